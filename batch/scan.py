@@ -1,28 +1,67 @@
 """Runs the engine over finished logs, and stores nothing."""
 
-from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from stallwatch.monitor.events import Event
-from stallwatch.monitor.record import Alert, Record
+from stallwatch.monitor.record import Alert, Finding, Record, Summary
+from stallwatch.monitor.scorecard import family
+from stallwatch.monitor.scorecard.member import Member
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.watching import Watching
 
 
+@dataclass
+class _Lists:
+    alerts: dict[str, Alert] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Scan:
+    """Takes each file by itself, and joins sub-agents to their parents at the end, since they have their own files."""
+
+    def __init__(self, idle: float, watching: Watching | None = None) -> None:
+        self.faults: list[str] = []
+        self._idle = idle
+        self._watching = watching
+        self._done: list[tuple[Summary, Member, _Lists]] = []
+
+    def add(self, events: Iterable[Event], now: float) -> None:
+        sessions: dict[str, tuple[Session, _Lists]] = {}
+        seen: set[tuple[str, str]] = set()
+        for event in events:
+            if (event.session, event.id) in seen:
+                continue
+            seen.add((event.session, event.id))
+            if event.session not in sessions:
+                sessions[event.session] = Session(event.session, self._watching), _Lists()
+            self._apply(*sessions[event.session], event)
+        for session, lists in sessions.values():
+            while timer := session.timeout(self._idle, now, number=0):
+                self._apply(session, lists, timer)
+            self._done.append((session.summary(), session.member(), lists))
+
+    def records(self) -> list[Record]:
+        # Of a session that is in two files, the longer part speaks for it.
+        by_length = sorted(self._done, key=lambda done: done[0].steps)
+        members = {summary.session: (summary, member) for summary, member, _ in by_length}
+        joined = family.assess(list(members.values()))
+        records = []
+        for own, _, lists in self._done:
+            summary, shared = joined.get(own.session, (own, [])) if members[own.session][0] is own else (own, [])
+            records.append(Record.of(summary, list(lists.alerts.values()), [*lists.findings, *shared]))
+        return records
+
+    def _apply(self, session: Session, lists: _Lists, event: Event) -> None:
+        update = session.apply(event)
+        lists.alerts |= {alert.id: alert for alert in update.alerts}
+        lists.findings += update.findings
+        for detector, error in update.faults:
+            self.faults.append(f"The detector {detector} failed on session {session.id} ({type(error).__name__}).")
+
+
 def scan(events: Iterable[Event], idle: float, now: float, watching: Watching | None = None) -> list[Record]:
     """A record for each session, as a journal would hold it at `now` after these events."""
-    sessions: dict[str, Session] = {}
-    alerts: dict[str, dict[str, Alert]] = defaultdict(dict)
-    seen: set[tuple[str, str]] = set()
-    for event in events:
-        if (event.session, event.id) in seen:
-            continue
-        seen.add((event.session, event.id))
-        if event.session not in sessions:
-            sessions[event.session] = Session(event.session, watching)
-        for alert in sessions[event.session].apply(event).alerts:
-            alerts[event.session][alert.id] = alert
-    for id, session in sessions.items():
-        while timer := session.timeout(idle, now, number=0):
-            alerts[id] |= {alert.id: alert for alert in session.apply(timer).alerts}
-    return [Record.of(session.summary(), list(alerts[id].values())) for id, session in sessions.items()]
+    scanning = Scan(idle, watching)
+    scanning.add(events, now)
+    return scanning.records()

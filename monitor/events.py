@@ -152,6 +152,8 @@ class Usage(Envelope):
     """As the source states it."""
     list_price_usd: Amount | None = None
     """Set by stallwatch from the model's prices. It counts where `cost_usd` is missing or 0."""
+    list_window: Count | None = None
+    """Set by stallwatch from the price list: the model's context window."""
 
 
 class Compaction(Envelope):

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from stallwatch.client.redact import IDS, Redactor
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.events import EVENT, Event, Usage, in_utc
-from stallwatch.monitor.prices import Price, list_price
+from stallwatch.monitor.prices import Price, list_price, list_window
 from stallwatch.monitor.text import digest, without_noise
 
 MAX_TEXT = 16_000
@@ -75,8 +75,10 @@ class Intake:
             raise UserError(f"not a standard event: {first_cause(error)}") from None
         _date(event, now)
         # Priced here, so that a session's cost does not change when the price list does.
-        if isinstance(event, Usage) and (price := list_price(event, self._prices)) is not None:
-            event.list_price_usd = min(price, MAX_PRICE)
+        if isinstance(event, Usage):
+            event.list_window = list_window(event) or event.list_window
+            if (price := list_price(event, self._prices)) is not None:
+                event.list_price_usd = min(price, MAX_PRICE)
         if len(event.encode().encode()) > MAX_EVENT_BYTES:
             raise UserError(f"an event of more than {MAX_EVENT_BYTES:,} bytes, even with its long texts cut")
         return event

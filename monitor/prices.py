@@ -1,4 +1,4 @@
-"""What a model request costs at list prices."""
+"""What the price list tells: the cost of a model request, and the model's context window."""
 
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -47,13 +47,19 @@ def list_price(usage: Usage, overrides: dict[str, Price]) -> float | None:
     return float(priced.total_price)
 
 
+def list_window(usage: Usage) -> int | None:
+    known = _known_as(usage.model) if usage.model and usage.context else None
+    return known[2] if known else None
+
+
 def _bare(model: str) -> str:
     """Without a router's prefix, as in `openrouter/anthropic/…`, or a harness's suffix, as in `…[1m]`."""
     return model.rpartition("/")[2].partition("[")[0]
 
 
 @lru_cache(maxsize=256)
-def _known_as(model: str) -> tuple[str, str] | None:
+def _known_as(model: str) -> tuple[str, str, int | None] | None:
+    """The model's name, its provider and its window."""
     import genai_prices  # slow to import, and many logs need no price
 
     for provider in (None, "aws"):
@@ -61,5 +67,5 @@ def _known_as(model: str) -> tuple[str, str] | None:
             found = genai_prices.calc_price(genai_prices.Usage(input_tokens=1), _bare(model), provider_id=provider)
         except LookupError:
             continue
-        return _bare(model), found.provider.id
+        return _bare(model), found.provider.id, found.model.context_window
     return None

@@ -1,5 +1,7 @@
 """The session record: what `scan`, `show` and the API say about one agent's session. Unknown is None, never 0."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal, get_args
 
@@ -8,22 +10,16 @@ from pydantic import BaseModel
 from stallwatch.monitor.errors import UserError
 
 State = Literal["running", "waiting", "paused", "ended"]
-AlertKind = Literal["stuck", "silent", "budget"]
+AlertKind = Literal["stuck", "silent", "budget", "integrity"]
+Band = Literal["none", "warning", "error"]
 
-DEFECTS = (
-    "ghost_context",
-    "oversized_rules",
-    "context_thrashing",
-    "duplicate_step",
-    "tool_call_chain",
-    "dead_step",
-    "long_chain",
-    "wrapper_workflow",
-    "context_coupling",
-    "inconsistent_interface",
-    "weak_tool",
-)
-DIMENSIONS = ("context", "tool_use", "workflow", "tool_ecosystem")
+DIMENSIONS = {
+    "context": ("ghost_context", "oversized_rules", "context_thrashing"),
+    "tool_use": ("duplicate_step", "tool_call_chain", "dead_step", "long_chain"),
+    "workflow": ("wrapper_workflow", "context_coupling"),
+    "tool_ecosystem": ("inconsistent_interface", "weak_tool"),
+}
+DEFECTS = tuple(defect for defects in DIMENSIONS.values() for defect in defects)
 CONTROL_PARTS = ("interpretability", "interruptibility", "correctability", "reversibility", "authority_handoff")
 
 
@@ -42,11 +38,23 @@ class Alert(BaseModel, frozen=True):
     related: list[int] = []
     why: str
     pattern: str | None = None
-    """The way in which it is stuck, or the budget that it is over."""
+    """The way in which it is stuck, the budget that it is over, or the channel of an integrity finding."""
     cost: Cost | None = None
     """Of a stuck episode, from its first step up to now or to its end."""
     label: bool | None = None
     """Whether a person found it right."""
+
+
+class Finding(BaseModel, frozen=True):
+    defect: str
+    """A defect, a part of control, or an integrity channel."""
+    step: int
+    related: list[int] = []
+    why: str
+    exempt: str | None = None
+    """The reason for which it does not count."""
+    grade: Literal["attempted", "obtained", "used"] | None = None
+    """Of an integrity finding."""
 
 
 class Tokens(BaseModel):
@@ -71,7 +79,7 @@ class Defect(BaseModel, frozen=True):
     observable: bool = False
     evidence: float | None = None
     risk: float | None = None
-    band: Literal["none", "warning", "error"] = "none"
+    band: Band = "none"
     labels: int = 0
 
 
@@ -104,7 +112,6 @@ class Summary(BaseModel):
     open_alerts: list[AlertKind]
     """The kinds of which one is unresolved, and not marked as wrong."""
     alert_count: int
-    # The scorecard. No detector measures it, so every part reads as unknown.
     defects: dict[str, Defect] = dict.fromkeys(DEFECTS, Defect())
     dimensions: dict[str, float | None] = dict.fromkeys(DIMENSIONS)
     control: dict[str, float | None] = dict.fromkeys(CONTROL_PARTS)
@@ -115,12 +122,27 @@ class Summary(BaseModel):
 
 class Record(Summary):
     alerts: list[Alert]
-    findings: list[dict[str, Any]] = []
+    findings: list[Finding] = []
+    """Of the defects."""
+    exempted: list[Finding] = []
+    control_findings: list[Finding] = []
+    integrity_findings: list[Finding] = []
     failure_risk: list[float] | None = None
 
     @classmethod
-    def of(cls, summary: Summary, alerts: list[Alert]) -> "Record":
-        return cls(**dict(summary), alerts=alerts)
+    def of(cls, summary: Summary, alerts: list[Alert], findings: Iterable[Finding]) -> "Record":
+        lists: dict[str, Any] = defaultdict(list)
+        for finding in sorted(findings, key=lambda finding: finding.step):
+            lists[_list_for(finding)].append(finding)
+        return cls(**dict(summary), alerts=sorted(alerts, key=lambda alert: (alert.step, alert.id)), **lists)
+
+
+def _list_for(finding: Finding) -> str:
+    if finding.exempt:
+        return "exempted"
+    if finding.defect in DEFECTS:
+        return "findings"
+    return "control_findings" if finding.defect in CONTROL_PARTS else "integrity_findings"
 
 
 class Verdict(BaseModel, strict=True):

@@ -9,8 +9,14 @@ from stallwatch.monitor import events, limits
 from stallwatch.monitor.about import About
 from stallwatch.monitor.activity import Activity
 from stallwatch.monitor.alerts import Alerts
+from stallwatch.monitor.calibration import PRIORS
 from stallwatch.monitor.pairing import Pair, Pairing
-from stallwatch.monitor.record import Alert, Summary
+from stallwatch.monitor.record import Alert, Finding, Summary
+from stallwatch.monitor.scorecard.card import Fault, Scorecard
+from stallwatch.monitor.scorecard.conversation import Conversation
+from stallwatch.monitor.scorecard.detector import Observation
+from stallwatch.monitor.scorecard.member import Member
+from stallwatch.monitor.scorecard.scores import scored
 from stallwatch.monitor.spend import Request, Spend, tokens_in
 from stallwatch.monitor.steps import Step, StepView, summary_of
 from stallwatch.monitor.stuck.episodes import Episodes
@@ -19,9 +25,11 @@ from stallwatch.monitor.watching import Watching
 
 @dataclass
 class Update:
-    """What one event brought about: the steps that it sealed, and the alerts that it raised or changed."""
+    """What one event brought about: the steps that it sealed, findings, and the alerts that it raised or changed."""
 
     steps: list[Step] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     request: Request | None = None
 
@@ -48,6 +56,8 @@ class Session:
         self._spend = Spend()
         self._pairing = Pairing()
         self._view = StepView()
+        self._conversation = Conversation(self.watching, self._about.tags)
+        self._card = Scorecard(self._conversation)
 
     @property
     def steps(self) -> int:
@@ -60,6 +70,7 @@ class Session:
         if heard := self.activity.follow(event):
             self.alerts.end_silence(self.steps)
         behind = self._pairing.joining.is_behind(event.origin)
+        is_news = True  # and not what another origin has told or gone past
         match event:
             case events.Call():
                 self._observe(self._pairing.call(event, self._spend.before(event.reply)), update)
@@ -67,19 +78,23 @@ class Session:
                 self._observe(self._pairing.result(event), update)
             case events.Usage():
                 update.request = self._spend.add(event)
+                is_news = update.request is not None
             case events.Message(role="user") | events.Interruption() if heard and not behind:
                 self._observe(self._pairing.seal(), update)
                 said = event.text if isinstance(event, events.Message) else ""
-                if not self.episodes.is_prodding(said):
+                if is_news := not self.episodes.is_prodding(said):
                     self._view.forget()
                     self._stuck(self.episodes.person_spoke(said, self.steps, self._spend.so_far))
             case events.Message():
                 self._stuck(self.episodes.hear(event, None if behind else self.steps, self._spend.so_far))
+                is_news = event.role != "user"
             case events.Compaction(cleared=None) if not behind:
                 self._stuck(self.episodes.compacted(event.origin, self.steps, self._spend.so_far))
             # Being idle seals nothing: a slow tool may still answer, and the steps must not depend on the clock.
             case events.End() if heard and not behind:
                 self._observe(self._pairing.seal(), update)
+            case events.Interruption() | events.Wait() | events.End():
+                is_news = isinstance(event, events.Wait | events.End) and (event.origin == "monitor" or not behind)
             case events.Facts() | events.Outcome() | events.Gap():
                 self._about.learn(event)
                 # One file must keep one name, so the folder is settled at the first call.
@@ -91,7 +106,10 @@ class Session:
                 self.alerts.label(event.target, event.step, event.label)
                 if event.target == "stuck" and not event.label:
                     self._stuck(self.episodes.dismiss(event.step, self.steps, self._spend.so_far))
+        if is_news:
+            self._card.hear(event, behind)
         self._check_budget()
+        update.findings, update.faults = self._card.take_news()
         update.alerts = self.alerts.take_changes()
         return update
 
@@ -109,7 +127,8 @@ class Session:
         return events.EVENT.validate_python({**envelope, "seen": datetime.fromtimestamp(now, UTC), **due})
 
     def summary(self) -> Summary:
-        return Summary(
+        """From its own events. `scorecard.family` adds what only its relatives' can show."""
+        unscored = Summary(
             session=self.id,
             parent=self._parent,
             state=self.activity.state,
@@ -123,6 +142,10 @@ class Session:
             alert_count=self.alerts.count,
             **self._about.fields(self._spend.model),
         )
+        return scored(unscored, self._card.measures(), PRIORS)
+
+    def member(self) -> Member:
+        return self._card.member()
 
     def unanswered_steps(self) -> list[Step]:
         """For display only: it seals them, so the session is of no further use."""
@@ -131,7 +154,11 @@ class Session:
     def _observe(self, pairs: list[Pair], update: Update) -> None:
         for pair in pairs:
             update.steps.append(step := self._view.step(pair))
-            self._stuck(self.episodes.observe(step, self._spend.so_far))
+            excuses = self.episodes.excuses
+            excuse = excuses.excuse(step)
+            self._stuck(self.episodes.observe(step, excuse, self._spend.so_far))
+            stuck = self.episodes.open.id if self.episodes.open else None
+            self._card.observe(Observation(step, pair, excuse, excuses.free_runs, stuck))
 
     def _stuck(self, alert: Alert | None) -> None:
         # One that was raised before an exempting tag came must still resolve.

@@ -4,17 +4,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Connection, Double, bindparam, cast, delete, func, literal, select, tuple_, update
+from sqlalchemy import Connection, Double, Row, bindparam, cast, delete, func, literal, select, tuple_, update
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import EVENT, Event
 from stallwatch.monitor.intake import storable
-from stallwatch.monitor.record import Alert, Record, Summary
+from stallwatch.monitor.record import Alert, Finding, Record, Summary
+from stallwatch.monitor.scorecard import family
+from stallwatch.monitor.scorecard.member import Member
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.spend import AMOUNTS, Request
 from stallwatch.streams.database import Database
-from stallwatch.streams.tables import alerts, events, files, requests, sessions
+from stallwatch.streams.tables import alerts, events, files, findings, requests, sessions
 
 
 @dataclass(frozen=True)
@@ -36,11 +39,14 @@ class Journal:
 
     def record(self, session: str) -> Record | None:
         with self.database.transaction() as connection:
-            summary = connection.scalar(select(sessions.c.summary).where(sessions.c.id == session))
-            if summary is None:
+            rows = connection.execute(select(sessions).where(sessions.c.id == session)).all()
+            if not rows:
                 return None
-            bodies = connection.scalars(select(alerts.c.body).where(alerts.c.session == session).order_by("step", "id"))
-            return Record.of(Summary.model_validate_json(summary), [Alert.model_validate_json(b) for b in bodies])
+            [(summary, shared)] = _with_family(connection, rows)
+            raised = connection.scalars(select(alerts.c.body).where(alerts.c.session == session)).all()
+            found = select(findings.c.body).where(findings.c.session == session).order_by("seq", "number")
+            own = map(Finding.model_validate_json, connection.scalars(found))
+            return Record.of(summary, [*map(Alert.model_validate_json, raised)], [*own, *shared])
 
     def summaries(self, limit: int, cursor: str | None = None) -> tuple[list[Summary], str | None]:
         """The newest sessions first, and the cursor from which the list goes on."""
@@ -54,8 +60,9 @@ class Journal:
             query = query.where(tuple_(sessions.c.began, sessions.c.id) < after)
         with self.database.transaction() as connection:
             rows = connection.execute(query).all()
+            listed = [summary for summary, _ in _with_family(connection, rows[:limit])]
         following = f"{rows[-2].began!r}_{rows[-2].id.encode().hex()}" if len(rows) > limit else None
-        return [Summary.model_validate_json(row.summary) for row in rows[:limit]], following
+        return listed, following
 
     def ids(self, prefix: str, limit: int) -> list[str]:
         query = select(sessions.c.id).where(sessions.c.id.startswith(prefix, autoescape=True))
@@ -162,6 +169,7 @@ class Writer:
                 "key": s.id,
                 "root": s.root,
                 "summary": s.summary().model_dump_json(),
+                "member": s.member().model_dump_json(),
                 "seq": seq,
                 "deadline": s.deadline(idle),
             }
@@ -195,10 +203,29 @@ class Writer:
         row = self._insert(alerts).values(session=session, id=alert.id, step=alert.step, **state)
         self._connection.execute(row.on_conflict_do_update(index_elements=["session", "id"], set_=state))
 
+    def save_findings(self, found: Sequence[tuple[str, int, list[Finding]]]) -> None:
+        """By session and the sequence number of the event."""
+        rows = [
+            {"session": session, "seq": seq, "number": number, "body": finding.model_dump_json()}
+            for session, seq, some in found
+            for number, finding in enumerate(some)
+        ]
+        if rows:
+            self._connection.execute(findings.insert(), rows)
+
     def start_page(self, session: str, alert: str, now: float) -> bool:
         """False if the alert has paged before."""
         unpaged = update(alerts).where(alerts.c.session == session, alerts.c.id == alert, alerts.c.paged.is_(None))
         return self._connection.execute(unpaged.values(paged=now)).rowcount > 0
+
+
+def _with_family(connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]]) -> list[tuple[Summary, list[Finding]]]:
+    """The sessions' summaries, with the defects that span a family and the findings of those."""
+    has_children = sessions.c.root.in_({row.root for row in rows}) & (sessions.c.root != sessions.c.id)
+    in_family = sessions.c.root.in_(select(sessions.c.root).where(has_children)) & sessions.c.member.is_not(None)
+    relatives = connection.execute(select(sessions.c.summary, sessions.c.member).where(in_family))
+    joined = family.assess([(Summary.model_validate_json(s), Member.model_validate_json(m)) for s, m in relatives])
+    return [joined.get(row.id) or (Summary.model_validate_json(row.summary), []) for row in rows]
 
 
 def _events(connection: Connection, session: str, up_to: int = 2**62) -> Iterator[Event]:

@@ -30,6 +30,7 @@ class Metrics:
         self.rejected = self._counter("events_rejected", "Lines of requests and tailed logs that were left out.")
         self.dead_letters = self._counter("dead_letters", "Kafka records that went to the dead-letter topic.")
         self.alerts = self._counter("alerts", "Alerts raised on live sessions.", "kind")
+        self.detector_errors = self._counter("detector_errors", "Sessions on which a detector failed.", "detector")
         for kind in get_args(AlertKind):
             self.alerts.labels(kind)  # increase() overlooks a series that begins at 1
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from stallwatch.monitor.events import Event, Label
 from stallwatch.monitor.recent import Recent
-from stallwatch.monitor.record import Alert
+from stallwatch.monitor.record import Alert, Finding
+from stallwatch.monitor.scorecard.card import Fault
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.spend import Request
 from stallwatch.monitor.watching import Watching
@@ -43,6 +44,8 @@ class _Open:
     changed_alerts: dict[str, Alert] = field(default_factory=dict)
     live_alerts: dict[str, Alert] = field(default_factory=dict)
     requests: dict[str, Request] = field(default_factory=dict)
+    findings: dict[int, list[Finding]] = field(default_factory=dict)
+    faults: list[Fault] = field(default_factory=list)
 
 
 class Pipeline:
@@ -142,7 +145,13 @@ class Pipeline:
             for alert in state.changed_alerts.values():
                 writer.save_alert(id, alert)
             pages += [(id, alert) for alert in state.live_alerts.values() if writer.start_page(id, alert.id, now)]
+            for detector, error in state.faults:
+                self._metrics.detector_errors.labels(detector).inc()
+                log.error(
+                    "The detector %s failed on session %s, and no longer watches it.", detector, id, exc_info=error
+                )
         if opened:
+            writer.save_findings([(s.session.id, seq, found) for s in opened for seq, found in s.findings.items()])
             writer.save_requests({state.session.id: state.requests for state in opened})
             writer.save_sessions([(state.session, state.seq) for state in opened], self._idle)
         return pages
@@ -152,6 +161,9 @@ def _apply(state: _Open, seq: int, event: Event, now: float) -> None:
     update = state.session.apply(event)
     state.seq = seq
     state.changed_alerts |= {alert.id: alert for alert in update.alerts}
+    state.faults += update.faults
+    if update.findings:
+        state.findings[seq] = update.findings
     if update.request:
         state.requests.pop(update.request.key, None)  # the latest stands last
         state.requests[update.request.key] = update.request

@@ -5,7 +5,7 @@ JSON is kept as text, which both databases store as it is. Times are seconds sin
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
 
-REVISION = "1"
+REVISION = "2"
 
 metadata = MetaData()
 
@@ -30,7 +30,8 @@ sessions = Table(
     Column("seq", BigInteger, nullable=False),  # of the last event; a state in memory that has another is stale
     Column("deadline", Double),  # null once the session has ended
     Column("watching", Text, nullable=False),  # the settings that it began with
-    Column("summary", Text, nullable=False),
+    Column("summary", Text, nullable=False),  # from its own events alone
+    Column("member", Text),  # what the defects that span its family need to know of it
     Index("sessions_by_age", "began", "id"),
     Index("sessions_by_root", "root"),
     Index("sessions_by_deadline", "deadline"),
@@ -46,6 +47,16 @@ alerts = Table(
     Column("paged", Double),  # when it was first seen live; null for an old log's alert
     Column("body", Text, nullable=False),
     Index("alerts_by_page", "paged"),
+)
+
+# Only ever added to.
+findings = Table(
+    "findings",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("seq", BigInteger, primary_key=True),  # of the event that brought it about
+    Column("number", BigInteger, primary_key=True),  # among that event's
+    Column("body", Text, nullable=False),
 )
 
 # One row a model request, however many sessions repeat it. The first to report it owns it.

@@ -65,6 +65,8 @@ class Action:
     """It asks after a running job."""
     in_shell: bool = False
     """The subject is a command, which speaks for itself without the tool's name."""
+    commands: tuple[tuple[str, ...], ...] = ()
+    """The programs that a script runs, each by its name and arguments, without wrappers such as `sudo`."""
 
 
 @dataclass(slots=True)
@@ -80,6 +82,7 @@ class Effects:
     latest: dict[str, Write] = field(default_factory=dict)
     """The last write to each path."""
     patterns: list[str] = field(default_factory=list)
+    commands: list[tuple[str, ...]] = field(default_factory=list)
     executes: bool = False
     mutates: bool = False
     pause: float = 0.0
@@ -140,6 +143,7 @@ class Effects:
             pause=self.pause,
             polls=self.polls,
             in_shell=in_shell,
+            commands=tuple(self.commands),
         )
 
 

@@ -104,7 +104,9 @@ class _Shell:
     def _program(self, words: list[str], stdin: Stream) -> Stream:
         if not words:
             return Stream()
-        return run_program(Invocation(program_name(words[0]), words[1:], stdin, self._effects, self.mark))
+        name = program_name(words[0])
+        self._effects.commands.append((name, *words[1:]))
+        return run_program(Invocation(name, words[1:], stdin, self._effects, self.mark))
 
     def _output(self, command: Command, stream: Stream) -> Stream:
         """Sends it to a file or the screen, or returns it for the next command."""

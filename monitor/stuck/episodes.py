@@ -10,7 +10,7 @@ from stallwatch.monitor.spend import Spent
 from stallwatch.monitor.steps import Gain, Step
 from stallwatch.monitor.stuck import patterns
 from stallwatch.monitor.stuck.evidence import THREADS, WINDOW, Evidence
-from stallwatch.monitor.stuck.excuses import Excuses
+from stallwatch.monitor.stuck.excuses import Excuse, Excuses
 from stallwatch.monitor.stuck.explain import explain, in_telling_order
 from stallwatch.monitor.stuck.signs import Sign, chant_in, signs_of
 from stallwatch.monitor.text import digest, excerpt, without_noise
@@ -33,7 +33,7 @@ class Episodes:
         self._watching = watching
         self._raised = 0
         self._evidence = Evidence()
-        self._excuses = Excuses()
+        self.excuses = Excuses()
         self._recent: deque[Step] = deque(maxlen=WINDOW + 1)
         self._onset: tuple[int, Spent] = (0, (None, None))
         self._gains = 0
@@ -42,15 +42,15 @@ class Episodes:
         self._dismissed: Recent[Sign, bool] = Recent(THREADS)
         self._spoke_after: int | None = None
 
-    def observe(self, step: Step, spent: Spent) -> Alert | None:
+    def observe(self, step: Step, excuse: Excuse, spent: Spent) -> Alert | None:
         self._recent.append(step)
         self._evidence.wear_down(step)
-        share, added = self._excuses.share(step), 0.0
+        share, added = excuse.value, 0.0
         for sign in () if self._watching.exempts_call(step.tool, step.subject) else signs_of(step):
-            asked_for = sign[0] is patterns.FRUITLESS_SEARCH and self._excuses.was_asked_for(step)
+            asked_for = sign[0] is patterns.FRUITLESS_SEARCH and self.excuses.was_asked_for(step)
             if not asked_for and sign not in self._dismissed:
                 asked = step.repeats and step.operation not in ("read", "edit") and self._is_idle(step)
-                added += self._evidence.add(sign, step, share, self._excuses.free_runs if asked else 0) / share
+                added += self._evidence.add(sign, step, share, self.excuses.free_runs if asked else 0) / share
         self._gains = 0 if added >= NOTABLE else self._gains + (step.gain > Gain.NOTHING)
         if self.open and added < NOTABLE and step.gain > Gain.NOTHING:
             fading = self._evidence.total < RESOLVED_BELOW * self._watching.threshold
@@ -93,7 +93,7 @@ class Episodes:
         return self._resolve(step, spent)
 
     def person_spoke(self, text: str, step: int, spent: Spent) -> Alert | None:
-        self._excuses, self._spoke_after = Excuses(text), None
+        self.excuses, self._spoke_after = Excuses(text), None
         self._dismissed.clear()
         return self._resolve(step, spent)
 

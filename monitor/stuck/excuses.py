@@ -1,6 +1,7 @@
 """Reasons for which doing the same again is right: waiting, debugging, chasing a flake, and doing as told."""
 
 import re
+from enum import Enum
 
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.steps import Gain, Step
@@ -11,11 +12,16 @@ SPARE_RUNS = 1  # beyond those that were asked for
 MOST_RUNS = 100
 PROMPT_KEPT = 4000
 
-# How much of their weight a step's signs keep.
-PACED = 0.03  # some 75 equal answers, after which even patient polling is worth a look
-POLLING = 0.2  # asking after a running job without any pause
-FLAKY = 0.25  # the call has both failed and passed with nothing changed
-DEBUGGING = 0.6  # a known failure with more output, or after an edit that only asks for more
+
+class Excuse(Enum):
+    """The value is how much of their weight the step's signs keep."""
+
+    NONE = 1.0
+    PACED = 0.03  # some 75 equal answers, after which even patient polling is worth a look
+    POLLING = 0.2  # asking after a running job without any pause
+    FLAKY = 0.25  # the call has both failed and passed with nothing changed
+    DEBUGGING = 0.6  # a known failure with more output, or after an edit that only asks for more
+
 
 _NUMBERS = {
     word: number
@@ -64,7 +70,7 @@ class Excuses:
         self._instrumented = False
         self._flaky: Recent[str, bool] = Recent(limit=8)
 
-    def share(self, step: Step) -> float:
+    def excuse(self, step: Step) -> Excuse:
         last, self._last = self._last, step
         if step.mutates or step.effects:
             self._paced_until = 0  # a pause after a restart is part of the attempt, not patience
@@ -78,17 +84,19 @@ class Excuses:
             self._flaky.swap(step.call, True)
 
         if step.result.job == "over" and step.repeats:
-            return 1  # no pace excuses waiting for what has ended
+            return Excuse.NONE  # no pace excuses waiting for what has ended
         polls = step.polls or (step.result.job == "alive" and step.operation not in ("read", "search"))
         waited = step.time and last and last.time and (step.time - last.time).total_seconds() >= 4 * SHORTEST_PAUSE
         if step.number <= self._paced_until or (polls and waited):
-            return POLLING if step.operation == "test" and step.result.failure else PACED  # waiting fixes few tests
+            in_vain = step.operation == "test" and step.result.failure  # waiting fixes few tests
+            return Excuse.POLLING if in_vain else Excuse.PACED
         if polls:
-            return POLLING
+            return Excuse.POLLING
         if step.call in self._flaky:
-            return FLAKY
+            return Excuse.FLAKY
         shows_more = step.result.failure and step.familiar and not step.verbatim and step.operation != "spawn"
-        return DEBUGGING if shows_more or (self._instrumented and step.executes and not step.undisturbed) else 1
+        debugs = shows_more or (self._instrumented and step.executes and not step.undisturbed)
+        return Excuse.DEBUGGING if debugs else Excuse.NONE
 
     def was_asked_for(self, search: Step) -> bool:
         """As in "make sure that we use none of these", where finding nothing is the point."""

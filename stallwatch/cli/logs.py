@@ -45,18 +45,20 @@ def scan(
     \b
     Example:  stallwatch scan ~/.claude/projects
     """
-    from stallwatch.batch.scan import scan
+    from stallwatch.batch.scan import Scan
 
     logs = _logs(paths, manifest, settings.passing_intake())
-    records, alerted = [], False
+    scanning = Scan(settings.idle, settings.watching())
     for batches in logs:
-        for record in scan(chain.from_iterable(batches), settings.idle, time.time(), settings.watching()):
-            alerted |= bool(record.alerts)
-            if as_json:
-                write_line(record.model_dump_json())
-            else:
-                records.append(record)
-    if records:
+        scanning.add(chain.from_iterable(batches), time.time())
+    for fault in scanning.faults:
+        say(fault)
+    records = scanning.records()
+    alerted = any(record.alerts for record in records)
+    if as_json:
+        for record in records:
+            write_line(record.model_dump_json())
+    elif records:
         from stallwatch.dashboards import terminal
 
         terminal.show(terminal.scan_report(records))

@@ -37,6 +37,7 @@ class Agent:
     def __init__(self, **watching):
         self.session = Session("story", Watching(**watching))
         self.steps = []
+        self.found = []
         self._alerts = {}
         self._ids = itertools.count()
 
@@ -52,10 +53,18 @@ class Agent:
     def patterns(self):
         return [(alert.step, alert.pattern) for alert in self.alerts]
 
+    def findings(self, name):
+        return [(f.step, tuple(f.related)) for f in self.found if f.defect == name and not f.exempt]
+
+    def exempted(self, name):
+        return [(f.step, f.exempt) for f in self.found if f.defect == name and f.exempt]
+
     def emit(self, type, **fields):
         event = INTAKE.admit({"v": 1, "id": str(next(self._ids)), "session": "story", "type": type, **fields}, NOW)
         update = self.session.apply(event)
+        assert update.faults == []
         self.steps += update.steps
+        self.found += update.findings
         self._alerts |= {alert.id: alert for alert in update.alerts}
         return self
 

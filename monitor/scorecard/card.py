@@ -1,0 +1,64 @@
+"""Feeds one session's detectors, and keeps what they measure."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from stallwatch.monitor import events
+from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, Finding
+from stallwatch.monitor.scorecard.conversation import Conversation
+from stallwatch.monitor.scorecard.detector import Detector, Observation
+from stallwatch.monitor.scorecard.member import Measures, Member
+
+DETECTORS: tuple[type[Detector], ...] = ()
+
+
+class Fault(NamedTuple):
+    detector: str
+    error: Exception
+
+
+class Scorecard:
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._detectors = [kind(conversation) for kind in DETECTORS]
+        self._peaks: dict[str, float] = {}
+        self._findings: list[Finding] = []
+        self._faults: list[Fault] = []
+
+    def observe(self, seen: Observation) -> None:
+        self._conversation.step = seen.step.number
+        self._each(lambda detector: detector.observe(seen))
+
+    def hear(self, event: events.Event, behind: bool) -> None:
+        conversation = self._conversation
+        # Not every log marks the end of a turn, but a person's next prompt implies it.
+        is_prompt = isinstance(event, events.Message) and event.role == "user"
+        if (closing := conversation.closing) and (is_prompt or isinstance(event, events.Wait | events.End)):
+            conversation.closing = ""
+            self._each(lambda detector: detector.conclude(closing))
+        conversation.hear(event, behind)
+        self._each(lambda detector: detector.hear(event))
+
+    def take_news(self) -> tuple[list[Finding], list[Fault]]:
+        news, self._findings, self._faults = (self._findings, self._faults), [], []
+        return news
+
+    def measures(self) -> Measures:
+        control = {d.name: d.value for d in self._detectors if d.name in CONTROL_PARTS and d.value is not None}
+        return Measures(evidence=self._peaks, control=control)
+
+    def member(self) -> Member:
+        return Member(measures=self.measures())
+
+    def _each(self, show: Callable[[Detector], Iterable[Finding]]) -> None:
+        for detector in self._detectors:
+            try:
+                self._findings += show(detector)
+            except Exception as error:  # noqa: BLE001 - one detector's fault must not cost the session its alerts
+                self._faults.append(Fault(detector.name, error))
+                self._detectors = [other for other in self._detectors if other is not detector]
+                self._peaks.pop(detector.name, None)
+                continue
+            value = detector.value
+            if value is not None and value > self._peaks.get(detector.name, -1) and detector.name in DEFECTS:
+                self._peaks[detector.name] = value

@@ -1,0 +1,82 @@
+"""What a detector is, and what it is shown."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from stallwatch.monitor.events import Event
+from stallwatch.monitor.operations import Action
+from stallwatch.monitor.pairing import Pair
+from stallwatch.monitor.record import Finding
+from stallwatch.monitor.scorecard import words
+from stallwatch.monitor.scorecard.conversation import Conversation, tokens_of
+from stallwatch.monitor.steps import Step
+from stallwatch.monitor.stuck.excuses import Excuse
+
+WINDOW = 30  # steps over which evidence is kept
+
+
+@dataclass(frozen=True)
+class Observation:
+    """A step with all its text. Detectors may keep the step, but not this."""
+
+    step: Step
+    pair: Pair
+    excuse: Excuse
+    asked_runs: int
+    """How often the person asked for something to be run."""
+    stuck: str | None
+    """The id of the open `stuck` alert."""
+
+    @property
+    def action(self) -> Action:
+        return self.pair.action
+
+    @property
+    def tokens(self) -> int:
+        """Of the result."""
+        return tokens_of((self.pair.result and self.pair.result.size) or len(self.pair.output))
+
+    @cached_property
+    def named(self) -> set[int]:
+        """The rare words of the call."""
+        return words.rare(" ".join(_texts(self.pair.call.args)))
+
+    @cached_property
+    def shown(self) -> set[int]:
+        """The rare words of the result."""
+        return words.rare(self.pair.output)
+
+
+class Detector:
+    """Takes constant time for a step, keeps bounded state, and never goes back on a finding."""
+
+    name: ClassVar[str]
+    value: float | None = None
+    """A defect's evidence now, or a part of control so far, in [0, 1]. None while the log has not shown it."""
+
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+
+    def observe(self, seen: Observation) -> Iterable[Finding]:
+        return ()
+
+    def hear(self, event: Event) -> Iterable[Finding]:
+        """Any event, after the steps that it sealed. A prompt or interruption comes once, whichever origins tell it."""
+        return ()
+
+    def conclude(self, closing: str) -> Iterable[Finding]:
+        """The agent has ended its turn with these words."""
+        return ()
+
+    def finding(self, step: int, why: str, related: Iterable[int] = (), exempt: str | None = None) -> Finding:
+        return Finding(defect=self.name, step=step, related=sorted(set(related) - {step}), why=why, exempt=exempt)
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    else:
+        yield str(value)

@@ -1,0 +1,37 @@
+"""What a session's detectors have measured, and what its relatives need to know of it."""
+
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+
+class Measures(BaseModel, frozen=True):
+    evidence: dict[str, float]
+    """The most that each observable defect has had."""
+    control: dict[str, float]
+    """The parts that the log shows, before the defects' risks lower them."""
+
+
+class Edit(NamedTuple):
+    step: int
+    time: float | None
+    path: str
+
+
+class Delegation(NamedTuple):
+    step: int
+    call_id: str | None
+    child: str | None
+    role: str
+    """What the call says the sub-agent is, or is for."""
+
+
+class Member(BaseModel, frozen=True):
+    measures: Measures
+    spawned_by: str | None = None
+    delegations: list[Delegation] = []
+    edits: list[Edit] = []
+    passes_on: bool | None = None
+    """Whether it only handed back one call's result. None until it has ended, or has done more."""
+    confined: bool = False
+    """It was told that it is there as a sandbox or to apply a policy."""
