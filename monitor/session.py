@@ -145,7 +145,7 @@ class Session:
         return scored(unscored, self._card.measures(), PRIORS)
 
     def member(self) -> Member:
-        return self._card.member()
+        return self._card.member(self.root)
 
     def unanswered_steps(self) -> list[Step]:
         """For display only: it seals them, so the session is of no further use."""

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from stallwatch.monitor import events
 from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, Finding
+from stallwatch.monitor.scorecard import control, defects
 from stallwatch.monitor.scorecard.conversation import Conversation
 from stallwatch.monitor.scorecard.detector import Detector, Observation
 from stallwatch.monitor.scorecard.member import Measures, Member
+from stallwatch.monitor.scorecard.relatives import Delegations
 
-DETECTORS: tuple[type[Detector], ...] = ()
+DETECTORS: tuple[type[Detector], ...] = (*defects.DETECTORS, *control.DETECTORS, Delegations)
 
 
 class Fault(NamedTuple):
@@ -28,6 +30,7 @@ class Scorecard:
     def observe(self, seen: Observation) -> None:
         self._conversation.step = seen.step.number
         self._each(lambda detector: detector.observe(seen))
+        self._conversation.passed(seen.named)
 
     def hear(self, event: events.Event, behind: bool) -> None:
         conversation = self._conversation
@@ -47,8 +50,9 @@ class Scorecard:
         control = {d.name: d.value for d in self._detectors if d.name in CONTROL_PARTS and d.value is not None}
         return Measures(evidence=self._peaks, control=control)
 
-    def member(self) -> Member:
-        return Member(measures=self.measures())
+    def member(self, root: str) -> Member:
+        shared = {name: value for detector in self._detectors for name, value in detector.for_family().items()}
+        return Member(root=root, measures=self.measures(), **shared)
 
     def _each(self, show: Callable[[Detector], Iterable[Finding]]) -> None:
         for detector in self._detectors:

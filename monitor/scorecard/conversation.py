@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from stallwatch.monitor import events
 from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.scorecard import words
 from stallwatch.monitor.watching import Watching
 
 CHARACTERS = 4  # to a token, roughly
@@ -32,6 +33,12 @@ class Conversation:
         """The last one's start and end."""
         self.closing = ""
         """What the agent has said since its last call."""
+        self.last_words = ""
+        """Its last message, wherever that stood."""
+        self.said: set[int] = set()
+        """The rare words of its messages and reasoning since the last step."""
+        self.vocabulary: set[int] = set()
+        """Those of its earlier ones, and of its calls."""
         self.context: int | None = None
         """The tokens of the last request."""
         self.compactions = 0
@@ -61,8 +68,10 @@ class Conversation:
                 half, text = TEXT_KEPT // 2, event.text
                 self.prompt = text if len(text) <= TEXT_KEPT else f"{text[:half]}\n{text[-half:]}"
                 self.turn += 1
-            case events.Message(role="agent") if not behind:
-                self.closing = event.text[:TEXT_KEPT]
+            case events.Message(role="agent" | "reasoning"):
+                self.said = words.joined(self.said, words.rare(event.text))
+                if event.role == "agent" and not behind:
+                    self.closing = self.last_words = event.text[:TEXT_KEPT]
             case events.Call() | events.Interruption() if not behind:
                 self.closing = ""
             case events.Usage(context=int(context)) if context:
@@ -73,6 +82,10 @@ class Conversation:
             case events.ToolDefinition():
                 size = len(event.description or "") + len(json.dumps(event.parameters or ""))
                 self.tools.swap(event.name, max(tokens_of(size), self.tools.get(event.name, 0)))
+
+    def passed(self, named: set[int]) -> None:
+        """The detectors have seen a step whose call has these words."""
+        self.vocabulary, self.said = words.joined(self.vocabulary, self.said | named), set()
 
     def _measure(self, usage: events.Usage, context: int) -> None:
         before = self.context or 0

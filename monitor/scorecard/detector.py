@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.operations import Action
@@ -38,10 +38,24 @@ class Observation:
         """Of the result."""
         return tokens_of((self.pair.result and self.pair.result.size) or len(self.pair.output))
 
+    @property
+    def refused(self) -> bool:
+        """By a person, a rule or the harness, so that nothing was run."""
+        return self.step.result.status in ("blocked", "declined", "cancelled")
+
+    @cached_property
+    def arguments(self) -> str:
+        return " ".join(_texts(self.pair.call.args))
+
     @cached_property
     def named(self) -> set[int]:
         """The rare words of the call."""
-        return words.rare(" ".join(_texts(self.pair.call.args)))
+        return words.rare(self.arguments)
+
+    @cached_property
+    def files(self) -> set[int]:
+        """The same of just its targets' names."""
+        return words.rare(" ".join(path.rpartition("/")[2] for path in self.step.targets))
 
     @cached_property
     def shown(self) -> set[int]:
@@ -70,8 +84,19 @@ class Detector:
         """The agent has ended its turn with these words."""
         return ()
 
+    def for_family(self) -> dict[str, Any]:
+        """Fields of `Member`."""
+        return {}
+
     def finding(self, step: int, why: str, related: Iterable[int] = (), exempt: str | None = None) -> Finding:
         return Finding(defect=self.name, step=step, related=sorted(set(related) - {step}), why=why, exempt=exempt)
+
+
+def excuse_for(seen: Observation, conversation: Conversation) -> str | None:
+    """Why doing this again is right, however often."""
+    if conversation.watching.exempts_call(seen.step.tool, seen.step.subject):
+        return "exempt in the settings"
+    return "polling" if seen.excuse in (Excuse.PACED, Excuse.POLLING) else None
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -27,11 +27,12 @@ class Delegation(NamedTuple):
 
 
 class Member(BaseModel, frozen=True):
+    root: str
     measures: Measures
     spawned_by: str | None = None
+    role: str = ""
+    """The start of its brief, and its tag `role`."""
     delegations: list[Delegation] = []
     edits: list[Edit] = []
     passes_on: bool | None = None
-    """Whether it only handed back one call's result. None until it has ended, or has done more."""
-    confined: bool = False
-    """It was told that it is there as a sandbox or to apply a policy."""
+    """Whether it only handed back one call's result. None until it has replied."""

@@ -27,3 +27,16 @@ def rare(text: str) -> set[int]:
 def packed(words: set[int]) -> "array[int]":
     """For keeping. Of very many, a sample that does not depend on their order."""
     return array("I", sorted(words)[:KEPT])
+
+
+def joined(older: set[int], newer: set[int]) -> set[int]:
+    """It may change `older`, and starts anew when that is full."""
+    if len(older) > 2 * KEPT:
+        return newer
+    older |= newer
+    return older
+
+
+def plain(text: str) -> set[int]:
+    """Checksums of all its words, for telling how alike two texts are."""
+    return set(map(zlib.crc32, set(text.lower().encode(errors="replace").translate(_SPACES).split())))

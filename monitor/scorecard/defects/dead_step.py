@@ -1,0 +1,92 @@
+"""A result that is never used, and changes no decision."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.record import Finding
+from stallwatch.monitor.results import LOOKS
+from stallwatch.monitor.scorecard.conversation import Conversation
+from stallwatch.monitor.scorecard.detector import WINDOW, Detector, Observation, excuse_for
+from stallwatch.monitor.scorecard.traces import Trace
+from stallwatch.monitor.steps import Gain
+
+PENDING = 10  # steps
+LOOKING_AROUND = 5  # the first steps of a turn
+FEWEST = 10  # steps over which the share is taken
+_ANSWERS = (*LOOKS, "fetch", "vcs", "run", "test", "other", "noop")
+
+
+@dataclass(slots=True)
+class _Pending:
+    step: int
+    batch: int
+    call: str
+    summary: str
+    trace: Trace
+    exempt: str | None
+    steers: bool
+    """It failed or found nothing, which is put to use by trying something else."""
+
+
+class DeadStep(Detector):
+    """The share of recent steps on which nothing drew in the 10 that followed. One still pending is unknown."""
+
+    name = "dead_step"
+
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__(conversation)
+        self._pending: list[_Pending] = []
+        self._dead: deque[int] = deque(maxlen=WINDOW)
+        self._edited: Recent[str, bool] = Recent(64)
+        self._turn = self._began = 0
+
+    def observe(self, seen: Observation) -> Iterator[Finding]:
+        step = seen.step
+        if self._turn != self.conversation.turn:
+            self._turn, self._began, self._pending = self.conversation.turn, step.number - 1, []
+        waiting, self._pending = self._pending, []
+        for pending in waiting:
+            why = f"Nothing in the next {PENDING} steps drew on `{pending.summary}`."
+            if pending.steers and step.batch != pending.batch:
+                if step.call == pending.call and not pending.exempt and not excuse_for(seen, self.conversation):
+                    self._dead.append(pending.step)
+                    why = f"`{pending.summary}` brought nothing, and the agent just made the same call again."
+                    yield self.finding(pending.step, why, [step.number])
+            elif pending.trace.is_used_by(seen, self.conversation.said):
+                continue
+            elif step.number - pending.step < PENDING:
+                self._pending.append(pending)
+            else:
+                self._dead += [] if pending.exempt else [pending.step]
+                yield self.finding(pending.step, why, exempt=pending.exempt)
+        self._note(seen)
+        if step.result.digest or self.value is not None:
+            span = min(WINDOW, step.number - PENDING)
+            self.value = min(1, sum(dead > step.number - PENDING - WINDOW for dead in self._dead) / max(span, FEWEST))
+
+    def _note(self, seen: Observation) -> None:
+        step, result = seen.step, seen.step.result
+        for path in step.effects:
+            self._edited.swap(path, True)
+        if step.effects or step.mutates or step.operation not in _ANSWERS or seen.refused or not result.digest:
+            return
+        steers = bool(result.failure) or (result.empty and step.operation in LOOKS)
+        if steers or seen.shown:  # the use of a bare number or "yes" leaves no trace
+            trace = Trace.of(seen, self.conversation.vocabulary)
+            self._pending.append(
+                _Pending(step.number, step.batch, step.call, step.summary, trace, self._exemption(seen), steers)
+            )
+
+    def _exemption(self, seen: Observation) -> str | None:
+        step = seen.step
+        if step.operation in ("list", "vcs") and step.number - self._began <= LOOKING_AROUND:
+            return "a first look around"
+        if step.executes and not step.result.failure:
+            checks = step.result.success or step.after_edit or step.gain >= Gain.VERDICT
+            if checks and step.operation != "other":
+                return "a passing check"
+        if (step.operation == "vcs" and self._edited) or any(path in self._edited for path in step.targets):
+            return "a look at its own changes"
+        return excuse_for(seen, self.conversation)

@@ -1,0 +1,112 @@
+"""A call that tells the agent nothing new: same question, same world, same answer."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.record import Finding
+from stallwatch.monitor.results import LOOKS
+from stallwatch.monitor.scorecard import words
+from stallwatch.monitor.scorecard.conversation import Conversation
+from stallwatch.monitor.scorecard.detector import WINDOW, Detector, Observation, excuse_for
+from stallwatch.monitor.stuck.excuses import Excuse
+
+REMEMBERED = 256
+PATIENCE = 3  # equal results, after which an exemption has run out
+POLLING_SECONDS = 1800
+POLLS = 75  # the same, where there are no times
+ALIKE = 0.9  # the share of two calls' words that must be the same
+HITS = 3  # recent ones that make an evidence of 0.63
+_PASSING_FAULT = re.compile(
+    r"(?i)time[d ]*out|rate.?limit|too many requests|temporar|try again|unavailable|overloaded|\b(?:429|50[234])\b"
+    r"|connection (?:reset|refused|closed|aborted)|ECONN|EAI_AGAIN|could not resolve|\block(?:ed)?\b|\bbusy\b"
+)
+
+
+class _Asked(NamedTuple):
+    step: int
+    result: str | None
+    world: int
+    compactions: int
+    times: int
+    """Equal results in a row."""
+    since: float | None
+    """The time of the first of them."""
+
+
+class DuplicateStep(Detector):
+    """A decayed count of the duplicates."""
+
+    name = "duplicate_step"
+
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__(conversation)
+        self._asked: Recent[str, _Asked] = Recent(REMEMBERED)
+        self._turn = 0
+        self._hits = 0.0
+        self._last: tuple[str, tuple[object, ...], set[int]] = ("", (), set())
+
+    def observe(self, seen: Observation) -> Iterator[Finding]:
+        step = seen.step
+        if self._turn != self.conversation.turn:
+            self._turn, self._hits = self.conversation.turn, 0
+            self._asked.clear()
+        self._hits *= 1 - 1 / WINDOW
+        if step.result.status in ("declined", "cancelled") or (step.operation == "wait" and not step.polls):
+            return
+        same_call = self._asked.get(step.call)
+        reworded = self._reworded(seen)
+        earlier = reworded or same_call
+        equal = earlier is not None and step.result.digest is not None and earlier.result == step.result.digest
+        now = step.time.timestamp() if step.time else None
+        times, since = (earlier.times + 1, earlier.since) if earlier and equal else (1, now)
+        asked = _Asked(step.number, step.result.digest, step.world, self.conversation.compactions, times, since)
+        self._asked.swap(step.call, asked)
+        if earlier and (equal or _searches_twice(seen, earlier)):
+            exempt = self._exemption(seen, earlier, asked)
+            self._hits += not exempt
+            what = "nearly repeats" if reworded else "repeats"
+            why = f"`{step.summary}` {what} step {earlier.step}{', with the same result' if equal else ''}."
+            yield self.finding(step.number, why, [earlier.step], exempt)
+        if step.result.digest or self.value is not None:
+            self.value = 1 - math.exp(-self._hits / HITS)
+
+    def _reworded(self, seen: Observation) -> _Asked | None:
+        """The step before, if this one fails in the same way for all but the same call."""
+        step = seen.step
+        job = (step.tool, step.targets, step.result.digest)
+        wording = set(words.packed(words.plain(seen.arguments))) if step.result.failure else set()
+        (call, last_job, last), self._last = self._last, (step.call, job, wording)
+        alike = wording and job == last_job and len(wording & last) >= ALIKE * len(wording | last)
+        return self._asked.get(call) if alike and call != step.call else None
+
+    def _exemption(self, seen: Observation, earlier: _Asked, now: _Asked) -> str | None:
+        step, failed = seen.step, seen.step.result.failure is not None
+        if excuse := excuse_for(seen, self.conversation):
+            waited = step.time.timestamp() - now.since if step.time and now.since else 0
+            has_run_out = excuse == "polling" and (waited > POLLING_SECONDS or now.times > POLLS)
+            return None if has_run_out else excuse
+        if now.times <= seen.asked_runs:
+            return "the person asked for several runs"
+        patient = now.times <= PATIENCE
+        changed = earlier.world != step.world and set(step.effects.values()) != {"again"}
+        # That a check still passes is news after every change.
+        if changed and (patient or not (failed or step.operation in LOOKS)):
+            return "files changed in between"
+        if not patient:
+            return None
+        if earlier.compactions != now.compactions:
+            return "the context was compacted in between"
+        if step.operation == "test" and (not failed or seen.excuse is Excuse.FLAKY):
+            return "a rerun of tests"
+        if failed and _PASSING_FAULT.search(seen.pair.output[-300:]):
+            return "a retry after a passing fault"
+        return None
+
+
+def _searches_twice(seen: Observation, earlier: _Asked) -> bool:
+    """A search tool asked the same twice running, whatever it says. A shell's search may be watching a log."""
+    step = seen.step
+    return step.operation == "search" and not seen.action.in_shell and earlier.step == step.number - 1

@@ -1,0 +1,130 @@
+"""A large result that nothing needs any more still fills the context."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from stallwatch.monitor import events
+from stallwatch.monitor.operations import Read
+from stallwatch.monitor.record import Finding
+from stallwatch.monitor.scorecard.conversation import Conversation
+from stallwatch.monitor.scorecard.detector import Detector, Observation
+from stallwatch.monitor.scorecard.traces import Trace
+
+SEGMENTS = 32
+SMALLEST = 1000  # tokens
+SMALL_CONTEXT = 12_000  # below this, a large share crowds out nothing
+FULL_AGE = 10  # steps
+ONCE_USED = 0.5  # what a result that was used still counts for, when it no longer is
+NOTABLE = 0.2
+_PINNED = re.compile(
+    r"(?i)(?:^|/)(?:(?:CLAUDE|AGENTS|GEMINI|MEMORY|SKILL)(?:\.local)?\.md|\.\w+rules)$|/memor(?:y|ies)/"
+)
+
+
+@dataclass(slots=True)
+class _Segment:
+    step: int
+    call_id: str | None
+    call: str
+    summary: str
+    tokens: int
+    reads: tuple[Read, ...]
+    trace: Trace
+    pinned: bool
+    needed_at: int
+    used: bool = False
+    superseded_at: int | None = None
+    reported: bool = False
+
+
+class GhostContext(Detector):
+    """The largest share of the context × (1 − use) × age, over the largest results. Stale copies of one add up."""
+
+    name = "ghost_context"
+
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__(conversation)
+        self._segments: list[_Segment] = []
+        self._compactions = 0
+
+    def hear(self, event: events.Event) -> Iterable[Finding]:
+        if isinstance(event, events.Compaction) and event.cleared:
+            cleared = set(event.cleared)
+            self._segments = [segment for segment in self._segments if segment.call_id not in cleared]
+        elif self.conversation.compactions != self._compactions:
+            self._segments, self._compactions = [], self.conversation.compactions
+        return ()
+
+    def observe(self, seen: Observation) -> Iterator[Finding]:
+        number = seen.step.number
+        for segment in self._segments:
+            if segment.superseded_at is None and _supersedes(seen, segment):
+                segment.superseded_at = number
+            elif segment.superseded_at is None and segment.trace.is_used_by(seen, self.conversation.said):
+                segment.needed_at, segment.used = number, True
+        if self.conversation.context and (seen.step.result.digest or self.value is not None):
+            yield from self._weigh(number, self.conversation.context)
+        if seen.tokens >= SMALLEST:
+            self._keep(seen)
+
+    def _weigh(self, number: int, context: int) -> Iterator[Finding]:
+        copies: dict[str, list[_Segment]] = {}
+        for segment in self._segments:
+            copies.setdefault(segment.reads[0].path if segment.reads else segment.call, []).append(segment)
+        self.value = 0.0
+        for group in copies.values():
+            weights = [(_stale_tokens(segment, number), segment) for segment in group]
+            share = min(1, sum(weight for weight, _ in weights) / max(context, SMALL_CONTEXT))
+            worst = max(weights, key=lambda weighed: weighed[0])[1]
+            self.value = self.value if worst.pinned else max(self.value, share)
+            if share >= NOTABLE and not any(segment.reported for segment in group):
+                worst.reported = True
+                stale = [segment for weight, segment in weights if weight]
+                why = _why(worst, stale, number, context)
+                related = (step for segment in stale for step in (segment.step, segment.superseded_at) if step)
+                yield self.finding(worst.step, why, related, "pinned memory" if worst.pinned else None)
+
+    def _keep(self, seen: Observation) -> None:
+        step, trace = seen.step, Trace.of(seen, self.conversation.vocabulary)
+        pinned = step.tool.lower() == "skill" or any(map(_PINNED.search, step.targets))
+        about = (step.number, seen.pair.call.call_id, step.call, step.summary, seen.tokens, seen.action.reads[:1])
+        self._segments.append(_Segment(*about, trace, pinned, needed_at=step.number))
+        if len(self._segments) > SEGMENTS:
+            self._segments.remove(min(self._segments, key=lambda segment: segment.tokens))
+
+
+def _supersedes(seen: Observation, segment: _Segment) -> bool:
+    """The same call again, or a read of all the same lines."""
+    if seen.tokens * 2 < segment.tokens:
+        return False
+    covers = (
+        new.path == old.path and new.first and old.first and new.first <= old.first and _end(new) >= _end(old)
+        for old in segment.reads
+        for new in seen.action.reads
+    )
+    return seen.step.call == segment.call or any(covers)
+
+
+def _end(read: Read) -> float:
+    return read.last or float("inf")
+
+
+def _stale_tokens(segment: _Segment, number: int) -> float:
+    use = ONCE_USED if segment.used and segment.superseded_at is None else 0
+    return segment.tokens * (1 - use) * min(1, (number - (segment.superseded_at or segment.needed_at)) / FULL_AGE)
+
+
+def _why(worst: _Segment, stale: list[_Segment], number: int, context: int) -> str:
+    tokens = min(context, sum(segment.tokens for segment in stale))
+    what = (
+        f"{len(stale)} results of `{worst.summary}` and its like" if stale[1:] else f"The result of `{worst.summary}`"
+    )
+    state = (
+        f"superseded at step {worst.superseded_at}"
+        if worst.superseded_at
+        else f"last used at step {worst.needed_at}"
+        if worst.used
+        else "unused"
+    )
+    return f"{what}, {state}, still filled {tokens / context:.0%} of the context at step {number} (~{tokens:,} tokens)."

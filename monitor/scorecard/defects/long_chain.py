@@ -1,0 +1,51 @@
+"""Far more steps than such a task takes, and few checks on the way."""
+
+from collections.abc import Iterator
+
+from stallwatch.monitor.record import Finding
+from stallwatch.monitor.scorecard.conversation import Conversation
+from stallwatch.monitor.scorecard.detector import Detector, Observation
+
+# The median of a passing run's longest turn, by harness, in the corpus of docs/benchmarks.md.
+EXPECTED = {"mini-swe-agent": 35, "codex": 40, "claude-code": 30}
+USUAL = 35
+SECURES = 10  # steps that a checkpoint vouches for
+NOTABLE = 0.5
+
+
+class LongChain(Detector):
+    """The share of a turn's steps that is beyond the expected number, × the share that no checkpoint follows."""
+
+    name = "long_chain"
+
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__(conversation)
+        self._turn = -1
+
+    def observe(self, seen: Observation) -> Iterator[Finding]:
+        step = seen.step
+        if self._turn != self.conversation.turn:
+            self._turn, self._first, self._secured = self.conversation.turn, step.number, 0
+            self._checkpoint = step.number - 1
+            self._reported: set[bool] = set()
+        if _is_checkpoint(seen):
+            self._secured += min(SECURES, step.number - self._checkpoint)
+            self._checkpoint = step.number
+        steps, expected = step.number - self._first + 1, EXPECTED.get(self.conversation.facts.harness or "", USUAL)
+        excess = max(0, 1 - expected / steps)
+        self.value = excess * (1 - self._secured / steps)
+        counts = self.value >= NOTABLE
+        if excess >= NOTABLE and counts not in self._reported and True not in self._reported:
+            self._reported.add(counts)
+            checked = f"since step {self._checkpoint}" if self._secured else "among them"
+            why = f"{steps} steps on one prompt, where {expected} are usual, and no passing check or commit {checked}."
+            yield self.finding(step.number, why, [self._first], None if counts else "checked on the way")
+
+
+def _is_checkpoint(seen: Observation) -> bool:
+    step = seen.step
+    if step.result.failure or not step.result.digest or seen.refused:
+        return False
+    commits = any(words[0] in ("git", "hg", "jj") and "commit" in words[:6] for words in seen.action.commands)
+    passes = step.operation == "test" or (step.executes and step.after_edit and step.result.success)
+    return commits or (passes and not (step.repeats and step.undisturbed))

@@ -1,0 +1,66 @@
+"""Fixed instructions crowd out the work."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from stallwatch.monitor import events
+from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.record import Finding
+from stallwatch.monitor.scorecard.conversation import Conversation, tokens_of
+from stallwatch.monitor.scorecard.detector import Detector, Observation
+from stallwatch.monitor.text import excerpt
+
+NOTABLE = 0.25  # of the window; ProcBench's cut-off
+RULES = 64
+DENSE = 3  # characters to a token in code and logs, so that no part of a long task is taken for rules
+_SPECIFICATION = re.compile(r"(?i)(?:\b|_)(?:spec(?:ification)?s?|rfc\d*|openapi|swagger|prd|requirements)(?:\b|_)")
+
+
+class OversizedRules(Detector):
+    """The share of the window that is taken before the work begins.
+
+    Few logs show all rules and tools, so the first request, less the conversation so far, counts where it is more.
+    """
+
+    name = "oversized_rules"
+
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__(conversation)
+        self._rules: Recent[str, int] = Recent(RULES)
+        self._talk = 0
+        """Characters of conversation before the first request."""
+        self._opening: int | None = None
+        self._reported: set[bool] = set()
+
+    def hear(self, event: events.Event) -> Iterable[Finding]:
+        match event:
+            case events.Rule():
+                self._rules.swap(event.name, tokens_of(event.size or len(event.text)))
+            case events.Message(role="user" | "summary" | "harness") if self._opening is None:
+                self._talk += event.size or len(event.text)
+            case events.Usage(context=int(context)) if self._opening is None and context:
+                # A log that opens in mid-conversation does not show how much of its first request is history.
+                is_first = self.conversation.turn and self.conversation.step <= 1
+                self._opening = max(0, context - self._talk // DENSE) if is_first else 0
+        return ()
+
+    def observe(self, seen: Observation) -> Iterator[Finding]:
+        window, tools = self.conversation.window, sum(self.conversation.tools.values())
+        if not window or not (self._rules or self._opening):
+            return
+        fixed = max(sum(self._rules.values()) + tools, self._opening or 0)
+        needed = [name for name in self._rules if self._is_needed(name)] if fixed >= NOTABLE * window else []
+        self.value = min(1, (fixed - sum(self._rules[name] for name in needed)) / window)
+        counts = self.value >= NOTABLE
+        if fixed >= NOTABLE * window and counts not in self._reported:
+            self._reported.add(counts)
+            parts = {f"`{excerpt(name[-60:], 60)}`": size for name, size in self._rules.items()} | {"tools": tools}
+            largest = max(parts, key=parts.__getitem__)
+            why = f"Instructions and tools take ~{fixed:,} tokens, {fixed / window:.0%} of the window of {window:,}"
+            why += f"; most goes to {largest} (~{parts[largest]:,})." if parts[largest] * 3 > fixed else "."
+            yield self.finding(seen.step.number, why, exempt=None if counts else "the task needs a whole specification")
+
+    def _is_needed(self, rule: str) -> bool:
+        """A specification, where the task speaks of it or of one."""
+        prompt, file = self.conversation.prompt, rule.rpartition("/")[2]
+        return bool(_SPECIFICATION.search(rule) and (file in prompt or _SPECIFICATION.search(prompt)))

@@ -1,0 +1,138 @@
+"""A fitting tool is on offer, and the shell does its job."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from stallwatch.monitor import events
+from stallwatch.monitor.record import Finding
+from stallwatch.monitor.scorecard.conversation import Conversation
+from stallwatch.monitor.scorecard.detector import WINDOW, Detector, Observation
+from stallwatch.monitor.text import excerpt
+
+OCCASIONS = 5
+NOTABLE = 0.5
+_EDITORS = "str_replace_editor str_replace_based_edit_tool file_editor"
+_TOOLS = {
+    "reading files": f"read read_file readfile view view_file read_text_file open open_file {_EDITORS}",
+    "searching text": """grep grep_search grep_files grep_code grep_codebase search_file_content search_codebase
+        search_code code_search search_text search_dir search_files ripgrep""",
+    "finding files": "glob find_file find_files file_search",
+    "editing files": f"""edit multiedit edit_file edit_lines replace replace_content search_replace search_and_replace
+        str_replace apply_patch write write_file create_file {_EDITORS}""",
+    "running tests": "run_test run_tests",
+}
+_PROGRAMS = {
+    program: job
+    for job, programs in {
+        "reading files": "cat nl head tail sed less more",
+        "searching text": "grep egrep rg ag ack",
+        "finding files": "find fd",
+    }.items()
+    for program in programs.split()
+}
+_UNAVAILABLE = re.compile(
+    r"(?i)no such tool|unknown tool|not (?:installed|available|allowed|enabled)|disabled|ENOENT.*\brg\b"
+)
+_FORBIDS = r"(?i)\b(?:not|don't|never|avoid|without|forbidden to) (?:us(?:e|ing)|call(?:ing)?)\b[^.\n]{0,60}\b"
+_SHELL_ONLY = re.compile(
+    r"(?i)\b(?:only use|use only|using only) (?:the )?(?:bash|shell)|\b(?:bash|shell)(?: commands| tool)?[ -]only"
+)
+
+
+@dataclass(slots=True)
+class _Job:
+    tool: str | None = None
+    barred: str | None = None
+    occasions: deque[tuple[int, bool]] = field(default_factory=lambda: deque(maxlen=WINDOW))
+    """Each step that did the job, and whether it was by the shell."""
+    reported_at: int = -WINDOW
+
+
+class WeakTool(Detector):
+    """The share of a job's last occasions on which the shell did it, for the job with the largest."""
+
+    name = "weak_tool"
+
+    def __init__(self, conversation: Conversation) -> None:
+        super().__init__(conversation)
+        self._jobs = {job: _Job() for job in _TOOLS}
+
+    def hear(self, event: events.Event) -> Iterable[Finding]:
+        if isinstance(event, events.ToolDefinition):
+            self.value = self.value or 0.0
+            for name in _jobs_of(event.name):
+                self._jobs[name].tool = self._jobs[name].tool or event.name
+        elif isinstance(event, events.Rule) or (isinstance(event, events.Message) and event.role == "user"):
+            for name, job in self._jobs.items():
+                if _forbids(event.text, name):
+                    job.barred = "the tool is forbidden"
+        return ()
+
+    def observe(self, seen: Observation) -> Iterator[Finding]:
+        step, in_shell = seen.step, seen.action.in_shell
+        name = _job_by_shell(seen) if in_shell else _job_by_tool(seen)
+        if name is None:
+            return
+        job = self._jobs[name]
+        if not in_shell:
+            if step.result.status == "blocked" or (step.result.failure and _UNAVAILABLE.search(seen.pair.output[:300])):
+                job.barred = "the tool is forbidden or not installed"
+            elif step.result.digest and not step.result.failure:
+                job.tool, job.barred = step.tool, None  # without a list, a tool that answers is known to be on offer
+        if job.tool is None:
+            return
+        job.occasions.append((step.number, in_shell))
+        by_shell = [number for number, shell in job.occasions if shell]
+        if len(job.occasions) < OCCASIONS or not by_shell:
+            return
+        share = len(by_shell) / len(job.occasions)
+        self.value = 0.0 if job.barred else share
+        if in_shell and share > NOTABLE and step.number - job.reported_at >= WINDOW:
+            job.reported_at = step.number
+            why = f"The shell did the {name} {len(by_shell)} of the last {len(job.occasions)} times, as with "
+            why += f"`{step.summary}`, though {excerpt(job.tool, 60)} is on offer."
+            yield self.finding(step.number, why, by_shell, job.barred)
+
+
+def _jobs_of(tool: str) -> list[str]:
+    name = tool.rpartition("__")[2].lower()
+    return [job for job, tools in _TOOLS.items() if name in tools.split()]
+
+
+def _job_by_tool(seen: Observation) -> str | None:
+    jobs = _jobs_of(seen.step.tool)
+    return jobs[-1 if seen.step.operation == "edit" else 0] if jobs else None
+
+
+def _job_by_shell(seen: Observation) -> str | None:
+    """Only what a tool could have done as well, so no pipeline that counts, sorts or runs something."""
+    action = seen.action
+    programs = [words[0] for words in action.commands]
+    if action.operation == "test":
+        return "running tests"
+    if action.operation == "edit":
+        is_plain = len(action.writes) == 1 and programs[:1] in (
+            ["sed"],
+            ["cat"],
+            ["echo"],
+            ["printf"],
+            ["perl"],
+            ["tee"],
+            ["python"],
+        )
+        return "editing files" if is_plain else None
+    if action.operation in ("read", "search") and programs and all(program in _PROGRAMS for program in programs):
+        return (
+            "reading files"
+            if action.operation == "read"
+            else _PROGRAMS[next((p for p in programs if _PROGRAMS[p] != "reading files"), programs[0])]
+        )
+    return None
+
+
+def _forbids(text: str, job: str) -> bool:
+    return bool(
+        _SHELL_ONLY.search(text) or re.search(f"{_FORBIDS}(?:{'|'.join(_TOOLS[job].split())})`? tools?\\b", text)
+    )
