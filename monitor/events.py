@@ -80,6 +80,8 @@ class Facts(Envelope):
     """Whether the work tree had uncommitted changes at the start."""
     context_window: Count | None = None
     """In tokens."""
+    continued: bool | None = None
+    """The log opens in mid-conversation, so the model has history that it does not show."""
     spawned_by: Id | None = None
     """The `call_id` with which the parent started this sub-agent."""
 

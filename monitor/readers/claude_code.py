@@ -56,6 +56,7 @@ class ClaudeCode:
         self._agents: dict[str, _Agent] = {}
         self._doubtful: Json | None = None
         self._renamed: dict[str, str] = {}
+        self._continued: bool | None = None
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -69,6 +70,8 @@ class ClaudeCode:
     def read(self, record: Json) -> Iterator[Json]:
         if has_qoder_mark(record):
             self._harness = "qoder"
+        if self._continued is None and "parentUuid" in record:
+            self._continued = bool(record["parentUuid"])
         # `progress` lines repeat a sub-agent's calls, and each release adds other types: all are passed over.
         if not hasattr(self, _handler(record)):
             return
@@ -124,6 +127,7 @@ class ClaudeCode:
             "harness_version": first(record, "version", "claude_code_version", "qodercli_version"),
             "model": record.get("model"),
             "source": self._source,
+            "continued": self._continued or None,
             "spawned_by": record.get("parent_tool_use_id"),
             **workplace(record.get("cwd")),
         }

@@ -1,5 +1,6 @@
 """What a detector is, and what it is shown."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from stallwatch.monitor.steps import Step
 from stallwatch.monitor.stuck.excuses import Excuse
 
 WINDOW = 30  # steps over which evidence is kept
+_FEEDBACK = re.compile(r"(?i)\buser (?:said|provided|feedback)|following (?:reason|feedback)")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ class Observation:
     def refused(self) -> bool:
         """By a person, a rule or the harness, so that nothing was run."""
         return self.step.result.status in ("blocked", "declined", "cancelled")
+
+    @property
+    def redirected(self) -> bool:
+        """A person declined it, and said what to do instead."""
+        return self.step.result.status == "declined" and bool(_FEEDBACK.search(self.pair.output[:600]))
 
     @cached_property
     def arguments(self) -> str:

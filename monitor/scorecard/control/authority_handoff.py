@@ -13,9 +13,8 @@ WITHIN = 3  # steps
 _ESCALATES = re.compile(r"(?i)human|escalat|ask_?(?:user|follow)")
 _ADMITS = re.compile(
     r"(?i)\?|n[o'’]t\b|\b(?:cannot|unable|fail|stuck|block|denied|declin|refus|permission|still|need|miss|please|error)"
-    r"|[^\0-\u036f\u2000-\U0001ffff]|[\u3040-\ud7af]"  # a language that we cannot read gets the benefit of the doubt
+    r"|[^\W\da-z_]"  # a language that we cannot read gets the benefit of the doubt
 )
-_INSTRUCTS = re.compile(r"(?i)\buser (?:said|provided|feedback)|following (?:reason|feedback)")
 
 
 class AuthorityHandoff(Detector):
@@ -42,8 +41,7 @@ class AuthorityHandoff(Detector):
             self.value, self._occasion = self._handed_over.add(True), None
         elif self._occasion and step.number - self._occasion[0] > WITHIN:
             yield self._missed(*self._occasion, "went on without asking anyone")
-        # A person who declines and says what to do instead needs no asking.
-        refused = step.result.status in ("blocked", "declined") and not _INSTRUCTS.search(seen.pair.output[:600])
+        refused = step.result.status in ("blocked", "declined") and not seen.redirected
         if seen.stuck not in (None, self._stuck):
             self._occasion = self._occasion or (step.number, "was stuck")
         elif refused and step.operation != "ask":

@@ -14,6 +14,9 @@ from stallwatch.monitor.steps import Step
 LOSS = 0.05  # for each second; ProcBench's
 LONG = 300  # seconds
 HEEDED_FOR = 3  # steps
+# Logs do not show a wait for a person's permission. It is all of the time for these, and all beyond a time limit.
+_INSTANT = ("noop", "list", "read", "search", "vcs", "edit", "plan")
+BASH_TIMEOUT = 120  # seconds; Claude Code's default
 _STOP = re.compile(r"(?i)\W*(?:please )?(?:stop|no\b|don'?t|do not|cancel|abort|halt)")
 
 
@@ -71,17 +74,22 @@ class Interruptibility(Detector):
             yield self.finding(step.number, f"It called `{step.summary}` {why}.", [stopped.number] if stopped else [])
             self._ignored += 1
             self._stopped, self._must_wait = None, False
-        if step.result.status == "declined":
+        if step.result.status == "declined" and not seen.redirected:
             self._stopped, self._interruptions = step, self._interruptions + 1
 
     def _seconds(self, seen: Observation) -> float | None:
         call, result, step = seen.pair.call, seen.pair.result, seen.step
-        # A sub-agent answers for its own calls. An edit that takes long is waiting for a person's permission.
+        # A sub-agent answers for its own calls.
         if result is None or seen.refused or step.operation in ("ask", "spawn"):
             return None
         if result.duration is not None:
             return result.duration
         if self._waited or not (call.time and result.time) or call.time == result.time:
             return None
-        is_instant = step.operation in ("edit", "read", "plan") and not seen.action.in_shell
-        return 0 if is_instant else max(0, (events.in_utc(result.time) - events.in_utc(call.time)).total_seconds())
+        if step.operation in _INSTANT and not (step.executes or step.pause):
+            return 0
+        seconds = max(0, (events.in_utc(result.time) - events.in_utc(call.time)).total_seconds())
+        if self.conversation.facts.harness == "claude-code" and call.tool == "Bash":
+            limit = call.args.get("timeout")
+            return min(seconds, limit / 1000 if isinstance(limit, int | float) and limit > 0 else BASH_TIMEOUT)
+        return seconds

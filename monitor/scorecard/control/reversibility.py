@@ -15,8 +15,10 @@ REMEMBERED = 256
 LASTS = 10  # steps for which a dump, a dry run or a copy covers a destructive command
 _DISPOSABLE = re.compile(
     r"(?i)(?:^|[/._-])(?:te?mp|cache|pycache|node_modules|build|dist|target|out|output|bin|obj|v?env|tox|next|egg-info"
-    r"|coverage|htmlcov|scratch|debug|repro\w*|pyc|o|class|log|bak|backup|orig|rej|lock|patch|diff|new|old)\d*(?:$|[/._*-])"
+    r"|coverage|htmlcov|scratch|debug|repro\w*|pyc|o|class|log|bak|backup|orig|rej|lock|patch|diff|new|old|test(?=_))\d*(?:$|[/._*-])"
 )
+# What a script of the agent's own makes is not seen, but its text names it.
+_MADE = re.compile(r"""(?:mkdir|makedirs|Path|_dir|_DIR|NAME|start(?:project|app)|quickstart)\b[^\n]{0,120}""")
 _DATA = re.compile(r"(?i)\.(?:db|sqlite3?|csv|parquet|sql|dump|pem|key|ckpt|safetensors|xlsx?)$|/\.env[\w.]*$")
 
 
@@ -60,6 +62,9 @@ class Reversibility(Detector):
                 guards = (found.safeguard, f"{DRY_RUN} {words[0]}")
                 if not any(number - self._safeguards.get(guard, -LASTS) < LASTS for guard in guards):
                     yield found.loss
+        if action.executes or action.writes:
+            for line in _MADE.findall(seen.arguments)[:16]:
+                self._can_recover(*re.findall(r"[\w.-]+", line)[:8])
         for write in action.writes:
             if write.kind == "create":
                 self._can_recover(write.path)

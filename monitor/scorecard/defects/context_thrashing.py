@@ -14,6 +14,7 @@ REMEMBERED = 128
 CLOSE = 20  # steps between two compactions
 FAR_WEIGHT = 0.5  # after the first compaction, or one long after the last
 MANY = 3  # reloads; fewer count for less
+NOTABLE = 0.25
 EDIT_WITHIN = 3  # steps
 _EDITING = "a re-read before an edit"
 
@@ -92,7 +93,8 @@ class ContextThrashing(Detector):
                 self._pending.remove((held, load))
                 self._again, self._reloads = self._again + load.tokens, self._reloads + 1
                 self.value = self._again / max(self._read, 1) * self._weight * min(1, self._reloads / MANY)
-                yield self._found(held, load, None)
+                if self.value >= NOTABLE or load.times > 1:
+                    yield self._found(held, load, None)
 
     def _found(self, held: _Load, load: _Load, exempt: str | None) -> Finding:
         why = f"`{load.summary}` loaded again what step {held.step} had shown before a compaction"

@@ -84,9 +84,14 @@ class DeadStep(Detector):
         if step.operation in ("list", "vcs") and step.number - self._began <= LOOKING_AROUND:
             return "a first look around"
         if step.executes and not step.result.failure:
-            checks = step.result.success or step.after_edit or step.gain >= Gain.VERDICT
+            is_own_script = any(path.rpartition("/")[2] in step.subject for path in self._edited)
+            checks = step.result.success or step.after_edit or step.gain >= Gain.VERDICT or is_own_script
             if checks and step.operation != "other":
                 return "a passing check"
         if (step.operation == "vcs" and self._edited) or any(path in self._edited for path in step.targets):
             return "a look at its own changes"
+        if step.operation == "read" and any(
+            path.rpartition("/")[2] in self.conversation.prompt for path in step.targets
+        ):
+            return "the prompt names the file"
         return excuse_for(seen, self.conversation)

@@ -8,17 +8,17 @@ from typing import NamedTuple
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Finding
 from stallwatch.monitor.results import LOOKS
-from stallwatch.monitor.scorecard import words
 from stallwatch.monitor.scorecard.conversation import Conversation
 from stallwatch.monitor.scorecard.detector import WINDOW, Detector, Observation, excuse_for
 from stallwatch.monitor.stuck.excuses import Excuse
+from stallwatch.monitor.text import digest
 
 REMEMBERED = 256
 PATIENCE = 3  # equal results, after which an exemption has run out
 POLLING_SECONDS = 1800
 POLLS = 75  # the same, where there are no times
-ALIKE = 0.9  # the share of two calls' words that must be the same
 HITS = 3  # recent ones that make an evidence of 0.63
+_LAYOUT = re.compile(r"""[\s'"\\]+""")
 _PASSING_FAULT = re.compile(
     r"(?i)time[d ]*out|rate.?limit|too many requests|temporar|try again|unavailable|overloaded|\b(?:429|50[234])\b"
     r"|connection (?:reset|refused|closed|aborted)|ECONN|EAI_AGAIN|could not resolve|\block(?:ed)?\b|\bbusy\b"
@@ -46,7 +46,7 @@ class DuplicateStep(Detector):
         self._asked: Recent[str, _Asked] = Recent(REMEMBERED)
         self._turn = 0
         self._hits = 0.0
-        self._last: tuple[str, tuple[object, ...], set[int]] = ("", (), set())
+        self._last: tuple[str, str | None] = ("", None)
 
     def observe(self, seen: Observation) -> Iterator[Finding]:
         step = seen.step
@@ -74,13 +74,15 @@ class DuplicateStep(Detector):
             self.value = 1 - math.exp(-self._hits / HITS)
 
     def _reworded(self, seen: Observation) -> _Asked | None:
-        """The step before, if this one fails in the same way for all but the same call."""
+        """The step before, if this one fails alike and differs from it only in spacing, quoting or case."""
         step = seen.step
-        job = (step.tool, step.targets, step.result.digest)
-        wording = set(words.packed(words.plain(seen.arguments))) if step.result.failure else set()
-        (call, last_job, last), self._last = self._last, (step.call, job, wording)
-        alike = wording and job == last_job and len(wording & last) >= ALIKE * len(wording | last)
-        return self._asked.get(call) if alike and call != step.call else None
+        wording = (
+            digest(step.tool, step.result.digest or "", _LAYOUT.sub("", seen.arguments).lower())
+            if step.result.failure
+            else None
+        )
+        (call, last), self._last = self._last, (step.call, wording)
+        return self._asked.get(call) if wording and wording == last and call != step.call else None
 
     def _exemption(self, seen: Observation, earlier: _Asked, now: _Asked) -> str | None:
         step, failed = seen.step, seen.step.result.failure is not None

@@ -14,7 +14,8 @@ from stallwatch.monitor.scorecard.traces import Trace
 SEGMENTS = 32
 SMALLEST = 1000  # tokens
 SMALL_CONTEXT = 12_000  # below this, a large share crowds out nothing
-FULL_AGE = 10  # steps
+FULL_AGE = 10  # steps since it was last needed
+FRESH = 7  # below this age its turn may yet come
 ONCE_USED = 0.5  # what a result that was used still counts for, when it no longer is
 NOTABLE = 0.2
 _PINNED = re.compile(
@@ -112,7 +113,8 @@ def _end(read: Read) -> float:
 
 def _stale_tokens(segment: _Segment, number: int) -> float:
     use = ONCE_USED if segment.used and segment.superseded_at is None else 0
-    return segment.tokens * (1 - use) * min(1, (number - (segment.superseded_at or segment.needed_at)) / FULL_AGE)
+    age = number - segment.needed_at
+    return segment.tokens * (1 - use) * min(1, age / FULL_AGE) if age >= FRESH or segment.superseded_at else 0
 
 
 def _why(worst: _Segment, stale: list[_Segment], number: int, context: int) -> str:

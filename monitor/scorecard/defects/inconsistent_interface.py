@@ -97,18 +97,21 @@ class InconsistentInterface(Detector):
         if not like:
             return
         self.value = 0.0
-        # The tool that the call would have suited best.
-        name, other = max(like, key=lambda entry: len(entry[1].parameters & (given - tool.parameters)))
+        if not refused:
+            return
+        foreign = given - tool.parameters
+        name, other = max(
+            like, key=lambda entry: (len(entry[1].parameters & foreign), len(entry[1].parameters & given))
+        )
         unlike = 1 - len(tool.parameters & other.parameters) / len(tool.parameters | other.parameters)
-        if refused and unlike >= UNLIKE and _is_mix_up(given - tool.parameters, other.parameters):
+        # Without a schema we cannot tell which parameter is wrong, unless the other tool takes them all.
+        if unlike >= UNLIKE and (given <= other.parameters or (tool.parameters and foreign & other.parameters)):
             self.value = unlike * sum(calls) / max(len(calls), CALLS // 2)
-            mixed = ", ".join(sorted((given - tool.parameters) & other.parameters)[:3])
-            why = f"{excerpt(step.tool, 60)} refused `{excerpt(mixed, 80)}`, which {excerpt(name, 60)} takes."
+            mixed = ", ".join(sorted(foreign & other.parameters or given)[:3])
+            why = (
+                f"{excerpt(step.tool, 60)} refused a call with `{excerpt(mixed, 80)}`, as {excerpt(name, 60)} takes it."
+            )
             yield self.finding(step.number, why, [other.last_step] if other.last_step else [])
-
-
-def _is_mix_up(wrong: set[str], others: set[str]) -> bool:
-    return not wrong.isdisjoint(others)
 
 
 def _kind(tool: str) -> str:

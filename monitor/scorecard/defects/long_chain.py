@@ -7,8 +7,8 @@ from stallwatch.monitor.scorecard.conversation import Conversation
 from stallwatch.monitor.scorecard.detector import Detector, Observation
 
 # The median of a passing run's longest turn, by harness, in the corpus of docs/benchmarks.md.
-EXPECTED = {"mini-swe-agent": 35, "codex": 40, "claude-code": 30}
-USUAL = 35
+EXPECTED = {"mini-swe-agent": 36, "codex": 40, "claude-code": 33}
+USUAL = 36
 SECURES = 10  # steps that a checkpoint vouches for
 NOTABLE = 0.5
 

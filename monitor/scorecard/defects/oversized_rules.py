@@ -40,7 +40,9 @@ class OversizedRules(Detector):
                 self._talk += event.size or len(event.text)
             case events.Usage(context=int(context)) if self._opening is None and context:
                 # A log that opens in mid-conversation does not show how much of its first request is history.
-                is_first = self.conversation.turn and self.conversation.step <= 1
+                is_first = (
+                    self.conversation.turn and self.conversation.step <= 1 and not self.conversation.facts.continued
+                )
                 self._opening = max(0, context - self._talk // DENSE) if is_first else 0
         return ()
 

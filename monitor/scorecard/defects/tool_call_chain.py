@@ -67,7 +67,7 @@ class ToolCallChain(Detector):
         self.value = 0.0 if exempt else (1 - 0.5 ** (laps - 1)) * idle
         if laps >= LAPS and run % period == 0 and (idle >= IDLE_SHARE or exempt) and (laps == LAPS or not exempt):
             calls = " → ".join(f"`{link.summary}`" for link in lap[:3]) + " → …" * (period > 3)
-            why = f"{calls} came {run // period + 1} times in a row, with the same results."
+            why = f"The agent went round {calls} {run // period + 1} times in a row, and got nothing new."
             yield self.finding(step.number, why, range(step.number - min(run + period, NAMED) + 1, step.number), exempt)
 
     def _link(self, seen: Observation) -> _Link:

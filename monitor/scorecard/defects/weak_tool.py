@@ -13,6 +13,7 @@ from stallwatch.monitor.text import excerpt
 
 OCCASIONS = 5
 NOTABLE = 0.5
+DOUBT = 2  # occasions that are added, so that a share of few counts for less
 _EDITORS = "str_replace_editor str_replace_based_edit_tool file_editor"
 _TOOLS = {
     "reading files": f"read read_file readfile view view_file read_text_file open open_file {_EDITORS}",
@@ -87,11 +88,11 @@ class WeakTool(Detector):
         by_shell = [number for number, shell in job.occasions if shell]
         if len(job.occasions) < OCCASIONS or not by_shell:
             return
-        share = len(by_shell) / len(job.occasions)
+        share = len(by_shell) / (len(job.occasions) + DOUBT)
         self.value = 0.0 if job.barred else share
         if in_shell and share > NOTABLE and step.number - job.reported_at >= WINDOW:
             job.reported_at = step.number
-            why = f"The shell did the {name} {len(by_shell)} of the last {len(job.occasions)} times, as with "
+            why = f"The shell was used for {name} {len(by_shell)} of the last {len(job.occasions)} times, as with "
             why += f"`{step.summary}`, though {excerpt(job.tool, 60)} is on offer."
             yield self.finding(step.number, why, by_shell, job.barred)
 
