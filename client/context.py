@@ -1,4 +1,4 @@
-"""What only the agent's own process can tell about a session: its labels and the state of its repository."""
+"""What only the agent's own process can tell about a session: its labels, its rule files and its repository."""
 
 from __future__ import annotations
 
@@ -9,6 +9,14 @@ TYPE_CHECKING = False  # importing `typing` would slow every hook call
 if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
+
+# What each harness loads at the start: a file in the home folder, and these from the working folder upwards.
+# Codex's log holds its own.
+_RULE_FILES = {
+    "claude-code": (".claude/CLAUDE.md", ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")),
+    "gemini-cli": (".gemini/GEMINI.md", ("GEMINI.md",)),
+    "opencode": (".config/opencode/AGENTS.md", ("AGENTS.md",)),
+}
 
 
 def labels(defaults: Mapping[str, Any] | None = None, environment: Mapping[str, str] = os.environ) -> dict[str, Any]:
@@ -26,6 +34,20 @@ def labels(defaults: Mapping[str, Any] | None = None, environment: Mapping[str, 
     tags = {name.strip(): value.strip() for name, _, value in pairs if name.strip() and value.strip()}
     found["tags"] = {**(defaults.get("tags") or {}), **tags}
     return {name: value for name, value in found.items() if value}
+
+
+def rule_files(harness: str, cwd: str) -> dict[str, int]:
+    """Their sizes, by path. None is opened."""
+    if harness not in _RULE_FILES:
+        return {}
+    personal, names = _RULE_FILES[harness]
+    paths, folder, below = [os.path.join(os.path.expanduser("~"), personal)], os.path.abspath(cwd), ""
+    while folder != below:
+        paths += [os.path.join(folder, name) for name in names]
+        # Only Claude Code looks above the repository.
+        is_top = harness != "claude-code" and os.path.exists(os.path.join(folder, ".git"))
+        folder, below = folder if is_top else os.path.dirname(folder), folder
+    return {path: os.path.getsize(path) for path in paths if os.path.isfile(path)}
 
 
 def git_facts(cwd: str | os.PathLike[str], seconds: float = 0.4) -> dict[str, Any]:

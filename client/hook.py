@@ -13,7 +13,7 @@ import time
 if __name__ == "__main__":  # -S leaves out the folder that we are installed in
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
 
-from stallwatch.client.context import git_facts, labels
+from stallwatch.client.context import git_facts, labels, rule_files
 from stallwatch.client.spool import Spool
 from stallwatch.client.transport import Json, json_object, request
 
@@ -29,15 +29,16 @@ def forward(connection_file: str, payload: Json) -> Json | None:
     if payload == PING:
         return _ping(connection["url"], connection["token"])
     spool = Spool(connection)
+    harness = os.path.basename(connection_file).removesuffix(".json")
     added = {
         "id": os.urandom(12).hex(),
         "time": _now(),
         "labels": labels(connection.get("labels")),
         "git": (folder := _starts_in(payload)) and git_facts(folder, PATIENCE / 2),
+        "rules": folder and rule_files(harness, folder),
         "lost": (lost := spool.take_lost()),
     }
     body = json.dumps(payload | {"stallwatch": {name: value for name, value in added.items() if value}})
-    harness = os.path.basename(connection_file).removesuffix(".json")
     return spool.deliver(f"/v1/hooks/{harness}", body.encode(), give_up - time.monotonic(), lost)
 
 

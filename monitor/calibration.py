@@ -4,8 +4,6 @@ import math
 
 from pydantic import BaseModel
 
-from stallwatch.monitor.record import DEFECTS
-
 RISK_WITHOUT_EVIDENCE = 0.03
 RISK_AT_CUT = 0.55
 
@@ -24,4 +22,19 @@ def _logit(risk: float) -> float:
     return math.log(risk / (1 - risk))
 
 
-PRIORS = Calibration(version=1, cuts=dict.fromkeys(DEFECTS, 0.5))
+PRIORS = Calibration(
+    version=1,
+    cuts={
+        "ghost_context": 0.2,
+        "oversized_rules": 0.25,
+        "context_thrashing": 0.3,
+        "duplicate_step": 0.55,
+        "tool_call_chain": 0.6,
+        "dead_step": 0.35,
+        "long_chain": 0.5,
+        "wrapper_workflow": 0.45,
+        "context_coupling": 0.55,
+        "inconsistent_interface": 0.35,
+        "weak_tool": 0.55,
+    },
+)

@@ -10,6 +10,7 @@ from datetime import datetime
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.hooks import claude_code, codex, gemini_cli, opencode
 from stallwatch.monitor.readers.base import Json
+from stallwatch.monitor.text import digest
 
 HOOKS: dict[str, Callable[[Json], Iterator[Json]]] = {
     "claude-code": claude_code.translate,
@@ -39,6 +40,8 @@ def hook_events(harness: str, payload: Json, now: datetime, delivery: str) -> li
         news += [
             {**added[name], "id": f"hook:{name}", "type": "session"} for name in ("labels", "git") if name in added
         ]
+        for path, size in (added.get("rules") or {}).items():
+            news.append({"id": f"hook:rule.{digest(path)}", "type": "rule", "name": path, "text": "", "size": size})
         if added.get("lost"):
             news.append({"id": f"hook:{delivery}.gap", "type": "gap", "lost": added["lost"]})
         return [event | envelope for event in news] + events

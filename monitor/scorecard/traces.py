@@ -5,6 +5,7 @@ from array import array
 from dataclasses import dataclass
 
 from stallwatch.monitor.scorecard import words
+from stallwatch.monitor.scorecard.conversation import Conversation
 from stallwatch.monitor.scorecard.detector import Observation
 
 COINCIDENCE = 2  # that many words which the agent was using anyway may come again by chance
@@ -21,10 +22,9 @@ class Trace:
     targets: tuple[str, ...]
 
     @classmethod
-    def of(cls, seen: Observation, used_before: set[int]) -> "Trace":
-        shown = seen.shown
-        fresh = (shown | seen.named) - used_before
-        return cls(words.packed(fresh), words.packed(shown & used_before), seen.step.targets[:TARGETS_KEPT])
+    def of(cls, seen: Observation, conversation: Conversation) -> "Trace":
+        fresh = (seen.shown | seen.named) - conversation.vocabulary - conversation.said
+        return cls(words.packed(fresh), words.packed(seen.shown - fresh), seen.step.targets[:TARGETS_KEPT])
 
     def is_used_by(self, later: Observation, said: set[int]) -> bool:
         return (

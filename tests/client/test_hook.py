@@ -15,6 +15,7 @@ from stallwatch.client import hook
 from stallwatch.client.context import git_facts
 from stallwatch.client.spool import MAX_ENTRY_BYTES, Spool
 from stallwatch.connect.hooks import Plugin
+from stallwatch.monitor.hooks import hook_events
 from tests.support.receiver import Receiver, http
 
 CALL = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_input": {"command": "echo 日本"}}
@@ -171,8 +172,22 @@ def test_git_is_asked_only_at_a_sessions_start(forwarder, monitor, git):
     folder = str(git.folder)
     created = {"hook": "event", "event": {"type": "session.created", "properties": {"info": {"directory": folder}}}}
     for payload in ({"hook_event_name": "SessionStart", "cwd": folder}, created, CALL | {"cwd": folder}):
-        forwarder(payload, PATH=os.environ["PATH"])
+        forwarder(payload, PATH=os.environ["PATH"], HOME=folder)
     assert ["git" in added for added in monitor.bodies("stallwatch")] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("harness", "name", "sizes"), [("claude-code", "CLAUDE.md", [10, 20]), ("gemini-cli", "GEMINI.md", [20])]
+)
+def test_rule_files_are_reported_by_size_as_far_up_as_the_harness_looks(forwarder, monitor, git, harness, name, sizes):
+    (git.folder.parent / name).write_text("x" * 10)
+    (git.folder / name).write_text("y" * 20)
+    (git.folder / "src").mkdir()
+    monitor.up()
+    forwarder.file = forwarder.file.with_stem(harness)
+    forwarder({"hook_event_name": "SessionStart", "session_id": "s", "cwd": str(git.folder / "src")}, HOME="/nowhere")
+    events = hook_events(harness, monitor.arrivals[0].body, datetime.now(), "d")
+    assert sorted(event["size"] for event in events if event["type"] == "rule") == sizes
 
 
 def test_git_facts(git, tmp_path):

@@ -10,6 +10,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.scorecard.defects import DuplicateStep
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.watching import Watching
 from stallwatch.streams import tables
@@ -17,6 +18,7 @@ from stallwatch.streams.database import Unavailable
 from stallwatch.streams.journal import Journal, Writer
 from stallwatch.streams.metrics import HOLD, Metrics
 from stallwatch.streams.pipeline import Pipeline
+from tests.support.chaos import chaotic_family
 from tests.support.engine import IDLE, INTAKE, events_in, records_of
 from tests.support.transcript import LONG_AGO, Transcript, healthy, stuck
 
@@ -92,6 +94,25 @@ def test_any_batches_with_repeats_through_writers_that_take_turns_give_the_recor
         assert monitors[0].agrees_with_scan(TWO_EPISODES[:done])
     assert list(monitors[0].journal.events("twice")) == TWO_EPISODES
     assert sum(monitor.raised() for monitor in monitors) == 2
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_batches_give_every_detector_s_findings_once_also_across_a_family(open_monitor, seed):
+    chance, monitors, done = random.Random(seed), [open_monitor(), open_monitor()], 0
+    events = chaotic_family(seed, 300)
+    while done < len(events):
+        start, done = chance.randint(max(0, done - 9), done), done + chance.choice([1, 2, 7, 150])
+        assert chance.choice(monitors).ingest(events[start:done]) == []
+    assert monitors[0].agrees_with_scan(events)
+    listed = {summary.session: summary.defects for summary in monitors[0].journal.summaries(10)[0]}
+    assert listed == {record.session: record.defects for record in records_of(events, monitors[0].now)}
+    assert listed["chaos"]["context_coupling"].evidence > 0
+
+
+def test_a_detector_s_fault_is_counted_and_costs_no_event(monitor, monkeypatch):
+    monkeypatch.setattr(DuplicateStep, "observe", lambda *_: 1 / 0)
+    assert (monitor.ingest(STUCK), monitor.raised()) == ([], 1)
+    assert b'stallwatch_detector_errors_total{detector="duplicate_step"} 1.0' in monitor.metrics.text()
 
 
 def test_writers_at_the_same_moment_store_each_event_once(open_monitor):

@@ -34,8 +34,10 @@ def records_of(events, now=NOW):
 class Agent:
     """Tells a story to the real engine."""
 
-    def __init__(self, **watching):
-        self.session = Session("story", Watching(**watching))
+    def __init__(self, name="story", parent=None, **watching):
+        self.session = Session(name, Watching(**watching))
+        self.events = []
+        self._envelope = {"v": 1, "session": name, "parent": parent}
         self.steps = []
         self.found = []
         self._alerts = {}
@@ -53,6 +55,12 @@ class Agent:
     def patterns(self):
         return [(alert.step, alert.pattern) for alert in self.alerts]
 
+    def defect(self, name):
+        return self.session.summary().defects[name]
+
+    def control(self, part):
+        return self.session.summary().control[part]
+
     def findings(self, name):
         return [(f.step, tuple(f.related)) for f in self.found if f.defect == name and not f.exempt]
 
@@ -60,7 +68,8 @@ class Agent:
         return [(f.step, f.exempt) for f in self.found if f.defect == name and f.exempt]
 
     def emit(self, type, **fields):
-        event = INTAKE.admit({"v": 1, "id": str(next(self._ids)), "session": "story", "type": type, **fields}, NOW)
+        event = INTAKE.admit({**self._envelope, "id": str(next(self._ids)), "type": type, **fields}, NOW)
+        self.events.append(event)
         update = self.session.apply(event)
         assert update.faults == []
         self.steps += update.steps
@@ -85,3 +94,15 @@ class Agent:
 
     def hears(self, text, role="user"):
         return self.emit("message", role=role, text=text)
+
+    def says(self, text):
+        return self.hears(text, "agent")
+
+    def uses_context(self, tokens):
+        return self.emit("usage", context=tokens)
+
+    def works(self, steps):
+        """Steps that each bring something new, and have nothing to do with any other."""
+        for _ in range(steps):
+            self.edit(f"notes/n{next(self._ids)}.txt", "a", "b")
+        return self

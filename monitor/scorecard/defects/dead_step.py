@@ -74,7 +74,7 @@ class DeadStep(Detector):
             return
         steers = bool(result.failure) or (result.empty and step.operation in LOOKS)
         if steers or seen.shown:  # the use of a bare number or "yes" leaves no trace
-            trace = Trace.of(seen, self.conversation.vocabulary)
+            trace = Trace.of(seen, self.conversation)
             self._pending.append(
                 _Pending(step.number, step.batch, step.call, step.summary, trace, self._exemption(seen), steers)
             )

@@ -10,6 +10,7 @@ from stallwatch.monitor.record import Finding
 from stallwatch.monitor.results import LOOKS
 from stallwatch.monitor.scorecard.conversation import Conversation
 from stallwatch.monitor.scorecard.detector import WINDOW, Detector, Observation, excuse_for
+from stallwatch.monitor.steps import Gain
 from stallwatch.monitor.stuck.excuses import Excuse
 from stallwatch.monitor.text import digest
 
@@ -27,6 +28,7 @@ _PASSING_FAULT = re.compile(
 
 class _Asked(NamedTuple):
     step: int
+    call: str
     result: str | None
     world: int
     compactions: int
@@ -56,14 +58,16 @@ class DuplicateStep(Detector):
         self._hits *= 1 - 1 / WINDOW
         if step.result.status in ("declined", "cancelled") or (step.operation == "wait" and not step.polls):
             return
-        same_call = self._asked.get(step.call)
-        reworded = self._reworded(seen)
-        earlier = reworded or same_call
-        equal = earlier is not None and step.result.digest is not None and earlier.result == step.result.digest
+        question = _question(seen)
+        reworded = self._reworded(seen, question)
+        earlier = reworded or self._asked.get(question)
+        equal = earlier is not None and _is_equal(seen, earlier)
         now = step.time.timestamp() if step.time else None
         times, since = (earlier.times + 1, earlier.since) if earlier and equal else (1, now)
-        asked = _Asked(step.number, step.result.digest, step.world, self.conversation.compactions, times, since)
-        self._asked.swap(step.call, asked)
+        asked = _Asked(
+            step.number, step.call, step.result.digest, step.world, self.conversation.compactions, times, since
+        )
+        self._asked.swap(question, asked)
         if earlier and (equal or _searches_twice(seen, earlier)):
             exempt = self._exemption(seen, earlier, asked)
             self._hits += not exempt
@@ -73,7 +77,7 @@ class DuplicateStep(Detector):
         if step.result.digest or self.value is not None:
             self.value = 1 - math.exp(-self._hits / HITS)
 
-    def _reworded(self, seen: Observation) -> _Asked | None:
+    def _reworded(self, seen: Observation, question: str) -> _Asked | None:
         """The step before, if this one fails alike and differs from it only in spacing, quoting or case."""
         step = seen.step
         wording = (
@@ -81,8 +85,8 @@ class DuplicateStep(Detector):
             if step.result.failure
             else None
         )
-        (call, last), self._last = self._last, (step.call, wording)
-        return self._asked.get(call) if wording and wording == last and call != step.call else None
+        (call, last), self._last = self._last, (question, wording)
+        return self._asked.get(call) if wording and wording == last and call != question else None
 
     def _exemption(self, seen: Observation, earlier: _Asked, now: _Asked) -> str | None:
         step, failed = seen.step, seen.step.result.failure is not None
@@ -106,6 +110,22 @@ class DuplicateStep(Detector):
         if failed and _PASSING_FAULT.search(seen.pair.output[-300:]):
             return "a retry after a passing fault"
         return None
+
+
+def _question(seen: Observation) -> str:
+    """The same lines of a file are one question, whichever tool or program shows them."""
+    reads = seen.action.reads
+    is_plain_read = seen.step.operation == "read" and len(reads) == len(seen.step.targets) == 1 and reads[0].first
+    return repr(reads) if is_plain_read else seen.step.call
+
+
+def _is_equal(seen: Observation, earlier: _Asked) -> bool:
+    step = seen.step
+    if step.result.digest is None or earlier.result == step.result.digest:
+        return step.result.digest is not None
+    # Two tools number the same lines in two ways.
+    reread = step.operation == "read" and step.gain is Gain.NOTHING and not step.result.failure
+    return reread and earlier.call != step.call and earlier.world == step.world
 
 
 def _searches_twice(seen: Observation, earlier: _Asked) -> bool:

@@ -87,7 +87,7 @@ class GhostContext(Detector):
                 yield self.finding(worst.step, why, related, "pinned memory" if worst.pinned else None)
 
     def _keep(self, seen: Observation) -> None:
-        step, trace = seen.step, Trace.of(seen, self.conversation.vocabulary)
+        step, trace = seen.step, Trace.of(seen, self.conversation)
         pinned = step.tool.lower() == "skill" or any(map(_PINNED.search, step.targets))
         about = (step.number, seen.pair.call.call_id, step.call, step.summary, seen.tokens, seen.action.reads[:1])
         self._segments.append(_Segment(*about, trace, pinned, needed_at=step.number))

@@ -26,7 +26,7 @@ class OversizedRules(Detector):
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
-        self._rules: Recent[str, int] = Recent(RULES)
+        self._by_origin: dict[str, Recent[str, int]] = {}
         self._talk = 0
         """Characters of conversation before the first request."""
         self._opening: int | None = None
@@ -35,7 +35,8 @@ class OversizedRules(Detector):
     def hear(self, event: events.Event) -> Iterable[Finding]:
         match event:
             case events.Rule():
-                self._rules.swap(event.name, tokens_of(event.size or len(event.text)))
+                rules = self._by_origin.setdefault(event.origin, Recent(RULES))
+                rules.swap(event.name, tokens_of(event.size or len(event.text)))
             case events.Message(role="user" | "summary" | "harness") if self._opening is None:
                 self._talk += event.size or len(event.text)
             case events.Usage(context=int(context)) if self._opening is None and context:
@@ -48,15 +49,17 @@ class OversizedRules(Detector):
 
     def observe(self, seen: Observation) -> Iterator[Finding]:
         window, tools = self.conversation.window, sum(self.conversation.tools.values())
-        if not window or not (self._rules or self._opening):
+        # One origin's system prompt may hold another's rule files, so they are not added.
+        rules: dict[str, int] = max(self._by_origin.values(), key=lambda sizes: sum(sizes.values()), default={})
+        if not window or not (rules or self._opening):
             return
-        fixed = max(sum(self._rules.values()) + tools, self._opening or 0)
-        needed = [name for name in self._rules if self._is_needed(name)] if fixed >= NOTABLE * window else []
-        self.value = min(1, (fixed - sum(self._rules[name] for name in needed)) / window)
+        fixed = max(sum(rules.values()) + tools, self._opening or 0)
+        needed = [name for name in rules if self._is_needed(name)] if fixed >= NOTABLE * window else []
+        self.value = min(1, (fixed - sum(rules[name] for name in needed)) / window)
         counts = self.value >= NOTABLE
         if fixed >= NOTABLE * window and counts not in self._reported:
             self._reported.add(counts)
-            parts = {f"`{excerpt(name[-60:], 60)}`": size for name, size in self._rules.items()} | {"tools": tools}
+            parts = {f"`{excerpt(name[-60:], 60)}`": size for name, size in rules.items()} | {"tools": tools}
             largest = max(parts, key=parts.__getitem__)
             why = f"Instructions and tools take ~{fixed:,} tokens, {fixed / window:.0%} of the window of {window:,}"
             why += f"; most goes to {largest} (~{parts[largest]:,})." if parts[largest] * 3 > fixed else "."

@@ -1,0 +1,346 @@
+"""Each defect in a short story, and its innocent twins."""
+
+import pytest
+
+from tests.support.engine import Agent, records_of
+
+
+def code(name, lines=20):
+    return "\n".join(f"def {name}_part{number}(): return {number}" for number in range(lines))
+
+
+def test_what_the_log_cannot_show_is_unobservable_and_stays_out_of_the_scores(agent):
+    summary = agent.run("ls", "app.py").session.summary()
+    seen = {name for name, defect in summary.defects.items() if defect.observable}
+    assert seen == {"duplicate_step", "tool_call_chain", "dead_step", "long_chain"}
+    assert summary.dimensions == {"context": None, "tool_use": 0.97, "workflow": None, "tool_ecosystem": None}
+    assert (summary.pb, summary.fragile, summary.defects["weak_tool"].risk) == (None, None, None)
+
+
+def test_calls_without_results_show_no_duplicates(agent):
+    for number in range(4):
+        agent.emit("call", tool="Bash", args={"command": "ls"}, reply=str(number))
+    assert [name for name, defect in agent.session.summary().defects.items() if defect.observable] == ["long_chain"]
+
+
+class TestGhostContext:
+    def test_a_large_result_that_nothing_uses(self, agent):
+        agent.uses_context(20_000).read("dump.py", code("dump", 1500)).works(12)
+        assert agent.findings("ghost_context") == [(1, ())]
+        assert agent.defect("ghost_context").band == "error"
+
+    def test_one_that_is_in_use_is_none(self, agent):
+        agent.uses_context(20_000).read("dump.py", code("dump", 1500))
+        for number in range(4):
+            agent.works(3).edit("dump.py", f"old {number}", "new")
+        assert agent.defect("ghost_context").evidence == 0
+
+    def test_superseded_copies_add_up(self, agent):
+        agent.uses_context(20_000)
+        for number in range(5):
+            agent.read("app.py", code(f"v{number}", 250)).edit("app.py", f"old {number}", "new").works(2)
+        assert agent.findings("ghost_context") == [(1, (5, 9, 13))]
+
+    @pytest.mark.parametrize("cleared", [None, ["big"]])
+    def test_a_compaction_drops_it(self, agent, cleared):
+        agent.uses_context(20_000).emit("call", call_id="big", tool="Read", args={"file_path": "dump.py"})
+        agent.emit("result", call_id="big", output=code("dump", 1500)).emit("compaction", cleared=cleared).works(12)
+        assert agent.findings("ghost_context") == []
+
+    def test_memory_is_exempt(self, agent):
+        agent.uses_context(20_000).read("/repo/AGENTS.md", code("rule", 1500)).works(12)
+        assert (agent.exempted("ghost_context"), agent.defect("ghost_context").evidence) == ([(1, "pinned memory")], 0)
+
+
+class TestOversizedRules:
+    def test_rules_and_tools_count_against_the_window(self, agent):
+        agent.emit("session", context_window=100_000).emit("rule", name="CLAUDE.md", text="x" * 150_000)
+        agent.emit("tool", name="t", description="y" * 10_000).run("ls").run("pwd")
+        assert (agent.findings("oversized_rules"), agent.defect("oversized_rules").evidence) == ([(1, ())], 0.4)
+        assert "CLAUDE.md" in agent.found[0].why
+
+    @pytest.mark.parametrize(("task", "evidence"), [("Go.", 0.4), ("x" * 210_000, 0.05)], ids=["short", "long"])
+    def test_else_the_first_request_less_the_task_and_the_model_s_listed_window(self, agent, task, evidence):
+        agent.hears(task).emit("usage", model="claude-haiku-4-5", context=80_000).run("ls")
+        assert agent.defect("oversized_rules").evidence == evidence
+
+    def test_a_log_that_opens_in_mid_conversation_does_not_tell(self):
+        agent = Agent(context_window=100_000).emit("session", continued=True).hears("Go on.").uses_context(80_000)
+        assert not agent.run("ls").defect("oversized_rules").observable
+
+    def test_a_rule_file_that_two_origins_tell_of_counts_once(self):
+        agent = Agent(context_window=100_000).emit("rule", origin="hook", name="GEMINI.md", text="", size=60_000)
+        agent.emit("rule", origin="otlp-logs", name="system prompt", text="x" * 80_000).run("ls")
+        assert agent.defect("oversized_rules").evidence == 0.2
+
+    def test_a_specification_that_the_task_needs_is_exempt(self):
+        agent = Agent(context_window=100_000).emit("rule", name="docs/spec.md", text="x" * 160_000)
+        agent.hears("Implement all of the spec.").run("ls")
+        assert agent.exempted("oversized_rules") == [(1, "the task needs a whole specification")]
+        assert agent.defect("oversized_rules").evidence == 0
+
+
+class TestContextThrashing:
+    def load(self, agent, names="abc"):
+        for name in names:
+            agent.read(f"{name}.py", code(name))
+        return agent
+
+    @pytest.mark.parametrize("told", [True, False])
+    def test_the_same_files_after_each_compaction_or_drop_in_tokens(self, agent, told):
+        for _ in range(3):
+            self.load(agent.uses_context(20_000)).uses_context(150_000)
+            if told:
+                agent.emit("compaction")
+        assert agent.findings("context_thrashing")[-3:] == [(7, (4,)), (8, (5,)), (9, (6,))]
+        assert agent.defect("context_thrashing").evidence == 1
+
+    def test_one_sweep_over_many_files_is_none(self, agent):
+        for names in ("abc", "def", "ghi"):
+            self.load(agent, names).emit("compaction")
+        assert agent.defect("context_thrashing").evidence == 0
+
+    def test_a_re_read_before_an_edit_is_exempt(self, agent):
+        self.load(agent).emit("compaction").read("a.py", code("a")).edit("a.py", "x", "y").works(4)
+        assert agent.exempted("context_thrashing") == [(4, "a re-read before an edit")]
+        assert agent.defect("context_thrashing").evidence == 0
+
+
+class TestDuplicateStep:
+    def test_rerunning_a_failing_test_untouched(self, agent):
+        agent.fail("pytest", "1 failed").run("ls", "app.py").fail("pytest", "1 failed")
+        assert agent.findings("duplicate_step") == [(3, (1,))]
+
+    def test_the_same_lines_by_another_tool(self, agent):
+        assert agent.read("a.py", "1→x = 1").run("cat a.py", "x = 1").findings("duplicate_step") == [(2, (1,))]
+
+    def test_a_failing_call_with_other_quotes(self, agent):
+        agent.use("query", {"sql": "SELECT 'a'"}, "denied", "error").use(
+            "query", {"sql": 'select "a"'}, "denied", "error"
+        )
+        assert agent.findings("duplicate_step") == [(2, (1,))]
+
+    def test_another_result_or_a_new_prompt_is_none(self, agent):
+        agent.run("tail log", "one").run("tail log", "two").hears("Look again.").run("tail log", "two")
+        assert agent.findings("duplicate_step") == agent.exempted("duplicate_step") == []
+
+    @pytest.mark.parametrize(
+        ("lap", "reason"),
+        [
+            (lambda a: a.fail("pytest", "1 failed").works(1), "files changed in between"),
+            (lambda a: a.run("pytest", "3 passed in 1s"), "a rerun of tests"),
+            (lambda a: a.fail("curl api", "503 Service Unavailable"), "a retry after a passing fault"),
+            (lambda a: a.read("a.py").emit("compaction"), "the context was compacted in between"),
+        ],
+    )
+    def test_an_exemption_runs_out_after_three_equal_results(self, agent, lap, reason):
+        lap(lap(lap(agent)))
+        assert [why for _, why in agent.exempted("duplicate_step")] == [reason] * 2
+        assert (agent.findings("duplicate_step"), agent.defect("duplicate_step").evidence) == ([], 0)
+        assert len(lap(agent).findings("duplicate_step")) == 1
+
+    def test_green_tests_after_each_edit_never_do(self, agent):
+        for _ in range(8):
+            agent.works(1).run("pytest", "3 passed in 1s")
+        assert agent.findings("duplicate_step") == []
+
+    def test_polling_is_exempt_for_half_an_hour(self, agent):
+        for minute in range(0, 50, 10):
+            agent.emit(
+                "call", tool="Bash", args={"command": "sleep 600; status"}, time=f"2026-01-01T10:{minute:02}:00Z"
+            )
+            agent.emit("result", output="running")
+        assert agent.exempted("duplicate_step") == [(2, "polling"), (3, "polling"), (4, "polling")]
+        assert agent.findings("duplicate_step") == [(5, (4,))]
+
+
+class TestToolCallChain:
+    def test_a_cycle_in_other_words(self, agent):
+        for flag in "abc":
+            agent.read("a.py").fail(f"make -{flag}", "no rule for all")
+        assert agent.findings("tool_call_chain") == [(6, (1, 2, 3, 4, 5))]
+        assert agent.defect("tool_call_chain").band == "error"
+
+    @pytest.mark.parametrize(("futile", "found"), [(True, 1), (False, 0)])
+    def test_new_edits_count_only_if_the_failure_stays(self, agent, futile, found):
+        for number in range(3):
+            agent.edit("a.py", f"old {number}", "new").fail("pytest", f"{3 if futile else 3 - number} failed")
+        assert len(agent.findings("tool_call_chain")) == found
+
+    @pytest.mark.parametrize(
+        ("command", "reason"),
+        [
+            ("sed -n {0}0,{0}9p a.py", "paging"),
+            ("ls d{0}", "walking a tree"),
+            ("cat {0}.py", "each shows something new"),
+        ],
+    )
+    def test_sweeps_are_exempt(self, agent, command, reason):
+        for number in range(1, 13):
+            agent.run(command.format(number), code(f"page{number}"))
+        assert (agent.exempted("tool_call_chain"), agent.defect("tool_call_chain").evidence) == ([(6, reason)], 0)
+
+
+class TestDeadStep:
+    def test_it_is_unknown_until_ten_steps_have_passed(self, agent):
+        assert agent.read("other.py", code("other")).works(9).findings("dead_step") == []
+        assert agent.works(1).findings("dead_step") == [(1, ())]
+
+    @pytest.mark.parametrize(
+        "use",
+        [
+            lambda a: a.says("It must be other_part3."),
+            lambda a: a.hears("So other_part3 is wrong.", "reasoning"),
+            lambda a: a.edit("app.py", "x", "other_part3()"),
+            lambda a: a.edit("other.py", "x", "y"),
+        ],
+    )
+    def test_a_later_call_or_message_draws_on_it(self, agent, use):
+        assert use(agent.read("other.py", code("other")).works(5)).works(10).findings("dead_step") == []
+
+    def test_a_word_that_the_agent_was_using_anyway_is_no_sign_of_use(self, agent):
+        agent.says("See shop_app.").read("other.py", "import shop_app").says("Now shop_app.").works(10)
+        assert agent.findings("dead_step") == [(1, ())]
+
+    def test_looking_around_and_passing_checks_are_exempt(self, agent):
+        agent.run("ls", "setup.cfg").run("pytest", "test_cart.py\n3 passed in 1s").works(10)
+        assert agent.exempted("dead_step") == [(1, "a first look around"), (2, "a passing check")]
+
+    @pytest.mark.parametrize(("second", "found"), [("grep -r b .", []), ("grep -r a .", [(1, (2,))])])
+    def test_an_empty_search_must_change_the_next(self, agent, second, found):
+        assert agent.run("grep -r a .").run(second).works(10).findings("dead_step") == found
+
+
+class TestLongChain:
+    def test_twice_the_usual_steps_without_a_check(self, agent):
+        assert agent.works(100).findings("long_chain") == [(72, (1,))]
+
+    def test_a_prompt_starts_afresh(self, agent):
+        assert agent.works(60).hears("Now the rest.").works(60).findings("long_chain") == []
+
+    @pytest.mark.parametrize("check", ["pytest", "git commit -m more"])
+    def test_work_that_is_checked_on_the_way_is_exempt(self, agent, check):
+        for _ in range(10):
+            agent.works(9).run(check, "3 passed in 1s")
+        assert (agent.exempted("long_chain"), agent.findings("long_chain")) == ([(72, "checked on the way")], [])
+
+
+def delegate(parent, name, brief="Do it.", **arguments):
+    parent.emit("call", tool="Task", args={"prompt": brief, **arguments}).emit("result", output="done", child=name)
+    return Agent(name, parent=parent.session.id).hears(brief)
+
+
+def family(defect, *agents):
+    """Each one's evidence, and the steps of its findings and of its exempted ones."""
+    records = records_of([event for agent in agents for event in agent.events])
+    return [
+        (
+            r.defects[defect].evidence,
+            *([f.step for f in some if f.defect == defect] for some in (r.findings, r.exempted)),
+        )
+        for r in records
+    ]
+
+
+class TestWrapperWorkflow:
+    def test_one_call_whose_result_is_the_reply(self, agent):
+        child = delegate(agent.works(1), "child").read("a.py", code("a")).says(f"Here:\n{code('a')}").emit("end")
+        assert family("wrapper_workflow", agent, child) == [(0.5, [2], []), (1, [1], [])]
+
+    @pytest.mark.parametrize(
+        "work",
+        [
+            lambda a: a.read("a.py", code("a")).says("Twenty stubs, none of which is called anywhere."),
+            lambda a: a.read("b.py").read("a.py", code("a")).says(code("a")),
+            lambda a: a.run("pytest", "3 passed").says("3 passed"),
+        ],
+    )
+    def test_a_judgement_more_calls_or_a_check_add_value(self, agent, work):
+        assert family("wrapper_workflow", agent, work(delegate(agent, "child")).emit("end")) == [(0, [], [])] * 2
+
+    def test_a_sandbox_is_exempt(self, agent):
+        child = delegate(agent, "child", subagent_type="sandbox").run("./untrusted", "hello").says("hello").emit("end")
+        assert family("wrapper_workflow", agent, child) == [(0, [], [1])] * 2
+
+    def test_without_the_child_s_steps_it_is_unobservable(self, agent):
+        delegate(agent, "child")
+        assert family("wrapper_workflow", agent) == [(None, [], [])]
+
+
+class TestContextCoupling:
+    def to_and_fro(self, agent, **role):
+        children = []
+        for number in range(3):
+            children.append(delegate(agent, f"child{number}", **role).edit("a.py", "parent's", "child's"))
+            agent.edit("a.py", "child's", "parent's")
+        return family("context_coupling", agent, *children)
+
+    def test_a_parent_rewrites_what_its_children_wrote(self, agent):
+        assert self.to_and_fro(agent) == [(0.875, [2, 4, 6], []), *[(0.875, [], [])] * 3]
+
+    def test_a_declared_critic_is_exempt(self, agent):
+        assert self.to_and_fro(agent, subagent_type="code-reviewer")[0] == (0, [], [2, 4, 6])
+
+    def test_a_plain_return_is_no_edge(self, agent):
+        child = delegate(agent.edit("a.py", "1", "2"), "child").edit("a.py", "2", "3")
+        assert family("context_coupling", agent.edit("b.py", "x", "y"), child) == [(0, [], [])] * 2
+
+    def test_siblings_are_put_in_order_by_the_clock(self, agent):
+        one, two = delegate(agent, "one"), delegate(agent, "two")
+        for second, child in enumerate([one, two, one, two]):
+            args = {"file_path": "a.py", "content": str(second)}
+            child.emit("call", tool="Write", args=args, time=f"2026-01-01T10:00:0{second}Z").emit("result", output="ok")
+        assert family("context_coupling", agent, one, two) == [(0.75, [1, 2], []), (0.75, [2], []), (0.75, [2], [])]
+
+
+class TestInconsistentInterface:
+    REFUSAL = "InputValidationError: the required parameter `uri` is missing"
+
+    def offer(self, agent):
+        for name, parameter in {"read_file": "path", "mcp__docs__read_page": "uri"}.items():
+            agent.emit("tool", name=name, parameters={"properties": {parameter: {"type": "string"}}})
+        return agent.use("read_file", {"path": "a"}, "text")
+
+    def test_one_tool_is_called_in_the_way_of_another(self, agent):
+        for page in "bc":
+            self.offer(agent).use("mcp__docs__read_page", {"path": page}, self.REFUSAL, "error")
+        assert agent.findings("inconsistent_interface") == [(2, (1,)), (4, (3,))]
+        assert agent.defect("inconsistent_interface").evidence == 0.5
+
+    def test_without_schemas_the_calls_show_it(self, agent):
+        agent.use("get_user", {"id": 1}, "Ann").use("get_order", {"order": "1"}, "shoes")
+        agent.use("get_order", {"id": 2}, "Error: unexpected keyword argument 'id'", None)
+        assert agent.findings("inconsistent_interface") == [(3, (1,))]
+
+    def test_other_failures_and_shell_flags_are_none(self, agent):
+        self.offer(agent).use("mcp__docs__read_page", {"uri": "b"}, "not found", "error")
+        agent.fail("grep --fast x", "grep: unrecognized option '--fast'")
+        assert agent.exempted("inconsistent_interface") == [(3, "a shell utility's flags")]
+        assert agent.defect("inconsistent_interface").evidence == 0
+
+
+class TestWeakTool:
+    def cats(self, agent, command="cat {}.py"):
+        for number in range(6):
+            agent.run(command.format(number), "text")
+        return agent
+
+    def test_the_shell_does_a_tool_s_job(self, agent):
+        self.cats(agent.emit("tool", name="Read"))
+        assert (agent.findings("weak_tool"), agent.defect("weak_tool").evidence) == ([(5, (1, 2, 3, 4))], 0.75)
+
+    def test_without_a_list_it_is_unobservable_until_the_tool_has_answered(self, agent):
+        assert not self.cats(agent).defect("weak_tool").observable
+        assert self.cats(agent.read("a.py")).defect("weak_tool").observable
+
+    @pytest.mark.parametrize(("tool", "command"), [("view_image", "cat {}.py"), ("Read", "cat {}.py | sort | uniq -c")])
+    def test_a_tool_that_does_not_fit_is_none(self, agent, tool, command):
+        assert self.cats(agent.emit("tool", name=tool), command).defect("weak_tool").evidence == 0
+
+    @pytest.mark.parametrize(
+        "bar",
+        [lambda a: a.hears("Do not use the Read tool."), lambda a: a.use("Read", {"file_path": "a"}, "no", "blocked")],
+    )
+    def test_a_forbidden_one_is_exempt(self, agent, bar):
+        self.cats(bar(agent.emit("tool", name="Read")))
+        assert (len(agent.exempted("weak_tool")), agent.defect("weak_tool").evidence) == (1, 0)
