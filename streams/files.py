@@ -65,6 +65,7 @@ class Logs:
     """The logs at the paths that a user gave. What is wrong with one is reported, and the others are still read."""
 
     def __init__(self, paths: Iterable[Path], intake: Intake, manifest: Manifest, say: Callable[[str], None]) -> None:
+        self.files_reached = 0
         self._faults = 0
         self._paths = paths
         self._intake = intake
@@ -76,16 +77,22 @@ class Logs:
     def faulty(self) -> bool:
         return self._faults > 0
 
+    def count_files(self) -> int:
+        """What `files_reached` will come to."""
+        return sum(sum(1 for _ in files_below(path)) if _is_folder(path) else 1 for path in self._paths)
+
     def __iter__(self) -> Iterator[Iterator[list[Event]]]:
         """For each file, its events in batches, as they are read."""
         for path in self._paths:
-            if str(path) == "-" or not os.path.isdir(path):
+            if not _is_folder(path):
+                self.files_reached += 1
                 yield self._read(path, container_of(path) if os.path.isfile(path) else None, named=True)
                 continue
             self._passed_over = found = 0
             containers = set()
             for file in files_below(path, lambda error: self._report(unreadable(error.filename, error))):
                 found += 1
+                self.files_reached += 1
                 if (container := container_of(file)) not in containers:
                     containers |= {container} - {None}
                     yield self._read(file, container, named=False)
@@ -124,6 +131,10 @@ class Logs:
     def _report(self, problem: Problem) -> None:
         self._faults += not problem.harmless
         self._say(str(problem))
+
+
+def _is_folder(path: Path) -> bool:
+    return str(path) != "-" and os.path.isdir(path)
 
 
 def _file_pieces(path: Path, reader: LogReader) -> Iterator[Iterator[Event | Problem]]:

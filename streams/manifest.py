@@ -1,4 +1,4 @@
-"""A CSV file that adds what logs lack: `config`, `task` and `outcome`, by `path`."""
+"""A CSV file that adds what logs lack: `config`, `task`, `outcome` and `scenario`, by `path`."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ from stallwatch.monitor.events import Event
 from stallwatch.monitor.text import digest
 
 _OUTCOMES = {"pass": "pass", "passed": "pass", "fail": "fail", "failed": "fail", "": ""}
-_COLUMNS = ("config", "task", "outcome")
+_COLUMNS = ("config", "task", "outcome", "scenario")
 
 
 class Manifest:
@@ -38,7 +38,9 @@ class Manifest:
             return
         id = f"manifest:{self._version}:{digest(*row.values())}"
         envelope = last.model_dump(include={"v", "session", "parent", "root"}) | {"seen": last.seen or last.time}
-        yield {**envelope, "id": id, "type": "session", "config": row["config"] or None, "task": row["task"] or None}
+        facts = {"config": row["config"] or None, "task": row["task"] or None}
+        tags = {"scenario": row["scenario"]} if row["scenario"] else None
+        yield {**envelope, "id": id, "type": "session", **facts, "tags": tags}
         if row["outcome"]:
             yield {**envelope, "id": f"{id}.outcome", "type": "outcome", "outcome": row["outcome"]}
 
@@ -59,7 +61,7 @@ class Manifest:
         else:
             raise UserError(f"{file}: no column is named `path`.")
         if not set(header) & set(_COLUMNS):
-            raise UserError(f"{file}: no column is named `config`, `task` or `outcome`.")
+            raise UserError(f"{file}: no column is named `config`, `task`, `outcome` or `scenario`.")
         for cells in rows:
             cell = dict(zip(header, map(str.strip, cells), strict=False))
             row = {name: cell.get(name, "") for name in _COLUMNS}

@@ -2,7 +2,7 @@
 
 import click
 
-from stallwatch.cli import connect, logs, roles, store
+from stallwatch.cli import connect, logs, roles, scan, store
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -20,7 +20,7 @@ for command in (
     roles.watch,
     roles.gateway,
     roles.worker,
-    logs.scan,
+    scan.scan,
     logs.convert,
     logs.send,
     logs.usage,

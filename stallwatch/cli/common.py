@@ -23,12 +23,14 @@ _SETTING_FLAGS = {
 }
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON, one session a line.")
+all_findings = click.option("--findings", "all_findings", is_flag=True, help="List every finding, also the exempted.")
 
 
 def say(message: str) -> None:
     from stallwatch.monitor.text import printable
 
-    click.echo(f"stallwatch: {printable(message)}", err=True)
+    # Not `err=True`: that writes past the stand-in with which a progress bar keeps messages above itself.
+    click.echo(f"stallwatch: {printable(message)}", file=sys.stderr)
 
 
 def write_line(line: str) -> None:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import json
 import sys
-import time
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from stallwatch.cli.common import PATH, as_json, say, with_settings, write_line
+from stallwatch.cli.common import PATH, say, with_settings, write_line
 
 if TYPE_CHECKING:
     from stallwatch.monitor.intake import Intake
@@ -19,50 +18,14 @@ if TYPE_CHECKING:
     from stallwatch.streams.files import Logs
 
 paths = click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PATH...")
-manifest = click.option("--manifest", type=PATH, metavar="FILE.csv", help="Adds config, task and outcome by path.")
+manifest = click.option("--manifest", type=PATH, metavar="FILE.csv", help="Adds config, task, outcome and scenario.")
 
 
-def _logs(paths: tuple[Path, ...], manifest: Path | None, intake: Intake) -> Logs:
+def open_logs(paths: tuple[Path, ...], manifest: Path | None, intake: Intake) -> Logs:
     from stallwatch.streams.files import Logs
     from stallwatch.streams.manifest import Manifest
 
     return Logs(paths, intake, Manifest(manifest), say)
-
-
-@click.command(short_help="Score logs. Needs no server, stores nothing.")
-@with_settings("sensitivity", "idle")
-@paths
-@as_json
-@click.option("--fail-on", type=click.Choice(["warning", "error"]), help="Exit with 1 on any alert.")
-@manifest
-def scan(
-    settings: Settings, paths: tuple[Path, ...], as_json: bool, fail_on: str | None, manifest: Path | None
-) -> None:
-    """Score logs. Needs no server, and stores nothing.
-
-    PATH is a file (also .gz), a folder or - for standard input.
-
-    \b
-    Example:  stallwatch scan ~/.claude/projects
-    """
-    from stallwatch.batch.scan import Scan
-
-    logs = _logs(paths, manifest, settings.passing_intake())
-    scanning = Scan(settings.idle, settings.watching())
-    for batches in logs:
-        scanning.add(chain.from_iterable(batches), time.time())
-    for fault in scanning.faults:
-        say(fault)
-    records = scanning.records()
-    alerted = any(record.alerts for record in records)
-    if as_json:
-        for record in records:
-            write_line(record.model_dump_json())
-    elif records:
-        from stallwatch.dashboards import terminal
-
-        terminal.show(terminal.scan_report(records))
-    sys.exit(2 if logs.faulty else 1 if fail_on and alerted else 0)
 
 
 @click.command(short_help="Write logs as standard events, or as ATIF.")
@@ -76,7 +39,7 @@ def convert(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, 
     \b
     Example:  stallwatch convert session.jsonl > events.jsonl
     """
-    logs = _logs(paths, manifest, settings.intake())
+    logs = open_logs(paths, manifest, settings.intake())
     if target == "atif":
         from stallwatch.monitor.atif_writer import to_atif
 
@@ -117,7 +80,7 @@ def send(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, fol
     from stallwatch.cli.destination import blocking_destination
 
     logging.disable()  # aiokafka logs each attempt, and we say the outcome once
-    logs = _logs(paths, manifest, settings.intake())
+    logs = open_logs(paths, manifest, settings.intake())
     sent, refused, sessions = 0, 0, set()
     with blocking_destination(settings) as deliver:
         for batch in logs.batches():
@@ -146,7 +109,7 @@ def usage(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
     from stallwatch.batch.usage import count_days, totals
     from stallwatch.cli.store import open_journal
 
-    logs = _logs(paths, None, settings.passing_intake())
+    logs = open_logs(paths, None, settings.passing_intake())
     days = count_days(event for batch in logs.batches() for event in batch) if paths else open_journal(settings).days()
     if as_json:
         write_line("\n".join(total.model_dump_json() for total in totals(days)))

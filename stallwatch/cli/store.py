@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from stallwatch.cli.common import as_json, say, with_settings, write_line
+from stallwatch.cli.common import all_findings, as_json, say, with_settings, write_line
 
 if TYPE_CHECKING:
     from stallwatch.monitor.record import Record
@@ -55,13 +55,14 @@ def sessions(settings: Settings, as_json: bool, limit: int | None) -> None:
         say("No sessions yet.")
 
 
-@click.command(short_help="Show a stored session, its alerts and their steps.")
+@click.command(short_help="Show a stored session: alerts, scorecard and findings.")
 @with_settings("database")
 @click.argument("id")
 @as_json
 @click.option("--steps", "all_steps", is_flag=True, help="List every step, not just the alerts' and the last.")
-def show(settings: Settings, id: str, as_json: bool, all_steps: bool) -> None:
-    """Show a stored session, its alerts and their steps. The start of an ID is enough.
+@all_findings
+def show(settings: Settings, id: str, as_json: bool, all_steps: bool, all_findings: bool) -> None:
+    """Show a stored session: its alerts, scorecard, findings and steps. The start of an ID is enough.
 
     \b
     Example:  stallwatch show 4f1c9a20
@@ -74,7 +75,7 @@ def show(settings: Settings, id: str, as_json: bool, all_steps: bool) -> None:
     from stallwatch.dashboards import terminal
     from stallwatch.monitor.session import steps_of
 
-    terminal.show(terminal.session_report(record, steps_of(journal.events(record.session)), all_steps))
+    terminal.show(terminal.session_report(record, steps_of(journal.events(record.session)), all_steps, all_findings))
 
 
 @click.command(short_help="Say whether a session's task passed.")

@@ -1,0 +1,25 @@
+"""Which sessions are the worst, and which fail a gate."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from stallwatch.monitor.record import Band, Record
+
+
+def worst_first(records: Iterable[Record]) -> list[Record]:
+    """By alerts, then by defects in the error and the warning band, then by PB. Among equals, no PB comes last."""
+
+    def rank(record: Record) -> tuple[float, ...]:
+        bands = Counter(defect.band for defect in record.defects.values())
+        alerts = not record.open_alerts, not record.alerts
+        return *alerts, -bands["error"], -bands["warning"], record.pb is None, record.pb or 0
+
+    return sorted(records, key=rank)
+
+
+def objections(record: Record, gate: Band) -> list[str]:
+    """Why the session fails the gate, if it does. Any alert counts as an error, also one that has resolved."""
+    reasons = [f"{alert.kind} alert at step {alert.step}" for alert in record.alerts]
+    for band in ("error",) if gate == "error" else ("error", "warning"):
+        reasons += [f"{name} {band} (risk {d.risk:.2f})" for name, d in record.defects.items() if d.band == band]
+    return reasons

@@ -1,0 +1,21 @@
+"""Sessions as text for a person. A log's words are never read as markup or as terminal codes."""
+
+from stallwatch.dashboards.terminal.ranking import alert_notes, ranking_table, tally
+from stallwatch.dashboards.terminal.screen import WIDE, as_text, show, width
+from stallwatch.dashboards.terminal.session import session_card, session_report
+from stallwatch.dashboards.terminal.sessions import session_table
+from stallwatch.dashboards.terminal.usage import usage_report
+
+__all__ = [
+    "WIDE",
+    "alert_notes",
+    "as_text",
+    "ranking_table",
+    "session_card",
+    "session_report",
+    "session_table",
+    "show",
+    "tally",
+    "usage_report",
+    "width",
+]

@@ -1,0 +1,75 @@
+"""Single values as text."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+
+from stallwatch.monitor.record import Alert, Cost, Summary
+from stallwatch.monitor.text import printable
+
+UNKNOWN = "-"
+BAND_STYLES = {"none": "", "warning": "yellow", "error": "bold red"}
+_UUID = re.compile(r"^[\da-f]{8}-[\da-f-]{27}")
+
+
+def text(words: str | None, style: str = "") -> Text:
+    return Text(printable(words or UNKNOWN), style)
+
+
+def score(value: float | None, style: str = "") -> Text:
+    return Text(UNKNOWN, "dim") if value is None else Text(f"{value:.2f}", style)
+
+
+def cost(usd: float | None) -> str:
+    return UNKNOWN if usd is None else f"${usd:,.2f}"
+
+
+def moment(time: datetime | None) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M}" if time else UNKNOWN
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def shortened(name: str, room: int) -> str:
+    """Without its middle, since names that are alike differ at one end or the other.
+
+    >>> shortened("mini-swe-agent/gemini-3-pro", 16)
+    'mini-sw…ni-3-pro'
+    """
+    if cell_len(name := printable(name)) <= room:
+        return name
+    return f"{set_cell_size(name, (room - 1) // 2)}…{set_cell_size(name[::-1], room // 2)[::-1]}"
+
+
+def short_ids(ids: Iterable[str]) -> dict[str, str]:
+    """UUIDs are cut where they still differ. Those that grow with time, as Codex's do, share their first digits."""
+    uuids = {id: found[0] if (found := _UUID.match(id)) else "" for id in ids}
+    distinct = set(uuids.values())
+    length = next(length for length in (8, 13, 18, 36) if len({uuid[:length] for uuid in distinct}) == len(distinct))
+    return {id: uuid[:length] + id.removeprefix(uuid) for id, uuid in uuids.items()}
+
+
+def alert_state(summary: Summary) -> Text:
+    if summary.open_alerts:
+        return Text(",".join(summary.open_alerts), "bold red")
+    return Text("earlier" if summary.alert_count else "", "yellow")
+
+
+def alert_line(alert: Alert) -> Text:
+    resolved = "" if alert.resolved_step is None else f", resolved at step {alert.resolved_step}"
+    heading = Text(f"{alert.kind} at step {alert.step}{resolved}: ", "yellow" if resolved else "bold red")
+    notes = [_episode_cost(alert.cost)] if alert.cost else []
+    notes += [] if alert.label is None else [f"Marked as {'right' if alert.label else 'wrong'}."]
+    return Text.assemble(heading, text(alert.why), Text("".join(f" {note}" for note in notes), "dim"))
+
+
+def _episode_cost(spent: Cost) -> str:
+    parts = [counted(spent.steps, "step")]
+    parts += [] if spent.tokens is None else [f"{spent.tokens:,} tokens"]
+    parts += [] if spent.usd is None else [cost(spent.usd)]
+    return f"Cost: {', '.join(parts)}."

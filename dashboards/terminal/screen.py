@@ -1,0 +1,62 @@
+"""Where views are printed, and how they are laid out."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+WIDE = 200  # where there is no edge to fold at
+GAP = 2  # between columns
+
+Columns = Mapping[str, Sequence[Text]]
+"""Each column's cells, by its heading."""
+
+
+def show(view: RenderableType) -> None:
+    _console().print(view)
+
+
+def width() -> int:
+    return _console().width
+
+
+def as_text(view: RenderableType, width: int = WIDE) -> str:
+    console = Console(width=width, color_system=None)
+    with console.capture() as captured:
+        console.print(view)
+    return captured.get()
+
+
+def table(*columns: Column) -> Table:
+    return Table(*columns, box=None, pad_edge=False, header_style="dim")
+
+
+def table_of(columns: Columns, right: Sequence[str] = ()) -> Table:
+    view = table(
+        *(Column(Text(name), justify="right" if name in right else "left", overflow="fold") for name in columns)
+    )
+    for row in zip(*columns.values(), strict=True):
+        view.add_row(*row)
+    return view
+
+
+def span(columns: Columns) -> int:
+    """The room that they take, with a gap after each."""
+    lines = ([Text(name), *(line for cell in cells for line in cell.split())] for name, cells in columns.items())
+    return sum(max(line.cell_len for line in column) + GAP for column in lines)
+
+
+def indented(view: RenderableType) -> Padding:
+    return Padding(view, (0, 0, 0, 2), expand=False)
+
+
+def paragraphs(views: Iterable[RenderableType]) -> Group:
+    return Group(*[part for view in views for part in ("", view)][1:])
+
+
+def _console() -> Console:
+    return Console() if sys.stdout.isatty() or os.environ.get("COLUMNS", "").isdigit() else Console(width=WIDE)

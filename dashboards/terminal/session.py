@@ -1,0 +1,71 @@
+"""One session in full."""
+
+from collections.abc import Iterable
+
+from rich.console import Group
+from rich.table import Column, Table
+from rich.text import Text
+
+from stallwatch.dashboards.terminal import screen
+from stallwatch.dashboards.terminal.cells import alert_line, cost, moment, text
+from stallwatch.dashboards.terminal.findings import finding_lists
+from stallwatch.dashboards.terminal.scorecard import scorecard
+from stallwatch.monitor.record import Record
+from stallwatch.monitor.steps import Step
+
+LAST_STEPS = 5
+
+
+def session_card(record: Record, all_findings: bool) -> Group:
+    alerts = Group(*map(alert_line, record.alerts)) if record.alerts else Text("No alerts.")
+    return screen.paragraphs([_facts(record), alerts, scorecard(record), *finding_lists(record, all_findings)])
+
+
+def session_report(record: Record, steps: Iterable[Step], all_steps: bool, all_findings: bool) -> Group:
+    timeline = [_step_table(record, steps, all_steps)] if record.steps else []
+    return screen.paragraphs([session_card(record, all_findings), *timeline])
+
+
+def _facts(record: Record) -> Table:
+    counts = (f"{count:,} {name.replace('_', ' ')}" for name, count in record.tokens if count is not None)
+    facts = {
+        "session": record.session,
+        "parent": record.parent,
+        "state": record.state,
+        "config": record.config,
+        "task": record.task,
+        "outcome": record.outcome,
+        "tags": ", ".join(f"{name}={value}" for name, value in record.tags.items()),
+        "time": record.started and f"{moment(record.started)} to {moment(record.updated)}",
+        "steps": str(record.steps),
+        "tokens": ", ".join(counts),
+        "cost": None if record.cost_usd is None else cost(record.cost_usd),
+        "unpriced": ", ".join(record.unpriced_models),
+        "repository": " ".join(
+            filter(None, (record.repository, record.base_commit, "(dirty)" if record.dirty else None))
+        ),
+        "lost": f"{record.lost_events:,} events" if record.lost_events else None,
+        "source": record.source,
+    }
+    head = Table.grid(Column(style="dim"), Column(overflow="fold"), padding=(0, 2))
+    for name, value in facts.items():
+        if value:
+            head.add_row(name, text(value, "bold" if name == "session" else ""))
+    return head
+
+
+def _step_table(record: Record, steps: Iterable[Step], all_steps: bool) -> Table:
+    looping = {number for alert in record.alerts for number in (*alert.related, alert.step)}
+    table = screen.table(Column("step", justify="right", no_wrap=True), *map(Column, ("call", "status", "result")))
+    last = 0
+    for step in steps:
+        if all_steps or step.number in looping or step.number > record.steps - LAST_STEPS:
+            if step.number > last + 1:
+                table.add_row("…", style="dim")
+            status = (
+                "error" if step.result.failure else step.result.status or ("" if step.result.digest else "no result")
+            )
+            style = "red" if step.number in looping else None
+            table.add_row(str(step.number), text(step.summary), status, text(step.result.gist), style=style)
+            last = step.number
+    return table

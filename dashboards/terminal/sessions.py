@@ -1,0 +1,40 @@
+"""The list of stored sessions."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from rich.table import Table
+from rich.text import Text
+
+from stallwatch.dashboards.terminal import screen
+from stallwatch.dashboards.terminal.cells import UNKNOWN, alert_state, cost, moment, score, short_ids, text
+from stallwatch.monitor.record import Summary
+from stallwatch.monitor.text import excerpt
+
+
+def session_table(summaries: Sequence[Summary], width: int | None = None) -> Table:
+    names = short_ids(s.session for s in summaries)
+    columns = {  # the last ones go first where the terminal is narrow
+        "session": [text(names[s.session]) for s in summaries],
+        "alert": [alert_state(s) for s in summaries],
+        "state": [Text(s.state) for s in summaries],
+        "steps": [Text(str(s.steps)) for s in summaries],
+        "PB": [score(s.pb) for s in summaries],
+        "updated": [Text(moment(s.updated)) for s in summaries],
+        "project": [text(excerpt(s.tags.get("project", ""), 24)) for s in summaries],
+        "cost": [Text(cost(s.cost_usd)) for s in summaries],
+        "tokens": [Text(_tokens(s)) for s in summaries],
+        "harness": [text(excerpt(s.harness or "", 24)) for s in summaries],
+    }
+    ends = accumulate(screen.span({name: cells}) for name, cells in columns.items())
+    room = (width or screen.width()) + screen.GAP
+    shown = [name for number, (name, end) in enumerate(zip(columns, ends, strict=True)) if number < 2 or end <= room]
+    return screen.table_of({name: columns[name] for name in shown}, right=("steps", "PB", "cost", "tokens"))
+
+
+def _tokens(summary: Summary) -> str:
+    counts = [count for _, count in summary.tokens if count is not None]
+    total = sum(counts)
+    if total >= 1000:
+        return f"{total / 1e6:.1f}M" if total >= 1e6 else f"{total / 1e3:.0f}k"
+    return str(total) if counts else UNKNOWN

@@ -1,0 +1,124 @@
+"""The command `scan`. Its report is put together here, since `dashboards` may not import `batch`."""
+
+from __future__ import annotations
+
+import sys
+import time
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stallwatch.cli.common import all_findings, as_json, say, with_settings, write_line
+from stallwatch.cli.logs import manifest, open_logs, paths
+from stallwatch.cli.scan.progress import progress
+
+if TYPE_CHECKING:
+    from stallwatch.monitor.record import Band, Record
+    from stallwatch.settings import Settings
+    from stallwatch.streams.files import Logs
+
+LISTED = 20
+
+
+@click.command(short_help="Score logs. Needs no server, stores nothing.")
+@with_settings("sensitivity", "idle")
+@paths
+@as_json
+@click.option("--csv", "as_csv", is_flag=True, help="Write CSV, one session a row.")
+@click.option("--summary", is_flag=True, help="Write the whole summary by config instead of the sessions.")
+@click.option("--limit", type=click.IntRange(min=1), metavar="N", help=f"List the worst N sessions. Default: {LISTED}.")
+@click.option("--all", "list_all", is_flag=True, help="List every session.")
+@all_findings
+@click.option(
+    "--fail-on",
+    type=click.Choice(["warning", "error"]),
+    help="Exit with 1 if a defect reaches this band. Any alert counts as an error.",
+)
+@manifest
+def scan(
+    settings: Settings,
+    paths: tuple[Path, ...],
+    as_json: bool,
+    as_csv: bool,
+    summary: bool,
+    limit: int | None,
+    list_all: bool,
+    all_findings: bool,
+    fail_on: Band | None,
+    manifest: Path | None,
+) -> None:
+    """Score logs, and list the worst sessions first. Needs no server, and stores nothing.
+
+    PATH is a file (also .gz), a folder or - for standard input. Up to three sessions get their whole scorecard.
+
+    \b
+    Examples:  stallwatch scan ~/.claude/projects
+               stallwatch scan runs --manifest runs.csv --summary
+    """
+    if as_json and as_csv:
+        raise click.UsageError("--json does not go with --csv.")
+    if limit and list_all:
+        raise click.UsageError("--limit does not go with --all.")
+    if limit and (as_json or as_csv or summary):
+        raise click.UsageError("--limit shortens the table of sessions; --json, --csv and --summary cover them all.")
+    logs = open_logs(paths, manifest, settings.passing_intake())
+    records = _score(logs, settings)
+    listed = len(records) if list_all else limit or LISTED
+    if as_json or as_csv:
+        (_write_summary if summary else _write_sessions)(records, as_csv)
+    elif records:
+        from stallwatch.cli.scan import report
+
+        report.show_summary(records) if summary else report.show_sessions(records, listed, all_findings)
+    sys.stdout.flush()  # so that the gate's verdict comes last in a log of both streams
+    passed = fail_on is None or _passes(records, fail_on, listed)
+    sys.exit(2 if logs.faulty else 0 if passed else 1)
+
+
+def _score(logs: Logs, settings: Settings) -> list[Record]:
+    from stallwatch.batch.scan import Scan
+
+    scanning = Scan(settings.idle, settings.watching())
+    with progress(logs) as advance:
+        for batches in logs:
+            scanning.add(chain.from_iterable(batches), time.time())
+            advance()
+    for fault in scanning.faults:
+        say(fault)
+    return scanning.records()
+
+
+def _write_sessions(records: list[Record], as_csv: bool) -> None:
+    if as_csv:
+        from stallwatch.batch.spreadsheet import sessions_csv
+
+        write_line(sessions_csv(records))
+    else:
+        for record in records:
+            write_line(record.model_dump_json())
+
+
+def _write_summary(records: list[Record], as_csv: bool) -> None:
+    from stallwatch.batch.spreadsheet import summary_csv
+    from stallwatch.batch.summary import caveat, summarise
+
+    configs = summarise(records)
+    for line in [summary_csv(configs)] if as_csv else (config.model_dump_json() for config in configs):
+        write_line(line)
+    if warning := caveat(configs):
+        say(warning)
+
+
+def _passes(records: list[Record], gate: Band, listed: int) -> bool:
+    from stallwatch.batch.triage import objections, worst_first
+
+    failing = [(record, reasons) for record in worst_first(records) if (reasons := objections(record, gate))]
+    for record, reasons in failing[:listed]:
+        say(f"{record.session} ({record.source}): {', '.join(reasons)}.")
+    if failing:
+        rest = f"; --all names the other {len(failing) - listed:,}" if len(failing) > listed else ""
+        sessions = f"{len(records):,} session{'s' * (len(records) != 1)}"
+        say(f"{len(failing):,} of {sessions} failed --fail-on {gate}{rest}.")
+    return not failing
