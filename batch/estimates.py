@@ -7,7 +7,7 @@ from statistics import NormalDist, fmean
 
 from pydantic import BaseModel
 
-DIGITS = 3
+DIGITS = 4
 _Z = NormalDist().inv_cdf(0.975)
 # Student's t at 0.975 by degrees of freedom, which `statistics` lacks. SciPy would add a second to every scan.
 _T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 8: 2.306, 9: 2.262, 10: 2.228}
@@ -30,7 +30,7 @@ def share(sample: Sample) -> Estimate:
     """With Wilson's interval, as wide as if the runs of a task always agreed (Kish's effective sample size).
 
     >>> share(enumerate([True] * 8 + [False] * 2))
-    Estimate(value=0.8, interval=(0.49, 0.943), runs=10, tasks=10)
+    Estimate(value=0.8, interval=(0.4902, 0.9433), runs=10, tasks=10)
     """
     tasks = _by_task(sample)
     if len(tasks) < 2:
@@ -45,7 +45,7 @@ def mean(sample: Sample) -> Estimate:
     """With Student's interval, on a standard error that is clustered by task.
 
     >>> mean(enumerate([0.5, 0.6, 0.7, None]))
-    Estimate(value=0.6, interval=(0.352, 0.848), runs=3, tasks=3)
+    Estimate(value=0.6, interval=(0.3516, 0.8484), runs=3, tasks=3)
     """
     tasks = _by_task(sample)
     if len(tasks) < 2:

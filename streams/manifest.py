@@ -64,7 +64,8 @@ class Manifest:
             raise UserError(f"{file}: no column is named `config`, `task`, `outcome` or `scenario`.")
         for cells in rows:
             cell = dict(zip(header, map(str.strip, cells), strict=False))
-            row = {name: cell.get(name, "") for name in _COLUMNS}
+            # A no-break space or a line break in a name must not make a second config or scenario of it.
+            row = {name: " ".join(cell.get(name, "").split()) for name in _COLUMNS}
             where = f"{file}, line {rows.line_num}"
             if row["outcome"].lower() not in _OUTCOMES:
                 raise UserError(f"{where}: the outcome is {row['outcome']!r}, but must be pass, fail or empty.")

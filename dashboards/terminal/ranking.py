@@ -23,10 +23,11 @@ from stallwatch.monitor.record import Record
 _DEFECTS = "defects (! error)"
 # The least room that each is given.
 _SESSION, _CONFIG, _FILE = 13, 8, 24
+_TELLING = 20  # cut to less, a config's name says nothing that its key does not
 
 
 def ranking_table(records: Sequence[Record], config_keys: Mapping[str | None, str], width: int) -> Table:
-    """`config_keys` stand before the names of configs, which then may be cut short."""
+    """`config_keys` stand before the names of configs, and for them where there is no room."""
     ids = short_ids(record.session for record in records)
 
     def sessions(room: int) -> list[Text]:
@@ -55,7 +56,7 @@ def ranking_table(records: Sequence[Record], config_keys: Mapping[str | None, st
     # What room is left goes to these, in this order.
     columns["session"] = sessions(max(_SESSION, min(room_for("session"), width // 5)))
     columns["config"] = configs(max(_CONFIG, room_for("config")))
-    columns[_DEFECTS] = defects(min(room_for(_DEFECTS), width // 4))
+    columns[_DEFECTS] = defects(min(room_for(_DEFECTS), width // 3))
     if (room := room_for("file")) >= _FILE:
         columns["file"] = [text(_file(record.source, room), "dim") for record in records]
     return screen.table_of(columns, right=("PB", "steps"))
@@ -103,6 +104,8 @@ def _defects(record: Record, room: int) -> Text:
 
 
 def _config(name: str | None, key: str, room: int) -> Text:
+    if key and room < min(_TELLING, len(f"{key} {name}")):
+        return Text(key)
     key = key and f"{key} "
     return Text.assemble((key, "dim"), shortened(name or UNKNOWN, room - len(key)))
 

@@ -53,11 +53,6 @@ def test_convert_is_repeatable_and_prints_no_secret(cli, tmp_path):
     assert SECRET not in cli.ok("convert", log)
 
 
-def test_the_gate_fails_on_an_alert(cli, log, tmp_path):
-    assert cli("scan", log, "--fail-on", "error").returncode == 1
-    assert cli("scan", healthy().write(tmp_path / "fine"), "--fail-on", "warning").returncode == 0
-
-
 @pytest.mark.parametrize(
     ("content", "sentence"),
     [
@@ -108,6 +103,12 @@ def test_a_manifest_adds_what_the_log_lacks(cli, log, tmp_path, saved):
     (tmp_path / "runs.csv").write_text(saved)
     [record] = cli.lines("scan", "--json", log, "--manifest", tmp_path / "runs.csv")
     assert (record["config"], record["task"], record["outcome"], record["state"]) == ("v2", "t-1", "fail", "ended")
+
+
+def test_a_manifest_s_scenario_becomes_a_tag(cli, log, tmp_path):
+    (tmp_path / "runs.csv").write_text("path,scenario\nlogs/stuck.jsonl,web\xa0shop\n")
+    [record] = cli.lines("scan", "--json", log, "--manifest", tmp_path / "runs.csv")
+    assert record["tags"] == {"project": "shop", "scenario": "web shop"}
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def session_parts(records: Sequence[Record], limit: int, all_findings: bool, wid
     carded = listed if all_findings or len(listed) <= FEW else [r for r in listed if runs == 1 and not r.parent]
     table = terminal.ranking_table(listed, config_keys(configs), width)
     hints = [f"{len(records) - limit:,} more: --limit N or --all lists them."] * (len(records) > limit)
-    hints += ["Scan one file to see its scorecard."] * (not carded)
+    hints += ["--findings adds scorecards."] * (not carded)
     yield Group(table, Text(" ".join(hints), "dim")) if hints else table
     if notes := list(terminal.alert_notes([record for record in listed if record not in carded])):
         yield Group(*notes)

@@ -123,6 +123,8 @@ def _share(estimate: Estimate) -> Text:
 def _mean(estimate: Estimate) -> Text:
     if estimate.value is None or estimate.interval is None:
         return score(estimate.value)
+    if estimate.interval == (0, 1):
+        return Text.assemble(score(estimate.value), (" 0–1", "dim"))
     # The interval is symmetric but where it is cut at 0 or 1. Rounding must not make it look exact.
     reach = max(0.01, *(abs(end - estimate.value) for end in estimate.interval))
     return Text.assemble(score(estimate.value), (f" ±{reach:.2f}".replace("±0", "±"), "dim"))
