@@ -2,6 +2,7 @@
 
 import csv
 import tarfile
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,11 @@ class Run:
     def events(self):
         logs = Logs([self.path], Intake(b"benchmark"), Manifest(), print)
         return [event for batch in logs.batches() for event in batch]
+
+
+def half(task):
+    """Detectors are tuned on one half of the tasks, and measured on the other."""
+    return "tuning" if zlib.crc32(task.encode()) % 2 else "held-out"
 
 
 def rows(file):

@@ -15,9 +15,21 @@ def row_of(record):
 def test_a_row_holds_what_is_known_and_leaves_the_rest_empty():
     row = row_of(record("s", {"dead_step": 0.6}, alert="resolved", outcome="pass", fragile=False, pb=0.0))
     assert {name: cell for name, cell in row.items() if cell} == {
-        **{"v": "1", "session": "s", "source": "s.jsonl", "state": "ended", "config": "a", "steps": "10"},
-        **{"outcome": "pass", "fragile": "false", "pb": "0.0", "alert_count": "1", "alerts": "stuck", "tags": "{}"},
-        **{"dead_step_evidence": "0.3", "dead_step_risk": "0.6", "dead_step_band": "warning"},
+        "v": "1",
+        "session": "s",
+        "source": "s.jsonl",
+        "state": "ended",
+        "config": "a",
+        "steps": "10",
+        "outcome": "pass",
+        "fragile": "false",
+        "pb": "0.0",
+        "alert_count": "1",
+        "alerts": "stuck",
+        "tags": "{}",
+        "dead_step_evidence": "0.3",
+        "dead_step_risk": "0.6",
+        "dead_step_band": "warning",
     }
 
 
