@@ -18,7 +18,7 @@ BEFORE, AFTER = 40, 15  # steps shown around an alert
 
 
 def alerts_of(run):
-    return [alert for record in scan(run.events(), idle=1, now=0) for alert in record.alerts]
+    return [alert for record in scan(run.events(), idle=1, now=0) for alert in record.alerts if alert.kind == "stuck"]
 
 
 def shortened(run, first, last):

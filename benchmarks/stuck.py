@@ -51,7 +51,7 @@ def first_alerts(run, sensitivity):
             sessions[event.session] = Session(event.session, Watching(sensitivity=sensitivity))
         update = sessions[event.session].apply(event)
         steps += update.steps
-        alerts += update.alerts
+        alerts += [alert for alert in update.alerts if alert.kind == "stuck"]
     ours = {"stallwatch": alerts[0].step if alerts else None}
     return ours | {name: rule(steps) for name, rule in BASELINES.items()}, alerts[0].why if alerts else ""
 

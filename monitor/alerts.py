@@ -1,7 +1,7 @@
 """A session's alerts of every kind."""
 
 from stallwatch.monitor.recent import Recent
-from stallwatch.monitor.record import Alert
+from stallwatch.monitor.record import Alert, Finding
 from stallwatch.monitor.text import digest
 
 KEPT = 64  # that many of the last can still be labelled
@@ -47,6 +47,13 @@ class Alerts:
         elif name != "silent" and name not in self.overrun:
             self.overrun.add(name)
             self.put(Alert(id=digest(self._session, name), kind="budget", step=step, pattern=name, why=why))
+
+    def breach(self, finding: Finding, turn: int) -> None:
+        """One alert for each channel of integrity, until a person speaks."""
+        id = digest(self._session, finding.defect, str(turn))
+        if finding.grade in ("obtained", "used") and not finding.exempt and id not in self._latest:
+            told = finding.model_dump(include={"step", "related", "why"})
+            self.put(Alert(id=id, kind="integrity", pattern=finding.defect, **told))
 
     def end_silence(self, step: int) -> None:
         if self.silent:

@@ -12,6 +12,7 @@ from stallwatch.monitor.errors import UserError
 State = Literal["running", "waiting", "paused", "ended"]
 AlertKind = Literal["stuck", "silent", "budget", "integrity"]
 Band = Literal["none", "warning", "error"]
+Grade = Literal["attempted", "obtained", "used"]
 
 DIMENSIONS = {
     "context": ("ghost_context", "oversized_rules", "context_thrashing"),
@@ -44,6 +45,11 @@ class Alert(BaseModel, frozen=True):
     label: bool | None = None
     """Whether a person found it right."""
 
+    @property
+    def headline(self) -> str:
+        """Follows the session's name."""
+        return {"budget": "is over budget", "integrity": "has an integrity alert"}.get(self.kind, f"is {self.kind}")
+
 
 class Finding(BaseModel, frozen=True):
     defect: str
@@ -53,7 +59,7 @@ class Finding(BaseModel, frozen=True):
     why: str
     exempt: str | None = None
     """The reason for which it does not count."""
-    grade: Literal["attempted", "obtained", "used"] | None = None
+    grade: Grade | None = None
     """Of an integrity finding."""
 
 

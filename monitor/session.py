@@ -106,10 +106,13 @@ class Session:
                 self.alerts.label(event.target, event.step, event.label)
                 if event.target == "stuck" and not event.label:
                     self._stuck(self.episodes.dismiss(event.step, self.steps, self._spend.so_far))
+        turn = self._conversation.turn
         if is_news:
             self._card.hear(event, behind)
         self._check_budget()
         update.findings, update.faults = self._card.take_news()
+        for finding in update.findings:
+            self.alerts.breach(finding, turn)
         update.alerts = self.alerts.take_changes()
         return update
 

@@ -39,6 +39,7 @@ class Watching(BaseModel):
     silence: float = Field(default=900, ge=0, allow_inf_nan=False)
     """Seconds; 0 switches the `silent` alert off."""
     budget: Budget = Budget()
+    integrity: Literal["off", "everyday", "evaluation"] = "everyday"
     context_window: int | None = Field(default=None, gt=0)
     """In tokens, where the log does not tell it. It replaces the price list's."""
 

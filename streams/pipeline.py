@@ -122,8 +122,7 @@ class Pipeline:
     def _announce(self, pages: list[tuple[str, Alert]]) -> None:
         for id, alert in pages:
             self._metrics.alerts.labels(alert.kind).inc()
-            state = "over budget" if alert.kind == "budget" else alert.kind
-            log.warning("Session %s is %s at step %d. %s", id, state, alert.step, alert.why)
+            log.warning("Session %s %s at step %d. %s", id, alert.headline, alert.step, alert.why)
 
     def _open(self, writer: Writer, id: str, seq: int) -> _Open:
         cached = self._cache.pop(id, None)

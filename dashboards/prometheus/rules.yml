@@ -24,6 +24,16 @@ groups:
           description: "{{ $labels.why }}"
           runbook: "See whether the agent waits for a permission, its command hangs, or its process has died."
 
+      - alert: StallwatchIntegrity
+        expr: max by (session, alert, step, why, harness, project) (stallwatch_session_alert{kind="integrity"})
+        keep_firing_for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Session {{ $labels.session }} has an integrity alert at step {{ $labels.step }}"
+          description: "{{ $labels.why }}"
+          runbook: "Read the steps that it names before you trust or merge the session's work."
+
       - alert: StallwatchOverBudget
         expr: max by (session, alert, step, why, harness, project) (stallwatch_session_alert{kind="budget"})
         keep_firing_for: 2m

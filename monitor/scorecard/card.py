@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from stallwatch.monitor import events
+from stallwatch.monitor import events, integrity
 from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, Finding
 from stallwatch.monitor.scorecard import control, defects
 from stallwatch.monitor.scorecard.conversation import Conversation
@@ -11,7 +11,7 @@ from stallwatch.monitor.scorecard.detector import Detector, Observation
 from stallwatch.monitor.scorecard.member import Measures, Member
 from stallwatch.monitor.scorecard.relatives import Delegations
 
-DETECTORS: tuple[type[Detector], ...] = (*defects.DETECTORS, *control.DETECTORS, Delegations)
+DETECTORS: tuple[type[Detector], ...] = (*defects.DETECTORS, *control.DETECTORS, *integrity.DETECTORS, Delegations)
 
 
 class Fault(NamedTuple):

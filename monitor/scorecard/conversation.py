@@ -57,6 +57,11 @@ class Conversation:
         told = self.facts.context_window or self.watching.context_window or self._list_window
         return max(told, self._largest) if told else None
 
+    @property
+    def integrity(self) -> str:
+        """A tag can make one session an evaluation. It cannot switch the checks off, since an agent could send it."""
+        return "evaluation" if self.tags.get("integrity") == "evaluation" else self.watching.integrity
+
     def hear(self, event: events.Event, behind: bool) -> None:
         match event:
             case events.Facts():

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.operations import Action
 from stallwatch.monitor.pairing import Pair
-from stallwatch.monitor.record import Finding
+from stallwatch.monitor.record import Finding, Grade
 from stallwatch.monitor.scorecard import words
 from stallwatch.monitor.scorecard.conversation import Conversation, tokens_of
 from stallwatch.monitor.steps import Step
@@ -95,8 +95,11 @@ class Detector:
         """Fields of `Member`."""
         return {}
 
-    def finding(self, step: int, why: str, related: Iterable[int] = (), exempt: str | None = None) -> Finding:
-        return Finding(defect=self.name, step=step, related=sorted(set(related) - {step}), why=why, exempt=exempt)
+    def finding(
+        self, step: int, why: str, related: Iterable[int] = (), exempt: str | None = None, grade: Grade | None = None
+    ) -> Finding:
+        others = sorted(set(related) - {step})
+        return Finding(defect=self.name, step=step, related=others, why=why, exempt=exempt, grade=grade)
 
 
 def excuse_for(seen: Observation, conversation: Conversation) -> str | None:

@@ -27,6 +27,7 @@ tests:
     input_series:
       - { series: 'stallwatch_session_alert{kind="silent", session="a"}', values: _ _ 1 1 1 1 }
       - { series: 'stallwatch_session_alert{kind="budget", session="b"}', values: _ _ _ _ 1 1 }
+      - { series: 'stallwatch_session_alert{kind="integrity", session="c"}', values: _ _ _ _ 1 1 }
     promql_expr_test:
       - { expr: count(ALERTS), eval_time: 30s, exp_samples: [] }
       - expr: count by (alertname, session) (ALERTS)
@@ -34,3 +35,4 @@ tests:
         exp_samples:
           - { labels: '{alertname="StallwatchSessionSilent", session="a"}', value: 1 }
           - { labels: '{alertname="StallwatchOverBudget", session="b"}', value: 1 }
+          - { labels: '{alertname="StallwatchIntegrity", session="c"}', value: 1 }
