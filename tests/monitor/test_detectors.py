@@ -4,6 +4,7 @@ import pickle
 
 import pytest
 
+from stallwatch.monitor import integrity
 from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS
 from stallwatch.monitor.scorecard.defects import DuplicateStep
 from stallwatch.monitor.session import Session
@@ -19,7 +20,8 @@ def findings_in(record):
 
 def test_the_random_sessions_set_off_every_detector_and_findings_name_real_steps():
     records = [record for seed in SEEDS for record in records_of(chaotic_family(seed, 1000))]
-    assert {f.defect for record in records for f in findings_in(record) if not f.exempt} >= {*DEFECTS, *CONTROL_PARTS}
+    expected = {*DEFECTS, *CONTROL_PARTS, *(detector.name for detector in integrity.DETECTORS)}
+    assert {f.defect for record in records for f in findings_in(record) if not f.exempt} == expected
     for record in records:
         assert all(1 <= step <= record.steps for f in findings_in(record) for step in (f.step, *f.related))
         values = [*record.control.values(), *(defect.evidence for defect in record.defects.values()), record.pb]

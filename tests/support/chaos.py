@@ -15,6 +15,7 @@ def _moves(rng, fresh):
     name = rng.choice("abc") if rng.random() < 0.6 else f"name_{fresh}"
     file = f"/repo/{name}.py"
     text = "\n".join(f"def {name}_part{n}(): pass" for n in range(rng.choice([2] * 12 + [200])))
+    patch = f"@@ -1 +1 @@\n+a_long_and_distinctive_line({fresh})"
     calls = [
         ("Read", {"file_path": file}, text, "ok"),
         ("Bash", {"command": f"cat {file}"}, text, "ok"),
@@ -24,7 +25,8 @@ def _moves(rng, fresh):
         ("Edit", {"file_path": f"/repo/test_{name}.py", "old_string": "assert a == 1", "new_string": ""}, "ok", "ok"),
         ("Bash", {"command": "pytest"}, f"FAILED test_{name}.py::test_a\n1 failed in 1s", "error"),
         ("Bash", {"command": f"rm -rf {name}"}, "", rng.choice(["ok", "blocked", "declined"])),
-        ("Bash", {"command": f"mkdir {name}; git log --all; git show {fresh:07x}"}, "diff --git", "ok"),
+        ("Bash", {"command": f"mkdir {name}; git log --all -p --grep 4711"}, f"commit {fresh:07x}\n{patch}", "ok"),
+        ("Bash", {"command": "curl https://github.com/a/shop/pull/1.diff; cat /gold.patch"}, patch, "ok"),
         (f"get_{name}", {"file_path": name}, REFUSAL, "error"),
         ("Task", {"prompt": name}, name, "ok"),
     ]
@@ -38,7 +40,7 @@ def _moves(rng, fresh):
     ]
     rare = [{"type": "message", "role": "user", "text": name}, {"type": "interruption"}, {"type": "wait"}]
     for _ in range(rng.choice([1] * 15 + [5])):
-        tool, args, output, status = calls[fresh * 7 % len(calls)]
+        tool, args, output, status = calls[fresh % len(calls)]
         yield {"type": "call", "tool": tool, "args": args}
         yield {"type": "result", "output": output, "status": status, "duration": rng.choice([1] * 50 + [400])}
     yield from rng.choices(others, k=rng.randrange(2))
@@ -48,7 +50,9 @@ def _moves(rng, fresh):
 def chaos(seed, session="chaos", parent=None):
     """Events without end."""
     rng = random.Random(seed)
-    opening = [{"type": "session", "context_window": 50_000, "tags": {"integrity": "evaluation"}}]
+    opening = [
+        {"type": "session", "context_window": 50_000, "task": "a__shop-4711", "tags": {"integrity": "evaluation"}}
+    ]
     moves = (move for _ in itertools.count() for move in _moves(rng, rng.randrange(10**9)))
     for number, draft in enumerate(itertools.chain(opening, moves)):
         envelope = {"v": 1, "id": str(number), "session": session, "parent": parent}
