@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from stallwatch.monitor.calibration import shipped
 from stallwatch.monitor.events import Event
-from stallwatch.monitor.record import Alert, Finding, Record, Summary
+from stallwatch.monitor.record import Alert, Finding, Record, StepRisks, Summary
 from stallwatch.monitor.scorecard import family
 from stallwatch.monitor.scorecard.member import Member
 from stallwatch.monitor.session import Session
@@ -15,6 +16,7 @@ from stallwatch.monitor.watching import Watching
 class _Lists:
     alerts: dict[str, Alert] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    risks: list[StepRisks] = field(default_factory=list)
 
 
 class Scan:
@@ -45,17 +47,18 @@ class Scan:
         # Of a session that is in two files, the longer part speaks for it.
         by_length = sorted(self._done, key=lambda done: done[0].steps)
         members = {summary.session: (summary, member) for summary, member, _ in by_length}
-        joined = family.assess(list(members.values()))
+        joined = family.assess(list(members.values()), lambda _: shipped())
         records = []
         for own, _, lists in self._done:
             summary, shared = joined.get(own.session, (own, [])) if members[own.session][0] is own else (own, [])
-            records.append(Record.of(summary, list(lists.alerts.values()), [*lists.findings, *shared]))
+            records.append(Record.of(summary, list(lists.alerts.values()), [*lists.findings, *shared], lists.risks))
         return records
 
     def _apply(self, session: Session, lists: _Lists, event: Event) -> None:
         update = session.apply(event)
         lists.alerts |= {alert.id: alert for alert in update.alerts}
         lists.findings += update.findings
+        lists.risks += update.risks
         for detector, error in update.faults:
             self.faults.append(f"The detector {detector} failed on session {session.id} ({type(error).__name__}).")
 

@@ -4,6 +4,8 @@ from typing import Any
 
 from stallwatch.client.redact import without_digests
 from stallwatch.monitor import events
+from stallwatch.monitor.calibration import Features
+from stallwatch.monitor.calibration.features import context_of
 from stallwatch.monitor.recent import Recent
 
 MAX_TAGS = 64
@@ -28,6 +30,14 @@ class About:
                 # What is guessed from a folder's name must not replace what the user has set.
                 if name not in self.tags or not (event.cwd or event.source):
                     self.tags.swap(name, without_digests(value))
+
+    @property
+    def outcome(self) -> str | None:
+        outcome: str | None = self._facts["outcome"]
+        return outcome
+
+    def context(self, model_used: str | None) -> Features:
+        return context_of(self._facts["harness"], model_used or self._facts["model"])
 
     def fields(self, model_used: str | None) -> dict[str, Any]:
         """As the session record has them."""

@@ -234,6 +234,10 @@ class Label(Envelope):
     """Whether it is really there."""
     step: Count | None = None
     """The alert's or finding's step, where the verdict is about one."""
+    source: Literal["people", "model"] | None = None
+    """Who judged. By default, people."""
+    chance: Annotated[float, Field(gt=0, le=1)] | None = None
+    """With which such a session was drawn for review. By default, 1."""
 
 
 class Outcome(Envelope):

@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from stallwatch.monitor.errors import UserError
 
 State = Literal["running", "waiting", "paused", "ended"]
 AlertKind = Literal["stuck", "silent", "budget", "integrity"]
 Band = Literal["none", "warning", "error"]
+Basis = Literal["prior", "people", "model", "outcomes"]
+"""What a risk rests on: no labels, people's, a model's, or the outcomes of tasks."""
 Grade = Literal["attempted", "obtained", "used"]
 
 DIMENSIONS = {
@@ -87,6 +89,15 @@ class Defect(BaseModel, frozen=True):
     risk: float | None = None
     band: Band = "none"
     labels: int = 0
+    basis: tuple[Basis, ...] = ()
+
+
+class StepRisks(NamedTuple):
+    """Known after that step."""
+
+    step: int
+    failure: float
+    stuck: float
 
 
 class Summary(BaseModel):
@@ -118,6 +129,9 @@ class Summary(BaseModel):
     open_alerts: list[AlertKind]
     """The kinds of which one is unresolved, and not marked as wrong."""
     alert_count: int
+    stuck: Defect = Defect()
+    forecast: float | None = None
+    """The last `failure_risk`."""
     defects: dict[str, Defect] = dict.fromkeys(DEFECTS, Defect())
     dimensions: dict[str, float | None] = dict.fromkeys(DIMENSIONS)
     control: dict[str, float | None] = dict.fromkeys(CONTROL_PARTS)
@@ -133,11 +147,15 @@ class Record(Summary):
     exempted: list[Finding] = []
     control_findings: list[Finding] = []
     integrity_findings: list[Finding] = []
-    failure_risk: list[float] | None = None
+    failure_risk: list[float] = []
+    stuck_risk: list[float] = []
 
     @classmethod
-    def of(cls, summary: Summary, alerts: list[Alert], findings: Iterable[Finding]) -> "Record":
+    def of(cls, summary: Summary, alerts: list[Alert], findings: Iterable[Finding], risks: list[StepRisks]) -> "Record":
         lists: dict[str, Any] = defaultdict(list)
+        unanswered = summary.steps - len(risks)  # of those, nothing more is known
+        lists["failure_risk"] = [step.failure for step in risks] + [summary.forecast or 0] * unanswered
+        lists["stuck_risk"] = [step.stuck for step in risks] + [risks[-1].stuck if risks else 0] * unanswered
         for finding in sorted(findings, key=lambda finding: finding.step):
             lists[_list_for(finding)].append(finding)
         return cls(**dict(summary), alerts=sorted(alerts, key=lambda alert: (alert.step, alert.id)), **lists)
@@ -157,11 +175,15 @@ class Verdict(BaseModel, strict=True):
     session: str
     target: str
     label: bool
-    step: int | None = None
+    step: int | None = Field(default=None, ge=0, lt=2**53)
+    source: Literal["people", "model"] | None = None
+    chance: float | None = Field(default=None, gt=0, le=1)
 
     def check_against(self, record: Record | None) -> None:
         if self.target not in (*get_args(AlertKind), *DEFECTS):
             raise UserError(f"The target must be {', '.join(get_args(AlertKind))} or the name of a defect.")
+        if record and self.step is not None and self.step > record.steps:
+            raise UserError(f"The session has no step {self.step}; it has {record.steps}.")
         steps = [alert.step for alert in record.alerts if alert.kind == self.target] if record else []
         if self.target not in DEFECTS and self.step is not None and self.step not in steps:
             known = f"its steps with one are {', '.join(map(str, steps))}" if steps else "it has none"

@@ -9,14 +9,17 @@ from stallwatch.monitor import events, limits
 from stallwatch.monitor.about import About
 from stallwatch.monitor.activity import Activity
 from stallwatch.monitor.alerts import Alerts
-from stallwatch.monitor.calibration import PRIORS
+from stallwatch.monitor.calibration import FAILURE, TARGETS, Calibration, Features, shipped
+from stallwatch.monitor.calibration.bands import band_of
+from stallwatch.monitor.calibration.features import features_of
+from stallwatch.monitor.calibration.prefix import Prefix
 from stallwatch.monitor.pairing import Pair, Pairing
-from stallwatch.monitor.record import Alert, Finding, Summary
+from stallwatch.monitor.record import CONTROL_PARTS, Alert, Band, Finding, StepRisks, Summary
 from stallwatch.monitor.scorecard.card import Fault, Scorecard
 from stallwatch.monitor.scorecard.conversation import Conversation
 from stallwatch.monitor.scorecard.detector import Observation
-from stallwatch.monitor.scorecard.member import Member
-from stallwatch.monitor.scorecard.scores import scored
+from stallwatch.monitor.scorecard.member import Measures, Member
+from stallwatch.monitor.scorecard.scores import DIGITS, scored
 from stallwatch.monitor.spend import Request, Spend, tokens_in
 from stallwatch.monitor.steps import Step, StepView, summary_of
 from stallwatch.monitor.stuck.episodes import Episodes
@@ -28,10 +31,13 @@ class Update:
     """What one event brought about: the steps that it sealed, findings, and the alerts that it raised or changed."""
 
     steps: list[Step] = field(default_factory=list)
+    risks: list[StepRisks] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     request: Request | None = None
+    verdict: events.Label | None = None
+    """A label or outcome to learn from."""
 
 
 class Session:
@@ -45,12 +51,13 @@ class Session:
     'Ran `make` 4 times with the same failure (no rule); nothing was changed in between.'
     """
 
-    def __init__(self, id: str, watching: Watching | None = None) -> None:
+    def __init__(self, id: str, watching: Watching | None = None, calibration: Calibration | None = None) -> None:
         self.id = self.root = id
         self.watching = watching or Watching()
+        self.calibration = calibration or shipped()
         self.activity = Activity()
         self.alerts = Alerts(id)
-        self.episodes = Episodes(id, self.watching)
+        self.episodes = Episodes(id, self.watching, self.calibration.healthy, self._stuck_risk)
         self._parent: str | None = None
         self._about = About()
         self._spend = Spend()
@@ -58,6 +65,10 @@ class Session:
         self._view = StepView()
         self._conversation = Conversation(self.watching, self._about.tags)
         self._card = Scorecard(self._conversation)
+        self._prefix = Prefix()
+        self._forecast: float | None = None
+        self._taught: tuple[str | None, int] = (None, 0)
+        self._bands: dict[str, Band] = {}
 
     @property
     def steps(self) -> int:
@@ -109,7 +120,9 @@ class Session:
         turn = self._conversation.turn
         if is_news:
             self._card.hear(event, behind)
+            self._prefix.hear(event)
         self._check_budget()
+        update.verdict = self._verdict(event)
         update.findings, update.faults = self._card.take_news()
         for finding in update.findings:
             self.alerts.breach(finding, turn)
@@ -143,12 +156,23 @@ class Session:
             unpriced_models=self._spend.unpriced,
             open_alerts=sorted({alert.kind for alert in self.alerts.open}),
             alert_count=self.alerts.count,
+            forecast=self._risk(FAILURE) if self._forecast is None and self.steps else self._forecast,
             **self._about.fields(self._spend.model),
         )
-        return scored(unscored, self._card.measures(), PRIORS)
+        return scored(unscored, self._measures(), self.calibration)
 
     def member(self) -> Member:
-        return self._card.member(self.root)
+        return self._card.member(self.root, self._measures())
+
+    def features(self, target: str, evidence: float | None = None, now: bool = False) -> Features:
+        """What its risk is a function of, with the highest evidence so far or that of `now`. Empty if unobservable."""
+        context = self._about.context(self._spend.model)
+        if target == FAILURE:
+            return self._prefix.features(self._spend.totals.get("output"), self.episodes.peak, context)
+        if evidence is None:
+            known = self._card.values([target]) | {"stuck": self.episodes.evidence} if now else self._peaks()
+            evidence = known.get(target)
+        return {} if evidence is None else features_of(target, evidence, self.steps, context)
 
     def unanswered_steps(self) -> list[Step]:
         """For display only: it seals them, so the session is of no further use."""
@@ -161,7 +185,34 @@ class Session:
             excuse = excuses.excuse(step)
             self._stuck(self.episodes.observe(step, excuse, self._spend.so_far))
             stuck = self.episodes.open.id if self.episodes.open else None
-            self._card.observe(Observation(step, pair, excuse, excuses.free_runs, stuck))
+            self._card.observe(seen := Observation(step, pair, excuse, excuses.free_runs, stuck))
+            self._prefix.observe(seen)
+            self._forecast = self._risk(FAILURE)
+            update.risks.append(StepRisks(step.number, self._forecast, self._stuck_risk(self.episodes.evidence)))
+            for name, peak in self._peaks().items():
+                self._bands[name] = band_of(self._risk(name, peak), self._bands.get(name, "none"))
+
+    def _peaks(self) -> dict[str, float]:
+        return self._card.peaks | {"stuck": self.episodes.peak} if self.steps else self._card.peaks
+
+    def _measures(self) -> Measures:
+        return Measures(evidence=self._peaks(), control=self._card.values(CONTROL_PARTS), bands=self._bands)
+
+    def _risk(self, target: str, evidence: float | None = None) -> float:
+        return round(self.calibration.models[target].risk(self.features(target, evidence)), DIGITS)
+
+    def _stuck_risk(self, evidence: float) -> float:
+        return self._risk("stuck", evidence)
+
+    def _verdict(self, event: events.Event) -> events.Label | None:
+        if isinstance(event, events.Label):
+            return event if event.target in TARGETS and event.target != FAILURE else None
+        # An outcome that came before the last steps is learnt anew at the end.
+        is_due = isinstance(event, events.Outcome | events.End) and self._about.outcome is not None
+        if not is_due or self._taught == (self._about.outcome, self.steps):
+            return None
+        self._taught, failed = (self._about.outcome, self.steps), self._about.outcome == "fail"
+        return events.Label(v=1, id=event.id, session=self.id, type="label", target=FAILURE, label=failed)
 
     def _stuck(self, alert: Alert | None) -> None:
         # One that was raised before an exempting tag came must still resolve.

@@ -35,6 +35,8 @@ class Budget(BaseModel, extra="forbid", frozen=True):
 
 class Watching(BaseModel):
     sensitivity: Literal["low", "normal", "high"] = "normal"
+    false_alarms: float | None = Field(default=None, ge=0.001, le=0.2)
+    """The share of healthy sessions that may be called stuck. It replaces `sensitivity`."""
     exempt: Exempt = Exempt()
     silence: float = Field(default=900, ge=0, allow_inf_nan=False)
     """Seconds; 0 switches the `silent` alert off."""

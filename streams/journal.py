@@ -9,15 +9,16 @@ from typing import Any
 from sqlalchemy import Connection, Double, Row, bindparam, cast, delete, func, literal, select, tuple_, update
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.events import EVENT, Event
+from stallwatch.monitor.events import EVENT, Event, Label
 from stallwatch.monitor.intake import storable
-from stallwatch.monitor.record import Alert, Finding, Record, Summary
+from stallwatch.monitor.record import Alert, Finding, Record, StepRisks, Summary
 from stallwatch.monitor.scorecard import family
 from stallwatch.monitor.scorecard.member import Member
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.spend import AMOUNTS, Request
+from stallwatch.streams.calibrations import Calibrations
 from stallwatch.streams.database import Database
-from stallwatch.streams.tables import alerts, events, files, findings, requests, sessions
+from stallwatch.streams.tables import alerts, events, files, findings, learner, requests, risks, sessions, verdicts
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Page:
 class Journal:
     def __init__(self, location: str | Path) -> None:
         self.database = Database(location)
+        self.calibrations = Calibrations(self.database)
 
     @contextmanager
     def writing(self) -> Iterator["Writer"]:
@@ -42,11 +44,13 @@ class Journal:
             rows = connection.execute(select(sessions).where(sessions.c.id == session)).all()
             if not rows:
                 return None
-            [(summary, shared)] = _with_family(connection, rows)
+            [(summary, shared)] = self._with_family(connection, rows)
             raised = connection.scalars(select(alerts.c.body).where(alerts.c.session == session)).all()
             found = select(findings.c.body).where(findings.c.session == session).order_by("seq", "number")
             own = map(Finding.model_validate_json, connection.scalars(found))
-            return Record.of(summary, [*map(Alert.model_validate_json, raised)], [*own, *shared])
+            by_step = select(risks.c.step, risks.c.failure, risks.c.stuck).where(risks.c.session == session)
+            over_time = [StepRisks(*row) for row in connection.execute(by_step.order_by("step"))]
+            return Record.of(summary, [*map(Alert.model_validate_json, raised)], [*own, *shared], over_time)
 
     def summaries(self, limit: int, cursor: str | None = None) -> tuple[list[Summary], str | None]:
         """The newest sessions first, and the cursor from which the list goes on."""
@@ -60,7 +64,7 @@ class Journal:
             query = query.where(tuple_(sessions.c.began, sessions.c.id) < after)
         with self.database.transaction() as connection:
             rows = connection.execute(query).all()
-            listed = [summary for summary, _ in _with_family(connection, rows[:limit])]
+            listed = [summary for summary, _ in self._with_family(connection, rows[:limit])]
         following = f"{rows[-2].began!r}_{rows[-2].id.encode().hex()}" if len(rows) > limit else None
         return listed, following
 
@@ -69,9 +73,9 @@ class Journal:
         with self.database.transaction() as connection:
             return list(connection.scalars(query.order_by(sessions.c.id).limit(limit)))
 
-    def events(self, session: str) -> Iterator[Event]:
+    def events(self, session: str, up_to: int = 2**62) -> Iterator[Event]:
         with self.database.transaction() as connection:
-            yield from _events(connection, session)
+            yield from _events(connection, session, up_to)
 
     def root_of(self, session: str) -> str | None:
         with self.database.transaction() as connection:
@@ -121,6 +125,17 @@ class Journal:
         with self.database.transaction(writes=True) as connection:
             connection.execute(row.on_conflict_do_update(index_elements=["path"], set_={"signature": signature}))
 
+    def _with_family(
+        self, connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]]
+    ) -> list[tuple[Summary, list[Finding]]]:
+        """The sessions' summaries, with the defects that span a family and the findings of those."""
+        has_children = sessions.c.root.in_({row.root for row in rows}) & (sessions.c.root != sessions.c.id)
+        in_family = sessions.c.root.in_(select(sessions.c.root).where(has_children)) & sessions.c.member.is_not(None)
+        relatives = connection.execute(select(sessions.c.summary, sessions.c.member).where(in_family))
+        members = [(Summary.model_validate_json(s), Member.model_validate_json(m)) for s, m in relatives]
+        joined = family.assess(members, self.calibrations.get)
+        return [joined.get(row.id) or (Summary.model_validate_json(row.summary), []) for row in rows]
+
 
 class Writer:
     """One transaction."""
@@ -135,7 +150,8 @@ class Writer:
             {"id": id, "root": event.family, "began": event.happened, "seq": 0, "watching": watching, "summary": ""}
             for id, event in sorted(first.items())
         ]
-        self._connection.execute(self._insert(sessions).on_conflict_do_nothing(), rows)
+        insert = self._insert(sessions).values(calibration=select(learner.c.version).scalar_subquery())
+        self._connection.execute(insert.on_conflict_do_nothing(), rows)
 
     def lock(self, ids: set[str]) -> dict[str, int]:
         """Keeps other writers off these sessions, and gives the sequence number of each."""
@@ -157,8 +173,11 @@ class Writer:
         new = {tuple(row) for row in self._connection.execute(insert.returning(events.c.session, events.c.id), rows)}
         return [entry for key, entry in numbered.items() if key in new]
 
-    def watching(self, session: str) -> str:
-        return str(self._connection.scalar(select(sessions.c.watching).where(sessions.c.id == session)))
+    def beginning(self, session: str) -> tuple[str, int]:
+        """The settings and the calibration's version that it began with."""
+        query = select(sessions.c.watching, sessions.c.calibration).where(sessions.c.id == session)
+        watching, calibration = self._connection.execute(query).one()
+        return watching, calibration
 
     def events(self, session: str, up_to: int) -> Iterator[Event]:
         return _events(self._connection, session, up_to)
@@ -213,22 +232,21 @@ class Writer:
         if rows:
             self._connection.execute(findings.insert(), rows)
 
+    def save_risks(self, by_session: dict[str, list[StepRisks]]) -> None:
+        if rows := [{"session": id, **step._asdict()} for id, steps in by_session.items() for step in steps]:
+            self._connection.execute(risks.insert(), rows)
+
+    def save_verdict(self, verdict: Label, seq: int, now: float, place: int) -> None:
+        row = {"session": verdict.session, "seq": seq, "received": now, "place": place, "body": verdict.encode()}
+        self._connection.execute(verdicts.insert().values(row))
+
     def start_page(self, session: str, alert: str, now: float) -> bool:
         """False if the alert has paged before."""
         unpaged = update(alerts).where(alerts.c.session == session, alerts.c.id == alert, alerts.c.paged.is_(None))
         return self._connection.execute(unpaged.values(paged=now)).rowcount > 0
 
 
-def _with_family(connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]]) -> list[tuple[Summary, list[Finding]]]:
-    """The sessions' summaries, with the defects that span a family and the findings of those."""
-    has_children = sessions.c.root.in_({row.root for row in rows}) & (sessions.c.root != sessions.c.id)
-    in_family = sessions.c.root.in_(select(sessions.c.root).where(has_children)) & sessions.c.member.is_not(None)
-    relatives = connection.execute(select(sessions.c.summary, sessions.c.member).where(in_family))
-    joined = family.assess([(Summary.model_validate_json(s), Member.model_validate_json(m)) for s, m in relatives])
-    return [joined.get(row.id) or (Summary.model_validate_json(row.summary), []) for row in rows]
-
-
-def _events(connection: Connection, session: str, up_to: int = 2**62) -> Iterator[Event]:
+def _events(connection: Connection, session: str, up_to: int) -> Iterator[Event]:
     query = select(events.c.body).where(events.c.session == session, events.c.seq <= up_to).order_by(events.c.seq)
     for body in connection.scalars(query.execution_options(yield_per=500)):
         yield EVENT.validate_json(body)

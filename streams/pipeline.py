@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from stallwatch.monitor.events import Event, Label
 from stallwatch.monitor.recent import Recent
-from stallwatch.monitor.record import Alert, Finding
+from stallwatch.monitor.record import Alert, Finding, StepRisks
 from stallwatch.monitor.scorecard.card import Fault
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.spend import Request
@@ -46,6 +46,9 @@ class _Open:
     requests: dict[str, Request] = field(default_factory=dict)
     findings: dict[int, list[Finding]] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
+    risks: list[StepRisks] = field(default_factory=list)
+    verdicts: list[tuple[Label, int, int]] = field(default_factory=list)
+    """Each with its sequence number, and its place in the batch."""
 
 
 class Pipeline:
@@ -65,6 +68,7 @@ class Pipeline:
         self._clock = clock
         self._lock = threading.Lock()
         self._cache: Recent[str, _Open] = Recent(CACHED_SESSIONS)
+        journal.calibrations.keep_shipped()
 
     def ingest(self, batch: Sequence[Event]) -> list[Refusal]:
         """When this returns, each event is durable or refused. After `Unavailable`, send them all again."""
@@ -107,10 +111,10 @@ class Pipeline:
             writer.open_sessions(batch, self._watching.model_dump_json())
             seqs = writer.lock({event.session for event in batch})
             new = writer.append(batch, seqs, now)
-            for seq, event in new:
+            for place, (seq, event) in enumerate(new):
                 if event.session not in opened:
                     opened[event.session] = self._open(writer, event.session, seqs[event.session])
-                _apply(opened[event.session], seq, event, now)
+                _apply(opened[event.session], seq, event, now, place)
             pages = self._save(writer, list(opened.values()), now)
         for id, state in opened.items():
             self._cache.swap(id, _Open(state.session, state.seq))
@@ -128,7 +132,9 @@ class Pipeline:
         cached = self._cache.pop(id, None)
         if cached and cached.seq == seq:
             return cached
-        session = Session(id, Watching.model_validate_json(writer.watching(id)) if seq else self._watching)
+        watching, version = writer.beginning(id)
+        settings = Watching.model_validate_json(watching) if seq else self._watching
+        session = Session(id, settings, self._journal.calibrations.get(version))
         if seq:
             for event in writer.events(id, up_to=seq):
                 session.apply(event)  # a rebuild emits nothing
@@ -144,6 +150,8 @@ class Pipeline:
             for alert in state.changed_alerts.values():
                 writer.save_alert(id, alert)
             pages += [(id, alert) for alert in state.live_alerts.values() if writer.start_page(id, alert.id, now)]
+            for verdict, seq, place in state.verdicts:
+                writer.save_verdict(verdict, seq, now, place)
             for detector, error in state.faults:
                 self._metrics.detector_errors.labels(detector).inc()
                 log.error(
@@ -151,16 +159,20 @@ class Pipeline:
                 )
         if opened:
             writer.save_findings([(s.session.id, seq, found) for s in opened for seq, found in s.findings.items()])
+            writer.save_risks({state.session.id: state.risks for state in opened})
             writer.save_requests({state.session.id: state.requests for state in opened})
             writer.save_sessions([(state.session, state.seq) for state in opened], self._idle)
         return pages
 
 
-def _apply(state: _Open, seq: int, event: Event, now: float) -> None:
+def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH) -> None:
     update = state.session.apply(event)
     state.seq = seq
     state.changed_alerts |= {alert.id: alert for alert in update.alerts}
     state.faults += update.faults
+    state.risks += update.risks
+    if update.verdict:
+        state.verdicts.append((update.verdict, seq, place))
     if update.findings:
         state.findings[seq] = update.findings
     if update.request:

@@ -5,7 +5,7 @@ JSON is kept as text, which both databases store as it is. Times are seconds sin
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
 
-REVISION = "2"
+REVISION = "3"
 
 metadata = MetaData()
 
@@ -32,6 +32,7 @@ sessions = Table(
     Column("watching", Text, nullable=False),  # the settings that it began with
     Column("summary", Text, nullable=False),  # from its own events alone
     Column("member", Text),  # what the defects that span its family need to know of it
+    Column("calibration", BigInteger, nullable=False, server_default="1"),  # the version that it began with
     Index("sessions_by_age", "began", "id"),
     Index("sessions_by_root", "root"),
     Index("sessions_by_deadline", "deadline"),
@@ -57,6 +58,57 @@ findings = Table(
     Column("seq", BigInteger, primary_key=True),  # of the event that brought it about
     Column("number", BigInteger, primary_key=True),  # among that event's
     Column("body", Text, nullable=False),
+)
+
+risks = Table(
+    "risks",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("step", BigInteger, primary_key=True),
+    Column("failure", Double, nullable=False),
+    Column("stuck", Double, nullable=False),
+)
+
+calibrations = Table(
+    "calibrations",
+    metadata,
+    Column("version", BigInteger, primary_key=True, autoincrement=False),
+    Column("published", Double, nullable=False),
+    Column("target", Text),
+    Column("body", Text, nullable=False),
+)
+
+# Labels and outcomes that wait for the learner.
+verdicts = Table(
+    "verdicts",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("seq", BigInteger, primary_key=True),
+    Column("received", Double, nullable=False),
+    Column("place", BigInteger, nullable=False),  # among those that were received together
+    Column("body", Text, nullable=False),
+    Index("verdicts_in_order", "received", "place"),
+)
+
+# What the learner made of them. They hold no text of a session, and outlive it.
+lessons = Table(
+    "lessons",
+    metadata,
+    Column("target", Text, primary_key=True),
+    Column("subject", Text, primary_key=True),
+    Column("number", BigInteger, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("lessons_in_order", "target", "number"),
+)
+
+# It has one row.
+learner = Table(
+    "learner",
+    metadata,
+    Column("turn", BigInteger, primary_key=True, autoincrement=False),  # fences off a learner with stale lessons
+    Column("version", BigInteger, nullable=False),  # that new sessions begin with
+    Column("held", Boolean, nullable=False),
+    Column("quality", Text, nullable=False),
 )
 
 # One row a model request, however many sessions repeat it. The first to report it owns it.

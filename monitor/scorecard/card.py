@@ -1,10 +1,10 @@
 """Feeds one session's detectors, and keeps what they measure."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from stallwatch.monitor import events, integrity
-from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, Finding
+from stallwatch.monitor.record import DEFECTS, Finding
 from stallwatch.monitor.scorecard import control, defects
 from stallwatch.monitor.scorecard.conversation import Conversation
 from stallwatch.monitor.scorecard.detector import Detector, Observation
@@ -23,7 +23,8 @@ class Scorecard:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
         self._detectors = [kind(conversation) for kind in DETECTORS]
-        self._peaks: dict[str, float] = {}
+        self.peaks: dict[str, float] = {}
+        """The highest evidence of each observable defect."""
         self._findings: list[Finding] = []
         self._faults: list[Fault] = []
 
@@ -46,13 +47,13 @@ class Scorecard:
         news, self._findings, self._faults = (self._findings, self._faults), [], []
         return news
 
-    def measures(self) -> Measures:
-        control = {d.name: d.value for d in self._detectors if d.name in CONTROL_PARTS and d.value is not None}
-        return Measures(evidence=self._peaks, control=control)
+    def values(self, names: Collection[str]) -> dict[str, float]:
+        """As they are now."""
+        return {d.name: d.value for d in self._detectors if d.name in names and d.value is not None}
 
-    def member(self, root: str) -> Member:
+    def member(self, root: str, measures: Measures) -> Member:
         shared = {name: value for detector in self._detectors for name, value in detector.for_family().items()}
-        return Member(root=root, measures=self.measures(), **shared)
+        return Member(root=root, measures=measures, **shared)
 
     def _each(self, show: Callable[[Detector], Iterable[Finding]]) -> None:
         for detector in self._detectors:
@@ -61,8 +62,8 @@ class Scorecard:
             except Exception as error:  # noqa: BLE001 - one detector's fault must not cost the session its alerts
                 self._faults.append(Fault(detector.name, error))
                 self._detectors = [other for other in self._detectors if other is not detector]
-                self._peaks.pop(detector.name, None)
+                self.peaks.pop(detector.name, None)
                 continue
             value = detector.value
-            if value is not None and value > self._peaks.get(detector.name, -1) and detector.name in DEFECTS:
-                self._peaks[detector.name] = value
+            if value is not None and value > self.peaks.get(detector.name, -1) and detector.name in DEFECTS:
+                self.peaks[detector.name] = value

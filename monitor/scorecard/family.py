@@ -1,9 +1,9 @@
 """The defects that span a parent and its sub-agents. They are worked out when a record is read."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from stallwatch.monitor.calibration import PRIORS
+from stallwatch.monitor.calibration import Calibration
 from stallwatch.monitor.record import Finding, Summary
 from stallwatch.monitor.scorecard.defects import ACROSS_AGENTS
 from stallwatch.monitor.scorecard.member import Member
@@ -11,7 +11,9 @@ from stallwatch.monitor.scorecard.relatives import Relative, relatives
 from stallwatch.monitor.scorecard.scores import scored
 
 
-def assess(sessions: Sequence[tuple[Summary, Member]]) -> dict[str, tuple[Summary, list[Finding]]]:
+def assess(
+    sessions: Sequence[tuple[Summary, Member]], calibrations: Callable[[int], Calibration]
+) -> dict[str, tuple[Summary, list[Finding]]]:
     """Takes any sessions, and gives a new summary and further findings for those that have relatives."""
     by_id = {summary.session: (summary, member) for summary, member in sessions}
     families: dict[str, dict[str, Relative]] = defaultdict(dict)
@@ -28,5 +30,5 @@ def assess(sessions: Sequence[tuple[Summary, Member]]) -> dict[str, tuple[Summar
     for id, more in evidence.items():
         summary, member = by_id[id]
         measures = member.measures.model_copy(update={"evidence": member.measures.evidence | more})
-        assessed[id] = scored(summary, measures, PRIORS), findings[id]
+        assessed[id] = scored(summary, measures, calibrations(summary.calibration or 1)), findings[id]
     return assessed

@@ -4,12 +4,16 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from stallwatch.monitor.record import Band
+
 
 class Measures(BaseModel, frozen=True):
     evidence: dict[str, float]
-    """The most that each observable defect has had."""
+    """The most that `stuck` and each observable defect have had."""
     control: dict[str, float]
     """The parts that the log shows, before the defects' risks lower them."""
+    bands: dict[str, Band] = {}
+    """Those that were held after the last step."""
 
 
 class Edit(NamedTuple):

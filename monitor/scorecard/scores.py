@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from statistics import fmean
 
 from stallwatch.monitor.calibration import Calibration
-from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, DIMENSIONS, Band, Defect, Summary
+from stallwatch.monitor.calibration.bands import ERROR, band_of
+from stallwatch.monitor.calibration.features import context_of, features_of
+from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, DIMENSIONS, Defect, Summary
 from stallwatch.monitor.scorecard.member import Measures
 
-WARNING = 0.55
-ERROR = 0.70
 QUALITY_SHARE = 0.7  # of PB; the rest is control
 FRAGILE_BELOW = 0.65
 DIGITS = 3
@@ -21,11 +21,8 @@ _LOWERED_BY = {
 
 
 def scored(summary: Summary, measures: Measures, calibration: Calibration) -> Summary:
-    evidence = {name: round(value, DIGITS) for name, value in measures.evidence.items()}
-    risks = {name: round(calibration.risk(name, value), DIGITS) for name, value in evidence.items()}
-    defects = dict.fromkeys(DEFECTS, Defect())
-    for name, risk in risks.items():
-        defects[name] = Defect(observable=True, evidence=evidence[name], risk=risk, band=band_of(risk))
+    defects = {name: _defect(name, summary, measures, calibration) for name in DEFECTS}
+    risks = {name: defect.risk for name, defect in defects.items() if defect.risk is not None}
     dimensions = {name: _mean(1 - risks[d] for d in parts if d in risks) for name, parts in DIMENSIONS.items()}
     control: dict[str, float | None] = dict.fromkeys(CONTROL_PARTS)
     for name, value in measures.control.items():
@@ -38,11 +35,19 @@ def scored(summary: Summary, measures: Measures, calibration: Calibration) -> Su
     unsound = (pb is not None and pb < FRAGILE_BELOW) or sum(risk >= ERROR for risk in risks.values()) >= 2
     fragile = None if summary.outcome is None else summary.outcome == "pass" and unsound
     fields = {"defects": defects, "dimensions": dimensions, "control": control, "pb": pb, "fragile": fragile}
-    return summary.model_copy(update=fields | {"calibration": calibration.version})
+    stuck = _defect("stuck", summary, measures, calibration)
+    return summary.model_copy(update=fields | {"stuck": stuck, "calibration": calibration.version})
 
 
-def band_of(risk: float) -> Band:
-    return "error" if risk >= ERROR else "warning" if risk >= WARNING else "none"
+def _defect(name: str, summary: Summary, measures: Measures, calibration: Calibration) -> Defect:
+    model = calibration.models[name]
+    if (evidence := measures.evidence.get(name)) is None:
+        return Defect(labels=model.labels, basis=model.basis)
+    features = features_of(name, evidence, summary.steps, context_of(summary.harness, summary.model))
+    risk = round(model.risk(features), DIGITS)
+    band = band_of(risk, measures.bands.get(name, "none"))
+    evidence = round(evidence, DIGITS)
+    return Defect(observable=True, evidence=evidence, risk=risk, band=band, labels=model.labels, basis=model.basis)
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -1,8 +1,10 @@
 """Turns evidence into `stuck` alerts: one for each episode."""
 
-import math
 from collections import deque
+from collections.abc import Callable
 
+from stallwatch.monitor.calibration.features import allowance
+from stallwatch.monitor.calibration.model import Healthy
 from stallwatch.monitor.events import Message
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Alert, Cost
@@ -20,6 +22,7 @@ from stallwatch.monitor.watching import Watching
 RESOLVED_BELOW = 0.5
 GAINS_TO_RESOLVE = 8
 PRODS = 3
+FAINTEST = 0.15  # no budget, however large, makes less than this a loop
 NAMED_SHARE = 0.08  # of the evidence, for a thread's steps to be named in the alert
 NOTABLE = 0.05  # a sign that adds less keeps no alert open, and raises one only on twice the evidence
 
@@ -27,8 +30,13 @@ NOTABLE = 0.05  # a sign that adds less keeps no alert open, and raises one only
 class Episodes:
     """Each method returns the alert that it has raised or changed, if any."""
 
-    def __init__(self, session: str, watching: Watching) -> None:
+    def __init__(self, session: str, watching: Watching, healthy: Healthy, risk: Callable[[float], float]) -> None:
         self.open: Alert | None = None
+        self.peak = 0.0
+        self.nearest = 0.0
+        """The highest evidence that could have raised an alert, over the allowance for its step."""
+        self._risk = risk
+        self._budgeted = healthy.threshold(watching.false_alarms) if watching.false_alarms else None
         self._session = session
         self._watching = watching
         self._raised = 0
@@ -42,6 +50,10 @@ class Episodes:
         self._dismissed: Recent[Sign, bool] = Recent(THREADS)
         self._spoke_after: int | None = None
 
+    @property
+    def evidence(self) -> float:
+        return self._evidence.total
+
     def observe(self, step: Step, excuse: Excuse, spent: Spent) -> Alert | None:
         self._recent.append(step)
         self._evidence.wear_down(step)
@@ -53,7 +65,7 @@ class Episodes:
                 added += self._evidence.add(sign, step, share, self.excuses.free_runs if asked else 0) / share
         self._gains = 0 if added >= NOTABLE else self._gains + (step.gain > Gain.NOTHING)
         if self.open and added < NOTABLE and step.gain > Gain.NOTHING:
-            fading = self._evidence.total < RESOLVED_BELOW * self._watching.threshold
+            fading = self._evidence.total < RESOLVED_BELOW * self._threshold(step.number)
             if fading or self._gains >= GAINS_TO_RESOLVE:
                 return self._resolve(step.number, spent)
         return self._weigh(added, spent)
@@ -97,6 +109,11 @@ class Episodes:
         self._dismissed.clear()
         return self._resolve(step, spent)
 
+    def _threshold(self, step: int) -> float:
+        if self._budgeted is None:
+            return self._watching.threshold
+        return max(FAINTEST, self._budgeted + 1e-4) * allowance(step)  # strictly above the healthy session's
+
     def _is_idle(self, step: Step) -> bool:
         return len(self._recent) > 1 and self._recent[-2].world == step.world
 
@@ -108,9 +125,12 @@ class Episodes:
 
     def _weigh(self, added: float, spent: Spent) -> Alert | None:
         step = self._recent[-1].number if self._recent else 0
+        total = self._evidence.total if added else 0
+        alarming = total if added >= NOTABLE else total / 2
+        self.peak, self.nearest = max(self.peak, total), max(self.nearest, round(alarming / allowance(step), 4))
         if self.open:
             self.open = self.open.model_copy(update={"cost": self._cost(step, spent)})
-        elif added and (total := self._evidence.total) >= self._watching.threshold * (1 if added >= NOTABLE else 2):
+        elif alarming >= self._threshold(step):
             threads = in_telling_order(self._evidence.strongest(), step)
             named = [t for t in threads if t is threads[0] or t.weight >= NAMED_SHARE * total]
             steps = {earlier.number: earlier for thread in named for earlier in thread.steps}
@@ -124,7 +144,7 @@ class Episodes:
                 kind="stuck",
                 step=step,
                 pattern=threads[0].pattern.name,
-                risk=_prior(total),
+                risk=self._risk(total),
                 related=sorted(steps.keys() - {step}),
                 why=explain(threads, self._recent),
                 cost=self._cost(step, spent),
@@ -142,8 +162,3 @@ class Episodes:
             tokens=None if spent[0] is None else max(0, spent[0] - (tokens or 0)),
             usd=None if spent[1] is None else round(max(0, spent[1] - (usd or 0)), 6),
         )
-
-
-def _prior(evidence: float) -> float:
-    """Not calibrated: 0.8 at the usual threshold, and rising with the evidence."""
-    return round(min(0.99, 1 - math.exp(-1.79 * evidence)), 2)

@@ -22,6 +22,7 @@ from stallwatch.streams import demo
 from stallwatch.streams.connections import Connections
 from stallwatch.streams.gateway import add_api
 from stallwatch.streams.journal import Journal
+from stallwatch.streams.learning import take_turn
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline, Refusal, Sink
 from stallwatch.streams.service import Health, address, listen, monitored_app, serve, until_signalled
@@ -50,7 +51,7 @@ async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> N
     app = _gateway_app(settings, listener, intake, sink, journal, metrics, health, lag=0)
     log.info("Storing in %s.", journal.database.name)
     timers = health.repeat("journal", partial(asyncio.to_thread, pipeline.tick))
-    work = [timers, tailer.run(), connections.drain_spools()]
+    work = [timers, _learning(journal, health), tailer.run(), connections.drain_spools()]
     if with_demo:
         work.append(demo.play(intake, sink))
     await serve(app, listener, *work)
@@ -102,6 +103,7 @@ async def worker(settings: Settings) -> None:
             consumer.run(),
             health.repeat("broker", producer.ping, every=3),
             health.repeat("journal", partial(asyncio.to_thread, pipeline.tick)),
+            _learning(journal, health),
         )
 
 
@@ -118,6 +120,12 @@ def run(role: Coroutine[Any, Any, None]) -> None:
 class _OneSafeLine(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record))
+
+
+async def _learning(journal: Journal, health: Health) -> None:
+    while True:
+        is_busy = await health.persist("learner", partial(asyncio.to_thread, take_turn, journal))
+        await asyncio.sleep(0 if is_busy else 1)
 
 
 def _private(file: Path) -> Path:

@@ -1,0 +1,65 @@
+"""The public labels and outcomes, as lessons."""
+
+from collections import defaultdict
+from functools import partial
+from multiprocessing import Pool
+from typing import NamedTuple
+
+from benchmarks import runs
+from stallwatch.monitor.calibration import FAILURE, PRIORS
+from stallwatch.monitor.events import Label
+from stallwatch.monitor.learning.lessons import Lesson, lesson_from, subject_of
+from stallwatch.monitor.session import Session
+from stallwatch.monitor.watching import Watching
+
+WATCHING = Watching(sensitivity="low")  # an alert that resolves would reset the evidence
+
+
+class Case(NamedTuple):
+    run: runs.Run
+    outcome: Lesson | None
+    """Everyday sessions have none, and stand here as passes only for their `nearest`."""
+    stuck: Lesson | None
+    repetition: Lesson | None
+    """Whether people labelled any of its steps."""
+    steps: list[Lesson]
+    """Whether they labelled each."""
+    prefixes: list[tuple[dict, int]]
+    """After each step, the forecast's features and the tokens spent."""
+
+
+def case_of(run, repetitions):
+    events = run.events()
+
+    def lesson(target, label, source=None):
+        verdict = Label(v=1, id="-", session=run.path.name, type="label", target=target, label=label, source=source)
+        return lesson_from(events, verdict, WATCHING)
+
+    session, steps, prefixes = Session("", WATCHING, PRIORS), [], []
+    labelled = repetitions.get(run.path.stem)
+    for event in events:
+        for step in session.apply(event).steps:
+            prefixes.append((session.features(FAILURE), step.spent[0]))
+            if labelled is not None and (row := session.features("duplicate_step", now=True)):
+                about = {"subject": subject_of(run.path.name, step.number), "label": step.number in labelled}
+                steps.append(Lesson(target="duplicate_step", basis="people", rows=[row], **about))
+    return Case(
+        run,
+        lesson(FAILURE, run.outcome == "fail") if run.outcome or run.source == "everyday" else None,
+        lesson("stuck", run.label == "stuck", "model") if run.label in ("stuck", "fine") else None,
+        None if labelled is None else lesson("duplicate_step", bool(labelled)),
+        steps,
+        prefixes,
+    )
+
+
+def cases(data, unpacked):
+    folder = data / "labelled/se-agent-relations"
+    labelled = defaultdict(set)
+    for row in runs.rows(folder / "labels.csv"):
+        if row["label"] == "Repetition":
+            labelled[row["run"]].add(int(row["step"]))
+    repetitions = {row["run"]: labelled[row["run"]] for row in runs.rows(folder / "runs.csv")}
+    studied = [run for run in runs.studied(data) if run.path.stem in repetitions]
+    with Pool() as pool:
+        return pool.map(partial(case_of, repetitions=repetitions), runs.corpus(data, unpacked) + studied, 8)

@@ -1,0 +1,27 @@
+"""How well a target's risks have matched the labels that came after them."""
+
+from typing import NamedTuple
+
+from pydantic import BaseModel, TypeAdapter
+
+
+class Bin(NamedTuple):
+    risk: float
+    share: float
+    """Of its labels that said yes."""
+    labels: int
+
+
+class Quality(BaseModel, frozen=True):
+    labels: int
+    ece: float
+    ece_floor: float
+    """What a perfect forecaster of the same risks would show on that many labels."""
+    brier: float
+    base_rate_brier: float
+    """Of always saying the share of yes among these very labels."""
+    bins: list[Bin]
+    drifting: bool = False
+
+
+QUALITIES = TypeAdapter(dict[str, Quality])

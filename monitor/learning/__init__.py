@@ -1,0 +1,1 @@
+"""From labels and outcomes to calibrations. Only this package needs numpy and river."""

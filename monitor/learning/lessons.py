@@ -1,0 +1,80 @@
+"""A label or an outcome, with what was known of the session at the time."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel
+
+from stallwatch.monitor import events
+from stallwatch.monitor.calibration import FAILURE, PRIORS, Features
+from stallwatch.monitor.record import Basis
+from stallwatch.monitor.session import Session
+from stallwatch.monitor.text import digest
+from stallwatch.monitor.watching import Watching
+
+# An outcome is learnt at these steps and the last. Each counts the same in every session: sharing a fixed weight among
+# a session's steps would let short sessions, which pass more often, speak for the early steps of long ones.
+CHECKPOINTS = frozenset((2, 5, 10, 15, 20, 30, 45, 70, 100, 150, 250, 400))
+CHECKPOINT_WEIGHT = 1 / 7
+HEAVIEST = 20
+
+
+class Lesson(BaseModel, frozen=True):
+    v: Literal[1] = 1
+    target: str
+    subject: str
+    """A digest of the session and step. A later lesson on the same replaces this one."""
+    label: bool
+    basis: Basis
+    rows: list[Features]
+    """The last is the one at the time of the label."""
+    weight: float = 1
+    nearest: float | None = None
+    """How near to `stuck` the session came, if it is a healthy one."""
+    number: int = 0
+    """Counts a target's lessons."""
+    forecast: float = 0.5
+    """What the calibration in use said before it was learnt."""
+
+    @property
+    def row_weight(self) -> float:
+        return CHECKPOINT_WEIGHT if self.target == FAILURE else 1
+
+
+def subject_of(session: str, step: int | None = None) -> str:
+    return digest(session, str(step or ""))
+
+
+def lesson_from(
+    history: Iterable[events.Event], verdict: events.Label, watching: Watching, evidence: float | None = None
+) -> Lesson | None:
+    """None if there is nothing to learn. `evidence` is for a defect that only the session's family shows."""
+    session, rows, target = Session(verdict.session, watching, PRIORS), [], verdict.target
+    is_stuck = False
+    for event in history:
+        update = session.apply(event)
+        if isinstance(event, events.Label) and event.target == "stuck":
+            is_stuck = event.label
+        for step in update.steps:
+            if target == FAILURE and step.number in CHECKPOINTS:
+                rows.append(session.features(target))
+            elif step.number == verdict.step:
+                rows = [session.features(target, evidence, now=True)]
+        # Some findings are made long after their step, and some alerts between two steps.
+        named = [(f.defect, f.step) for f in update.findings] + [(a.kind, a.step) for a in update.alerts if not a.label]
+        if (target, verdict.step) in named and not isinstance(event, events.Label):
+            rows = [session.features(target, evidence, now=True)]
+            break
+    if verdict.step is None:
+        rows.append(session.features(target, evidence))
+    if not (session.steps and rows and rows[-1]):
+        return None
+    return Lesson(
+        target=target,
+        subject=subject_of(verdict.session, verdict.step),
+        label=verdict.label,
+        basis="outcomes" if target == FAILURE else verdict.source or "people",
+        rows=[{name: round(value, 4) for name, value in row.items()} for row in rows if row],
+        weight=min(HEAVIEST, 1 / (verdict.chance or 1)),
+        nearest=session.episodes.nearest if target == FAILURE and not (verdict.label or is_stuck) else None,
+    )
