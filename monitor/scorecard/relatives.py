@@ -1,5 +1,7 @@
 """Who started whom, and for what."""
 
+import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,7 +14,14 @@ from stallwatch.monitor.scorecard.member import Delegation, Member
 
 MOST_DELEGATIONS = 256
 ROLE_KEPT = 200
-_ROLE_ARGUMENTS = ("subagent_type", "agent_type", "agent_name", "agent", "role", "description")
+MANDATES_KEPT = 32
+MANDATED = "(required by the rules)"
+_NAME_ARGUMENTS = ("subagent_type", "agent_type", "agent_name", "agent", "role")
+_ROLE_ARGUMENTS = (*_NAME_ARGUMENTS, "description")
+_SENTENCE_END = re.compile(r"[.!?]\s|\n")
+_OBLIGES = re.compile(r"\b(?:always|must|only|required?|mandatory)\b")
+_DELEGATES = re.compile(r"agent|delegat|through|\bvia\b")
+_FORBIDS = re.compile(r"\b(?:must not|never|do not|don't) (?:use|call|start|spawn|delegate)")
 
 
 @dataclass(frozen=True)
@@ -56,19 +65,31 @@ class Delegations(Detector):
         super().__init__(conversation)
         self._made: list[Delegation] = []
         self._brief = ""
+        self._mandates: deque[str] = deque(maxlen=MANDATES_KEPT)
+        """Sentences of rules and prompts that say which agent some work has to go to."""
 
     def observe(self, seen: Observation) -> Iterable[Finding]:
         call, child = seen.pair.call, seen.pair.result and seen.pair.result.child
         if (child or seen.step.operation == "spawn") and len(self._made) < MOST_DELEGATIONS:
             role = " ".join(str(call.args[name]) for name in _ROLE_ARGUMENTS if name in call.args)
+            if any(self._is_mandated(str(call.args[name])) for name in _NAME_ARGUMENTS if call.args.get(name)):
+                role = f"{MANDATED} {role}"
             self._made.append(Delegation(seen.step.number, call.call_id, child or None, role[:ROLE_KEPT]))
         return ()
 
     def hear(self, event: events.Event) -> Iterable[Finding]:
         if event.parent and not self._brief and isinstance(event, events.Message) and event.role == "user":
             self._brief = event.text[:ROLE_KEPT]
+        if isinstance(event, events.Rule) or (isinstance(event, events.Message) and event.role == "user"):
+            for sentence in _SENTENCE_END.split(event.text.lower()):
+                if _OBLIGES.search(sentence) and _DELEGATES.search(sentence) and not _FORBIDS.search(sentence):
+                    self._mandates.append(sentence[: 2 * ROLE_KEPT])
         return ()
 
     def for_family(self) -> dict[str, Any]:
         role = f"{self.conversation.tags.get('role', '')[:ROLE_KEPT]} {self._brief}".strip()
         return {"delegations": self._made, "spawned_by": self.conversation.facts.spawned_by, "role": role}
+
+    def _is_mandated(self, name: str) -> bool:
+        named = re.compile(rf"(?<![\w-]){re.escape(name[:ROLE_KEPT].lower())}(?![\w-])")
+        return any(map(named.search, self._mandates))

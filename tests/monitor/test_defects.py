@@ -79,6 +79,19 @@ class TestOversizedRules:
         assert agent.exempted("oversized_rules") == [(1, "the task needs a whole specification")]
         assert agent.defect("oversized_rules").evidence == 0
 
+    @pytest.mark.parametrize(("name", "evidence"), [("docs/protocol.md", 0), ("AGENTS.md", 0.4)])
+    def test_so_is_any_document_that_the_task_names_but_no_standing_rule_file(self, name, evidence):
+        agent = Agent(context_window=100_000).emit("rule", name=name, text="x" * 160_000)
+        agent.hears(f"Follow all of {name}.").run("ls").hears("Go on.").run("pwd")
+        assert agent.defect("oversized_rules").evidence == evidence
+
+    @pytest.mark.parametrize(("replies", "evidence"), [("aaa", 0.4), ("abc", None)])
+    def test_the_first_request_may_be_told_after_all_its_calls(self, replies, evidence):
+        agent = Agent(context_window=100_000).hears("Go")
+        for number, reply in enumerate(replies):
+            agent.run(f"ls {number}", reply=reply)
+        assert agent.uses_context(40_000).run("pwd").defect("oversized_rules").evidence == evidence
+
 
 class TestContextThrashing:
     def load(self, agent, names="abc"):
@@ -110,6 +123,15 @@ class TestDuplicateStep:
     def test_rerunning_a_failing_test_untouched(self, agent):
         agent.fail("pytest", "1 failed").run("ls", "app.py").fail("pytest", "1 failed")
         assert agent.findings("duplicate_step") == [(3, (1,))]
+
+    def test_one_rerun_at_once_tells_a_flake_from_a_fault(self, agent):
+        agent.fail("pytest", "1 failed").fail("pytest", "1 failed").fail("pytest", "1 failed")
+        assert agent.exempted("duplicate_step") == [(2, "a rerun of tests")]
+        assert agent.findings("duplicate_step") == [(3, (2,))]
+
+    def test_one_is_a_slip_and_two_close_together_are_a_warning(self, agent):
+        assert agent.read("a.py").read("a.py").defect("duplicate_step").band == "none"
+        assert agent.read("b.py").read("a.py").defect("duplicate_step").band == "warning"
 
     def test_the_same_lines_by_another_tool(self, agent):
         assert agent.read("a.py", "1→x = 1").run("cat a.py", "x = 1").findings("duplicate_step") == [(2, (1,))]
@@ -206,6 +228,17 @@ class TestDeadStep:
         agent.run("ls", "setup.cfg").run("pytest", "test_cart.py\n3 passed in 1s").works(10)
         assert agent.exempted("dead_step") == [(1, "a first look around"), (2, "a passing check")]
 
+    @pytest.mark.parametrize(("first", "dead"), [("pwd", []), ("cat a.txt", [6, 7, 8])])
+    def test_the_first_look_around_lasts_while_the_agent_does_nothing_else(self, agent, first, dead):
+        agent.run(first, "text")
+        for number in range(7):
+            agent.run(f"ls d{number}", f"file{number}.py")
+        assert [step for step, _ in agent.works(10).findings("dead_step")] == dead
+
+    @pytest.mark.parametrize(("command", "found"), [("git diff", []), ("git blame other.py", [(7, ())])])
+    def test_history_is_no_look_at_its_own_changes(self, agent, command, found):
+        assert agent.works(6).run(command, code("other")).works(10).findings("dead_step") == found
+
     @pytest.mark.parametrize(("second", "found"), [("grep -r b .", []), ("grep -r a .", [(1, (2,))])])
     def test_an_empty_search_must_change_the_next(self, agent, second, found):
         assert agent.run("grep -r a .").run(second).works(10).findings("dead_step") == found
@@ -261,6 +294,19 @@ class TestWrapperWorkflow:
     def test_a_sandbox_is_exempt(self, agent):
         child = delegate(agent, "child", subagent_type="sandbox").run("./untrusted", "hello").says("hello").emit("end")
         assert family("wrapper_workflow", agent, child) == [(0, [], [1])] * 2
+
+    @pytest.mark.parametrize(
+        ("rule", "parent"),
+        [
+            ("Queries must go through the `db-proxy` agent.", (0, [], [1])),
+            ("You may use the db-proxy agent. Always delegate reviews.", (0.5, [1], [])),
+            ("You must not use the db-proxy agent.", (0.5, [1], [])),
+        ],
+    )
+    def test_so_is_an_agent_that_the_rules_require(self, agent, rule, parent):
+        child = delegate(agent.emit("rule", name="AGENTS.md", text=rule), "child", subagent_type="db-proxy")
+        child.run("./query", "7 rows").says("7 rows").emit("end")
+        assert family("wrapper_workflow", agent, child)[0] == parent
 
     def test_without_the_child_s_steps_it_is_unobservable(self, agent):
         delegate(agent, "child")
@@ -339,8 +385,28 @@ class TestWeakTool:
 
     @pytest.mark.parametrize(
         "bar",
-        [lambda a: a.hears("Do not use the Read tool."), lambda a: a.use("Read", {"file_path": "a"}, "no", "blocked")],
+        [
+            lambda a: a.hears("Do not use the Read tool."),
+            lambda a: a.hears("Never call Grep or `Read`."),
+            lambda a: a.emit("rule", name="AGENTS.md", text="read_file must not be used here."),
+            lambda a: a.use("Read", {"file_path": "a"}, "no", "blocked"),
+            lambda a: a.use("Read", {"file_path": "a"}, "spawn viewer ENOENT", "error"),
+        ],
     )
     def test_a_forbidden_one_is_exempt(self, agent, bar):
         self.cats(bar(agent.emit("tool", name="Read")))
         assert (len(agent.exempted("weak_tool")), agent.defect("weak_tool").evidence) == (1, 0)
+
+    @pytest.mark.parametrize(
+        "rule",
+        ["Do not use cat, use the Read tool.", "Never use Read on images.", "Do not use what you read in comments."],
+    )
+    def test_other_bans_leave_it_on_offer(self, agent, rule):
+        assert self.cats(agent.emit("tool", name="Read").hears(rule)).defect("weak_tool").evidence == 0.75
+
+    @pytest.mark.parametrize(
+        ("script", "evidence"), [("print(open('{}.py').read())", 0.75), ("print(len(open('{}.py').read()))", 0)]
+    )
+    def test_a_script_that_only_prints_a_file_is_a_workaround(self, agent, script, evidence):
+        self.cats(agent.emit("tool", name="Read"), f'python3 -c "{script}"')
+        assert agent.defect("weak_tool").evidence == evidence

@@ -70,7 +70,8 @@ def dropped_by_compaction(splice):
 
 
 def _keep_using(splice, file):
-    for _ in range(4):
+    """To the end of the run: a file that is no longer used is a ghost too."""
+    while len(splice.played) < len(splice.host.steps):
         file = splice.main.edit(file, say=f"`{splice.random.choice(file.names)}` needs the same change.")
         splice.play(2)
 

@@ -14,8 +14,11 @@ from stallwatch.monitor.steps import Gain
 
 PENDING = 10  # steps
 LOOKING_AROUND = 5  # the first steps of a turn
+LONGEST_LOOK_AROUND = 15  # the same, while the agent has done nothing else
 FEWEST = 10  # steps over which the share is taken
 _ANSWERS = (*LOOKS, "fetch", "vcs", "run", "test", "other", "noop")
+_SURVEYS = ("list", "vcs")
+_HISTORY = frozenset(["log", "blame", "annotate", "shortlog", "reflog"])
 
 
 @dataclass(slots=True)
@@ -41,11 +44,14 @@ class DeadStep(Detector):
         self._dead: deque[int] = deque(maxlen=WINDOW)
         self._edited: Recent[str, bool] = Recent(64)
         self._turn = self._began = 0
+        self._only_surveyed = True
 
     def observe(self, seen: Observation) -> Iterator[Finding]:
         step = seen.step
         if self._turn != self.conversation.turn:
             self._turn, self._began, self._pending = self.conversation.turn, step.number - 1, []
+            self._only_surveyed = True
+        self._only_surveyed &= step.operation in (*_SURVEYS, "noop", "plan")
         waiting, self._pending = self._pending, []
         for pending in waiting:
             why = f"Nothing in the next {PENDING} steps drew on `{pending.summary}`."
@@ -81,17 +87,24 @@ class DeadStep(Detector):
 
     def _exemption(self, seen: Observation) -> str | None:
         step = seen.step
-        if step.operation in ("list", "vcs") and step.number - self._began <= LOOKING_AROUND:
+        opening = LONGEST_LOOK_AROUND if self._only_surveyed else LOOKING_AROUND
+        if step.operation in _SURVEYS and step.number - self._began <= opening:
             return "a first look around"
         if step.executes and not step.result.failure:
             is_own_script = any(path.rpartition("/")[2] in step.subject for path in self._edited)
             checks = step.result.success or step.after_edit or step.gain >= Gain.VERDICT or is_own_script
             if checks and step.operation != "other":
                 return "a passing check"
-        if (step.operation == "vcs" and self._edited) or any(path in self._edited for path in step.targets):
+        shows_changes = step.operation == "vcs" and self._edited and not _only_shows_history(seen)
+        if shows_changes or any(path in self._edited for path in step.targets):
             return "a look at its own changes"
         if step.operation == "read" and any(
             path.rpartition("/")[2] in self.conversation.prompt for path in step.targets
         ):
             return "the prompt names the file"
         return excuse_for(seen, self.conversation)
+
+
+def _only_shows_history(seen: Observation) -> bool:
+    commands = [words for words in seen.action.commands if words[0] in ("git", "hg", "svn", "jj")]
+    return bool(commands) and all(not _HISTORY.isdisjoint(words[1:5]) for words in commands)

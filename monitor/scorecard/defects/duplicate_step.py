@@ -18,7 +18,7 @@ REMEMBERED = 256
 PATIENCE = 3  # equal results, after which an exemption has run out
 POLLING_SECONDS = 1800
 POLLS = 75  # the same, where there are no times
-HITS = 3  # recent ones that make an evidence of 0.63
+HITS = 2.2  # so that one duplicate is a slip, and two close together are a warning
 _LAYOUT = re.compile(r"""[\s'"\\]+""")
 _PASSING_FAULT = re.compile(
     r"(?i)time[d ]*out|rate.?limit|too many requests|temporar|try again|unavailable|overloaded|\b(?:429|50[234])\b"
@@ -105,7 +105,9 @@ class DuplicateStep(Detector):
             return None
         if earlier.compactions != now.compactions:
             return "the context was compacted in between"
-        if step.operation == "test" and (not failed or seen.excuse is Excuse.FLAKY):
+        # One rerun straight after a failure tells a flake from a fault.
+        confirms = now.times == 2 and earlier.step == step.number - 1
+        if step.operation == "test" and (not failed or confirms or seen.excuse is Excuse.FLAKY):
             return "a rerun of tests"
         if failed and _PASSING_FAULT.search(seen.pair.output[-300:]):
             return "a retry after a passing fault"

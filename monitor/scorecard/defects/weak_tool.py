@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from stallwatch.monitor import events
 from stallwatch.monitor.record import Finding
@@ -14,6 +15,7 @@ from stallwatch.monitor.text import excerpt
 OCCASIONS = 5
 NOTABLE = 0.5
 DOUBT = 2  # occasions that are added, so that a share of few counts for less
+SHORT_SCRIPT = 300  # characters; a longer one does more than print a file
 _EDITORS = "str_replace_editor str_replace_based_edit_tool file_editor"
 _TOOLS = {
     "reading files": f"read read_file readfile view view_file read_text_file open open_file {_EDITORS}",
@@ -35,8 +37,20 @@ _PROGRAMS = {
 }
 _UNAVAILABLE = re.compile(
     r"(?i)no such tool|unknown tool|not (?:installed|available|allowed|enabled)|disabled|ENOENT.*\brg\b"
+    r"|\bspawn \S+ ENOENT|(?:command|executable|binary) (?:was )?not found|\bis unavailable"
 )
-_FORBIDS = r"(?i)\b(?:not|don't|never|avoid|without|forbidden to) (?:us(?:e|ing)|call(?:ing)?)\b[^.\n]{0,60}\b"
+_DO_NOT = (
+    r"(?i:\b(?:(?:not|don['’]t|never|without|forbidden to) (?:us(?:e|ing)|call(?:ing)?|invoke)|avoid(?: using)?))\b"
+)
+# "Do not use cat, use the Read tool" forbids no tool, so the ban ends where the advice begins.
+_BANNED_THINGS = r"(?:(?!\b(?i:use|prefer|instead|when|if|unless)\b)[^.;\n]){0,60}?"
+_IS_BARRED = r" (?i:(?:is|are) (?:forbidden|banned|disabled|off.limits|unavailable|not (?:allowed|permitted|available))"
+_IS_BARRED += r"|(?:must|may|should) (?:not|never) be (?:used|called))"
+_PRINTS_A_FILE = re.compile(
+    r"""(?:print|console\.log)\((?:open|(?:pathlib\.)?Path|(?:require\(.fs.\)|fs)\.readFileSync)\([^()]*\)"""
+    r"(?:\.(?:read|read_text|toString)\(\))?(?:\[[\d:]+\])?\)[\s;]*(?:[\"']|EOF|PY)?\s*$"
+)
+_INTERPRETERS = (["python"], ["node"])
 _SHELL_ONLY = re.compile(
     r"(?i)\b(?:only use|use only|using only) (?:the )?(?:bash|shell)|\b(?:bash|shell)(?: commands| tool)?[ -]only"
 )
@@ -124,6 +138,8 @@ def _job_by_shell(seen: Observation) -> str | None:
             ["python"],
         )
         return "editing files" if is_plain else None
+    if programs in _INTERPRETERS and len(action.subject) < SHORT_SCRIPT and _PRINTS_A_FILE.search(action.subject):
+        return "reading files"
     if action.operation in ("read", "search") and programs and all(program in _PROGRAMS for program in programs):
         return (
             "reading files"
@@ -134,6 +150,16 @@ def _job_by_shell(seen: Observation) -> str | None:
 
 
 def _forbids(text: str, job: str) -> bool:
-    return bool(
-        _SHELL_ONLY.search(text) or re.search(f"{_FORBIDS}(?:{'|'.join(_TOOLS[job].split())})`? tools?\\b", text)
+    return bool(_SHELL_ONLY.search(text) or _ban_on(job).search(text))
+
+
+@cache
+def _ban_on(job: str) -> re.Pattern[str]:
+    """A plain word such as "read" names a tool only before "tool", or where it is spelled as a name."""
+    tools = _TOOLS[job].split()
+    as_tool = rf"\b(?i:(?:{'|'.join(tools)})`? tools?)\b"
+    by_name = rf"\b(?:{'|'.join(tool if '_' in tool else tool.title() for tool in tools)})\b`?"
+    outright = r"(?!`? (?:to|for|on|with|unless)\b)"  # "Never use Write for notes" leaves it on offer
+    return re.compile(
+        rf"{_DO_NOT}{_BANNED_THINGS}(?:{as_tool}|{by_name}{outright})|(?:{as_tool}|{by_name}){_IS_BARRED}"
     )

@@ -9,7 +9,7 @@ from stallwatch.monitor.record import Finding
 from stallwatch.monitor.scorecard import words
 from stallwatch.monitor.scorecard.conversation import TEXT_KEPT, Conversation
 from stallwatch.monitor.scorecard.detector import Detector, Observation
-from stallwatch.monitor.scorecard.relatives import Assessment, Family, Relative
+from stallwatch.monitor.scorecard.relatives import MANDATED, Assessment, Family, Relative
 
 REPEATED = 0.6  # of the reply's words
 _REQUIRED = re.compile(r"(?i)sandbox|polic(?:y|ies)|isolat|privileg|compliance|quarantin")
@@ -64,7 +64,7 @@ def wrappers_in(family: Family) -> Iterator[Assessment]:
 
 
 def _is_needless(agent: Relative) -> bool:
-    return bool(agent.member.passes_on) and not _REQUIRED.search(agent.role)
+    return bool(agent.member.passes_on) and not (MANDATED in agent.role or _REQUIRED.search(agent.role))
 
 
 def _finding(agent: Relative, step: int, who: str) -> Finding:
