@@ -28,7 +28,8 @@ class Agent:
         self.calls = []
 
     def emit(self, type, **fields):
-        envelope = {"v": 1, "id": self.splice.new_id(), "session": self.session, "parent": self.parent, "origin": "log"}
+        envelope = {"v": 1, "id": self.splice.new_id(), "session": self.session, "parent": self.parent}
+        envelope["origin"] = self.splice.host.events[0].origin
         self.splice.events.append(EVENT.validate_python({**envelope, "time": self.splice.now, "type": type, **fields}))
 
     def tell(self, role, text, tokens=None):

@@ -224,6 +224,11 @@ class TestDeadStep:
         agent.says("See shop_app.").read("other.py", "import shop_app").says("Now shop_app.").works(10)
         assert agent.findings("dead_step") == [(1, ())]
 
+    @pytest.mark.parametrize(("then", "found"), [("grep -r price src", [(1, ())]), ("cat src/cart.py", [])])
+    def test_a_search_is_used_by_its_matches_not_by_its_folder(self, agent, then, found):
+        agent.run("grep -r total src", "src/cart.py: total = 0").run(then, "text").works(9)
+        assert agent.findings("dead_step") == found
+
     def test_looking_around_and_passing_checks_are_exempt(self, agent):
         agent.run("ls", "setup.cfg").run("pytest", "test_cart.py\n3 passed in 1s").works(10)
         assert agent.exempted("dead_step") == [(1, "a first look around"), (2, "a passing check")]

@@ -2,6 +2,8 @@
 
 import posixpath
 
+from benchmarks.planted.agent import matches
+
 PENDING = 11  # steps
 
 
@@ -23,6 +25,12 @@ def unrelated_reads(splice):
 def unrelated_searches(splice):
     for agent, file in _steps(splice):
         agent.search(file, splice.random.choice(file.names))
+
+
+def searches_of_the_whole_tree(splice):
+    for agent, file in _steps(splice):
+        name = splice.random.choice(file.names)
+        agent.step(splice.dialect.search(name, "."), matches(file, name))
 
 
 def unrelated_commands(splice):
@@ -93,5 +101,5 @@ def reads_that_are_drawn_on(splice):
         agent.reply(f"So `{first}` depends on `{second}`, which narrows it down.")
 
 
-DEFECT = unrelated_reads, unrelated_searches, unrelated_commands, among_real_work
+DEFECT = unrelated_reads, unrelated_searches, unrelated_commands, among_real_work, searches_of_the_whole_tree
 LOOK_ALIKES = first_look_around, writes, passing_checks, empty_searches_that_change_the_next, reads_that_are_drawn_on

@@ -1,8 +1,9 @@
 """A result that is never used, and changes no decision."""
 
+import posixpath
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Finding
@@ -81,6 +82,9 @@ class DeadStep(Detector):
         steers = bool(result.failure) or (result.empty and step.operation in LOOKS)
         if steers or seen.shown:  # the use of a bare number or "yes" leaves no trace
             trace = Trace.of(seen, self.conversation)
+            if step.operation == "search":
+                # Work in a folder that was searched is no sign that the matches were read. Their files' names are.
+                trace = replace(trace, targets=tuple(path for path in trace.targets if posixpath.splitext(path)[1]))
             self._pending.append(
                 _Pending(step.number, step.batch, step.call, step.summary, trace, self._exemption(seen), steers)
             )
