@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from unicodedata import normalize
 
@@ -17,9 +17,9 @@ SESSION_COLUMNS = (
     *("task", "scenario", "outcome", "fragile", "pb", "steps", "alert_count", "alerts", "open_alerts"),
     *DIMENSIONS,
     *CONTROL_PARTS,
-    *(f"{defect}_{field}" for defect in DEFECTS for field in ("evidence", "risk", "band")),
+    *(f"{defect}_{field}" for defect in (*DEFECTS, "stuck") for field in ("evidence", "risk", "band")),
     *(f"{kind}_tokens" for kind in Tokens.model_fields),
-    *("cost_usd", "calibration", "tags"),
+    *("cost_usd", "forecast", "calibration", "tags"),
 )
 SUMMARY_COLUMNS = ("v", "config", "measure", "scenario", "value", "low", "high", "runs", "tasks")
 
@@ -27,19 +27,19 @@ Row = dict[str, object]
 
 
 def sessions_csv(records: Iterable[Record]) -> str:
-    return _csv(SESSION_COLUMNS, map(_session_row, records))
+    return as_csv(SESSION_COLUMNS, map(_session_row, records))
 
 
 def summary_csv(configs: Iterable[ConfigSummary]) -> str:
     """A row an estimate, so that the columns do not depend on the scenarios."""
-    return _csv(SUMMARY_COLUMNS, chain.from_iterable(map(_summary_rows, configs)))
+    return as_csv(SUMMARY_COLUMNS, chain.from_iterable(map(_summary_rows, configs)))
 
 
 def _session_row(record: Record) -> Row:
     row: Row = record.model_dump(mode="json", include=set(SESSION_COLUMNS) - {"alerts"})
     row |= record.dimensions | record.control
     row |= {f"{kind}_tokens": count for kind, count in record.tokens}
-    for name, defect in record.defects.items():
+    for name, defect in (record.defects | {"stuck": record.stuck}).items():
         if defect.observable:  # otherwise its band, `none`, would read as healthy
             row |= {f"{name}_evidence": defect.evidence, f"{name}_risk": defect.risk, f"{name}_band": defect.band}
     return row | {
@@ -63,7 +63,7 @@ def _summary_rows(config: ConfigSummary) -> Iterator[Row]:
         yield row("scenario_pb", estimate, scenario)
 
 
-def _csv(columns: tuple[str, ...], rows: Iterable[Row]) -> str:
+def as_csv(columns: tuple[str, ...], rows: Iterable[Mapping[str, object]]) -> str:
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(columns)
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)

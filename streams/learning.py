@@ -14,6 +14,7 @@ from stallwatch.monitor.events import Label
 from stallwatch.monitor.learning.lessons import Lesson, lesson_from
 from stallwatch.monitor.record import DIMENSIONS
 from stallwatch.monitor.watching import Watching
+from stallwatch.streams.database import Unavailable
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.tables import calibrations, learner, lessons, sessions, verdicts
 
@@ -67,7 +68,13 @@ def _lesson(journal: Journal, row: Row[*tuple[Any, ...]]) -> Lesson | None:
     if verdict.target in DIMENSIONS["workflow"] and (record := journal.record(row.session)):
         evidence = record.defects[verdict.target].evidence
     watching = Watching.model_validate_json(row.watching)
-    return lesson_from(journal.events(row.session, up_to=row.seq), verdict, watching, evidence)
+    try:
+        return lesson_from(journal.events(row.session, up_to=row.seq), verdict, watching, evidence)
+    except Unavailable:
+        raise
+    except Exception:  # one session must not hold up the labels behind it
+        log.exception("The label of %s on session %s cannot be learnt.", verdict.target, row.session)
+        return None
 
 
 def _learn(journal: Journal, learning: Learner, lesson: Lesson) -> tuple[Lesson, Calibration | None]:

@@ -1,15 +1,13 @@
 """A CSV file that adds what logs lack: `config`, `task`, `outcome` and `scenario`, by `path`."""
 
-import csv
-import io
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.text import digest
+from stallwatch.streams.sheets import rows_of
 
 _OUTCOMES = {"pass": "pass", "passed": "pass", "fail": "fail", "failed": "fail", "": ""}
 _COLUMNS = ("config", "task", "outcome", "scenario")
@@ -19,17 +17,9 @@ class Manifest:
     def __init__(self, file: Path | None = None) -> None:
         self._file = file
         self._rows: dict[Path, dict[str, str]] = {}
-        if file is None:
-            return
-        try:
+        if file:
             self._load(file)
             self._version = file.stat().st_mtime_ns
-        except OSError as error:
-            raise UserError(f"{file}: {(error.strerror or 'cannot be read').lower()}.") from None
-        except csv.Error as error:
-            raise UserError(f"{file}: not valid CSV ({error}); look for a quote that is not closed.") from None
-        except ValueError:
-            raise UserError(f"{file}: not CSV in UTF-8; save it as “CSV UTF-8”.") from None
 
     def events(self, log: Path, last: Event) -> Iterator[dict[str, Any]]:
         """For the session whose last event in that log is `last`. A manifest saved anew gives new ids, and so wins."""
@@ -50,28 +40,19 @@ class Manifest:
         return f"{self._file}: {len(paths)} of its paths name no file, such as {paths[0]}." if paths else None
 
     def _load(self, file: Path) -> None:
-        text = file.read_text(encoding="utf-8-sig")
-        for delimiter in ",;\t":
-            rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-            # A title may stand above the header.
-            names = ([cell.strip().lower() for cell in row] for row in rows)
-            with suppress(csv.Error):  # quotes only make sense with the right delimiter
-                if header := next((row for row in names if "path" in row), None):
-                    break
-        else:
-            raise UserError(f"{file}: no column is named `path`.")
-        if not set(header) & set(_COLUMNS):
-            raise UserError(f"{file}: no column is named `config`, `task`, `outcome` or `scenario`.")
-        for cells in rows:
-            cell = dict(zip(header, map(str.strip, cells), strict=False))
+        for where, cells in rows_of(file, "path", _COLUMNS):
             # A no-break space or a line break in a name must not make a second config or scenario of it.
-            row = {name: " ".join(cell.get(name, "").split()) for name in _COLUMNS}
-            where = f"{file}, line {rows.line_num}"
-            if row["outcome"].lower() not in _OUTCOMES:
-                raise UserError(f"{where}: the outcome is {row['outcome']!r}, but must be pass, fail or empty.")
-            row["outcome"] = _OUTCOMES[row["outcome"].lower()]
-            if not cell.get("path"):
-                continue
-            path = (file.parent / cell["path"].replace("\\", "/")).resolve()
-            if self._rows.setdefault(path, row) != row:
-                raise UserError(f"{where}: {cell['path']} is listed twice, with different values.")
+            row = {name: " ".join(cells.get(name, "").split()) for name in _COLUMNS}
+            try:
+                row["outcome"] = outcome_in(row["outcome"])
+                path = (file.parent / cells.get("path", "").replace("\\", "/")).resolve()
+            except (UserError, ValueError) as error:
+                raise UserError(f"{where}: {error}") from None
+            if cells.get("path") and self._rows.setdefault(path, row) != row:
+                raise UserError(f"{where}: {cells['path']} is listed twice, with different values.")
+
+
+def outcome_in(cell: str) -> str:
+    if cell.lower() not in _OUTCOMES:
+        raise UserError(f"the outcome is {cell!r}, but must be pass, fail or empty.")
+    return _OUTCOMES[cell.lower()]

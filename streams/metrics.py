@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from stallwatch.monitor.record import AlertKind
 from stallwatch.monitor.text import excerpt, printable
+from stallwatch.streams.calibration_metrics import CalibrationCollector
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.journal import Journal
 
@@ -23,6 +24,7 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = CollectorRegistry()
         self._registry.register(_JournalCollector(journal))
+        self._registry.register(CalibrationCollector(journal.calibrations))
         ProcessCollector(namespace="stallwatch", registry=self._registry)
         self.accepted = self._counter("events_accepted", "Events that were acknowledged over HTTP.")
         self.stored = self._counter("events_stored", "New events written to the journal.")

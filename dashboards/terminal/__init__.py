@@ -1,5 +1,6 @@
 """Sessions as text for a person. A log's words are never read as markup or as terminal codes."""
 
+from stallwatch.dashboards.terminal.calibration import calibration_report
 from stallwatch.dashboards.terminal.ranking import alert_notes, ranking_table, tally
 from stallwatch.dashboards.terminal.screen import WIDE, as_text, show, width
 from stallwatch.dashboards.terminal.session import session_card, session_report
@@ -10,6 +11,7 @@ __all__ = [
     "WIDE",
     "alert_notes",
     "as_text",
+    "calibration_report",
     "ranking_table",
     "session_card",
     "session_report",

@@ -14,11 +14,12 @@ _UNSEEN = Text("not observable", "dim")
 
 def scorecard(summary: Summary) -> Group:
     numbers = (Column(name, justify="right") for name in ("score", "evidence", "risk"))
-    table = screen.table(Column(""), *numbers, Column("band"))
+    table = screen.table(Column(""), *numbers, Column("band"), Column("rests on"))
+    table.add_row(*_defect_row("stuck", summary.stuck))
     for dimension, defects in DIMENSIONS.items():
         table.add_row(Text(dimension, "bold"), score(summary.dimensions[dimension], "bold"))
         for name in defects:
-            table.add_row(*_defect_row(name, summary.defects[name]))
+            table.add_row(*_defect_row(f"  {name}", summary.defects[name]))
     table.add_row(Text("control", "bold"))
     for name, value in summary.control.items():
         unseen = value is None
@@ -34,12 +35,14 @@ def _headline(summary: Summary) -> Text:
         ("PB unknown" if summary.pb is None else f"PB {summary.pb:.2f}", "bold"),
         (", a fragile success" if summary.fragile else "", "yellow"),
         (f". The log shows {shown}.", "dim"),
+        "" if summary.outcome or summary.forecast is None else f" Risk that the task fails: {summary.forecast:.2f}.",
     )
 
 
 def _defect_row(name: str, defect: Defect) -> list[Text]:
     if not defect.observable:
-        return [Text(f"  {name}", "dim"), Text(), score(None), score(None), _UNSEEN]
+        return [Text(name, "dim"), Text(), score(None), score(None), _UNSEEN]
     style = BAND_STYLES[defect.band]
     band = Text(f"{defect.band:8}{'■' * round((defect.risk or 0) * BAR)}", style or "dim")
-    return [Text(f"  {name}", style), Text(), score(defect.evidence), score(defect.risk, style), band]
+    basis = Text(", ".join(defect.basis) + f" ({defect.labels:,})" * bool(defect.labels), "dim")
+    return [Text(name, style), Text(), score(defect.evidence), score(defect.risk, style), band, basis]

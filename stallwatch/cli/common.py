@@ -17,6 +17,7 @@ _SETTING_FLAGS = {
     "port": ("N", "Default: 7447, and 7448 for a worker."),
     "idle": ("SECONDS", "A session that is quiet for this long has ended. Default: 1800."),
     "sensitivity": ("LEVEL", "low, normal or high: how soon a session is called stuck."),
+    "false_alarms": ("SHARE", "Of healthy sessions that may be called stuck, as 0.02. It replaces --sensitivity."),
     "integrity": ("PROFILE", "off, everyday (the default) or evaluation, which adds the rules for benchmark runs."),
     "to": ("URL", "http://HOST:PORT of `watch` or a gateway, or kafka://HOST:PORT."),
     "kafka": ("HOST:PORT", "Kafka's brokers, with commas between."),

@@ -92,22 +92,24 @@ def outcome(settings: Settings, id: str, outcome: str) -> None:
         _tell(settings, f"/v1/sessions/{id}/outcome", outcome=outcome)
     else:
         journal = open_journal(settings)
-        _add_event(settings, journal, session=_find(journal, id).session, type="outcome", outcome=outcome)
+        add_events(settings, journal, [{"session": _find(journal, id).session, "type": "outcome", "outcome": outcome}])
 
 
-@click.command(short_help="Mark a session's alert as right or wrong.")
+@click.command(short_help="Say whether an alert or a defect is really there.")
 @with_settings("to", "database", "idle")
 @click.argument("id")
-@click.argument("verdict", type=click.Choice(["right", "wrong"], case_sensitive=False))
-@click.option("--target", default="stuck", metavar="KIND", help="The alert's kind. Default: stuck.")
-@click.option("--step", type=int, metavar="N", help="The alert's step. Default: all of that kind so far.")
+@click.argument("verdict", type=click.Choice(["right", "wrong", "yes", "no"], case_sensitive=False))
+@click.option("--target", default="stuck", metavar="KIND", help="An alert's kind, or a defect. Default: stuck.")
+@click.option("--step", type=int, metavar="N", help="The alert's or finding's step. Default: the whole session.")
 def label(settings: Settings, id: str, verdict: str, target: str, step: int | None) -> None:
-    """Mark a session's alert as right or wrong. A wrong one stops paging, and the session goes on being watched.
+    """Say whether an alert or a defect is really there: `right` and `yes` say that it is, also where none was found.
+    The calibration learns from it. A wrong alert stops paging, and the session goes on being watched.
 
     \b
     Example:  stallwatch label 4f1c9a20 wrong --step 17
+              stallwatch label 4f1c9a20 yes --target dead_step
     """
-    fields: dict[str, Any] = {"target": target, "step": step, "label": verdict == "right"}
+    fields: dict[str, Any] = {"target": target, "step": step, "label": verdict in ("right", "yes")}
     if settings.to:
         _tell(settings, "/v1/labels", session=id, **fields)
         return
@@ -116,7 +118,7 @@ def label(settings: Settings, id: str, verdict: str, target: str, step: int | No
     journal = open_journal(settings)
     record = _find(journal, id)
     Verdict(session=record.session, **fields).check_against(record)
-    _add_event(settings, journal, session=record.session, type="label", **fields)
+    add_events(settings, journal, [{"session": record.session, "type": "label", **fields}])
 
 
 def _tell(settings: Settings, path: str, **fields: object) -> None:
@@ -132,15 +134,16 @@ def _tell(settings: Settings, path: str, **fields: object) -> None:
     asyncio.run(post())
 
 
-def _add_event(settings: Settings, journal: Journal, **fields: object) -> None:
+def add_events(settings: Settings, journal: Journal, drafts: list[dict[str, Any]]) -> None:
     import uuid
     from datetime import UTC, datetime
 
     from stallwatch.streams.metrics import Metrics
     from stallwatch.streams.pipeline import Pipeline
 
-    event = settings.passing_intake().admit({"v": 1, "id": uuid.uuid4().hex, **fields}, datetime.now(UTC))
-    Pipeline(journal, Metrics(journal), settings.idle, settings.watching()).ingest([event])
+    intake, now = settings.passing_intake(), datetime.now(UTC)
+    events = [intake.admit({"v": 1, "id": uuid.uuid4().hex, **draft}, now) for draft in drafts]
+    Pipeline(journal, Metrics(journal), settings.idle, settings.watching()).ingest(events)
 
 
 def _find(journal: Journal, wanted: str) -> Record:

@@ -23,7 +23,7 @@ LISTED = 20
 
 
 @click.command(short_help="Score logs. Needs no server, stores nothing.")
-@with_settings("sensitivity", "integrity", "idle")
+@with_settings("sensitivity", "false_alarms", "integrity", "idle")
 @paths
 @as_json
 @click.option("--csv", "as_csv", is_flag=True, help="Write CSV, one session a row.")

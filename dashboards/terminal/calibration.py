@@ -1,0 +1,70 @@
+"""What each risk rests on, and how well it has matched the labels."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from stallwatch.dashboards.terminal import screen
+from stallwatch.dashboards.terminal.cells import UNKNOWN, counted, moment
+from stallwatch.monitor.calibration.quality import Bin, Quality
+
+if TYPE_CHECKING:  # `scan` uses this package, and needs no database
+    from stallwatch.streams.calibrations import Status, Target
+
+AXIS = 40  # cells from a risk of 0 to 1
+FEWEST_PLOTTED = 20
+
+
+def calibration_report(status: Status) -> Group:
+    held = " It was rolled back to, and stays until `stallwatch calibration resume`." * status.held
+    headline = Text.assemble((f"New sessions use calibration {status.version}.", "bold"), held)
+    views: list[RenderableType] = [headline, _targets(status)]
+    scored = {name: target.quality for name, target in status.targets.items() if target.quality}
+    views += [_reliability(name, quality) for name, quality in scored.items() if quality.labels >= FEWEST_PLOTTED]
+    if not scored:
+        views.append(Text("No labels or outcomes yet. `stallwatch calibration queue` lists what to label."))
+    return screen.paragraphs([*views, *[_versions(status)] * (len(status.versions) > 1)])
+
+
+def _targets(status: Status) -> Table:
+    numbers = ("labels", "yours", "ECE", "floor", "Brier", "base rate")
+    table = screen.table(Column("risk"), Column("rests on"), *(Column(n, justify="right") for n in numbers), Column())
+    for name, target in status.targets.items():
+        counts = (f"{target.labels:,}", f"{target.received:,}")
+        table.add_row(name, ", ".join(target.basis), *counts, *_scores(target), style=None if target.labels else "dim")
+    return table
+
+
+def _scores(target: Target) -> list[str | Text]:
+    if not (q := target.quality):
+        return [UNKNOWN] * 4
+    scores = (q.ece, q.ece_floor, q.brier, q.base_rate_brier)
+    return [*(f"{score:.3f}" for score in scores), Text("drifting" * q.drifting, "yellow")]
+
+
+def _reliability(name: str, quality: Quality) -> Group:
+    numbers = (Column(heading, justify="right") for heading in ("said │", "was ●", "labels"))
+    table = screen.table(*numbers, Column(f"0{'0.5':^{AXIS - 1}}1"))
+    for bin in quality.bins:
+        table.add_row(f"{bin.risk:.2f}", f"{bin.share:.2f}", str(bin.labels), _axis(bin))
+    heading = f", on the last {counted(quality.labels, 'label')}, each forecast before it was learnt"
+    return Group(Text.assemble((name, "bold"), heading), screen.indented(table))
+
+
+def _axis(bin: Bin) -> Text:
+    said, was = round(bin.risk * AXIS), round(bin.share * AXIS)
+    gap = {at: ("─", "") for at in range(min(said, was), max(said, was))}
+    marks = gap | {said: ("│", ""), was: ("●", "bold cyan")}
+    return Text.assemble(*(marks.get(at, ("·", "dim")) for at in range(AXIS + 1)))
+
+
+def _versions(status: Status) -> Table:
+    table = screen.table(Column("version", justify="right"), Column("published"), Column("changed"))
+    for entry in status.versions:
+        style = "bold" if entry.version == status.version else None
+        table.add_row(str(entry.version), moment(entry.published), entry.target or "as shipped", style=style)
+    return table
