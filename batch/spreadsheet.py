@@ -36,7 +36,7 @@ def summary_csv(configs: Iterable[ConfigSummary]) -> str:
 
 
 def _session_row(record: Record) -> Row:
-    row: Row = record.model_dump(mode="json", include=set(SESSION_COLUMNS) - {"alerts"})
+    row: Row = record.model_dump(mode="json", include=set(SESSION_COLUMNS) - {"alerts", "stuck_risk"})
     row |= record.dimensions | record.control
     row |= {f"{kind}_tokens": count for kind, count in record.tokens}
     for name, defect in (record.defects | {"stuck": record.stuck}).items():

@@ -25,6 +25,7 @@ class Run:
     window: range = range(0)
     """The steps at which an alert is on time."""
     note: str = ""
+    config: str = ""
 
     def events(self):
         logs = Logs([self.path], Intake(b"benchmark"), Manifest(), print)
@@ -67,6 +68,7 @@ def corpus(data, unpacked):
             row["format"],
             int(row["steps"]),
             row["outcome"],
+            config=row["config"],
             **labels.get(row["path"], {}),
         )
         for row in listed

@@ -2,7 +2,6 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -12,41 +11,14 @@ from sqlalchemy import text
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.scorecard.defects import DuplicateStep
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.watching import Watching
 from stallwatch.streams import tables
 from stallwatch.streams.database import Unavailable
-from stallwatch.streams.journal import Journal, Writer
-from stallwatch.streams.metrics import HOLD, Metrics
-from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.journal import Writer
+from stallwatch.streams.metrics import HOLD
 from tests.support.chaos import chaotic_family
 from tests.support.engine import IDLE, INTAKE, events_in, records_of
-from tests.support.transcript import LONG_AGO, Transcript, healthy, stuck
-
-
-class Monitor:
-    """A pipeline with a clock of its own, which stands just after the made-up logs."""
-
-    def __init__(self, location, **watching):
-        self.now = LONG_AGO + timedelta(minutes=2)
-        self.journal = Journal(location)
-        self.metrics = Metrics(self.journal)
-        self.pipeline = Pipeline(
-            self.journal, self.metrics, IDLE, Watching(**{"silence": 0} | watching), lambda: self.now.timestamp()
-        )
-        self.ingest = self.pipeline.ingest
-
-    def pass_time(self, seconds):
-        self.now += timedelta(seconds=seconds)
-        self.pipeline.tick()
-
-    def paging(self):
-        return [page.summary.session for page in self.journal.pages(self.now.timestamp() - HOLD, limit=10)]
-
-    def raised(self):
-        return self.metrics.alerts.collect()[0].samples[0].value
-
-    def agrees_with_scan(self, events):
-        return all(self.journal.record(record.session) == record for record in records_of(events, self.now))
+from tests.support.monitor import Monitor
+from tests.support.transcript import Transcript, healthy, stuck
 
 
 @pytest.fixture

@@ -1,0 +1,36 @@
+"""Drives the pipeline directly."""
+
+from datetime import timedelta
+
+from stallwatch.monitor.watching import Watching
+from stallwatch.streams.journal import Journal
+from stallwatch.streams.metrics import HOLD, Metrics
+from stallwatch.streams.pipeline import Pipeline
+from tests.support.engine import IDLE, records_of
+from tests.support.transcript import LONG_AGO
+
+
+class Monitor:
+    """A pipeline with a clock of its own, which stands just after the made-up logs."""
+
+    def __init__(self, location, **watching):
+        self.now = LONG_AGO + timedelta(minutes=2)
+        self.journal = Journal(location)
+        self.metrics = Metrics(self.journal)
+        self.pipeline = Pipeline(
+            self.journal, self.metrics, IDLE, Watching(**{"silence": 0} | watching), lambda: self.now.timestamp()
+        )
+        self.ingest = self.pipeline.ingest
+
+    def pass_time(self, seconds):
+        self.now += timedelta(seconds=seconds)
+        self.pipeline.tick()
+
+    def paging(self):
+        return [page.summary.session for page in self.journal.pages(self.now.timestamp() - HOLD, limit=10)]
+
+    def raised(self):
+        return self.metrics.alerts.collect()[0].samples[0].value
+
+    def agrees_with_scan(self, events):
+        return all(self.journal.record(record.session) == record for record in records_of(events, self.now))
