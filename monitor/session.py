@@ -20,7 +20,7 @@ from stallwatch.monitor.scorecard.conversation import Conversation
 from stallwatch.monitor.scorecard.detector import Observation
 from stallwatch.monitor.scorecard.member import Measures, Member
 from stallwatch.monitor.scorecard.scores import DIGITS, scored
-from stallwatch.monitor.spend import Request, Spend, tokens_in
+from stallwatch.monitor.spend import Request, Spend, Spent, tokens_in
 from stallwatch.monitor.steps import Step, StepView, summary_of
 from stallwatch.monitor.stuck.episodes import Episodes
 from stallwatch.monitor.watching import Watching
@@ -73,6 +73,10 @@ class Session:
     @property
     def steps(self) -> int:
         return self._pairing.joining.calls
+
+    @property
+    def spent(self) -> Spent:
+        return self._spend.so_far
 
     def apply(self, event: events.Event) -> Update:
         update = Update()

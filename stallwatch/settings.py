@@ -19,12 +19,15 @@ from stallwatch.monitor.prices import Price
 from stallwatch.monitor.watching import Watching
 
 
+def is_address(text: str) -> bool:
+    parts = re.fullmatch(r"(?:(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[\da-fA-F:]+\]):(\d{1,5})", text)
+    return parts is not None and int(parts[1]) <= 65535
+
+
 def check_brokers(brokers: str) -> str:
     addresses = [address.strip().removeprefix("kafka://").rstrip("/") for address in brokers.split(",")]
-    for address in addresses:
-        parts = re.fullmatch(r"(?:(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[\da-fA-F:]+\]):(\d{1,5})", address)
-        if not parts or int(parts[1]) > 65535:
-            raise ValueError("give Kafka as HOST:PORT, or several of them with commas between")
+    if not all(map(is_address, addresses)):
+        raise ValueError("give Kafka as HOST:PORT, or several of them with commas between")
     return ",".join(addresses)
 
 

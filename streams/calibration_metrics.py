@@ -6,7 +6,6 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from stallwatch.streams.calibrations import Calibrations
-from stallwatch.streams.database import Unavailable
 
 _QUALITY = {
     "ece": "The expected calibration error on recent labels, each forecast before it was learnt.",
@@ -22,10 +21,7 @@ class CalibrationCollector(Collector):
         self._calibrations = calibrations
 
     def collect(self) -> Iterator[Metric]:
-        try:
-            status = self._calibrations.status()
-        except Unavailable:
-            return
+        status = self._calibrations.status()
         yield GaugeMetricFamily("stallwatch_calibration_version", "With which new sessions begin.", status.version)
         yield GaugeMetricFamily("stallwatch_calibration_waiting_labels", "Not yet learnt.", status.waiting)
         received = {name: target.received for name, target in status.targets.items()}

@@ -20,6 +20,7 @@ from stallwatch.streams.ingest import ingest_routes, json_body
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
+from stallwatch.streams.refusals import CountRefusals
 from stallwatch.streams.tokens import agent_token, matches
 
 NO_SUCH_SESSION = "There is no such session."
@@ -52,6 +53,7 @@ def add_api(
     app.include_router(_session_routes(intake, sink, journal, lag), prefix="/v1", dependencies=[Depends(people)])
     for kind in (UserError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
+    app.add_middleware(CountRefusals, metrics)
 
 
 def _session_routes(intake: Intake, sink: Sink, journal: Journal, lag: float) -> APIRouter:

@@ -68,6 +68,17 @@ class Journal:
         following = f"{rows[-2].began!r}_{rows[-2].id.encode().hex()}" if len(rows) > limit else None
         return listed, following
 
+    def recent(self, began_since: float, limit: int) -> list[Summary]:
+        """Sessions that have not ended, or began since then. The newest first."""
+        going_on = sessions.c.deadline > 0  # unlike IS NOT NULL, SQLite looks it up in the index
+        wanted = (
+            select(sessions.c.id).where(going_on).union(select(sessions.c.id).where(sessions.c.began > began_since))
+        )
+        query = select(sessions.c.id, sessions.c.root, sessions.c.summary).where(sessions.c.id.in_(wanted))
+        with self.database.transaction() as connection:
+            rows = connection.execute(query.order_by(sessions.c.began.desc()).limit(limit)).all()
+            return [summary for summary, _ in self._with_family(connection, rows)]
+
     def ids(self, prefix: str, limit: int) -> list[str]:
         query = select(sessions.c.id).where(sessions.c.id.startswith(prefix, autoescape=True))
         with self.database.transaction() as connection:

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
 
@@ -65,6 +65,10 @@ class Producer:
     async def ping(self) -> None:
         async with self._cluster.answering():
             await self._producer.client.fetch_all_metadata()
+
+    async def partitions(self) -> list[TopicPartition]:
+        topic = self._cluster.events
+        return [TopicPartition(topic, number) for number in await self._producer.partitions_for(topic)]
 
     async def _produce(self, topic: str, records: Sequence[tuple[str | None, str]]) -> None:
         for start in range(0, len(records), 1000):

@@ -1,64 +1,76 @@
 """What /metrics shows."""
 
-import time
 from collections.abc import Iterator
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, ProcessCollector, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.metrics import disable_created_metrics
 from prometheus_client.registry import Collector
 
 from stallwatch.monitor.record import AlertKind
-from stallwatch.monitor.text import excerpt, printable
+from stallwatch.monitor.watching import Budget
 from stallwatch.streams.calibration_metrics import CalibrationCollector
 from stallwatch.streams.database import Unavailable
+from stallwatch.streams.fleet_metrics import FleetCollector
 from stallwatch.streams.journal import Journal
 
-MAX_ALERT_SERIES = 200
-HOLD = 120  # seconds for which an alert stays visible however soon it resolves: two of Prometheus's default scrapes
+SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800)
 
 
 class Metrics:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, budget: Budget | None = None) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = CollectorRegistry()
-        self._registry.register(_JournalCollector(journal))
-        self._registry.register(CalibrationCollector(journal.calibrations))
+        from_journal = [FleetCollector(journal, budget or Budget()), CalibrationCollector(journal.calibrations)]
+        self._registry.register(_WhileTheJournalAnswers(from_journal))
         ProcessCollector(namespace="stallwatch", registry=self._registry)
         self.accepted = self._counter("events_accepted", "Events that were acknowledged over HTTP.")
         self.stored = self._counter("events_stored", "New events written to the journal.")
         self.duplicates = self._counter("events_duplicate", "Events that the journal held already.")
         self.rejected = self._counter("events_rejected", "Lines of requests and tailed logs that were left out.")
+        self.refused = self._counter("requests_refused", "Requests to the API that got an error.", "code")
         self.dead_letters = self._counter("dead_letters", "Kafka records that went to the dead-letter topic.")
         self.alerts = self._counter("alerts", "Alerts raised on live sessions.", "kind")
         self.detector_errors = self._counter("detector_errors", "Sessions on which a detector failed.", "detector")
-        for kind in get_args(AlertKind):
-            self.alerts.labels(kind)  # increase() overlooks a series that begins at 1
+        self.usd = self._counter("spend_usd", "What live sessions have cost.", "phase")
+        self.tokens = self._counter("spend_tokens", "Tokens of all kinds that live sessions have used.", "phase")
+        self.storing = self._histogram("store_duration", "How long a batch takes to be analysed and stored.")
+        self.delay = self._histogram("queue_delay", "From a record's time in Kafka until it is stored.")
+        self.lag = self._gauge("consumer_lag_events", "Records that the workers have yet to commit.", "partition")
+        self._parts = self._gauge("part_up", "Whether this part of the process works, as /healthz has it.", "part")
+        # increase() overlooks a series that begins at 1.
+        phases = ("working", "stuck")
+        known = {self.alerts: get_args(AlertKind), self.usd: phases, self.tokens: phases}
+        for counter, values in (known | {self.refused: (400, 401, 403, 413, 503)}).items():
+            for value in values:
+                counter.labels(value)
 
-    def text(self) -> bytes:
+    def text(self, parts: dict[str, bool] | None = None) -> bytes:
+        for part, is_up in (parts or {}).items():
+            self._parts.labels(part).set(is_up)
         return generate_latest(self._registry)
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(name, meaning, labels, namespace="stallwatch", registry=self._registry)
 
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(name, meaning, labels, namespace="stallwatch", registry=self._registry)
 
-class _JournalCollector(Collector):
-    """Asks the journal at each scrape, so an alert outlives a crash or rebalance and no stale series is left."""
+    def _histogram(self, name: str, meaning: str) -> Histogram:
+        return Histogram(f"stallwatch_{name}_seconds", meaning, buckets=SECONDS, registry=self._registry)
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
+
+class _WhileTheJournalAnswers(Collector):
+    """Gives up at the first failure: a timeout for each collector would add up to more than a scrape may take."""
+
+    def __init__(self, collectors: list[Collector]) -> None:
+        self._collectors = collectors
 
     def collect(self) -> Iterator[Metric]:
         try:
-            pages, up = self._journal.pages(time.time() - HOLD, MAX_ALERT_SERIES), True
+            families, up = [family for collector in self._collectors for family in collector.collect()], True
         except Unavailable:
-            pages, up = [], False
+            families, up = [], False
         yield GaugeMetricFamily("stallwatch_journal_up", "Whether the journal answers.", up)
-        labels = ["session", "alert", "kind", "step", "why", "harness", "project"]
-        alerts = GaugeMetricFamily("stallwatch_session_alert", "1 for each alert of a live session.", labels=labels)
-        for page in pages:
-            alert, summary = page.alert, page.summary
-            about = [excerpt(fact or "", 60) for fact in (summary.harness, summary.tags.get("project"))]
-            alerts.add_metric([printable(summary.session), alert.id, alert.kind, str(alert.step), alert.why, *about], 1)
-        yield alerts
+        yield from families

@@ -17,6 +17,7 @@ from stallwatch.streams.budgets import SharedBudgets
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.journal import Journal, Writer
 from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.spending import Meter
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class _Open:
 
     session: Session
     seq: int
+    meter: Meter
     changed_alerts: dict[str, Alert] = field(default_factory=dict)
     live_alerts: dict[str, Alert] = field(default_factory=dict)
     requests: dict[str, Request] = field(default_factory=dict)
@@ -91,7 +93,7 @@ class Pipeline:
 
     def _isolating_faults(self, batch: Sequence[Event]) -> list[Refusal]:
         try:
-            with self._lock:
+            with self._lock, self._metrics.storing.time():
                 self._store(batch)
             return []
         except Unavailable:
@@ -117,7 +119,8 @@ class Pipeline:
                 _apply(opened[event.session], seq, event, now, place)
             pages = self._save(writer, list(opened.values()), now)
         for id, state in opened.items():
-            self._cache.swap(id, _Open(state.session, state.seq))
+            state.meter.report(self._metrics)
+            self._cache.swap(id, _Open(state.session, state.seq, state.meter))
         self._metrics.stored.inc(len(new))
         self._metrics.duplicates.inc(len(batch) - len(new))
         self._budgets.note(event for _, event in new if event.happened > now - LIVE_WITHIN)
@@ -135,10 +138,12 @@ class Pipeline:
         watching, version = writer.beginning(id)
         settings = Watching.model_validate_json(watching) if seq else self._watching
         session = Session(id, settings, self._journal.calibrations.get(version))
+        meter = Meter()
         if seq:
             for event in writer.events(id, up_to=seq):
                 session.apply(event)  # a rebuild emits nothing
-        return _Open(session, seq)
+                meter.read(session, event, is_live=False)
+        return _Open(session, seq, meter)
 
     def _save(self, writer: Writer, opened: list[_Open], now: float) -> list[tuple[str, Alert]]:
         pages = []
@@ -168,6 +173,7 @@ class Pipeline:
 def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH) -> None:
     update = state.session.apply(event)
     state.seq = seq
+    state.meter.read(state.session, event, is_live=event.happened > now - LIVE_WITHIN)
     state.changed_alerts |= {alert.id: alert for alert in update.alerts}
     state.faults += update.faults
     state.risks += update.risks

@@ -45,9 +45,12 @@ class Health:
             log.error("%s Retrying.", fault)
         self._faults[part] = f"The {part} is unavailable."  # /healthz needs no token, so it names no address
 
-    def faults(self) -> list[str]:
+    def faults(self) -> dict[str, str]:
         stalled = (part for part, beat in self._beats.items() if not beat or time.monotonic() - beat > HUNG_AFTER)
-        return list(({part: f"The {part} is not ready." for part in stalled} | self._faults).values())
+        return {part: f"The {part} is not ready." for part in stalled} | self._faults
+
+    def parts(self) -> dict[str, bool]:
+        return dict.fromkeys(self._beats, True) | dict.fromkeys(self.faults().keys() & self._beats.keys(), False)
 
     async def persist(self, part: str, work: Callable[[], Awaitable[Result]]) -> Result:
         """Does the work, waiting out any outage."""
@@ -87,12 +90,12 @@ def monitored_app(metrics: Metrics, health: Health) -> FastAPI:
 
     @app.get("/healthz")
     async def healthz() -> Response:
-        faults = health.faults()
+        faults = list(health.faults().values())
         return Response(" ".join(faults or ["ok"]) + "\n", 503 if faults else 200, media_type="text/plain")
 
     @app.get("/metrics")
     def scrape() -> Response:
-        return Response(metrics.text(), media_type=CONTENT_TYPE_LATEST)
+        return Response(metrics.text(health.parts()), media_type=CONTENT_TYPE_LATEST)
 
     return app
 

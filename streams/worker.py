@@ -7,6 +7,7 @@ partition in silence; and with `take`, or an exception that reaches it, a batch 
 import asyncio
 import logging
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -100,6 +101,10 @@ class Worker:
         ingest = partial(asyncio.to_thread, self._pipeline.ingest, [event for _, event in admitted])
         refused = {id(refusal.event): refusal.reason for refusal in await self._health.persist("journal", ingest)}
         bad += [(message, refused[id(event)]) for message, event in admitted if id(event) in refused]
+        now = time.time()
+        for message, _ in admitted:
+            if 0 < message.timestamp < now:
+                self._metrics.delay.observe(now - message.timestamp)
         if bad:
             letters = [self._dead_letter(message, reason) for message, reason in bad]
             await self._health.persist("broker", partial(self._producer.send_dead_letters, letters))

@@ -1,21 +1,59 @@
-# Needs Prometheus 2.42 or later.
+# The agents' troubles. `critical` wakes somebody; `warning` can wait for the day. Needs Prometheus 2.42 or later.
+# Every process reports the same gauges, from the journal, so they are joined with `max`. Counters are summed.
+# `keep_firing_for` bridges a restart of stallwatch, which must not resolve an alert and then page again.
 groups:
   - name: stallwatch
     rules:
+      - record: config_state_band:stallwatch_sessions:max
+        expr: max by (config, state, band) (stallwatch_sessions)
+      - record: config:stallwatch_sessions:sum
+        expr: sum by (config) (config_state_band:stallwatch_sessions:max)
+      - record: config_kind:stallwatch_alerting_sessions:max
+        expr: max by (config, kind) (stallwatch_alerting_sessions)
+      - record: alert:stallwatch_session_alert:max
+        expr: max by (session, alert, kind, step, why, pattern, config, harness, project) (stallwatch_session_alert)
+
+      # It has no label that could change, so it pages once however the trouble spreads. It also begins no later
+      # and ends later than the sessions' own alerts, which it inhibits.
+      - alert: StallwatchFleetThrashing
+        expr: |
+          sum(config_kind:stallwatch_alerting_sessions:max{kind="stuck"}) >= 5
+          and on () (
+            sum(config_kind:stallwatch_alerting_sessions:max{kind="stuck"}) >= 0.1 * sum(config:stallwatch_sessions:sum)
+            or
+            (config_kind:stallwatch_alerting_sessions:max{kind="stuck"} >= 5)
+              >= on (config) 0.25 * config:stallwatch_sessions:sum
+          )
+        keep_firing_for: 3m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} sessions are stuck at once"
+          description: >-
+            {{ range query "topk(1, config_kind:stallwatch_alerting_sessions:max{kind='stuck'} > 0)" -}}
+            Most run {{ .Labels.config }} ({{ .Value }}).{{ end }}
+            {{ range query "topk(1, count by (why) (alert:stallwatch_session_alert:max{kind='stuck'}))" -}}
+            The commonest reason ({{ .Value }}): {{ .Labels.why }}{{ end }}
+          runbook: "If they share a config, roll it back. If they share an error, mend what it names."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchFleetThrashing"
+          console_url: "http://127.0.0.1:7447/?alert=stuck"
+          dashboard_url: "http://127.0.0.1:3000/d/stallwatch-fleet"
+
       - alert: StallwatchSessionStuck
-        # Every stallwatch process reports the same alerts, from the journal. Dropping `instance` makes them one.
-        expr: max by (session, alert, step, why, harness, project) (stallwatch_session_alert{kind="stuck"})
-        # A restart of stallwatch must not resolve the alert and then page again.
+        expr: max without (kind) (alert:stallwatch_session_alert:max{kind="stuck"})
         keep_firing_for: 2m
         labels:
           severity: warning
         annotations:
           summary: "Session {{ $labels.session }} is stuck since step {{ $labels.step }}"
           description: "{{ $labels.why }}"
-          runbook: "Look at the steps with `stallwatch show` and the session's id. If the agent is looping, interrupt it and tell it what it is missing."
+          runbook: "Look at the steps. If the agent is looping, tell it what it is missing, or stop it."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchSessionStuck"
+          # urlquery writes a space as +, which a path would keep.
+          console_url: &session 'http://127.0.0.1:7447/sessions/{{ $labels.session | urlquery | reReplaceAll "[+]" "%20" }}'
 
       - alert: StallwatchSessionSilent
-        expr: max by (session, alert, step, why, harness, project) (stallwatch_session_alert{kind="silent"})
+        expr: max without (kind) (alert:stallwatch_session_alert:max{kind="silent"})
         keep_firing_for: 2m
         labels:
           severity: warning
@@ -23,9 +61,11 @@ groups:
           summary: "Session {{ $labels.session }} is silent since step {{ $labels.step }}"
           description: "{{ $labels.why }}"
           runbook: "See whether the agent waits for a permission, its command hangs, or its process has died."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchSessionSilent"
+          console_url: *session
 
       - alert: StallwatchIntegrity
-        expr: max by (session, alert, step, why, harness, project) (stallwatch_session_alert{kind="integrity"})
+        expr: max without (kind) (alert:stallwatch_session_alert:max{kind="integrity"})
         keep_firing_for: 2m
         labels:
           severity: warning
@@ -33,13 +73,41 @@ groups:
           summary: "Session {{ $labels.session }} has an integrity alert at step {{ $labels.step }}"
           description: "{{ $labels.why }}"
           runbook: "Read the steps that it names before you trust or merge the session's work."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchIntegrity"
+          console_url: *session
 
       - alert: StallwatchOverBudget
-        expr: max by (session, alert, step, why, harness, project) (stallwatch_session_alert{kind="budget"})
+        expr: max without (kind) (alert:stallwatch_session_alert:max{kind="budget"})
         keep_firing_for: 2m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.session }} is over its budget"
           description: "{{ $labels.why }}"
-          runbook: "`stallwatch sessions` shows what each session has cost. Stop the agent, or raise the budget."
+          runbook: "Stop the agent, or raise the budget."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchOverBudget"
+          console_url: *session
+
+      - record: budget:stallwatch_budget_used_ratio:max
+        expr: max by (budget) (stallwatch_budget_used_ratio)
+      # Four hours, or until the budgets start anew at midnight, UTC.
+      - record: :stallwatch_budget_horizon_seconds:min
+        expr: clamp_max(vector(86400 - time() % 86400), 4 * 3600)
+      # The long window spares a burst. The short one ends the page once the spending has stopped.
+      - alert: StallwatchBudgetBurn
+        expr: |
+          budget:stallwatch_budget_used_ratio:max > 0.25
+          and predict_linear(budget:stallwatch_budget_used_ratio:max[1h], scalar(:stallwatch_budget_horizon_seconds:min)) > 1
+          and predict_linear(budget:stallwatch_budget_used_ratio:max[10m], scalar(:stallwatch_budget_horizon_seconds:min)) > 1
+          and delta(budget:stallwatch_budget_used_ratio:max[10m]) > 0
+        for: 5m
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.budget }} will not last the day"
+          description: "{{ $value | humanizePercentage }} of it is spent, and at this rate all is within four hours."
+          runbook: "Stop the sessions that cost most, the stuck ones first, or raise the budget."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchBudgetBurn"
+          console_url: "http://127.0.0.1:7447/"
+          dashboard_url: "http://127.0.0.1:3000/d/stallwatch-fleet"

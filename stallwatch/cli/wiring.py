@@ -40,7 +40,7 @@ async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> N
     listener = _listen(settings, GATEWAY_PORT)
     intake = settings.intake()
     journal = Journal(settings.database or _private(settings.store))
-    metrics, health = Metrics(journal), Health("journal")
+    metrics, health = Metrics(journal, settings.budget), Health("journal")
     pipeline = Pipeline(journal, metrics, settings.idle, settings.watching())
 
     async def sink(batch: Sequence[Event]) -> list[Refusal]:
@@ -75,6 +75,7 @@ async def follow(settings: Settings, paths: Sequence[Path]) -> None:
 
 async def gateway(settings: Settings) -> None:
     from stallwatch.streams.kafka import connect
+    from stallwatch.streams.lag import measure_lag
 
     cluster, database = _cluster(settings)
     listener = _listen(settings, GATEWAY_PORT)
@@ -82,18 +83,20 @@ async def gateway(settings: Settings) -> None:
         journal = Journal(database)
         metrics, health = Metrics(journal), Health("broker")
         app = _gateway_app(settings, listener, settings.intake(), producer.send, journal, metrics, health, lag=5)
-        await serve(app, listener, health.repeat("broker", producer.ping, every=3))
+        pinging = health.repeat("broker", producer.ping, every=3)
+        await serve(app, listener, pinging, measure_lag(cluster, producer, metrics))
 
 
 async def worker(settings: Settings) -> None:
     from stallwatch.streams.kafka import connect
+    from stallwatch.streams.lag import measure_lag
     from stallwatch.streams.worker import Worker
 
     cluster, database = _cluster(settings)
     listener = _listen(settings, WORKER_PORT)
     async with connect(cluster) as producer:
         journal = Journal(database)
-        metrics, health = Metrics(journal), Health("journal", "broker", "consumer")
+        metrics, health = Metrics(journal, settings.budget), Health("journal", "broker", "consumer")
         pipeline = Pipeline(journal, metrics, settings.idle, settings.watching())
         consumer = Worker(cluster, producer, settings.intake(), pipeline, metrics, health)
         log.info("Consuming %s; /metrics and /healthz are on %s.", cluster.events, address(listener))
@@ -101,6 +104,7 @@ async def worker(settings: Settings) -> None:
             monitored_app(metrics, health),
             listener,
             consumer.run(),
+            measure_lag(cluster, producer, metrics),
             health.repeat("broker", producer.ping, every=3),
             health.repeat("journal", partial(asyncio.to_thread, pipeline.tick)),
             _learning(journal, health),

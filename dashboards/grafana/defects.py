@@ -1,0 +1,50 @@
+"""How well the agents work, and what was done about it."""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from stallwatch.dashboards.grafana.board import OF_CONFIG, board
+from stallwatch.dashboards.grafana.panels import cell, graph, listing
+from stallwatch.dashboards.links import Links
+from stallwatch.monitor.record import CONTROL_PARTS, DIMENSIONS
+
+RECENT = "Of sessions that are live or began within the hour"
+
+
+def dashboard(links: Links) -> Dashboard:
+    shares = [
+        graph(
+            "Sessions with each defect",
+            f"{RECENT}, and in which it is observable: the share in the warning or error band.",
+            {"{{defect}}": _flagged("defect")},
+            "percentunit",
+        ),
+        listing(
+            "Defects by config",
+            "The same share now. A defect's name leads to its sessions.",
+            f"sort_desc({_flagged('config, defect')} > 0)",
+            ("defect", "config", "Value"),
+            f"{links.console}/?config={cell('config')}&defect={cell('defect')}",
+            empty="–",
+            unit="percentunit",
+        ),
+    ]
+    scores = [
+        graph("PB by config", f"{RECENT}: the mean process score. 1 is best.", {"{{config}}": _mean("config", "pb")}),
+        graph("Dimensions", f"{RECENT}: the mean. 1 is best.", {"{{score}}": _mean("score", *DIMENSIONS)}),
+        graph("Control", f"{RECENT}: the mean of each part. 1 is best.", {"{{score}}": _mean("score", *CONTROL_PARTS)}),
+    ]
+    return board("defects", "Defects and control", links, shares, scores, by_config=True)
+
+
+def _flagged(by: str) -> str:
+    def sessions(bands: str) -> str:
+        series = f'stallwatch_defect_sessions{{band=~"{bands}", {OF_CONFIG}}}'
+        return f"sum by ({by}) (max by (config, defect, band) ({series}))"
+
+    return f"{sessions('warning|error')} / ({sessions('.+')} > 0)"
+
+
+def _mean(by: str, *scores: str) -> str:
+    chosen = f'{{score=~"{"|".join(scores)}", {OF_CONFIG}}}'
+    totals = (f"stallwatch_{name}{chosen}" for name in ("score_points", "scored_sessions"))
+    return " / ".join(f"sum by ({by}) (max by (config, score) ({total}))" for total in totals)

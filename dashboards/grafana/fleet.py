@@ -1,0 +1,77 @@
+"""Who is in trouble now, and what it costs."""
+
+from grafana_foundation_sdk.builders.dashboard import Dashboard
+
+from stallwatch.dashboards.grafana.board import OF_CONFIG, board
+from stallwatch.dashboards.grafana.panels import cell, graph, listing, number, per_second
+from stallwatch.dashboards.links import Links
+
+LIVE = f"max by (config, state, band) (stallwatch_sessions{{{OF_CONFIG}}})"
+ALERTING = f"max by (config, kind) (stallwatch_alerting_sessions{{{OF_CONFIG}}})"
+STUCK = f'max by (config) (stallwatch_alerting_sessions{{kind="stuck", {OF_CONFIG}}})'
+COLUMNS = ("session", "kind", "step", "why", "config", "project")
+
+
+def dashboard(links: Links) -> Dashboard:
+    now = [
+        number("Live sessions", "Those that have not ended, with sub-agents.", f"sum({LIVE})"),
+        number("Stuck", "Sessions with a stuck alert.", f"sum({STUCK})", red_from=1),
+        number("Spent today", "By all configs, since midnight in UTC.", "max(stallwatch_today_usd)", "currencyUSD"),
+        number(
+            "Daily budget used",
+            "Of the daily budget that is nearest to its end. Empty if none is set.",
+            "max(stallwatch_budget_used_ratio)",
+            "percentunit",
+            red_from=0.9,
+        ),
+        number(
+            "Spend while stuck",
+            "By all configs in the time shown, from each stuck alert until it resolved.",
+            'sum(increase(stallwatch_spend_usd_total{phase="stuck"}[$__range]))',
+            "currencyUSD",
+        ),
+        number("Processes down", "If any is, this page may be stale.", 'sum(1 - up{job=~"stallwatch.*"})', red_from=1),
+    ]
+    alerts = listing(
+        "Alerting sessions",
+        "The oldest 100 of each kind. A session's id leads to its steps and controls.",
+        f"max by ({', '.join(COLUMNS)}) (stallwatch_session_alert{{{OF_CONFIG}}})",
+        COLUMNS,
+        f"{links.console}/sessions/{cell('session')}",
+        empty="–",
+    )
+    sessions = [
+        graph(
+            "Sessions by band",
+            "The worst band of each live session.",
+            {"{{band}}": f"sum by (band) ({LIVE})"},
+            stacked=True,
+        ),
+        graph(
+            "Sessions by config",
+            "A rollout shows as one giving way to another.",
+            {"{{config}}": f"sum by (config) ({LIVE})"},
+        ),
+        graph(
+            "Stuck by config",
+            "One line alone points to a rollout; all together, to something shared.",
+            {"{{config}}": STUCK},
+        ),
+    ]
+    spend = [
+        graph("Alerting sessions by kind", "All of them, however many.", {"{{kind}}": f"sum by (kind) ({ALERTING})"}),
+        graph(
+            "Dollars an hour",
+            "Of all configs. Models with no known price are missing.",
+            {"{{phase}}": f"3600 * {per_second('spend_usd_total', 'phase')}"},
+            "currencyUSD",
+            stacked=True,
+        ),
+        graph(
+            "Tokens a minute",
+            "Of all configs, with cached ones.",
+            {"{{phase}}": f"60 * {per_second('spend_tokens_total', 'phase')}"},
+            stacked=True,
+        ),
+    ]
+    return board("fleet", "Fleet", links, now, [alerts], sessions, spend, by_config=True)

@@ -1,0 +1,83 @@
+"""The commands for Prometheus, Alertmanager and Grafana."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stallwatch.cli.common import PATH, say, with_settings, write_line
+
+if TYPE_CHECKING:
+    from stallwatch.settings import Settings
+
+
+class _Address(click.ParamType):
+    name = "HOST:PORT"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        from stallwatch.settings import is_address
+
+        address = value.strip().removeprefix("http://").rstrip("/")
+        return address if is_address(address) else self.fail(f"{value!r} is not HOST:PORT.", param, ctx)
+
+
+@click.group(short_help="Set up Prometheus, Alertmanager and Grafana.")
+def dashboards() -> None:
+    """Set up Prometheus, Alertmanager and Grafana.
+
+    \b
+    Example:  stallwatch dashboards export --out monitoring
+    """
+
+
+@dashboards.command(short_help="Write the dashboards, rules, runbooks and provisioning files.")
+@with_settings("console_url", "grafana_url")
+@click.option("--out", type=PATH, required=True, metavar="DIR", help="Files of the same names in it are replaced.")
+@click.option(
+    "--target",
+    "targets",
+    type=_Address(),
+    multiple=True,
+    default=["127.0.0.1:7447"],
+    help="A process to scrape; give it once for each. Default: 127.0.0.1:7447.",
+)
+@click.option("--prometheus", type=_Address(), default="127.0.0.1:9090", help="For Grafana. Default: 127.0.0.1:9090.")
+@click.option("--alertmanager", type=_Address(), default="127.0.0.1:9093", help="Default: 127.0.0.1:9093.")
+def export(settings: Settings, out: Path, targets: tuple[str, ...], prometheus: str, alertmanager: str) -> None:
+    """Write Grafana's dashboards and provisioning files, Prometheus's configuration, rules and runbooks, and
+    Alertmanager's configuration. Alerts go to STALLWATCH_PAGE_WEBHOOK and STALLWATCH_TICKET_WEBHOOK.
+
+    \b
+    Example:  stallwatch dashboards export --out monitoring --target gateway:7447 --target worker:7448
+    """
+    from stallwatch.dashboards.export import Stack, export
+    from stallwatch.dashboards.links import Links
+
+    given = {"page": settings.page_webhook, "ticket": settings.ticket_webhook or settings.page_webhook}
+    webhooks = {receiver: str(url) for receiver, url in given.items() if url}
+    stack = Stack(list(dict.fromkeys(targets)), f"http://{prometheus}", alertmanager, webhooks)
+    for file in export(out, Links(settings.console_url, settings.grafana_url), stack):
+        click.echo(click.format_filename(file))
+    if not settings.page_webhook:
+        say("Nobody is paged yet: set STALLWATCH_PAGE_WEBHOOK, or add your receivers to alertmanager.yml.")
+
+
+@dashboards.command(short_help="Put the dashboards into a running Grafana.")
+@with_settings("console_url", "grafana_url")
+def push(settings: Settings) -> None:
+    """Put the dashboards into the folder `stallwatch` of a running Grafana, in place of those of an earlier push.
+    STALLWATCH_GRAFANA_TOKEN is the token of a service account with the role Editor.
+
+    \b
+    Example:  stallwatch dashboards push --grafana-url https://grafana.example.org
+    """
+    from stallwatch.dashboards.grafana.push import push
+    from stallwatch.dashboards.links import Links
+    from stallwatch.monitor.errors import UserError
+
+    if not settings.grafana_token:
+        raise UserError("Set STALLWATCH_GRAFANA_TOKEN to the token of a service account with the role Editor.")
+    for address in push(Links(settings.console_url, settings.grafana_url), settings.grafana_token):
+        write_line(address)

@@ -1,0 +1,38 @@
+"""How far the workers are behind. Kafka is asked, so the answer also holds when they are dead."""
+
+import asyncio
+from contextlib import suppress
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from stallwatch.streams.database import Unavailable
+from stallwatch.streams.kafka import Cluster, Producer
+from stallwatch.streams.metrics import Metrics
+
+EVERY = 5  # seconds
+
+
+async def measure_lag(cluster: Cluster, producer: Producer, metrics: Metrics) -> None:
+    while True:
+        # It subscribes to nothing, so it reads the group's offsets without joining the group.
+        observer = AIOKafkaConsumer(
+            bootstrap_servers=cluster.brokers.split(","), group_id=cluster.group, enable_auto_commit=False
+        )
+        try:
+            with suppress(Unavailable):  # the health of the broker tells of that
+                async with cluster.answering():
+                    await observer.start()
+                while True:
+                    async with cluster.answering():
+                        for partition, behind in (await _lags(observer, await producer.partitions())).items():
+                            metrics.lag.labels(partition).set(behind)
+                    await asyncio.sleep(EVERY)
+        finally:
+            metrics.lag.clear()
+            await asyncio.wait([asyncio.create_task(observer.stop())], timeout=2)
+        await asyncio.sleep(EVERY)
+
+
+async def _lags(observer: AIOKafkaConsumer, partitions: list[TopicPartition]) -> dict[int, int]:
+    first, end = await observer.beginning_offsets(partitions), await observer.end_offsets(partitions)
+    return {p.partition: max(0, end[p] - max(first[p], await observer.committed(p) or 0)) for p in partitions}
