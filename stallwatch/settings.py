@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, HttpUrl, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from stallwatch.monitor.errors import UserError, first_cause
@@ -37,6 +37,17 @@ def _check_token(token: str) -> str:
     return token.strip()
 
 
+def _check_base_url(url: str) -> str:
+    """It is put into rules, dashboards and pages, so it may hold no password and nothing that they would interpret."""
+    parts = re.fullmatch(r"(?a)https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::(\d{1,5}))?(?:/[\w.~%/-]*)?", url.strip())
+    if not parts or int(parts[1] or 0) > 65535:
+        raise ValueError("give it as http://HOST:PORT or https://HOST/PATH, with no user, query or fragment")
+    return parts[0].rstrip("/")
+
+
+BaseUrl = Annotated[str, AfterValidator(_check_base_url)]
+
+
 class Settings(BaseSettings, Watching):
     model_config = SettingsConfigDict(env_nested_delimiter="__", env_prefix="STALLWATCH_", env_ignore_empty=True)
 
@@ -54,6 +65,11 @@ class Settings(BaseSettings, Watching):
     topic_prefix: str = Field(default="", pattern=r"^[a-zA-Z0-9._-]{0,200}$")
     partitions: int = Field(default=12, ge=1)
     prices: dict[str, Price] = {}
+    console_url: BaseUrl = "http://127.0.0.1:7447"
+    grafana_url: BaseUrl = "http://127.0.0.1:3000"
+    grafana_token: Annotated[str, AfterValidator(_check_token)] | None = None
+    page_webhook: HttpUrl | None = None
+    ticket_webhook: HttpUrl | None = None
 
     @classmethod
     def load(cls, config: Path | None, flags: dict[str, Any]) -> "Settings":

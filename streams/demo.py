@@ -17,11 +17,12 @@ log = logging.getLogger(__name__)
 SECONDS_A_STEP = 0.5
 
 
-async def play(intake: Intake, sink: Sink) -> None:
+async def play(intake: Intake, sink: Sink, rounds: int = 1, every: float = 0) -> None:
+    """Each round plays all stories as new sessions, and begins `every` seconds after the one before."""
     stories = tomllib.loads(files("stallwatch.streams").joinpath("demo.toml").read_text(encoding="utf-8"))
-    run = secrets.token_hex(2)
 
-    async def tell(name: str, story: dict[str, Any]) -> None:
+    async def tell(name: str, story: dict[str, Any], delay: float) -> None:
+        await asyncio.sleep(delay)
         for number, draft in enumerate(_events(story)):
             now = datetime.now(UTC)
             await sink(
@@ -30,9 +31,10 @@ async def play(intake: Intake, sink: Sink) -> None:
             if draft["type"] == "call":
                 await asyncio.sleep(SECONDS_A_STEP)
 
-    log.info("Demo: playing %d made-up sessions.", len(stories))
-    await asyncio.gather(*(tell(f"demo-{name}-{run}", story) for name, story in stories.items()))
-    log.info("Demo: all are played. Look at them with `stallwatch sessions` and `stallwatch show ID`; Ctrl-C stops.")
+    log.info("Demo: playing %d made-up sessions.", rounds * len(stories))
+    runs = [(secrets.token_hex(3), number * every) for number in range(rounds)]
+    await asyncio.gather(*(tell(f"demo-{name}-{run}", story, delay) for run, delay in runs for name, story in stories.items()))
+    log.info("Demo: all are played. Look at them with `stallwatch sessions` and `stallwatch show ID`.")
 
 
 def _events(story: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -40,6 +42,7 @@ def _events(story: dict[str, Any]) -> Iterator[dict[str, Any]]:
     yield {"type": "message", "role": "user", "text": story["prompt"]}
     for part in story["parts"]:
         for step in part["steps"] * part.get("laps", 1):
+            yield {"type": "usage", "input": 2000, "output": 100, "cost_usd": 0.001}
             yield {"type": "call", "tool": step["tool"], "args": step["args"]}
             yield {"type": "result", "output": step.get("output", ""), "exit_code": step.get("exit_code", 0)}
     yield {"type": "wait"}

@@ -5,11 +5,15 @@ import sys
 import tempfile
 import threading
 from importlib.resources import files
+from pathlib import Path
 
 
 def main():
     assert "site-packages" in str(files("stallwatch"))
-    assert "StallwatchSessionStuck" in (files("stallwatch.dashboards") / "prometheus/rules.yml").read_text()
+    with tempfile.TemporaryDirectory() as home:
+        export = [sys.executable, "-m", "stallwatch", "dashboards", "export", "--out", "."]
+        subprocess.run(export, cwd=home, env={"HOME": home}, capture_output=True, check=True)
+        assert "StallwatchSessionStuck" in Path(home, "prometheus/rules/rules.yml").read_text()
     command = [sys.executable, "-m", "stallwatch", "watch", "--demo", "--port", "0"]
     with (
         tempfile.TemporaryDirectory() as home,

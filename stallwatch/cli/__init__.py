@@ -2,7 +2,7 @@
 
 import click
 
-from stallwatch.cli import calibration, connect, logs, roles, scan, store
+from stallwatch.cli import calibration, connect, dashboards, logs, roles, scan, store
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -20,6 +20,8 @@ for command in (
     roles.watch,
     roles.gateway,
     roles.worker,
+    roles.demo,
+    dashboards.dashboards,
     scan.scan,
     logs.convert,
     logs.send,

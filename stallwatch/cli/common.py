@@ -21,6 +21,8 @@ _SETTING_FLAGS = {
     "integrity": ("PROFILE", "off, everyday (the default) or evaluation, which adds the rules for benchmark runs."),
     "to": ("URL", "http://HOST:PORT of `watch` or a gateway, or kafka://HOST:PORT."),
     "kafka": ("HOST:PORT", "Kafka's brokers, with commas between."),
+    "console_url": ("URL", "Where people reach the console, for links. Default: http://127.0.0.1:7447."),
+    "grafana_url": ("URL", "Where Grafana is. Default: http://127.0.0.1:3000."),
     "topic_prefix": ("TEXT", "Put before the names of the topics and the consumer group."),
 }
 

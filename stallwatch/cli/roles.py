@@ -52,3 +52,18 @@ def worker(settings: Settings) -> None:
     from stallwatch.cli import wiring
 
     wiring.run(wiring.worker(settings))
+
+
+@click.command(short_help="Play made-up sessions to a running monitor.")
+@with_settings("to", "topic_prefix")
+@click.option("--rounds", type=click.IntRange(1, 1000), default=1, metavar="N", help="Of four sessions. Default: 1.")
+@click.option("--every", type=click.IntRange(0, 3600), default=0, metavar="SECONDS", help="From round to round.")
+def demo(settings: Settings, rounds: int, every: int) -> None:
+    """Play made-up sessions to a running monitor. Two of each round get stuck, so ten rounds are a fire drill.
+
+    \b
+    Example:  stallwatch demo --to http://127.0.0.1:7447 --rounds 10
+    """
+    from stallwatch.cli import wiring
+
+    wiring.run(wiring.send_demo(settings, rounds, every))

@@ -73,6 +73,13 @@ async def follow(settings: Settings, paths: Sequence[Path]) -> None:
         await until_signalled(tailer.run(), connections.drain_spools())
 
 
+async def send_demo(settings: Settings, rounds: int, every: float) -> None:
+    from stallwatch.cli.destination import destination
+
+    async with destination(settings) as sink:
+        await demo.play(settings.passing_intake(), sink, rounds, every)
+
+
 async def gateway(settings: Settings) -> None:
     from stallwatch.streams.kafka import connect
     from stallwatch.streams.lag import measure_lag
