@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 UV := $(CURDIR)/.tools/uv/bin/uv
 INSTALL := $(UV) pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint wheel servers harnesses test-harnesses constraints
+.PHONY: run test lint wheel servers harnesses test-harnesses drill constraints
 
 run: .venv/.product
 	$(BIN)/stallwatch watch --demo
@@ -16,6 +16,15 @@ test: lint wheel servers harnesses
 test-harnesses: .venv/.tools
 	$(BIN)/python -m tests.harnesses.install
 	$(BIN)/pytest tests/harnesses --all-harnesses
+
+# The compose file's services without Docker, through two incidents, with the rules' real waits. It takes ten minutes.
+drill: servers
+	$(BIN)/python -m tests.stack.drill
+
+# The secrets of docker-compose.yml.
+.env:
+	umask 077 && for name in STALLWATCH_TOKEN STALLWATCH_REDACTION_KEY POSTGRES_PASSWORD GRAFANA_PASSWORD; do \
+		echo "$$name=$$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')"; done > $@
 
 lint: .venv/.tools
 	$(BIN)/ruff check

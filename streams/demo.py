@@ -33,7 +33,9 @@ async def play(intake: Intake, sink: Sink, rounds: int = 1, every: float = 0) ->
 
     log.info("Demo: playing %d made-up sessions.", rounds * len(stories))
     runs = [(secrets.token_hex(3), number * every) for number in range(rounds)]
-    await asyncio.gather(*(tell(f"demo-{name}-{run}", story, delay) for run, delay in runs for name, story in stories.items()))
+    await asyncio.gather(
+        *(tell(f"demo-{name}-{run}", story, delay) for run, delay in runs for name, story in stories.items())
+    )
     log.info("Demo: all are played. Look at them with `stallwatch sessions` and `stallwatch show ID`.")
 
 

@@ -40,8 +40,9 @@ def board(name: str, title: str, links: Links, *rows: Sequence[Panel], by_config
         .link(
             dashboard.DashboardLink("Console").type(DashboardLinkType.LINK).url(f"{links.console}/").target_blank(True)
         )
-        .annotations(_annotations())
     )
+    for annotation in _annotations():
+        built.annotation(annotation)
     if by_config:
         built.with_variable(_config_variable())
     panels = [panel.span(COLUMNS // len(row)) for row in rows for panel in row]

@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from stallwatch.dashboards.grafana.board import board
-from stallwatch.dashboards.grafana.panels import graph, listing, number
+from stallwatch.dashboards.grafana.panels import Panel, graph, listing, number
 from stallwatch.dashboards.links import Links
 
 UNLABELLED = "No labels yet"
@@ -32,7 +32,7 @@ def dashboard(links: Links) -> Dashboard:
             empty=UNLABELLED,
         ),
     ]
-    labels = [
+    labels: list[Panel] = [
         graph("Labels by target", "That the learner has read.", {"{{target}}": _by_target("labels")}),
         listing(
             "Error beyond chance",

@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from stallwatch.dashboards.grafana.board import OF_CONFIG, board
-from stallwatch.dashboards.grafana.panels import cell, graph, listing
+from stallwatch.dashboards.grafana.panels import Panel, cell, graph, listing
 from stallwatch.dashboards.links import Links
 from stallwatch.monitor.record import CONTROL_PARTS, DIMENSIONS
 
@@ -11,7 +11,7 @@ RECENT = "Of sessions that are live or began within the hour"
 
 
 def dashboard(links: Links) -> Dashboard:
-    shares = [
+    shares: list[Panel] = [
         graph(
             "Sessions with each defect",
             f"{RECENT}, and in which it is observable: the share in the warning or error band.",

@@ -25,6 +25,10 @@ inhibit_rules:
   # A dead process or server, and all that follows from it.
   - source_matchers: ['alertname =~ "Stallwatch(Down|Unhealthy)"']
     target_matchers: ['alertname =~ "Stallwatch(Lagging|NoEvents|Restarting)"']
+  - source_matchers: [alertname = StallwatchUnhealthy, 'part =~ "journal|broker"']
+    target_matchers: [alertname = StallwatchDown] # no process starts without them
+  - source_matchers: [alertname = StallwatchDown]
+    target_matchers: [alertname = StallwatchUnhealthy, part = consumer]
   - source_matchers: [alertname = StallwatchLagging]
     target_matchers: [alertname = StallwatchNoEvents]
   # A session only seems silent while its events do not get through.

@@ -55,13 +55,13 @@ def export(settings: Settings, out: Path, targets: tuple[str, ...], prometheus: 
     from stallwatch.dashboards.export import Stack, export
     from stallwatch.dashboards.links import Links
 
-    given = {"page": settings.page_webhook, "ticket": settings.ticket_webhook or settings.page_webhook}
+    given = {"page": settings.page_webhook, "ticket": settings.ticket_webhook}
     webhooks = {receiver: str(url) for receiver, url in given.items() if url}
     stack = Stack(list(dict.fromkeys(targets)), f"http://{prometheus}", alertmanager, webhooks)
     for file in export(out, Links(settings.console_url, settings.grafana_url), stack):
         click.echo(click.format_filename(file))
-    if not settings.page_webhook:
-        say("Nobody is paged yet: set STALLWATCH_PAGE_WEBHOOK, or add your receivers to alertmanager.yml.")
+    for receiver in (receiver for receiver in given if receiver not in webhooks):
+        say(f"A {receiver} reaches nobody yet: set STALLWATCH_{receiver.upper()}_WEBHOOK, or edit alertmanager.yml.")
 
 
 @dashboards.command(short_help="Put the dashboards into a running Grafana.")

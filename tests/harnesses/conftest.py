@@ -1,9 +1,6 @@
 """A test with the `trial` fixture runs once for each harness, in a pytest of its own with only a loopback network."""
 
-import fcntl
 import os
-import socket
-import struct
 import subprocess
 import sys
 
@@ -13,12 +10,10 @@ pytest.register_assert_rewrite("tests.harnesses.trial")
 
 from tests.harnesses.catalogue import CATALOGUE  # noqa: E402
 from tests.harnesses.trial import Trial  # noqa: E402
+from tests.support.isolation import ISOLATED, raise_loopback  # noqa: E402
 
 USUAL = ("claude-code", "mini-swe-agent")
 OUTER_NETWORK = "TEST_OUTER_NETWORK"
-# With process ids of its own as well, nothing that a harness starts can outlive the test.
-UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"]
-SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
 collect_ignore = ["openhands_agent.py"]
 
@@ -39,8 +34,7 @@ def trial(request, cli, start, tmp_path):
     if not is_isolated():
         yield None  # the test's body does not run in this process
         return
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))  # `ip link set lo up`
+    raise_loopback()
     with Trial(CATALOGUE[request.param], cli, start, tmp_path) as trial:
         yield trial
 
@@ -50,8 +44,7 @@ def pytest_pyfunc_call(pyfuncitem):
         return None
     scratch = pyfuncitem.funcargs["tmp_path"]
     options = ["--all-harnesses", f"--basetemp={scratch / 'inside'}", "-p", "no:cacheprovider", "--tb=short", "-q"]
-    # The shell stays as process 1, which must reap orphans.
-    command = [*UNSHARE, "sh", "-c", '"$@"; exit', "-", sys.executable, "-m", "pytest", pyfuncitem.nodeid, *options]
+    command = [*ISOLATED, sys.executable, "-m", "pytest", pyfuncitem.nodeid, *options]
     environment = {"HOME": str(scratch), "PATH": os.defpath, OUTER_NETWORK: network()}
     root = pyfuncitem.config.rootpath
     run = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True, check=False)

@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from .postgres import NOT_ROOT
-from .programs import DEBIAN, JDK, KAFKA, POSTGRES, TOOLS, find, program
+from .programs import COMPOSE, DEBIAN, JDK, KAFKA, POSTGRES, TOOLS, find, program
 
 POM = Path(__file__).with_name("pom.xml")
 DOWNLOADS = TOOLS / "downloads"
@@ -35,6 +35,7 @@ def main():
         step(POSTGRES, conda, "postgresql=17")
         if JDK.exists() or java_version() < 17 or not find("mvn"):
             step(JDK, conda, "openjdk=21", "maven=3")
+        step(COMPOSE, conda, "docker-compose>=2.24")
         step(KAFKA, kafka, POM.read_text())
         if DEBIAN.exists() or not all(map(find, ["prometheus", "promtool", "alertmanager"])):
             step(DEBIAN, debian, "prometheus", "promtool", "prometheus-alertmanager")

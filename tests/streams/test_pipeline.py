@@ -13,8 +13,8 @@ from stallwatch.monitor.scorecard.defects import DuplicateStep
 from stallwatch.monitor.session import Session
 from stallwatch.streams import tables
 from stallwatch.streams.database import Unavailable
-from stallwatch.streams.journal import Writer
 from stallwatch.streams.fleet_metrics import HOLD
+from stallwatch.streams.journal import Writer
 from tests.support.chaos import chaotic_family
 from tests.support.engine import IDLE, INTAKE, events_in, records_of
 from tests.support.monitor import Monitor

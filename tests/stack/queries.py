@@ -1,0 +1,36 @@
+"""Runs what the exported dashboards and rules ask of Prometheus."""
+
+import json
+import math
+import time
+
+VARIABLES = {"$__rate_interval": "1m", "$__range": "1h", "$config": ".*"}
+
+
+def without_data(prometheus, folder):
+    """The panels' queries and the annotations that give no number, and how many were run."""
+    boards = [json.loads(file.read_text()) for file in sorted(folder.glob("*.json"))]
+    queries = {
+        (board["uid"], panel["title"], target["refId"]): target["expr"]
+        for board in boards
+        for panel in board["panels"]
+        for target in panel["targets"]
+    }
+    queries |= {("annotation", note["name"]): note["expr"] for board in boards for note in board["annotations"]["list"]}
+    return [name for name, query in queries.items() if not values(prometheus, query)], len(queries)
+
+
+def values(prometheus, query):
+    """Over the last quarter of an hour, by the series' labels."""
+    for variable, value in VARIABLES.items():
+        query = query.replace(variable, value)
+    response = prometheus.get("/api/v1/query_range", query=query, start=time.time() - 900, end=time.time(), step=2)
+    assert response.is_success, f"{query}: {response.text}"
+    series = {
+        str(one["metric"]): [float(value) for _, value in one["values"]] for one in response.json()["data"]["result"]
+    }
+    return {labels: some for labels, all in series.items() if (some := [*filter(math.isfinite, all)])}
+
+
+def rules(prometheus):
+    return [rule for group in prometheus.get("/api/v1/rules").json()["data"]["groups"] for rule in group["rules"]]
