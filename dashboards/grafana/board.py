@@ -15,7 +15,6 @@ from stallwatch.dashboards.links import Links
 
 DATA_SOURCE_UID = "stallwatch-prometheus"
 COLUMNS = 24
-OF_CONFIG = 'config=~"$config"'
 
 
 def board(name: str, title: str, links: Links, *rows: Sequence[Panel], by_config: bool = False) -> dashboard.Dashboard:

@@ -2,8 +2,8 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from stallwatch.dashboards.grafana.board import OF_CONFIG, board
-from stallwatch.dashboards.grafana.panels import Panel, cell, graph, listing
+from stallwatch.dashboards.grafana.board import board
+from stallwatch.dashboards.grafana.panels import Panel, cell, counted, graph, listing
 from stallwatch.dashboards.links import Links
 from stallwatch.monitor.record import CONTROL_PARTS, DIMENSIONS
 
@@ -37,14 +37,10 @@ def dashboard(links: Links) -> Dashboard:
 
 
 def _flagged(by: str) -> str:
-    def sessions(bands: str) -> str:
-        series = f'stallwatch_defect_sessions{{band=~"{bands}", {OF_CONFIG}}}'
-        return f"sum by ({by}) (max by (config, defect, band) ({series}))"
-
-    return f"{sessions('warning|error')} / ({sessions('.+')} > 0)"
+    flagged = counted("defect_sessions", by, 'band!="none"')
+    return f"{flagged} / ({counted('defect_sessions', by)} > 0)"
 
 
 def _mean(by: str, *scores: str) -> str:
-    chosen = f'{{score=~"{"|".join(scores)}", {OF_CONFIG}}}'
-    totals = (f"stallwatch_{name}{chosen}" for name in ("score_points", "scored_sessions"))
-    return " / ".join(f"sum by ({by}) (max by (config, score) ({total}))" for total in totals)
+    chosen = f'score=~"{"|".join(scores)}"'
+    return f"{counted('score_points', by, chosen)} / {counted('scored_sessions', by, chosen)}"

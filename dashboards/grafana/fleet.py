@@ -2,20 +2,18 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from stallwatch.dashboards.grafana.board import OF_CONFIG, board
-from stallwatch.dashboards.grafana.panels import cell, graph, listing, number, per_second
+from stallwatch.dashboards.grafana.board import board
+from stallwatch.dashboards.grafana.panels import cell, counted, graph, listing, number, per_second
 from stallwatch.dashboards.links import Links
 
-LIVE = f"max by (config, state, band) (stallwatch_sessions{{{OF_CONFIG}}})"
-ALERTING = f"max by (config, kind) (stallwatch_alerting_sessions{{{OF_CONFIG}}})"
-STUCK = f'max by (config) (stallwatch_alerting_sessions{{kind="stuck", {OF_CONFIG}}})'
+STUCK = 'kind="stuck"'
 COLUMNS = ("session", "kind", "step", "why", "config", "project")
 
 
 def dashboard(links: Links) -> Dashboard:
     now = [
-        number("Live sessions", "Those that have not ended, with sub-agents.", f"sum({LIVE})"),
-        number("Stuck", "Sessions with a stuck alert.", f"sum({STUCK})", red_from=1),
+        number("Live sessions", "Those that have not ended, with sub-agents.", counted("sessions")),
+        number("Stuck", "Sessions with a stuck alert.", counted("alerting_sessions", "", STUCK), red_from=1),
         number("Spent today", "By all configs, since midnight in UTC.", "max(stallwatch_today_usd)", "currencyUSD"),
         number(
             "Daily budget used",
@@ -35,7 +33,7 @@ def dashboard(links: Links) -> Dashboard:
     alerts = listing(
         "Alerting sessions",
         "The oldest 100 of each kind. A session's id leads to its steps and controls.",
-        f"max by ({', '.join(COLUMNS)}) (stallwatch_session_alert{{{OF_CONFIG}}})",
+        f'max by ({", ".join(COLUMNS)}) (stallwatch_session_alert{{config=~"$config"}})',
         COLUMNS,
         f"{links.console}/sessions/{cell('session')}",
         empty="–",
@@ -44,22 +42,22 @@ def dashboard(links: Links) -> Dashboard:
         graph(
             "Sessions by band",
             "The worst band of each live session.",
-            {"{{band}}": f"sum by (band) ({LIVE})"},
+            {"{{band}}": counted("sessions", "band")},
             stacked=True,
         ),
         graph(
             "Sessions by config",
             "A rollout shows as one giving way to another.",
-            {"{{config}}": f"sum by (config) ({LIVE})"},
+            {"{{config}}": counted("sessions", "config")},
         ),
         graph(
             "Stuck by config",
             "One line alone points to a rollout; all together, to something shared.",
-            {"{{config}}": STUCK},
+            {"{{config}}": counted("alerting_sessions", "config", STUCK)},
         ),
     ]
     spend = [
-        graph("Alerting sessions by kind", "All of them, however many.", {"{{kind}}": f"sum by (kind) ({ALERTING})"}),
+        graph("Alerting sessions by kind", "All of them, however many.", {"{{kind}}": counted("alerting_sessions", "kind")}),
         graph(
             "Dollars an hour",
             "Of all configs. Models with no known price are missing.",

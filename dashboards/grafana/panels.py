@@ -92,6 +92,12 @@ def cell(column: str) -> str:
     return f"${{__data.fields.{column}:percentencode}}"
 
 
+def counted(gauge: str, by: str = "", *matchers: str) -> str:
+    """Sums a gauge of the journal over the chosen configs. Of the processes that report it, the last scraped counts."""
+    chosen = ", ".join([*matchers, 'config=~"$config"'])
+    return f"sum by ({by}) (stallwatch_{gauge}{{{chosen}}} and on (instance) topk(1, timestamp(stallwatch_today_usd)))"
+
+
 def per_second(counter: str, by: str = "") -> str:
     return f"sum by ({by}) (rate(stallwatch_{counter}[$__rate_interval]))"
 

@@ -62,7 +62,7 @@ groups:
         expr: |
           sum(increase(stallwatch_events_stored_total[10m])) == 0
           and on () (
-            sum(max by (config, band) (stallwatch_sessions{state="running"})) >= 5
+            sum(config_state:stallwatch_sessions:sum{state="running"}) >= 5
             or ALERTS{alertname="StallwatchNoEvents", alertstate="firing"}
           )
         for: 1m

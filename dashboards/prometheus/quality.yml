@@ -4,9 +4,9 @@ groups:
     interval: 2m # a week of these series is read each time
     rules:
       - record: config_defect:stallwatch_defect_sessions:observable
-        expr: sum by (config, defect) (max by (config, defect, band) (stallwatch_defect_sessions))
+        expr: max by (config, defect) (sum without (band) (stallwatch_defect_sessions))
       - record: config_defect:stallwatch_defect_sessions:flagged
-        expr: sum by (config, defect) (max by (config, defect, band) (stallwatch_defect_sessions{band!="none"}))
+        expr: max by (config, defect) (sum without (band) (stallwatch_defect_sessions{band!="none"}))
 
       # The week before the last three hours, so that a change does not become its own baseline at once.
       - record: config_defect:stallwatch_defect_sessions:observable_before

@@ -1,15 +1,18 @@
 # The agents' troubles. `critical` wakes somebody; `warning` can wait for the day. Needs Prometheus 2.42 or later.
-# Every process reports the same gauges, from the journal, so they are joined with `max`. Counters are summed.
 # `keep_firing_for` bridges a restart of stallwatch, which must not resolve an alert and then page again.
 groups:
   - name: stallwatch
     rules:
-      - record: config_state_band:stallwatch_sessions:max
-        expr: max by (config, state, band) (stallwatch_sessions)
+      # Every process reports the journal's counts, each as of its own scrape. Joined label by label, a session that
+      # has moved from one label to another would count twice. So they are read from the process scraped last.
+      - record: instance:stallwatch_journal_read:latest
+        expr: topk(1, timestamp(stallwatch_today_usd))
+      - record: config_state:stallwatch_sessions:sum
+        expr: sum by (config, state) (stallwatch_sessions and on (instance) instance:stallwatch_journal_read:latest)
       - record: config:stallwatch_sessions:sum
-        expr: sum by (config) (config_state_band:stallwatch_sessions:max)
-      - record: config_kind:stallwatch_alerting_sessions:max
-        expr: max by (config, kind) (stallwatch_alerting_sessions)
+        expr: sum by (config) (config_state:stallwatch_sessions:sum)
+      - record: config_kind:stallwatch_alerting_sessions:sum
+        expr: sum by (config, kind) (stallwatch_alerting_sessions and on (instance) instance:stallwatch_journal_read:latest)
       - record: alert:stallwatch_session_alert:max
         expr: max by (session, alert, kind, step, why, pattern, config, harness, project) (stallwatch_session_alert)
 
@@ -17,11 +20,11 @@ groups:
       # and ends later than the sessions' own alerts, which it inhibits.
       - alert: StallwatchFleetThrashing
         expr: |
-          sum(config_kind:stallwatch_alerting_sessions:max{kind="stuck"}) >= 5
+          sum(config_kind:stallwatch_alerting_sessions:sum{kind="stuck"}) >= 5
           and on () (
-            sum(config_kind:stallwatch_alerting_sessions:max{kind="stuck"}) >= 0.1 * sum(config:stallwatch_sessions:sum)
+            sum(config_kind:stallwatch_alerting_sessions:sum{kind="stuck"}) >= 0.1 * sum(config:stallwatch_sessions:sum)
             or
-            (config_kind:stallwatch_alerting_sessions:max{kind="stuck"} >= 5)
+            (config_kind:stallwatch_alerting_sessions:sum{kind="stuck"} >= 5)
               >= on (config) 0.25 * config:stallwatch_sessions:sum
           )
         keep_firing_for: 3m
@@ -30,7 +33,7 @@ groups:
         annotations:
           summary: "{{ $value }} sessions are stuck at once"
           description: >-
-            {{ range query "topk(1, config_kind:stallwatch_alerting_sessions:max{kind='stuck'} > 0)" -}}
+            {{ range query "topk(1, config_kind:stallwatch_alerting_sessions:sum{kind='stuck'} > 0)" -}}
             Most run {{ .Labels.config }} ({{ .Value }}).{{ end }}
             {{ range query "topk(1, count by (why) (alert:stallwatch_session_alert:max{kind='stuck'}))" -}}
             The commonest reason ({{ .Value }}): {{ .Labels.why }}{{ end }}

@@ -137,8 +137,8 @@ class Drill:
         steps = sum(summary["steps"] for summary in self.sessions())
         for query, expected in {
             "max(stallwatch_today_usd)": steps / 1000,
-            'sum(max by (config) (stallwatch_alerting_sessions{kind="stuck"}))': 20,
-            "sum(max by (config, state, band) (stallwatch_sessions))": 40,
+            'sum(config_kind:stallwatch_alerting_sessions:sum{kind="stuck"})': 20,
+            "sum(config:stallwatch_sessions:sum)": 40,
             "sum(stallwatch_spend_tokens_total)": steps * 2100,
             "sum(stallwatch_dead_letters_total)": 1,
         }.items():

@@ -91,6 +91,16 @@ def test_a_worker_that_is_frozen_replaced_and_woken_does_no_harm(cli, cluster, t
     cluster.front.reaches(cli.scan(tmp_path / "logs"))
 
 
+def test_the_gateway_tells_the_lag_while_no_worker_lives(cli, cluster):
+    events = cli.lines("convert", "-", input=healthy().bytes().decode())
+    assert cluster.engine.stop() == 0
+    cluster.front.post(events)
+    eventually(lambda: cluster.front.metric("stallwatch_consumer_lag_events") == len(events))
+    cluster.engine.start()
+    eventually(lambda: cluster.front.metric("stallwatch_consumer_lag_events") == 0)
+    assert cluster.engine.metric("stallwatch_queue_delay_seconds_count") == len(events)
+
+
 def test_an_outage_of_the_database_is_waited_out(cli, cluster, postgres, tmp_path):
     postgres.kill()
     try:
@@ -98,6 +108,7 @@ def test_an_outage_of_the_database_is_waited_out(cli, cluster, postgres, tmp_pat
         assert cluster.front.http.get("/v1/sessions").status_code == 503
         eventually(lambda: cluster.engine.get("/healthz").status_code == 503)
         assert cluster.engine.metric("stallwatch_journal_up") == 0
+        assert 'stallwatch_part_up{part="journal"} 0.0' in cluster.engine.get("/metrics").text
     finally:
         postgres.start()
     cluster.front.reaches(cli.scan(tmp_path / "log"))
@@ -119,3 +130,4 @@ def test_an_outage_of_the_broker_is_refused_at_the_gateway_and_waited_out_by_the
     cluster.front.reaches(cli.scan(tmp_path / "log"))
     eventually(lambda: cluster.front.ready() and cluster.engine.ready())
     assert cluster.engine.output().count("cannot be reached") == 1
+    eventually(lambda: "stallwatch_consumer_lag_events{" in cluster.front.get("/metrics").text)

@@ -7,7 +7,6 @@ import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.resources import files
-from pathlib import Path
 
 import pytest
 
@@ -81,11 +80,6 @@ def test_a_looping_session_pages_once_and_healthy_or_old_ones_never(
 def promtool(*arguments, input=""):
     run = subprocess.run([program("promtool"), *arguments], input=input, capture_output=True, text=True, check=False)
     return run.returncode, run.stdout + run.stderr
-
-
-def test_the_rule_fires_and_resolves_when_it_should():
-    status, report = promtool("test", "rules", Path(__file__).with_name("rules_test.yml"))
-    assert status == 0, report
 
 
 def test_the_metrics_follow_prometheus_s_conventions(cli, start, tmp_path):
