@@ -87,10 +87,8 @@ def row(name, start, pool, stream, orders):
         measured.append((q.labels, q.ece, q.ece_floor, q.brier, q.base_rate_brier, hard_brier(before, scored)))
     count, *scores = map(fmean, zip(*measured, strict=True))
     within = sum(ece - floor <= 0.03 for _, ece, floor, *_ in measured)
-    print(
-        f"| {name} | {count:.0f} | {' | '.join(f'{score:.3f}' for score in scores)} | {within} of {orders} |",
-        flush=True,
-    )
+    cells = (name, f"{count:.0f}", *(f"{score:.3f}" for score in scores), f"{within} of {orders}")
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def report(cases, orders):

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 from river import drift, metrics
 
 from stallwatch.monitor.calibration import Calibration, Logistic
 from stallwatch.monitor.calibration.model import Healthy
 from stallwatch.monitor.learning.lessons import Lesson
-from stallwatch.monitor.learning.refit import Refit
+from stallwatch.monitor.learning.refit import OUTDATED, Refit
 
 WINDOW = 1000  # lessons of each target
 ROUND = 10  # lessons between two fits
 TRIAL = 50  # the most recent lessons on which a fit must do no worse
-SHORTEST = 100  # a drift leaves that many lessons their whole weight
-BEFORE_DRIFT = 0.2  # the weight of the older ones
+SHORTEST = 50  # however recent a drift, that many trusted lessons stay current
+BEFORE_DRIFT = 0.3  # the weight of the older ones
 BELIEVABLE = 5.0  # nats of surprise in a run of one answer: a run that comes once in 150
 FEWEST_HEALTHY = 100
 
@@ -24,6 +25,8 @@ FEWEST_HEALTHY = 100
 class Weighed(NamedTuple):
     lesson: Lesson
     weight: float
+    outdated: bool = False
+    """From before a drift. It still tells how evidence matters, but no longer how high the risk is."""
 
 
 @dataclass
@@ -67,29 +70,39 @@ class Learner:
 def weigh(window: Sequence[Lesson]) -> list[Weighed]:
     # Weights make up for sampling, and must not make the lessons seem more than they are.
     scale = sum(lesson.weight for lesson in window) / sum(lesson.weight**2 for lesson in window)
-    recent = len(window) - max(SHORTEST, since_drift(window) or len(window))
+    trust = _trust(window)
+    fewest = int(np.searchsorted(np.cumsum(trust[::-1]), SHORTEST)) + 1
+    old = len(window) - max(fewest, since_drift(window) or len(window))
     return [
-        Weighed(lesson, lesson.weight * scale * trust * (1 if at >= recent else BEFORE_DRIFT))
-        for at, (lesson, trust) in enumerate(zip(window, _trust(window), strict=True))
+        Weighed(lesson, lesson.weight * scale * trust[at] * (BEFORE_DRIFT if at < old else 1), at < old)
+        for at, lesson in enumerate(window)
     ]
 
 
 def since_drift(window: Sequence[Lesson]) -> int | None:
     """How many lessons have come since the forecasts' errors changed, if they have."""
-    detector = drift.ADWIN(clock=ROUND)
-    found, since = False, 0
-    for lesson, trust in zip(window, _trust(window), strict=True):
-        detector.update(trust * (lesson.label - lesson.forecast))
-        found, since = (True, int(detector.width)) if detector.drift_detected else (found, since + 1)
-    return since if found else None
+    errors = [trust * (lesson.label - lesson.forecast) for lesson, trust in zip(window, _trust(window), strict=True)]
+    detector, start, change = drift.ADWIN(clock=ROUND), 0, None
+    for end, error in enumerate(errors, 1):
+        detector.update(error)
+        if detector.drift_detected:  # it tells that, but only roughly when
+            change, start = start + _turning_point(errors[start:end]), end
+    return None if change is None else len(window) - change
 
 
 def fit(weighed: Sequence[Weighed], prior: Logistic, spread: float = 0.15) -> Refit:
     model = Refit(prior.weights, spread)
-    for lesson, weight in weighed:
+    for lesson, weight, outdated in weighed:
         for row in lesson.rows:
-            model.learn_one(row, lesson.label, weight * lesson.row_weight)
+            model.learn_one(row | {OUTDATED: 1} if outdated else row, lesson.label, weight * lesson.row_weight)
     return model
+
+
+def _turning_point(values: Sequence[float]) -> int:
+    """Where a series is best cut into two of different means."""
+    before = np.arange(1, len(values))
+    excess = np.cumsum(np.subtract(values, np.mean(values)))[:-1]
+    return int(np.argmax(excess**2 / (before * (len(values) - before)))) + 1
 
 
 def _trust(window: Sequence[Lesson]) -> list[float]:
@@ -107,9 +120,9 @@ def _does_no_worse(weighed: Sequence[Weighed], prior: Logistic, current: Logisti
     recent = [entry for entry in weighed[-TRIAL:] if entry.lesson.number > current.through]
     new, old = metrics.LogLoss(), metrics.LogLoss()  # type: ignore[no-untyped-call]
     for half in (recent[::2], recent[1::2]):
-        left_out = {lesson.number for lesson, _ in half}
+        left_out = {lesson.number for lesson, *_ in half}
         trial = fit([entry for entry in weighed if entry.lesson.number not in left_out], prior)
-        for lesson, weight in half:
+        for lesson, weight, _ in half:
             for row in lesson.rows:
                 new.update(lesson.label, trial.predict_proba_one(row)[True], weight)
                 old.update(lesson.label, current.risk(row), weight)

@@ -9,8 +9,9 @@ from river import base
 from stallwatch.monitor.calibration import Features, Logistic
 
 NEWTON_STEPS = 50
+OUTDATED = "outdated"  # a feature that gives old lessons a level of their own, and is no part of the result
 # How far each kind of weight may be expected to lie from its prior, as a standard deviation.
-SPREADS = {"bias": 1.0, "evidence": 1.0, "horizon": 0.3, "harness": 0.6, "model": 0.6}
+SPREADS = {"bias": 1.0, "evidence": 1.0, "horizon": 0.3, "harness": 0.6, "model": 0.6, OUTDATED: 2.0}
 
 
 class Refit(base.Classifier):
@@ -51,7 +52,7 @@ class Refit(base.Classifier):
             centre[at], precision[at] = 0, 1e12
             fitted = self._newton(design, centre, precision)
         # Rounded, so that the last bits of a machine's arithmetic do not make another version.
-        return self.prior | {name: round(float(weight), 4) + 0.0 for name, weight in zip(names, fitted, strict=True)}
+        return self.prior | {name: round(float(fitted[at]), 4) + 0.0 for name, at in column.items() if name != OUTDATED}
 
     def _newton(self, design: np.ndarray, centre: np.ndarray, precision: np.ndarray) -> np.ndarray:
         labels, weights = (np.array([row[part] for row in self._rows], float) for part in (1, 2))

@@ -59,7 +59,7 @@ def test_the_risk_knows_the_harness_and_the_length():
     def risk(harness, steps):
         agent = Agent()
         agent.session = Session("story", calibration=calibration)
-        return agent.emit("facts", harness=harness).works(steps).defect("dead_step").risk
+        return agent.emit("session", harness=harness).works(steps).defect("dead_step").risk
 
     assert (risk("usual", 40), risk("odd", 40), risk("usual", 81)) == pytest.approx((0.5, 0.881, 1 / 3), abs=1e-3)
 

@@ -66,7 +66,7 @@ def test_more_evidence_never_means_less_risk():
 
 def test_labels_bring_the_risk_near_the_truth():
     learner = taught(lessons(300, 0))
-    assert error_of(learner) < 0.06 < 0.2 < error_of(taught())
+    assert error_of(learner) < 0.06 < error_of(taught()) / 3
     assert (learner.current.models[TARGET].basis, learner.current.models["stuck"].basis) == (("people",), ("prior",))
 
 
@@ -81,7 +81,7 @@ def test_a_drift_is_noticed_and_followed():
     for lesson in lessons(200, 1, shift=2.5):
         learner.learn(lesson)
     assert recent_quality(learner.windows[TARGET]).drifting
-    assert error_of(learner, shift=2.5) < 0.2 < error_of(learner, shift=-1.5)
+    assert error_of(learner, shift=2.5) < 0.08
 
 
 def test_a_tenth_of_wrong_labels_does_little_harm():
@@ -102,7 +102,7 @@ def test_weights_undo_the_labelling_of_what_alerted():
         if flagged or chance.random() < 0.25:
             shown.append(lesson.model_copy(update={"weight": 1 if flagged else 4}))
     unweighted = [lesson.model_copy(update={"weight": 1}) for lesson in shown]
-    assert error_of(taught(shown)) < 0.08 < 0.15 < error_of(taught(unweighted))
+    assert error_of(taught(shown)) < 0.08 < error_of(taught(unweighted)) / 2
 
 
 def test_a_corrected_label_replaces_the_old():

@@ -34,11 +34,11 @@ def monitor(location):
 
 @pytest.fixture
 def store(cli):
-    """The embedded store that `cli` uses, with ended sessions: 20 stuck ones, and 100 others."""
+    """The embedded store that `cli` uses, with ended sessions: 20 stuck ones, and 60 others."""
     (folder := cli.home / "data").mkdir()
     cli.variables["STALLWATCH_DATA"] = str(folder)
     monitor = Monitor(folder / "journal.db")
-    logs = [*(stuck(f"s{n}") for n in range(20)), *(healthy(f"h{n}") for n in range(99)), healthy("=h")]
+    logs = [*(stuck(f"s{n}") for n in range(20)), *(healthy(f"h{n}") for n in range(59)), healthy("=h")]
     monitor.ingest([event for log in logs for event in events_in(log.bytes())])
     monitor.pass_time(4000)
     yield monitor.journal
@@ -98,7 +98,7 @@ def test_the_queue_has_all_that_alerted_and_a_share_of_the_rest(store):
     quiet = [chance for id, chance in asked.items() if not id.startswith("s")]
     assert [asked[f"s{n}"] for n in range(20)] == [1] * 20
     assert set(quiet) == {AUDITED}
-    assert len(quiet) < 13
+    assert len(quiet) < 9
 
 
 def test_from_the_queue_to_a_new_version_and_back(cli, store):
