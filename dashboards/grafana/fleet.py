@@ -57,7 +57,11 @@ def dashboard(links: Links) -> Dashboard:
         ),
     ]
     spend = [
-        graph("Alerting sessions by kind", "All of them, however many.", {"{{kind}}": counted("alerting_sessions", "kind")}),
+        graph(
+            "Alerting sessions by kind",
+            "All of them, however many.",
+            {"{{kind}}": counted("alerting_sessions", "kind")},
+        ),
         graph(
             "Dollars an hour",
             "Of all configs. Models with no known price are missing.",

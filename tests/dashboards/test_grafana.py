@@ -15,6 +15,7 @@ from tests.servers import free_port
 from tests.support.product import only_sentence
 from tests.support.receiver import Receiver, http
 
+pytestmark = pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")  # older Grafanas read only the first
 BOARDS = {board["uid"]: board for board in dashboards(Links())}
 TOKEN = {"STALLWATCH_GRAFANA_TOKEN": "glsa_test"}
 
@@ -53,7 +54,9 @@ def test_an_export_links_to_the_given_addresses_and_its_files_find_one_another(c
     linked = {part.partition('"')[0] for text in texts.values() for part in text.split("https://g.example/d/")[1:]}
     assert linked == set(BOARDS)
     settings = {name: yaml.safe_load(text) for name, text in texts.items() if name.endswith(".yml")}
-    assert settings["prometheus/prometheus.yml"]["scrape_configs"][0]["static_configs"] == [{"targets": ["a:1", "[::1]:2"]}]
+    assert settings["prometheus/prometheus.yml"]["scrape_configs"][0]["static_configs"] == [
+        {"targets": ["a:1", "[::1]:2"]}
+    ]
     [provider] = settings["grafana/provisioning/dashboards/stallwatch.yml"]["providers"]
     assert provider["options"]["path"] == str(cli.home / "my out/grafana/dashboards")
     [source] = settings["grafana/provisioning/datasources/stallwatch.yml"]["datasources"]
@@ -61,7 +64,9 @@ def test_an_export_links_to_the_given_addresses_and_its_files_find_one_another(c
     assert (source["url"], source["uid"]) == ("http://p:9090", chosen["value"])
 
 
-@pytest.mark.parametrize("url", ["grafana:3000", "https://admin:hunter2@g.example", 'http://g/"{{x}}', "http://g:99999"])
+@pytest.mark.parametrize(
+    "url", ["grafana:3000", "https://admin:hunter2@g.example", 'http://g/"{{x}}', "http://g:99999"]
+)
 def test_an_address_that_would_break_the_files_is_refused(cli, url):
     said = only_sentence(cli("dashboards", "export", "--out", "out", "--grafana-url", url))
     assert "--grafana-url" in said and "hunter2" not in said and not (cli.home / "out").exists()

@@ -13,13 +13,24 @@ from tests.support.receiver import Receiver
 
 CAUSES = {
     "a bad rollout": (
-        ["FleetThrashing", "SessionStuck 1", "SessionStuck 2", "OverBudget", "BudgetBurn", "DefectRateJump", "Integrity"],
+        [
+            "FleetThrashing",
+            "SessionStuck 1",
+            "SessionStuck 2",
+            "OverBudget",
+            "BudgetBurn",
+            "DefectRateJump",
+            "Integrity",
+        ],
         {"/page FleetThrashing 1", "/ticket Integrity 1"},
     ),
     "two stuck sessions": (["SessionStuck 1", "SessionStuck 2"], {"/ticket SessionStuck 2"}),
     "dead workers": (["Down 1", "Down 2", "Lagging", "NoEvents", "Restarting", "Unhealthy consumer"], {"/page Down 2"}),
     "a dead database": (["Unhealthy journal", "Down", "Lagging", "NoEvents", "SessionSilent"], {"/page Unhealthy 1"}),
-    "a backlog": (["Lagging", "NoEvents", "SessionSilent", "SessionStuck"], {"/page Lagging 1", "/ticket SessionStuck 1"}),
+    "a backlog": (
+        ["Lagging", "NoEvents", "SessionSilent", "SessionStuck"],
+        {"/page Lagging 1", "/ticket SessionStuck 1"},
+    ),
 }
 
 
@@ -39,6 +50,8 @@ def test_one_cause_is_one_page(cause, tmp_path):
         httpx.post(f"http://{alertmanager.address}/api/v2/alerts", json=alerts, trust_env=False).raise_for_status()
         eventually(lambda: len(receiver.arrivals) >= len(expected))
         active = alertmanager.get("/api/v2/alerts", inhibited="false").json()
-    sent = {f"{path} {body['groupLabels']['alertname'][10:]} {len(body['alerts'])}" for path, _, body in receiver.arrivals}
+    sent = {
+        f"{path} {body['groupLabels']['alertname'][10:]} {len(body['alerts'])}" for path, _, body in receiver.arrivals
+    }
     assert sent == expected
     assert len(active) == sum(int(one[-1]) for one in expected)  # so nothing more was to come

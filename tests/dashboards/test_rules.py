@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 import yaml
@@ -15,7 +16,8 @@ from tests.servers import program
 FILES = rule_files(Links())
 GROUPS = [group for name in sorted(FILES, reverse=True) for group in yaml.safe_load(FILES[name])["groups"]]
 ALERTS = {rule["alert"]: rule for group in GROUPS for rule in group["rules"] if "alert" in rule}
-STORIES = yaml.safe_load((files("tests.dashboards") / "rule_stories.yml").read_text())
+# All as text: YAML would take 0x15 for a number.
+STORIES = yaml.load(Path(__file__).with_name("rule_stories.yml").read_text(), yaml.BaseLoader)
 PROMETHEUS = "http://prometheus.example"
 
 
@@ -28,7 +30,7 @@ def promtool_test(name, story):
         "name": story["story"],
         "interval": "1m",
         "external_url": PROMETHEUS,
-        "input_series": [{"series": key, "values": str(values)} for key, values in series.items()],
+        "input_series": [{"series": key, "values": values} for key, values in series.items()],
         "alert_rule_test": [
             {
                 "alertname": name,

@@ -25,7 +25,9 @@ def gauge(monitor, name, *by, budget=None):
 
 
 def spent(monitor, unit):
-    [family] = [f for f in text_string_to_metric_families(monitor.metrics.text().decode()) if f.name.endswith(f"spend_{unit}")]
+    [family] = [
+        f for f in text_string_to_metric_families(monitor.metrics.text().decode()) if f.name.endswith(f"spend_{unit}")
+    ]
     return {sample.labels["phase"]: sample.value for sample in family.samples}
 
 
@@ -44,7 +46,9 @@ def test_sessions_are_counted_while_they_live_and_their_defects_for_an_hour(moni
     assert gauge(monitor, "alerting_sessions", "config", "kind") == {"new stuck": 1}
     defects = gauge(monitor, "defect_sessions", "config", "defect", "band")
     records = {"new": monitor.journal.record("stuck-1"), "old": monitor.journal.record("healthy-1")}
-    assert set(defects) == {f"{c} {name} {d.band}" for c, r in records.items() for name, d in r.defects.items() if d.observable}
+    assert set(defects) == {
+        f"{c} {name} {d.band}" for c, r in records.items() for name, d in r.defects.items() if d.observable
+    }
     assert gauge(monitor, "score_points", "config", "score")["old pb"] == records["old"].pb
     monitor.pass_time(IDLE)
     assert gauge(monitor, "sessions") == gauge(monitor, "alerting_sessions") == gauge(monitor, "session_alert") == {}
@@ -97,7 +101,12 @@ def test_an_old_log_is_no_spend_now(monitor):
 
 def test_requests_that_a_better_source_repeats_are_spent_once(monitor):
     for origin, requests in (("otlp-logs", 2), ("log", 3)):
-        monitor.ingest([told(monitor, "s", f"{origin}{n}", type="usage", origin=origin, cost_usd=2, input=5) for n in range(requests)])
+        monitor.ingest(
+            [
+                told(monitor, "s", f"{origin}{n}", type="usage", origin=origin, cost_usd=2, input=5)
+                for n in range(requests)
+            ]
+        )
     assert spent(monitor, "usd") == {"working": 6, "stuck": 0}
     assert gauge(monitor, "today_usd") == {"": 6}
     used = gauge(monitor, "budget_used_ratio", "budget", budget=Budget(daily_usd=8, daily_tokens=150))

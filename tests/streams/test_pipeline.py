@@ -17,27 +17,7 @@ from stallwatch.streams.fleet_metrics import HOLD
 from stallwatch.streams.journal import Writer
 from tests.support.chaos import chaotic_family
 from tests.support.engine import IDLE, INTAKE, events_in, records_of
-from tests.support.monitor import Monitor
 from tests.support.transcript import Transcript, healthy, stuck
-
-
-@pytest.fixture
-def open_monitor(location):
-    opened = []
-
-    def open_monitor(**watching):
-        opened.append(monitor := Monitor(location, **watching))
-        return monitor
-
-    yield open_monitor
-    for monitor in opened:
-        monitor.journal.database.close()
-
-
-@pytest.fixture
-def monitor(open_monitor):
-    return open_monitor()
-
 
 STUCK = events_in(stuck().bytes())
 TWO_EPISODES = events_in(stuck("twice").user("Try again.").loop().work(6).bytes())

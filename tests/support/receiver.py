@@ -14,7 +14,7 @@ class Arrival(NamedTuple):
 
 
 def http(status, body=b"{}", headers=""):
-    return [f"HTTP/1.1 {status} X\r\n{headers}Content-Length: {len(body)}\r\n\r\n".encode() + body]
+    return [f"HTTP/1.1 {status} X\r\nConnection: close\r\n{headers}Content-Length: {len(body)}\r\n\r\n".encode() + body]
 
 
 class Receiver(ThreadingHTTPServer):
