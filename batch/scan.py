@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from stallwatch.monitor.calibration import shipped
 from stallwatch.monitor.events import Event
-from stallwatch.monitor.record import Alert, Finding, Record, StepRisks, Summary
+from stallwatch.monitor.record import Alert, Finding, Record, SignalStatus, StepRisks, Summary
 from stallwatch.monitor.scorecard import family
 from stallwatch.monitor.scorecard.member import Member
 from stallwatch.monitor.session import Session
@@ -17,6 +17,7 @@ class _Lists:
     alerts: dict[str, Alert] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     risks: list[StepRisks] = field(default_factory=list)
+    signals: dict[str, SignalStatus] = field(default_factory=dict)
 
 
 class Scan:
@@ -51,7 +52,8 @@ class Scan:
         records = []
         for own, _, lists in self._done:
             summary, shared = joined.get(own.session, (own, [])) if members[own.session][0] is own else (own, [])
-            records.append(Record.of(summary, list(lists.alerts.values()), [*lists.findings, *shared], lists.risks))
+            alerts, findings = list(lists.alerts.values()), [*lists.findings, *shared]
+            records.append(Record.of(summary, alerts, findings, lists.risks, lists.signals.values()))
         return records
 
     def _apply(self, session: Session, lists: _Lists, event: Event) -> None:
@@ -59,6 +61,7 @@ class Scan:
         lists.alerts |= {alert.id: alert for alert in update.alerts}
         lists.findings += update.findings
         lists.risks += update.risks
+        lists.signals |= {signal.id: signal for signal in update.signals}
         for detector, error in update.faults:
             self.faults.append(f"The detector {detector} failed on session {session.id} ({type(error).__name__}).")
 

@@ -33,6 +33,10 @@ class Activity:
         """Whether the agent owes another event."""
         self._heard: dict[str, float] = {}
 
+    def excuse(self, event: events.Event) -> None:
+        """The agent is quiet because we hold it, which is neither silence, work nor idleness."""
+        self.is_due, self.last = False, max(self.last, event.happened)
+
     def follow(self, event: events.Event) -> bool:
         """Whether the agent was heard from: not for the timer, or for what another origin has already gone past."""
         kind = event.role if isinstance(event, events.Message) else event.type
@@ -40,7 +44,7 @@ class Activity:
         if event.origin == "monitor":
             self.state, self.last = state or self.state, self.last or event.happened
             return False
-        if event.time and not isinstance(event, events.Outcome | events.Label):
+        if event.time and not isinstance(event, events.Outcome | events.Label | events.Signal):
             time = events.in_utc(event.time)  # clocks in logs go backwards at times
             self.started = min(self.started or time, time)
             self.updated = max(self.updated or time, time)

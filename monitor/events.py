@@ -22,6 +22,11 @@ Amount = Annotated[float, Field(ge=0, lt=2**53)]
 Time = Annotated[datetime, AfterValidator(_plausible)]
 UNTOLD = "untold"
 Status = Literal["ok", "error", "blocked", "declined", "cancelled"]
+SignalAction = Literal["notify", "nudge", "deny", "pause", "resume", "stop"]
+Withheld = Literal["observed", "held_out", "capped"]
+HALTS: tuple[SignalAction, ...] = ("pause", "stop")
+MARK = "[stallwatch]"  # begins all that we tell an agent, so that it is known again in the agent's log
+MAX_SIGNAL_TEXT = 2000
 
 
 class Envelope(BaseModel):
@@ -84,6 +89,8 @@ class Facts(Envelope):
     """The log opens in mid-conversation, so the model has history that it does not show."""
     spawned_by: Id | None = None
     """The `call_id` with which the parent started this sub-agent."""
+    obeys: list[SignalAction] | None = None
+    """Set by an agent that asks for its signals: those that it carries out."""
 
 
 class Message(Envelope):
@@ -247,6 +254,41 @@ class Outcome(Envelope):
     outcome: Literal["pass", "fail"]
 
 
+class Signal(Envelope):
+    """An order for the agent or a notification, from a person or a rule. Its `id` is the signal's."""
+
+    type: Literal["signal"]
+    action: SignalAction
+    expires: Time
+    """It is not delivered after this, and a pause or stop ends then."""
+    by: str | None = None
+    """The person, if it is no rule's."""
+    rule: str | None = None
+    rung: Count | None = None
+    """Its place in the rule's ladder, from 0."""
+    alert: str | None = None
+    """The id of the alert that it answers, or the name of the defect."""
+    why: str | None = None
+    """For people. It may quote a tool's output, so the agent is never shown it."""
+    text: str | None = None
+    """For the agent."""
+    calls: list[str] | None = None
+    """Of a denial: digests of the calls to deny, with their paths resolved against `cwd`."""
+    cwd: str | None = None
+    withheld: Withheld | None = None
+    """Why it is only recorded."""
+
+
+class Receipt(Envelope):
+    """From stallwatch itself: what was done with a signal."""
+
+    type: Literal["receipt"]
+    signal: Id
+    state: Literal["delivered", "holding", "blocked", "expired", "failed"]
+    """`holding`: the agent waits out a pause. `blocked`: a call was turned away."""
+    call_id: Id | None = None
+
+
 Event = (
     Facts
     | Message
@@ -263,6 +305,8 @@ Event = (
     | Notice
     | Label
     | Outcome
+    | Signal
+    | Receipt
 )
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 

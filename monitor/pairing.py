@@ -24,6 +24,7 @@ class Pair:
     spent: Spent
     result: Result | None = None
     sealed: bool = False
+    turned_away: bool = False
 
     @property
     def output(self) -> str:
@@ -95,6 +96,13 @@ class Pairing:
         self._delegating = 0
         for pair in self._open:
             pair.sealed = True
+        return self._release()
+
+    def turn_away(self, call_id: str | None) -> list[Pair]:
+        """We have blocked this call, or with no id the last. What the harness says of that is no news of the task."""
+        waiting = [pair for pair in self.unanswered() if call_id in (None, pair.sighting.call_id)]
+        if waiting and (call_id or not self._delegating):
+            waiting[-1].sealed = waiting[-1].turned_away = True
         return self._release()
 
     def unanswered(self) -> list[Pair]:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from pydantic import BaseModel, Field
 
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.events import SignalAction, Withheld
 
 State = Literal["running", "waiting", "paused", "ended"]
 AlertKind = Literal["stuck", "silent", "budget", "integrity"]
@@ -15,6 +16,9 @@ Band = Literal["none", "warning", "error"]
 Basis = Literal["prior", "people", "model", "outcomes"]
 """What a risk rests on: no labels, people's, a model's, or the outcomes of tasks."""
 Grade = Literal["attempted", "obtained", "used"]
+SignalState = Literal[
+    "pending", "delivered", "obeyed", "ignored", "expired", "withdrawn", "failed", "unsupported", Withheld
+]
 
 DIMENSIONS = {
     "context": ("ghost_context", "oversized_rules", "context_thrashing"),
@@ -63,6 +67,42 @@ class Finding(BaseModel, frozen=True):
     """The reason for which it does not count."""
     grade: Grade | None = None
     """Of an integrity finding."""
+
+
+class SignalStatus(BaseModel, frozen=True):
+    """A signal's audit trail."""
+
+    id: str
+    action: SignalAction
+    state: SignalState
+    open: bool
+    """It waits to be delivered, or is a pause or stop that still holds."""
+    step: int
+    """The last one before it was issued."""
+    by: str | None
+    rule: str | None
+    alert: str | None
+    why: str | None
+    text: str | None
+    note: str | None
+    """Why it is unsupported, or what the harness does in its place."""
+    issued: datetime
+    expires: datetime
+    delivered: datetime | None = None
+
+
+class Trial(BaseModel, frozen=True):
+    """Where the session stood when a rule first called for a signal, under a policy with a holdout."""
+
+    held_out: bool
+    mode: str
+    share: float
+    began: datetime
+    step: int
+    tokens: int | None
+    usd: float | None
+    recovered: bool | None
+    """Whether the agent has since left that loop by itself. None if the condition was no loop."""
 
 
 class Tokens(BaseModel):
@@ -138,6 +178,9 @@ class Summary(BaseModel):
     pb: float | None = None
     fragile: bool | None = None
     calibration: int | None = None
+    obeys: list[SignalAction] = []
+    """Empty if no signal can reach it."""
+    trial: Trial | None = None
 
 
 class Record(Summary):
@@ -149,10 +192,18 @@ class Record(Summary):
     integrity_findings: list[Finding] = []
     failure_risk: list[float] = []
     stuck_risk: list[float] = []
+    signals: list[SignalStatus] = []
 
     @classmethod
-    def of(cls, summary: Summary, alerts: list[Alert], findings: Iterable[Finding], risks: list[StepRisks]) -> "Record":
-        lists: dict[str, Any] = defaultdict(list)
+    def of(
+        cls,
+        summary: Summary,
+        alerts: list[Alert],
+        findings: Iterable[Finding],
+        risks: list[StepRisks],
+        signals: Iterable[SignalStatus] = (),
+    ) -> "Record":
+        lists: dict[str, Any] = defaultdict(list, signals=list(signals))
         unanswered = summary.steps - len(risks)  # of those, nothing more is known
         lists["failure_risk"] = [step.failure for step in risks] + [summary.forecast or 0] * unanswered
         lists["stuck_risk"] = [step.stuck for step in risks] + [risks[-1].stuck if risks else 0] * unanswered

@@ -14,13 +14,15 @@ from stallwatch.monitor.calibration.bands import band_of
 from stallwatch.monitor.calibration.features import features_of
 from stallwatch.monitor.calibration.prefix import Prefix
 from stallwatch.monitor.pairing import Pair, Pairing
-from stallwatch.monitor.record import CONTROL_PARTS, Alert, Band, Finding, StepRisks, Summary
+from stallwatch.monitor.record import CONTROL_PARTS, Alert, Band, Finding, SignalStatus, StepRisks, Summary
 from stallwatch.monitor.scorecard.card import Fault, Scorecard
 from stallwatch.monitor.scorecard.conversation import Conversation
 from stallwatch.monitor.scorecard.detector import Observation
 from stallwatch.monitor.scorecard.member import Measures, Member
 from stallwatch.monitor.scorecard.scores import DIGITS, scored
 from stallwatch.monitor.spend import Request, Spend, tokens_in
+from stallwatch.monitor.steering.ladder import Occasion, Steering
+from stallwatch.monitor.steering.replies import BEFORE_A_CALL
 from stallwatch.monitor.steps import Step, StepView, summary_of
 from stallwatch.monitor.stuck.episodes import Episodes
 from stallwatch.monitor.watching import Watching
@@ -35,6 +37,7 @@ class Update:
     findings: list[Finding] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
+    signals: list[SignalStatus] = field(default_factory=list)
     request: Request | None = None
     verdict: events.Label | None = None
     """A label or outcome to learn from."""
@@ -58,6 +61,7 @@ class Session:
         self.activity = Activity()
         self.alerts = Alerts(id)
         self.episodes = Episodes(id, self.watching, self.calibration.healthy, self._stuck_risk)
+        self.steering = Steering(id, self.watching.control, self.watching.policy)
         self._parent: str | None = None
         self._about = About()
         self._spend = Spend()
@@ -76,11 +80,15 @@ class Session:
 
     def apply(self, event: events.Event) -> Update:
         update = Update()
+        if isinstance(event, events.Message) and event.role == "user" and event.text.startswith(events.MARK):
+            event = event.model_copy(update={"role": "harness"})  # our own nudge, which no person typed
         if self._parent is None and event.parent:
             self._parent, self.root = event.parent, event.family
         if heard := self.activity.follow(event):
             self.alerts.end_silence(self.steps)
         behind = self._pairing.joining.is_behind(event.origin)
+        if (heard and not behind) or (event.origin == "monitor" and isinstance(event, events.End)):
+            self.steering.ledger.follow(event)
         is_news = True  # and not what another origin has told or gone past
         match event:
             case events.Call():
@@ -95,6 +103,7 @@ class Session:
                 said = event.text if isinstance(event, events.Message) else ""
                 if is_news := not self.episodes.is_prodding(said):
                     self._view.forget()
+                    self.steering.person_spoke(is_prompt=isinstance(event, events.Message))
                     self._stuck(self.episodes.person_spoke(said, self.steps, self._spend.so_far))
             case events.Message():
                 self._stuck(self.episodes.hear(event, None if behind else self.steps, self._spend.so_far))
@@ -108,11 +117,16 @@ class Session:
                 is_news = isinstance(event, events.Wait | events.End) and (event.origin == "monitor" or not behind)
             case events.Facts() | events.Outcome() | events.Gap():
                 self._about.learn(event)
+                if isinstance(event, events.Facts):
+                    self.steering.learn(event)
                 # One file must keep one name, so the folder is settled at the first call.
                 if isinstance(event, events.Facts) and not self.steps:
                     self._pairing.cwd = self._pairing.cwd or event.cwd
             case events.Notice():
                 self.alerts.notice(event.name, event.why, self.steps)
+            case events.Signal() | events.Receipt():
+                self._steer(event, update)
+                is_news = False
             case events.Label():
                 self.alerts.label(event.target, event.step, event.label)
                 if event.target == "stuck" and not event.label:
@@ -127,7 +141,15 @@ class Session:
         for finding in update.findings:
             self.alerts.breach(finding, turn)
         update.alerts = self.alerts.take_changes()
+        for alert in update.alerts:
+            by_itself = bool(update.steps) and not isinstance(event, events.Message | events.Interruption)
+            self.steering.follow_alert(alert, by_itself, self._about.tags)
+        update.signals = self.steering.ledger.take_changes()
         return update
+
+    def signal_due(self, occasion: Occasion) -> events.Signal | None:
+        """The next that the policy calls for. Apply it, and ask again."""
+        return self.steering.due(occasion, self.root, self.steps, self._pairing.cwd, self.activity.state == "ended")
 
     def deadline(self, idle: float) -> float | None:
         """When a timer is next due, unless the agent speaks before."""
@@ -145,9 +167,11 @@ class Session:
     def summary(self) -> Summary:
         """From its own events. `scorecard.family` adds what only its relatives' can show."""
         unscored = Summary(
+            obeys=list(self.steering.obeys),
+            trial=self.steering.trial,
             session=self.id,
             parent=self._parent,
-            state=self.activity.state,
+            state="paused" if self.steering.is_paused else self.activity.state,
             started=self.activity.started,
             updated=self.activity.updated,
             steps=self.steps,
@@ -184,6 +208,7 @@ class Session:
             excuses = self.episodes.excuses
             excuse = excuses.excuse(step)
             self._stuck(self.episodes.observe(step, excuse, self._spend.so_far))
+            self.steering.observe(step, self.episodes.went_on, pair.turned_away)
             stuck = self.episodes.open.id if self.episodes.open else None
             self._card.observe(seen := Observation(step, pair, excuse, excuses.free_runs, stuck))
             self._prefix.observe(seen)
@@ -191,6 +216,20 @@ class Session:
             update.risks.append(StepRisks(step.number, self._forecast, self._stuck_risk(self.episodes.evidence)))
             for name, peak in self._peaks().items():
                 self._bands[name] = band_of(self._risk(name, peak), self._bands.get(name, "none"))
+                if self._bands[name] != "none":
+                    self.steering.follow_band(name, self._bands[name], self._about.tags)
+
+    def _steer(self, event: events.Signal | events.Receipt, update: Update) -> None:
+        if isinstance(event, events.Signal):
+            if event.action == "resume" and self.steering.is_paused:
+                self.activity.excuse(event)
+            self.steering.record(event, self.steps, self._spend.so_far)
+            return
+        self.steering.ledger.acknowledge(event)
+        if event.state == "blocked":
+            self._observe(self._pairing.turn_away(event.call_id), update)
+        if event.state == "holding" or self.steering.ledger.open("stop"):
+            self.activity.excuse(event)
 
     def _peaks(self) -> dict[str, float]:
         return self._card.peaks | {"stuck": self.episodes.peak} if self.steps else self._card.peaks
@@ -230,7 +269,11 @@ class Session:
         """Each timer that is set: the seconds of quiet after which it fires, and its event."""
         if self.activity.state == "ended":
             return
-        yield idle, {"type": "end", "reason": "idle"}
+        if not self.steering.is_paused:
+            yield idle, {"type": "end", "reason": "idle"}
+        for signal in self.steering.ledger.open(*BEFORE_A_CALL):
+            wait = signal.expires.timestamp() - self.activity.last
+            yield wait, {"type": "receipt", "signal": signal.id, "state": "expired"}
         if not self.activity.is_due:
             return
         minutes, pending = self.watching.budget.minutes, self._pairing.unanswered()

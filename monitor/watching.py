@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from stallwatch.monitor.steering.policy import Mode, Policy
+
 Limit = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 _THRESHOLDS = {"low": 1.5, "normal": 0.9, "high": 0.65}
@@ -44,6 +46,8 @@ class Watching(BaseModel):
     integrity: Literal["off", "everyday", "evaluation"] = "everyday"
     context_window: int | None = Field(default=None, gt=0)
     """In tokens, where the log does not tell it. It replaces the price list's."""
+    control: Mode = "observe"
+    policy: Policy = Policy()
 
     @property
     def threshold(self) -> float:

@@ -14,7 +14,8 @@ from starlette.requests import ClientDisconnect
 
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.intake import Intake, storable
-from stallwatch.monitor.record import Record, Verdict
+from stallwatch.monitor.record import Record, SignalStatus, Verdict
+from stallwatch.streams.control import Command, Control, NoSuchSession, Selection, Uncontrollable
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.ingest import ingest_routes, json_body
 from stallwatch.streams.journal import Journal
@@ -50,6 +51,9 @@ def add_api(
 
     app.include_router(ingest_routes(intake, sink, metrics), prefix="/v1", dependencies=[Depends(anyone)])
     app.include_router(_session_routes(intake, sink, journal, lag), prefix="/v1", dependencies=[Depends(people)])
+    app.include_router(
+        _control_routes(Control(intake, sink, journal, lag)), prefix="/v1", dependencies=[Depends(people)]
+    )
     for kind in (UserError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
 
@@ -99,10 +103,29 @@ def _session_routes(intake: Intake, sink: Sink, journal: Journal, lag: float) ->
     return routes
 
 
+def _control_routes(control: Control) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/sessions/{id:path}/control")
+    async def post_control(id: str, request: Request) -> SignalStatus:
+        return await control.send(id, Command.of(await json_body(request)))
+
+    @routes.post("/control")
+    async def post_control_for_many(request: Request) -> dict[str, Any]:
+        fields = await json_body(request)
+        if not isinstance(wanted := fields.pop("select", None), dict):
+            raise UserError('Say which sessions with `select`; `"select": {}` means all that have not ended.')
+        selection = Selection.of(wanted)
+        return {"results": await control.send_to_all(selection, Command.of(fields))}
+
+    return routes
+
+
 async def _explain(_request: Request, error: Exception) -> Response:
     if isinstance(error, Unavailable):
         return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "2"})
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         return JSONResponse({"detail": f"`{fault['loc'][-1]}` is wrong: {fault['msg'].lower()}."}, 400)
-    return JSONResponse({"detail": storable(str(error))}, 400)
+    status = 404 if isinstance(error, NoSuchSession) else 409 if isinstance(error, Uncontrollable) else 400
+    return JSONResponse({"detail": storable(str(error))}, status)

@@ -18,6 +18,7 @@ from stallwatch.monitor.session import Session
 from stallwatch.monitor.spend import AMOUNTS, Request
 from stallwatch.streams.calibrations import Calibrations
 from stallwatch.streams.database import Database
+from stallwatch.streams.signals import Signals, SignalWriter, signals_of
 from stallwatch.streams.tables import alerts, events, files, findings, learner, requests, risks, sessions, verdicts
 
 
@@ -33,6 +34,7 @@ class Journal:
     def __init__(self, location: str | Path) -> None:
         self.database = Database(location)
         self.calibrations = Calibrations(self.database)
+        self.signals = Signals(self.database)
 
     @contextmanager
     def writing(self) -> Iterator["Writer"]:
@@ -50,7 +52,8 @@ class Journal:
             own = map(Finding.model_validate_json, connection.scalars(found))
             by_step = select(risks.c.step, risks.c.failure, risks.c.stuck).where(risks.c.session == session)
             over_time = [StepRisks(*row) for row in connection.execute(by_step.order_by("step"))]
-            return Record.of(summary, [*map(Alert.model_validate_json, raised)], [*own, *shared], over_time)
+            signals = signals_of(connection, session)
+            return Record.of(summary, [*map(Alert.model_validate_json, raised)], [*own, *shared], over_time, signals)
 
     def summaries(self, limit: int, cursor: str | None = None) -> tuple[list[Summary], str | None]:
         """The newest sessions first, and the cursor from which the list goes on."""
@@ -81,6 +84,17 @@ class Journal:
         with self.database.transaction() as connection:
             root: str | None = connection.scalar(select(sessions.c.root).where(sessions.c.id == session))
         return root
+
+    def summary(self, session: str) -> Summary | None:
+        """From its own events alone."""
+        with self.database.transaction() as connection:
+            row = connection.scalar(select(sessions.c.summary).where(sessions.c.id == session))
+        return Summary.model_validate_json(row) if row else None
+
+    def unended(self) -> list[Summary]:
+        with self.database.transaction() as connection:
+            rows = connection.scalars(select(sessions.c.summary).where(sessions.c.deadline.is_not(None)))
+            return [Summary.model_validate_json(row) for row in rows]
 
     def family(self, root: str) -> list[Summary]:
         """A session and all its sub-agents."""
@@ -143,6 +157,7 @@ class Writer:
     def __init__(self, database: Database, connection: Connection) -> None:
         self._insert = database.insert
         self._connection = connection
+        self.signals = SignalWriter(connection)
 
     def open_sessions(self, batch: Sequence[Event], watching: str) -> None:
         first = {event.session: event for event in reversed(batch)}

@@ -14,6 +14,7 @@ from stallwatch.monitor.text import excerpt, printable
 from stallwatch.streams.calibration_metrics import CalibrationCollector
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.journal import Journal
+from stallwatch.streams.signal_metrics import SignalCollector
 
 MAX_ALERT_SERIES = 200
 HOLD = 120  # seconds for which an alert stays visible however soon it resolves: two of Prometheus's default scrapes
@@ -25,6 +26,8 @@ class Metrics:
         self._registry = CollectorRegistry()
         self._registry.register(_JournalCollector(journal))
         self._registry.register(CalibrationCollector(journal.calibrations))
+        self.control = SignalCollector()
+        self._registry.register(self.control)
         ProcessCollector(namespace="stallwatch", registry=self._registry)
         self.accepted = self._counter("events_accepted", "Events that were acknowledged over HTTP.")
         self.stored = self._counter("events_stored", "New events written to the journal.")

@@ -3,15 +3,16 @@
 import logging
 import threading
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from stallwatch.monitor.events import Event, Label
+from stallwatch.monitor.events import Event, Label, Signal
 from stallwatch.monitor.recent import Recent
-from stallwatch.monitor.record import Alert, Finding, StepRisks
+from stallwatch.monitor.record import Alert, Finding, SignalStatus, StepRisks
 from stallwatch.monitor.scorecard.card import Fault
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.spend import Request
+from stallwatch.monitor.steering.ladder import Occasion
 from stallwatch.monitor.watching import Watching
 from stallwatch.streams.budgets import SharedBudgets
 from stallwatch.streams.database import Unavailable
@@ -49,6 +50,10 @@ class _Open:
     risks: list[StepRisks] = field(default_factory=list)
     verdicts: list[tuple[Label, int, int]] = field(default_factory=list)
     """Each with its sequence number, and its place in the batch."""
+    is_live: bool = False
+    issued: list[tuple[Signal, int]] = field(default_factory=list)
+    signals: list[SignalStatus] = field(default_factory=list)
+    """Every change, in order."""
 
 
 class Pipeline:
@@ -59,7 +64,11 @@ class Pipeline:
         idle: float,
         watching: Watching,
         clock: Callable[[], float] = time.time,
+        destinations: Sequence[str] = (),
     ) -> None:
+        """`destinations` are the names of the places to notify."""
+        self._destinations = destinations
+        self._holdout_key = journal.signals.holdout_key()
         self._watching = watching
         self._budgets = SharedBudgets(journal, watching.budget)
         self._journal = journal
@@ -81,7 +90,7 @@ class Pipeline:
             with self._lock, self._journal.writing() as writer:
                 opened = [self._open(writer, id, seq) for id, seq in writer.lock(set(due)).items()]
                 pages = self._save(writer, opened, self._clock())
-            self._announce(pages)
+            self._announce(pages, opened)
         self.ingest(self._budgets.notices(self._clock()))
 
     def forget(self) -> None:
@@ -121,12 +130,14 @@ class Pipeline:
         self._metrics.stored.inc(len(new))
         self._metrics.duplicates.inc(len(batch) - len(new))
         self._budgets.note(event for _, event in new if event.happened > now - LIVE_WITHIN)
-        self._announce(pages)
+        self._announce(pages, opened.values())
 
-    def _announce(self, pages: list[tuple[str, Alert]]) -> None:
+    def _announce(self, pages: list[tuple[str, Alert]], opened: Iterable[_Open]) -> None:
         for id, alert in pages:
             self._metrics.alerts.labels(alert.kind).inc()
             log.warning("Session %s %s at step %d. %s", id, alert.headline, alert.step, alert.why)
+        for state in opened:
+            self._metrics.control.count(state.session.id, state.signals)
 
     def _open(self, writer: Writer, id: str, seq: int) -> _Open:
         cached = self._cache.pop(id, None)
@@ -141,12 +152,15 @@ class Pipeline:
         return _Open(session, seq)
 
     def _save(self, writer: Writer, opened: list[_Open], now: float) -> list[tuple[str, Alert]]:
-        pages = []
+        pages, occasion = [], Occasion(now, self._holdout_key, bool(self._destinations))
         for state in opened:
             id = state.session.id
-            while timer := state.session.timeout(self._idle, now, state.seq + 1):
-                writer.append([timer], {id: state.seq}, now)
-                _apply(state, state.seq + 1, timer, now)
+            while own := state.session.timeout(self._idle, now, state.seq + 1) or (
+                state.is_live and state.session.signal_due(occasion)
+            ):
+                writer.append([own], {id: state.seq}, now)
+                _apply(state, state.seq + 1, own, now)
+            writer.signals.save(id, state.issued, state.signals, self._destinations, now)
             for alert in state.changed_alerts.values():
                 writer.save_alert(id, alert)
             pages += [(id, alert) for alert in state.live_alerts.values() if writer.start_page(id, alert.id, now)]
@@ -171,6 +185,9 @@ def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH)
     state.changed_alerts |= {alert.id: alert for alert in update.alerts}
     state.faults += update.faults
     state.risks += update.risks
+    state.signals += update.signals
+    if isinstance(event, Signal):
+        state.issued.append((event, seq))
     if update.verdict:
         state.verdicts.append((update.verdict, seq, place))
     if update.findings:
@@ -180,4 +197,5 @@ def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH)
         state.requests[update.request.key] = update.request
     # A loop that began during an outage pages once a live step shows that it still goes on.
     if (update.steps or update.alerts) and event.happened > now - LIVE_WITHIN and not isinstance(event, Label):
+        state.is_live = True
         state.live_alerts |= {alert.id: alert for alert in state.session.alerts.open}

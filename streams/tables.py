@@ -5,7 +5,7 @@ JSON is kept as text, which both databases store as it is. Times are seconds sin
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
 
-REVISION = "3"
+REVISION = "4"
 
 metadata = MetaData()
 
@@ -110,6 +110,37 @@ learner = Table(
     Column("held", Boolean, nullable=False),
     Column("quality", Text, nullable=False),
 )
+
+# The outbox for the `control` topic, and the claim by which one gateway alone delivers a signal.
+signals = Table(
+    "signals",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("seq", BigInteger, nullable=False),  # of its event
+    Column("action", Text, nullable=False),
+    Column("open", Boolean, nullable=False),
+    Column("expires", Double, nullable=False),
+    Column("claimed", Double),
+    Column("unannounced", Boolean, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("signals_to_announce", "unannounced"),
+)
+
+# One row a signal and destination, until it has gone out or was given up.
+notifications = Table(
+    "notifications",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("signal", Text, primary_key=True),
+    Column("destination", Text, primary_key=True),  # a digest, since the address is a secret
+    Column("attempts", BigInteger, nullable=False),
+    Column("due", Double, nullable=False),
+)
+
+# It has one row: the random key that draws the holdout, the same for every worker.
+holdout = Table("holdout", metadata, Column("key", Text, primary_key=True))
 
 # One row a model request, however many sessions repeat it. The first to report it owns it.
 requests = Table(

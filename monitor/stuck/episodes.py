@@ -33,6 +33,8 @@ class Episodes:
     def __init__(self, session: str, watching: Watching, healthy: Healthy, risk: Callable[[float], float]) -> None:
         self.open: Alert | None = None
         self.peak = 0.0
+        self.went_on = False
+        """Whether the last step was a sign of being stuck."""
         self.nearest = 0.0
         """The highest evidence that could have raised an alert, over the allowance for its step."""
         self._risk = risk
@@ -63,7 +65,8 @@ class Episodes:
             if not asked_for and sign not in self._dismissed:
                 asked = step.repeats and step.operation not in ("read", "edit") and self._is_idle(step)
                 added += self._evidence.add(sign, step, share, self.excuses.free_runs if asked else 0) / share
-        self._gains = 0 if added >= NOTABLE else self._gains + (step.gain > Gain.NOTHING)
+        self.went_on = added >= NOTABLE
+        self._gains = 0 if self.went_on else self._gains + (step.gain > Gain.NOTHING)
         if self.open and added < NOTABLE and step.gain > Gain.NOTHING:
             fading = self._evidence.total < RESOLVED_BELOW * self._threshold(step.number)
             if fading or self._gains >= GAINS_TO_RESOLVE:

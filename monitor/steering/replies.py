@@ -1,0 +1,78 @@
+"""What each harness's hooks can carry out, and the reply that makes them do it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from stallwatch.monitor.events import SignalAction
+
+Json = dict[str, Any]
+
+BEFORE_A_CALL: tuple[SignalAction, ...] = ("nudge", "deny", "pause", "resume", "stop")
+BETWEEN_CALLS: tuple[SignalAction, ...] = ("nudge", "resume", "stop")
+_WORDS_ONLY: tuple[SignalAction, ...] = ("nudge", "resume")
+
+
+@dataclass(frozen=True)
+class Orders:
+    """Each is the text for the agent."""
+
+    nudge: str | None = None
+    deny: str | None = None
+    stop: str | None = None
+    hold: bool = False
+    """The call is denied for a pause, so a client that can wait should ask again instead."""
+
+
+@dataclass(frozen=True)
+class Dialect:
+    moments: Mapping[str, tuple[SignalAction, ...]]
+    """By hook, the signals that the harness obeys in its reply."""
+    reply: Callable[[str, Orders], Json]
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """By action, where the harness does less than the name says."""
+
+
+def _claude_code(hook: str, orders: Orders) -> Json:
+    # Before a call, `continue: false` alone would let it run.
+    return _codex(hook, orders) | ({"continue": False, "stopReason": orders.stop} if orders.stop else {})
+
+
+def _codex(hook: str, orders: Orders) -> Json:
+    """Never `continue: false`, which stops nothing and cancels a denial."""
+    specific = {"additionalContext": orders.nudge} if orders.nudge else {}
+    if hook == "PreToolUse" and (reason := orders.stop or orders.deny):
+        specific |= {"permissionDecision": "deny", "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": {"hookEventName": hook, **specific}} if specific else {}
+
+
+def _gemini_cli(hook: str, orders: Orders) -> Json:
+    if orders.stop:
+        return {"continue": False, "stopReason": orders.stop}
+    return {"decision": "deny", "reason": orders.deny} if orders.deny else _codex(hook, orders)
+
+
+def plain(_hook: str, orders: Orders) -> Json:
+    """For our own clients: the OpenCode plugin and the SDK."""
+    texts = {"nudge": orders.nudge, "deny": orders.deny, "stop": orders.stop}
+    return {action: text for action, text in texts.items() if text}
+
+
+_TOOL_HOOKS = {"PreToolUse": BEFORE_A_CALL, "PostToolUse": BETWEEN_CALLS, "PostToolUseFailure": _WORDS_ONLY}
+
+DIALECTS = {
+    "claude-code": Dialect(_TOOL_HOOKS | {"PostToolBatch": BETWEEN_CALLS}, _claude_code),
+    "codex": Dialect(
+        {"PreToolUse": BEFORE_A_CALL, "PostToolUse": _WORDS_ONLY},
+        _codex,
+        {"stop": "No hook stops Codex, so each of its calls is denied until it ends its turn."},
+    ),
+    "gemini-cli": Dialect({"BeforeTool": ("deny", "pause", "stop"), "AfterTool": BETWEEN_CALLS}, _gemini_cli),
+    "opencode": Dialect({"tool.execute.before": BEFORE_A_CALL, "tool.execute.after": BETWEEN_CALLS}, plain),
+    "qoder": Dialect(_TOOL_HOOKS, _claude_code),
+}
+SDK = Dialect({"before": BEFORE_A_CALL, "between": (*BETWEEN_CALLS, "pause")}, plain)
+
+
+def hook_name(payload: Json) -> str:
+    return str(payload.get("hook_event_name") or payload.get("hook"))
