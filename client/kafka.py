@@ -22,7 +22,7 @@ logging.getLogger("aiokafka").addHandler(logging.NullHandler())  # or each retry
 class KafkaSpool(Spool):
     """Its routes are topics."""
 
-    def post(self, route: str, body: bytes, deadline: float) -> Json | None:
+    def post(self, route: str, body: bytes, deadline: float, headers: dict[str, str] | None = None) -> Json | None:
         _producer(self._url.removeprefix("kafka://"), route, os.getpid()).send(body, deadline - time.monotonic())
         return {}
 

@@ -1,8 +1,9 @@
 // Written by `stallwatch connect opencode`, which overwrites it; `stallwatch disconnect opencode` removes it.
-import { spawnSync } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 
 const FORWARDER = [];
 const EVENTS = ["session.created", "session.idle", "session.compacted", "session.deleted", "session.error"];
+const LONGEST_PAUSE = 600_000; // the forwarder denies the call before that
 
 // Synchronous, since OpenCode does not wait for `event`: so payloads keep their order, and the last is out before exit.
 function forward(payload) {
@@ -14,20 +15,56 @@ function forward(payload) {
   }
 }
 
+// Gives the monitor's orders. Not synchronous, since a pause would freeze all of OpenCode.
+async function ask(payload) {
+  try {
+    const child = spawn(FORWARDER[0], FORWARDER.slice(1), { stdio: ["pipe", "pipe", "ignore"], timeout: LONGEST_PAUSE });
+    const chunks = [];
+    await new Promise((resolve, reject) => {
+      child.on("error", reject).on("close", resolve);
+      child.stdout.on("data", (chunk) => chunks.push(chunk));
+      child.stdin.on("error", reject).end(JSON.stringify(payload));
+    });
+    const entries = Object.entries(JSON.parse(Buffer.concat(chunks).toString()));
+    return Object.fromEntries(entries.filter(([, text]) => typeof text === "string"));
+  } catch {
+    return {};
+  }
+}
+
 // A failed read or edit gets no `tool.execute.after`.
 function isFailedTool(event) {
   const part = event?.properties?.part;
   return event?.type === "message.part.updated" && part?.type === "tool" && part.state?.status === "error";
 }
 
-const relay = (hook) => async (input, output) => forward({ hook, input, output });
+export const Stallwatch = async (context) => {
+  const relay = (hook) => async (input, output) => {
+    const { nudge, deny, stop } = await ask({ hook, input, output });
+    try {
+      const path = { id: input.sessionID };
+      const parts = [{ type: "text", text: nudge, synthetic: true }];
+      if (nudge) await context.client.session.prompt({ path, body: { ...speakers.get(path.id), noReply: true, parts } });
+      if (stop) await context.client.session.abort({ path });
+    } catch {
+      // As above.
+    }
+    if (hook === "tool.execute.before" && (stop || deny)) throw new Error(stop || deny);
+  };
+  // A message that names none would switch the session to the default agent and model.
+  const speakers = new Map();
 
-export const Stallwatch = async () => ({
-  "chat.message": relay("chat.message"),
-  "tool.execute.before": relay("tool.execute.before"),
-  "tool.execute.after": relay("tool.execute.after"),
-  event: async (input) => {
-    const event = input?.event;
-    if (EVENTS.includes(event?.type) || isFailedTool(event)) forward({ hook: "event", event });
-  },
-});
+  return {
+    "chat.message": async (input, output) => {
+      const { agent, model, system, tools, format } = output?.message ?? {};
+      speakers.set(input?.sessionID, { agent, model, system, tools, format, variant: input?.variant });
+      forward({ hook: "chat.message", input, output });
+    },
+    "tool.execute.before": relay("tool.execute.before"),
+    "tool.execute.after": relay("tool.execute.after"),
+    event: async (input) => {
+      const event = input?.event;
+      if (EVENTS.includes(event?.type) || isFailedTool(event)) forward({ hook: "event", event });
+    },
+  };
+};

@@ -13,7 +13,7 @@ import os
 import time
 from contextlib import suppress
 
-from stallwatch.client.transport import Json, json_object, request
+from stallwatch.client.transport import HOLD, WAIT, Json, json_object, request
 
 TYPE_CHECKING = False  # importing `typing` would slow every hook call
 if TYPE_CHECKING:
@@ -42,15 +42,17 @@ class Spool:
         self._key: str = connection["key"]
         self.folder = os.path.join(connection["spool"], f"{binascii.crc32(self._url.encode()):08x}")
 
-    def deliver(self, route: str, body: bytes, seconds: float, reports_lost: int = 0) -> Json | None:
+    def deliver(self, route: str, body: bytes, seconds: float, reports_lost: int = 0, hold: str = "") -> Json | None:
         """Sends some of the backlog, and the body if none is left; otherwise it waits here. Gives the answer, if any.
 
-        `reports_lost` is what the body tells of `take_lost`. It is counted again if the body is lost too.
+        `reports_lost` is what the body tells of `take_lost`. It is counted again if the body is lost too. With `hold`,
+        the answer is awaited as for `ask`.
         """
         start = time.monotonic()
         with suppress(OSError):
             if self.send_backlog(start + seconds * BACKLOG_SHARE, start + seconds):
-                answer = self.post(route, body, start + seconds)
+                left = start + seconds - time.monotonic()
+                answer = self.ask(route, body, left, hold) if hold else self.post(route, body, start + seconds)
                 if answer is None and reports_lost:
                     self._add_lost(reports_lost)
                 return answer
@@ -108,9 +110,14 @@ class Spool:
                     self._add_lost(len(body.splitlines()) or 1)
         return True
 
-    def post(self, route: str, body: bytes, deadline: float) -> Json | None:
+    def ask(self, route: str, body: bytes, seconds: float, hold: str = "") -> Json | None:
+        """Posts, and takes signals. `hold` says that the caller `can` wait out a pause, or `does`."""
+        headers = {WAIT: f"{seconds:.2f}"} | ({HOLD: hold} if hold else {})
+        return self.post(route, body, time.monotonic() + seconds, headers)
+
+    def post(self, route: str, body: bytes, deadline: float, headers: dict[str, str] | None = None) -> Json | None:
         """Gives None if the monitor will never take this body, and raises OSError if it may later."""
-        status, answer = request(self._url + route, self._token, body, deadline - time.monotonic())
+        status, answer = request(self._url + route, self._token, body, deadline - time.monotonic(), headers)
         if answer is not None and (200 <= status < 300 or answer.get("accepted")):  # a 422 may have taken most lines
             return answer
         if status in _BAD_BODY:

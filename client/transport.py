@@ -12,23 +12,28 @@ import threading
 import time
 
 MAX_ANSWER = 2**20
+# Only a request with WAIT, the seconds for which its answer is awaited, may be answered with a signal.
+WAIT, HOLD = "Stallwatch-Wait", "Stallwatch-Hold"
 
 Json = dict[str, object]
 
 
-def request(url: str, token: str, body: bytes | None, seconds: float) -> tuple[int, Json | None]:
+def request(
+    url: str, token: str, body: bytes | None, seconds: float, headers: dict[str, str] | None = None
+) -> tuple[int, Json | None]:
     """POSTs the body, or GETs without one. Gives the status and the answer, if that is a JSON object.
 
     Raises OSError, and nothing else, if no whole answer came in time.
     """
     outcome: list[tuple[int, bytes] | Exception] = []
     deadline = time.monotonic() + seconds
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", "Connection": "close"}
+    sent = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", "Connection": "close"}
+    sent |= headers or {}
 
     def exchange() -> None:
         try:
             plain = url.startswith("http://") and (is_loopback(url) or not _proxy_is_set())
-            outcome.append((_by_socket if plain else _by_urllib)(url, headers, body, deadline))
+            outcome.append((_by_socket if plain else _by_urllib)(url, sent, body, deadline))
         except Exception as error:  # noqa: BLE001 - raised again below
             outcome.append(error)
 

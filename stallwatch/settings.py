@@ -1,5 +1,6 @@
 """Settings come from a flag, then a STALLWATCH_* variable, then the TOML file."""
 
+import json
 import os
 import re
 import secrets
@@ -10,8 +11,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, Field, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.intake import Intake
@@ -34,6 +35,13 @@ def _check_token(token: str) -> str:
     return token.strip()
 
 
+def _words(value: object) -> object:
+    """A flag or variable has spaces between its items, or is a list in JSON."""
+    if not isinstance(value, str):
+        return value
+    return json.loads(value) if value.lstrip().startswith("[") else value.split()
+
+
 class Settings(BaseSettings, Watching):
     model_config = SettingsConfigDict(env_nested_delimiter="__", env_prefix="STALLWATCH_", env_ignore_empty=True)
 
@@ -51,6 +59,7 @@ class Settings(BaseSettings, Watching):
     topic_prefix: str = Field(default="", pattern=r"^[a-zA-Z0-9._-]{0,200}$")
     partitions: int = Field(default=12, ge=1)
     prices: dict[str, Price] = {}
+    notify: Annotated[list[str], NoDecode, BeforeValidator(_words)] = []
 
     @classmethod
     def load(cls, config: Path | None, flags: dict[str, Any]) -> "Settings":

@@ -17,6 +17,7 @@ from stallwatch.monitor.intake import Intake, storable
 from stallwatch.monitor.record import Record, SignalStatus, Verdict
 from stallwatch.streams.control import Command, Control, NoSuchSession, Selection, Uncontrollable
 from stallwatch.streams.database import Unavailable
+from stallwatch.streams.delivery import Delivery
 from stallwatch.streams.ingest import ingest_routes, json_body
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
@@ -26,16 +27,18 @@ from stallwatch.streams.tokens import agent_token, matches
 NO_SUCH_SESSION = "There is no such session."
 
 
-def check_token(token: str, authorization: str, agents_too: bool = False) -> None:
+def check_token(token: str, authorization: str, agents_too: bool = False) -> bool:
+    """Whether it is the full token."""
     scheme, _, given = authorization.partition(" ")
     given = given.strip() if scheme.lower() == "bearer" else ""
     if matches(given, token):
-        return
+        return True
     if not matches(given, agent_token(token)):
         cause = "The token is wrong." if given else "Send the token as `Authorization: Bearer TOKEN`."
         raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
     if not agents_too:
-        raise HTTPException(403, "An agent's token can only send events.")
+        raise HTTPException(403, "An agent's token can only send events and fetch its signals.")
+    return False
 
 
 def add_api(
@@ -43,13 +46,14 @@ def add_api(
 ) -> None:
     """`lag` is how many seconds an acknowledged event may take to reach the journal."""
 
-    async def anyone(authorization: Annotated[str, Header()] = "") -> None:
-        check_token(token, authorization, agents_too=True)
+    async def anyone(request: Request, authorization: Annotated[str, Header()] = "") -> None:
+        request.state.is_agent = not check_token(token, authorization, agents_too=True)
 
     async def people(authorization: Annotated[str, Header()] = "") -> None:
         check_token(token, authorization)
 
-    app.include_router(ingest_routes(intake, sink, metrics), prefix="/v1", dependencies=[Depends(anyone)])
+    incoming = ingest_routes(intake, sink, metrics, Delivery(journal.signals, sink))
+    app.include_router(incoming, prefix="/v1", dependencies=[Depends(anyone)])
     app.include_router(_session_routes(intake, sink, journal, lag), prefix="/v1", dependencies=[Depends(people)])
     app.include_router(
         _control_routes(Control(intake, sink, journal, lag)), prefix="/v1", dependencies=[Depends(people)]

@@ -1,4 +1,4 @@
-"""The routes by which events come in: standard events, hooks and OTLP."""
+"""The routes by which events come in: standard events, hooks and OTLP. Signals go out in their replies."""
 
 import asyncio
 import gzip
@@ -13,10 +13,13 @@ from typing import Any, Literal, TypeVar
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 
+from stallwatch.client.transport import WAIT
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.events import Event
+from stallwatch.monitor.events import Call, Event
 from stallwatch.monitor.hooks import HOOKS, hook_events
 from stallwatch.monitor.intake import Intake, json_fault
+from stallwatch.monitor.steering.replies import DIALECTS, SDK, hook_name
+from stallwatch.streams.delivery import Delivery, Patience
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
 
@@ -25,21 +28,30 @@ Raw = TypeVar("Raw")
 MAX_BODY = 64 * 2**20
 MAX_LISTED_FAULTS = 100
 PROTOBUF = "application/x-protobuf"
+_NOT_FOR_AGENTS = ("label", "signal", "receipt", "notice")
 
 
-def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics) -> APIRouter:
+def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delivery) -> APIRouter:
     routes = APIRouter()
+
+    def parse_an_agents(line: bytes, now: datetime) -> Event:
+        event = intake.parse(line, now)
+        if event.type in _NOT_FOR_AGENTS:
+            raise UserError(f"an agent's token cannot send a {event.type}")
+        if event.origin == "monitor" or event.id.startswith("stallwatch:"):
+            raise UserError("an agent's token cannot send events in stallwatch's own name")
+        return event
 
     async def take(
         items: Iterable[tuple[int, Raw]], admit: Callable[[Raw, datetime], Event]
-    ) -> tuple[int, dict[int, str]]:
-        """Stores the good ones. Returns how many they were, and what is wrong with the others by their numbers."""
+    ) -> tuple[list[Event], dict[int, str]]:
+        """Stores the good ones. Returns them, and what is wrong with the others by their numbers."""
         events, faults = await asyncio.to_thread(_admit_all, items, admit)
         refusals = {id(refusal.event): refusal.reason for refusal in await sink(list(events.values()))}
         faults |= {number: refusals[id(event)] for number, event in events.items() if id(event) in refusals}
         metrics.accepted.inc(len(events) - len(refusals))
         metrics.rejected.inc(len(faults))
-        return len(events) - len(refusals), faults
+        return [event for event in events.values() if id(event) not in refusals], faults
 
     @routes.get("/ping")
     async def ping() -> dict[str, str]:
@@ -48,7 +60,9 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics) -> APIRouter:
     @routes.post("/events")
     async def post_events(request: Request) -> Response:
         lines = enumerate(map(bytes.rstrip, io.BytesIO(await body(request))), 1)
-        accepted, faults = await take(((number, line) for number, line in lines if line), intake.parse)
+        parse = parse_an_agents if request.state.is_agent else intake.parse
+        stored, faults = await take(((number, line) for number, line in lines if line), parse)
+        accepted = len(stored)
         if not faults:
             return JSONResponse({"accepted": accepted})
         rejected = [{"line": line, "reason": faults[line]} for line in sorted(faults)[:MAX_LISTED_FAULTS]]
@@ -59,11 +73,28 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics) -> APIRouter:
     async def post_hook(harness: str, request: Request) -> dict[str, Any]:
         if harness not in HOOKS:
             raise HTTPException(404, f"Hooks are known for {', '.join(HOOKS)}.")
-        drafts = hook_events(harness, await json_body(request), datetime.now(UTC), uuid.uuid4().hex)
-        _, faults = await take(enumerate(drafts), intake.admit)
+        patience, payload = Patience.of(request.headers), await json_body(request)
+        drafts = hook_events(harness, payload, datetime.now(UTC), uuid.uuid4().hex)
+        stored, faults = await take(enumerate(drafts), intake.admit)
         if faults:
             raise UserError(f"The {harness} hook payload is wrong: {faults[min(faults)]}.")
-        return {}
+        dialect, hook = DIALECTS[harness], hook_name(payload)
+        is_spooled = "stallwatch" in payload and WAIT not in request.headers  # so no one reads the reply
+        if is_spooled or not stored or not (accepted := dialect.moments.get(hook)):
+            return {}
+        calls = [event for event in stored if isinstance(event, Call) and "deny" in accepted]
+        return dialect.reply(hook, await delivery.orders((calls or stored)[0], accepted, patience))
+
+    @routes.post("/signals")
+    async def fetch_signals(request: Request) -> dict[str, Any]:
+        """The body is the call that is about to be made, or else any event of the session. It is not stored."""
+        patience = Patience.of(request.headers)
+        try:
+            asker = await asyncio.to_thread(intake.parse, await body(request), datetime.now(UTC))
+        except UserError as error:
+            raise UserError(f"The body is {error}.") from None
+        moment = "before" if isinstance(asker, Call) else "between"
+        return SDK.reply(moment, await delivery.orders(asker, SDK.moments[moment], patience))
 
     async def post_otlp(signal: Literal["logs", "traces"], request: Request) -> Response:
         from stallwatch.monitor.otlp import otlp_events

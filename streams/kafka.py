@@ -11,7 +11,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.events import Event
+from stallwatch.monitor.events import Event, Signal
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.pipeline import Refusal
 
@@ -28,6 +28,10 @@ class Cluster:
     @property
     def events(self) -> str:
         return f"{self.prefix}events"
+
+    @property
+    def control(self) -> str:
+        return f"{self.prefix}control"
 
     @property
     def dead_letters(self) -> str:
@@ -57,6 +61,9 @@ class Producer:
         """Returns once all in-sync replicas have the events. A session and its sub-agents share a partition."""
         await self._produce(self._cluster.events, [(event.family, event.encode()) for event in batch])
         return []
+
+    async def announce(self, signals: Sequence[Signal]) -> None:
+        await self._produce(self._cluster.control, [(signal.family, signal.encode()) for signal in signals])
 
     async def send_dead_letters(self, letters: Iterable[dict[str, object]]) -> None:
         records = [(None, json.dumps({"v": 1, **letter}, ensure_ascii=False)) for letter in letters]
@@ -97,7 +104,7 @@ async def _make_topics(cluster: Cluster) -> None:
         await admin.start()
         existing = await admin.list_topics()
         replicas = min(3, len((await admin.describe_cluster())["brokers"]))
-        sizes = {cluster.events: cluster.partitions, cluster.dead_letters: 1}
+        sizes = {cluster.events: cluster.partitions, cluster.control: 1, cluster.dead_letters: 1}
         if missing := [NewTopic(name, size, replicas) for name, size in sizes.items() if name not in existing]:
             for name, code, *_ in (await admin.create_topics(missing)).topic_errors:
                 if code not in (0, TopicAlreadyExistsError.errno):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Row, delete, func, select, tuple_, update
 
-from stallwatch.monitor.calibration import Calibration, shipped
+from stallwatch.monitor.calibration import FAILURE, Calibration, shipped
 from stallwatch.monitor.calibration.quality import QUALITIES
 from stallwatch.monitor.events import Label
 from stallwatch.monitor.learning.lessons import Lesson, lesson_from
@@ -65,6 +65,8 @@ def take_turn(journal: Journal) -> bool:
 
 def _lesson(journal: Journal, row: Row[*tuple[Any, ...]]) -> Lesson | None:
     verdict, evidence = Label.model_validate_json(row.body), None
+    if verdict.target == FAILURE and journal.signals.has_steered(row.session):
+        return None  # its outcome is partly our doing
     if verdict.target in DIMENSIONS["workflow"] and (record := journal.record(row.session)):
         evidence = record.defects[verdict.target].evidence
     watching = Watching.model_validate_json(row.watching)

@@ -1,4 +1,4 @@
-"""Who may do what. The full token has every right; the agent token, derived from it, can only send."""
+"""Who may do what. The full token has every right; the agent token, derived from it, sends and takes signals."""
 
 import hmac
 

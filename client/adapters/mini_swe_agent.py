@@ -8,8 +8,9 @@ from typing import Any
 from minisweagent import __version__  # type: ignore[import-not-found]
 from minisweagent.agents.default import DefaultAgent  # type: ignore[import-not-found]
 from minisweagent.agents.interactive import InteractiveAgent  # type: ignore[import-not-found]
+from minisweagent.exceptions import InterruptAgentFlow  # type: ignore[import-not-found]
 
-from stallwatch.client.sdk import Session, Status, Step
+from stallwatch.client.sdk import Session, Signal, Status, Step
 from stallwatch.client.sdk.emitter import harmless
 from stallwatch.client.usage import exclusive_tokens
 
@@ -39,6 +40,19 @@ class Watched(DefaultAgent):  # type: ignore[misc]
                 self._reporter.report(message)
         return super().add_messages(*messages)
 
+    def query(self) -> Any:
+        if signal := _unless_stop(self.session.signal()):
+            self.add_messages(self.model.format_message(role="user", content=signal.text))
+        return super().query()
+
+    def execute_actions(self, message: Json) -> Any:
+        environment: Any = self.env  # type: ignore[has-type]
+        self.env = _Guarded(environment, self._reporter.open_steps())
+        try:
+            return super().execute_actions(message)
+        finally:
+            self.env = environment
+
     def serialize(self, *extra_dicts: Json) -> Any:
         """The trajectory names the session, so that reading it makes no second one."""
         return super().serialize({"info": {"session_id": self.session.id}}, *extra_dicts)
@@ -55,10 +69,36 @@ class Agent(Watched, InteractiveAgent):  # type: ignore[misc]
     """The agent that `mini` runs by default, watched."""
 
 
+class _Guarded:
+    """An environment that asks before each action. Every kind of agent runs its actions through that."""
+
+    def __init__(self, environment: Any, steps: list[Step]) -> None:
+        self._environment = environment
+        self._steps = iter(steps)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._environment, name)
+
+    def execute(self, *args: Any, **kwargs: Any) -> Any:
+        if (step := next(self._steps, None)) and (denial := _unless_stop(step.signal())):
+            return {"output": denial.text, "returncode": 1, "exception_info": ""}
+        return self._environment.execute(*args, **kwargs)
+
+
+def _unless_stop(signal: Signal | None) -> Signal | None:
+    if signal and signal.action == "stop":
+        extra = {"exit_status": "StoppedByStallwatch", "submission": ""}
+        raise InterruptAgentFlow({"role": "exit", "content": signal.text, "extra": extra})
+    return signal
+
+
 class _Reporter:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._open: deque[tuple[str, Step]] = deque()
+
+    def open_steps(self) -> list[Step]:
+        return [step for _, step in self._open]
 
     def report(self, message: Json) -> None:
         extra, said = message.get("extra") or {}, _text(message)

@@ -1,4 +1,4 @@
-"""A few calls with which a home-made agent reports to stallwatch. None of them waits for the monitor or raises."""
+"""A few calls with which a home-made agent reports to stallwatch. None raises, and only `signal` waits for it."""
 
 import os
 import time
@@ -13,8 +13,9 @@ from stallwatch.client.context import git_facts, labels
 from stallwatch.client.sdk.destination import Destination
 from stallwatch.client.sdk.emitter import Emitter, harmless
 from stallwatch.client.sdk.payload import plain, text
+from stallwatch.client.sdk.signals import Signal, fetch
 
-__all__ = ["Session", "Step"]
+__all__ = ["Session", "Signal", "Step"]
 
 GIT_SECONDS = 2.0
 FLUSH_SECONDS = 1.0
@@ -47,6 +48,7 @@ class Session:
         self.id = text(id or uuid.uuid4())
         self._lineage: dict[str, str] = {}
         self._emitter: Emitter | None = None
+        self._obeys: frozenset[str] = frozenset()
         self._facts = labels() | _given(harness=harness, model=model, config=config, task=task)
         with harmless("watch this session"):
             self._emitter = _emitter(Destination.find(to, token))
@@ -85,16 +87,21 @@ class Session:
 
     def step(self, tool: str, args: object = None, *, call_id: str | None = None, reply: str | None = None) -> "Step":
         """Reports a tool call now. The calls of one model reply share a `reply`."""
-        step = Step(self, call_id or uuid.uuid4().hex)
         named = args if args is None or isinstance(args, Mapping) else {"input": args}
+        step = Step(self, call_id or uuid.uuid4().hex, tool, named)
         self.emit("call", call_id=step.id, tool=tool, args=named, reply=reply)
         return step
+
+    def signal(self) -> Signal | None:
+        """Ask before each model request: a `nudge` to add to the messages, or a `stop`. It waits out a pause."""
+        return self._ask("nudge", type="wait")
 
     def subagent(self, id: str | None = None, *, model: str | None = None, step: "Step | None" = None) -> Self:
         """A session of its own, with this one's labels. `step` is the call that starts it."""
         child = copy(self)
         child.id = text(id or uuid.uuid4())
         child._lineage = {"parent": self.id, "root": self._lineage.get("root", self.id)}
+        child._obeys = frozenset()
         child._facts = self._facts | _given(model=model)
         child.emit("session", **child._facts, spawned_by=step and step.id)
         return child
@@ -113,19 +120,33 @@ class Session:
         if self._emitter is None:
             return
         with harmless("record an event"):
-            now = datetime.now(UTC).isoformat()
-            event = {"v": 1, "id": uuid.uuid4().hex, "session": self.id, **self._lineage, "time": now, "type": type}
-            for name, value in _given(**fields).items():
-                is_text = name in _TEXTS and (type, name) != ("usage", "output")
-                event[name] = text(value) if is_text else plain(value)
-            self._emitter.emit(event)
+            self._emitter.emit(self._event(type, fields))
+
+    def _event(self, type: str, fields: Mapping[str, object]) -> dict[str, Any]:
+        now = datetime.now(UTC).isoformat()
+        event = {"v": 1, "id": uuid.uuid4().hex, "session": self.id, **self._lineage, "time": now, "type": type}
+        for name, value in _given(**fields).items():
+            is_text = name in _TEXTS and (type, name) != ("usage", "output")
+            event[name] = text(value) if is_text else plain(value)
+        return event
+
+    def _ask(self, action: str, type: str, **fields: object) -> Signal | None:
+        """By asking, an agent says that it obeys. Kafka takes events, and answers nothing."""
+        if self._emitter and not self._emitter.destination.url.startswith("kafka://"):
+            if action not in self._obeys:
+                self._obeys |= {action, "pause", "resume", "stop"}
+                self.emit("session", obeys=sorted(self._obeys))
+            with harmless("ask for signals"):
+                return fetch(self._emitter, self._event(type, fields))
+        return None
 
 
 class Step:
     """A call that waits for its result. In a `with` block, an exception becomes the result, and is raised on."""
 
-    def __init__(self, session: Session, id: str) -> None:
+    def __init__(self, session: Session, id: str, tool: str, args: object) -> None:
         self.id = id
+        self._call = {"call_id": id, "tool": tool, "args": args}
         self._session = session
         self._start = time.monotonic()
         self._answered = False
@@ -139,6 +160,12 @@ class Step:
         else:
             status: Status = "error" if isinstance(error, Exception) else "cancelled"
             self.result(f"{type(error).__name__}: {text(error)}", status=status)
+
+    def signal(self) -> Signal | None:
+        """Ask before running the call: a `deny` or `stop`, whose text is then its result. It waits out a pause."""
+        if signal := self._session._ask("deny", "call", **self._call):
+            self.result(signal.text, status="blocked")
+        return signal
 
     def result(self, output: object = None, *, exit_code: int | None = None, status: Status | None = None) -> None:
         """What the tool answered. Only the first result counts."""

@@ -49,7 +49,7 @@ class Emitter:
     """
 
     def __init__(self, destination: Destination) -> None:
-        self._destination = destination
+        self.destination = destination
         self._redactor = Redactor(destination.key.encode(errors="replace"))
         destination.spool()  # imports what it needs now: once the program is ending, some imports fail
         self._start_afresh()
@@ -70,7 +70,21 @@ class Emitter:
         if worker := self._worker:
             worker.join(seconds)
 
+    def wait_until_sent(self, seconds: float) -> None:
+        """For what was emitted so far, whatever other threads add."""
+        sent = threading.Event()
+        with self._lock:
+            self._awaited.append(sent)
+            self._hurry.set()
+        self._wake()
+        sent.wait(seconds)
+
+    def sendable(self, event: Event) -> Event:
+        return sendable(event, self._redactor)
+
     def _start_afresh(self) -> None:
+        self._awaited: list[threading.Event] = []
+        self._hurry = threading.Event()
         self._lock = threading.RLock()  # a signal handler may emit too
         self._waiting: list[Event] = []
         self._weight = 0
@@ -90,18 +104,22 @@ class Emitter:
     def _work(self) -> None:
         deadline = time.monotonic() + PATIENCE
         while True:
-            time.sleep(LINGER)
+            self._hurry.wait(LINGER)
             if threading.main_thread().is_alive():
                 deadline = time.monotonic() + PATIENCE
             with self._lock:
                 events, self._waiting, self._weight, self._gaps = self._waiting, [], 0, {}
-            spool = self._destination.spool()
+                awaited, self._awaited = self._awaited, []
+                self._hurry.clear()
+            spool = self.destination.spool()
             with harmless("deliver events"):
                 self._catch_up(spool, deadline)
                 for body in self._bodies(events):
                     self._deliver(spool, body, deadline)
+            for sent in awaited:
+                sent.set()
             with self._lock:
-                if not self._waiting:
+                if not (self._waiting or self._awaited):
                     self._worker = None
                     if spool.backlog() or spool.lost() or self._unkept:
                         self._retry_later()
@@ -113,11 +131,11 @@ class Emitter:
             if spool.send_backlog(deadline, deadline) and self._latest and (lost := spool.take_lost() + self._unkept):
                 self._unkept = lost
                 gap = self._line(_gap(self._latest, lost))
-                spool.deliver(self._destination.route, gap, deadline - time.monotonic(), reports_lost=lost)
+                spool.deliver(self.destination.route, gap, deadline - time.monotonic(), reports_lost=lost)
                 self._unkept = 0
 
     def _deliver(self, spool: Spool, body: bytes, deadline: float) -> None:
-        route, url = self._destination.route, self._destination.url
+        route, url = self.destination.route, self.destination.url
         with suppress(OSError):
             if not spool.backlog():
                 answer = spool.post(route, body, deadline)
@@ -142,7 +160,7 @@ class Emitter:
 
     def _line(self, event: Event) -> bytes:
         with suppress(ValueError):  # an integer of thousands of digits
-            if len(line := json.dumps(sendable(event, self._redactor))) <= MAX_EVENT_BYTES:
+            if len(line := json.dumps(self.sendable(event))) <= MAX_EVENT_BYTES:
                 return line.encode() + b"\n"
         return json.dumps(_gap(event, 1)).encode() + b"\n"
 

@@ -18,4 +18,5 @@ class Standard:
         return {"v", "id", "session"} <= record.keys()
 
     def read(self, record: Json) -> Iterator[Json]:
-        yield record
+        if record.get("type") not in ("signal", "receipt"):  # whoever can write a log must not steer by it
+            yield record

@@ -10,6 +10,7 @@ Json = dict[str, Any]
 
 BEFORE_A_CALL: tuple[SignalAction, ...] = ("nudge", "deny", "pause", "resume", "stop")
 BETWEEN_CALLS: tuple[SignalAction, ...] = ("nudge", "resume", "stop")
+_BARS: tuple[SignalAction, ...] = ("deny", "pause", "stop")
 _WORDS_ONLY: tuple[SignalAction, ...] = ("nudge", "resume")
 
 
@@ -28,9 +29,12 @@ class Orders:
 class Dialect:
     moments: Mapping[str, tuple[SignalAction, ...]]
     """By hook, the signals that the harness obeys in its reply."""
-    reply: Callable[[str, Orders], Json]
+    words: Callable[[str, Orders], Json]
     notes: Mapping[str, str] = field(default_factory=dict)
     """By action, where the harness does less than the name says."""
+
+    def reply(self, hook: str, orders: Orders) -> Json:
+        return self.words(hook, orders) | ({"stallwatch": "hold"} if orders.hold else {})
 
 
 def _claude_code(hook: str, orders: Orders) -> Json:
@@ -52,7 +56,7 @@ def _gemini_cli(hook: str, orders: Orders) -> Json:
     return {"decision": "deny", "reason": orders.deny} if orders.deny else _codex(hook, orders)
 
 
-def plain(_hook: str, orders: Orders) -> Json:
+def _plain(_hook: str, orders: Orders) -> Json:
     """For our own clients: the OpenCode plugin and the SDK."""
     texts = {"nudge": orders.nudge, "deny": orders.deny, "stop": orders.stop}
     return {action: text for action, text in texts.items() if text}
@@ -67,11 +71,11 @@ DIALECTS = {
         _codex,
         {"stop": "No hook stops Codex, so each of its calls is denied until it ends its turn."},
     ),
-    "gemini-cli": Dialect({"BeforeTool": ("deny", "pause", "stop"), "AfterTool": BETWEEN_CALLS}, _gemini_cli),
-    "opencode": Dialect({"tool.execute.before": BEFORE_A_CALL, "tool.execute.after": BETWEEN_CALLS}, plain),
+    "gemini-cli": Dialect({"BeforeTool": _BARS, "AfterTool": BETWEEN_CALLS}, _gemini_cli),
+    "opencode": Dialect({"tool.execute.before": BEFORE_A_CALL, "tool.execute.after": BETWEEN_CALLS}, _plain),
     "qoder": Dialect(_TOOL_HOOKS, _claude_code),
 }
-SDK = Dialect({"before": BEFORE_A_CALL, "between": (*BETWEEN_CALLS, "pause")}, plain)
+SDK = Dialect({"before": _BARS, "between": (*BETWEEN_CALLS, "pause")}, _plain)
 
 
 def hook_name(payload: Json) -> str:

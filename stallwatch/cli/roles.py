@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command(short_help="Run the whole monitor in one process.")
-@with_settings("port", "host", "sensitivity", "false_alarms", "integrity", "idle", "database")
+@with_settings("port", "host", "sensitivity", "false_alarms", "integrity", "control", "notify", "idle", "database")
 @click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]...")
 @click.option("--demo", is_flag=True, help="Play some made-up sessions, two of which get stuck.")
 def watch(settings: Settings, paths: tuple[Path, ...], demo: bool) -> None:
@@ -42,7 +42,7 @@ def gateway(settings: Settings) -> None:
 
 
 @click.command(short_help="Consume events from Kafka, and write the journal.")
-@with_settings("kafka", "database", "port", "host", "topic_prefix", "sensitivity", "false_alarms", "integrity", "idle")
+@with_settings("kafka", "database", "port", "host", "topic_prefix", "sensitivity", "false_alarms", "integrity", "control", "notify", "idle")
 def worker(settings: Settings) -> None:
     """Consume events from Kafka, run the detectors and write the journal. Start more to share the load.
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import asyncio
 import logging
 import socket
-from collections.abc import Coroutine, Sequence
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,12 +26,15 @@ from stallwatch.streams.gateway import add_api
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.learning import take_turn
 from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.database import Unavailable
+from stallwatch.streams.notify.channels import channel
+from stallwatch.streams.notify.notifier import Notifier
 from stallwatch.streams.pipeline import Pipeline, Refusal, Sink
 from stallwatch.streams.service import Health, address, listen, monitored_app, serve, until_signalled
 from stallwatch.streams.tailer import Tailer
 
 if TYPE_CHECKING:
-    from stallwatch.streams.kafka import Cluster
+    from stallwatch.streams.kafka import Cluster, Producer
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +46,7 @@ async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> N
     intake = settings.intake()
     journal = Journal(settings.database or _private(settings.store))
     metrics, health = Metrics(journal), Health("journal")
-    pipeline = Pipeline(journal, metrics, settings.idle, settings.watching())
+    pipeline, notifying = _pipeline(settings, journal, metrics)
 
     async def sink(batch: Sequence[Event]) -> list[Refusal]:
         return await asyncio.to_thread(pipeline.ingest, batch)
@@ -51,7 +56,7 @@ async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> N
     app = _gateway_app(settings, listener, intake, sink, journal, metrics, health, lag=0)
     log.info("Storing in %s.", journal.database.name)
     timers = health.repeat("journal", partial(asyncio.to_thread, pipeline.tick))
-    work = [timers, _learning(journal, health), tailer.run(), connections.drain_spools()]
+    work = [timers, _learning(journal, health), tailer.run(), connections.drain_spools(), *notifying]
     if with_demo:
         work.append(demo.play(intake, sink))
     await serve(app, listener, *work)
@@ -94,7 +99,7 @@ async def worker(settings: Settings) -> None:
     async with connect(cluster) as producer:
         journal = Journal(database)
         metrics, health = Metrics(journal), Health("journal", "broker", "consumer")
-        pipeline = Pipeline(journal, metrics, settings.idle, settings.watching())
+        pipeline, notifying = _pipeline(settings, journal, metrics)
         consumer = Worker(cluster, producer, settings.intake(), pipeline, metrics, health)
         log.info("Consuming %s; /metrics and /healthz are on %s.", cluster.events, address(listener))
         await serve(
@@ -104,6 +109,8 @@ async def worker(settings: Settings) -> None:
             health.repeat("broker", producer.ping, every=3),
             health.repeat("journal", partial(asyncio.to_thread, pipeline.tick)),
             _learning(journal, health),
+            _every(0.2, partial(_announce, journal, producer)),
+            *notifying,
         )
 
 
@@ -120,6 +127,30 @@ def run(role: Coroutine[Any, Any, None]) -> None:
 class _OneSafeLine(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record))
+
+
+def _pipeline(
+    settings: Settings, journal: Journal, metrics: Metrics
+) -> tuple[Pipeline, list[Coroutine[Any, Any, None]]]:
+    """With the work of sending its notifications."""
+    places = [channel(url, number) for number, url in enumerate(dict.fromkeys(settings.notify), 1)]
+    names = [place.name for place in places]
+    pipeline = Pipeline(journal, metrics, settings.idle, settings.watching(), destinations=names)
+    senders = [Notifier(place, journal, pipeline, metrics).send_due for place in places]
+    return pipeline, [_every(0.5, partial(asyncio.to_thread, send)) for send in senders]
+
+
+async def _announce(journal: Journal, producer: Producer) -> None:
+    if waiting := await asyncio.to_thread(journal.signals.unannounced, 500):
+        await producer.announce([signal for signal in waiting if signal.expires.timestamp() > time.time()])
+        await asyncio.to_thread(journal.signals.mark_announced, waiting)
+
+
+async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        with suppress(Unavailable):  # the timers and the broker's ping report it
+            await work()
+        await asyncio.sleep(seconds)
 
 
 async def _learning(journal: Journal, health: Health) -> None:

@@ -9,6 +9,7 @@ from stallwatch.connect.hooks import Hooks, JsonHooks, Plugin
 from stallwatch.monitor.errors import UserError
 
 TIMEOUT = 10  # seconds; only a backstop, since the forwarder has its own deadline
+HOLD = 600  # seconds for which a pause may hold one call, before it is denied and the model is asked again
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ def _timeouts(events: str, timeout: int = TIMEOUT) -> dict[str, int]:
     return dict.fromkeys(events.split(), timeout)
 
 
-_COMMON = _timeouts("SessionStart UserPromptSubmit PreToolUse PostToolUse SubagentStart SubagentStop PostCompact Stop")
+_COMMON = _timeouts("SessionStart UserPromptSubmit PostToolUse SubagentStart SubagentStop PostCompact Stop")
+_COMMON |= _timeouts("PreToolUse", HOLD)
 _COMMON |= _timeouts("SessionEnd", 3)  # Codex allows no more
 
 HARNESSES = (
@@ -51,7 +53,8 @@ HARNESSES = (
         "gemini-cli",
         ("gemini",),
         JsonHooks(
-            _timeouts("SessionStart BeforeAgent BeforeTool AfterTool AfterAgent SessionEnd", TIMEOUT * 1000),
+            _timeouts("SessionStart BeforeAgent AfterTool AfterAgent SessionEnd", TIMEOUT * 1000)
+            | _timeouts("BeforeTool", HOLD * 1000),
             allows_comments=True,
         ),
         file=lambda: _folder("GEMINI_CLI_HOME", "~") / ".gemini/settings.json",

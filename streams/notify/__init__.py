@@ -1,0 +1,1 @@
+"""Notifications, for those who run no Prometheus."""

@@ -1,0 +1,121 @@
+"""The places that a notification can go to. Their addresses are secrets, so no message names more than the kind."""
+
+import logging
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import httpx
+
+from stallwatch.client.transport import is_loopback
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.events import Signal
+from stallwatch.monitor.record import Summary
+from stallwatch.monitor.text import digest, excerpt
+
+TIMEOUT = 10  # seconds
+_ALERTMANAGER = {"alertmanager": "http", "alertmanagers": "https"}
+
+
+class NotSent(Exception):
+    def __init__(self, cause: str, is_final: bool = False) -> None:
+        super().__init__(cause)
+        self.is_final = is_final
+
+
+@dataclass(frozen=True)
+class Notification:
+    id: str
+    """The same at each attempt."""
+    event: str
+    """An alert's kind, a defect, `pause` or `stop`."""
+    title: str
+    text: str
+    session: str
+    harness: str | None
+    project: str | None
+
+    @classmethod
+    def of(cls, signal: Signal, session: Summary, event: str, headline: str) -> "Notification":
+        project = session.tags.get("project")
+        name = " in ".join(excerpt(part, 40) for part in (session.harness or "An agent", project) if part)
+        name = "The fleet" if session.session.startswith("fleet-") and not session.steps else name
+        text = f"{signal.why or ''}\nSession {excerpt(session.session, 100)}".strip()
+        return cls(signal.id, event, f"{name} {headline}", text, session.session, session.harness, project)
+
+
+@dataclass(frozen=True)
+class Channel:
+    kind: str
+    name: str
+    """Stands for its address in the journal."""
+    send: Callable[[Notification], None]
+
+
+def channel(address: str, number: int) -> Channel:
+    scheme, _, rest = address.partition("://")
+    if address == "desktop":
+        return Channel("desktop", digest(address), _desktop)
+    if scheme in _ALERTMANAGER:
+        url = _checked(f"{_ALERTMANAGER[scheme]}://{rest.rstrip('/')}/api/v2/alerts", number)
+        return Channel("Alertmanager", digest(address), partial(_alertmanager, url))
+    import apprise
+
+    logging.getLogger("apprise").setLevel(logging.CRITICAL + 1)  # it would print the address
+    # It also knows the https addresses of Slack's, Discord's and Teams's webhooks.
+    if service := apprise.Apprise.instantiate(address):
+        return Channel(str(service.service_name), digest(address), partial(_apprise, apprise.Apprise(service)))
+    return Channel("webhook", digest(address), partial(_webhook, _checked(address, number)))
+
+
+def _checked(url: str, number: int) -> str:
+    try:
+        if (parts := httpx.URL(url)).scheme in ("http", "https") and parts.host and (parts.port or 0) < 2**16:
+            return url
+    except (httpx.InvalidURL, ValueError):
+        pass
+    raise UserError(f"`notify`: number {number} is not `desktop`, nor a URL of a webhook, Alertmanager or Apprise.")
+
+
+def _apprise(service: Any, note: Notification) -> None:
+    if not service.notify(note.text, note.title, "warning", body_format="text"):
+        raise NotSent("it cannot be reached, or refuses")
+
+
+def _webhook(url: str, note: Notification) -> None:
+    _post(url, {"v": 1, **vars(note)}, {"Idempotency-Key": note.id})
+
+
+def _alertmanager(url: str, note: Notification) -> None:
+    about = {"session": note.session, "event": note.event, "harness": note.harness, "project": note.project}
+    labels = {"alertname": "StallwatchNotification", "id": note.id} | {k: v for k, v in about.items() if v}
+    _post(url, [{"labels": labels, "annotations": {"summary": note.title, "description": note.text}}])
+
+
+def _post(url: str, body: object, headers: dict[str, str] | None = None) -> None:
+    try:
+        status = httpx.post(url, json=body, headers=headers, timeout=TIMEOUT, trust_env=not is_loopback(url)).status_code
+    except httpx.HTTPError:
+        raise NotSent("it cannot be reached") from None
+    if status >= 300:
+        raise NotSent(f"it answered {status}", is_final=status < 500 and status not in (408, 429))
+
+
+def _desktop(note: Notification) -> None:
+    """Apprise's own way needs bindings that a virtual environment does not have."""
+    if sys.platform == "darwin":
+        script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
+        command = ["osascript", "-e", script, "--", note.title, note.text]
+    else:
+        # The body is markup, and notify-send reads backslashes in it as escapes.
+        body = note.text.replace("&", "&amp;").replace("<", "&lt;").replace("\\", "\\\\")
+        command = ["notify-send", "--app-name=stallwatch", "--", note.title, body]
+    try:
+        subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT, check=True)
+    except FileNotFoundError:
+        raise NotSent(f"{command[0]} is not installed", is_final=True) from None
+    except subprocess.SubprocessError:
+        raise NotSent(f"{command[0]} failed") from None
