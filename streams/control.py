@@ -17,6 +17,7 @@ from stallwatch.monitor.record import AlertKind, SignalStatus, Summary
 from stallwatch.monitor.steering.ladder import LONG_LIFE, UNREACHABLE
 from stallwatch.monitor.steering.ledger import status_of
 from stallwatch.monitor.steering.policy import has_tags
+from stallwatch.monitor.text import digest
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.pipeline import Sink
 
@@ -49,6 +50,8 @@ class Command(_Checked, frozen=True):
     by: str = Field(default="api", min_length=1, max_length=100)
     why: str | None = Field(default=None, max_length=MAX_SIGNAL_TEXT)
     """For the audit trail."""
+    id: str | None = Field(default=None, min_length=1, max_length=100)
+    """With one, sending the command again is safe."""
 
 
 class Selection(_Checked, frozen=True):
@@ -129,8 +132,9 @@ class Control:
     def _signal(self, session: Summary, command: Command) -> Signal:
         now = datetime.now(UTC)
         expires = now + timedelta(seconds=NUDGE_LIFE if command.action == "nudge" else LONG_LIFE)
-        envelope = {"v": 1, "id": uuid.uuid4().hex, "session": session.session, "origin": "monitor"}
-        draft = envelope | {"root": self._journal.root_of(session.session), "type": "signal"} | command.model_dump()
+        id = f"stallwatch:{digest(session.session, command.action, command.id or uuid.uuid4().hex)}"
+        envelope = {"v": 1, "id": id, "session": session.session, "root": self._journal.root_of(session.session)}
+        draft = command.model_dump() | envelope | {"origin": "monitor", "type": "signal"}
         signal = self._intake.admit(draft | {"expires": expires.isoformat()}, now)
         assert isinstance(signal, Signal)
         return signal

@@ -19,7 +19,18 @@ from stallwatch.monitor.spend import AMOUNTS, Request
 from stallwatch.streams.calibrations import Calibrations
 from stallwatch.streams.database import Database
 from stallwatch.streams.signals import Signals, SignalWriter, signals_of
-from stallwatch.streams.tables import alerts, events, files, findings, learner, requests, risks, sessions, verdicts
+from stallwatch.streams.tables import (
+    alerts,
+    events,
+    files,
+    findings,
+    learner,
+    requests,
+    risks,
+    sessions,
+    signals,
+    verdicts,
+)
 
 
 @dataclass(frozen=True)
@@ -52,8 +63,8 @@ class Journal:
             own = map(Finding.model_validate_json, connection.scalars(found))
             by_step = select(risks.c.step, risks.c.failure, risks.c.stuck).where(risks.c.session == session)
             over_time = [StepRisks(*row) for row in connection.execute(by_step.order_by("step"))]
-            signals = signals_of(connection, session)
-            return Record.of(summary, [*map(Alert.model_validate_json, raised)], [*own, *shared], over_time, signals)
+            issued = signals_of(connection, session)
+            return Record.of(summary, [*map(Alert.model_validate_json, raised)], [*own, *shared], over_time, issued)
 
     def summaries(self, limit: int, cursor: str | None = None) -> tuple[list[Summary], str | None]:
         """The newest sessions first, and the cursor from which the list goes on."""
@@ -94,6 +105,14 @@ class Journal:
     def unended(self) -> list[Summary]:
         with self.database.transaction() as connection:
             rows = connection.scalars(select(sessions.c.summary).where(sessions.c.deadline.is_not(None)))
+            return [Summary.model_validate_json(row) for row in rows]
+
+    def families_on_trial(self) -> list[Summary]:
+        """Each member of each family in which a rule has called for a signal, under a policy with a holdout."""
+        signalled = select(sessions.c.root).where(sessions.c.id.in_(select(signals.c.session)))
+        on_trial = signalled.where(sessions.c.summary.contains('"trial":{'))
+        with self.database.transaction() as connection:
+            rows = connection.scalars(select(sessions.c.summary).where(sessions.c.root.in_(on_trial)))
             return [Summary.model_validate_json(row) for row in rows]
 
     def family(self, root: str) -> list[Summary]:

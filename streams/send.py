@@ -37,7 +37,11 @@ class Gateway:
 
     async def tell(self, path: str, **fields: object) -> None:
         """Posts to a route that answers with the last of the fields."""
-        await self._post(quote(path, errors="replace"), json.dumps(fields).encode(), expected=[*fields][-1])
+        await self.ask(path, fields, expected=[*fields][-1])
+
+    async def ask(self, path: str, fields: dict[str, object], expected: str) -> dict[str, Any]:
+        """Gives the answer, which must have the `expected` field."""
+        return await self._post(quote(path, errors="replace"), json.dumps(fields).encode(), expected)
 
     async def aclose(self) -> None:
         await self._client.aclose()

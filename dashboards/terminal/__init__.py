@@ -5,6 +5,7 @@ from stallwatch.dashboards.terminal.ranking import alert_notes, ranking_table, t
 from stallwatch.dashboards.terminal.screen import WIDE, as_text, show, width
 from stallwatch.dashboards.terminal.session import session_card, session_report
 from stallwatch.dashboards.terminal.sessions import session_table
+from stallwatch.dashboards.terminal.signals import signal_receipt
 from stallwatch.dashboards.terminal.usage import usage_report
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "session_report",
     "session_table",
     "show",
+    "signal_receipt",
     "tally",
     "usage_report",
     "width",

@@ -10,6 +10,7 @@ from stallwatch.dashboards.terminal import screen
 from stallwatch.dashboards.terminal.cells import alert_line, cost, moment, text
 from stallwatch.dashboards.terminal.findings import finding_lists
 from stallwatch.dashboards.terminal.scorecard import scorecard
+from stallwatch.dashboards.terminal.signals import signal_table
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.steps import Step
 
@@ -18,7 +19,10 @@ LAST_STEPS = 5
 
 def session_card(record: Record, all_findings: bool) -> Group:
     alerts = Group(*map(alert_line, record.alerts)) if record.alerts else Text("No alerts.")
-    return screen.paragraphs([_facts(record), alerts, scorecard(record), *finding_lists(record, all_findings)])
+    signals = [signal_table(record.signals)] if record.signals else []
+    return screen.paragraphs(
+        [_facts(record), alerts, *signals, scorecard(record), *finding_lists(record, all_findings)]
+    )
 
 
 def session_report(record: Record, steps: Iterable[Step], all_steps: bool, all_findings: bool) -> Group:

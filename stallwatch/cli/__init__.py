@@ -2,7 +2,7 @@
 
 import click
 
-from stallwatch.cli import calibration, connect, logs, roles, scan, store
+from stallwatch.cli import calibration, connect, control, logs, policy, roles, scan, store
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -32,6 +32,11 @@ for command in (
     store.show,
     store.outcome,
     store.label,
+    control.nudge,
+    control.pause,
+    control.resume,
+    control.stop,
+    policy.policy,
     calibration.calibration,
 ):
     main.add_command(command)

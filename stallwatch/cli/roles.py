@@ -42,7 +42,19 @@ def gateway(settings: Settings) -> None:
 
 
 @click.command(short_help="Consume events from Kafka, and write the journal.")
-@with_settings("kafka", "database", "port", "host", "topic_prefix", "sensitivity", "false_alarms", "integrity", "control", "notify", "idle")
+@with_settings(
+    "kafka",
+    "database",
+    "port",
+    "host",
+    "topic_prefix",
+    "sensitivity",
+    "false_alarms",
+    "integrity",
+    "control",
+    "notify",
+    "idle",
+)
 def worker(settings: Settings) -> None:
     """Consume events from Kafka, run the detectors and write the journal. Start more to share the load.
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from stallwatch.monitor.record import Record
     from stallwatch.settings import Settings
     from stallwatch.streams.journal import Journal
+    from stallwatch.streams.pipeline import Pipeline
 
 LISTED = 50
 
@@ -138,12 +139,16 @@ def add_events(settings: Settings, journal: Journal, drafts: list[dict[str, Any]
     import uuid
     from datetime import UTC, datetime
 
+    intake, now = settings.passing_intake(), datetime.now(UTC)
+    events = [intake.admit({"v": 1, "id": uuid.uuid4().hex, **draft}, now) for draft in drafts]
+    local_pipeline(settings, journal).ingest(events)
+
+
+def local_pipeline(settings: Settings, journal: Journal) -> Pipeline:
     from stallwatch.streams.metrics import Metrics
     from stallwatch.streams.pipeline import Pipeline
 
-    intake, now = settings.passing_intake(), datetime.now(UTC)
-    events = [intake.admit({"v": 1, "id": uuid.uuid4().hex, **draft}, now) for draft in drafts]
-    Pipeline(journal, Metrics(journal), settings.idle, settings.watching()).ingest(events)
+    return Pipeline(journal, Metrics(journal), settings.idle, settings.watching())
 
 
 def _find(journal: Journal, wanted: str) -> Record:

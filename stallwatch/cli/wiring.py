@@ -22,11 +22,11 @@ from stallwatch.monitor.text import digest, printable
 from stallwatch.settings import Settings, own_secret
 from stallwatch.streams import demo
 from stallwatch.streams.connections import Connections
+from stallwatch.streams.database import Unavailable
 from stallwatch.streams.gateway import add_api
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.learning import take_turn
 from stallwatch.streams.metrics import Metrics
-from stallwatch.streams.database import Unavailable
 from stallwatch.streams.notify.channels import channel
 from stallwatch.streams.notify.notifier import Notifier
 from stallwatch.streams.pipeline import Pipeline, Refusal, Sink

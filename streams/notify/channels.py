@@ -97,7 +97,9 @@ def _alertmanager(url: str, note: Notification) -> None:
 
 def _post(url: str, body: object, headers: dict[str, str] | None = None) -> None:
     try:
-        status = httpx.post(url, json=body, headers=headers, timeout=TIMEOUT, trust_env=not is_loopback(url)).status_code
+        status = httpx.post(
+            url, json=body, headers=headers, timeout=TIMEOUT, trust_env=not is_loopback(url)
+        ).status_code
     except httpx.HTTPError:
         raise NotSent("it cannot be reached") from None
     if status >= 300:

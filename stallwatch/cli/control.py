@@ -1,0 +1,161 @@
+"""Commands that steer live sessions by hand."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stallwatch.cli.common import say, with_settings, write_line
+from stallwatch.cli.store import _find, local_pipeline, open_journal
+
+if TYPE_CHECKING:
+    from stallwatch.settings import Settings
+    from stallwatch.streams.control import Answer, Command, Selection
+
+_ALERT_KINDS = click.Choice(["stuck", "silent", "budget", "integrity"])
+_OPTIONS = (
+    with_settings("to", "database", "idle"),
+    click.option("--all", "everyone", is_flag=True, help="In place of ID: every session that has not ended."),
+    click.option("--tag", "tags", multiple=True, metavar="NAME=PATTERN", help="In place of ID: those with this tag."),
+    click.option("--harness", metavar="NAME", help="In place of ID: those of this harness."),
+    click.option("--alert", type=_ALERT_KINDS, help="In place of ID: those with an open alert of this kind."),
+    click.option("--why", metavar="TEXT", help="For the audit trail. The agent is not shown it."),
+    click.option("--json", "as_json", is_flag=True, help="Write JSON, one session a line."),
+)
+
+
+def _steering(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.command(short_help="Tell a live agent something.")
+@_steering
+@click.argument("words", nargs=-1, metavar="[ID] TEXT")
+def nudge(settings: Settings, **arguments: Any) -> None:
+    """Tell a live agent something. It gets the TEXT with its next step. The start of an ID is enough.
+
+    \b
+    Example:  stallwatch nudge 4f1c9a20 "The test needs the database; start it with make db."
+              stallwatch nudge --tag project=shop "The registry is down; do not retry installs."
+    """
+    _steer(settings, "nudge", **arguments)
+
+
+@click.command(short_help="Hold a live agent before its next call.")
+@_steering
+@click.argument("words", nargs=-1, metavar="[ID]")
+def pause(settings: Settings, **arguments: Any) -> None:
+    """Hold a live agent and its sub-agents before their next call, until `resume` or for a day.
+
+    \b
+    Example:  stallwatch pause 4f1c9a20
+              stallwatch pause --all --why "The staging database is being restored."
+    """
+    _steer(settings, "pause", **arguments)
+
+
+@click.command(short_help="Let a paused or stopped agent go on.")
+@_steering
+@click.argument("words", nargs=-1, metavar="[ID] [TEXT]")
+def resume(settings: Settings, **arguments: Any) -> None:
+    """Lift a pause or a stop. The agent is told the TEXT, if there is one.
+
+    \b
+    Example:  stallwatch resume 4f1c9a20 "The database is back."
+    """
+    _steer(settings, "resume", **arguments)
+
+
+@click.command(short_help="Stop a live agent.")
+@_steering
+@click.argument("words", nargs=-1, metavar="[ID] [TEXT]")
+def stop(settings: Settings, **arguments: Any) -> None:
+    """Stop a live agent and its sub-agents at their next step. A new prompt or `resume` lifts it.
+
+    \b
+    Example:  stallwatch stop 4f1c9a20
+              stallwatch stop --alert stuck --tag team=search --to http://monitor:7447
+    """
+    _steer(settings, "stop", **arguments)
+
+
+def _steer(
+    settings: Settings,
+    action: str,
+    words: tuple[str, ...],
+    everyone: bool,
+    tags: tuple[str, ...],
+    harness: str | None,
+    alert: str | None,
+    why: str | None,
+    as_json: bool,
+) -> None:
+    import asyncio
+    import uuid
+
+    from stallwatch.dashboards import terminal
+    from stallwatch.streams.control import Command, Selection
+
+    if any("=" not in tag for tag in tags):
+        raise click.UsageError("Give --tag as NAME=PATTERN, such as project=shop.")
+    target: str | Selection
+    if everyone or tags or harness is not None or alert:
+        # Or a slip such as `stop --all 4f1c9a20` would stop everything.
+        if words and action in ("pause", "stop"):
+            raise click.UsageError("Give an ID or a selection, not both.")
+        target = Selection.of({"tags": dict(tag.split("=", 1) for tag in tags), "harness": harness, "alert": alert})
+    elif words and words[0]:
+        target, words = words[0], words[1:]
+    else:
+        raise click.UsageError("Give an ID, or choose sessions with --all, --tag, --harness or --alert.")
+    if (action == "nudge" and not words) or (action == "pause" and words):
+        raise click.UsageError("Give the TEXT for the agent." if action == "nudge" else "Give just one ID.")
+    by = f"{user[:60]} (command line)" if (user := os.environ.get("USER")) else "command line"
+    fields = {"id": uuid.uuid4().hex, "action": action, "text": " ".join(words) or None, "why": why}
+    command = Command.of(fields | {"by": by})
+    answers = asyncio.run((_at_gateway if settings.to else _in_store)(settings, target, command))
+    for answer in answers:
+        if as_json:
+            write_line(answer.model_dump_json())
+        elif answer.signal:
+            terminal.show(terminal.signal_receipt(answer.session, answer.signal))
+        if answer.refusal:
+            say(f"{answer.session}: {answer.refusal}")
+    if not answers:
+        say("No halted session matches." if action == "resume" else "No live session matches.")
+    sys.exit(2 if any(answer.refusal for answer in answers) else 0)
+
+
+async def _in_store(settings: Settings, target: str | Selection, command: Command) -> list[Answer]:
+    import asyncio
+    from functools import partial
+
+    from stallwatch.streams.control import Answer, Control
+
+    journal = open_journal(settings)
+    sink = partial(asyncio.to_thread, local_pipeline(settings, journal).ingest)
+    control = Control(settings.intake(), sink, journal, lag=0)
+    if not isinstance(target, str):
+        return await control.send_to_all(target, command)
+    session = _find(journal, target).session
+    return [Answer(session=session, signal=await control.send(session, command))]
+
+
+async def _at_gateway(settings: Settings, target: str | Selection, command: Command) -> list[Answer]:
+    from contextlib import aclosing
+
+    from stallwatch.cli.destination import gateway
+    from stallwatch.streams.control import Answer
+
+    async with aclosing(gateway(settings)) as http:
+        if isinstance(target, str):
+            signal = await http.ask(f"/v1/sessions/{target}/control", command.model_dump(), "state")
+            return [Answer.model_validate({"session": target, "signal": signal})]
+        answer = await http.ask("/v1/control", command.model_dump() | {"select": target.model_dump()}, "results")
+        return [*map(Answer.model_validate, answer["results"])]

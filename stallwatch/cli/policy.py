@@ -1,0 +1,84 @@
+"""Commands on the control policy: what it would do, and whether it has helped."""
+
+from __future__ import annotations
+
+import sys
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stallwatch.cli.common import as_json, say, with_settings, write_line
+from stallwatch.cli.logs import manifest, open_logs, paths
+from stallwatch.cli.scan.progress import progress
+from stallwatch.cli.store import open_journal
+
+if TYPE_CHECKING:
+    from stallwatch.settings import Settings
+
+
+@click.group(short_help="Try a control policy on past logs, and see whether it has helped.")
+def policy() -> None:
+    """Try a control policy on past logs, and see whether it has helped.
+
+    \b
+    Example:  stallwatch policy test ~/.claude/projects --config stallwatch.toml
+              stallwatch policy holdout
+    """
+
+
+@policy.command("test", short_help="Show what the policy would have done to past logs.")
+@with_settings("control", "sensitivity", "false_alarms", "integrity")
+@paths
+@manifest
+@as_json
+def rehearse(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, as_json: bool) -> None:
+    """Show what the policy would have done to past logs. In place of `observe`, it shows `enforce`.
+
+    A logged agent never heard a nudge, so it climbs the ladder as if it had ignored each one.
+
+    \b
+    Example:  stallwatch policy test runs --manifest runs.csv --config stallwatch.toml
+    """
+    from stallwatch.batch import rehearsal
+
+    watching = settings.watching()
+    if watching.control == "observe":
+        watching.control = "enforce"
+    logs, rehearsals = open_logs(paths, manifest, settings.passing_intake()), []
+    with progress(logs) as advance:
+        for batches in logs:
+            rehearsals += rehearsal.rehearse(chain.from_iterable(batches), watching)
+            advance()
+    if as_json:
+        for session in rehearsals:
+            write_line(session.model_dump_json())
+    elif rehearsals:
+        from stallwatch.cli import policy_report
+
+        policy_report.show_rehearsals(rehearsals, watching.control)
+    sys.exit(2 if logs.faulty else 0)
+
+
+@policy.command(short_help="Compare steered sessions with those that were left alone.")
+@with_settings("database")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON, one comparison a line.")
+def holdout(settings: Settings, as_json: bool) -> None:
+    """Compare the sessions that rules have steered with those that `policy.holdout` left alone.
+
+    \b
+    Example:  stallwatch policy holdout --database postgresql://stallwatch@db/stallwatch
+    """
+    from stallwatch.batch.holdout import compare
+
+    comparisons = compare(open_journal(settings).families_on_trial())
+    if not comparisons:
+        say("There is nothing to compare yet. It takes `policy.holdout`, and `--control nudge` or `enforce`.")
+    elif as_json:
+        for comparison in comparisons:
+            write_line(comparison.model_dump_json())
+    else:
+        from stallwatch.cli import policy_report
+
+        policy_report.show_comparisons(comparisons)
