@@ -91,8 +91,9 @@ def _comparison(mode: str, share: float, units: Sequence[tuple[Summary, Trial, S
         steered, held_out = ([float(v) for unit in group if (v := measure(*unit)) is not None] for group in groups)
         measures[name] = _difference(steered, held_out, is_share=name in SHARES)
     running = sum(session.state == "running" for session, _, _ in units)
-    sizes = {"steered": len(groups[0]), "held_out": len(groups[1]), "running": running}
-    return Comparison(mode=mode, share=share, **sizes, measures=measures)
+    return Comparison(
+        mode=mode, share=share, steered=len(groups[0]), held_out=len(groups[1]), running=running, measures=measures
+    )
 
 
 def _difference(steered: list[float], held_out: list[float], is_share: bool) -> Difference:

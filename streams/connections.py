@@ -27,9 +27,9 @@ class Connections:
     def logs(self) -> list[Path]:
         return [Path(log) for connection in self.all() for log in connection.get("logs", [])]
 
-    async def drain_spools(self) -> None:
+    async def drain_spools(self, *more: dict[str, Any]) -> None:
         """Hooks send their backlog a little at a time, but the last of a session would wait for the next session."""
         while True:
             await asyncio.sleep(DRAIN_EVERY)
-            for connection in self.all():
+            for connection in (*self.all(), *more):
                 await asyncio.to_thread(drain, connection, DRAIN_EVERY)

@@ -84,7 +84,7 @@ class Delivery:
             await asyncio.to_thread(self._signals.release, claimed)
             raise
         words = "\n".join(f"{MARK} {s.text}" for s in given if s.text and s.action in ("nudge", "resume"))
-        reason = bar and " ".join(filter(None, [MARK, HALTED.get(bar.action), bar.text]))
+        reason = " ".join(filter(None, [MARK, HALTED.get(bar.action), bar.text])) if bar else None
         if bar and bar.action == "stop":
             return Orders(stop=reason)
         return Orders(nudge=words or None, deny=reason, hold=holds)

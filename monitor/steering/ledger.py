@@ -62,12 +62,11 @@ class Ledger:
         """`event` is the agent's latest."""
         if isinstance(event, events.Result) and event.origin in ("hook", "sdk"):
             ran = event.status not in ("blocked", "declined", "cancelled") and MARK not in (event.output or "")
-            if (barred := self._barred.pop(event.call_id, None)) and ran:
-                self.settle(barred, "ignored")
+            if barred := self._barred.pop(event.call_id, None):
+                self._judge(barred, ran)
         elif isinstance(event, events.Call | events.Wait | events.End) and self._barred:
             for id in self._barred.values():
-                if (signal := self.get(id)) and signal.action != "stop":
-                    self.settle(id, "obeyed")
+                self._judge(id, ran=False)  # most harnesses report no result for it
             self._barred.pop(None, None)  # with no id, the next result could be any call's
         if isinstance(event, events.Wait | events.End):
             for signal in self.open(*HALTS):
@@ -83,6 +82,11 @@ class Ledger:
 
     def close(self, signal: SignalStatus, if_undelivered: SignalState) -> None:
         self._change(signal, open=False, state=if_undelivered if signal.state == "pending" else signal.state)
+
+    def _judge(self, id: str, ran: bool) -> None:
+        """A stop is not obeyed before the turn ends."""
+        if (signal := self.get(id)) and (ran or signal.action != "stop"):
+            self.settle(id, "ignored" if ran else "obeyed")
 
     def _change(self, signal: SignalStatus, **changes: object) -> None:
         if (changed := signal.model_copy(update=changes)) != signal:

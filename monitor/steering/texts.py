@@ -8,7 +8,7 @@ from stallwatch.monitor.steps import Step, short_path
 
 LISTED = 3
 UNTRIED = 3
-_MARKUP = re.compile(r"[`<>\[\]]")
+_TAG = re.compile(r"<(?=\s*/|[A-Za-z|])")
 _WAY_OUT = "If you cannot get past this, stop and tell the user what is in the way."
 
 HALTED = {
@@ -52,8 +52,8 @@ def denial(loop: Sequence[Step], since: Sequence[Step]) -> str:
 
 
 def _quoted(text: str) -> str:
-    """Nothing in it can end the quote, or pass for a harness's tag or our mark."""
-    return f"`{_MARKUP.sub(' ', text).strip()}`"
+    """Nothing in it can end the quote, or pass for a harness's tag."""
+    return "`" + _TAG.sub("‹", text).replace("`", "'") + "`"
 
 
 def _listed(texts: Sequence[str]) -> str:
@@ -89,7 +89,7 @@ def _untried(loop: Sequence[Step], since: Sequence[Step]) -> str:
     """Kinds of step that the agent has not taken since the loop began."""
     done = {step.operation for step in since}
     edited, failing = bool(_files(since)), any(step.result.failure for step in loop)
-    edit_fails = any(step.result.failure and step.operation == "edit" for step in loop)
+    edit_fails = any(step.result.failure and step.operation == "edit" and not step.executes for step in loop)
     options = {
         "reading the file as it is now, and copying the old text from it": edit_fails and "read" not in done,
         "checking whether what you are waiting for is still running": any(step.polls for step in loop),

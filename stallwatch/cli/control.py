@@ -134,13 +134,12 @@ def _steer(
 
 async def _in_store(settings: Settings, target: str | Selection, command: Command) -> list[Answer]:
     import asyncio
-    from functools import partial
 
     from stallwatch.streams.control import Answer, Control
 
     journal = open_journal(settings)
-    sink = partial(asyncio.to_thread, local_pipeline(settings, journal).ingest)
-    control = Control(settings.intake(), sink, journal, lag=0)
+    pipeline = local_pipeline(settings, journal)
+    control = Control(settings.intake(), lambda batch: asyncio.to_thread(pipeline.ingest, batch), journal, lag=0)
     if not isinstance(target, str):
         return await control.send_to_all(target, command)
     session = _find(journal, target).session

@@ -32,6 +32,7 @@ from stallwatch.streams.notify.notifier import Notifier
 from stallwatch.streams.pipeline import Pipeline, Refusal, Sink
 from stallwatch.streams.service import Health, address, listen, monitored_app, serve, until_signalled
 from stallwatch.streams.tailer import Tailer
+from stallwatch.streams.tokens import agent_token
 
 if TYPE_CHECKING:
     from stallwatch.streams.kafka import Cluster, Producer
@@ -56,7 +57,10 @@ async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> N
     app = _gateway_app(settings, listener, intake, sink, journal, metrics, health, lag=0)
     log.info("Storing in %s.", journal.database.name)
     timers = health.repeat("journal", partial(asyncio.to_thread, pipeline.tick))
-    work = [timers, _learning(journal, health), tailer.run(), connections.drain_spools(), *notifying]
+    # What an agent on the SDK left behind when it ended. It wrote those files, so they go with an agent's rights.
+    rights = agent_token(settings.token or own_secret(settings.token_file))
+    sdk = {"url": address(listener), "token": rights, "key": "", "spool": settings.data / "spool"}
+    work = [timers, _learning(journal, health), tailer.run(), connections.drain_spools(sdk), *notifying]
     if with_demo:
         work.append(demo.play(intake, sink))
     await serve(app, listener, *work)

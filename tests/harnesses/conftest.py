@@ -29,7 +29,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("all_harnesses", False):
-        unusual = [item for item in items if has_trial(item) and item.callspec.params["trial"] not in USUAL]
+        unusual = [item for item in items if has_trial(item) and not is_usual(item)]
         config.hook.pytest_deselected(items=unusual)
         items[:] = [item for item in items if item not in unusual]
 
@@ -62,6 +62,10 @@ def pytest_pyfunc_call(pyfuncitem):
 
 def has_trial(item):
     return "trial" in getattr(item, "fixturenames", ())
+
+
+def is_usual(item):
+    return item.callspec.params["trial"] in USUAL and not item.get_closest_marker("all_harnesses")
 
 
 def network():

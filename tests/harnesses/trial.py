@@ -1,8 +1,10 @@
 """A real `watch`, a real harness and the scripted model, around a small repository."""
 
+import json
 import os
 import subprocess
 from contextlib import ExitStack
+from pathlib import Path
 
 from stallwatch.streams.journal import Journal
 from tests.support.product import TOKEN, eventually
@@ -43,19 +45,38 @@ class Trial(ExitStack):
         self._data = folder / "data"
         self._output = folder / "harness.log"
 
-    def begin(self, *watch_options, config="any", task="any", team="any"):
+    def begin(self, *watch_options, config="any", task="any", team="any", kafka=None, hook_timeout=None):
         """Starts the monitor, connects the harness as a user would, and starts that."""
         variables = self.harness.prepare(self.model.url)
         self.harness.log.mkdir()
         logs = [self.harness.log] if self.harness.adapter else []  # it learns the others from `connect`
-        self.watch = self._start("watch", *logs, "--data", self._data, *watch_options)
+        if kafka:
+            cluster = [
+                "--kafka",
+                kafka.address,
+                "--database",
+                f"sqlite:///{self._data}/journal.db",
+                "--data",
+                self._data,
+            ]
+            self._data.mkdir()
+            self.watch = self._start("gateway", *cluster, STALLWATCH_PARTITIONS=1)
+            self._start("worker", *cluster, *watch_options)
+        else:
+            self.watch = self._start("watch", *logs, "--data", self._data, *watch_options)
         if self.harness.adapter:
             labels = {"CONFIG": config, "TASK": task, "TAGS": f"team={team}"}
             variables |= {f"STALLWATCH_SESSION_{name}": value for name, value in labels.items()}
-            variables |= {"STALLWATCH_TO": self.watch.url, "STALLWATCH_TOKEN": TOKEN}
+            variables |= {
+                "STALLWATCH_TO": self.watch.url,
+                "STALLWATCH_TOKEN": TOKEN,
+                "STALLWATCH_DATA": str(self._data),
+            }
         else:
             labels = ["--session-config", config, "--task", task, "--tag", f"team={team}"]
             self.cli.ok("connect", self.harness.name, "--to", self.watch.url, "--data", self._data, *labels)
+            if hook_timeout:
+                self._shorten_timeouts(hook_timeout)
         variables |= self.harness.telemetry(self.watch.url, TOKEN)
         variables |= {"HOME": str(self.cli.home), "PATH": f"{NODE / 'bin'}:{os.defpath}", "LANG": "C.UTF-8"}
         assert (HARNESSES / self.harness.name / ".done").exists(), "run `python -m tests.harnesses.install`"
@@ -64,6 +85,10 @@ class Trial(ExitStack):
             self.process = subprocess.Popen(self.harness.command(), cwd=self.harness.project, env=variables, **streams)
         self.callback(lambda: print(self._output.read_text(errors="replace")[-1500:]))
         self.callback(self.process.kill)
+
+    def _shorten_timeouts(self, seconds):
+        file = Path(json.loads(next(self._data.glob("connections/*.json")).read_text())["hooks_file"])
+        file.write_text(file.read_text().replace('"timeout": 600', f'"timeout": {seconds}'))  # also of 600000 ms
 
     def while_running(self, check):
         def running_check():

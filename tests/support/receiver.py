@@ -22,8 +22,8 @@ class Receiver(ThreadingHTTPServer):
 
     request_queue_size = 64
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler, bind_and_activate=False)
+    def __init__(self, port=0):
+        super().__init__(("127.0.0.1", port), _Handler, bind_and_activate=False)
         self.server_bind()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.arrivals = []
@@ -49,7 +49,9 @@ class Receiver(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        arrival = Arrival(self.path, self.headers["Authorization"], json.loads(body) if body else None)
+        arrival = Arrival(
+            self.path, self.headers["Authorization"], json.loads(body.partition(b"\n")[0]) if body else None
+        )
         self.server.arrivals.append(arrival)
         with suppress(OSError):
             for piece in self.server.answer(arrival):
