@@ -14,8 +14,10 @@ from starlette.requests import ClientDisconnect
 
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.intake import Intake, storable
-from stallwatch.monitor.record import Record, Verdict
+from stallwatch.monitor.record import Record, SignalStatus, Verdict
+from stallwatch.streams.control import Command, Control, NoSuchSession, Selection, Uncontrollable
 from stallwatch.streams.database import Unavailable
+from stallwatch.streams.delivery import Delivery
 from stallwatch.streams.ingest import ingest_routes, json_body
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
@@ -26,16 +28,18 @@ from stallwatch.streams.tokens import agent_token, matches
 NO_SUCH_SESSION = "There is no such session."
 
 
-def check_token(token: str, authorization: str, agents_too: bool = False) -> None:
+def check_token(token: str, authorization: str, agents_too: bool = False) -> bool:
+    """Whether it is the full token."""
     scheme, _, given = authorization.partition(" ")
     given = given.strip() if scheme.lower() == "bearer" else ""
     if matches(given, token):
-        return
+        return True
     if not matches(given, agent_token(token)):
         cause = "The token is wrong." if given else "Send the token as `Authorization: Bearer TOKEN`."
         raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
     if not agents_too:
-        raise HTTPException(403, "An agent's token can only send events.")
+        raise HTTPException(403, "An agent's token can only send events and fetch its signals.")
+    return False
 
 
 def add_api(
@@ -43,14 +47,18 @@ def add_api(
 ) -> None:
     """`lag` is how many seconds an acknowledged event may take to reach the journal."""
 
-    async def anyone(authorization: Annotated[str, Header()] = "") -> None:
-        check_token(token, authorization, agents_too=True)
+    async def anyone(request: Request, authorization: Annotated[str, Header()] = "") -> None:
+        request.state.is_agent = not check_token(token, authorization, agents_too=True)
 
     async def people(authorization: Annotated[str, Header()] = "") -> None:
         check_token(token, authorization)
 
-    app.include_router(ingest_routes(intake, sink, metrics), prefix="/v1", dependencies=[Depends(anyone)])
+    incoming = ingest_routes(intake, sink, metrics, Delivery(journal.signals, sink))
+    app.include_router(incoming, prefix="/v1", dependencies=[Depends(anyone)])
     app.include_router(_session_routes(intake, sink, journal, lag), prefix="/v1", dependencies=[Depends(people)])
+    app.include_router(
+        _control_routes(Control(intake, sink, journal, lag)), prefix="/v1", dependencies=[Depends(people)]
+    )
     for kind in (UserError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(CountRefusals, metrics)
@@ -101,10 +109,29 @@ def _session_routes(intake: Intake, sink: Sink, journal: Journal, lag: float) ->
     return routes
 
 
+def _control_routes(control: Control) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/sessions/{id:path}/control")
+    async def post_control(id: str, request: Request) -> SignalStatus:
+        return await control.send(id, Command.of(await json_body(request)))
+
+    @routes.post("/control")
+    async def post_control_for_many(request: Request) -> dict[str, Any]:
+        fields = await json_body(request)
+        if not isinstance(wanted := fields.pop("select", None), dict):
+            raise UserError('Say which sessions with `select`; `"select": {}` means all that have not ended.')
+        selection = Selection.of(wanted)
+        return {"results": await control.send_to_all(selection, Command.of(fields))}
+
+    return routes
+
+
 async def _explain(_request: Request, error: Exception) -> Response:
     if isinstance(error, Unavailable):
         return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "2"})
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         return JSONResponse({"detail": f"`{fault['loc'][-1]}` is wrong: {fault['msg'].lower()}."}, 400)
-    return JSONResponse({"detail": storable(str(error))}, 400)
+    status = 404 if isinstance(error, NoSuchSession) else 409 if isinstance(error, Uncontrollable) else 400
+    return JSONResponse({"detail": storable(str(error))}, status)

@@ -14,6 +14,7 @@ from stallwatch.streams.calibration_metrics import CalibrationCollector
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.fleet_metrics import FleetCollector
 from stallwatch.streams.journal import Journal
+from stallwatch.streams.signal_metrics import SignalCollector
 
 SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800)
 
@@ -24,6 +25,8 @@ class Metrics:
         self._registry = CollectorRegistry()
         from_journal = [FleetCollector(journal, budget or Budget()), CalibrationCollector(journal.calibrations)]
         self._registry.register(_WhileTheJournalAnswers(from_journal))
+        self.control = SignalCollector()
+        self._registry.register(self.control)
         ProcessCollector(namespace="stallwatch", registry=self._registry)
         self.accepted = self._counter("events_accepted", "Events that were acknowledged over HTTP.")
         self.stored = self._counter("events_stored", "New events written to the journal.")

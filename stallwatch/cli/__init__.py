@@ -2,7 +2,7 @@
 
 import click
 
-from stallwatch.cli import calibration, connect, dashboards, logs, roles, scan, store
+from stallwatch.cli import calibration, connect, control, dashboards, logs, policy, roles, scan, store
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -34,6 +34,11 @@ for command in (
     store.show,
     store.outcome,
     store.label,
+    control.nudge,
+    control.pause,
+    control.resume,
+    control.stop,
+    policy.policy,
     calibration.calibration,
 ):
     main.add_command(command)
