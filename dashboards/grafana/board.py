@@ -15,6 +15,7 @@ from stallwatch.dashboards.links import Links
 
 DATA_SOURCE_UID = "stallwatch-prometheus"
 COLUMNS = 24
+DELIVERED = 'action!="notify", state="delivered"'
 
 
 def board(name: str, title: str, links: Links, *rows: Sequence[Panel], by_config: bool = False) -> dashboard.Dashboard:
@@ -67,11 +68,13 @@ def _config_variable() -> dashboard.QueryVariable:
 def _annotations() -> list[dashboard.AnnotationQuery]:
     """Queries, so they need no process that posts them. Grafana reads a title as HTML: agents' text goes in tags."""
     firing = 'ALERTS{alertname=~"Stallwatch.*", alertstate="firing", %s}'
+    intervened = f"sum by (action) (increase(stallwatch_signals_total{{{DELIVERED}}}[$__rate_interval])) > 0"
     return [
         _annotation("Pages", "red", firing % 'severity="critical"', "{{alertname}}", "instance,part,budget"),
         _annotation(
             "Warnings", "orange", firing % 'severity!="critical", session=""', "{{alertname}}", "config,defect,target"
         ),
+        _annotation("Interventions", "blue", intervened, "{{action}}", "action"),
         # Off until asked for: a bad hour has hundreds.
         _annotation("Sessions' alerts", "yellow", firing % 'session!=""', "{{alertname}}", "session,config").enable(
             False

@@ -2,8 +2,8 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
-from stallwatch.dashboards.grafana.board import board
-from stallwatch.dashboards.grafana.panels import Panel, cell, counted, graph, listing
+from stallwatch.dashboards.grafana.board import DELIVERED, board
+from stallwatch.dashboards.grafana.panels import Panel, cell, counted, graph, listing, per_second
 from stallwatch.dashboards.links import Links
 from stallwatch.monitor.record import CONTROL_PARTS, DIMENSIONS
 
@@ -31,14 +31,39 @@ def dashboard(links: Links) -> Dashboard:
     scores = [
         graph("PB by config", f"{RECENT}: the mean process score. 1 is best.", {"{{config}}": _mean("config", "pb")}),
         graph("Dimensions", f"{RECENT}: the mean. 1 is best.", {"{{score}}": _mean("score", *DIMENSIONS)}),
-        graph("Control", f"{RECENT}: the mean of each part. 1 is best.", {"{{score}}": _mean("score", *CONTROL_PARTS)}),
+        graph(
+            "Parts of control",
+            f"{RECENT}: the mean of each part. 1 is best.",
+            {"{{score}}": _mean("score", *CONTROL_PARTS)},
+        ),
     ]
-    return board("defects", "Defects and control", links, shares, scores, by_config=True)
+    signals = [
+        graph(
+            "Interventions an hour",
+            "Nudges, denials, pauses and stops that reached an agent, of all configs.",
+            {"{{action}}": _hourly(f"signals_total{{{DELIVERED}}}", "action")},
+        ),
+        graph(
+            "What became of them",
+            "Signals an hour that reach each state. `observed` ones were not sent, since control only observes.",
+            {"{{state}}": _hourly('signals_total{action!="notify"}', "state")},
+        ),
+        graph(
+            "Notifications an hour",
+            "Those that stallwatch sends itself, without Alertmanager.",
+            {"{{result}}": _hourly("notifications_total", "result")},
+        ),
+    ]
+    return board("defects", "Defects and control", links, shares, scores, signals, by_config=True)
 
 
 def _flagged(by: str) -> str:
     flagged = counted("defect_sessions", by, 'band!="none"')
     return f"{flagged} / ({counted('defect_sessions', by)} > 0)"
+
+
+def _hourly(counter: str, by: str) -> str:
+    return f"3600 * {per_second(counter, by)}"
 
 
 def _mean(by: str, *scores: str) -> str:

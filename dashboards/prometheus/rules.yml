@@ -91,6 +91,21 @@ groups:
           runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchOverBudget"
           console_url: *session
 
+      - alert: StallwatchSignalsFailing
+        expr: |
+          sum by (action, state) (
+            increase(stallwatch_signals_total{action=~"notify|pause|stop", state=~"ignored|failed"}[15m])
+          ) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A {{ $labels.action }} signal has ended as {{ $labels.state }}"
+          description: "An agent that should have halted may be running, or a person was not told."
+          runbook: "End an agent that ignores a stop where it runs. For a notification, the worker's log has the cause."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchSignalsFailing"
+          console_url: "http://127.0.0.1:7447/?alert=stuck"
+          dashboard_url: "http://127.0.0.1:3000/d/stallwatch-defects"
+
       - record: budget:stallwatch_budget_used_ratio:max
         expr: max by (budget) (stallwatch_budget_used_ratio)
       # Four hours, or until the budgets start anew at midnight, UTC.

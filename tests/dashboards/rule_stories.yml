@@ -100,6 +100,18 @@ StallwatchFleetThrashing:
       stallwatch_alerting_sessions{instance="b", config="y", kind="stuck"}: 3x5
     firing: { 3m: [] }
 
+StallwatchSignalsFailing:
+  - story: an agent ignores a stop
+    series:
+      stallwatch_signals_total{action="stop", state="ignored"}: 0 0 1x20
+    firing: { 1m: [], 3m: [{ action: stop, state: ignored }], 20m: [] }
+    says: { summary: A stop signal has ended as ignored }
+  - story: a stop is obeyed, and a nudge is only advice
+    series:
+      stallwatch_signals_total{action="stop", state="obeyed"}: 0 0 1 1
+      stallwatch_signals_total{action="nudge", state="ignored"}: 0 0 1 1
+    firing: { 3m: [] }
+
 StallwatchBudgetBurn:
   - story: half a percent a minute, and then the spending stops
     series:

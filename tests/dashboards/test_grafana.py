@@ -12,6 +12,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from stallwatch.dashboards.grafana import dashboards
 from stallwatch.dashboards.links import Links
 from tests.servers import free_port
+from tests.support.grafana import Grafana
 from tests.support.product import only_sentence
 from tests.support.receiver import Receiver, http
 
@@ -70,28 +71,6 @@ def test_an_export_links_to_the_given_addresses_and_its_files_find_one_another(c
 def test_an_address_that_would_break_the_files_is_refused(cli, url):
     said = only_sentence(cli("dashboards", "export", "--out", "out", "--grafana-url", url))
     assert "--grafana-url" in said and "hunter2" not in said and not (cli.home / "out").exists()
-
-
-class Grafana(Receiver):
-    """Under /sub. Like the real one, it makes a folder once, and replaces a dashboard only when told to."""
-
-    def __init__(self, missing=404):
-        super().__init__()
-        self.folders, self.boards, self.answer, self._missing = set(), {}, self._answer, missing
-
-    def _answer(self, arrival):
-        path, _, body = arrival
-        if path == "/sub/api/folders" and body["uid"] not in self.folders:
-            self.folders.add(body["uid"])
-            return http(200)
-        if path.startswith("/sub/api/folders/"):
-            return http(200 if path.rpartition("/")[2] in self.folders else self._missing)
-        if path == "/sub/api/dashboards/db" and body["folderUid"] in self.folders:
-            uid = body["dashboard"]["uid"]
-            if "id" not in body["dashboard"] and (body["overwrite"] or uid not in self.boards):
-                self.boards[uid] = body["dashboard"]
-                return http(200, json.dumps({"uid": uid}).encode())
-        return http(412)
 
 
 @pytest.mark.parametrize("missing", [404, 403])

@@ -58,15 +58,14 @@ class Service(Server):
 
     def command(self):
         entrypoint = "stallwatch" if "build" in self.service else program(self.name)
-        return self._inside([entrypoint, *self.service["command"]])
+        return self.inside([entrypoint, *self.service["command"]])
 
     def ready(self):
         if "healthcheck" not in self.service:
             return True
         _, *check = self.service["healthcheck"]["test"]
         return (
-            self._listens(check)
-            and not subprocess.run(self._inside(check), capture_output=True, check=False).returncode
+            self._listens(check) and not subprocess.run(self.inside(check), capture_output=True, check=False).returncode
         )
 
     def _listens(self, check):
@@ -74,7 +73,7 @@ class Service(Server):
         self.address, _, path = check[-1].partition("http://")[2].rstrip("')").partition("/")
         return self.answers(f"/{path}")
 
-    def _inside(self, command):
+    def inside(self, command):
         variables = self.environment | {"HOME": self.folder, "PATH": PATH}
         return ["env", "-i", *(f"{name}={value}" for name, value in variables.items()), *command]
 

@@ -37,6 +37,7 @@ from tests.support.receiver import Receiver
 PATIENCE = 600  # seconds
 WAITS = re.compile(r"\b(for|keep_firing_for|\w*interval|group_wait): (\d+)([smh])\b")
 NEED_HISTORY = ("_before", ":usual_ratio")  # recording rules that look three hours back
+MAY_BE_ZERO = {"Labels waiting", "Targets drifting", "Parts failing", "Events waiting", "Lag by partition"}
 
 
 class Drill:
@@ -47,6 +48,7 @@ class Drill:
             folder,
             STALLWATCH_PAGE_WEBHOOK=f"{self.receiver.url}/page",
             STALLWATCH_TICKET_WEBHOOK=f"{self.receiver.url}/ticket",
+            STALLWATCH_NOTIFY=stack.enter_context(Receiver()).up().url,
             STALLWATCH_BUDGET__DAILY_USD=100,
         )
         lay_out(folder, self.services)
@@ -99,6 +101,14 @@ class Drill:
             verdict = {"session": summary["session"], "target": "stuck", "label": bool(summary["alert_count"])}
             self.api.post("/v1/labels", json=verdict).raise_for_status()
 
+    def a_nudge(self):
+        """As the runbooks have it, with `docker compose exec gateway`."""
+        asker = {"v": 1, "id": "obeys", "session": self.stuck()[0], "type": "session", "obeys": ["nudge"]}
+        self.api.post("/v1/events", json=asker).raise_for_status()
+        nudge = self.running["gateway"].inside(["stallwatch", "nudge", asker["session"], "Install it."])
+        eventually(lambda: subprocess.run(nudge, capture_output=True, check=False).returncode == 0)
+        eventually(lambda: "Install it." in self.api.post("/v1/signals", json=asker).text)
+
     def a_worker_dies(self):
         self.running["worker-2"].kill()
         killed = time.monotonic()
@@ -128,8 +138,9 @@ class Drill:
         assert tickets - {"StallwatchEventsRefused"} == {"StallwatchDeadLetters"}, told
 
     def check_queries(self):
-        empty, count = queries.without_data(self.prometheus, PROVISIONED / "grafana/dashboards")
-        assert not empty, empty
+        highest = queries.highest(self.prometheus, PROVISIONED / "grafana/dashboards")
+        assert not (empty := [panel for panel, values in highest.items() if None in values]), empty
+        assert not (flat := {title for (_, title), values in highest.items() if not any(values)} - MAY_BE_ZERO), flat
         rules = queries.rules(self.prometheus)
         assert not (failed := [rule for rule in rules if rule["health"] != "ok"]), failed
         recorded = [r["name"] for r in rules if r["type"] == "recording" and not r["name"].endswith(NEED_HISTORY)]
@@ -146,7 +157,7 @@ class Drill:
             assert max(series) == expected, (query, max(series), expected)
         [lag] = queries.values(self.prometheus, ":stallwatch_consumer_lag_events:sum").values()
         assert lag[-1] == 0, lag
-        return {"queries": count, "rules": len(rules)}
+        return {"queries": sum(map(len, highest.values())), "rules": len(rules)}
 
     def check_the_demo_service(self):
         self.start("demo")
@@ -183,6 +194,7 @@ def run(faster):
         drill.bring_up()
         seconds = {"from the first stuck session to the page": drill.twenty_get_stuck()}
         drill.bad_events_and_people()
+        drill.a_nudge()
         drill.notified("StallwatchDeadLetters", "firing")  # by now, a ticket for the sessions would have come too
         seconds["from the kill to the page"] = drill.a_worker_dies()
         seconds["from the mending until both are resolved"] = drill.both_are_mended()

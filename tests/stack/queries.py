@@ -7,17 +7,15 @@ import time
 VARIABLES = {"$__rate_interval": "1m", "$__range": "1h", "$config": ".*"}
 
 
-def without_data(prometheus, folder):
-    """The panels' queries and the annotations that give no number, and how many were run."""
+def highest(prometheus, folder):
+    """For each panel and annotation, the highest value of each of its queries. None if one gives no number."""
     boards = [json.loads(file.read_text()) for file in sorted(folder.glob("*.json"))]
-    queries = {
-        (board["uid"], panel["title"], target["refId"]): target["expr"]
-        for board in boards
-        for panel in board["panels"]
-        for target in panel["targets"]
+    asked = {(board["uid"], panel["title"]): panel["targets"] for board in boards for panel in board["panels"]}
+    asked |= {("annotation", note["name"]): [note] for board in boards for note in board["annotations"]["list"]}
+    return {
+        name: [max(map(max, values(prometheus, query["expr"]).values()), default=None) for query in queries]
+        for name, queries in asked.items()
     }
-    queries |= {("annotation", note["name"]): note["expr"] for board in boards for note in board["annotations"]["list"]}
-    return [name for name, query in queries.items() if not values(prometheus, query)], len(queries)
 
 
 def values(prometheus, query):
