@@ -56,10 +56,10 @@ def plain(pool, chance):
 
 def switch_to(agent):
     def stream(pool, chance):
-        new = [(run, lesson) for run, lesson in pool if agent in (run.format, run.source)]
+        new = [(run, lesson) for run, lesson in pool if (run.config or run.source).startswith(agent)]
         known, tasks = draw(new, AFTER_SWITCH, chance)
         scored, later_tasks = draw(new, FIRST, chance, tasks)
-        old = [(run, lesson) for run, lesson in pool if agent not in (run.format, run.source)]
+        old = [(run, lesson) for run, lesson in pool if not (run.config or run.source).startswith(agent)]
         return draw(old, FIRST, chance, later_tasks)[0] + known, scored
 
     return stream

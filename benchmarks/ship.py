@@ -12,7 +12,7 @@ from stallwatch.monitor.calibration import FAILURE, PRIORS, Calibration, Logisti
 from stallwatch.monitor.calibration.model import Healthy
 from stallwatch.monitor.learning.learner import Weighed, fit
 
-FROM_NOTHING = 0.5  # the spread of the forecast's weights, whose prior is 0
+FROM_NOTHING = 0.1  # the spread of the forecast's weights, whose prior is 0; wider ones rank unseen tasks worse
 
 
 def outcomes(cases):
