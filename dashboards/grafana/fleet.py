@@ -1,6 +1,7 @@
 """Who is in trouble now, and what it costs."""
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard
+from grafana_foundation_sdk.models.dashboard import DynamicConfigValue
 
 from stallwatch.dashboards.grafana.board import board
 from stallwatch.dashboards.grafana.panels import cell, counted, graph, listing, number, per_second
@@ -38,6 +39,8 @@ def dashboard(links: Links) -> Dashboard:
         f"{links.console}/sessions/{cell('session')}",
         empty="–",
     )
+    for column, pixels in {"session": 300, "kind": 90, "step": 70, "config": 220, "project": 130}.items():
+        alerts.override_by_name(column, [DynamicConfigValue("custom.width", pixels)])  # `why` gets the rest
     sessions = [
         graph(
             "Sessions by band",

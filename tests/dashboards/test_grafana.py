@@ -24,7 +24,10 @@ TOKEN = {"STALLWATCH_GRAFANA_TOKEN": "glsa_test"}
 def through_the_models(board):
     """A key that they do not know is lost on the way."""
     register_default_plugins()
-    return json.loads(JSONEncoder().encode(Dashboard.from_json(board)))
+    read = json.loads(JSONEncoder().encode(Dashboard.from_json(board)))
+    for link in read["links"]:
+        del link["placement"]  # optional, though these models always write it
+    return read
 
 
 @pytest.mark.parametrize("uid", BOARDS)

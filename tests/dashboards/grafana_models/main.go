@@ -22,7 +22,10 @@ func main() {
 			Path string
 			Body json.RawMessage
 		}
-		if err := errors.Join(requests.Decode(&request), check(request.Path, request.Body)); err != nil {
+		if err := requests.Decode(&request); err != nil {
+			log.Fatal(err)
+		}
+		if err := check(request.Path, request.Body); err != nil {
 			log.Fatalf("request %d, to %s: %v", checked+1, request.Path, err)
 		}
 	}
@@ -43,9 +46,16 @@ func check(path string, body []byte) error {
 		if err := strict.Decode(&command); err != nil {
 			return err
 		}
-		raw, err := json.Marshal(command.Dashboard)
+		raw, _ := json.Marshal(command.Dashboard)
+		// Where all is well, this gives an empty list of errors, and not nil.
+		if err := new(dashboard.Dashboard).UnmarshalJSONStrict(raw); err != nil && err.Error() != "" {
+			return err
+		}
 		var board dashboard.Dashboard
-		return errors.Join(err, board.UnmarshalJSONStrict(raw), board.Validate())
+		if err := json.Unmarshal(raw, &board); err != nil {
+			return err
+		}
+		return board.Validate()
 	}
 	return errors.New("the route is unknown")
 }
