@@ -1,5 +1,6 @@
 """What a scrape costs as the fleet grows, when every session is stuck and has a config of its own choosing."""
 
+import logging
 import tempfile
 import time
 from datetime import UTC, datetime
@@ -24,11 +25,12 @@ def events(number):
 
 
 def main():
+    logging.disable()
     with tempfile.TemporaryDirectory() as folder:
         journal, intake, stored = Journal(Path(folder, "journal.db")), Intake(b"key", {}), 0
         metrics = Metrics(journal)
         pipeline = Pipeline(journal, metrics, 1800, Watching())
-        for sessions in (300, 3000):
+        for sessions in (500, 5000):
             now = datetime.now(UTC)
             pipeline.ingest(
                 [intake.admit(event, now) for number in range(stored, sessions) for event in events(number)]

@@ -21,7 +21,7 @@ from stallwatch.streams.journal import Journal, Page
 
 HOLD = 120  # seconds for which an alert stays visible however soon it resolves: two of Prometheus's default scrapes
 RECENT = 3600  # seconds from its start for which an ended session still counts in the rates of defects
-MAX_SESSIONS = 20_000
+MAX_SESSIONS = 5000  # each is parsed at each scrape, which must end well within Prometheus's 10 seconds
 MAX_ALERTS_OF_A_KIND = 100  # so that a flood of one kind hides no other
 MAX_CONFIGS = 20
 MAX_LABEL = 120
