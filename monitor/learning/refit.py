@@ -1,6 +1,7 @@
 """Logistic regression that starts from a prior, and so is calibrated after few labels where gradient steps are not."""
 
 from functools import cached_property
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,10 @@ class Refit(base.Classifier):
 
     @cached_property
     def weights(self) -> dict[str, float]:
-        names = sorted({name for features, _, _ in self._rows for name in features})
+        names = sorted(set().union(*(features for features, _, _ in self._rows)))
         column = {name: number for number, name in enumerate(names)}
-        design = np.zeros((len(self._rows), len(names)))
-        for row, (features, _, _) in zip(design, self._rows, strict=True):
-            row[[column[name] for name in features]] = list(features.values())
+        cells = chain.from_iterable(map(features.get, names, repeat(0.0)) for features, _, _ in self._rows)
+        design = np.fromiter(cells, float).reshape(len(self._rows), len(names))
         centre = np.array([self.prior.get(name, 0.0) for name in names])
         precision = np.array([SPREADS.get(name.partition(":")[0], self.spread) ** -2 for name in names])
         fitted = self._newton(design, centre, precision)
