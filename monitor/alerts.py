@@ -21,6 +21,10 @@ class Alerts:
         return id in self._latest
 
     @property
+    def latest(self) -> list[Alert]:
+        return list(self._latest.values())
+
+    @property
     def open(self) -> list[Alert]:
         return [alert for alert in self._latest.values() if alert.resolved_step is None and alert.label is not False]
 

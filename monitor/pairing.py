@@ -85,6 +85,8 @@ class Pairing:
             self._delegating -= interpret(result.tool, result.args or {}, self.cwd).operation == "spawn"
         if pair := self._answered_by(result):
             told = pair.result.model_dump(exclude_none=True) if pair.result else {}
+            if "output" not in told:
+                told.pop("id", None)  # the console finds the output by it
             pair.result = result.model_copy(update=told) if told else result
             # Telemetry often leaves the output out, and then another origin's is worth the wait.
             pair.sealed |= pair.result.output is not None or not (self.joining.has_several_origins or pair.is_blank)
@@ -96,6 +98,10 @@ class Pairing:
         for pair in self._open:
             pair.sealed = True
         return self._release()
+
+    @property
+    def open(self) -> list[Pair]:
+        return list(self._open)
 
     def unanswered(self) -> list[Pair]:
         return [pair for pair in self._open if pair.result is None and not pair.sealed]

@@ -23,6 +23,7 @@ from stallwatch.monitor.scorecard.scores import DIGITS, scored
 from stallwatch.monitor.spend import Request, Spend, tokens_in
 from stallwatch.monitor.steps import Step, StepView, summary_of
 from stallwatch.monitor.stuck.episodes import Episodes
+from stallwatch.monitor.text import excerpt
 from stallwatch.monitor.watching import Watching
 
 
@@ -31,6 +32,8 @@ class Update:
     """What one event brought about: the steps that it sealed, findings, and the alerts that it raised or changed."""
 
     steps: list[Step] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
+    """The same steps, with all their text."""
     risks: list[StepRisks] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
@@ -59,6 +62,8 @@ class Session:
         self.alerts = Alerts(id)
         self.episodes = Episodes(id, self.watching, self.calibration.healthy, self._stuck_risk)
         self._parent: str | None = None
+        self.prompt: str | None = None
+        """How the first one began."""
         self._about = About()
         self._spend = Spend()
         self._pairing = Pairing()
@@ -74,10 +79,22 @@ class Session:
     def steps(self) -> int:
         return self._pairing.joining.calls
 
+    @property
+    def open_pairs(self) -> list[Pair]:
+        """The last steps, which the detectors have yet to see."""
+        return self._pairing.open
+
+    @property
+    def stuck_risk(self) -> float:
+        """Now, where the summary has the highest so far."""
+        return self._stuck_risk(self.episodes.evidence)
+
     def apply(self, event: events.Event) -> Update:
         update = Update()
         if self._parent is None and event.parent:
             self._parent, self.root = event.parent, event.family
+        if not self.prompt and isinstance(event, events.Message) and event.role == "user":
+            self.prompt = excerpt(event.text, 200)
         if heard := self.activity.follow(event):
             self.alerts.end_silence(self.steps)
         behind = self._pairing.joining.is_behind(event.origin)
@@ -181,6 +198,7 @@ class Session:
     def _observe(self, pairs: list[Pair], update: Update) -> None:
         for pair in pairs:
             update.steps.append(step := self._view.step(pair))
+            update.pairs.append(pair)
             excuses = self.episodes.excuses
             excuse = excuses.excuse(step)
             self._stuck(self.episodes.observe(step, excuse, self._spend.so_far))

@@ -16,6 +16,7 @@ from stallwatch.monitor.scorecard import family
 from stallwatch.monitor.scorecard.member import Member
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.spend import AMOUNTS, Request
+from stallwatch.streams import outline, tables
 from stallwatch.streams.calibrations import Calibrations
 from stallwatch.streams.database import Database
 from stallwatch.streams.tables import alerts, events, files, findings, learner, requests, risks, sessions, verdicts
@@ -37,7 +38,7 @@ class Journal:
     @contextmanager
     def writing(self) -> Iterator["Writer"]:
         with self.database.transaction(writes=True) as connection:
-            yield Writer(self.database, connection)
+            yield Writer(self, connection)
 
     def record(self, session: str) -> Record | None:
         with self.database.transaction() as connection:
@@ -101,6 +102,12 @@ class Journal:
         with self.database.transaction() as connection:
             return list(connection.scalars(select(sessions.c.id).where(sessions.c.deadline <= now).limit(limit)))
 
+    def unlisted(self, limit: int) -> list[str]:
+        """Sessions that an earlier release stored, without an outline."""
+        listed = select(tables.listings).where(tables.listings.c.session == sessions.c.id).exists()
+        with self.database.transaction() as connection:
+            return list(connection.scalars(select(sessions.c.id).where(~listed).limit(limit)))
+
     def pages(self, held_since: float, limit: int) -> list[Page]:
         """Live alerts that are still going on, or began after `held_since`. The oldest keep their place."""
         going_on = ~alerts.c.closed & sessions.c.deadline.is_not(None)
@@ -125,23 +132,27 @@ class Journal:
         with self.database.transaction(writes=True) as connection:
             connection.execute(row.on_conflict_do_update(index_elements=["path"], set_={"signature": signature}))
 
-    def _with_family(
-        self, connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]]
-    ) -> list[tuple[Summary, list[Finding]]]:
-        """The sessions' summaries, with the defects that span a family and the findings of those."""
-        has_children = sessions.c.root.in_({row.root for row in rows}) & (sessions.c.root != sessions.c.id)
+    def families(self, connection: Connection, roots: set[str]) -> dict[str, tuple[Summary, list[Finding]]]:
+        """The summaries of those with relatives, with the defects that span a family and the findings of those."""
+        has_children = sessions.c.root.in_(roots) & (sessions.c.root != sessions.c.id)
         in_family = sessions.c.root.in_(select(sessions.c.root).where(has_children)) & sessions.c.member.is_not(None)
         relatives = connection.execute(select(sessions.c.summary, sessions.c.member).where(in_family))
         members = [(Summary.model_validate_json(s), Member.model_validate_json(m)) for s, m in relatives]
-        joined = family.assess(members, self.calibrations.get)
+        return family.assess(members, self.calibrations.get)
+
+    def _with_family(
+        self, connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]]
+    ) -> list[tuple[Summary, list[Finding]]]:
+        joined = self.families(connection, {row.root for row in rows})
         return [joined.get(row.id) or (Summary.model_validate_json(row.summary), []) for row in rows]
 
 
 class Writer:
     """One transaction."""
 
-    def __init__(self, database: Database, connection: Connection) -> None:
-        self._insert = database.insert
+    def __init__(self, journal: Journal, connection: Connection) -> None:
+        self._journal = journal
+        self._insert = journal.database.insert
         self._connection = connection
 
     def open_sessions(self, batch: Sequence[Event], watching: str) -> None:
@@ -182,12 +193,16 @@ class Writer:
     def events(self, session: str, up_to: int) -> Iterator[Event]:
         return _events(self._connection, session, up_to)
 
-    def save_sessions(self, states: Sequence[tuple[Session, int]], idle: float) -> None:
+    def is_listed(self, session: str) -> bool:
+        return self._connection.scalar(select(tables.listings.c.rank).filter_by(session=session)) is not None
+
+    def save_sessions(self, states: Sequence[tuple[Session, int]], idle: float, steps: list[outline.Row]) -> None:
+        summaries = {s.id: s.summary() for s, _ in states}
         rows = [
             {
                 "key": s.id,
                 "root": s.root,
-                "summary": s.summary().model_dump_json(),
+                "summary": summaries[s.id].model_dump_json(),
                 "member": s.member().model_dump_json(),
                 "seq": seq,
                 "deadline": s.deadline(idle),
@@ -195,6 +210,13 @@ class Writer:
             for s, seq in states
         ]
         self._connection.execute(update(sessions).where(sessions.c.id == bindparam("key")), rows)
+        listed = [outline.listing_row(s, summaries[s.id]) for s, _ in states]
+        open_steps = [row for s, _ in states for row in outline.open_step_rows(s)]
+        outline.save_outlines(self._journal.database, self._connection, listed, steps + open_steps)
+        # What spans a family is worked out from all its members, which is too much for every step.
+        at_rest = {s.root for s, _ in states if summaries[s.id].state != "running"}
+        if at_rest and (assessed := self._journal.families(self._connection, at_rest)):
+            outline.save_family_defects(self._connection, [summary for summary, _ in assessed.values()])
 
     def save_requests(self, latest: dict[str, dict[str, Request]]) -> None:
         """By session and key. A better origin's requests replace all those of the one before."""

@@ -10,9 +10,10 @@ from stallwatch.monitor.events import Event, Label
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Alert, Finding, StepRisks
 from stallwatch.monitor.scorecard.card import Fault
-from stallwatch.monitor.session import Session
+from stallwatch.monitor.session import Session, Update
 from stallwatch.monitor.spend import Request
 from stallwatch.monitor.watching import Watching
+from stallwatch.streams import outline
 from stallwatch.streams.budgets import SharedBudgets
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.journal import Journal, Writer
@@ -46,6 +47,7 @@ class _Open:
     requests: dict[str, Request] = field(default_factory=dict)
     findings: dict[int, list[Finding]] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
+    steps: list[outline.Row] = field(default_factory=list)
     risks: list[StepRisks] = field(default_factory=list)
     verdicts: list[tuple[Label, int, int]] = field(default_factory=list)
     """Each with its sequence number, and its place in the batch."""
@@ -68,6 +70,7 @@ class Pipeline:
         self._clock = clock
         self._lock = threading.Lock()
         self._cache: Recent[str, _Open] = Recent(CACHED_SESSIONS)
+        self._all_listed = False
         journal.calibrations.keep_shipped()
 
     def ingest(self, batch: Sequence[Event]) -> list[Refusal]:
@@ -78,16 +81,23 @@ class Pipeline:
     def tick(self) -> None:
         """Fires the timers that are due. Any process may: the rebuilt state decides, under the row's lock."""
         while due := self._journal.due(self._clock(), limit=20):
-            with self._lock, self._journal.writing() as writer:
-                opened = [self._open(writer, id, seq) for id, seq in writer.lock(set(due)).items()]
-                pages = self._save(writer, opened, self._clock())
-            self._announce(pages)
+            self._revisit(due)
+        if not self._all_listed and (unlisted := self._journal.unlisted(limit=50)):
+            self._revisit(unlisted)
+        else:
+            self._all_listed = True
         self.ingest(self._budgets.notices(self._clock()))
 
     def forget(self) -> None:
         """Frees the sessions in memory. Each is rebuilt when it is next heard of."""
         with self._lock:
             self._cache.clear()
+
+    def _revisit(self, ids: list[str]) -> None:
+        with self._lock, self._journal.writing() as writer:
+            opened = [self._open(writer, id, seq) for id, seq in writer.lock(set(ids)).items()]
+            pages = self._save(writer, opened, self._clock())
+        self._announce(pages)
 
     def _isolating_faults(self, batch: Sequence[Event]) -> list[Refusal]:
         try:
@@ -135,10 +145,13 @@ class Pipeline:
         watching, version = writer.beginning(id)
         settings = Watching.model_validate_json(watching) if seq else self._watching
         session = Session(id, settings, self._journal.calibrations.get(version))
+        state = _Open(session, seq)
         if seq:
+            is_listed = writer.is_listed(id)
             for event in writer.events(id, up_to=seq):
-                session.apply(event)  # a rebuild emits nothing
-        return _Open(session, seq)
+                update = session.apply(event)  # a rebuild emits nothing
+                state.steps += [] if is_listed else _step_rows(id, update)
+        return state
 
     def _save(self, writer: Writer, opened: list[_Open], now: float) -> list[tuple[str, Alert]]:
         pages = []
@@ -161,8 +174,13 @@ class Pipeline:
             writer.save_findings([(s.session.id, seq, found) for s in opened for seq, found in s.findings.items()])
             writer.save_risks({state.session.id: state.risks for state in opened})
             writer.save_requests({state.session.id: state.requests for state in opened})
-            writer.save_sessions([(state.session, state.seq) for state in opened], self._idle)
+            steps = [row for state in opened for row in state.steps]
+            writer.save_sessions([(state.session, state.seq) for state in opened], self._idle, steps)
         return pages
+
+
+def _step_rows(session: str, update: Update) -> list[outline.Row]:
+    return [outline.step_row(session, pair, step.result) for pair, step in zip(update.pairs, update.steps, strict=True)]
 
 
 def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH) -> None:
@@ -171,6 +189,7 @@ def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH)
     state.changed_alerts |= {alert.id: alert for alert in update.alerts}
     state.faults += update.faults
     state.risks += update.risks
+    state.steps += _step_rows(state.session.id, update)
     if update.verdict:
         state.verdicts.append((update.verdict, seq, place))
     if update.findings:

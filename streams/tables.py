@@ -5,7 +5,7 @@ JSON is kept as text, which both databases store as it is. Times are seconds sin
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
 
-REVISION = "3"
+REVISION = "4"
 
 metadata = MetaData()
 
@@ -36,6 +36,34 @@ sessions = Table(
     Index("sessions_by_age", "began", "id"),
     Index("sessions_by_root", "root"),
     Index("sessions_by_deadline", "deadline"),
+)
+
+# A narrow row for each session, since a search reads them all.
+listings = Table(
+    "listings",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("parent", Text),
+    Column("rank", BigInteger, nullable=False),  # the higher, the worse
+    Column("active", Double, nullable=False),  # when the agent was last heard from
+    Column("steps", BigInteger, nullable=False),
+    *(Column(name, Text) for name in ("title", "harness", "config", "project")),
+    *(Column(name, Text, nullable=False) for name in ("state", "alerts", "defects", "words")),
+    Column("family_defects", Text, nullable=False, server_default=""),
+    Index("listings_worst_first", "rank", "active", "session"),
+    Index("listings_by_parent", "parent"),
+)
+
+# A line for each step. Its whole call and result are in the events that it names.
+steps = Table(
+    "steps",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("kind", "call", "summary", "gist", "call_event")),
+    *(Column(name, Text) for name in ("result", "result_event")),  # `call` and `result` are digests
+    Column("happened", Double, nullable=False),
+    Column("usd_before", Double),
 )
 
 alerts = Table(

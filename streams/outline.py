@@ -1,0 +1,114 @@
+"""What the console finds sessions and steps by, so that no page has to read a whole session or all sessions."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, Table, bindparam, select, update
+
+from stallwatch.monitor.pairing import Pair
+from stallwatch.monitor.record import Summary
+from stallwatch.monitor.results import Reading, only_looks, read_result
+from stallwatch.monitor.scorecard.defects import ACROSS_AGENTS
+from stallwatch.monitor.session import Session
+from stallwatch.monitor.steps import summary_of
+from stallwatch.monitor.text import digest, excerpt
+from stallwatch.streams.database import Database
+from stallwatch.streams.tables import listings, steps
+
+Row = dict[str, Any]
+
+ENDED, LIVE, ALERTING = 0, 100, 1000
+"""The ranks at which these kinds of session begin."""
+LONGEST_CALL = 160
+LONGEST_FACT = 200  # of those that are filtered by
+
+
+def step_row(session: str, pair: Pair, reading: Reading) -> Row:
+    action = pair.action
+    is_command = action.in_shell and action.subject
+    return {
+        "session": session,
+        "number": pair.sighting.number,
+        "kind": _kind(pair, reading),
+        "call": digest(action.identity),
+        "result": reading.failure or reading.digest,
+        "summary": excerpt(action.subject, LONGEST_CALL) if is_command else summary_of(pair.call.tool, action),
+        "gist": reading.gist,
+        "happened": pair.call.happened,
+        "usd_before": pair.spent[1],
+        "call_event": pair.call.id,
+        "result_event": pair.result and pair.result.id,
+    }
+
+
+def open_step_rows(session: Session) -> list[Row]:
+    """Of the calls that the detectors have yet to see. The rows are replaced when they have."""
+    return [step_row(session.id, pair, read_result(pair.result, pair.action)) for pair in session.open_pairs]
+
+
+def listing_row(session: Session, summary: Summary) -> Row:
+    alerts = [alert for alert in session.alerts.latest if alert.label is not False]
+    facts = {"harness": summary.harness, "config": summary.config, "project": summary.tags.get("project")}
+    searched = (session.id, session.prompt, summary.config, summary.model, summary.task, *summary.tags.values())
+    return {
+        "session": session.id,
+        "parent": summary.parent,
+        "rank": _rank(session, summary),
+        "active": session.activity.last,
+        "steps": summary.steps,
+        "state": summary.state,
+        "title": session.prompt,
+        **{name: fact and fact[:LONGEST_FACT] for name, fact in facts.items()},
+        "alerts": _list(alert.kind for alert in alerts),
+        "defects": _flagged(summary, summary.defects),
+        "words": " ".join(text[:256] for text in (*searched, *(a.why for a in alerts[-2:])) if text).casefold(),
+    }
+
+
+def save_outlines(database: Database, connection: Connection, listed: Sequence[Row], stepped: Sequence[Row]) -> None:
+    for table, rows in ((listings, listed), (steps, stepped)):
+        if rows:
+            _replace(database, connection, table, rows)
+
+
+def save_family_defects(connection: Connection, members: Sequence[Summary]) -> None:
+    """Writes only what has changed, since this transaction has not locked the relatives."""
+    flagged = {member.session: _flagged(member, ACROSS_AGENTS) for member in members}
+    stored = select(listings.c.session, listings.c.family_defects).where(listings.c.session.in_(flagged))
+    rows = connection.execute(stored.order_by(listings.c.session))
+    if changed := [{"id": id, "family_defects": flagged[id]} for id, names in rows if names != flagged[id]]:
+        connection.execute(update(listings).where(listings.c.session == bindparam("id")), changed)
+
+
+def _replace(database: Database, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
+    insert, key = database.insert(table), table.primary_key.columns.keys()
+    changes = {name: insert.excluded[name] for name in rows[0] if name not in key}
+    connection.execute(insert.on_conflict_do_update(index_elements=key, set_=changes), rows)
+
+
+def _kind(pair: Pair, reading: Reading) -> str:
+    if pair.result is None:
+        return "open"
+    if reading.failure:
+        return "failure"
+    if pair.action.writes:
+        return "edit"
+    return "look" if only_looks(pair.action) else "run"
+
+
+def _rank(session: Session, summary: Summary) -> int:
+    """Risks count in coarse steps, so that rows do not change places under the pointer for little."""
+    if summary.state == "ended":
+        return ENDED
+    tier = ALERTING if summary.open_alerts else LIVE
+    burning = {"paused": 1, "running": 2}.get(summary.state, 0)
+    return tier + 100 * burning + round(5 * session.stuck_risk)
+
+
+def _flagged(summary: Summary, defects: Iterable[str]) -> str:
+    return _list(name for name in defects if summary.defects[name].band != "none")
+
+
+def _list(names: Iterable[str]) -> str:
+    """Each name has a space on either side, so that LIKE finds it whole."""
+    return "".join(f" {name} " for name in sorted(set(names)))
