@@ -160,10 +160,10 @@ def _gateway_app(
     token = settings.token or own_secret(settings.token_file)
     app = monitored_app(metrics, health)
     add_api(app, token, intake, sink, journal, metrics, lag)
-    add_console(app, token, journal)
+    add_console(app, token, intake, sink, journal)
     log.info("Listening on %s.", address(listener))
     if first_start:
-        log.info("Sessions are listed at %s/?token=%s", address(listener), token)
+        log.info("The console is at %s/?token=%s", address(listener), token)
     if not settings.token:
         log.info("The token is in %s.", settings.token_file)
     return app

@@ -1,0 +1,145 @@
+"""Who may see a page or post a form. A browser shows the token once, and gets a cookie that is good for nothing else."""
+
+import hmac
+import re
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from fastapi.routing import APIRoute
+from starlette.requests import ClientDisconnect
+
+from stallwatch.dashboards.console.rendering import HEADERS, here, page
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.intake import storable
+from stallwatch.streams.database import Unavailable
+from stallwatch.streams.gateway import check_token
+from stallwatch.streams.tokens import AGENT_PREFIX, matches
+
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+LOGIN_LASTS = 30 * 86400  # seconds
+MAX_FORM = 64 * 2**10
+_OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
+
+
+class Access:
+    def __init__(self, token: str) -> None:
+        self._token = token
+        # Cookies ignore ports, so two monitors on one host need different names.
+        self._cookie = f"stallwatch-{self._signed('name')[:6]}"
+
+    def guarded_route(self) -> type[APIRoute]:
+        guard = self._guard
+
+        class Guarded(APIRoute):
+            def get_route_handler(self) -> Handler:
+                return guard(super().get_route_handler())
+
+        return Guarded
+
+    def add_login(self, routes: APIRouter) -> None:
+        @routes.post("/login")
+        async def log_in(request: Request, back: str = "/") -> Response:
+            return self._log_in(request, (await form(request)).get("token", ""), back)
+
+        @routes.get("/login")
+        async def logged_in(back: str = "/") -> Response:
+            return go_back(back)
+
+        @routes.post("/logout")
+        async def log_out() -> Response:
+            response = go_back("/")
+            response.delete_cookie(self._cookie)
+            return response
+
+    def _guard(self, handler: Handler) -> Handler:
+        async def guarded(request: Request) -> Response:
+            try:
+                response = self._turn_away(request) or await handler(request)
+            except (HTTPException, UserError, RequestValidationError, ClientDisconnect) as error:
+                status, cause = _explained(error)
+                response = page(request, "error.html", status, cause=cause)
+            for name, value in HEADERS.items():
+                response.headers.setdefault(name, value)
+            return response
+
+        return guarded
+
+    def _turn_away(self, request: Request) -> Response | None:
+        posts = request.method == "POST"
+        if posts and _is_foreign(request):
+            raise HTTPException(403, "The form came from another site, so nothing was done.")
+        if posts and request.scope["route"].path == "/login":
+            return None
+        if not posts and "token" in request.query_params:
+            return self._log_in(request, request.query_params["token"], here(request, token=None))
+        expiry, _, signature = request.cookies.get(self._cookie, "").partition(".")
+        if matches(signature, self._signed(expiry)) and int(expiry) > time.time():
+            return None
+        back = request.query_params.get("back", "/") if posts else here(request)
+        try:
+            check_token(self._token, request.headers.get("authorization", ""))
+        except HTTPException as refusal:
+            return _login_form(request, back, status=refusal.status_code)
+        return None
+
+    def _log_in(self, request: Request, given: str, back: str) -> Response:
+        given = given.strip()
+        if not matches(given, self._token):
+            fault = "An agent's token cannot log in." if given.startswith(AGENT_PREFIX) else "The token is wrong."
+            return _login_form(request, back, fault)
+        expiry = str(int(time.time()) + LOGIN_LASTS)
+        response = go_back(back)
+        # Lax, so that a link in a chat or a pager opens logged in. Forms are guarded by their origin.
+        secure = request.url.scheme == "https" or request.headers.get("x-forwarded-proto") == "https"
+        value = f"{expiry}.{self._signed(expiry)}"
+        response.set_cookie(self._cookie, value, LOGIN_LASTS, httponly=True, samesite="lax", secure=secure)
+        return response
+
+    def _signed(self, text: str) -> str:
+        return hmac.new(self._token.encode(), f"console {text}".encode(), "sha256").hexdigest()
+
+
+def go_back(to: str) -> Response:
+    """Never to another site.
+
+    >>> [go_back(to).headers["location"] for to in ("/review?page=2", "//example.org", "/\\\\example.org")]
+    ['/review?page=2', '/', '/']
+    """
+    return RedirectResponse(to if _OWN_PAGE.fullmatch(to) else "/", 303)
+
+
+async def form(request: Request) -> dict[str, str]:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > MAX_FORM:
+            raise HTTPException(413, f"The form is larger than {MAX_FORM // 2**10} KiB.")
+    return {name: storable(value) for name, value in parse_qsl(body.decode(errors="replace"))}
+
+
+def _is_foreign(request: Request) -> bool:
+    """Browsers send Sec-Fetch-Site only over HTTPS and to loopback, and Origin with every POST."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site != "same-origin"
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
+def _login_form(request: Request, back: str, fault: str | None = None, status: int = 401) -> Response:
+    response = page(request, "login.html", status, back=back, fault=fault)
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _explained(error: Exception) -> tuple[int, str]:
+    if isinstance(error, HTTPException):
+        return error.status_code, error.detail
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        return 400, f"`{fault['loc'][1]}` is wrong: {fault['msg'].lower()}."
+    return 503 if isinstance(error, Unavailable) else 400, str(error)

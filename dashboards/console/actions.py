@@ -1,0 +1,31 @@
+"""What the buttons do. Each form leads back to the page that it was on."""
+
+import asyncio
+import uuid
+from datetime import UTC, datetime
+
+from fastapi import APIRouter, Request, Response
+from pydantic import ValidationError
+
+from stallwatch.dashboards.console.access import form, go_back
+from stallwatch.dashboards.console.pages import record_of
+from stallwatch.monitor.errors import UserError, first_cause
+from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.record import Verdict
+from stallwatch.streams.journal import Journal
+from stallwatch.streams.pipeline import Sink
+
+
+def add_actions(routes: APIRouter, intake: Intake, sink: Sink, journal: Journal) -> None:
+    @routes.post("/label")
+    async def label(request: Request, session: str, back: str = "/") -> Response:
+        try:
+            verdict = Verdict.model_validate({**await form(request), "session": session}, strict=False)
+        except ValidationError as error:
+            raise UserError(f"The label is wrong: {first_cause(error)}.") from None
+        record = await asyncio.to_thread(record_of, journal, session)
+        verdict.check_against(record)
+        root = await asyncio.to_thread(journal.root_of, record.session)
+        draft = {"v": 1, "id": uuid.uuid4().hex, "type": "label", "root": root, **verdict.model_dump()}
+        await sink([intake.admit(draft, datetime.now(UTC))])
+        return go_back(back)

@@ -1,0 +1,72 @@
+"""The geometry of the plots. A step is one unit wide, and a plot 100 high; the templates stretch them."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from stallwatch.dashboards.console.laps import Dot, Loop
+
+MOST_BARS = 200
+MOST_POINTS = 400
+MOST_ARCS = 60  # of a loop
+_LOUDEST_FIRST = ("failure", "edit", "run", "look", "open")
+
+
+class Bar(NamedTuple):
+    first: int
+    steps: int
+    kind: str
+    height: int
+
+
+def bars(dots: Sequence[Dot]) -> list[Bar]:
+    """Equal calls are equally high, so a loop makes a regular pattern and work a ragged one."""
+    size = math.ceil(len(dots) / MOST_BARS) or 1
+    groups = (dots[start : start + size] for start in range(0, len(dots), size))
+    return [Bar(group[0].number, len(group), _typical(group), _height(group)) for group in groups]
+
+
+def strip(dots: Sequence[Dot], room: int) -> dict[str, str]:
+    """The same for a few steps, as a path for each kind, set to the right in a plot that is `room` steps wide."""
+    paths: dict[str, str] = {}
+    for at, dot in enumerate(dots, room - len(dots)):
+        paths[dot.kind] = paths.get(dot.kind, "") + f"M{at}.5 100v-{_height([dot])}"
+    return paths
+
+
+def line(risks: Sequence[float]) -> str:
+    """Where steps share a point, it has their highest risk.
+
+    >>> line([0.1, 0.9])
+    '0,90 0.5,90 1.5,10 2,10'
+    """
+    size = math.ceil(len(risks) / MOST_POINTS)
+    groups = ((start, risks[start : start + size]) for start in range(0, len(risks), size))
+    points = [(start + len(group) / 2, round(100 - 100 * max(group), 1)) for start, group in groups]
+    return " ".join(f"{x:g},{y:g}" for x, y in [(0, points[0][1]), *points, (len(risks), points[-1][1])])
+
+
+def arcs(loop: Loop) -> str:
+    """From each lap's start to the next, hanging below the steps."""
+    starts = [lap.start for lap in loop.laps[:: math.ceil(len(loop.laps) / MOST_ARCS) or 1]]
+    return "".join(f"M{a - 0.5} 0C{a - 0.5} 120 {b - 0.5} 120 {b - 0.5} 0" for a, b in pairwise(starts))
+
+
+def ticks(steps: int) -> list[int]:
+    """
+    >>> ticks(3), ticks(84), ticks(10_000)
+    ([1, 2, 3], [1, 20, 40, 60, 80], [1, 2000, 4000, 6000, 8000, 10000])
+    """
+    every = next(size for power in range(16) for base in (1, 2, 5) if steps / (size := base * 10**power) <= 6)
+    return sorted({1, *range(every, steps + 1, every)})
+
+
+def _typical(group: Sequence[Dot]) -> str:
+    kinds = [dot.kind for dot in group]
+    return max(_LOUDEST_FIRST, key=kinds.count)
+
+
+def _height(group: Sequence[Dot]) -> int:
+    """By one call of the group, which is the same one wherever the group begins within a cycle."""
+    return 25 + int(min(dot.call for dot in group)[-2:], 16) * 75 // 255

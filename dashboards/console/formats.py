@@ -1,0 +1,117 @@
+"""Single values as text."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from markupsafe import Markup
+
+from stallwatch.client.redact import without_digests
+
+UNKNOWN = "–"
+# Control codes, and the marks that turn the direction of the text that follows.
+_INVISIBLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_QUOTED = re.compile(r"(?<!\S)`(.{1,200}?)`(?=[\s,;.:)]|$)")
+_UUID = re.compile(r"^([\da-f]{8}-[\da-f]{4})-[\da-f-]{22}")
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def visible(value: object) -> object:
+    r"""Every value passes through this on its way into a page.
+
+    >>> print(visible("\x1b[2Jtxt.\u202eexe"))
+    \x1b[2Jtxt.\u202eexe
+    """
+    if isinstance(value, Markup) or not isinstance(value, str) or value.isprintable():
+        return value
+    return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), value)
+
+
+def prose(sentence: str) -> Markup:
+    """
+    >>> prose("Ran `a <b` twice.")
+    Markup('Ran <code>a &lt;b</code> twice.')
+    """
+    parts = enumerate(_QUOTED.split(str(visible(sentence))))
+    return Markup().join(Markup("<code>%s</code>") % part if at % 2 else part for at, part in parts)
+
+
+def verbatim(value: object) -> str:
+    return without_digests(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False))
+
+
+def usd(amount: float | None) -> str:
+    """
+    >>> usd(1234.5), usd(0.004), usd(0), usd(None)
+    ('$1,234.50', '<$0.01', '$0.00', '–')
+    """
+    return UNKNOWN if amount is None else "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def number(count: int | None) -> str:
+    return UNKNOWN if count is None else f"{count:,}"
+
+
+def rounded(count: int) -> str:
+    """
+    >>> rounded(950), rounded(48_211), rounded(999_999)
+    ('950', '48.2k', '1M')
+    """
+    near = float(f"{count:.3g}")
+    size, suffix = next(unit for unit in ((1e9, "B"), (1e6, "M"), (1e3, "k"), (1, "")) if max(near, 1) >= unit[0])
+    return f"{near / size:g}{suffix}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def score(value: float | None, digits: int = 2) -> str:
+    return UNKNOWN if value is None else f"{value:.{digits}f}"
+
+
+def span(seconds: float) -> str:
+    """
+    >>> span(0.2), span(200), span(90_000)
+    ('0 s', '3 min', '25 h')
+    """
+    name, size = next((unit for unit in _UNITS if seconds >= 2 * unit[1]), _UNITS[-1])
+    return f"{int(max(0, seconds) // size)} {name}"
+
+
+def when(time: datetime | float, now: float) -> Markup:
+    moment = time.astimezone(UTC) if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
+    age = now - moment.timestamp()
+    words = "just now" if age < 10 else f"{span(age)} ago" if age < 14 * 86400 else f"{moment:%Y-%m-%d}"
+    element = Markup('<time datetime="{0:%Y-%m-%dT%H:%M:%SZ}" title="{0:%Y-%m-%d %H:%M:%S} UTC">{1}</time>')
+    return element.format(moment, words)
+
+
+def short_id(session: str) -> str:
+    """
+    >>> short_id("4f1c9a20-77aa-4b1e-9d3c-0123456789ab:a1")
+    '4f1c9a20-77aa:a1'
+    """
+    return _UUID.sub(r"\1", session)
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+_ALL: tuple[Callable[..., Any], ...] = (
+    prose,
+    verbatim,
+    usd,
+    number,
+    rounded,
+    counted,
+    score,
+    span,
+    when,
+    short_id,
+    spaced,
+)
+FILTERS = {function.__name__: function for function in _ALL}

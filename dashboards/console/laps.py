@@ -1,0 +1,78 @@
+"""Divides a stuck episode into laps: each begins where the agent comes back to the same thing."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from stallwatch.monitor.record import Alert
+from stallwatch.streams.tables import steps
+
+
+class Dot(NamedTuple):
+    """The least that is known of a step. A page reads all of a session's."""
+
+    number: int
+    kind: str
+    call: str
+    result: str | None
+
+
+DOT = steps.c[Dot._fields]
+
+# The ways in which two steps can be the same, from the strictest.
+_LIKENESSES: tuple[Callable[[Dot], Hashable], ...] = (
+    lambda dot: (dot.call, dot.result),
+    lambda dot: dot.result if dot.kind == "failure" else dot.number,
+    lambda dot: dot.call,
+    lambda dot: dot.result or dot.number,
+)
+
+
+@dataclass(frozen=True)
+class Loop:
+    alert: Alert
+    steps: range
+    laps: list[range]
+
+    def lap_of(self, step: int) -> int | None:
+        """They count from 1."""
+        number = bisect_right(self.laps, step, key=lambda lap: lap.start)
+        return number if number and step in self.laps[number - 1] else None
+
+
+def episode_of(alert: Alert, last_step: int) -> range:
+    last = last_step if alert.resolved_step is None else alert.resolved_step
+    return range(max(1, min([alert.step, *alert.related])), last + 1)
+
+
+def loop_of(alert: Alert, dots: Sequence[Dot]) -> Loop:
+    """`dots` are all the session's steps.
+
+    >>> dots = [Dot(n, "run", call, "same") for n, call in enumerate("xabababyz", 1)]
+    >>> loop_of(Alert(id="", kind="stuck", step=7, related=[2, 3, 4, 5, 6], why=""), dots).laps
+    [range(2, 4), range(4, 6), range(6, 8)]
+    """
+    episode = episode_of(alert, len(dots))
+    within, named = dots[episode.start - 1 : episode.stop - 1], {alert.step, *alert.related}
+    starts = _returns([dot for dot in within if dot.number in named], within)
+    laps = [range(start, following) for start, following in pairwise(starts)]
+    if laps:
+        usual = Counter(map(len, laps)).most_common(1)[0][0]
+        laps.append(range(starts[-1], min(starts[-1] + usual, episode.stop)))
+    return Loop(alert, episode, laps)
+
+
+def _returns(named: list[Dot], episode: Sequence[Dot]) -> list[int]:
+    counts = [Counter(map(likeness, named)) for likeness in _LIKENESSES]
+    most = [max(count.values(), default=0) for count in counts]
+    for likeness, count, top in zip(_LIKENESSES, counts, most, strict=True):
+        # The steps of a cycle share the count of a looser likeness, which must not win for that.
+        is_cycle = top >= 2 and sum(times for times in count.values() if times >= 2) >= max(most)
+        if is_cycle or top >= max(2, 0.7 * max(most)):
+            # The alert may have come in mid-lap, when some steps of the cycle are one ahead.
+            anchor = next(key for key, times in count.items() if times >= max(2, top - 1))
+            return [dot.number for dot in episode if likeness(dot) == anchor]
+    return [dot.number for dot in named]  # each try is different, as with searches that find nothing

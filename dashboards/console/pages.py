@@ -1,0 +1,99 @@
+"""The routes that only read."""
+
+import time
+from itertools import groupby, islice
+from typing import Annotated, get_args
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from pydantic import StringConstraints
+
+from stallwatch.dashboards.console import fleet, timeline
+from stallwatch.dashboards.console.history import History
+from stallwatch.dashboards.console.rendering import ASSETS, page
+from stallwatch.dashboards.console.session import SessionView
+from stallwatch.monitor.intake import storable
+from stallwatch.monitor.record import DEFECTS, AlertKind, Record
+from stallwatch.streams.gateway import NO_SUCH_SESSION
+from stallwatch.streams.journal import Journal
+from stallwatch.streams.review_queue import review_queue
+
+Steps = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,9}-[0-9]{1,9}$")]
+
+REVIEWED_AT_ONCE = 10  # sessions
+QUESTIONS_COUNTED = 500
+FEWEST_PLOTTED = 20  # labels
+AGES_AFTER = 30  # seconds for which a page without news may say the same of how long ago things were
+
+
+def add_pages(routes: APIRouter, journal: Journal) -> None:
+    @routes.get("/")
+    def sessions(request: Request, filters: Annotated[fleet.Filters, Query()]) -> Response:
+        figures = fleet.figures(journal, time.time())
+        if not figures.stored:
+            return page(request, "connect.html", is_first=True)
+        entries, more = fleet.find(journal, filters)
+        choices = {
+            "state": ["alerting", "live", "running", "waiting", "paused", "ended"],
+            "alert": [fleet.ANY, *get_args(AlertKind)],
+            "defect": [fleet.ANY, *DEFECTS],
+            **fleet.choices(journal),
+        }
+        groups = [(name, list(group)) for name, group in groupby(entries, lambda entry: entry.group)]
+        return page(
+            request, "sessions.html", figures=figures, groups=groups, more=more, filters=filters, choices=choices
+        )
+
+    @routes.get("/sessions/{id:path}")
+    def session(request: Request, id: str, show: Annotated[list[Steps], Query(default_factory=list)]) -> Response:
+        with journal.database.transaction() as connection:
+            version = History(connection, storable(id)).version()
+        headers = {"ETag": f'W/"{version}-{int(time.time() // AGES_AFTER)}"'}
+        if version and request.headers.get("if-none-match") == headers["ETag"]:
+            return Response(status_code=304, headers=headers)
+        view = SessionView(journal, record_of(journal, id), show)
+        response = page(request, "session.html", view=view, record=view.record, at_once=timeline.UNFOLDED)
+        response.headers.update(headers)
+        return response
+
+    @routes.get("/step")
+    def step(request: Request, session: str, number: Annotated[int, Query(ge=1, lt=2**53)]) -> Response:
+        with journal.database.transaction() as connection:
+            whole = History(connection, storable(session)).whole(number)
+        if not whole:
+            raise HTTPException(404, "There is no such step.")
+        return page(request, "step.html", step=whole)
+
+    @routes.get("/review")
+    def review(request: Request, skip: Annotated[int, Query(ge=0, le=QUESTIONS_COUNTED)] = 0) -> Response:
+        queue = review_queue(journal, QUESTIONS_COUNTED)
+        by_session = [(id, list(group)) for id, group in groupby(queue, lambda question: question.summary.session)]
+        cases = [
+            (SessionView(journal, record, []), questions)
+            for id, questions in islice(by_session, skip, skip + REVIEWED_AT_ONCE)
+            if (record := journal.record(id))
+        ]
+        following = skip + REVIEWED_AT_ONCE if len(by_session) > skip + REVIEWED_AT_ONCE else None
+        waiting = f"{len(queue)}{'+' * (len(queue) == QUESTIONS_COUNTED)}"
+        return page(request, "review.html", cases=cases, waiting=waiting, skip=skip, following=following)
+
+    @routes.get("/calibration")
+    def calibration(request: Request) -> Response:
+        return page(request, "calibration.html", status=journal.calibrations.status(), fewest_plotted=FEWEST_PLOTTED)
+
+    @routes.get("/connect")
+    async def connect(request: Request) -> Response:
+        return page(request, "connect.html", is_first=False)
+
+    @routes.get("/static/{name}")
+    async def asset(name: str) -> Response:
+        if name not in ASSETS:
+            raise HTTPException(404, "There is no such file.")
+        text, media_type = ASSETS[name]
+        # Its address changes with its content.
+        return Response(text, media_type=media_type, headers={"Cache-Control": "private, max-age=31536000, immutable"})
+
+
+def record_of(journal: Journal, session: str) -> Record:
+    if record := journal.record(storable(session)):
+        return record
+    raise HTTPException(404, NO_SUCH_SESSION)

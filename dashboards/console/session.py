@@ -1,0 +1,79 @@
+"""All that a session's page shows."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from stallwatch.dashboards.console import fleet, timeline
+from stallwatch.dashboards.console.history import History
+from stallwatch.dashboards.console.laps import Loop, loop_of
+from stallwatch.dashboards.console.rendering import session_url
+from stallwatch.monitor.events import Message
+from stallwatch.monitor.record import Finding, Record
+from stallwatch.streams.journal import Journal
+
+ALERTS_SHOWN = 20
+FINDINGS_SHOWN = 5  # of each kind, the latest; every finding is also shown at its step
+LAP_NAMED = 5  # steps
+
+
+class SessionView:
+    def __init__(self, journal: Journal, record: Record, wishes: Sequence[str]) -> None:
+        self.record = record
+        self.wishes = list(wishes[-timeline.UNFOLDINGS :])
+        by_urgency = sorted(record.alerts, key=lambda a: (a.label is False, a.resolved_step is not None, -a.step))
+        self.alerts = by_urgency[:ALERTS_SHOWN]
+        self.findings: dict[str, list[Finding]] = defaultdict(list)
+        self.findings_at: dict[int, list[Finding]] = defaultdict(list)
+        for finding in (*record.findings, *record.control_findings, *record.integrity_findings):
+            self.findings[finding.defect].append(finding)
+            self.findings_at[finding.step].append(finding)
+        self.sub_agents = fleet.sub_agents(journal, record.session)
+        self.family = journal.family(record.session) if self.sub_agents else []
+        with journal.database.transaction() as connection:
+            self._read(History(connection, record.session))
+
+    def _read(self, history: History) -> None:
+        self.listing = history.listing()
+        self.dots = history.dots()[: self.record.steps]  # it may have gone on since the record was read
+        stuck = (alert for alert in self.record.alerts if alert.kind == "stuck")
+        self.loops = {alert.id: loop_of(alert, self.dots) for alert in stuck}
+        marked = {number for alert in self.alerts for number in (alert.step, alert.resolved_step or 0)}
+        self.stretches = timeline.fold(self.dots, [*self.loops.values()], marked, timeline.asked_for(self.wishes))
+        unfolded = [stretch.numbers for stretch in self.stretches if not stretch.is_folded]
+        self.shown = {number for numbers in unfolded for number in numbers}
+        named = {number for alert in self.alerts if alert.id in self.loops for number in self.lap(self.loops[alert.id])}
+        self.lines = history.lines(self.shown | named)
+        self.prompts: dict[int, list[Message]] = {}
+        for numbers in unfolded or [range(1, 1)] * (not self.record.steps):
+            self.prompts |= history.prompts(numbers)
+        listed = (finding.step for name in self.findings for finding in self.latest_findings(name))
+        self.labels = history.labels({*listed, *(self.shown & self.findings_at.keys())})
+
+    @property
+    def family_usd(self) -> float | None:
+        costs = [member.cost_usd for member in self.family if member.cost_usd is not None]
+        return sum(costs) if costs else None
+
+    @property
+    def stuck_usd(self) -> float | None:
+        costs = [a.cost.usd for a in self.record.alerts if a.cost and a.cost.usd is not None and a.label is not False]
+        return sum(costs) if costs else None
+
+    def latest_findings(self, name: str) -> list[Finding]:
+        return self.findings.get(name, [])[-FINDINGS_SHOWN:]
+
+    def lap(self, loop: Loop) -> range:
+        """A short one that stands for them all: the last before the alert. Empty where they differ too much."""
+        whole = [lap for lap in loop.laps[:-1] if lap.start <= loop.alert.step]
+        alike = [lap for lap in whole if len(lap) == len(whole[-1])]
+        return whole[-1] if whole and len(whole[-1]) <= LAP_NAMED and 2 * len(alike) > len(whole) else range(0)
+
+    def link(self, first: int, last: int | None = None) -> str:
+        """To a step, unfolded with those up to `last`, or with its neighbours."""
+        if first in self.shown and (last is None or last in self.shown):
+            return f"#step-{first}"
+        wish = f"{max(1, first - 3)}-{first + 3}" if last is None else f"{first}-{last}"
+        return self.unfolding(wish) + f"#step-{first}"
+
+    def unfolding(self, wish: str) -> str:
+        return session_url(self.record.session, show=[*self.wishes, wish][-timeline.UNFOLDINGS :])
