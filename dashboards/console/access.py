@@ -1,4 +1,4 @@
-"""Who may see a page or post a form. A browser shows the token once, and gets a cookie that is good for nothing else."""
+"""Who may see a page or post a form. A browser shows the token once, and gets a cookie that opens only the console."""
 
 import hmac
 import re
