@@ -24,6 +24,7 @@ class Pair:
     spent: Spent
     result: Result | None = None
     sealed: bool = False
+    turned_away: bool = False
 
     @property
     def output(self) -> str:
@@ -102,6 +103,13 @@ class Pairing:
     @property
     def open(self) -> list[Pair]:
         return list(self._open)
+
+    def turn_away(self, call_id: str | None) -> list[Pair]:
+        """We have blocked this call, or with no id the last. What the harness says of that is no news of the task."""
+        waiting = [pair for pair in self.unanswered() if call_id in (None, pair.sighting.call_id)]
+        if waiting and (call_id or not self._delegating):
+            waiting[-1].sealed = waiting[-1].turned_away = True
+        return self._release()
 
     def unanswered(self) -> list[Pair]:
         return [pair for pair in self._open if pair.result is None and not pair.sealed]
