@@ -6,14 +6,15 @@ from stallwatch.dashboards.console.access import Access
 from stallwatch.dashboards.console.actions import add_actions
 from stallwatch.dashboards.console.pages import add_pages
 from stallwatch.monitor.intake import Intake
+from stallwatch.streams.control import Control
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.pipeline import Sink
 
 
-def add_console(app: FastAPI, token: str, intake: Intake, sink: Sink, journal: Journal) -> None:
+def add_console(app: FastAPI, token: str, intake: Intake, sink: Sink, journal: Journal, lag: float) -> None:
     access = Access(token)
     routes = APIRouter(route_class=access.guarded_route())
     add_pages(routes, journal)
-    add_actions(routes, intake, sink, journal)
+    add_actions(routes, intake, sink, journal, Control(intake, sink, journal, lag))
     access.add_login(routes)
     app.include_router(routes)

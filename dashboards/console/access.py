@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect
 from stallwatch.dashboards.console.rendering import HEADERS, here, page
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.intake import storable
+from stallwatch.streams.control import NoSuchSession, Uncontrollable
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.gateway import check_token
 from stallwatch.streams.tokens import AGENT_PREFIX, matches
@@ -24,6 +25,7 @@ Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 LOGIN_LASTS = 30 * 86400  # seconds
 MAX_FORM = 64 * 2**10
+_STATUSES: dict[type, int] = {NoSuchSession: 404, Uncontrollable: 409, Unavailable: 503}
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 
 
@@ -142,4 +144,4 @@ def _explained(error: Exception) -> tuple[int, str]:
     if isinstance(error, RequestValidationError):
         fault = error.errors()[0]
         return 400, f"`{fault['loc'][1]}` is wrong: {fault['msg'].lower()}."
-    return 503 if isinstance(error, Unavailable) else 400, str(error)
+    return _STATUSES.get(type(error), 400), str(error)

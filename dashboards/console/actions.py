@@ -12,11 +12,12 @@ from stallwatch.dashboards.console.pages import record_of
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.record import Verdict
+from stallwatch.streams.control import Command, Control
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.pipeline import Sink
 
 
-def add_actions(routes: APIRouter, intake: Intake, sink: Sink, journal: Journal) -> None:
+def add_actions(routes: APIRouter, intake: Intake, sink: Sink, journal: Journal, control: Control) -> None:
     @routes.post("/label")
     async def label(request: Request, session: str, back: str = "/") -> Response:
         try:
@@ -28,4 +29,11 @@ def add_actions(routes: APIRouter, intake: Intake, sink: Sink, journal: Journal)
         root = await asyncio.to_thread(journal.root_of, record.session)
         draft = {"v": 1, "id": uuid.uuid4().hex, "type": "label", "root": root, **verdict.model_dump()}
         await sink([intake.admit(draft, datetime.now(UTC))])
+        return go_back(back)
+
+    @routes.post("/control")
+    async def steer(request: Request, session: str, back: str = "/") -> Response:
+        fields = await form(request)
+        text = fields.get("text", "").replace("\r\n", "\n") or None
+        await control.send(session, Command.of({"action": fields.get("action"), "text": text, "by": "console"}))
         return go_back(back)

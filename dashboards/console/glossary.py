@@ -24,3 +24,17 @@ CONTROL = {
 }
 BASES = {"prior": "a prior", "people": "people's labels", "model": "a model's labels", "outcomes": "outcomes"}
 STEPS = {"look": "look", "run": "run", "edit": "edit", "failure": "failure", "open": "unanswered call"}
+# What became of a signal, and the tone in which that is said.
+SIGNALS = {
+    "pending": ("on its way", "warning"),
+    "delivered": ("delivered", ""),
+    "obeyed": ("obeyed", "pass"),
+    "ignored": ("ignored", "error"),
+    "expired": ("expired undelivered", "warning"),
+    "withdrawn": ("withdrawn", ""),
+    "failed": ("not delivered", "error"),
+    "unsupported": ("unsupported", "warning"),
+    "observed": ("not sent: only observing", ""),
+    "held_out": ("not sent: held out", ""),
+    "capped": ("not sent: over the cap", ""),
+}

@@ -7,11 +7,12 @@ from stallwatch.dashboards.console import fleet, timeline
 from stallwatch.dashboards.console.history import History
 from stallwatch.dashboards.console.laps import Loop, loop_of
 from stallwatch.dashboards.console.rendering import session_url
-from stallwatch.monitor.events import Message
+from stallwatch.monitor.events import HALTS, Message
 from stallwatch.monitor.record import Finding, Record
 from stallwatch.streams.journal import Journal
 
 ALERTS_SHOWN = 20
+SIGNALS_SHOWN = 20
 FINDINGS_SHOWN = 5  # of each kind, the latest; every finding is also shown at its step
 LAP_NAMED = 5  # steps
 
@@ -22,6 +23,8 @@ class SessionView:
         self.wishes = list(wishes[-timeline.UNFOLDINGS :])
         by_urgency = sorted(record.alerts, key=lambda a: (a.label is False, a.resolved_step is not None, -a.step))
         self.alerts = by_urgency[:ALERTS_SHOWN]
+        self.signals = record.signals[-SIGNALS_SHOWN:]
+        self.halt = next((s for s in reversed(record.signals) if s.open and s.action in HALTS), None)
         self.findings: dict[str, list[Finding]] = defaultdict(list)
         self.findings_at: dict[int, list[Finding]] = defaultdict(list)
         for finding in (*record.findings, *record.control_findings, *record.integrity_findings):
@@ -38,6 +41,7 @@ class SessionView:
         stuck = (alert for alert in self.record.alerts if alert.kind == "stuck")
         self.loops = {alert.id: loop_of(alert, self.dots) for alert in stuck}
         marked = {number for alert in self.alerts for number in (alert.step, alert.resolved_step or 0)}
+        marked |= {signal.step for signal in self.signals}
         self.stretches = timeline.fold(self.dots, [*self.loops.values()], marked, timeline.asked_for(self.wishes))
         unfolded = [stretch.numbers for stretch in self.stretches if not stretch.is_folded]
         self.shown = {number for numbers in unfolded for number in numbers}

@@ -160,7 +160,7 @@ def _gateway_app(
     token = settings.token or own_secret(settings.token_file)
     app = monitored_app(metrics, health)
     add_api(app, token, intake, sink, journal, metrics, lag)
-    add_console(app, token, intake, sink, journal)
+    add_console(app, token, intake, sink, journal, lag)
     log.info("Listening on %s.", address(listener))
     if first_start:
         log.info("The console is at %s/?token=%s", address(listener), token)
