@@ -25,8 +25,9 @@ from stallwatch.monitor.steering.ladder import Occasion, Steering
 from stallwatch.monitor.steering.replies import BEFORE_A_CALL
 from stallwatch.monitor.steps import Step, StepView, summary_of
 from stallwatch.monitor.stuck.episodes import Episodes
-from stallwatch.monitor.text import excerpt
 from stallwatch.monitor.watching import Watching
+
+PROMPT_KEPT = 600  # characters
 
 
 @dataclass
@@ -100,7 +101,7 @@ class Session:
         if self._parent is None and event.parent:
             self._parent, self.root = event.parent, event.family
         if not self.prompt and isinstance(event, events.Message) and event.role == "user":
-            self.prompt = excerpt(event.text, 200)
+            self.prompt = event.text[:PROMPT_KEPT]
         if heard := self.activity.follow(event):
             self.alerts.end_silence(self.steps)
         behind = self._pairing.joining.is_behind(event.origin)

@@ -1,5 +1,6 @@
 """What the console finds sessions and steps by, so that no page has to read a whole session or all sessions."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -21,6 +22,7 @@ ENDED, LIVE, ALERTING = 0, 100, 1000
 """The ranks at which these kinds of session begin."""
 LONGEST_CALL = 160
 LONGEST_FACT = 200  # of those that are filtered by
+_WRAPPER = re.compile(r"^\s{0,20}</?[a-z_-]{1,40}>|</[a-z_-]{1,40}>\s{0,20}$", re.MULTILINE)
 
 
 def step_row(session: str, pair: Pair, reading: Reading) -> Row:
@@ -49,7 +51,8 @@ def open_step_rows(session: Session) -> list[Row]:
 def listing_row(session: Session, summary: Summary) -> Row:
     alerts = [alert for alert in session.alerts.latest if alert.label is not False]
     facts = {"harness": summary.harness, "config": summary.config, "project": summary.tags.get("project")}
-    searched = (session.id, session.prompt, summary.config, summary.model, summary.task, *summary.tags.values())
+    names = (session.id, summary.config, summary.model, summary.task, *summary.tags.values())
+    about, told = (name and name[:256] for name in names), (alert.why for alert in alerts[-2:])
     return {
         "session": session.id,
         "parent": summary.parent,
@@ -57,11 +60,11 @@ def listing_row(session: Session, summary: Summary) -> Row:
         "active": session.activity.last,
         "steps": summary.steps,
         "state": summary.state,
-        "title": session.prompt,
+        "title": _title(session.prompt or ""),
         **{name: fact and fact[:LONGEST_FACT] for name, fact in facts.items()},
         "alerts": _list(alert.kind for alert in alerts),
         "defects": _flagged(summary, summary.defects),
-        "words": " ".join(text[:256] for text in (*searched, *(a.why for a in alerts[-2:])) if text).casefold(),
+        "words": " ".join(" ".join(filter(None, (*about, session.prompt, *told))).casefold().split()),
     }
 
 
@@ -84,6 +87,16 @@ def _replace(database: Database, connection: Connection, table: Table, rows: Seq
     insert, key = database.insert(table), table.primary_key.columns.keys()
     changes = {name: insert.excluded[name] for name in rows[0] if name not in key}
     connection.execute(insert.on_conflict_do_update(index_elements=key, set_=changes), rows)
+
+
+def _title(prompt: str) -> str | None:
+    r"""Harnesses wrap a task in tags, and lead up to it in lines that are the same for every task.
+
+    >>> _title("<task>\nConsider this issue:\n# Totals are a cent off\nTo reproduce…")
+    'Totals are a cent off'
+    """
+    lines = [line for line in (raw.strip().lstrip("# ") for raw in _WRAPPER.sub("\n", prompt).splitlines()) if line]
+    return excerpt(next((line for line in lines if not line.endswith(":")), prompt), LONGEST_CALL) or None
 
 
 def _kind(pair: Pair, reading: Reading) -> str:

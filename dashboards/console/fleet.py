@@ -1,8 +1,7 @@
-"""The list of sessions, and the figures above it."""
+"""The list of sessions, and how many there are."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -10,8 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Select, and_, bindparam, func,
 
 from stallwatch.dashboards.console.laps import DOT, Dot, episode_of
 from stallwatch.monitor.intake import storable
-from stallwatch.monitor.record import Alert, State, Summary, Total
-from stallwatch.monitor.spend import total
+from stallwatch.monitor.record import Alert, State, Summary
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.outline import ALERTING, ENDED, LONGEST_FACT
 from stallwatch.streams.tables import alerts, listings, sessions, steps
@@ -75,13 +73,10 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Figures:
+class Counts:
     stored: int
     alerting: int
     live: dict[State, int]
-    today: Total
-    stuck_usd: float | None
-    episodes: int
 
 
 def find(journal: Journal, filters: Filters) -> tuple[list[Entry], bool]:
@@ -105,21 +100,14 @@ def choices(journal: Journal) -> dict[str, list[str]]:
     return {name: sorted({row[name] for row in rows if row[name]}, key=str.casefold)[:200] for name in FACTS}
 
 
-def figures(journal: Journal, now: float) -> Figures:
-    day = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%d}"
+def counts(journal: Journal) -> Counts:
     live = select(listings.c.state, func.count()).where(listings.c.rank > ENDED, _STANDS_ALONE)
     count = select(func.count()).select_from(listings)
-    today = total(day, journal.days(since=day).values())
     with journal.database.transaction() as connection:
-        costs = _episode_costs(connection, since=now - now % 86400)
-        known = [cost for cost in costs if cost is not None]
-        return Figures(
+        return Counts(
             stored=connection.scalars(count).one(),
             alerting=connection.scalars(count.where(listings.c.rank >= ALERTING)).one(),
             live={state: number for state, number in connection.execute(live.group_by(listings.c.state))},
-            today=today,
-            stuck_usd=sum(known) if known or (not costs and today.cost_usd is not None) else None,
-            episodes=len(costs),
         )
 
 
@@ -146,14 +134,14 @@ def _entries(journal: Journal, query: Select[*tuple[Any, ...]]) -> list[Entry]:
         bodies = _grouped(connection, select(sessions.c.id, sessions.c.summary).where(sessions.c.id.in_(ids)))
         raised = _grouped(connection, select(alerts.c.session, alerts.c.body).where(alerts.c.session.in_(ids)))
         children = select(listings.c.parent, func.count()).where(listings.c.parent.in_(ids)).group_by(listings.c.parent)
-        counts = {parent: number for parent, number in connection.execute(children)}
+        sizes = {parent: number for parent, number in connection.execute(children)}
         return [
             Entry(
                 summary=Summary.model_validate_json(bodies[row.session][0]),
                 title=row.title,
                 rank=row.rank,
                 active=row.active,
-                sub_agents=counts.get(row.session, 0),
+                sub_agents=sizes.get(row.session, 0),
                 alerts=[a for a in map(Alert.model_validate_json, raised[row.session]) if a.label is not False],
                 last_steps=[
                     Dot(*step) for step in connection.execute(_LAST, {"id": row.session, "after": row.steps - STRIP})
@@ -168,28 +156,3 @@ def _grouped(connection: Connection, query: Select[Any, Any]) -> dict[str, list[
     for key, value in connection.execute(query):
         groups[key].append(value)
     return groups
-
-
-def _episode_costs(connection: Connection, since: float) -> list[float | None]:
-    """Of each stuck episode that went on after that time, what it has cost since."""
-    recent = (listings.c.rank > ENDED) | ((listings.c.rank == ENDED) & (listings.c.active >= since))
-    stuck = select(listings.c.session).where(recent, _condition("alert", "stuck"))
-    query = select(alerts.c.session, alerts.c.body, sessions.c.began).join(sessions, sessions.c.id == alerts.c.session)
-    costs: list[float | None] = []
-    for session, body, began in connection.execute(query.where(alerts.c.session.in_(stuck))).all():
-        alert = Alert.model_validate_json(body)
-        if alert.kind != "stuck" or alert.label is False or not alert.cost:
-            continue
-        before = 0 if began >= since else _cost_before(connection, session, alert, since)
-        if before is not None:
-            costs.append(None if alert.cost.usd is None else max(0, alert.cost.usd - before))
-    return costs
-
-
-def _cost_before(connection: Connection, session: str, alert: Alert, time: float) -> float | None:
-    """None if the episode was over by then."""
-    episode = episode_of(alert, 2**53)
-    within = (steps.c.session == session) & steps.c.number.between(episode.start, episode.stop - 1)
-    first = select(func.coalesce(steps.c.usd_before, 0)).where(within).order_by(steps.c.number).limit(1)
-    later: float | None = connection.scalar(first.where(steps.c.happened >= time))
-    return None if later is None else later - connection.scalars(first).one()

@@ -13,7 +13,7 @@ from stallwatch.client.redact import without_digests
 UNKNOWN = "–"
 # Control codes, and the marks that turn the direction of the text that follows.
 _INVISIBLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_QUOTED = re.compile(r"(?<!\S)`(.{1,200}?)`(?=[\s,;.:)]|$)")
+_QUOTED = re.compile(r"(?<![^\s(])`(.{1,200}?)`(?=[\s,;.:)]|$)")
 _UUID = re.compile(r"^([\da-f]{8}-[\da-f]{4})-[\da-f-]{22}")
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
@@ -75,9 +75,9 @@ def score(value: float | None, digits: int = 2) -> str:
 def span(seconds: float) -> str:
     """
     >>> span(0.2), span(200), span(90_000)
-    ('0 s', '3 min', '25 h')
+    ('0 s', '3 min', '1 d')
     """
-    name, size = next((unit for unit in _UNITS if seconds >= 2 * unit[1]), _UNITS[-1])
+    name, size = next((unit for unit in _UNITS if seconds >= unit[1]), _UNITS[-1])
     return f"{int(max(0, seconds) // size)} {name}"
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import median_low
 from typing import NamedTuple
 
 from stallwatch.monitor.record import Alert
@@ -58,11 +59,19 @@ def loop_of(alert: Alert, dots: Sequence[Dot]) -> Loop:
     episode = episode_of(alert, len(dots))
     within, named = dots[episode.start - 1 : episode.stop - 1], {alert.step, *alert.related}
     starts = _returns([dot for dot in within if dot.number in named], within)
-    laps = [range(start, following) for start, following in pairwise(starts)]
-    if laps:
-        usual = Counter(map(len, laps)).most_common(1)[0][0]
-        laps.append(range(starts[-1], min(starts[-1] + usual, episode.stop)))
-    return Loop(alert, episode, laps)
+    if len(starts) < 2:
+        return Loop(alert, episode, [])
+    usual = median_low(following - start for start, following in pairwise(starts))
+    # An agent that comes back only after long has done something else in between.
+    laps = [range(a, b if b - a <= 2 * usual + 1 else a + usual) for a, b in pairwise(starts)]
+    return Loop(alert, episode, [*laps, range(starts[-1], min(starts[-1] + usual, episode.stop))])
+
+
+def echoes(dots: Sequence[Dot]) -> dict[int, int]:
+    """For each step that repeats a call with its result, the first that had them."""
+    first: dict[tuple[str, str], int] = {}
+    found = {dot.number: first.setdefault((dot.call, dot.result), dot.number) for dot in dots if dot.result}
+    return {number: original for number, original in found.items() if original != number}
 
 
 def _returns(named: list[Dot], episode: Sequence[Dot]) -> list[int]:

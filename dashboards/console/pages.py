@@ -11,6 +11,7 @@ from stallwatch.dashboards.console import fleet, timeline
 from stallwatch.dashboards.console.history import History
 from stallwatch.dashboards.console.rendering import ASSETS, page
 from stallwatch.dashboards.console.session import SessionView
+from stallwatch.dashboards.console.spending import spending_today
 from stallwatch.monitor.intake import storable
 from stallwatch.monitor.record import DEFECTS, AlertKind, Record
 from stallwatch.streams.gateway import NO_SUCH_SESSION
@@ -28,8 +29,8 @@ AGES_AFTER = 30  # seconds for which a page without news may say the same of how
 def add_pages(routes: APIRouter, journal: Journal) -> None:
     @routes.get("/")
     def sessions(request: Request, filters: Annotated[fleet.Filters, Query()]) -> Response:
-        figures = fleet.figures(journal, time.time())
-        if not figures.stored:
+        counts = fleet.counts(journal)
+        if not counts.stored:
             return page(request, "connect.html", is_first=True)
         entries, more = fleet.find(journal, filters)
         choices = {
@@ -40,7 +41,14 @@ def add_pages(routes: APIRouter, journal: Journal) -> None:
         }
         groups = [(name, list(group)) for name, group in groupby(entries, lambda entry: entry.group)]
         return page(
-            request, "sessions.html", figures=figures, groups=groups, more=more, filters=filters, choices=choices
+            request,
+            "sessions.html",
+            counts=counts,
+            spending=spending_today(journal, time.time()),
+            groups=groups,
+            more=more,
+            filters=filters,
+            choices=choices,
         )
 
     @routes.get("/sessions/{id:path}")

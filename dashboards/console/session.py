@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from stallwatch.dashboards.console import fleet, timeline
 from stallwatch.dashboards.console.history import History
-from stallwatch.dashboards.console.laps import Loop, loop_of
+from stallwatch.dashboards.console.laps import Loop, echoes, loop_of
 from stallwatch.dashboards.console.rendering import session_url
 from stallwatch.monitor.events import HALTS, Message
 from stallwatch.monitor.record import Finding, Record
@@ -38,6 +38,7 @@ class SessionView:
     def _read(self, history: History) -> None:
         self.listing = history.listing()
         self.dots = history.dots()[: self.record.steps]  # it may have gone on since the record was read
+        self.echoes = echoes(self.dots)
         stuck = (alert for alert in self.record.alerts if alert.kind == "stuck")
         self.loops = {alert.id: loop_of(alert, self.dots) for alert in stuck}
         marked = {number for alert in self.alerts for number in (alert.step, alert.resolved_step or 0)}
@@ -52,6 +53,10 @@ class SessionView:
             self.prompts |= history.prompts(numbers)
         listed = (finding.step for name in self.findings for finding in self.latest_findings(name))
         self.labels = history.labels({*listed, *(self.shown & self.findings_at.keys())})
+
+    @property
+    def title(self) -> str | None:
+        return self.listing.title if self.listing else None
 
     @property
     def family_usd(self) -> float | None:
