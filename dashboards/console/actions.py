@@ -29,7 +29,7 @@ def add_actions(routes: APIRouter, intake: Intake, sink: Sink, journal: Journal,
         root = await asyncio.to_thread(journal.root_of, record.session)
         draft = {"v": 1, "id": uuid.uuid4().hex, "type": "label", "root": root, **verdict.model_dump()}
         await sink([intake.admit(draft, datetime.now(UTC))])
-        return go_back(back)
+        return Response(status_code=204) if request.headers.get("prefer") == "return=minimal" else go_back(back)
 
     @routes.post("/control")
     async def steer(request: Request, session: str, back: str = "/") -> Response:

@@ -34,7 +34,8 @@ class History:
     def version(self) -> int | None:
         """It grows with every event of the family. None if there is no such session."""
         root = select(sessions.c.root).where(sessions.c.id == self._session).scalar_subquery()
-        return self._connection.scalar(select(func.sum(sessions.c.seq)).where(sessions.c.root == root))
+        total: int | None = self._connection.scalar(select(func.sum(sessions.c.seq)).where(sessions.c.root == root))
+        return total
 
     def listing(self) -> Row[*tuple[Any, ...]] | None:
         return self._connection.execute(select(listings).filter_by(session=self._session)).first()

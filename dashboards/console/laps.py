@@ -22,6 +22,7 @@ class Dot(NamedTuple):
 
 
 DOT = steps.c[Dot._fields]
+REACH = 30  # steps within which a later loop must show itself
 
 # The ways in which two steps can be the same, from the strictest.
 _LIKENESSES: tuple[Callable[[Dot], Hashable], ...] = (
@@ -37,6 +38,8 @@ class Loop:
     alert: Alert
     steps: range
     laps: list[range]
+    own_laps: int
+    """How many of them, from the first, are of the loop that the alert tells of."""
 
     def lap_of(self, step: int) -> int | None:
         """They count from 1."""
@@ -59,12 +62,15 @@ def loop_of(alert: Alert, dots: Sequence[Dot]) -> Loop:
     episode = episode_of(alert, len(dots))
     within, named = dots[episode.start - 1 : episode.stop - 1], {alert.step, *alert.related}
     starts = _returns([dot for dot in within if dot.number in named], within)
-    if len(starts) < 2:
-        return Loop(alert, episode, [])
-    usual = median_low(following - start for start, following in pairwise(starts))
-    # An agent that comes back only after long has done something else in between.
-    laps = [range(a, b if b - a <= 2 * usual + 1 else a + usual) for a, b in pairwise(starts)]
-    return Loop(alert, episode, [*laps, range(starts[-1], min(starts[-1] + usual, episode.stop))])
+    laps = _laps(starts, episode.stop)
+    own_laps = len(laps)
+    # An episode outlasts its first loop where the agent goes on to another.
+    at = laps[-1].stop if laps else alert.step + 1
+    while at < episode.stop:
+        later = _laps(_next_returns(dots, at, episode.stop), episode.stop)
+        laps += later
+        at = later[-1].stop if later else at + REACH // 2
+    return Loop(alert, episode, laps, own_laps)
 
 
 def echoes(dots: Sequence[Dot]) -> dict[int, int]:
@@ -85,3 +91,27 @@ def _returns(named: list[Dot], episode: Sequence[Dot]) -> list[int]:
             anchor = next(key for key, times in count.items() if times >= max(2, top - 1))
             return [dot.number for dot in episode if likeness(dot) == anchor]
     return [dot.number for dot in named]  # each try is different, as with searches that find nothing
+
+
+def _next_returns(dots: Sequence[Dot], start: int, stop: int) -> list[int]:
+    """No alert vouches for these, so only the strict likenesses count."""
+    near = dots[start - 1 : min(start + REACH, stop) - 1]
+    for likeness in _LIKENESSES[:2]:
+        anchor, times = Counter(map(likeness, near)).most_common(1)[0]
+        if times >= 3:
+            starts: list[int] = []
+            for number in range(start, stop):
+                if starts and number - starts[-1] > REACH:
+                    break
+                starts += [number] * (likeness(dots[number - 1]) == anchor)
+            return starts
+    return []
+
+
+def _laps(starts: list[int], stop: int) -> list[range]:
+    if len(starts) < 2:
+        return []
+    usual = median_low(following - start for start, following in pairwise(starts))
+    # An agent that comes back only after long has done something else in between.
+    laps = [range(a, b if b - a <= 2 * usual + 1 else a + usual) for a, b in pairwise(starts)]
+    return [*laps, range(starts[-1], min(starts[-1] + usual, stop))]

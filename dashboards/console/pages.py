@@ -1,27 +1,22 @@
 """The routes that only read."""
 
 import time
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Annotated, get_args
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
-from pydantic import StringConstraints
 
 from stallwatch.dashboards.console import fleet, timeline
 from stallwatch.dashboards.console.history import History
 from stallwatch.dashboards.console.rendering import ASSETS, page
+from stallwatch.dashboards.console.review import review_after
 from stallwatch.dashboards.console.session import SessionView
 from stallwatch.dashboards.console.spending import spending_today
 from stallwatch.monitor.intake import storable
 from stallwatch.monitor.record import DEFECTS, AlertKind, Record
 from stallwatch.streams.gateway import NO_SUCH_SESSION
 from stallwatch.streams.journal import Journal
-from stallwatch.streams.review_queue import review_queue
 
-Steps = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,9}-[0-9]{1,9}$")]
-
-REVIEWED_AT_ONCE = 10  # sessions
-QUESTIONS_COUNTED = 500
 FEWEST_PLOTTED = 20  # labels
 AGES_AFTER = 30  # seconds for which a page without news may say the same of how long ago things were
 
@@ -52,13 +47,13 @@ def add_pages(routes: APIRouter, journal: Journal) -> None:
         )
 
     @routes.get("/sessions/{id:path}")
-    def session(request: Request, id: str, show: Annotated[list[Steps], Query(default_factory=list)]) -> Response:
+    def session(request: Request, id: str, wishes: Annotated[timeline.Wishes, Query()]) -> Response:
         with journal.database.transaction() as connection:
             version = History(connection, storable(id)).version()
         headers = {"ETag": f'W/"{version}-{int(time.time() // AGES_AFTER)}"'}
         if version and request.headers.get("if-none-match") == headers["ETag"]:
             return Response(status_code=304, headers=headers)
-        view = SessionView(journal, record_of(journal, id), show)
+        view = SessionView(journal, record_of(journal, id), wishes)
         response = page(request, "session.html", view=view, record=view.record, at_once=timeline.UNFOLDED)
         response.headers.update(headers)
         return response
@@ -72,17 +67,8 @@ def add_pages(routes: APIRouter, journal: Journal) -> None:
         return page(request, "step.html", step=whole)
 
     @routes.get("/review")
-    def review(request: Request, skip: Annotated[int, Query(ge=0, le=QUESTIONS_COUNTED)] = 0) -> Response:
-        queue = review_queue(journal, QUESTIONS_COUNTED)
-        by_session = [(id, list(group)) for id, group in groupby(queue, lambda question: question.summary.session)]
-        cases = [
-            (SessionView(journal, record, []), questions)
-            for id, questions in islice(by_session, skip, skip + REVIEWED_AT_ONCE)
-            if (record := journal.record(id))
-        ]
-        following = skip + REVIEWED_AT_ONCE if len(by_session) > skip + REVIEWED_AT_ONCE else None
-        waiting = f"{len(queue)}{'+' * (len(queue) == QUESTIONS_COUNTED)}"
-        return page(request, "review.html", cases=cases, waiting=waiting, skip=skip, following=following)
+    def review(request: Request, after: str = "") -> Response:
+        return page(request, "review.html", review=review_after(journal, storable(after)))
 
     @routes.get("/calibration")
     def calibration(request: Request) -> Response:

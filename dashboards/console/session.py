@@ -1,7 +1,6 @@
 """All that a session's page shows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 from stallwatch.dashboards.console import fleet, timeline
 from stallwatch.dashboards.console.history import History
@@ -18,9 +17,9 @@ LAP_NAMED = 5  # steps
 
 
 class SessionView:
-    def __init__(self, journal: Journal, record: Record, wishes: Sequence[str]) -> None:
+    def __init__(self, journal: Journal, record: Record, wishes: timeline.Wishes) -> None:
         self.record = record
-        self.wishes = list(wishes[-timeline.UNFOLDINGS :])
+        self._wishes = wishes
         by_urgency = sorted(record.alerts, key=lambda a: (a.label is False, a.resolved_step is not None, -a.step))
         self.alerts = by_urgency[:ALERTS_SHOWN]
         self.signals = record.signals[-SIGNALS_SHOWN:]
@@ -43,7 +42,7 @@ class SessionView:
         self.loops = {alert.id: loop_of(alert, self.dots) for alert in stuck}
         marked = {number for alert in self.alerts for number in (alert.step, alert.resolved_step or 0)}
         marked |= {signal.step for signal in self.signals}
-        self.stretches = timeline.fold(self.dots, [*self.loops.values()], marked, timeline.asked_for(self.wishes))
+        self.stretches = timeline.fold(self.dots, [*self.loops.values()], marked, self._wishes.steps)
         unfolded = [stretch.numbers for stretch in self.stretches if not stretch.is_folded]
         self.shown = {number for numbers in unfolded for number in numbers}
         named = {number for alert in self.alerts if alert.id in self.loops for number in self.lap(self.loops[alert.id])}
@@ -73,7 +72,7 @@ class SessionView:
 
     def lap(self, loop: Loop) -> range:
         """A short one that stands for them all: the last before the alert. Empty where they differ too much."""
-        whole = [lap for lap in loop.laps[:-1] if lap.start <= loop.alert.step]
+        whole = [lap for lap in loop.laps[: loop.own_laps - 1] if lap.start <= loop.alert.step]
         alike = [lap for lap in whole if len(lap) == len(whole[-1])]
         return whole[-1] if whole and len(whole[-1]) <= LAP_NAMED and 2 * len(alike) > len(whole) else range(0)
 
@@ -82,7 +81,5 @@ class SessionView:
         if first in self.shown and (last is None or last in self.shown):
             return f"#step-{first}"
         wish = f"{max(1, first - 3)}-{first + 3}" if last is None else f"{first}-{last}"
-        return self.unfolding(wish) + f"#step-{first}"
-
-    def unfolding(self, wish: str) -> str:
-        return session_url(self.record.session, show=[*self.wishes, wish][-timeline.UNFOLDINGS :])
+        show = [*self._wishes.show, wish][-timeline.UNFOLDINGS :]
+        return f"{session_url(self.record.session, show=show)}#step-{first}"

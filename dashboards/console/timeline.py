@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Annotated
+
+from pydantic import BaseModel, Field
 
 from stallwatch.dashboards.console.laps import Dot, Loop
 
@@ -40,13 +43,21 @@ class Stretch:
         return [number for number, lap in enumerate(self.loop.laps, 1) if lap.start in numbers] if self.loop else []
 
 
-def asked_for(wishes: Sequence[str]) -> list[range]:
+class Wishes(BaseModel):
     """
-    >>> asked_for(["7-9", "100-9000"])
-    [range(7, 10), range(100, 300)]
+    >>> Wishes(show=["7-9", "100-9000"], keep=[42]).steps
+    [range(7, 10), range(100, 300), range(42, 43)]
     """
-    bounds = (map(int, wish.split("-")) for wish in wishes[-UNFOLDINGS:])
-    return [range(first, last + 1)[:UNFOLDED] for first, last in bounds]
+
+    show: list[Annotated[str, Field(pattern=r"^[0-9]{1,9}-[0-9]{1,9}$")]] = []
+    """What was unfolded."""
+    keep: list[int] = []
+    """The steps that the reader has open, which must not fold as the session goes on."""
+
+    @property
+    def steps(self) -> list[range]:
+        bounds = (map(int, wish.split("-")) for wish in self.show[-UNFOLDINGS:])
+        return [range(a, b + 1)[:UNFOLDED] for a, b in bounds] + [range(n, n + 1) for n in self.keep[-UNFOLDED:]]
 
 
 def fold(dots: Sequence[Dot], loops: Sequence[Loop], marked: Iterable[int], asked: Iterable[range]) -> list[Stretch]:

@@ -7,13 +7,13 @@ const UNSEEN_EVERY = 30; // seconds, in a tab that is not shown
 let version, timer, newest = 0;
 
 // Unlike fetch, it parses the answer itself, so no text is ever handed to the page as HTML.
-function request(address, { form, unless } = {}) {
+function request(address, { form, headers = {} } = {}) {
   return new Promise((resolve) => {
     const call = new XMLHttpRequest();
     call.open(form ? "POST" : "GET", address);
     call.responseType = "document";
     call.timeout = 30_000;
-    if (unless) call.setRequestHeader("If-None-Match", unless);
+    for (const [name, value] of Object.entries(headers)) if (value) call.setRequestHeader(name, value);
     call.onloadend = () => resolve(call);
     call.send(form);
   });
@@ -24,9 +24,10 @@ function morph(old, fresh) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return;
   }
-  if (old.dataset.from || old.matches("select:focus")) return;
+  if (old.dataset.from) return;
   for (const { name } of [...old.attributes]) if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  if (old.matches("select:focus")) return;
   // A node is known again by its id or, without one, by its place among those of its name.
   const keyed = (parent, seen = {}) =>
     new Map([...parent.childNodes].map((node) => [node.id || node.nodeName + (seen[node.nodeName] = -~seen[node.nodeName]), node]));
@@ -36,6 +37,8 @@ function morph(old, fresh) {
   for (const [key, node] of want) {
     const kept = have.get(key)?.parentNode && have.get(key);
     if (kept) morph(kept, node);
+    // An element that is moved loses its scrolling, so the spaces around it are moved instead.
+    while (kept instanceof Element && next instanceof Text) next = next.nextSibling;
     if (kept && kept === next) next = next.nextSibling;
     else old.insertBefore(kept || node, next);
   }
@@ -43,13 +46,12 @@ function morph(old, fresh) {
 
 function show(call) {
   const focused = document.activeElement, home = focused.closest("[id]")?.id;
-  const place = rows().indexOf(focused.closest(".case")?.querySelector("[data-row]"));
   morph(main, call.response.querySelector("main"));
   document.title = call.response.title;
   version = call.getResponseHeader("ETag");
-  // What had the focus may have moved to another list, or have been answered.
+  // What had the focus may have moved to another list.
   if (document.activeElement !== focused) {
-    const heir = focused.isConnected ? focused : document.getElementById(home)?.querySelector("[data-row]") ?? rows()[place];
+    const heir = focused.isConnected ? focused : document.getElementById(home)?.querySelector("[data-row]");
     heir?.focus({ preventScroll: true });
   }
   fillOpenSteps();
@@ -64,13 +66,19 @@ async function load(address, options = {}) {
   if (!options.unasked) notice.textContent = call.status === 200 ? "" : causeOf(call);
   if (number !== newest) return;
   if (call.status === 200) show(call);
-  if (call.status === 200 && !options.form && !options.unasked) history.replaceState(null, "", address);
+  if (call.status === 200 && options.becomes) history.replaceState(null, "", options.becomes);
   if (!options.form) showPulse(call.status === 200 || call.status === 304);
   schedule(performance.now() - began);
 }
 
 const causeOf = (call) => call.response?.getElementById("cause")?.textContent ?? "stallwatch does not answer. Try again.";
-const refresh = () => load(location.href, { unless: version, unasked: true });
+const refresh = () => load(keepingOpenSteps(location), { headers: { "If-None-Match": version }, unasked: true });
+
+function keepingOpenSteps({ pathname, search }) {
+  const query = new URLSearchParams(search);
+  for (const step of main.querySelectorAll(".step:has([open], :focus)")) query.append("keep", step.id.replace("step-", ""));
+  return `${pathname}?${query}`;
+}
 
 function schedule(took = 0) {
   // A slow page is asked for less often, so that it takes a fifth of the server's time at most.
@@ -96,7 +104,16 @@ const rows = () => [...main.querySelectorAll("[data-row]")];
 
 function filter(form) {
   const given = [...new FormData(form)].filter(([, value]) => value);
-  load(given.length ? `/?${new URLSearchParams(given)}` : "/");
+  const address = given.length ? `/?${new URLSearchParams(given)}` : "/";
+  load(address, { becomes: address });
+}
+
+// A question stays in its place once it is answered, so that the answer can be changed.
+async function answer(address, form, button) {
+  const call = await request(address, { form, headers: { Prefer: "return=minimal" } });
+  if (call.status === 401) return location.reload();
+  notice.textContent = call.status === 204 ? "" : causeOf(call);
+  if (call.status === 204) for (const other of button.form.querySelectorAll("button")) other.ariaPressed = other === button;
 }
 
 main.addEventListener("toggle", fillOpenSteps, true);
@@ -111,8 +128,11 @@ main.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (form.id === "filters") return filter(form);
   const fields = new URLSearchParams(new FormData(form, event.submitter));
-  form.closest("[popover]")?.hidePopover();
-  await load(form.getAttribute("action"), { form: fields });
+  const address = new URL(form.getAttribute("action"), location);
+  if (form.closest(".question")) return answer(address, fields, event.submitter);
+  address.searchParams.set("back", keepingOpenSteps(location));
+  if (form.popover) form.hidePopover();
+  await load(address, { form: fields });
   if (!notice.textContent) form.reset();
 });
 main.addEventListener("click", async (event) => {
@@ -120,7 +140,7 @@ main.addEventListener("click", async (event) => {
   if (!link || event.metaKey || event.ctrlKey) return;
   event.preventDefault();
   const first = link.dataset.unfolds;
-  await load(link.pathname + link.search);
+  await load(keepingOpenSteps(link), { becomes: link.pathname + link.search });
   document.getElementById(first)?.querySelector("[data-row]").focus();
 });
 notice.addEventListener("click", () => notice.replaceChildren());
