@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from sqlalchemy import Connection, Table, bindparam, select, update
@@ -22,7 +23,8 @@ ENDED, LIVE, ALERTING = 0, 100, 1000
 """The ranks at which these kinds of session begin."""
 LONGEST_CALL = 160
 LONGEST_FACT = 200  # of those that are filtered by
-_WRAPPER = re.compile(r"^\s{0,20}</?[a-z_-]{1,40}>|</[a-z_-]{1,40}>\s{0,20}$", re.MULTILINE)
+_LIST_ITEM = re.compile(r"[-*] |\d{1,2}[.)] ")
+_WRAPPER = re.compile(r"^<!--.{0,200}-->$|^\s{0,20}</?[a-z_-]{1,40}>|</[a-z_-]{1,40}>\s{0,20}$", re.MULTILINE)
 
 
 def step_row(session: str, pair: Pair, reading: Reading) -> Row:
@@ -96,7 +98,8 @@ def _title(prompt: str) -> str | None:
     'Totals are a cent off'
     """
     lines = [line for line in (raw.strip().lstrip("# ") for raw in _WRAPPER.sub("\n", prompt).splitlines()) if line]
-    return excerpt(next((line for line in lines if not line.endswith(":")), prompt), LONGEST_CALL) or None
+    own = (line for line, after in pairwise([*lines, "- "]) if not line.endswith(":") or _LIST_ITEM.match(after))
+    return excerpt(next(own, prompt), LONGEST_CALL) or None
 
 
 def _kind(pair: Pair, reading: Reading) -> str:

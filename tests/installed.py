@@ -10,6 +10,7 @@ from importlib.resources import files
 def main():
     assert "site-packages" in str(files("stallwatch"))
     assert "StallwatchSessionStuck" in (files("stallwatch.dashboards") / "prometheus/rules.yml").read_text()
+    assert (files("stallwatch.dashboards") / "console/templates/session/timeline.html").is_file()
     command = [sys.executable, "-m", "stallwatch", "watch", "--demo", "--port", "0"]
     with (
         tempfile.TemporaryDirectory() as home,

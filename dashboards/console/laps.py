@@ -41,6 +41,11 @@ class Loop:
     own_laps: int
     """How many of them, from the first, are of the loop that the alert tells of."""
 
+    @property
+    def start(self) -> int:
+        """Where a reader should begin. The episode may have begun with a side sign, long before."""
+        return self.laps[0].start if self.own_laps else self.steps.start
+
     def lap_of(self, step: int) -> int | None:
         """They count from 1."""
         number = bisect_right(self.laps, step, key=lambda lap: lap.start)

@@ -66,7 +66,7 @@ def fold(dots: Sequence[Dot], loops: Sequence[Loop], marked: Iterable[int], aske
     shown = {*range(1, (last if last <= WHOLE_UP_TO else FIRST) + 1), *range(last - LAST + 1, last + 1)}
     shown.update(sorted(marked)[-MARKS_SHOWN:], *asked)
     for loop in loops[-LOOPS_SHOWN:]:
-        shown.update(range(loop.steps.start - 1, loop.alert.step + 1), loop.steps[-1:])
+        shown.update(range(loop.start - 1, loop.alert.step + 1), loop.steps[-1:])
         shown.update(loop.laps[-1][:LAP_SHOWN] if loop.laps else ())
         if lap := loop.lap_of(loop.alert.step):
             shown.update(loop.laps[lap - 1][:LAP_SHOWN])

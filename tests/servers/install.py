@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from .postgres import NOT_ROOT
-from .programs import DEBIAN, JDK, KAFKA, POSTGRES, TOOLS, find, program
+from .programs import DEBIAN, JDK, KAFKA, POSTGRES, TOOLS, browser, find, program
 
 POM = Path(__file__).with_name("pom.xml")
 DOWNLOADS = TOOLS / "downloads"
@@ -38,6 +38,8 @@ def main():
         step(KAFKA, kafka, POM.read_text())
         if DEBIAN.exists() or not all(map(find, ["prometheus", "promtool", "alertmanager"])):
             step(DEBIAN, debian, "prometheus", "promtool", "prometheus-alertmanager")
+        if not browser():
+            chromium()
         shutil.rmtree(DOWNLOADS, ignore_errors=True)
 
 
@@ -144,6 +146,17 @@ def debian(folder, *packages):
     # where it was unpacked, with no mount namespace, which many machines deny to ordinary users.
     binary = folder / "usr/bin/prometheus-alertmanager"
     binary.write_bytes(binary.read_bytes().replace(b"/usr/share/prometheus/", b"usr//share/prometheus/"))
+
+
+def chromium():
+    """For the whole machine: unpacked, it would lack some fifty libraries and its fonts."""
+    if os.geteuid() or not find("apt-get"):
+        raise Missing("Put chromium or google-chrome on PATH: installing it takes root and apt-get.")
+    print("Installing Chromium", flush=True)
+    problem, environment = "apt-get could not install chromium", os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    with contextlib.suppress(Missing):
+        run(["apt-get", "update"], problem)
+    run(["apt-get", "install", "--yes", "--no-install-recommends", "chromium"], problem, env=environment)
 
 
 if __name__ == "__main__":

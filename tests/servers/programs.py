@@ -21,6 +21,10 @@ def find(name):
     return Path(found).absolute() if found else None
 
 
+def browser():
+    return next(filter(None, map(find, ["chromium", "chromium-browser", "google-chrome"])), None)
+
+
 def program(name):
     if found := find(name):
         return found

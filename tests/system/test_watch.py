@@ -123,7 +123,8 @@ def test_the_first_start_makes_a_private_token_that_send_finds_by_itself(cli, st
     watch, store = start("watch", STALLWATCH_TOKEN=None), cli.home / ".local/share/stallwatch"
     assert "Listening on http://127.0.0.1:" in watch.output()
     cli.ok("send", healthy().write(tmp_path / "log"), "--to", watch.url, STALLWATCH_TOKEN=None)
-    assert "healthy-1" in httpx.get(re.search(r"http://\S+token=\S+", watch.output())[0]).text
+    link = re.search(r"http://\S+token=\S+", watch.output())[0]
+    assert "healthy-1" in httpx.get(link, follow_redirects=True).text
     assert [file.name for file in (store, *store.iterdir()) if file.stat().st_mode & 0o077] == []
     assert watch.stop(signal.SIGINT) == 0
     watch.start()
