@@ -147,6 +147,10 @@ notice.addEventListener("click", () => notice.replaceChildren());
 document.addEventListener("visibilitychange", () => document.hidden || !main.dataset.every || refresh());
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") notice.replaceChildren();
+  if (event.key === "Escape" && event.target.form?.id === "filters") {
+    event.preventDefault(); // which would empty the search
+    event.target.blur();
+  }
   if (event.target.matches("input, textarea, select") || event.metaKey || event.ctrlKey || event.altKey) return;
   const from = main.contains(event.target) && event.target !== main ? event.target : main.querySelector(":target") ?? main;
   const lies = (side) => (row) => from.compareDocumentPosition(row) & side;

@@ -1,0 +1,203 @@
+import re
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import delete, select
+
+from stallwatch.streams.learning import catch_up
+from stallwatch.streams.tables import listings, steps
+from tests.support.engine import IDLE, Agent
+
+
+def looping(agent, laps=5, cost=None):
+    for _ in range(laps):
+        if cost:
+            agent.emit("usage", input=100, cost_usd=cost)
+        agent.fail("pytest -q", "ImportError: no module named yamlx")
+    return agent
+
+
+def shown_steps(page):
+    return [int(number) for number in re.findall(r'<li id="step-(\d+)"', page)]
+
+
+def test_a_first_visit_says_how_to_connect(embedded):
+    assert "stallwatch connect claude-code --to http://testserver" in embedded.words("/")
+    assert "Nothing waits for an answer." in embedded.words("/review")
+    assert "0 of the 20 labels" in embedded.words("/calibration")
+
+
+def test_the_worst_come_first(console):
+    order = [
+        looping(Agent("burning")),
+        looping(Agent("stuck, and waits")).emit("wait"),
+        looping(Agent("nearly"), laps=3),
+        Agent("working").works(3),
+        Agent("waiting").works(3).emit("wait"),
+        looping(Agent("over")).emit("end"),
+        Agent("long over").works(1).emit("end"),
+    ]
+    for place, agent in enumerate(order[:-1]):
+        console.tell(agent, at=console.now - timedelta(seconds=60 - place))
+    console.tell(order[-1], at=console.now - timedelta(days=1))
+    assert console.listed() == [agent.session.id for agent in order]
+    assert "Need attention 2 " in console.words("/") and "Running 3 2 waiting · 7 stored" in console.words("/")
+
+
+def test_search_and_the_filters_that_alerts_link_with(console):
+    shop = Agent("a/1?x=%").emit("session", harness="codex", model="gpt", tags={"project": "shop & co"})
+    docs = Agent("b").emit("session", harness="qoder", config="v2", tags={"project": "docs"})
+    console.tell(looping(shop.hears("Fix the GRÖSSE column"), 8), docs.hears("Reach 100% of snake_case").works(2))
+    for filters in (
+        *({"alert": kind} for kind in ("stuck", "any")),
+        *({"defect": name} for name in ("duplicate_step", "any")),
+        *({"q": words} for words in ("größe  fix", "yamlx", "a/1", "SHOP")),
+        {"harness": "codex", "config": "codex/gpt", "project": "shop & co", "state": "alerting", "defect": ""},
+        {"project": "sho…"},
+    ):
+        assert console.listed(**filters) == ["a/1?x=%"], filters
+    assert console.listed(q="0% _") == console.listed(config="v2") == ["b"]
+    for filters in ({"alert": "budget"}, {"alert": "%"}, {"project": "shop"}, {"q": "\0"}, {"state": "ended"}):
+        assert console.listed(**filters) == [], filters
+    assert "Stuck at step 4" in console.words("/sessions/a%2F1%3Fx%3D%25")
+
+
+def test_pages_of_the_list_miss_no_session_and_keep_the_filter(embedded):
+    embedded.tell(*(Agent(f"s{number}").run("ls") for number in range(60)))
+    assert 'href="/?state=live&amp;page=2"' in embedded.get("/", state="live")
+    assert sorted(embedded.listed() + embedded.listed(page=2)) == sorted(f"s{number}" for number in range(60))
+
+
+def test_sub_agents_are_on_their_parents_page_and_in_the_list_when_they_matter(console):
+    parent, code = Agent("parent").works(1), "\n".join(f"def stub_{n}(argument_{n}): ..." for n in range(20))
+    parent.emit("usage", cost_usd=1).emit("call", tool="Task", args={}).emit("result", output="done", child="quiet")
+    quiet = Agent("quiet", parent="parent").hears("Read it.").emit("usage", cost_usd=0.5).read("a.py", code).says(code)
+    console.tell(parent, looping(Agent("loud", parent="parent")), Agent("orphan", parent="unknown").run("ls"))
+    console.tell(quiet.emit("end"))
+    assert sorted(console.listed()) == ["loud", "orphan", "parent"]
+    assert "With 2 sub-agents $1.50" in console.words("/sessions/parent")
+    assert 'href="/sessions/quiet"' in console.get("/sessions/parent")
+    flagged = [
+        id for id in ("parent", "quiet") if console.journal.record(id).defects["wrapper_workflow"].band != "none"
+    ]
+    assert "quiet" in flagged and sorted(console.listed(defect="wrapper_workflow")) == flagged
+
+
+def test_spend_while_stuck_is_only_what_loops_cost_today(console):
+    yesterday = console.now - timedelta(days=1)
+    console.tell(overnight := looping(Agent("overnight"), 6, cost=1), at=yesterday)
+    console.tell(looping(Agent("over"), 6, cost=100), at=yesterday)
+    console.tell(looping(overnight, 3, cost=1))
+    console.tell(looping(Agent("today").emit("usage", cost_usd=20).works(1), 5, cost=2))
+    console.tell(looping(Agent("dismissed"), 5, cost=10).emit("label", target="stuck", label=False))
+    # The stories name no replies, so a step's own request counts as spent before it.
+    assert "$83.00 14 requests Of that, while stuck $10.00 12%, in 2 loops" in console.words("/")
+
+
+def test_an_unknown_cost_is_not_shown_as_nothing(embedded):
+    embedded.tell(looping(Agent("s")))
+    assert "Spent today UTC – 0 requests Of that, while stuck – in 1 loop" in embedded.words("/")
+
+
+def test_folded_steps_open_on_request_and_a_long_session_stays_a_short_page(console):
+    console.tell(looping(Agent("s").works(300), 30))
+    assert shown_steps(console.get("/sessions/s")) == [1, 2, *range(300, 305), *range(325, 331)]
+    assert "297 steps 297 edits" in console.words("/sessions/s") and "20 more laps" in console.words("/sessions/s")
+    assert shown_steps(console.get("/sessions/s", show="3-299"))[:203] == [*range(1, 203), 300]
+    assert shown_steps(console.get("/sessions/s", keep=77))[:4] == [1, 2, 77, 300]
+
+
+def test_a_step_shows_the_words_before_it_its_call_and_its_result(console):
+    agent = Agent("s").hears("First wish.").says("Let me look.").run("cat a", "one").says("And now b.")
+    agent.use("mcp", {"type": "message", "role": "user"}, "two").hears("Second wish.")
+    console.tell(agent.emit("call", tool="Bash", args={"command": "sleep 9"}))
+    assert re.search(
+        "First wish.*1 look cat a.*2 run mcp.*Second wish.*sleep 9 no result yet", console.words("/sessions/s")
+    )
+    assert "It said And now b. Call mcp type message role user Result ok two" in console.words(
+        "/step", session="s", number=2
+    )
+    assert "None has come." in console.words("/step", session="s", number=3)
+    console.tell(agent.emit("result", output="three"))
+    assert "Result three" in console.words("/step", session="s", number=3)
+
+
+def test_the_output_is_shown_from_the_origin_that_has_it(embedded):
+    agent = Agent("s")
+    for origin in ("otlp-logs", "log"):
+        agent.emit("call", origin=origin, call_id="c", tool="Bash", args={"command": "ls"})
+    agent.emit("result", origin="otlp-logs", call_id="c", status="ok")
+    embedded.tell(agent.emit("result", origin="log", call_id="c", output="a.py"))
+    assert "a.py" in embedded.words("/step", session="s", number=1)
+
+
+def test_a_session_without_steps_has_a_page_with_its_alert(embedded):
+    embedded.tell(Agent("s").hears("Hello.").says("I will now fix the bug in the parser. " * 60))
+    assert re.search("Stuck at step 0.*Hello.*It has called no tool", embedded.words("/sessions/s"))
+
+
+def test_a_page_is_sent_again_only_after_news_of_the_family(embedded, monkeypatch):
+    monkeypatch.setattr("stallwatch.dashboards.console.pages.AGES_AFTER", 10**12)
+    embedded.tell(Agent("s").run("ls"))
+    unless = {"If-None-Match": embedded.http.get("/sessions/s").headers["etag"]}
+    assert embedded.http.get("/sessions/s", headers=unless).status_code == 304
+    embedded.tell(Agent("child", parent="s").run("ls"))
+    assert embedded.http.get("/sessions/s", headers=unless).status_code == 200
+
+
+def test_a_findings_label_shows_before_and_after_it_is_learnt(console):
+    console.tell(looping(Agent("s"), 3))
+    label = {"target": "duplicate_step", "step": "2", "label": "false"}
+    console.http.post("/label", params={"session": "s"}, data=label)
+    for _ in range(2):
+        pressed = r'aria-label="([^"]*)">(?:(?!</form>).)*value="(\w+)" aria-pressed="true"'
+        assert set(re.findall(pressed, console.get("/sessions/s"), re.S)) == {("duplicate step at step 2", "false")}
+        catch_up(console.journal)
+    assert console.journal.calibrations.status().targets["duplicate_step"].received == 1
+
+
+def test_the_review_goes_on_after_sessions_that_were_answered(console):
+    console.tell(*(looping(Agent(f"s{number:02}")).emit("end") for number in range(12)))
+    first = console.get("/review")
+    assert 'href="/review?after=s02"' in first
+    for target in re.findall(r'session=s02&.*?name="target" value="(\w+)"', first, re.S):
+        console.http.post("/label", params={"session": "s02"}, data={"target": target, "label": "true"})
+    assert "/sessions/s02" not in console.get("/review")
+    assert re.findall(r'data-row href="/sessions/(\w+)"', console.get("/review", after="s02")) == ["s01", "s00"]
+
+
+@pytest.mark.parametrize(
+    ("path", "form", "status", "cause"),
+    [
+        ("/sessions/none%00", None, 404, "no such session"),
+        ("/sessions/s?show=all", None, 400, "<code>show</code> is wrong"),
+        ("/?page=0", None, 400, "<code>page</code> is wrong"),
+        ("/step?session=s&number=9", None, 404, "no such step"),
+        ("/label?session=s", {"target": "stuck", "label": "maybe"}, 400, "The label is wrong"),
+        ("/label?session=s", {"target": "stuck", "label": "true", "step": "1"}, 400, "no stuck alert at step 1"),
+        ("/control?session=s", {"action": "stop"}, 409, "has no hooks"),
+        ("/control?session=s", {"action": "nudge", "text": " "}, 400, "A nudge needs"),
+        ("/control?session=none", {"action": "stop"}, 404, "no such session"),
+    ],
+)
+def test_what_cannot_be_done_gets_a_page_with_the_cause(embedded, path, form, status, cause):
+    embedded.tell(Agent("s").run("ls"))
+    response = embedded.http.request("POST" if form else "GET", path, data=form)
+    assert response.status_code == status and cause in response.text
+
+
+def test_sessions_from_before_the_console_are_filled_in(console):
+    def outline():
+        with console.journal.database.transaction() as connection:
+            return [set(connection.execute(select(table))) for table in (listings, steps)]
+
+    console.tell(looping(Agent("a")).emit("end"), going_on := Agent("b").works(3))
+    before = outline()
+    with console.journal.database.transaction(writes=True) as connection:
+        connection.execute(delete(listings))
+        connection.execute(delete(steps))
+    console.pipeline.forget()
+    assert "being read from an older journal" in console.words("/sessions/a")
+    console.tell(going_on.emit("outcome", outcome="pass"))
+    console.pass_time(IDLE / 2)
+    assert outline() == before
