@@ -146,12 +146,12 @@ def test_a_page_is_sent_again_only_after_news_of_the_family(embedded, monkeypatc
 
 
 def test_a_findings_label_shows_before_and_after_it_is_learnt(console):
-    console.tell(looping(Agent("s"), 3))
-    label = {"target": "duplicate_step", "step": "2", "label": "false"}
+    console.tell(Agent("s").read("a.py").read("b.py").read("a.py"))
+    label = {"target": "duplicate_step", "step": "3", "label": "false"}
     console.http.post("/label", params={"session": "s"}, data=label)
     for _ in range(2):
         pressed = r'aria-label="([^"]*)">(?:(?!</form>).)*value="(\w+)" aria-pressed="true"'
-        assert set(re.findall(pressed, console.get("/sessions/s"), re.S)) == {("duplicate step at step 2", "false")}
+        assert set(re.findall(pressed, console.get("/sessions/s"), re.S)) == {("duplicate step at step 3", "false")}
         catch_up(console.journal)
     assert console.journal.calibrations.status().targets["duplicate_step"].received == 1
 

@@ -1,0 +1,166 @@
+"""How the console's pages slow down with 100,000 stored sessions, and with one of 10,000 steps.
+
+python -m benchmarks.console [--postgres]
+"""
+
+import argparse
+import logging
+import random
+import tempfile
+import time
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
+from sqlalchemy import func, literal, select, text
+
+from stallwatch.dashboards.console import add_console
+from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.session import steps_of
+from stallwatch.monitor.watching import Watching
+from stallwatch.streams import tables
+from stallwatch.streams.journal import Journal
+from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.pipeline import Pipeline
+from tests.servers import Postgres
+
+A_DAY, LIVE, DAYS, STEPS = 1000, 200, 100, 30
+TRIES = 9
+INTAKE = Intake(b"benchmark")
+LISTS = {
+    "the list": "/",
+    "filtered by alert and project": "/?alert=stuck&project=project-3",
+    "a search that finds one session a day": "/?q=ticket-777.",
+    "a search that finds nothing": "/?q=nowhere",
+    "a session": "/sessions/0-900",
+    "the review queue": "/review",
+}
+
+
+def story(name, steps, loops, ends, chance):
+    """Work that brings something new, but in the steps of `loops`."""
+    number = chance.randrange(40)
+    yield {"type": "session", "harness": "bench", "model": f"m{number % 5}", "tags": {"project": f"project-{number}"}}
+    yield {"type": "message", "role": "user", "text": f"Fix ticket-{name.partition('-')[2]}. " + "Some detail. " * 50}
+    for step in range(steps):
+        yield {"type": "usage", "reply": f"{name}-{step}", "input": 9000, "output": 200, "cost_usd": 0.01}
+        file, lines = f"src/part{step}.py", "\n".join(f"value_{chance.getrandbits(40)} = 1" for _ in range(20))
+        if any(step in loop for loop in loops):
+            call, result = ("Bash", {"command": f"make {'ab'[step % 2]}"}), {"output": "No rule", "exit_code": 2}
+        elif step % 3:
+            call, result = ("Read", {"file_path": file}), {"output": lines}
+        else:
+            call, result = ("Write", {"file_path": file, "content": lines}), {"output": "Written."}
+        yield {"type": "call", "tool": call[0], "args": call[1], "reply": f"{name}-{step}"}
+        yield {"type": "result", **result}
+    yield from [{"type": "end"}] * ends
+
+
+class Store:
+    def __init__(self, location):
+        self.journal, self.now, self.chance = Journal(location), datetime.now(UTC), random.Random(0)
+        self.pipeline = Pipeline(self.journal, Metrics(self.journal), 1800, Watching())
+        add_console(app := FastAPI(), "token", INTAKE, None, self.journal, lag=0)
+        self.http = TestClient(app, headers={"Authorization": "Bearer token"})
+
+    def play(self, name, steps, loops=(), ends=True):
+        drafts = enumerate(story(name, steps, loops, ends, self.chance))
+        events = [INTAKE.admit({"v": 1, "id": str(n), "session": name, **draft}, self.now) for n, draft in drafts]
+        assert not self.pipeline.ingest(events)
+
+    def copy_today_to(self, days_ago):
+        """As ended sessions, and without their events, which no page reads but a session's own."""
+        day, back = f"{self.now - timedelta(days=days_ago):%Y-%m-%d}", 86400 * days_ago
+        fixed = {"day": day, "rank": 0, "state": "ended", "deadline": None, "paged": None}
+        with self.journal.database.transaction(writes=True) as connection:
+            for name in ("sessions", "listings", "steps", "alerts", "findings", "risks", "requests"):
+                table = tables.metadata.tables[name]
+                owner = table.c.id if name == "sessions" else table.c.session
+                copy = {c.name: literal(fixed[c.name], c.type) if c.name in fixed else c for c in table.c}
+                copy |= {key: f"{days_ago}:" + table.c[key] for key in (owner.name, "root", "key") if key in copy}
+                copy |= {key: table.c[key] - back for key in ("began", "active", "happened") if key in copy}
+                if name == "sessions":
+                    copy["summary"] = func.replace(table.c.summary, '"session":"', f'"session":"{days_ago}:')
+                today = select(*copy.values()).where(owner.in_([f"0-{number}" for number in range(A_DAY)]))
+                connection.execute(table.insert().from_select(list(copy), today))
+
+    def settle(self):
+        """PostgreSQL gathers statistics by itself, but not this soon. SQLite has none in use."""
+        with self.journal.database.transaction(writes=True) as connection:
+            if connection.dialect.name == "postgresql":
+                connection.execute(text("ANALYZE"))
+
+    def timed(self, path, **headers):
+        """The fastest of some tries in milliseconds, and the answer."""
+        times = []
+        for _ in range(TRIES):
+            began = time.perf_counter()
+            response = self.http.get(path, headers=headers)
+            times.append(1000 * (time.perf_counter() - began))
+            assert response.status_code in (200, 304), response.text
+        return min(times), response
+
+
+def compare(name, small, large):
+    (before, _), (after, response) = small, large
+    print(
+        f"| {name} | {before:.0f} ms | {after:.0f} ms | {after / before:.1f} | {len(response.content) / 1000:.0f} kB |"
+    )
+
+
+def many_sessions(store):
+    for number in range(A_DAY):
+        store.play(f"0-{number}", STEPS, [range(15, STEPS)] * (number % 20 == 0), ends=number >= LIVE)
+    store.settle()
+    small = {name: store.timed(path) for name, path in LISTS.items()}
+    for days_ago in range(1, DAYS):
+        store.copy_today_to(days_ago)
+    store.settle()
+    assert f"{A_DAY * DAYS:,} stored" in store.http.get("/").text
+    print(f"| page | {A_DAY:,} sessions | {A_DAY * DAYS:,} | ratio | size |\n|---|---|---|---|---|")
+    for name, path in LISTS.items():
+        compare(name, small[name], store.timed(path))
+
+
+def many_steps(store):
+    stories = {"100": (100, [range(80, 100)]), "loop": (10_000, [range(80, 10_000)])}
+    stories["mixed"] = (10_000, [range(start, start + 20) for start in range(980, 10_000, 1000)])
+    for name, (steps, loops) in stories.items():
+        store.play(f"long-{name}", steps, loops, ends=False)
+    store.settle()
+    print("\n| page | 100 steps | 10,000 | ratio | size |\n|---|---|---|---|---|")
+    short = store.timed("/sessions/long-100")
+    compare("work with ten loops", short, page := store.timed("/sessions/long-mixed"))
+    compare("one loop throughout", short, store.timed("/sessions/long-loop"))
+    compare("200 steps unfolded", short, store.timed("/sessions/long-mixed?show=5001-5200"))
+    compare(
+        "a step", store.timed("/step?session=long-100&number=50"), store.timed("/step?session=long-mixed&number=5000")
+    )
+    unchanged = [
+        store.timed(path, **{"If-None-Match": store.http.get(path).headers["etag"]})
+        for path in ("/sessions/long-100", "/sessions/long-mixed")
+    ]
+    compare("asking for news, with none", *unchanged)
+    began = time.perf_counter()
+    assert sum(1 for _ in steps_of(store.journal.events("long-mixed"))) == 10_000
+    print(
+        f"\nRebuilding the steps from their events takes {1000 * (time.perf_counter() - began) / page[0]:.0f} times a page."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--postgres", action="store_true", help="use the tests' PostgreSQL in place of SQLite")
+    arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        server = arguments.postgres and stack.enter_context(Postgres(Path(folder)))
+        store = Store(server.new_database() if server else Path(folder) / "journal.db")
+        many_sessions(store)
+        many_steps(store)
+
+
+if __name__ == "__main__":
+    main()
