@@ -145,9 +145,8 @@ def many_steps(store):
     compare("asking for news, with none", *unchanged)
     began = time.perf_counter()
     assert sum(1 for _ in steps_of(store.journal.events("long-mixed"))) == 10_000
-    print(
-        f"\nRebuilding the steps from their events takes {1000 * (time.perf_counter() - began) / page[0]:.0f} times a page."
-    )
+    ratio = 1000 * (time.perf_counter() - began) / page[0]
+    print(f"\nRebuilding the steps from their events takes {ratio:.0f} times as long as the page.")
 
 
 def main():

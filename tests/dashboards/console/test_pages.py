@@ -150,8 +150,8 @@ def test_a_findings_label_shows_before_and_after_it_is_learnt(console):
     label = {"target": "duplicate_step", "step": "3", "label": "false"}
     console.http.post("/label", params={"session": "s"}, data=label)
     for _ in range(2):
-        pressed = r'aria-label="([^"]*)">(?:(?!</form>).)*value="(\w+)" aria-pressed="true"'
-        assert set(re.findall(pressed, console.get("/sessions/s"), re.S)) == {("duplicate step at step 3", "false")}
+        pressed = r'role="group"\s*aria-label="([^"]*)">(?:(?!</form>).)*value="(\w+)" aria-pressed="true"'
+        assert set(re.findall(pressed, console.get("/sessions/s"), re.DOTALL)) == {("duplicate step at step 3", "false")}
         catch_up(console.journal)
     assert console.journal.calibrations.status().targets["duplicate_step"].received == 1
 
@@ -160,7 +160,7 @@ def test_the_review_goes_on_after_sessions_that_were_answered(console):
     console.tell(*(looping(Agent(f"s{number:02}")).emit("end") for number in range(12)))
     first = console.get("/review")
     assert 'href="/review?after=s02"' in first
-    for target in re.findall(r'session=s02&.*?name="target" value="(\w+)"', first, re.S):
+    for target in re.findall(r'session=s02&.*?name="target" value="(\w+)"', first, re.DOTALL):
         console.http.post("/label", params={"session": "s02"}, data={"target": target, "label": "true"})
     assert "/sessions/s02" not in console.get("/review")
     assert re.findall(r'data-row href="/sessions/(\w+)"', console.get("/review", after="s02")) == ["s01", "s00"]
