@@ -21,8 +21,8 @@ def read(*chunks, source="log.jsonl", now=NOW):
     return [item for item in items if not isinstance(item, Problem)], [i for i in items if isinstance(i, Problem)]
 
 
-def events_in(log):
-    events, problems = read(log)
+def events_in(log, now=NOW):
+    events, problems = read(log, now=now)
     assert problems == []
     return events
 
@@ -68,14 +68,17 @@ class Agent:
         return [(f.step, f.exempt) for f in self.found if f.defect == name and f.exempt]
 
     def emit(self, type, **fields):
-        event = INTAKE.admit({**self._envelope, "id": str(next(self._ids)), "type": type, **fields}, NOW)
+        self.apply(INTAKE.admit({**self._envelope, "id": str(next(self._ids)), "type": type, **fields}, NOW))
+        return self
+
+    def apply(self, event):
         self.events.append(event)
         update = self.session.apply(event)
         assert update.faults == []
         self.steps += update.steps
         self.found += update.findings
         self._alerts |= {alert.id: alert for alert in update.alerts}
-        return self
+        return update
 
     def use(self, tool, args, output="", status="ok", reply=None):
         return self.emit("call", tool=tool, args=args, reply=reply).emit("result", output=output, status=status)

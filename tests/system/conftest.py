@@ -24,7 +24,7 @@ class Cluster(Deployment):
     def __init__(self, start, kafka, postgres):
         self.prefix, self.kafka, database = f"{uuid.uuid4().hex[:8]}.", kafka, postgres.new_database()
         flags = ("--kafka", kafka.address, "--database", database, "--topic-prefix", self.prefix)
-        self.add_worker = lambda: start("worker", *flags)
+        self.add_worker = lambda *more: start("worker", *flags, *more)
         super().__init__(start("gateway", *flags, STALLWATCH_PARTITIONS=4), self.add_worker(), database)
 
 
