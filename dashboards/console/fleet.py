@@ -119,10 +119,11 @@ def _condition(name: str, value: str) -> ColumnElement[bool]:
         by_rank = {"alerting": listings.c.rank >= ALERTING, "live": listings.c.rank > ENDED}
         return by_rank.get(value, listings.c.state == value)
     if name in FACTS:
-        # Metrics cut long values, and links are made from those.
-        is_cut = value.endswith("…")
+        # Links are made from the labels of metrics, which cut long values, and have words for none and for the rest.
         column = listings.c[name]
-        return column.startswith(value[:-1], autoescape=True) if is_cut else column == value[:LONGEST_FACT]
+        if value.endswith("…"):
+            return column.startswith(value[:-1], autoescape=True)
+        return {"(none)": column.is_(None), "(other)": true()}.get(value, column == value[:LONGEST_FACT])
     names = listings.c.alerts if name == "alert" else listings.c.defects + listings.c.family_defects
     return names != "" if value == ANY else names.contains(f" {value.lower()} ", autoescape=True)
 

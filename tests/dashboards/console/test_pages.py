@@ -53,10 +53,12 @@ def test_search_and_the_filters_that_alerts_link_with(console):
         *({"defect": name} for name in ("duplicate_step", "any")),
         *({"q": words} for words in ("größe  fix", "yamlx", "a/1", "SHOP")),
         {"harness": "codex", "config": "codex/gpt", "project": "shop & co", "state": "alerting", "defect": ""},
-        {"project": "sho…"},
+        {"project": "sho…", "config": "(other)"},
     ):
         assert console.listed(**filters) == ["a/1?x=%"], filters
     assert console.listed(q="0% _") == console.listed(config="v2") == ["b"]
+    console.tell(Agent("nameless").run("ls"))
+    assert console.listed(config="(none)") == ["nameless"]
     for filters in ({"alert": "budget"}, {"alert": "%"}, {"project": "shop"}, {"q": "\0"}, {"state": "ended"}):
         assert console.listed(**filters) == [], filters
     assert "Stuck at step 4" in console.words("/sessions/a%2F1%3Fx%3D%25")
