@@ -87,7 +87,8 @@ class Session:
         if heard := self.activity.follow(event):
             self.alerts.end_silence(self.steps)
         behind = self._pairing.joining.is_behind(event.origin)
-        if (heard and not behind) or (event.origin == "monitor" and isinstance(event, events.End)):
+        self.steering.happened = event.happened
+        if (heard and not behind) or (isinstance(event, events.End) and self.activity.state == "ended"):
             self.steering.ledger.follow(event)
         is_news = True  # and not what another origin has told or gone past
         match event:
@@ -144,6 +145,8 @@ class Session:
         for alert in update.alerts:
             by_itself = bool(update.steps) and not isinstance(event, events.Message | events.Interruption)
             self.steering.follow_alert(alert, by_itself, self._about.tags)
+        if self.activity.state == "ended":
+            self.steering.ledger.close_all()
         update.signals = self.steering.ledger.take_changes()
         return update
 

@@ -95,7 +95,8 @@ class Control:
         _check(command)
         chosen = {s.session: s for s in await asyncio.to_thread(self._journal.unended) if selection.has(s)}
         # A halt holds for a session's sub-agents too.
-        own = [s for s in chosen.values() if command.action not in HALTS or s.parent not in chosen]
+        covering = {s.session for s in chosen.values() if command.action in HALTS and command.action in s.obeys}
+        own = [s for s in chosen.values() if s.parent not in covering and (s.steps or s.obeys)]
         if command.action == "resume":
             own = await asyncio.to_thread(lambda: [s for s in own if s.session in self._halted_for(s)])
         return await self._send(sorted(own, key=lambda s: s.session), command)

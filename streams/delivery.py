@@ -48,14 +48,16 @@ class Delivery:
         self._sink = sink
 
     async def orders(self, asker: Event, accepted: Sequence[SignalAction], patience: Patience) -> Orders:
-        """`asker` is the call that is about to be made, or any other event. Trouble of ours orders nothing."""
+        """`asker` is the call that is about to be made, or any other event. Trouble of ours changes nothing."""
         try:
             chosen = await self._choose(asker, accepted, patience)
             while chosen and chosen[0].action == "pause" and patience.hold != "can" and patience.left > 5 * POLL:
                 await asyncio.sleep(POLL)
                 chosen = await self._choose(asker, accepted, patience)
             # What is claimed for a client that has gone is lost.
-            return await self._hand_over(asker, chosen, patience) if chosen and patience.left > TO_ANSWER else Orders()
+            if chosen and patience.left < TO_ANSWER:
+                raise TimeoutError
+            return await self._hand_over(asker, chosen, patience) if chosen else Orders()
         except (Unavailable, TimeoutError):
             return Orders(hold=patience.hold == "does")
 

@@ -152,7 +152,7 @@ class Pipeline:
         return _Open(session, seq)
 
     def _save(self, writer: Writer, opened: list[_Open], now: float) -> list[tuple[str, Alert]]:
-        pages, occasion = [], Occasion(now, self._holdout_key, bool(self._destinations))
+        pages, occasion = [], Occasion(now, self._holdout_key, bool(self._destinations), now - LIVE_WITHIN)
         for state in opened:
             id = state.session.id
             while own := state.session.timeout(self._idle, now, state.seq + 1) or (

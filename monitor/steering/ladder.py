@@ -9,6 +9,7 @@ from typing import Any
 
 from stallwatch.monitor import events
 from stallwatch.monitor.events import HALTS, SignalAction
+from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Alert, Band, SignalStatus, Trial
 from stallwatch.monitor.spend import Spent
 from stallwatch.monitor.steering import texts
@@ -20,6 +21,7 @@ from stallwatch.monitor.text import digest
 
 LONG_LIFE = 86_400  # seconds for which a pause or stop holds, and a notification is tried
 REMEMBERED_STEPS = 48
+CLIMBS = 64
 UNREACHABLE = "The session has no hooks, and no SDK that asks for signals."
 
 
@@ -32,6 +34,8 @@ class Occasion:
     """Draws the holdout."""
     notifies: bool = False
     """Whether there is somewhere to send notifications."""
+    live_since: float = 0
+    """A condition that last showed before this calls for nothing."""
     rehearsal: bool = False
     """Signals are only recorded, and as if any session could take them."""
 
@@ -44,6 +48,8 @@ class _Climb:
     rule: Rule
     loop: set[int]
     """The numbers of the steps that were part of it."""
+    showed: float
+    """When it last did."""
     rung: int = 0
     waited: int = 0
     batch: int = -1
@@ -63,11 +69,14 @@ class Steering:
         self.ledger = Ledger()
         self.obeys: tuple[SignalAction, ...] = ()
         self.trial: Trial | None = None
+        self.happened = 0.0
+        """The time of the event in hand."""
         self._session = session
+        self._issued = 0
         self._mode = mode
         self._policy = policy
         self._notes: Mapping[str, str] = {}
-        self._climbs: dict[str, _Climb] = {}
+        self._climbs: Recent[str, _Climb] = Recent(CLIMBS)
         self._recent: deque[Step] = deque(maxlen=REMEMBERED_STEPS)
         self._spoken = 0
         self._last_nudge = ("", 0)
@@ -95,6 +104,7 @@ class Steering:
                 self.ledger.settle(earlier.id, "ignored")  # the loop went on up to a further rung
         climb.rung, climb.waited = signal.rung + 1, 0
         climb.signals.append(signal.id)
+        self._issued += 1
         self._spoken += signal.action in ("nudge", "deny")
         if signal.action == "nudge":
             self._last_nudge = (signal.alert or "", step)
@@ -129,6 +139,8 @@ class Steering:
                 climb.loop = {number for number in climb.loop if step.number - number < REMEMBERED_STEPS} | {
                     step.number
                 }
+            if loops if climb.kind == "stuck" else climb.kind == "budget" or climb.rung:
+                climb.showed = self.happened
             # No call of a batch is a reaction to another.
             if (loops or climb.kind != "stuck") and step.batch != climb.batch and id not in unheard:
                 climb.waited, climb.batch = climb.waited + 1, step.batch
@@ -145,11 +157,14 @@ class Steering:
     def follow_alert(self, alert: Alert, by_itself: bool, tags: Mapping[str, str]) -> None:
         """`by_itself`: if it is over, the agent's own step ended it."""
         if alert.resolved_step is None and alert.label is not False:
-            if alert.id not in self._climbs and (rule := self._policy.rule_for(alert.kind, alert.pattern, tags)):
+            is_new = alert.id not in self._climbs and alert.label is None
+            if is_new and (rule := self._policy.rule_for(alert.kind, alert.pattern, tags)):
                 batch = self._recent[-1].batch if self._recent else -1
                 loop = {*alert.related, alert.step}
-                self._climbs[alert.id] = _Climb(alert.kind, alert.pattern, alert.why, rule, loop, batch=batch)
-        elif climb := self._climbs.pop(alert.id, None):
+                climb = _Climb(alert.kind, alert.pattern, alert.why, rule, loop, self.happened, batch=batch)
+                self._climbs.swap(alert.id, climb)
+        elif alert.id in self._climbs:
+            climb = self._climbs.pop(alert.id)
             for signal in self._signals_of(climb):
                 # Not so after a silence, whose end is the first chance to deliver anything.
                 is_moot = alert.label is False or (climb.kind == "stuck" and _lapses(signal))
@@ -163,12 +178,13 @@ class Steering:
     def follow_band(self, defect: str, band: Band, tags: Mapping[str, str]) -> None:
         rule = self._policy.rule_for("defect", defect, tags)
         if rule and band in (rule.band, "error") and defect not in self._climbs:
-            self._climbs[defect] = _Climb("defect", defect, f"The risk of {defect} is in the {band} band.", rule, set())
+            why = f"The risk of {defect} is in the {band} band."
+            self._climbs.swap(defect, _Climb("defect", defect, why, rule, set(), self.happened))
 
     def due(self, occasion: Occasion, root: str, step: int, cwd: str | None, ended: bool) -> events.Signal | None:
         """The next signal that the policy calls for."""
         for id, climb in self._climbs.items():
-            for number, rung in self._reached(climb):
+            for number, rung in self._reached(climb) if climb.showed >= occasion.live_since else ():
                 if rung.action == "notify" and not occasion.notifies:
                     continue
                 if rung.action != "notify" and (ended or self._must_wait(id, rung, step, occasion)):
@@ -178,7 +194,7 @@ class Steering:
                     continue  # no one call is repeated
                 return events.Signal(
                     v=1,
-                    id=f"stallwatch:{digest(self._session, id, str(number))}",
+                    id=f"stallwatch:{digest(self._session, str(self._issued))}",
                     session=self._session,
                     root=root,
                     origin="monitor",

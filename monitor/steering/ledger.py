@@ -27,6 +27,8 @@ class Ledger:
         self._changed: dict[str, SignalStatus] = {}
         # Calls that were turned away, each with its signal: a real result shows that they ran.
         self._barred: Recent[str | None, str] = Recent(16)
+        # The same for calls that were made under a halt. They run if the monitor does not answer in time.
+        self._defiant: Recent[str, str] = Recent(16)
 
     def open(self, *actions: SignalAction) -> list[SignalStatus]:
         return [signal for signal in self._open.values() if not actions or signal.action in actions]
@@ -64,15 +66,22 @@ class Ledger:
             ran = event.status not in ("blocked", "declined", "cancelled") and MARK not in (event.output or "")
             if barred := self._barred.pop(event.call_id, None):
                 self._judge(barred, ran)
+            if (halt := self._defiant.pop(event.call_id or "", "")) in self._open and ran:
+                self.settle(halt, "ignored")
         elif isinstance(event, events.Call | events.Wait | events.End) and self._barred:
             for id in self._barred.values():
                 self._judge(id, ran=False)  # most harnesses report no result for it
             self._barred.pop(None, None)  # with no id, the next result could be any call's
-        if isinstance(event, events.Wait | events.End):
-            for signal in self.open(*HALTS):
+        for signal in self.open(*HALTS):
+            if isinstance(event, events.Wait | events.End):
                 self.settle(signal.id, "obeyed")
-        if isinstance(event, events.End):
-            for signal in self.open("nudge", "deny", "pause", "resume", "stop"):
+            elif isinstance(event, events.Call) and event.call_id and signal.delivered:
+                self._defiant.swap(event.call_id, signal.id)
+
+    def close_all(self) -> None:
+        """The session has ended. Its notifications still go out."""
+        for signal in self.open():
+            if signal.action != "notify":
                 self.close(signal, "expired")
 
     def settle(self, id: str, state: SignalState) -> None:

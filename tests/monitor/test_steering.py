@@ -102,6 +102,20 @@ def test_a_denied_call_that_ran_all_the_same_shows_as_ignored():
     assert agent.loops(1).signals[1].state == "ignored"
 
 
+@pytest.mark.parametrize(("resumed", "state"), [(False, "ignored"), (True, "obeyed")])
+def test_a_call_that_runs_under_a_pause_shows_it_as_ignored(resumed, state):
+    agent = Steered().is_told("pause").receives("delivered", "holding").emit("call", tool="Bash", call_id="c")
+    if resumed:
+        agent.is_told("resume")
+    assert agent.emit("result", call_id="c", output="done").signals[0].state == state
+
+
+def test_an_alert_that_is_called_wrong_and_then_right_does_not_begin_anew():
+    agent = Steered(budget={"steps": 1}, notifies=True).works(2)
+    agent.emit("label", target="budget", label=False).emit("label", target="budget", label=True)
+    assert agent.works(2).trail == [(2, "notify", "pending")]
+
+
 def test_a_prompt_lifts_a_stop_and_only_resume_lifts_a_pause():
     agent = Steered().works(1).is_told("stop").receives("delivered").emit("interruption")
     assert agent.signals[0].open
@@ -122,8 +136,8 @@ def test_a_held_agent_is_neither_silent_nor_idle_until_the_pause_expires():
 
 
 def test_the_end_of_a_session_closes_its_signals():
-    agent = Steered().works(1).is_told("nudge").is_told("pause").emit("end")
-    assert [signal.state for signal in agent.signals] == ["expired"] * 2
+    agent = Steered().works(1).is_told("nudge").is_told("pause").emit("end").is_told("pause")
+    assert [signal.state for signal in agent.signals] == ["expired"] * 3
     assert (agent.session.summary().state, agent.session.deadline(IDLE)) == ("ended", None)
 
 

@@ -133,7 +133,7 @@ def test_the_old_log_of_a_hooked_session_issues_nothing(gateway):
     agent = gateway.agent("old")
     gateway.ingest(events_in(stuck("old").loop(10).bytes()))
     assert (gateway.journal.record("old").open_alerts, gateway.trail("old")) == (["stuck"], [])
-    assert agent.before("ls") == {}
+    assert (agent.step("ls"), gateway.trail("old")) == (None, [])
 
 
 STOP = {"v": 1, "id": "x", "session": "hooked", "type": "signal", "action": "stop", "expires": "2999-01-01T00:00:00Z"}
