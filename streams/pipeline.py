@@ -165,7 +165,7 @@ class Pipeline:
         return state
 
     def _save(self, writer: Writer, opened: list[_Open], now: float) -> list[tuple[str, Alert]]:
-        pages, occasion = [], Occasion(now, self._holdout_key, bool(self._destinations))
+        pages, occasion = [], Occasion(now, self._holdout_key, bool(self._destinations), now - LIVE_WITHIN)
         for state in opened:
             id = state.session.id
             while own := state.session.timeout(self._idle, now, state.seq + 1) or (
