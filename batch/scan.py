@@ -1,13 +1,13 @@
 """Runs the engine over finished logs, and stores nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.record import Alert, Finding, Record, Summary
 from stallwatch.monitor.scorecard import family
 from stallwatch.monitor.scorecard.member import Member
-from stallwatch.monitor.session import Session
+from stallwatch.monitor.session import Session, Update
 from stallwatch.monitor.watching import Watching
 
 
@@ -20,10 +20,16 @@ class _Lists:
 class Scan:
     """Takes each file by itself, and joins sub-agents to their parents at the end, since they have their own files."""
 
-    def __init__(self, idle: float, watching: Watching | None = None) -> None:
+    def __init__(
+        self,
+        idle: float,
+        watching: Watching | None = None,
+        listener: Callable[[Session, Event, Update], None] | None = None,
+    ) -> None:
         self.faults: list[str] = []
         self._idle = idle
         self._watching = watching
+        self._listener = listener
         self._done: list[tuple[Summary, Member, _Lists]] = []
 
     def add(self, events: Iterable[Event], now: float) -> None:
@@ -54,6 +60,8 @@ class Scan:
 
     def _apply(self, session: Session, lists: _Lists, event: Event) -> None:
         update = session.apply(event)
+        if self._listener:
+            self._listener(session, event, update)
         lists.alerts |= {alert.id: alert for alert in update.alerts}
         lists.findings += update.findings
         for detector, error in update.faults:

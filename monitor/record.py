@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from stallwatch.monitor.errors import UserError
 
 State = Literal["running", "waiting", "paused", "ended"]
-AlertKind = Literal["stuck", "silent", "budget", "integrity"]
+AlertKind = Literal["stuck", "silent", "budget", "integrity", "pattern"]
 Band = Literal["none", "warning", "error"]
 
 DIMENSIONS = {
@@ -38,7 +38,7 @@ class Alert(BaseModel, frozen=True):
     related: list[int] = []
     why: str
     pattern: str | None = None
-    """The way in which it is stuck, the budget that it is over, or the channel of an integrity finding."""
+    """The way in which it is stuck, the budget that it is over, an integrity channel, or a user's pattern."""
     cost: Cost | None = None
     """Of a stuck episode, from its first step up to now or to its end."""
     label: bool | None = None

@@ -11,6 +11,7 @@ from stallwatch.monitor.activity import Activity
 from stallwatch.monitor.alerts import Alerts
 from stallwatch.monitor.calibration import PRIORS
 from stallwatch.monitor.pairing import Pair, Pairing
+from stallwatch.monitor.patterns.live import Lookout
 from stallwatch.monitor.record import Alert, Finding, Summary
 from stallwatch.monitor.scorecard.card import Fault, Scorecard
 from stallwatch.monitor.scorecard.conversation import Conversation
@@ -28,6 +29,8 @@ class Update:
     """What one event brought about: the steps that it sealed, findings, and the alerts that it raised or changed."""
 
     steps: list[Step] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
+    """The same steps, with all their text."""
     findings: list[Finding] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
@@ -51,6 +54,7 @@ class Session:
         self.activity = Activity()
         self.alerts = Alerts(id)
         self.episodes = Episodes(id, self.watching)
+        self._lookout = Lookout(id, self.watching.patterns, self.alerts)
         self._parent: str | None = None
         self._about = About()
         self._spend = Spend()
@@ -108,6 +112,8 @@ class Session:
                     self._stuck(self.episodes.dismiss(event.step, self.steps, self._spend.so_far))
         if is_news:
             self._card.hear(event, behind)
+        if self.activity.state == "ended":
+            self._lookout.end()
         self._check_budget()
         update.findings, update.faults = self._card.take_news()
         update.alerts = self.alerts.take_changes()
@@ -154,6 +160,8 @@ class Session:
     def _observe(self, pairs: list[Pair], update: Update) -> None:
         for pair in pairs:
             update.steps.append(step := self._view.step(pair))
+            update.pairs.append(pair)
+            self._lookout.observe(step)
             excuses = self.episodes.excuses
             excuse = excuses.excuse(step)
             self._stuck(self.episodes.observe(step, excuse, self._spend.so_far))

@@ -7,6 +7,7 @@ from datetime import datetime
 from enum import IntEnum
 from typing import NamedTuple
 
+from stallwatch.monitor.atoms import Atom, atoms_of
 from stallwatch.monitor.events import in_utc
 from stallwatch.monitor.operations import Action, Operation
 from stallwatch.monitor.pairing import Pair
@@ -47,6 +48,7 @@ class Step:
     """Before the model request that made the call."""
     tool: str
     operation: Operation
+    atoms: tuple[Atom, ...]
     targets: tuple[str, ...]
     summary: str
     """The call in a few words, such as `pytest -q` or `Read app.py`."""
@@ -145,6 +147,7 @@ class StepView:
             spent=pair.spent,
             tool=pair.call.tool,
             operation=action.operation,
+            atoms=atoms_of(pair.sighting.number, action, result.failure is not None, repeats),
             targets=action.targets,
             summary=summary_of(pair.call.tool, action),
             subject=action.subject[:KEPT_SUBJECT],

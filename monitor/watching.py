@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from stallwatch.monitor.patterns import NamedPatterns
+
 Limit = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 _THRESHOLDS = {"low": 1.5, "normal": 0.9, "high": 0.65}
@@ -39,6 +41,7 @@ class Watching(BaseModel):
     silence: float = Field(default=900, ge=0, allow_inf_nan=False)
     """Seconds; 0 switches the `silent` alert off."""
     budget: Budget = Budget()
+    patterns: NamedPatterns = {}
     context_window: int | None = Field(default=None, gt=0)
     """In tokens, where the log does not tell it. It replaces the price list's."""
 

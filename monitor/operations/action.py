@@ -67,6 +67,8 @@ class Action:
     """The subject is a command, which speaks for itself without the tool's name."""
     commands: tuple[tuple[str, ...], ...] = ()
     """The programs that a script runs, each by its name and arguments, without wrappers such as `sudo`."""
+    parts: frozenset[Operation] = frozenset()
+    """The operations of all its parts, of which `operation` matters most."""
 
 
 @dataclass(slots=True)
@@ -75,6 +77,7 @@ class Effects:
 
     directory: str = ""
     operation: Operation = "noop"
+    parts: set[Operation] = field(default_factory=set)
     reads: list[Read] = field(default_factory=list)
     writes: list[Write] = field(default_factory=list)
     seen: list[str] = field(default_factory=list)
@@ -98,6 +101,7 @@ class Effects:
     def does(self, operation: Operation, *paths: str, executes: bool = False, mutates: bool = False) -> None:
         if _WEIGHT[operation] > _WEIGHT[self.operation]:
             self.operation = operation
+        self.parts.add(operation)
         self.seen += [self.resolve(path) for path in paths if _is_named(path)]
         self.executes |= executes
         self.mutates |= mutates
@@ -144,6 +148,7 @@ class Effects:
             polls=self.polls,
             in_shell=in_shell,
             commands=tuple(self.commands),
+            parts=frozenset(self.parts),
         )
 
 

@@ -1,0 +1,96 @@
+"""Procedures: runs of atoms that recur, found by byte-pair encoding.
+
+A session is a string with a character for each procedure, so a merge is `str.replace` and a count is `bincount`.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stallwatch.monitor.atoms import KINDS, Atom
+from stallwatch.monitor.text import digest
+
+Floats = NDArray[np.float64]
+
+ATOMS = tuple(f"{kind}{quality}" for kind in KINDS for quality in ("", ":failed"))
+_BREAK = 0  # between sessions; procedure n is the character n + 1
+_LETTERS = {(name.partition(":")[0], ":" in name): chr(number + 1) for number, name in enumerate(ATOMS)}
+
+
+def spelled(atoms: Iterable[Atom]) -> str:
+    return "".join([_LETTERS[atom.kind, atom.failed] for atom in atoms])
+
+
+class Vocabulary:
+    """
+    >>> session = spelled(Atom(0, kind) for kind in "edit test edit test read".split())
+    >>> vocabulary = Vocabulary.induce([session], size=8)
+    >>> [vocabulary.name(number) for number in vocabulary.split(session)]
+    ['edit test', 'edit test', 'read']
+    """
+
+    def __init__(self, merges: Iterable[tuple[int, int]] = ()) -> None:
+        self.merges: list[tuple[int, int]] = []
+        self.procedures: list[tuple[str, ...]] = [(atom,) for atom in ATOMS]
+        for left, right in merges:
+            self._add(left, right)
+
+    @classmethod
+    def induce(cls, sessions: Sequence[str], size: int) -> Self:
+        """`size` includes the atoms that occur. Of equally common pairs, the first in the alphabet is merged."""
+        vocabulary, text = cls(), chr(_BREAK).join(sessions)
+        for _ in range(size - _atoms_in(sessions)):
+            letters, base = _numbers(text), len(vocabulary.procedures) + 1
+            counts = np.bincount(letters[:-1] * base + letters[1:], minlength=base**2).reshape(base, base)[1:, 1:]
+            if (most := counts.max()) < 2:
+                break
+            tied = np.argwhere(counts == most).tolist()
+            left, right = min(tied, key=lambda pair: [vocabulary.procedures[number] for number in pair])
+            vocabulary._add(left, right)
+            text = text.replace(chr(left + 1) + chr(right + 1), chr(base))
+        return vocabulary
+
+    def cut(self, sessions: Sequence[str], size: int) -> "Vocabulary":
+        """What `induce` gives on the same sessions for a smaller size, since merges nest."""
+        return Vocabulary(self.merges[: max(0, size - _atoms_in(sessions))])
+
+    @property
+    def hash(self) -> str:
+        """Figures compare only where it is equal."""
+        return digest(*ATOMS, str(self.merges))
+
+    def name(self, number: int) -> str:
+        """It is also a pattern for `grep`."""
+        counted = ((atom, len(list(same))) for atom, same in groupby(self.procedures[number]))
+        return " ".join(atom if count == 1 else f"{atom}{{{count}}}" for atom, count in counted)
+
+    def split(self, session: str) -> list[int]:
+        return [ord(letter) - 1 for letter in self._merged(session)]
+
+    def shares(self, sessions: Sequence[str]) -> Floats:
+        """The fingerprints: a row for each session, and a column for each procedure."""
+        letters, base = _numbers(self._merged(chr(_BREAK).join(sessions))), len(self.procedures) + 1
+        cells = np.cumsum(letters == _BREAK) * base + letters
+        counts = np.bincount(cells, minlength=len(sessions) * base).reshape(len(sessions), base)[:, 1:]
+        shares: Floats = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
+        return shares
+
+    def _merged(self, text: str) -> str:
+        for letter, (left, right) in enumerate(self.merges, len(ATOMS) + 1):
+            text = text.replace(chr(left + 1) + chr(right + 1), chr(letter))
+        return text
+
+    def _add(self, left: int, right: int) -> None:
+        self.merges.append((left, right))
+        self.procedures.append(self.procedures[left] + self.procedures[right])
+
+
+def _atoms_in(sessions: Sequence[str]) -> int:
+    return len(set("".join(sessions)))
+
+
+def _numbers(text: str) -> NDArray[np.int64]:
+    return np.frombuffer(text.encode("utf-16-le"), dtype="<u2").astype(np.int64)

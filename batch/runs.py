@@ -1,0 +1,62 @@
+"""A session as the batch side sees it: its record and its trace."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from stallwatch.batch.scan import Scan
+from stallwatch.batch.traces import Trace, Tracer
+from stallwatch.monitor.events import Event
+from stallwatch.monitor.record import Record
+from stallwatch.monitor.session import Session, Update
+from stallwatch.monitor.watching import Watching
+
+
+@dataclass(frozen=True)
+class Run:
+    record: Record
+    trace: Trace
+
+    @property
+    def task(self) -> str:
+        """A run without a task is a task of its own."""
+        return self.record.task or f"session {self.record.session}"
+
+    @property
+    def was_stuck(self) -> bool:
+        return any(alert.kind == "stuck" and alert.label is not False for alert in self.record.alerts)
+
+    @property
+    def tokens(self) -> int | None:
+        counts = [count for _, count in self.record.tokens if count is not None]
+        return sum(counts) if counts else None
+
+
+class TracingScan:
+    """A scan that also keeps each session's trace."""
+
+    def __init__(self, idle: float, watching: Watching | None = None) -> None:
+        self._scan = Scan(idle, watching, self._hear)
+        self._tracers: dict[str, Tracer] = {}
+        self._traces: list[Trace] = []
+        self.faults = self._scan.faults
+
+    def add(self, events: Iterable[Event], now: float) -> None:
+        """The events of one file."""
+        self._scan.add(events, now)
+        self._traces += [tracer.finish() for tracer in self._tracers.values()]
+        self._tracers.clear()
+
+    def runs(self) -> list[Run]:
+        return [Run(record, trace) for record, trace in zip(self._scan.records(), self._traces, strict=True)]
+
+    def _hear(self, session: Session, event: Event, update: Update) -> None:
+        if session.id not in self._tracers:
+            self._tracers[session.id] = Tracer(session)
+        self._tracers[session.id].hear(event, update)
+
+
+def roots(runs: Iterable[Run]) -> list[Run]:
+    """Without sub-agents. Of a session in two files, the part with the outcome speaks for it, or else the longer."""
+    ranked = sorted(runs, key=lambda run: (run.record.outcome is not None, run.record.steps))
+    once = {(r.record.session, r.record.config or "", r.task): r for r in ranked if r.record.parent is None}
+    return [once[key] for key in sorted(once)]

@@ -1,0 +1,92 @@
+"""What fingerprints and reports keep of a session's steps: about a hundredth of its log."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from stallwatch.batch.habits import Habits
+from stallwatch.monitor import events
+from stallwatch.monitor.atoms import Atom
+from stallwatch.monitor.scorecard.conversation import tokens_of
+from stallwatch.monitor.session import Session, Update
+from stallwatch.monitor.steps import Gain, Step
+from stallwatch.monitor.text import excerpt
+
+
+class Line(NamedTuple):
+    """One step."""
+
+    number: int
+    batch: int
+    time: datetime | None
+    call: str
+    result: str
+    progress: bool
+    tokens_before: int | None
+    usd_before: float | None
+    added_tokens: int
+    """What its result put into the context, roughly."""
+
+
+class Trace(BaseModel):
+    v: Literal[1] = 1
+    """Raise it when atoms or habits change: stored traces are then made anew."""
+    atoms: list[Atom] = []
+    habits: dict[str, int] = {}
+    lines: list[Line] = []
+    prompts: list[int] = []
+    """The steps after which a person spoke or interrupted."""
+    end: str | None = None
+    """Why it ended, in the harness's word."""
+
+
+class Tracer:
+    """Listens to one session as the engine is fed."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._trace = Trace()
+        self._habits = Habits()
+        self._characters: Counter[str] = Counter()
+        self._calls = 0
+        self._last: Step | None = None
+
+    def hear(self, event: events.Event, update: Update) -> None:
+        for step, pair in zip(update.steps, update.pairs, strict=True):
+            self._habits.observe(step, pair.action)
+            self._note(step, (pair.result and pair.result.size) or len(pair.output))
+        match event:
+            case events.Message(role="user") | events.Interruption():
+                self._trace.prompts.append(self._calls)
+                self._characters.clear()
+            case events.Message():
+                self._characters[event.role] += event.size or len(event.text)
+            case events.End() if event.origin != "monitor":
+                self._trace.end = event.reason and excerpt(event.reason, 60)
+        if self._session.steps > self._calls:
+            self._habits.speak(self._characters["agent"], self._characters["reasoning"])
+            self._calls, self._characters = self._session.steps, Counter()
+
+    def finish(self) -> Trace:
+        """The session is of no further use after this."""
+        for step in self._session.unanswered_steps():
+            self._note(step, 0)
+        self._trace.habits = self._habits.counts(self._last)
+        return self._trace
+
+    def _note(self, step: Step, size: int) -> None:
+        self._last = step
+        self._trace.atoms += step.atoms
+        told = step.summary, step.result.gist, step.gain > Gain.NOTHING
+        self._trace.lines.append(Line(step.number, step.batch, step.time, *told, *step.spent, tokens_of(size)))
+
+
+def trace_of(history: Iterable[events.Event]) -> Trace:
+    """From the events of one session."""
+    tracer = Tracer(session := Session(""))
+    for event in history:
+        tracer.hear(event, session.apply(event))
+    return tracer.finish()
