@@ -16,6 +16,7 @@ from stallwatch.monitor.text import digest
 Floats = NDArray[np.float64]
 
 ATOMS = tuple(f"{kind}{quality}" for kind in KINDS for quality in ("", ":failed"))
+DESCRIBING_SIZE = 64  # for comparing and describing, where there are no classes to choose a size by
 _BREAK = 0  # between sessions; procedure n is the character n + 1
 _LETTERS = {(name.partition(":")[0], ":" in name): chr(number + 1) for number, name in enumerate(ATOMS)}
 

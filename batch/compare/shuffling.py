@@ -1,0 +1,103 @@
+"""The permutation test. Whole runs change sides: within their task where both sides have it, else with their task."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import comb, prod
+
+import numpy as np
+from scipy.special import stdtrit
+
+from stallwatch.batch.fingerprints.vocabulary import Floats
+
+SHUFFLES = 1999
+LEVEL = 0.05
+FEWEST_RUNS = 4  # on each side
+_ROUNDING = 1e-12  # a shuffle that gives the observed sides back must count as a tie
+_AT_ONCE = 250  # shuffles, which bounds the memory
+
+
+@dataclass(frozen=True)
+class Means:
+    """Of each side, with a column for each thing measured. Every task weighs the same."""
+
+    a: Floats
+    b: Floats
+    shuffled_a: Floats
+    shuffled_b: Floats
+    reach: Floats | None
+    """Half the width of the difference's 95% interval. None where a side has one task."""
+
+    def p(self, direction: int = 0) -> Floats:
+        """That B differs from A, or with a direction, that it is higher (1) or lower (-1)."""
+        observed, shuffled = self.b - self.a, self.shuffled_b - self.shuffled_a
+        if direction:
+            return p_value(direction * observed, direction * shuffled)
+        return p_value(abs(observed), abs(shuffled))
+
+
+def p_value(observed: Floats, shuffled: Floats) -> Floats:
+    p: Floats = (1 + (shuffled >= observed - _ROUNDING * (1 + abs(observed))).sum(axis=0)) / (1 + len(shuffled))
+    return p
+
+
+class Design:
+    """Which runs may change places. Rows count through A's runs, and then B's."""
+
+    def __init__(self, tasks_a: Sequence[str], tasks_b: Sequence[str]) -> None:
+        self._runs = len(tasks_a), len(tasks_b)
+        cells: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for row, task in enumerate([*tasks_a, *tasks_b]):
+            cells[task][row >= len(tasks_a)].append(row)
+        self._shared = [(a, b) for a, b in cells.values() if a and b]
+        self._only_a = [a for a, b in cells.values() if not b]
+        self._only_b = [b for a, b in cells.values() if not a]
+        self._tasks = len(self._shared) + len(self._only_a), len(self._shared) + len(self._only_b)
+
+    @property
+    def is_enough(self) -> bool:
+        """Whether any data could give p ≤ 0.05. Where sides are of one size, their mirror image always ties."""
+        sizes = [*((len(a), len(b)) for a, b in self._shared), (len(self._only_a), len(self._only_b))]
+        arrangements = prod(comb(a + b, a) for a, b in sizes)
+        ties = 2 if all(a == b for a, b in sizes) else 1
+        return min(self._runs) >= FEWEST_RUNS and arrangements > ties / LEVEL
+
+    def means(self, values: Floats, seed: int) -> Means:
+        chance = np.random.default_rng(seed)
+        sums = np.zeros((2, SHUFFLES, values.shape[1]))
+        for a, b in self._shared:
+            rows = values[a + b]
+            for part, in_a in _draws(chance, len(a), len(b)):
+                sums[0, part] += in_a @ rows / len(a)
+                sums[1, part] += (1 - in_a) @ rows / len(b)
+        if alone := self._only_a + self._only_b:
+            rows = _task_means(values, alone)
+            for part, in_a in _draws(chance, len(self._only_a), len(self._only_b)):
+                sums[0, part] += in_a @ rows
+                sums[1, part] += (1 - in_a) @ rows
+        tasks_a = _task_means(values, [a for a, _ in self._shared] + self._only_a)
+        tasks_b = _task_means(values, [b for _, b in self._shared] + self._only_b)
+        shuffled = sums[0] / self._tasks[0], sums[1] / self._tasks[1]
+        return Means(tasks_a.mean(axis=0), tasks_b.mean(axis=0), *shuffled, self._reach(tasks_a, tasks_b))
+
+    def _reach(self, tasks_a: Floats, tasks_b: Floats) -> Floats | None:
+        """Student's, clustered by task: the paired interval if all tasks are shared, and Welch's if none is."""
+        if min(self._tasks) < 2:
+            return None
+        a, b = ((side - side.mean(axis=0)) / np.sqrt(len(side) * (len(side) - 1)) for side in (tasks_a, tasks_b))
+        shared = len(self._shared)
+        errors = np.vstack([b[:shared] - a[:shared], a[shared:], b[shared:]])
+        reach: Floats = np.linalg.norm(errors, axis=0) * stdtrit(min(self._tasks) - 1, 1 - LEVEL / 2)
+        return reach
+
+
+def _task_means(values: Floats, tasks: list[list[int]]) -> Floats:
+    return np.array([values[rows].mean(axis=0) for rows in tasks])
+
+
+def _draws(chance: np.random.Generator, a: int, b: int) -> Iterator[tuple[slice, Floats]]:
+    """For some of the shuffles, a row each with 1 for those that fall to A."""
+    at_once = _AT_ONCE if a + b > _AT_ONCE else SHUFFLES
+    for start in range(0, SHUFFLES, at_once):
+        sides = np.tile(np.repeat([1.0, 0.0], [a, b]), (min(at_once, SHUFFLES - start), 1))
+        yield slice(start, start + at_once), chance.permuted(sides, axis=1)

@@ -1,0 +1,39 @@
+"""Procedures in plain words."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+_VERBS = {
+    "list": "lists files",
+    "search": "searches",
+    "read": "reads",
+    "edit": "edits",
+    "create": "writes a file",
+    "delete": "deletes",
+    "revert": "reverts",
+    "test": "tests",
+    "run": "runs a program",
+    "install": "installs",
+    "vcs": "uses version control",
+    "fetch": "goes on the web",
+    "plan": "plans",
+    "spawn": "delegates",
+    "ask": "asks",
+    "wait": "waits",
+    "submit": "submits",
+    "other": "does something else",
+}
+
+
+def in_words(procedure: Sequence[str]) -> str:
+    """
+    >>> in_words(["read", "read", "edit", "test:failed"])
+    'reads twice, edits, then tests (fails)'
+    """
+    *before, last = (_phrase(atom, len(list(same))) for atom, same in groupby(procedure))
+    return ", ".join([*before, f"then {last}"]) if before else last
+
+
+def _phrase(atom: str, times: int) -> str:
+    kind, _, failed = atom.partition(":")
+    return _VERBS[kind] + {1: "", 2: " twice"}.get(times, f" {times} times") + " (fails)" * bool(failed)
