@@ -73,6 +73,8 @@ HABITS = (
     *_PLAIN.values(),
     *(sentence.format(kind) for sentence in _BY_KIND.values() for kind in KINDS),
 )
+OF_THE_HARNESS = frozenset([_PLAIN["no shell"], *(_BY_KIND["tool"].format(kind) for kind in KINDS)])
+"""These depend as much on the tools on offer as on the agent."""
 
 
 class Habits:

@@ -5,7 +5,7 @@ JSON is kept as text, which both databases store as it is. Times are seconds sin
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
 
-REVISION = "2"
+REVISION = "3"
 
 metadata = MetaData()
 
@@ -78,4 +78,45 @@ files = Table(
     metadata,
     Column("path", Text, primary_key=True),
     Column("signature", Text, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("due", Double),  # null while it is switched off
+    Column("holder", Text),  # of the lease; only the holder can finish the job
+    Column("held_until", Double),
+    Column("mark", Text),  # how the completed sessions stood when its last good run began
+    Column("succeeded", Double),
+    Column("seconds", Double),  # that the last good run took
+    Column("runs", BigInteger, nullable=False),  # good ones
+    Column("failures", BigInteger, nullable=False),  # in a row
+    Column("error", Text),
+    Column("memory", Text, nullable=False),  # from one run to the next
+    Column("gauges", Text, nullable=False),
+)
+
+# What a job has made of a session.
+job_notes = Table(
+    "job_notes",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("job", Text, primary_key=True),
+    Column("seq", BigInteger, nullable=False),  # the session's at that time
+    Column("body", Text, nullable=False),
+)
+
+reports = Table(
+    "reports",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("session", Text),  # where it is about one
+    Column("title", Text, nullable=False),
+    Column("summary", Text, nullable=False),
+    Column("html", Text, nullable=False),
+    Index("reports_by_time", "time"),
+    Index("reports_by_session", "session"),
 )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import comb, prod
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -27,6 +28,11 @@ class Means:
     shuffled_b: Floats
     reach: Floats | None
     """Half the width of the difference's 95% interval. None where a side has one task."""
+
+    def figures(self, column: int) -> dict[str, Any]:
+        a, b = self.a[column], self.b[column]
+        interval = None if self.reach is None else (b - a + np.array([-1, 1]) * self.reach[column]).round(6).tolist()
+        return {"a": round(a, 6), "b": round(b, 6), "difference": round(b - a, 6), "interval": interval}
 
     def p(self, direction: int = 0) -> Floats:
         """That B differs from A, or with a direction, that it is higher (1) or lower (-1)."""

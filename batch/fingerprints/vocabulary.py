@@ -3,7 +3,7 @@
 A session is a string with a character for each procedure, so a merge is `str.replace` and a count is `bincount`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Self
 
@@ -27,10 +27,10 @@ def spelled(atoms: Iterable[Atom]) -> str:
 
 class Vocabulary:
     """
-    >>> session = spelled(Atom(0, kind) for kind in "edit test edit test read".split())
-    >>> vocabulary = Vocabulary.induce([session], size=8)
-    >>> [vocabulary.name(number) for number in vocabulary.split(session)]
-    ['edit test', 'edit test', 'read']
+    >>> atoms = [Atom(step, kind) for step, kind in enumerate("edit test edit test read".split(), 1)]
+    >>> vocabulary = Vocabulary.induce([spelled(atoms)], size=8)
+    >>> [(vocabulary.name(number), steps) for number, steps in vocabulary.spans(atoms)]
+    [('edit test', (1, 2)), ('edit test', (3, 4)), ('read', (5, 5))]
     """
 
     def __init__(self, merges: Iterable[tuple[int, int]] = ()) -> None:
@@ -68,8 +68,13 @@ class Vocabulary:
         counted = ((atom, len(list(same))) for atom, same in groupby(self.procedures[number]))
         return " ".join(atom if count == 1 else f"{atom}{{{count}}}" for atom, count in counted)
 
-    def split(self, session: str) -> list[int]:
-        return [ord(letter) - 1 for letter in self._merged(session)]
+    def spans(self, atoms: Sequence[Atom]) -> Iterator[tuple[int, tuple[int, int]]]:
+        """A session's procedures in their order, each with its first and last step."""
+        start = 0
+        for letter in self._merged(spelled(atoms)):
+            end = start + len(self.procedures[ord(letter) - 1])
+            yield ord(letter) - 1, (atoms[start].step, atoms[end - 1].step)
+            start = end
 
     def shares(self, sessions: Sequence[str]) -> Floats:
         """The fingerprints: a row for each session, and a column for each procedure."""

@@ -1,0 +1,22 @@
+"""The report of a comparison."""
+
+from stallwatch.batch.compare import Comparison, wording
+from stallwatch.batch.pages import render
+from stallwatch.batch.reports import plots
+
+
+def comparison_page(title: str, comparison: Comparison) -> str:
+    shares = {"Procedures": comparison.procedures, "Habits": comparison.habits}
+    return render(
+        "comparison.html",
+        title=title,
+        verdicts=wording.verdicts(comparison),
+        sides=wording.sides(comparison),
+        warnings=comparison.warnings,
+        tables=list(wording.tables(comparison)),
+        plots={
+            name: plots.side_by_side([c.name for c in some], [c.a for c in some], [c.b for c in some], "mean share")
+            for name, some in shares.items()
+            if some
+        },
+    )

@@ -1,0 +1,113 @@
+"""The report of many sessions: those of a config, of a period, or in a folder."""
+
+from collections.abc import Mapping, Sequence
+from statistics import median
+
+from stallwatch.batch.estimates import share
+from stallwatch.batch.fingerprints.costs import bills
+from stallwatch.batch.fingerprints.traits import describe
+from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE, Vocabulary, spelled
+from stallwatch.batch.fingerprints.words import in_words
+from stallwatch.batch.pages import render
+from stallwatch.batch.reports import plots
+from stallwatch.batch.reports.postmortem import post_mortems
+from stallwatch.batch.reports.replays import Replayed
+from stallwatch.batch.reports.session import cases, sessions_table
+from stallwatch.batch.runs import Run, roots
+from stallwatch.batch.summary import ConfigSummary, caveat, summarise
+from stallwatch.batch.tables import UNKNOWN, Table, counted, dollars, moment, percent, whole
+from stallwatch.batch.triage import worst_first
+from stallwatch.monitor.record import DEFECTS
+
+LISTED = 12  # procedures, worst sessions, and configs in the matrix
+
+
+def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replayed], note: str = "") -> str:
+    runs = roots(sessions) or list(sessions)
+    configs = summarise(run.record for run in runs)
+    defects = {
+        name: share((run.task, d.band != "none") for run in runs if (d := run.record.defects[name]).observable)
+        for name in DEFECTS
+    }
+    seen = {name: rate for name, rate in defects.items() if rate.runs}
+    by_record = {id(run.record): run for run in runs}
+    worst = [by_record[id(record)] for record in worst_first(run.record for run in runs)[:LISTED]]
+    costliest_first = sorted(sessions, key=lambda run: -sum(episode.usd or 0 for episode in post_mortems(run)))
+    return render(
+        "group.html",
+        title=title,
+        headline=headline(sessions),
+        warnings=list(filter(None, (note, caveat(configs)))),
+        configs=_configs(configs, runs),
+        activity=plots.activity(runs),
+        lengths=plots.lengths(runs),
+        defects=plots.rates(seen, "share of the runs that can show it, with a 95% interval") if seen else None,
+        procedures=_procedures(runs),
+        distances=_distances(configs, runs),
+        worst=sessions_table("The worst runs", worst),
+        cases=cases(costliest_first, replays),
+    )
+
+
+def headline(sessions: Sequence[Run]) -> str:
+    runs = roots(sessions)
+    starts = sorted(run.record.started for run in runs if run.record.started)
+    said = [counted(len(runs), "run") + (f", from {moment(starts[0])} to {moment(starts[-1])}." if starts else ".")]
+    if outcomes := [run.record.outcome for run in runs if run.record.outcome]:
+        said.append(f"{outcomes.count('pass'):,} of the {len(outcomes):,} with an outcome passed.")
+    if spent := sum(run.record.cost_usd or 0 for run in sessions):
+        said.append(f"Their known cost is {dollars(spent)}.")
+    stuck = [run for run in sessions if run.was_stuck]
+    lost = sum(episode.usd or 0 for run in stuck for episode in post_mortems(run))
+    wasted = f", and spent {dollars(lost)} in that state" if lost else ""
+    return " ".join([*said, f"{counted(len(stuck), 'session')} got stuck{wasted}." if stuck else "None got stuck."])
+
+
+def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
+    def row(config: ConfigSummary) -> tuple[str, ...]:
+        own = [run for run in runs if run.record.config == config.config]
+        priced = [(run.record.cost_usd, run.record.outcome) for run in own if run.record.cost_usd is not None]
+        passes = sum(outcome == "pass" for _, outcome in priced)
+        return (
+            config.config or UNKNOWN,
+            whole(config.runs),
+            percent(config.pass_rate),
+            percent(share((run.task, run.was_stuck) for run in own)),
+            UNKNOWN if config.pb.value is None else f"{config.pb.value:.2f}",
+            whole(median(run.record.steps for run in own)),
+            dollars(sum(usd for usd, _ in priced) / len(priced) if priced else None),
+            dollars(sum(usd for usd, outcome in priced if outcome) / passes if passes else None),
+        )
+
+    headings = "config", "runs", "pass rate", "got stuck", "PB", "median steps", "cost a run", "cost a pass"
+    return Table("Configs", headings, list(map(row, configs)), range(1, 8), "In brackets: 95% intervals, by task.")
+
+
+def _procedures(runs: Sequence[Run]) -> Table:
+    vocabulary = Vocabulary.induce([spelled(run.trace.atoms) for run in runs], DESCRIBING_SIZE)
+    ranked = sorted(bills(runs, vocabulary).items(), key=lambda item: (-item[1].usd, -item[1].times))
+    named = [(in_words(vocabulary.procedures[number]), [bill]) for number, bill in ranked[:LISTED]]
+    named += [("all others", [bill for _, bill in ranked[LISTED:]])] * (len(ranked) > LISTED)
+    total, assigned = sum(run.record.cost_usd or 0 for run in runs), sum(bill.usd for _, bill in ranked)
+    rows = [
+        (
+            name,
+            whole(times := sum(bill.times for bill in some)),
+            whole(sum(bill.added_tokens for bill in some) / times),
+            dollars(sum(bill.usd for bill in some) if assigned else None),
+        )
+        for name, some in named
+    ]
+    if total - assigned >= 0.005:
+        rows.append(("unassigned", UNKNOWN, UNKNOWN, dollars(total - assigned)))
+    note = "A late step pays for all the context before it, so see also the tokens that each adds."
+    return Table("Procedures", ("the agent", "times", "tokens added each time", "cost"), rows, range(1, 4), note)
+
+
+def _distances(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> str | None:
+    active = {run.record.config for run in runs if run.trace.atoms}
+    names = sorted([config.config for config in configs if config.config and config.config in active][:LISTED])
+    if len(names) < 2:
+        return None
+    _, distances = describe([r for r in runs if r.trace.atoms and r.record.config in names], names, DESCRIBING_SIZE)
+    return plots.matrix(names, distances.jsd, ".2f")

@@ -1,0 +1,52 @@
+"""Which sessions a command is about, written as `config=new*,since=7d`."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.events import in_utc
+from stallwatch.monitor.record import Summary
+
+_FIELDS = ("config", "harness", "model", "task", "outcome", "session", "state")
+_KEYS = (*_FIELDS, "since", "until")
+_BETWEEN_TERMS = re.compile(r",\s*(?=[\w.-]+\s*=)")  # so a value may hold a comma
+_AGE = re.compile(r"([0-9]{1,4})\s*([mhdw])")
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+class Selection:
+    """All of its terms must hold. Without any, it takes every session."""
+
+    def __init__(self, text: str, now: datetime) -> None:
+        self._tests = [_test(term, now) for term in _BETWEEN_TERMS.split(text)] if text.strip() else []
+
+    def __call__(self, session: Summary) -> bool:
+        return all(test(session) for test in self._tests)
+
+
+def _test(term: str, now: datetime) -> Callable[[Summary], bool]:
+    key, equals, value = (part.strip() for part in term.partition("="))
+    if not equals or not (key in _KEYS or key.startswith("tag.")):
+        raise UserError(f"`{term}` selects nothing: write KEY=VALUE, where KEY is {', '.join(_KEYS)} or tag.NAME.")
+    if key in ("since", "until"):
+        limit = _time(value, now)
+        return lambda session: session.started is not None and (in_utc(session.started) >= limit) == (key == "since")
+    if key == "outcome" and value not in ("pass", "fail", "", "*", "?*"):
+        raise UserError(f"`{term}` selects nothing: an outcome is pass, fail or empty.")
+
+    def matches(session: Summary) -> bool:
+        found = (getattr(session, key) if key in _FIELDS else session.tags.get(key.removeprefix("tag."))) or ""
+        return found == value or fnmatchcase(found, value)
+
+    return matches
+
+
+def _time(text: str, now: datetime) -> datetime:
+    if age := _AGE.fullmatch(text):
+        return now - timedelta(**{_UNITS[age[2]]: int(age[1])})
+    try:
+        return in_utc(datetime.fromisoformat(text))
+    except (ValueError, OverflowError):
+        raise UserError(f"`{text}` is no time: write 2026-03-01, 2026-03-01T14:00Z, or an age such as 12h.") from None
