@@ -42,6 +42,7 @@ class Watching(BaseModel):
     """Seconds; 0 switches the `silent` alert off."""
     budget: Budget = Budget()
     patterns: NamedPatterns = {}
+    integrity: Literal["off", "everyday", "evaluation"] = "everyday"
     context_window: int | None = Field(default=None, gt=0)
     """In tokens, where the log does not tell it. It replaces the price list's."""
 
