@@ -7,7 +7,11 @@ from pydantic import BaseModel
 
 from stallwatch.batch.estimates import Estimate, share
 from stallwatch.batch.runs import Run, roots
+from stallwatch.batch.tables import UNKNOWN, Table, counted, log_name, percent
 from stallwatch.monitor.patterns import Pattern
+from stallwatch.monitor.text import excerpt
+
+SPANS = 3  # listed for a session
 
 
 class Hit(BaseModel):
@@ -51,3 +55,21 @@ def grep(pattern: Pattern, runs: Sequence[Run]) -> tuple[list[tuple[Run, Hit]], 
         pass_rate_with=pass_rate(True),
         pass_rate_without=pass_rate(False),
     )
+
+
+def sentences(tally: Tally) -> list[str]:
+    said = [f"{tally.matching:,} of {counted(tally.sessions, 'session')} matched."]
+    if tally.pass_rate_with.runs and tally.pass_rate_without.runs:
+        rates = f"{percent(tally.pass_rate_with)} with a match, and {percent(tally.pass_rate_without)} without"
+        said.append(f"The pass rate is {rates}. That is an association, not a cause.")
+    return said
+
+
+def table(found: Sequence[tuple[Run, Hit]]) -> Table:
+    def row(run: Run, hit: Hit) -> tuple[str, ...]:
+        spans = ", ".join(str(first) if first == last else f"{first}–{last}" for first, last in hit.matches[:SPANS])
+        more = f" and {len(hit.matches) - SPANS:,} more" * (len(hit.matches) > SPANS)
+        call = next(line.call for line in run.trace.lines if line.number == hit.matches[0][0])
+        return hit.session, log_name(hit.source), hit.outcome or UNKNOWN, spans + more, excerpt(call, 60)
+
+    return Table("Matches", ("session", "log", "outcome", "steps", "the first of them"), [row(*one) for one in found])

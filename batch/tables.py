@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import PurePath
 
 from stallwatch.batch.estimates import Estimate
 from stallwatch.monitor.events import in_utc
@@ -44,6 +45,10 @@ def whole(number: float | None) -> str:
 
 def moment(time: datetime | None) -> str:
     return f"{in_utc(time):%Y-%m-%d %H:%M} UTC" if time else UNKNOWN
+
+
+def log_name(source: str | None) -> str:
+    return PurePath(source).name if source else UNKNOWN
 
 
 def step_range(first: int, last: int) -> str:

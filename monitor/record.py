@@ -50,7 +50,8 @@ class Alert(BaseModel, frozen=True):
     @property
     def headline(self) -> str:
         """Follows the session's name."""
-        return {"budget": "is over budget", "integrity": "has an integrity alert"}.get(self.kind, f"is {self.kind}")
+        odd = {"budget": "is over budget", "integrity": "has an integrity alert", "pattern": "matches a pattern"}
+        return odd.get(self.kind, f"is {self.kind}")
 
 
 class Finding(BaseModel, frozen=True):

@@ -13,6 +13,7 @@ from platformdirs import user_data_path
 from pydantic import AfterValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
+from stallwatch.batch.jobs import JobSettings
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.prices import Price
@@ -34,7 +35,7 @@ def _check_token(token: str) -> str:
     return token.strip()
 
 
-class Settings(BaseSettings, Watching):
+class Settings(BaseSettings, Watching, JobSettings):
     model_config = SettingsConfigDict(env_nested_delimiter="__", env_prefix="STALLWATCH_", env_ignore_empty=True)
 
     data: Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))] = Field(
@@ -86,6 +87,9 @@ class Settings(BaseSettings, Watching):
 
     def watching(self) -> Watching:
         return Watching(**{name: getattr(self, name) for name in Watching.model_fields})
+
+    def jobs(self) -> JobSettings:
+        return JobSettings(**{name: getattr(self, name) for name in JobSettings.model_fields})
 
     def intake(self) -> Intake:
         return Intake(self.key(), self.prices)

@@ -20,6 +20,7 @@ from stallwatch.streams.ingest import ingest_routes, json_body
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
+from stallwatch.streams.report_routes import report_routes
 from stallwatch.streams.tokens import agent_token, matches
 
 NO_SUCH_SESSION = "There is no such session."
@@ -50,6 +51,7 @@ def add_api(
 
     app.include_router(ingest_routes(intake, sink, metrics), prefix="/v1", dependencies=[Depends(anyone)])
     app.include_router(_session_routes(intake, sink, journal, lag), prefix="/v1", dependencies=[Depends(people)])
+    app.include_router(report_routes(journal.database), prefix="/v1", dependencies=[Depends(people)])
     for kind in (UserError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
 

@@ -3,9 +3,9 @@
 import json
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Row, case, select, update
 
@@ -15,12 +15,27 @@ from stallwatch.streams.notes import Note, save_notes
 from stallwatch.streams.reports import Draft, save_reports
 from stallwatch.streams.tables import jobs
 
-LEASE = 60  # seconds; the holder renews it several times in between
+LEASE = 30  # seconds; the holder renews it several times in between
 FIRST_RETRY = 30  # seconds; it doubles with each failure, up to the job's own period
 _FREE = {"holder": None, "held_until": None}
 
-Gauge = tuple[str, str, Mapping[str, str], float]
-"""A metric's name, meaning, labels and value."""
+
+class Gauge(NamedTuple):
+    name: str
+    meaning: str
+    labels: Mapping[str, str]
+    value: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    memory: Mapping[str, Any] = field(default_factory=dict)
+    """For its next run."""
+    gauges: Sequence[Gauge] = ()
+    reports: Sequence[Draft] = ()
+    notes: Sequence[Note] = ()
+    more: bool = False
+    """It has more to do, and is due again at once."""
 
 
 @dataclass(frozen=True)
@@ -37,16 +52,18 @@ class Board:
         self.database = database
         self.clock = clock
 
-    def enrol(self, periods: Mapping[str, float]) -> None:
-        """A new job is due at once, and one that has a shorter period now, sooner. A period of 0 switches one off."""
-        now = self.clock()
+    def enrol(self, periods: Mapping[str, float], off: Collection[str] = ()) -> None:
+        """A new job is due at once, and one that has a shorter period now, sooner."""
+        now, blank = self.clock(), {"failures": 0, "gauges": "[]"}
         with self.database.transaction(writes=True) as connection:
-            for name, every in sorted(periods.items()):
-                due = case((jobs.c.due.is_(None), now), (jobs.c.due > now + every, now + every), else_=jobs.c.due)
-                row = {"due": now if every else None, "runs": 0, "failures": 0, "memory": "{}", "gauges": "[]"}
-                insert = self.database.insert(jobs).values(name=name, **row)
-                changes = {"due": due} if every else {"due": None, "failures": 0, "gauges": "[]"}
-                connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_=changes))
+            for name in sorted([*periods, *off]):  # one order for all, against deadlock
+                if name in off:
+                    connection.execute(update(jobs).where(jobs.c.name == name).values(due=None, mark=None, **blank))
+                    continue
+                latest = now + periods[name]
+                due = case((jobs.c.due.is_(None), now), (jobs.c.due > latest, latest), else_=jobs.c.due)
+                insert = self.database.insert(jobs).values(name=name, due=now, runs=0, memory="{}", **blank)
+                connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"due": due}))
 
     def states(self) -> dict[str, Row[*tuple[Any, ...]]]:
         with self.database.transaction() as connection:
@@ -82,25 +99,20 @@ class Board:
         due = self.clock() + min(lease.every, FIRST_RETRY * 2 ** min(failures, 20))
         return self._change(_held(lease), {**_FREE, "due": due, "failures": failures + 1, "error": excerpt(error, 300)})
 
-    def finish(
-        self,
-        lease: Lease,
-        memory: Mapping[str, Any],
-        gauges: Sequence[Gauge] = (),
-        reports: Sequence[Draft] = (),
-        notes: Sequence[Note] = (),
-        more: bool = False,
-    ) -> bool:
-        """All is stored together, or nothing if the lease is lost. With `more` to do, the job is due again at once."""
+    def finish(self, lease: Lease, outcome: Outcome) -> bool:
+        """All is stored together, or nothing if the lease is lost."""
         now = self.clock()
-        results = {"memory": json.dumps(memory), "gauges": json.dumps(gauges), "mark": None if more else lease.mark}
-        success = {"succeeded": now, "seconds": now - lease.began, "runs": jobs.c.runs + 1, "failures": 0, "error": None}
-        done = update(jobs).values(**_FREE, **results, **success, due=now if more else lease.began + lease.every)
+        results = {"memory": json.dumps(outcome.memory), "gauges": json.dumps(outcome.gauges)}
+        success = {"succeeded": now, "seconds": now - lease.began, "runs": jobs.c.runs + 1}
+        following = (
+            {"due": now, "mark": None} if outcome.more else {"due": lease.began + lease.every, "mark": lease.mark}
+        )
+        done = update(jobs).values(**_FREE, **results, **success, **following, failures=0, error=None)
         with self.database.transaction(writes=True) as connection:
             if not connection.execute(done.where(_held(lease))).rowcount:
                 return False
-            save_reports(self.database, connection, reports, now)
-            save_notes(self.database, connection, lease.job, notes)
+            save_reports(self.database, connection, outcome.reports, now)
+            save_notes(self.database, connection, lease.job, outcome.notes)
         return True
 
     def _change(self, where: ColumnElement[bool], values: Mapping[str, Any]) -> bool:

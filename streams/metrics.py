@@ -13,6 +13,7 @@ from stallwatch.monitor.record import AlertKind
 from stallwatch.monitor.text import excerpt, printable
 from stallwatch.streams.calibration_metrics import CalibrationCollector
 from stallwatch.streams.database import Unavailable
+from stallwatch.streams.job_metrics import JobCollector
 from stallwatch.streams.journal import Journal
 
 MAX_ALERT_SERIES = 200
@@ -25,6 +26,7 @@ class Metrics:
         self._registry = CollectorRegistry()
         self._registry.register(_JournalCollector(journal))
         self._registry.register(CalibrationCollector(journal.calibrations))
+        self._registry.register(JobCollector(journal.database))
         ProcessCollector(namespace="stallwatch", registry=self._registry)
         self.accepted = self._counter("events_accepted", "Events that were acknowledged over HTTP.")
         self.stored = self._counter("events_stored", "New events written to the journal.")

@@ -108,8 +108,10 @@ class Pipeline:
         # Sessions leave the cache while they are worked on, and return only after the commit.
         opened: dict[str, _Open] = {}
         with self._journal.writing() as writer:
-            writer.open_sessions(batch, self._watching.model_dump_json())
-            seqs = writer.lock({event.session for event in batch})
+            ids, seqs = {event.session for event in batch}, dict[str, int]()
+            while len(seqs) < len(ids):  # retention may delete a session between the two
+                writer.open_sessions(batch, self._watching.model_dump_json())
+                seqs = writer.lock(ids)
             new = writer.append(batch, seqs, now)
             for place, (seq, event) in enumerate(new):
                 if event.session not in opened:

@@ -1,12 +1,11 @@
-"""Finished reports: kept in the journal, and served."""
+"""Finished reports, as the journal keeps them."""
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Protocol
+from typing import Any, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Response
-from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel
 from sqlalchemy import Connection, Row, delete, select
 
@@ -17,15 +16,10 @@ from stallwatch.streams.tables import reports
 
 KEPT = 500  # of each kind, besides those about one session, which go with the session
 _ABOUT = [column for column in reports.c if column.name != "html"]
-_HEADERS = {
-    "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:",
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-}
 
 
-class Draft(Protocol):
+@dataclass(frozen=True)
+class Draft:
     """A report as a job hands it in. It replaces one of the same kind and key."""
 
     kind: str
@@ -33,7 +27,11 @@ class Draft(Protocol):
     title: str
     summary: Mapping[str, Any]
     html: str
-    session: str | None
+    session: str | None = None
+
+    @property
+    def id(self) -> str:
+        return digest(self.kind, self.key)
 
 
 class Report(BaseModel):
@@ -51,7 +49,7 @@ def save_reports(database: Database, connection: Connection, drafts: Sequence[Dr
     for draft in drafts:
         texts = {"title": storable(draft.title), "summary": json.dumps(draft.summary), "html": storable(draft.html)}
         row = {"kind": draft.kind, "time": now, "session": draft.session, **texts}
-        insert = database.insert(reports).values(id=digest(draft.kind, draft.key), **row)
+        insert = database.insert(reports).values(id=draft.id, **row)
         connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=row))
     for kind in {draft.kind for draft in drafts}:
         newest = select(reports.c.id).where(reports.c.kind == kind, reports.c.session.is_(None))
@@ -73,27 +71,6 @@ def get_report(database: Database, id: str) -> tuple[Report, str] | None:
     with database.transaction() as connection:
         row = connection.execute(select(reports).where(reports.c.id == storable(id))).first()
     return (_report(row), row.html) if row else None
-
-
-def report_routes(database: Database) -> APIRouter:
-    """They check no token: that is for whoever includes them."""
-    routes = APIRouter()
-
-    @routes.get("/reports")
-    def newest(
-        kind: str | None = None, session: str | None = None, limit: Annotated[int, Query(ge=1, le=1000)] = 100
-    ) -> dict[str, list[Report]]:
-        return {"reports": list_reports(database, kind, session, limit)}
-
-    @routes.get("/reports/{id}")
-    def one(id: str, format: Literal["html", "json"] = "html") -> Response:
-        if not (found := get_report(database, id)):
-            raise HTTPException(404, "There is no such report.")
-        if format == "json":
-            return JSONResponse(found[0].model_dump(mode="json"))
-        return HTMLResponse(found[1], headers=_HEADERS)
-
-    return routes
 
 
 def _report(row: Row[*tuple[Any, ...]]) -> Report:

@@ -16,7 +16,9 @@ def forget(database: Database, before: float) -> int:
     for start in range(0, len(roots), AT_ONCE):
         some = sessions.c.root.in_(roots[start : start + AT_ONCE])
         with database.transaction(writes=True) as connection:
-            members = connection.execute(select(sessions.c.id, sessions.c.root).where(some).order_by("id").with_for_update())
+            members = connection.execute(
+                select(sessions.c.id, sessions.c.root).where(some).order_by("id").with_for_update()
+            )
             family_of = {id: root for id, root in members}
             still_expired = set(connection.scalars(_expired(before).where(some)))
             ids = [id for id, root in family_of.items() if root in still_expired]
@@ -25,7 +27,9 @@ def forget(database: Database, before: float) -> int:
                     connection.execute(delete(table).where(table.c.session.in_(ids)))
             forgotten += connection.execute(delete(sessions).where(sessions.c.id.in_(ids))).rowcount
     with database.transaction(writes=True) as connection:
-        connection.execute(delete(reports).where(reports.c.session.is_(None), reports.c.time < before))  # they quote logs
+        connection.execute(
+            delete(reports).where(reports.c.session.is_(None), reports.c.time < before)
+        )  # they quote logs
     return forgotten
 
 

@@ -38,6 +38,9 @@ def compare(
     with threadpool_limits(1):  # the products are small, and threads only wait for each other
         divergence, measures = drift(a, b, seed), changes(a, b, gates, seed)
     enough = Design([run.task for run in a], [run.task for run in b]).is_enough
+    unknown = sorted(set(gates or ()) - {measure.name for measure in measures})
+    warnings = list(_warnings(a, b, left_out=sum(map(len, given)) - len(a) - len(b)))
+    warnings += [f"The gate on {name} cannot fail, since a side's runs do not tell it." for name in unknown]
     return Comparison(
         **dict(divergence),
         a=_side(names[0], a),
@@ -45,7 +48,7 @@ def compare(
         shared_tasks=len(shared),
         regression=any(measure.regression for measure in measures) if enough else None,
         measures=measures,
-        warnings=list(_warnings(a, b, left_out=sum(map(len, given)) - len(a) - len(b))),
+        warnings=warnings,
     )
 
 

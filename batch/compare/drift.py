@@ -20,18 +20,27 @@ EXAMPLES = 2
 _HABITS = [number for number, habit in enumerate(HABITS) if habit not in OF_THE_HARNESS]
 
 
+class Prints:
+    """The runs' fingerprints, in a vocabulary that is induced from them all and so is blind to any sides."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        sessions = [spelled(run.trace.atoms) for run in runs]
+        self.vocabulary = Vocabulary.induce(sessions, DESCRIBING_SIZE)
+        procedures, habits = self.vocabulary.shares(sessions), habit_shares([run.trace for run in runs])[:, _HABITS]
+        self.shares = np.hstack([procedures, habits / habits.sum(axis=1, keepdims=True)])
+        """For the divergence, which needs the procedures to add up to 1, and the habits too."""
+        self.told = np.hstack([procedures, habits])
+        """For a reader, who wants the share of steps that show a habit."""
+
+
 def drift(a: Sequence[Run], b: Sequence[Run], seed: int = 0) -> Divergence:
     """Each side needs a run with a step."""
     a, b = ([run for run in runs if run.trace.atoms] for runs in (a, b))
     runs = [*a, *b]
-    sessions = [spelled(run.trace.atoms) for run in runs]
-    vocabulary = Vocabulary.induce(sessions, DESCRIBING_SIZE)  # blind to the sides
-    procedures, of_steps = vocabulary.shares(sessions), habit_shares([run.trace for run in runs])[:, _HABITS]
-    habits = of_steps / of_steps.sum(axis=1, keepdims=True)
-    # The divergence needs shares that add up to 1, and a reader the share of steps that show a habit.
-    told, known = np.hstack([procedures, of_steps]), procedures.shape[1]
+    printed = Prints(runs)
+    vocabulary, told, known = printed.vocabulary, printed.told, len(printed.vocabulary.procedures)
     design = Design([run.task for run in a], [run.task for run in b])
-    prints, means = design.means(np.hstack([procedures, habits]), seed), design.means(told, seed)
+    prints, means = design.means(printed.shares, seed), design.means(told, seed)
     parts = contributions(prints.a, prints.b) / 2
     shuffled = contributions(prints.shuffled_a, prints.shuffled_b).sum(axis=1) / 2
     p, each_p = float(p_value(np.array(parts.sum()), shuffled)), means.p()

@@ -1,5 +1,6 @@
 """Outcome, defects and cost, and which of their changes are regressions."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 from stallwatch.batch.compare.result import Example, MeasureChange, Unit
 from stallwatch.batch.compare.shuffling import LEVEL, Design
 from stallwatch.batch.runs import Run
+from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.record import DEFECTS
 
 EXAMPLES = 2
@@ -69,6 +71,23 @@ def changes(
         least = (change.gate or 0) * (1 if change.unit in ("share", "score") else change.a)
         change.gate_p, change.regression = p, change.worse and p <= LEVEL and abs(change.difference) >= least
     return [test.change for test in tested.values()]
+
+
+def gates_in(texts: Sequence[str]) -> dict[str, float | None]:
+    """
+    >>> gates_in(["pass_rate=0.1,stuck", "cost-usd = 25%"])
+    {'pass_rate': 0.1, 'stuck': None, 'cost_usd': 0.25}
+    """
+    gates: dict[str, float | None] = {}
+    for term in (term for text in texts for term in text.split(",")):
+        name, equals, size = (part.strip() for part in term.partition("="))
+        if (name := name.lower().replace("-", "_")) not in MEASURES:
+            raise UserError(f"--gate {term}: the measures are {', '.join(MEASURES)}.")
+        number = re.fullmatch(r"([0-9]{1,6}|[0-9]{0,6}\.[0-9]+) ?(%)?", size)
+        gates[name] = given = float(number[1]) / (100 if number[2] else 1) if number else None
+        if equals and (given is None or (given > 1 and MEASURES[name].unit in ("share", "score"))):
+            raise UserError(f"--gate {term}: a size is written as 0.1 or 10%.")
+    return gates
 
 
 def holm(p_values: Mapping[str, float]) -> dict[str, float]:

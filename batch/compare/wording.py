@@ -43,7 +43,9 @@ def tables(comparison: Comparison) -> Iterator[Table]:
     if comparison.habits:
         yield _shares("Habits", comparison.habits, "Shares of a run's steps.")
     worsened = [change for change in measures if change.regression or (change.significant and change.worse)]
-    moved = ([c for c in changes if c.significant][:EXAMPLES_OF] for changes in (comparison.procedures, comparison.habits))
+    moved = (
+        [c for c in changes if c.significant][:EXAMPLES_OF] for changes in (comparison.procedures, comparison.habits)
+    )
     named: list[Change] = [*worsened, *(change for changes in moved for change in changes)]
     if rows := [_example(change, example) for change in named for example in change.examples[:1]]:
         yield Table("Examples", ("of", "side", "session", "where"), rows)

@@ -1,9 +1,9 @@
 """A model in sentences and tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from stallwatch.batch.fingerprints.model import Model
-from stallwatch.batch.tables import UNKNOWN, Table, counted, percent
+from stallwatch.batch.fingerprints.model import Identity, Model
+from stallwatch.batch.tables import UNKNOWN, Table, counted, log_name, percent
 
 FEW_TASKS = 5
 
@@ -43,3 +43,18 @@ def _config(model: Model, own: int) -> tuple[str, ...]:
     right = f"{model.validation.confusion[own][own]:,}" if model.validation else UNKNOWN
     nearest = min((other for other in range(len(distances)) if other != own), key=distances.__getitem__)
     return agent.config, f"{agent.runs:,}", right, model.agents[nearest].config, f"{distances[nearest]:.2f}"
+
+
+def identities(found: Sequence[Identity]) -> Table:
+    rows = [
+        (
+            one.session,
+            log_name(one.source),
+            f"unknown; the best guess is {one.config}" if one.unknown else one.config,
+            UNKNOWN if one.unknown else f"{one.probability:.2f}",
+            f"{one.distance:.2f}",
+        )
+        for one in found
+    ]
+    note = "A session at a distance above 1 is unlike all known configs."
+    return Table("Sessions", ("session", "log", "config", "probability", "distance"), rows, range(3, 5), note)

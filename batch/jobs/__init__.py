@@ -1,23 +1,61 @@
-"""The scheduled jobs. Each is a file here with `run(context) -> Outcome`, which is imported only to be run."""
+"""The scheduled jobs, and their settings. Each is a file here with `run(Context) -> Outcome`, imported only to run."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from importlib import import_module
+from datetime import UTC, datetime
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
+from stallwatch.batch.selection import Selection
+from stallwatch.monitor.errors import UserError
+
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
-
-@dataclass(frozen=True)
-class Job:
-    every: float
-    needs_news: bool = True
-    """It has nothing to do until a session is completed."""
-    is_set_up: Callable[["Schedule"], object] = lambda schedule: True
+Period = Annotated[float, Field(ge=0, le=366 * DAY)]
+Limit = Annotated[float, Field(gt=0, le=1e6)]
 
 
-JOBS = {
-    "drift": Job(MINUTE / 2, needs_news=False) ,
-}
+def _checked(selection: str) -> str:
+    try:
+        Selection(selection, datetime.now(UTC))
+    except UserError as error:
+        raise ValueError(str(error).rstrip(".")) from None
+    return selection
+
+
+class Schedule(BaseModel, extra="forbid", frozen=True):
+    """The seconds between two runs of each job; 0 switches it off."""
+
+    drift: Period = MINUTE / 2
+    post_mortems: Period = MINUTE / 2
+    fingerprints: Period = DAY
+    digest: Period = DAY
+    attribution: Period = MINUTE
+    retention: Period = HOUR
+
+
+class Replaying(BaseModel, extra="forbid", frozen=True):
+    """Replays cost money, so the runner and the budget have no default."""
+
+    runner: str = Field(min_length=1)
+    budget: int = Field(ge=1, le=10**6)
+    sessions_a_day: int = Field(default=1, ge=1)
+    where: Annotated[str, AfterValidator(_checked)] = ""
+    max_usd: Limit | None = None
+    max_minutes: Limit = 120
+    jobs: int = Field(default=4, ge=1, le=256)
+    test: str | None = None
+    model: str | None = None
+    model_url: str | None = None
+    image: str | None = None
+
+
+class JobSettings(BaseModel):
+    schedule: Schedule = Schedule()
+    keep_days: Annotated[float, Field(ge=1, le=36500)] | None = None
+    """At least a day, since the daily budgets are sums over stored sessions."""
+    replay: Replaying | None = None
+
+    def periods(self) -> dict[str, float]:
+        """0 also for a job that lacks its settings."""
+        needs = {"retention": self.keep_days, "attribution": self.replay}
+        return {job: every if needs.get(job, True) else 0 for job, every in self.schedule}

@@ -5,12 +5,12 @@ from stallwatch.batch.pages import render
 from stallwatch.batch.reports import plots
 
 
-def comparison_page(title: str, comparison: Comparison) -> str:
+def comparison_page(title: str, comparison: Comparison, opening: str = "") -> str:
     shares = {"Procedures": comparison.procedures, "Habits": comparison.habits}
     return render(
         "comparison.html",
         title=title,
-        verdicts=wording.verdicts(comparison),
+        verdicts=list(filter(None, (opening, *wording.verdicts(comparison)))),
         sides=wording.sides(comparison),
         warnings=comparison.warnings,
         tables=list(wording.tables(comparison)),

@@ -9,9 +9,9 @@ from stallwatch.batch.fingerprints.traits import describe
 from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE, Vocabulary, spelled
 from stallwatch.batch.fingerprints.words import in_words
 from stallwatch.batch.pages import render
+from stallwatch.batch.replayed import Replayed
 from stallwatch.batch.reports import plots
 from stallwatch.batch.reports.postmortem import post_mortems
-from stallwatch.batch.reports.replays import Replayed
 from stallwatch.batch.reports.session import cases, sessions_table
 from stallwatch.batch.runs import Run, roots
 from stallwatch.batch.summary import ConfigSummary, caveat, summarise

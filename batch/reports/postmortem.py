@@ -37,7 +37,9 @@ class PostMortem(BaseModel):
 
 
 def post_mortems(run: Run) -> list[PostMortem]:
-    return [_post_mortem(run, alert) for alert in run.record.alerts if alert.kind == "stuck" and alert.label is not False]
+    return [
+        _post_mortem(run, alert) for alert in run.record.alerts if alert.kind == "stuck" and alert.label is not False
+    ]
 
 
 def _post_mortem(run: Run, alert: Alert) -> PostMortem:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from stallwatch.batch.pages import render
+from stallwatch.batch.replayed import Replayed
 from stallwatch.batch.reports import plots
 from stallwatch.batch.reports.postmortem import PostMortem, post_mortems
-from stallwatch.batch.reports.replays import Replayed
 from stallwatch.batch.runs import Run
 from stallwatch.batch.tables import UNKNOWN, Table, dollars, moment, whole
 from stallwatch.batch.traces import Line

@@ -2,7 +2,7 @@
 
 import click
 
-from stallwatch.cli import calibration, connect, logs, roles, scan, store
+from stallwatch.cli import calibration, connect, logs, roles, scan, store, study
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -20,6 +20,7 @@ for command in (
     roles.watch,
     roles.gateway,
     roles.worker,
+    roles.scheduler,
     scan.scan,
     logs.convert,
     logs.send,
@@ -33,5 +34,6 @@ for command in (
     store.outcome,
     store.label,
     calibration.calibration,
+    *study.COMMANDS,
 ):
     main.add_command(command)

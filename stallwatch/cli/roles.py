@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @click.command(short_help="Run the whole monitor in one process.")
-@with_settings("port", "host", "sensitivity", "false_alarms", "integrity", "idle", "database")
+@with_settings("port", "host", "sensitivity", "false_alarms", "integrity", "idle", "database", "keep_days")
 @click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]...")
 @click.option("--demo", is_flag=True, help="Play some made-up sessions, two of which get stuck.")
 def watch(settings: Settings, paths: tuple[Path, ...], demo: bool) -> None:
@@ -52,3 +52,18 @@ def worker(settings: Settings) -> None:
     from stallwatch.cli import wiring
 
     wiring.run(wiring.worker(settings))
+
+
+@click.command(short_help="Run the periodic jobs on completed sessions.")
+@with_settings("kafka", "database", "port", "host", "topic_prefix", "keep_days")
+@click.option("--once", is_flag=True, help="Run each job now, and exit.")
+def scheduler(settings: Settings, once: bool) -> None:
+    """Run the periodic jobs: drift, post-mortems, fingerprints, the digest, attribution and retention.
+    `watch` runs them itself. Several schedulers share the work. It takes Kafka's flags, but needs only the journal.
+
+    \b
+    Example:  stallwatch scheduler --database postgresql://stallwatch@db/stallwatch --keep-days 90
+    """
+    from stallwatch.cli import wiring
+
+    wiring.run(wiring.scheduler(settings, once))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import socket
+import sys
 from collections.abc import Coroutine, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI
 
+from stallwatch.batch.jobs.context import Order
+from stallwatch.cli.store import open_journal
 from stallwatch.dashboards.console import add_console
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
@@ -21,10 +24,12 @@ from stallwatch.settings import Settings, own_secret
 from stallwatch.streams import demo
 from stallwatch.streams.connections import Connections
 from stallwatch.streams.gateway import add_api
+from stallwatch.streams.jobs import Board, Lease
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.learning import take_turn
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline, Refusal, Sink
+from stallwatch.streams.scheduler import Scheduler
 from stallwatch.streams.service import Health, address, listen, monitored_app, serve, until_signalled
 from stallwatch.streams.tailer import Tailer
 
@@ -33,7 +38,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-GATEWAY_PORT, WORKER_PORT = 7447, 7448
+GATEWAY_PORT, WORKER_PORT, SCHEDULER_PORT = 7447, 7448, 7449
 
 
 async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> None:
@@ -52,6 +57,7 @@ async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> N
     log.info("Storing in %s.", journal.database.name)
     timers = health.repeat("journal", partial(asyncio.to_thread, pipeline.tick))
     work = [timers, _learning(journal, health), tailer.run(), connections.drain_spools()]
+    work.append(_scheduler(settings, journal).run(health))
     if with_demo:
         work.append(demo.play(intake, sink))
     await serve(app, listener, *work)
@@ -107,6 +113,17 @@ async def worker(settings: Settings) -> None:
         )
 
 
+async def scheduler(settings: Settings, once: bool) -> None:
+    journal = Journal(settings.database) if settings.database else open_journal(settings)
+    if once:
+        if not await _scheduler(settings, journal).run_once():
+            raise UserError("Not all jobs ran well.")
+        return
+    listener, health = _listen(settings, SCHEDULER_PORT), Health("scheduler")
+    log.info("Running the jobs on %s; /metrics and /healthz are on %s.", journal.database.name, address(listener))
+    await serve(monitored_app(Metrics(journal), health), listener, _scheduler(settings, journal).run(health))
+
+
 def run(role: Coroutine[Any, Any, None]) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_OneSafeLine("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
@@ -126,6 +143,16 @@ async def _learning(journal: Journal, health: Health) -> None:
     while True:
         is_busy = await health.persist("learner", partial(asyncio.to_thread, take_turn, journal))
         await asyncio.sleep(0 if is_busy else 1)
+
+
+def _scheduler(settings: Settings, journal: Journal) -> Scheduler:
+    def order(lease: Lease) -> bytes:
+        database = settings.database or str(settings.store)
+        given = Order(lease=lease, database=database, is_file=not settings.database, settings=settings.jobs())
+        return given.model_dump_json().encode()
+
+    command = [sys.executable, "-P", "-m", "stallwatch.batch.jobs"]
+    return Scheduler(Board(journal.database), settings.periods(), command, order)
 
 
 def _private(file: Path) -> Path:

@@ -1,0 +1,65 @@
+"""Runs one job for the scheduler. If it fails, the cause is on standard output."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from stallwatch.batch.jobs import HOUR, MINUTE
+from stallwatch.batch.jobs.context import Context, Order
+from stallwatch.monitor.errors import UserError
+from stallwatch.streams.database import Unavailable
+from stallwatch.streams.jobs import LEASE, Board, Lease, Outcome
+from stallwatch.streams.journal import Journal
+
+LONGEST = 2 * HOUR  # besides the time for replays; a job that hangs must not keep its lease for good
+
+
+def main() -> None:
+    order, scheduler = Order.model_validate_json(sys.stdin.buffer.read()), os.getppid()
+    journal, lease = Journal(Path(order.database) if order.is_file else order.database), order.lease
+    board, replay = Board(journal.database), order.settings.replay
+    give_up = time.monotonic() + LONGEST + (replay.max_minutes * MINUTE if replay else 0)
+    threading.Thread(target=_hold, args=(board, lease, scheduler, give_up), daemon=True).start()
+    context = Context(lease.job, journal, order.settings, time.time(), board.memory(lease.job))
+    outcome: Outcome = import_module(f"{__package__}.{lease.job}").run(context)
+    if not board.finish(lease, outcome):
+        raise UserError("Another scheduler has taken it over.")
+    for report in outcome.reports:
+        print(f"{report.title} is report {report.id}.")
+
+
+def _hold(board: Board, lease: Lease, scheduler: int, give_up: float) -> None:
+    """Renews the lease. Without it the job must stop, since another may begin."""
+    held_until = time.monotonic() + LEASE
+    while time.monotonic() < min(held_until, give_up) and os.getppid() == scheduler:
+        with suppress(Unavailable):
+            asked = time.monotonic()
+            if not board.renew(lease):
+                break
+            held_until = asked + LEASE * 3 / 4
+        time.sleep(LEASE / 10)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+if __name__ == "__main__":
+    for ending in (signal.SIGINT, signal.SIGTERM):  # as an exception, so that a replay's runners are ended too
+        signal.signal(ending, signal.default_int_handler)
+    os.nice(10)
+    try:
+        main()
+    except KeyboardInterrupt:
+        print("It was stopped, lost its lease or ran out of time.")
+        sys.exit(1)
+    except UserError as error:
+        print(error)
+        sys.exit(1)
+    except Exception as error:
+        logging.exception("A job met a fault in stallwatch.")
+        print(f"{type(error).__name__}; see the scheduler's log.")
+        sys.exit(1)

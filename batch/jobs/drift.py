@@ -1,0 +1,122 @@
+"""Traces the sessions that were completed, and looks in each config's latest runs for a change in how it works."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from pydantic import BaseModel
+
+from stallwatch.batch.jobs import DAY
+from stallwatch.batch.jobs.context import Context
+from stallwatch.batch.runs import Run
+from stallwatch.batch.stored import stored_runs, stored_trace
+from stallwatch.batch.tables import counted, moment
+from stallwatch.monitor.text import digest
+from stallwatch.streams.jobs import Gauge, Outcome
+from stallwatch.streams.notes import Note, Stored, completed_sessions
+from stallwatch.streams.reports import Draft
+
+AT_ONCE = 200  # sessions traced in one run, which is all that a crash can lose
+WINDOW = 200  # runs of a config
+FEWEST_RUNS = 10  # below it the statistics are not even imported
+SETTLED = 30  # runs after a change; they are then the new baseline
+CONFIGS = 100  # the most recently active, which bounds the metrics' series
+SHOWN_FOR = DAY
+
+
+class _Series(BaseModel):
+    """What is remembered of a config."""
+
+    mark: str = ""
+    """Of the runs that were last looked at."""
+    baseline: tuple[float, str] | None = None
+    """The start and the id of the first run after the last settled change."""
+    report: str | None = None
+    """The key of the report of a change that has not settled, which is rewritten as more runs come."""
+    found: float | None = None
+    p: float | None = None
+    jsd: float | None = None
+    noise_floor: float | None = None
+
+    def since_baseline(self, runs: Sequence[Stored]) -> Sequence[Stored]:
+        began, first = self.baseline or (0, "")
+        ids = [run.summary.session for run in runs]
+        return (runs[ids.index(first) :] if first in ids else [run for run in runs if run.began >= began])[-WINDOW:]
+
+
+def run(context: Context) -> Outcome:
+    journal = context.journal
+    news = completed_sessions(journal.database, news_to=context.job)
+    series = {config: _Series(**fields) for config, fields in context.memory.items()}
+    traces = ((new, stored_trace(journal, new.summary.session)) for new in news[:AT_ONCE])
+    notes = [Note(new.summary.session, new.seq, trace.model_dump_json()) for new, trace in traces]
+    reports, more = [], len(news) > AT_ONCE
+    if not more:
+        by_config = _by_config(completed_sessions(journal.database))
+        series = {config: series.get(config, _Series()) for config in by_config}
+        reports = [draft for config in series if (draft := _look(context, config, by_config[config], series[config]))]
+    memory = {config: one.model_dump() for config, one in series.items()}
+    return Outcome(memory, list(_gauges(series, context.now)), reports, notes, more)
+
+
+def _by_config(sessions: Sequence[Stored]) -> dict[str, list[Stored]]:
+    by_config = defaultdict(list)
+    for stored in sessions:
+        if stored.summary.config and stored.summary.steps and not stored.summary.parent:
+            by_config[stored.summary.config].append(stored)
+    return dict(sorted(by_config.items(), key=lambda item: item[1][-1].began)[-CONFIGS:])
+
+
+def _look(context: Context, config: str, stored: Sequence[Stored], series: _Series) -> Draft | None:
+    """Brings `series` up to date."""
+    window = {one.summary.session: one for one in series.since_baseline(stored)}
+    mark = digest(*(f"{session} {one.seq}" for session, one in window.items()))
+    if mark == series.mark or len(window) < FEWEST_RUNS:
+        return None
+    from stallwatch.batch.compare.turning import likeliest_turn
+
+    runs = [run for run in stored_runs(context.journal, window) if run.trace.atoms]
+    turn = likeliest_turn(runs)
+    series.mark, series.p = mark, turn.p if turn else None
+    if not turn or not turn.is_real:
+        series.report = None
+        return None
+    before, after = runs[: turn.first], runs[turn.first :]
+    first = after[0].record.session
+    if series.report is None:
+        series.report, series.found = f"{config} {first}", context.now
+    draft = _report(config, before, after, turn.p, series)
+    if len(after) >= SETTLED:
+        series.baseline, series.report = (window[first].began, first), None
+    return draft
+
+
+def _report(config: str, before: Sequence[Run], after: Sequence[Run], p: float, series: _Series) -> Draft:
+    from stallwatch.batch.compare import compare, wording
+    from stallwatch.batch.reports import comparison_page
+
+    first = after[0].record
+    comparison = compare(before, after, (f"{config} before the change", f"{config} after it"))
+    # The sides were chosen to differ, so only the search's own test says whether they do.
+    comparison.p, comparison.drift = p, True
+    comparison.warnings.append("The point of change was chosen from the data, which flatters the differences.")
+    series.jsd, series.noise_floor = comparison.jsd, comparison.noise_floor
+    when = f" ({moment(first.started)})" if first.started else ""
+    turn = f"{config} has worked differently for {counted(len(after), 'run')}, since session {first.session}{when}."
+    title, text = f"Drift in {config}", " ".join([turn, *wording.verdicts(comparison)[1:]])
+    summary = {"text": text, "config": config, "first_session": first.session, **comparison.model_dump(mode="json")}
+    return Draft("drift", str(series.report), title, summary, comparison_page(title, comparison, turn))
+
+
+def _gauges(series: dict[str, _Series], now: float) -> Iterator[Gauge]:
+    for config, one in series.items():
+        is_recent = one.found is not None and now - one.found < SHOWN_FOR
+        figures = {
+            "drift": ("1 for a day after the config was found to work differently.", is_recent),
+            "drift_p": ("The p-value of the likeliest change in the config's latest runs.", one.p),
+            "drift_jsd": ("The divergence across its last change, in bits.", one.jsd),
+            "drift_noise_floor": ("The divergence that chance would give there.", one.noise_floor),
+        }
+        if one.p is not None or one.found is not None:  # with too few runs it is unknown, not 0
+            for name, (meaning, value) in figures.items():
+                if value is not None:
+                    yield Gauge(name, meaning, {"config": config}, float(value))

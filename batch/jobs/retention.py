@@ -1,0 +1,14 @@
+"""Deletes the sessions that are older than `keep_days`."""
+
+from stallwatch.batch.jobs import DAY
+from stallwatch.batch.jobs.context import Context
+from stallwatch.streams.jobs import Gauge, Outcome
+from stallwatch.streams.retention import forget
+
+
+def run(context: Context) -> Outcome:
+    assert context.settings.keep_days
+    deleted = forget(context.journal.database, before=context.now - context.settings.keep_days * DAY)
+    return Outcome(
+        gauges=[Gauge("retention_deleted_sessions", "Those that retention's last run deleted.", {}, deleted)]
+    )

@@ -1,0 +1,46 @@
+"""Runs from the journal. A trace is made from the events once, by the job `drift`, which keeps it as its note."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from stallwatch.batch.replayed import Replayed
+from stallwatch.batch.runs import Run
+from stallwatch.batch.selection import Selection
+from stallwatch.batch.traces import Trace, trace_of
+from stallwatch.streams.journal import Journal
+from stallwatch.streams.notes import all_sessions, current_note
+
+KEEPER = "drift"
+
+
+def stored_runs(journal: Journal, sessions: Iterable[str]) -> Iterator[Run]:
+    """One that retention has taken in the meantime is left out."""
+    for session in sessions:
+        if record := journal.record(session):
+            yield Run(record, stored_trace(journal, session))
+
+
+def selected_runs(journal: Journal, selected: Selection) -> list[Run]:
+    wanted = (stored.summary for stored in all_sessions(journal.database) if selected(stored.summary))
+    return list(stored_runs(journal, (summary.session for summary in wanted)))
+
+
+def stored_trace(journal: Journal, session: str) -> Trace:
+    if kept := current_note(journal.database, KEEPER, session):
+        with suppress(ValidationError):  # it is of an older version
+            return Trace.model_validate_json(kept)
+    return trace_of(journal.events(session))
+
+
+def with_helpers(journal: Journal, session: str) -> list[Run]:
+    """The session, and then all the sub-agents below it."""
+    family, wanted = journal.family(journal.root_of(session) or session), [session]
+    for parent in wanted:
+        wanted += sorted(member.session for member in family if member.parent == parent and member.session != session)
+    return list(stored_runs(journal, wanted))
+
+
+def stored_replays(journal: Journal, runs: Iterable[Run]) -> dict[str, Replayed]:
+    return {}

@@ -1,0 +1,92 @@
+"""`stallwatch compare`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stallwatch.cli.common import PATH, say, with_settings, write_line
+from stallwatch.cli.logs import manifest
+from stallwatch.cli.study import output, sources
+
+if TYPE_CHECKING:
+    from stallwatch.batch.runs import Run
+    from stallwatch.settings import Settings
+
+
+@click.command(short_help="Did the agent change, and for the worse?")
+@with_settings("database", "sensitivity")
+@click.argument("a")
+@click.argument("b")
+@manifest
+@click.option("--logs", multiple=True, type=PATH, metavar="PATH", help="Select from these logs, not from the store.")
+@click.option("--fail-on", multiple=True, type=click.Choice(["drift", "regression"]), help="Exit with 1 on finding it.")
+@click.option(
+    "--gate",
+    "gates",
+    multiple=True,
+    metavar="MEASURE[=SIZE]",
+    help="Only these can be a regression, from this size on: pass_rate=0.1. Default: all but pb.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+@click.option("--markdown", type=output.NEW_FILE, metavar="FILE", help="Also write a summary for CI.")
+@click.option("--html", type=output.NEW_FILE, metavar="FILE", help="Also write a self-contained report.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the shuffles. Default: 0.")
+def compare(
+    settings: Settings,
+    a: str,
+    b: str,
+    manifest: Path | None,
+    logs: tuple[Path, ...],
+    fail_on: tuple[str, ...],
+    gates: tuple[str, ...],
+    as_json: bool,
+    markdown: Path | None,
+    html: Path | None,
+    seed: int,
+) -> None:
+    """Compare the runs B with the baseline A: how they work, their outcomes, defects and cost.
+
+    Each side is a path of logs, or a selection of stored sessions. Runs of one task are paired.
+
+    \b
+    Examples:  stallwatch compare runs/main runs/new --manifest runs.csv --fail-on regression --markdown summary.md
+               stallwatch compare config=prod,until=7d config=prod,since=7d
+    """
+    from stallwatch.batch import compare as comparing
+    from stallwatch.batch.compare import wording
+    from stallwatch.batch.compare.measures import gates_in
+
+    is_piped, sizes = output.is_piped(markdown, html, as_json=as_json), gates_in(gates)
+    found = sources.Sources(settings, manifest)
+
+    def side(text: str) -> list[Run]:
+        if not text.strip():
+            raise click.UsageError("A side is empty; give a path or a selection.")
+        is_selection = "=" in text and "/" not in text.partition("=")[0] and not os.path.lexists(text)
+        return found.runs(logs, text) if is_selection else found.runs([Path(text)])
+
+    names = click.format_filename(a), click.format_filename(b)
+    comparison = comparing.compare(side(a), side(b), names, sizes, seed)
+    if as_json:
+        write_line(comparison.model_dump_json())
+    elif not is_piped:
+        output.show(wording.verdicts(comparison), wording.sides(comparison), wording.tables(comparison))
+    sys.stdout.flush()
+    for warning in comparison.warnings:
+        say(warning)
+    if markdown:
+        output.save(markdown, wording.markdown(comparison), "summary")
+    if html:
+        from stallwatch.batch.reports import comparison_page
+
+        output.save(html, comparison_page("Comparison", comparison), "report")
+    verdicts = {gate: getattr(comparison, gate) for gate in fail_on}
+    for gate, verdict in verdicts.items():
+        if verdict is not False:
+            say(f"Failed --fail-on {gate}." if verdict else f"With so few runs, --fail-on {gate} cannot fail.")
+    sys.exit(2 if found.faulty else int(any(verdicts.values())))

@@ -1,0 +1,68 @@
+"""`stallwatch grep`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stallwatch.cli.common import as_json, say, with_settings, write_line
+from stallwatch.cli.logs import manifest
+from stallwatch.cli.study import output, sources
+
+if TYPE_CHECKING:
+    from stallwatch.settings import Settings
+
+LISTED = 20
+
+
+@click.command(short_help="Find sessions whose steps match a pattern.")
+@with_settings("database")
+@click.argument("pattern")
+@sources.paths
+@manifest
+@sources.where
+@as_json
+@click.option("--summary", is_flag=True, help="Write only the counts, and the pass rates with and without a match.")
+@click.option("--all", "list_all", is_flag=True, help=f"List every session, not the first {LISTED}.")
+@click.option("--fail-on", type=click.Choice(["match"]), help="Exit with 1 if a session matches.")
+def grep(
+    settings: Settings,
+    pattern: str,
+    paths: tuple[Path, ...],
+    manifest: Path | None,
+    where: str,
+    as_json: bool,
+    summary: bool,
+    list_all: bool,
+    fail_on: str | None,
+) -> None:
+    """Find steps that match PATTERN, in the logs at PATH or else the store. It is a regular expression over steps,
+    or the name of one in the setting `patterns`.
+
+    \b
+    Steps:     list search read (look)   edit create delete revert (write)   test run install vcs
+               fetch plan spawn ask wait submit other   . (any)
+    One step:  test:failed  test:ok  read:repeated  !test  (test|run)
+    Several:   a b  a*  a+  a?  a{3}  a{3,}  (a b|c)  ^ (the start)  $ (the end)  ... within 10 (steps of the start)
+
+    \b
+    Examples:  stallwatch grep '(edit !test*){3} submit' runs    # three edits, then submit, with no test between
+               stallwatch grep 'test:failed{4}' --where since=7d
+    """
+    from stallwatch.batch import grep as searching
+    from stallwatch.monitor.patterns import Pattern
+
+    compiled, found = Pattern(settings.patterns.get(pattern, pattern)), sources.Sources(settings, manifest)
+    hits, tally = searching.grep(compiled, found.runs(paths, where))
+    listed = [] if summary else hits if list_all or as_json else hits[:LISTED]
+    if as_json:
+        for line in [tally] if summary else (hit for _, hit in hits):
+            write_line(line.model_dump_json())
+    else:
+        output.show(searching.sentences(tally), tables=[searching.table(listed)])
+    if 0 < len(listed) < len(hits):
+        say(f"--all lists the other {len(hits) - len(listed):,}.")
+    sys.exit(2 if found.faulty else int(bool(fail_on and hits)))

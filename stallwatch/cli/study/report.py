@@ -1,0 +1,116 @@
+"""`stallwatch report` and `stallwatch reports`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stallwatch.cli.common import PATH, say, with_settings, write_line
+from stallwatch.cli.logs import manifest
+from stallwatch.cli.store import _find, open_journal
+from stallwatch.cli.study import output, sources
+
+if TYPE_CHECKING:
+    from stallwatch.batch.runs import Run
+    from stallwatch.settings import Settings
+
+out = click.option(
+    "--out", "-o", type=output.NEW_FILE, default="report.html", metavar="FILE", help="Default: report.html."
+)
+
+
+@click.command(short_help="Write an HTML report of a session, config or period.")
+@with_settings("database", "sensitivity", "integrity")
+@click.argument("targets", nargs=-1, type=PATH, metavar="[PATH...|ID]")
+@manifest
+@sources.where
+@out
+@click.option("--replays", multiple=True, type=PATH, metavar="FILE", help="Results of `attribute --json` to include.")
+def report(
+    settings: Settings,
+    targets: tuple[Path, ...],
+    manifest: Path | None,
+    where: str,
+    out: Path,
+    replays: tuple[Path, ...],
+) -> None:
+    """Write one self-contained HTML file about the logs at PATH, a stored session, or else the whole store.
+    Every session that got stuck has a post-mortem in it.
+
+    \b
+    Examples:  stallwatch report 4f1c9a20 --out session.html
+               stallwatch report --where config=prod,since=7d --out week.html
+    """
+    from stallwatch.batch import reports
+    from stallwatch.batch.replayed import read_replays
+    from stallwatch.batch.runs import roots
+    from stallwatch.batch.stored import stored_replays
+
+    given, found = read_replays(replays), sources.Sources(settings, manifest)
+    has_store = bool(settings.database) or settings.store.exists()
+    session = _stored_session(settings, targets) if has_store and not where else []
+    runs = session or found.runs(targets, where)
+    replayed = (stored_replays(open_journal(settings), runs) if has_store else {}) | given
+    own = session[:1] or roots(runs) or runs
+    if len(own) == 1:
+        page = reports.session_page(own[0], replayed, [r for r in runs if r.record.session != own[0].record.session])
+    else:
+        named = ", ".join(filter(None, [*map(click.format_filename, targets[:3]), "…" * (len(targets) > 3), where]))
+        page = reports.group_page(f"Report of {named or 'all stored sessions'}", runs, replayed)
+    output.save(out, page, "report")
+    sys.exit(2 if found.faulty else 0)
+
+
+@click.command(short_help="List the scheduler's reports, or save one.")
+@with_settings("database")
+@click.argument("id", required=False)
+@out
+@click.option("--kind", type=click.Choice(["drift", "post-mortem", "digest", "fingerprints"]), help="List only these.")
+@click.option("--limit", type=click.IntRange(1, 10**9), default=50, metavar="N", help="Default: 50.")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON, one report a line, without its HTML.")
+def reports(settings: Settings, id: str | None, out: Path, kind: str | None, limit: int, as_json: bool) -> None:
+    """List the reports that the scheduler has made, the newest first, and any job that fails. With an ID, save that one.
+
+    \b
+    Example:  stallwatch reports --kind drift
+              stallwatch reports 5be0c1d2a3f49876 --out drift.html
+    """
+    from stallwatch.batch.tables import Table, moment
+    from stallwatch.monitor.errors import UserError
+    from stallwatch.streams.jobs import Board
+    from stallwatch.streams.reports import get_report, list_reports
+
+    database = open_journal(settings).database
+    if id:
+        if not (found := get_report(database, id)):
+            raise UserError(f"There is no report {id}; `stallwatch reports` lists them.")
+        write_line(found[0].model_dump_json()) if as_json else output.save(out, found[1], "report")
+        return
+    if not (listed := list_reports(database, kind, limit=limit)):
+        say("No reports yet.")
+    elif as_json:
+        write_line("\n".join(one.model_dump_json() for one in listed))
+    else:
+        rows = [(one.id, moment(one.time), one.kind, one.summary["text"]) for one in listed]
+        output.show(tables=[Table("Reports", ("id", "made", "kind", "says"), rows)])
+    for job in Board(database).states().values():
+        if job.failures:
+            say(f"The job {job.name} is failing. {job.error or 'Its scheduler died.'}")
+
+
+def _stored_session(settings: Settings, targets: tuple[Path, ...]) -> list[Run]:
+    """With its sub-agents, where the one target is no path."""
+    from stallwatch.batch.stored import with_helpers
+    from stallwatch.monitor.errors import UserError
+    from stallwatch.monitor.intake import storable
+
+    if len(targets) != 1 or (target := str(targets[0])) == "-" or os.path.lexists(target):
+        return []
+    journal = open_journal(settings)
+    if not journal.ids(storable(target).partition(":")[0], limit=1):
+        raise UserError(f"{target}: no such file or directory, and no stored session.")
+    return with_helpers(journal, _find(journal, target).session)
