@@ -27,7 +27,8 @@ class Probe(BaseModel):
     def probabilities(self, features: Floats) -> Floats:
         scores = features @ np.array(self.weights).T + self.intercepts
         odds: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
 
 
 class Territory(BaseModel):

@@ -1,11 +1,11 @@
 """Runs one job for the scheduler. If it fails, the cause is on standard output."""
 
-import logging
 import os
 import signal
 import sys
 import threading
 import time
+import traceback
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -50,7 +50,6 @@ def _hold(board: Board, lease: Lease, scheduler: int, give_up: float) -> None:
 if __name__ == "__main__":
     for ending in (signal.SIGINT, signal.SIGTERM):  # as an exception, so that a replay's runners are ended too
         signal.signal(ending, signal.default_int_handler)
-    os.nice(10)
     try:
         main()
     except KeyboardInterrupt:
@@ -60,6 +59,6 @@ if __name__ == "__main__":
         print(error)
         sys.exit(1)
     except Exception as error:
-        logging.exception("A job met a fault in stallwatch.")
+        traceback.print_exc()
         print(f"{type(error).__name__}; see the scheduler's log.")
         sys.exit(1)

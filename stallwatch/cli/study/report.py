@@ -73,7 +73,7 @@ def report(
 @click.option("--limit", type=click.IntRange(1, 10**9), default=50, metavar="N", help="Default: 50.")
 @click.option("--json", "as_json", is_flag=True, help="Write JSON, one report a line, without its HTML.")
 def reports(settings: Settings, id: str | None, out: Path, kind: str | None, limit: int, as_json: bool) -> None:
-    """List the reports that the scheduler has made, the newest first, and any job that fails. With an ID, save that one.
+    """List the reports of the scheduler, the newest first, and any job that fails. With an ID, save that one.
 
     \b
     Example:  stallwatch reports --kind drift
