@@ -5,7 +5,6 @@ import signal
 import sys
 import threading
 import time
-import traceback
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -59,6 +58,5 @@ if __name__ == "__main__":
         print(error)
         sys.exit(1)
     except Exception as error:
-        traceback.print_exc()
         print(f"{type(error).__name__}; see the scheduler's log.")
-        sys.exit(1)
+        raise
