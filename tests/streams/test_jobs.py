@@ -1,0 +1,180 @@
+"""Leases, the jobs and retention, on both databases."""
+
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+
+import pytest
+from sqlalchemy import select
+
+from stallwatch.batch.jobs import DAY, JobSettings, drift
+from stallwatch.batch.jobs.context import Context
+from stallwatch.batch.stored import stored_runs
+from stallwatch.monitor.watching import Watching
+from stallwatch.streams import tables
+from stallwatch.streams.jobs import LEASE, Board, Outcome
+from stallwatch.streams.journal import Journal, Writer
+from stallwatch.streams.learning import catch_up
+from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.reports import Draft, list_reports
+from stallwatch.streams.retention import forget
+from tests.support.engine import IDLE, NOW
+from tests.support.habits import admitted, runs_of, stories, story
+
+
+class Store:
+    def __init__(self, location):
+        self.now = NOW.timestamp()
+        self.journal = Journal(location)
+        self.board, self.metrics = Board(self.journal.database, lambda: self.now), Metrics(self.journal)
+        self.pipeline = Pipeline(self.journal, self.metrics, IDLE, Watching(), lambda: self.now)
+
+    def add(self, sessions):
+        assert self.pipeline.ingest(admitted(sessions)) == []
+
+    def run(self, job, **settings):
+        self.board.enrol({job: 60})
+        lease = self.board.claim(job, 60, "mark", early=True)
+        context = Context(job, self.journal, JobSettings(**settings), self.now, self.board.memory(job))
+        assert self.board.finish(lease, outcome := import_module(f"stallwatch.batch.jobs.{job}").run(context))
+        return outcome
+
+    def reports(self, kind=None):
+        return list_reports(self.journal.database, kind)
+
+    def shows(self, line):
+        return f"\nstallwatch_{line}\n" in self.metrics.text().decode()
+
+    def tables_naming(self, text):
+        with self.journal.database.transaction() as connection:
+            return {n for n, t in tables.metadata.tables.items() if text in str(connection.execute(select(t)).all())}
+
+
+@pytest.fixture
+def store(location):
+    yield (store := Store(location))
+    store.journal.database.close()
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    yield (store := Store(tmp_path / "journal.db"))
+    store.journal.database.close()
+
+
+def reporting(key):
+    return Outcome({"by": key}, reports=[Draft("digest", key, key, {"text": key}, "<p>")])
+
+
+def test_of_many_schedulers_one_gets_a_due_job_and_none_until_it_is_due_again(store):
+    store.board.enrol({"digest": 100})
+    with ThreadPoolExecutor(8) as pool:
+        [lease] = filter(None, pool.map(lambda _: store.board.claim("digest", 100, "m"), range(8)))
+    assert store.board.finish(lease, Outcome())
+    store.board.enrol({"digest": 100})
+    store.now += 99
+    assert store.board.claim("digest", 100, "m") is None
+    store.now += 1
+    assert store.board.claim("digest", 100, "m")
+
+
+def test_a_crashed_job_is_taken_over_and_what_its_first_holder_does_later_counts_for_nothing(store):
+    store.board.enrol({"digest": 1000})
+    first = store.board.claim("digest", 1000, "m")
+    store.now += LEASE - 1
+    assert store.board.renew(first)
+    store.now += LEASE - 1
+    assert store.board.claim("digest", 1000, "m") is None
+    store.now += 2
+    second = store.board.claim("digest", 1000, "m")
+    assert store.shows('job_failures{name="digest"} 1.0')
+    assert not store.board.renew(first) and not store.board.finish(first, reporting("first"))
+    assert store.board.finish(second, reporting("second"))
+    assert [report.title for report in store.reports()] == [store.board.memory("digest")["by"]] == ["second"]
+    assert store.shows('job_failures{name="digest"} 0.0')
+
+
+def test_a_failing_job_is_tried_again_later_and_later(embedded):
+    embedded.board.enrol({"digest": 100})
+    for wait in (30, 60, 100):
+        assert embedded.board.fail(embedded.board.claim("digest", 100, "m"), "No disk.")
+        assert embedded.board.states()["digest"].due == (embedded.now + wait)
+        embedded.now += wait
+
+
+def test_a_change_is_one_report_however_often_it_is_looked_at(embedded):
+    embedded.add(stories("careful", 15, config="prod") + stories("hasty", 3, name="rare"))
+    embedded.run("drift")
+    assert embedded.shows('drift{config="prod"} 0.0') and b'drift{config="hasty"}' not in embedded.metrics.text()
+    hasty = stories("hasty", drift.SETTLED + 10, hour=15, config="prod")
+    for some in (hasty[:10], hasty[10:-10], hasty[-10:]):
+        embedded.add(some)
+        embedded.run("drift")
+        [report] = embedded.reports()
+        assert report.summary["first_session"] == "hasty-0" and embedded.shows('drift{config="prod"} 1.0')
+    assert report.summary["b"]["runs"] == drift.SETTLED
+    embedded.now += DAY
+    assert embedded.run("drift").reports == [] and embedded.shows('drift{config="prod"} 0.0')
+
+
+def test_a_stored_run_is_the_run_of_its_log_also_once_its_session_has_gone_on(store):
+    whole = story("s", "read edit test read")
+    for part in (whole[:8] + [whole[-1] | {"id": "pause", "time": whole[7]["time"]}], whole):
+        store.add([part])
+        store.now += 1
+        assert [run.trace.atoms for run in stored_runs(store.journal, ["s"])] == [runs_of([part])[0].trace.atoms]
+        assert len(store.run("drift").notes) == 1 and store.run("drift").notes == []
+        assert [run.trace for run in stored_runs(store.journal, ["s"])] == [runs_of([part])[0].trace]
+
+
+def test_each_stuck_session_gets_a_post_mortem_which_a_label_corrects(embedded):
+    embedded.add([story("fine", "read edit"), story("stuck", "loop " * 5)])
+    assert [report.session for report in embedded.run("post_mortems").reports] == ["stuck"]
+    assert embedded.run("post_mortems").reports == []
+    embedded.add([[{"v": 1, "id": "no", "session": "stuck", "type": "label", "target": "stuck", "label": False}]])
+    embedded.run("post_mortems")
+    assert [report.summary["text"] for report in embedded.reports()] == ["Its alerts were marked as wrong."]
+
+
+def test_digests_do_not_overlap_and_fingerprints_need_two_configs(embedded):
+    for style, fitted in (("careful", 0), ("hasty", 1)):
+        embedded.add(stories(style, 10))
+        assert embedded.run("digest").reports[0].summary["sessions"] == 10
+        assert len(embedded.run("fingerprints").gauges) == 2 * fitted == 2 * len(embedded.reports("fingerprints"))
+    assert embedded.run("digest").reports == []
+
+
+def test_retention_leaves_nothing_of_an_old_family_but_its_lessons(store):
+    store.add([story("ancient-0", "read", outcome="pass")])
+    catch_up(store.journal)
+    store.add([story("ancient-1", "loop " * 5, outcome="fail"), story("ancient-2", "read", parent="ancient-1")])
+    store.add([story("kept-by-its-helper", "read"), story("labelled-since", "read")])
+    for job in ("drift", "post_mortems", "digest"):
+        store.run(job)
+    assert store.tables_naming("ancient") >= {"verdicts", "risks", "alerts", "requests", "reports", "job_notes"}
+    store.now += 2 * DAY
+    store.add([story("helper", "read", parent="kept-by-its-helper"), story("labelled-since", "read", outcome="pass")])
+    assert store.run("retention", keep_days=3).gauges[0].value == 0
+    assert store.run("retention", keep_days=1).gauges[0].value == 3
+    assert store.tables_naming("ancient") <= {"lessons"} <= store.tables_naming("failure")
+    assert store.journal.ids("", 10) == ["helper", "kept-by-its-helper", "labelled-since"]
+
+
+def test_retention_spares_a_session_that_is_still_open(embedded):
+    embedded.add([story("open", "read", start=NOW)[:-1]])
+    assert forget(embedded.journal.database, before=embedded.now + DAY) == 0
+
+
+def test_an_event_is_not_lost_when_retention_takes_its_session_at_that_moment(postgres, monkeypatch):
+    store, lock = Store(postgres.new_database()), Writer.lock
+    store.add([story("s", "read")])
+
+    def lock_too_late(writer, ids):
+        monkeypatch.undo()
+        assert forget(store.journal.database, before=store.now + 1) == 1
+        return lock(writer, ids)
+
+    monkeypatch.setattr(Writer, "lock", lock_too_late)
+    store.add([[{"v": 1, "id": "late", "session": "s", "type": "outcome", "outcome": "pass"}]])
+    assert store.journal.record("s").outcome == "pass"
+    store.journal.database.close()
