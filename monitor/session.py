@@ -220,7 +220,7 @@ class Session:
         if not is_due or self._taught == (self._about.outcome, self.steps):
             return None
         self._taught, failed = (self._about.outcome, self.steps), self._about.outcome == "fail"
-        return events.Label(v=1, id=event.id, session=self.id, type="label", target=FAILURE, label=failed)
+        return events.Label(v=1, id=event.id, session=event.session, type="label", target=FAILURE, label=failed)
 
     def _stuck(self, alert: Alert | None) -> None:
         # One that was raised before an exempting tag came must still resolve.

@@ -25,7 +25,8 @@ class Prints:
 
     def __init__(self, runs: Sequence[Run]) -> None:
         sessions = [spelled(run.trace.atoms) for run in runs]
-        self.vocabulary = Vocabulary.induce(sessions, DESCRIBING_SIZE)
+        # A rarer procedure could show no change by itself, and would hide that of its parts.
+        self.vocabulary = Vocabulary.induce(sessions, DESCRIBING_SIZE, fewest=max(2, len(runs) // 2))
         procedures, habits = self.vocabulary.shares(sessions), habit_shares([run.trace for run in runs])[:, _HABITS]
         self.shares = np.hstack([procedures, habits / habits.sum(axis=1, keepdims=True)])
         """For the divergence, which needs the procedures to add up to 1, and the habits too."""

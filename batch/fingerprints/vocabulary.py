@@ -40,13 +40,13 @@ class Vocabulary:
             self._add(left, right)
 
     @classmethod
-    def induce(cls, sessions: Sequence[str], size: int) -> Self:
-        """`size` includes the atoms that occur. Of equally common pairs, the first in the alphabet is merged."""
+    def induce(cls, sessions: Sequence[str], size: int, fewest: int = 2) -> Self:
+        """`size` includes the atoms that occur. A pair must occur `fewest` times, and a tie goes by the alphabet."""
         vocabulary, text = cls(), chr(_BREAK).join(sessions)
         for _ in range(size - _atoms_in(sessions)):
             letters, base = _numbers(text), len(vocabulary.procedures) + 1
             counts = np.bincount(letters[:-1] * base + letters[1:], minlength=base**2).reshape(base, base)[1:, 1:]
-            if (most := counts.max()) < 2:
+            if (most := counts.max()) < fewest:
                 break
             tied = np.argwhere(counts == most).tolist()
             left, right = min(tied, key=lambda pair: [vocabulary.procedures[number] for number in pair])

@@ -36,7 +36,8 @@ class Store:
         self.board.enrol({job: 60})
         lease = self.board.claim(job, 60, "mark", early=True)
         context = Context(job, self.journal, JobSettings(**settings), self.now, self.board.memory(job))
-        assert self.board.finish(lease, outcome := import_module(f"stallwatch.batch.jobs.{job}").run(context))
+        outcome = import_module(f"stallwatch.batch.jobs.{job}").run(context)
+        assert self.board.finish(lease, outcome)
         return outcome
 
     def reports(self, kind=None):
@@ -112,7 +113,7 @@ def test_a_change_is_one_report_however_often_it_is_looked_at(embedded):
         embedded.run("drift")
         [report] = embedded.reports()
         assert report.summary["first_session"] == "hasty-0" and embedded.shows('drift{config="prod"} 1.0')
-    assert report.summary["b"]["runs"] == drift.SETTLED
+    assert f"differently for {drift.SETTLED} runs" in report.summary["text"]
     embedded.now += DAY
     assert embedded.run("drift").reports == [] and embedded.shows('drift{config="prod"} 0.0')
 
@@ -141,7 +142,7 @@ def test_digests_do_not_overlap_and_fingerprints_need_two_configs(embedded):
         embedded.add(stories(style, 10))
         assert embedded.run("digest").reports[0].summary["sessions"] == 10
         assert len(embedded.run("fingerprints").gauges) == 2 * fitted == 2 * len(embedded.reports("fingerprints"))
-    assert embedded.run("digest").reports == []
+    assert not embedded.run("digest").reports
 
 
 def test_retention_leaves_nothing_of_an_old_family_but_its_lessons(store):

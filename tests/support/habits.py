@@ -31,10 +31,11 @@ def story(session, steps, start=START, outcome=None, parent=None, **facts):
         {"type": "message", "role": "user", "text": "Fix it."},
     ]
     for number, step in enumerate(steps.split()):
+        reply = f"{session}-{number}"
         result = {"output": "no rule", "exit_code": 2} if step == "loop" else {"output": f"text {number}"}
         drafts += [
-            {"type": "usage", "reply": f"{session}-{number}", "input": 100, "output": 10, "cost_usd": 0.01},
-            {"type": "call", "tool": "bash", "args": {"command": COMMANDS[step].format(number)}},
+            {"type": "usage", "reply": reply, "input": 100, "output": 10, "cost_usd": 0.01},
+            {"type": "call", "tool": "bash", "args": {"command": COMMANDS[step].format(number)}, "reply": reply},
             {"type": "result", **result},
         ]
     drafts += [{"type": "end", "reason": "done"}, *[{"type": "outcome", "outcome": outcome}] * bool(outcome)]
