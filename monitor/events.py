@@ -78,6 +78,8 @@ class Facts(Envelope):
     base_commit: str | None = None
     dirty: bool | None = None
     """Whether the work tree had uncommitted changes at the start."""
+    snapshot: str | None = None
+    """A commit in the agent's own repository that holds those changes."""
     context_window: Count | None = None
     """In tokens."""
     continued: bool | None = None

@@ -5,7 +5,7 @@ JSON is kept as text, which both databases store as it is. Times are seconds sin
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
 
-REVISION = "2"
+REVISION = "3"
 
 metadata = MetaData()
 
@@ -78,4 +78,23 @@ files = Table(
     metadata,
     Column("path", Text, primary_key=True),
     Column("signature", Text, nullable=False),
+)
+
+# Replays that gave an outcome. They cost money, and cannot be computed from the events.
+replays = Table(
+    "replays",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("scope", Text, primary_key=True),  # stands for the runner, the seed and the log's content
+    Column("key", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+# The latest of each session, which need not be in `sessions`.
+attributions = Table(
+    "attributions",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("finished", Double, nullable=False),
+    Column("body", Text, nullable=False),
 )

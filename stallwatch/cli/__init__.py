@@ -2,7 +2,7 @@
 
 import click
 
-from stallwatch.cli import connect, logs, roles, scan, store
+from stallwatch.cli import attribute, connect, logs, roles, scan, store
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -32,5 +32,6 @@ for command in (
     store.show,
     store.outcome,
     store.label,
+    *attribute.COMMANDS,
 ):
     main.add_command(command)

@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from .postgres import NOT_ROOT
-from .programs import DEBIAN, JDK, KAFKA, POSTGRES, TOOLS, find, program
+from .programs import BUBBLEWRAP, DEBIAN, JDK, KAFKA, POSTGRES, TOOLS, find, program
 
 POM = Path(__file__).with_name("pom.xml")
 DOWNLOADS = TOOLS / "downloads"
@@ -33,6 +33,7 @@ def main():
         if NOT_ROOT:
             run([*NOT_ROOT, "true"], "PostgreSQL refuses root and `unshare --user` fails, so run as another user")
         step(POSTGRES, conda, "postgresql=17")
+        step(BUBBLEWRAP, conda, "bubblewrap")
         if JDK.exists() or java_version() < 17 or not find("mvn"):
             step(JDK, conda, "openjdk=21", "maven=3")
         step(KAFKA, kafka, POM.read_text())

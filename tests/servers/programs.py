@@ -9,13 +9,14 @@ POSTGRES = TOOLS / "postgres"
 JDK = TOOLS / "jdk"
 KAFKA = TOOLS / "kafka"
 DEBIAN = TOOLS / "debian"
+BUBBLEWRAP = TOOLS / "bubblewrap"
 
 DEBIAN_NAMES = {"alertmanager": "prometheus-alertmanager"}
 
 
 def find(name):
     """The program's path, or None. Ours come first: one on PATH may be the reason that ours was installed."""
-    ours = [POSTGRES / "bin", JDK / "bin", DEBIAN / "usr/bin"]
+    ours = [POSTGRES / "bin", JDK / "bin", DEBIAN / "usr/bin", BUBBLEWRAP / "bin"]
     path = os.pathsep.join([*map(str, ours), *os.get_exec_path()])
     found = shutil.which(DEBIAN_NAMES.get(name, name), path=path) or shutil.which(name, path=path)
     return Path(found).absolute() if found else None

@@ -1,0 +1,4 @@
+"""Step-level causal attribution (He et al., arXiv 2608.22960): which step of a run mattered, found by replaying it.
+
+`estimator.attribute` does the work. Nothing is imported here, so that the parts without numpy start quickly.
+"""

@@ -1,0 +1,129 @@
+"""A finished session, as a replay needs it: each call with its arguments and its output."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from stallwatch.monitor import events
+from stallwatch.monitor.operations import Action, interpret
+from stallwatch.monitor.pairing import Pair, Pairing
+from stallwatch.monitor.session import Session
+from stallwatch.monitor.steps import summary_of
+
+_START = ("base_commit", "dirty", "snapshot")
+
+
+class ToolCall(BaseModel, frozen=True):
+    """What the runner protocol calls an action."""
+
+    tool: str = Field(min_length=1)
+    args: dict[str, Any] = {}
+
+    @cached_property
+    def key(self) -> str:
+        return json.dumps([self.tool, self.args], sort_keys=True)
+
+    @cached_property
+    def meaning(self) -> Action:
+        return interpret(self.tool, self.args)
+
+    @property
+    def summary(self) -> str:
+        return summary_of(self.tool, self.meaning)
+
+    @property
+    def group(self) -> tuple[str, ...]:
+        """Equal for calls that do the same kind of thing to the same target.
+
+        >>> cat, head, other = (ToolCall(tool="bash", args={"command": c}) for c in ("cat a", "head a", "cat b"))
+        >>> cat.group == head.group != other.group
+        True
+        """
+        return self.tool, self.meaning.operation, *(self.meaning.targets or [self.meaning.identity])
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+
+@dataclass(frozen=True)
+class LoggedStep:
+    call: ToolCall
+    output: str | None = ""
+    """None if the log shows no result."""
+    batch: int | None = None
+    """Steps that the model issued together share one."""
+    said: str = ""
+    """What the agent wrote before the call."""
+
+
+@dataclass(frozen=True)
+class Run:
+    session: str
+    steps: list[LoggedStep]
+    facts: dict[str, Any] = field(default_factory=dict)
+    """The fields of its `session` events, and its `outcome` and `parent`."""
+    prompts: list[tuple[int, str]] = field(default_factory=list)
+    """What a person said, each with the number of steps before it."""
+    compacted_after: int | None = None
+    cost_usd: float | None = None
+    seconds: float | None = None
+
+    @classmethod
+    def of(cls, history: Iterable[events.Event]) -> "Run":
+        """From the events of one session, of which there must be at least one."""
+        unique: dict[str, events.Event] = {}
+        for event in history:
+            unique.setdefault(event.id, event)
+        session, pairing = Session(event.session), Pairing()
+        pairs: list[Pair] = []
+        prompts: dict[tuple[int, str], None] = {}
+        said: dict[int, str] = {}
+        facts: dict[str, Any] = {}
+        compactions = []
+        for event in unique.values():
+            session.apply(event)
+            match event:
+                case events.Call():
+                    pairs += pairing.call(event)
+                case events.Result():
+                    pairs += pairing.result(event)
+                case events.Message(role="user") if not pairing.joining.is_behind(event.origin):
+                    prompts[session.steps, event.text] = None
+                case events.Message(role="agent") if not pairing.joining.is_behind(event.origin):
+                    said[session.steps + 1] = event.text
+                case events.Compaction():
+                    compactions.append(session.steps)
+                case events.Facts():
+                    # A resumed session reports its repository again, but the start is where it began.
+                    settled = set(_START) if "base_commit" in facts else set()
+                    facts |= event.model_dump(exclude_none=True, exclude=settled | {*events.Envelope.model_fields})
+        summary = session.summary()
+        return cls(
+            session.id,
+            [_logged(pair, said.get(pair.sighting.number, "")) for pair in pairs + pairing.seal()],
+            facts | summary.model_dump(include={"outcome", "model", "config", "parent"}),
+            list(prompts),
+            min(compactions, default=None),
+            summary.cost_usd,
+            session.activity.worked or None,
+        )
+
+    def shell(self, command: str) -> ToolCall:
+        """The command, as a call of the tool with which this agent runs commands."""
+        for call in (step.call for step in self.steps if step.call.meaning.in_shell):
+            for name in ("command", "cmd", "keystrokes"):
+                if name in call.args:
+                    is_list = isinstance(call.args[name], list)
+                    return ToolCall(tool=call.tool, args={name: ["bash", "-lc", command] if is_list else command})
+        return ToolCall(
+            tool="Bash" if self.facts.get("harness") == "claude-code" else "bash", args={"command": command}
+        )
+
+
+def _logged(pair: Pair, said: str) -> LoggedStep:
+    call = ToolCall(tool=pair.call.tool or "unnamed", args=pair.call.args)
+    return LoggedStep(call, pair.result.output if pair.result else None, pair.batch, said)

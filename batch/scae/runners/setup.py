@@ -1,0 +1,32 @@
+"""What a built-in runner needs to know besides the session."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from stallwatch.batch.scae.run import Run
+from stallwatch.monitor.errors import UserError
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The fields are the flags of `stallwatch attribute`."""
+
+    repo: Path | None = None
+    commit: str | None = None
+    test: str | None = None
+    gold: tuple[str, ...] = ()
+    model: str | None = None
+    model_url: str | None = None
+    harness: Path | None = None
+    image: str | None = None
+    mounts: tuple[Path, ...] = ()
+
+
+class NotReplayable(UserError):
+    def __init__(self, run: Run, because: str) -> None:
+        super().__init__(f"Session {run.session} is not replayable, because {because}.")
+
+
+def most_turns(run: Run) -> int:
+    """For an agent that had no limit of its own. What it has done by then is judged as it is."""
+    return max(50, 3 * len(run.steps))

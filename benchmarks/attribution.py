@@ -1,0 +1,133 @@
+"""Attribution on simulated agents: `python -m benchmarks.attribution [--runs N] [--budget N] [SCENARIO…]`."""
+
+import argparse
+import random
+from collections import defaultdict
+from functools import cache
+from itertools import pairwise
+from statistics import fmean
+
+from benchmarks.attribution_agents import Agent, levels, shell
+from stallwatch.batch.scae import statistics
+from stallwatch.batch.scae.alternatives import Alternative
+from stallwatch.batch.scae.budget import Budget
+from stallwatch.batch.scae.estimator import attribute
+from stallwatch.batch.scae.task_level import icc
+
+STEPS = 30
+
+
+def changes(start, *sizes, **traits):
+    """The steps that have an effect are drawn anew for each run."""
+
+    def make(rng):
+        places = sorted(rng.sample(range(1, STEPS + 1), len(sizes)))
+        return Agent(levels(STEPS, start, dict(zip(places, sizes, strict=True))), **traits), []
+
+    return make
+
+
+def slow_decline(_):
+    return Agent([0.8 - 0.6 * prefix / STEPS for prefix in range(STEPS + 1)]), []
+
+
+def fixed_policy(told):
+    def make(rng):
+        step = rng.randrange(2, STEPS + 1)
+        action = shell("make clean" if told else f"cat {rng.choice(['lead', 'note'])}_{step - 1}.py")
+        agent = Agent(levels(STEPS, 0.1, {}), fixed=True, better={(step, action): 0.8})
+        return agent, [Alternative(step, action)] * told
+
+    return make
+
+
+SCENARIOS = {
+    "no effect, value 0.5": changes(0.5),
+    "no effect, value 0.1": changes(0.1),
+    "no effect, fractions": changes(0.5, fractional=True),
+    "no effect, fixed policy": changes(0.3, fixed=True),
+    "one drop, 0.75 to 0.25": changes(0.75, -0.5),
+    "one drop, 0.55 to 0.05": changes(0.55, -0.5),
+    "one drop, 0.75 to 0.25, fixed policy": changes(0.75, -0.5, fixed=True),
+    "one drop, 0.65 to 0.35": changes(0.65, -0.3),
+    "one drop, 0.65 to 0.35, fractions": changes(0.65, -0.3, fractional=True),
+    "two drops, 0.9 to 0.5 to 0.1": changes(0.9, -0.4, -0.4),
+    "two that cancel, 0.75 to 0.25 and back": changes(0.75, -0.5, 0.5),
+    "slow decline, 0.8 to 0.2": slow_decline,
+    "fixed policy, alternative given (0.1 to 0.8)": fixed_policy(told=True),
+    "fixed policy, alternative to be found": fixed_policy(told=False),
+}
+
+
+def uniform(agent, budget, rng):
+    """The paper's way: as many replays for every prefix, and a test of every step."""
+    each, parts = -(-budget // len(agent.values)), 4 if agent.fractional else 1
+    samples = [[fmean(rng.random() < v for _ in range(parts)) for _ in range(each)] for v in agent.values]
+    p_values = [_p(tuple(sorted(a)), tuple(sorted(b))) for a, b in pairwise(samples)]
+    return {step for step, q in enumerate(statistics.q_values(p_values), 1) if q <= statistics.LEVEL}
+
+
+_p = cache(statistics.p_value)
+
+
+def measure(make, runs, budget):
+    """For each measure, whether it held in each case."""
+    tally = defaultdict(list)
+    for seed in range(runs):
+        rng = random.Random(seed)
+        agent, alternatives = make(rng)
+        result = attribute(agent.run, agent, Budget(budget), alternatives=alternatives, seed=seed)
+        real = {step for step in range(1, STEPS + 1) if abs(agent.delta(step)) > 1e-9} | {s for s, _ in agent.better}
+        named, evenly = {step.step for step in result.findings}, uniform(agent, budget, rng)
+        tally["a wrong step"].append(bool(named - real))
+        if real:
+            tally["a real step"].append(bool(named & real))
+            tally["exactly the real steps"].append(named == real)
+            tally["uniform: a real step"].append(bool(evenly & real))
+        tally["uniform: a wrong step"].append(bool(evenly - real))
+        for step in result.steps:
+            truths = [(theta, agent.theta(step.step, theta.action)) for theta in step.alternatives]
+            for effect, truth in [(step, agent.delta(step.step)), *truths]:
+                if effect.interval:
+                    tally["tested intervals cover" if effect.test else "rough ones"].append(
+                        covers(effect.interval, truth)
+                    )
+        tally["the band"] += [covers(value.band, agent.values[value.prefix]) for value in result.values]
+    return tally
+
+
+def covers(interval, truth):
+    return interval[0] - 1e-4 <= truth <= interval[1] + 1e-4
+
+
+def icc_coverage(runs, tasks=12):
+    """Each task's chance of success is drawn from Beta(1, 1), so a third of the variance lies between tasks."""
+    rng = random.Random(0)
+    chances = ([rng.random() for _ in range(tasks)] for _ in range(runs))
+    found = (icc([[rng.random() < chance for _ in range(STEPS + 1)] for chance in some]) for some in chances)
+    return fmean(covers(one.interval, 1 / 3) for one in found)
+
+
+COLUMNS = (
+    *("exactly the real steps", "a real step", "a wrong step", "uniform: a real step", "uniform: a wrong step"),
+    *("tested intervals cover", "rough ones", "the band"),
+)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", help="the start of their names; by default all")
+    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--budget", type=int, default=240)
+    options = parser.parse_args()
+    print(f"| agent | {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 1)}")
+    for name, make in SCENARIOS.items():
+        if name.startswith(tuple(options.scenarios or [""])):
+            tally = measure(make, options.runs, options.budget)
+            cells = (f"{fmean(tally[column]):.1%}" if tally[column] else "" for column in COLUMNS)
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print(f"\nThe ICC's interval covers in {icc_coverage(options.runs):.1%}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+"""The claims that are not about one step's effect, each over many sessions."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stallwatch.cli.attribute import sources
+from stallwatch.cli.attribute.replay import open_judge
+from stallwatch.cli.common import PATH, say, with_settings, write_line
+from stallwatch.cli.logs import manifest, open_logs, paths
+from stallwatch.cli.store import open_journal
+
+if TYPE_CHECKING:
+    from stallwatch.batch.scae.result import Attribution
+    from stallwatch.settings import Settings
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+
+
+@click.command(short_help="How replayed outcomes split between task and step.")
+@with_settings("database")
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path), metavar="[FILE.json]...")
+@as_json
+def variance(settings: Settings, files: tuple[Path, ...], as_json: bool) -> None:
+    """Split the variance of replays between task, step and chance. It reads the stored attributions, or files
+    that `attribute --json` wrote.
+
+    \b
+    Example:  stallwatch variance attributions/*.json
+    """
+    from stallwatch.batch.scae import sentences
+    from stallwatch.batch.scae.result import Attribution
+    from stallwatch.batch.scae.task_level import task_level
+    from stallwatch.monitor.errors import UserError
+    from stallwatch.streams.replays import ReplayStore
+
+    faults: list[str] = []
+    stored = [] if files else ReplayStore(open_journal(settings).database).attributions()
+    attributions = [*map(Attribution.model_validate_json, stored), *_attributions(files, faults)]
+    for fault in faults:
+        say(fault)
+    if not (attributions or faults):
+        raise UserError("There are no attributions yet; `stallwatch attribute` makes one.")
+    if attributions:
+        level = task_level(attributions)
+        write_line(level.model_dump_json() if as_json else "\n".join(sentences.task_level(level)))
+    sys.exit(2 if faults else 0)
+
+
+@click.command("next-file", short_help="How well outputs predict the next file opened.")
+@with_settings()
+@paths
+@manifest
+@click.option("--repo", type=PATH, metavar="DIR", help="Also predict from this repository's import graph.")
+@click.option("--top", type=click.IntRange(1), default=3, metavar="K", help="Guesses for each step. Default: 3.")
+@as_json
+def next_file(
+    settings: Settings, paths: tuple[Path, ...], manifest: Path | None, repo: Path | None, top: int, as_json: bool
+) -> None:
+    """Predict each file that an agent opens for the first time from its recent outputs. Needs no replay.
+
+    \b
+    Example:  stallwatch next-file runs/ --repo ~/src/shop
+    """
+    from stallwatch.batch.scae import sentences
+    from stallwatch.batch.scae.action_level import ActionLevel, visits_of
+    from stallwatch.batch.scae.imports import ImportGraph
+    from stallwatch.monitor.errors import UserError
+
+    logs, graph = open_logs(paths, manifest, settings.passing_intake()), ImportGraph(repo) if repo else None
+    if graph is not None and not graph:
+        raise UserError(f"--repo {repo}: no Python, JavaScript or TypeScript file there imports another.")
+    level = ActionLevel.of([visit for run in sources.runs_in(logs) for visit in visits_of(run, top, graph)], top)
+    write_line(level.model_dump_json() if as_json else "\n".join(sentences.action_level(level)))
+    sys.exit(2 if logs.faulty else 0)
+
+
+@click.command(short_help="Audit an LLM judge: does hindsight move its blame?")
+@with_settings()
+@paths
+@manifest
+@click.option("--judge", "name", required=True, metavar="MODEL", help="openai/NAME or anthropic/NAME.")
+@click.option("--judge-url", metavar="URL", help="The judge's endpoint.")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON: a session a line, and last their shift.")
+def judge(
+    settings: Settings, paths: tuple[Path, ...], manifest: Path | None, name: str, judge_url: str | None, as_json: bool
+) -> None:
+    """Ask a model which step of each session is to blame, with the later steps shown and hidden: four requests a
+    session, which send it the redacted log. Sessions known to have passed are left out.
+
+    \b
+    Example:  stallwatch judge runs/ --manifest runs.csv --judge openai/gpt-5.5
+    """
+    from stallwatch.batch.scae import sentences
+    from stallwatch.batch.scae.judge import Shift, audit
+    from stallwatch.monitor.text import printable
+
+    logs, audits = open_logs(paths, manifest, settings.passing_intake()), []
+    with open_judge(settings, name, judge_url) as model:
+        for run in sources.runs_in(logs):
+            if run.facts.get("outcome") != "pass" and not run.facts.get("parent"):
+                audits.append(done := audit(run, model))
+                write_line(done.model_dump_json() if as_json else printable(f"{run.session}: {sentences.picks(done)}"))
+                sys.stdout.flush()
+    shift = Shift.of(audits)
+    write_line(shift.model_dump_json() if as_json else sentences.shift(shift))
+    sys.exit(2 if logs.faulty else 0)
+
+
+def _attributions(files: tuple[Path, ...], faults: list[str]) -> Iterator[Attribution]:
+    from pydantic import ValidationError
+
+    from stallwatch.batch.scae.result import Attribution
+    from stallwatch.monitor.errors import first_cause
+
+    for file in files:
+        try:
+            yield Attribution.model_validate_json(file.read_bytes())
+        except ValidationError as error:
+            cause = first_cause(error) if error.errors()[0]["loc"] else "not one JSON object"
+            faults.append(f"{file}: not what `attribute --json` writes ({cause}).")
+        except OSError as error:
+            faults.append(f"{file}: {(error.strerror or 'cannot be read').lower()}.")

@@ -1,0 +1,232 @@
+"""`stallwatch attribute`."""
+
+from __future__ import annotations
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from stallwatch.cli.attribute import sources
+from stallwatch.cli.common import PATH, say, with_settings, write_line
+from stallwatch.cli.logs import manifest
+
+if TYPE_CHECKING:
+    from stallwatch.batch.models import Model
+    from stallwatch.batch.scae.result import Attribution
+    from stallwatch.batch.scae.run import Run
+    from stallwatch.settings import Settings
+    from stallwatch.streams.replays import ReplayStore
+
+DEFAULT_BUDGET = 240
+
+
+class _Positive(click.FloatRange):
+    def __init__(self) -> None:
+        super().__init__(min=0, max=1e9, min_open=True)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return number if number > 0 else self.fail(f"{value} is no number.", param, ctx)  # NaN passes every range
+
+    def _describe_range(self) -> str:
+        return "x>0"
+
+
+class _Attribute(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Takes `--alternative 3 'cat a.py'` for `--alternative '3=cat a.py'`."""
+        joined: list[str] = []
+        for word in args:
+            if joined[-2:-1] == ["--alternative"] and joined[-1].isdigit() and not word.startswith("-"):
+                joined[-1] += f"={word}"
+            else:
+                joined.append(word)
+        return super().parse_args(ctx, joined)
+
+
+@click.command(cls=_Attribute, short_help="Replay a session to find the step that mattered.")
+@with_settings("database")
+@click.argument("target", metavar="PATH|ID")
+@click.option("--runner", metavar="CMD", help="Your own command, or mini-swe-agent or claude-code.")
+@click.option(
+    "--budget",
+    type=click.IntRange(1, 10**6),
+    default=DEFAULT_BUDGET,
+    metavar="N",
+    help="Replays at most. Default: 240.",
+)
+@click.option("--max-minutes", type=_Positive(), metavar="N", help="A budget of time.")
+@click.option("--max-usd", type=_Positive(), metavar="N", help="A budget of money.")
+@click.option(
+    "--alternative",
+    "alternatives",
+    multiple=True,
+    metavar="STEP=ACTION",
+    help='Test another action at a step: 3=\'cat a.py\', or 3=\'{"tool": "bash", "args": {"command": "cat a.py"}}\'.'
+    " Without STEP=, at whichever step it helps most.",
+)
+@click.option("--seed", type=int, default=0, metavar="N", help="Default: 0. The same seed resumes from the cache.")
+@click.option("--jobs", type=click.IntRange(1, 256), default=4, metavar="N", help="Replays at once. Default: 4.")
+@click.option(
+    "--timeout", type=_Positive(), metavar="SECONDS", help="For one replay. Default: 10 times the slowest so far."
+)
+@click.option("--fresh", is_flag=True, help="First forget this session's cached replays.")
+@click.option("--dry-run", is_flag=True, help="Only estimate the cost.")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+@click.option("--html", type=PATH, metavar="FILE", help="Also write a self-contained report.")
+@click.option("--session", metavar="ID", help="Which one, where PATH holds several.")
+@manifest
+@click.option("--judge", metavar="MODEL", help="Also ask openai/NAME or anthropic/NAME which step it blames.")
+@click.option("--judge-url", metavar="URL", help="The judge's endpoint.")
+@click.option("--repo", type=PATH, metavar="DIR", help="The git repository. Default: where the session ran.")
+@click.option("--gold", multiple=True, metavar="FILE", help="A file that the real fix changed.")
+@click.option("--commit", metavar="REV", help="Built-in: where the session began, if that was not recorded.")
+@click.option("--test", metavar="CMD", help="Built-in: the outcome is 1 if it exits with 0. Else the recall of --gold.")
+@click.option("--model", metavar="MODEL", help="Built-in: openai/NAME or anthropic/NAME. Default: the log's.")
+@click.option("--model-url", metavar="URL", help="Built-in: the model's endpoint.")
+@click.option("--harness", type=PATH, metavar="PROGRAM", help="Built-in: `mini` or `claude`, if not on PATH.")
+@click.option("--mount", "mounts", multiple=True, type=PATH, metavar="DIR", help="Built-in: readable in the sandbox.")
+@click.option("--image", metavar="IMAGE", help="Built-in: run in this container, and not in bubblewrap.")
+def attribute(
+    settings: Settings,
+    target: str,
+    runner: str | None,
+    budget: int,
+    max_minutes: float | None,
+    max_usd: float | None,
+    alternatives: tuple[str, ...],
+    seed: int,
+    jobs: int,
+    timeout: float | None,
+    fresh: bool,
+    dry_run: bool,
+    as_json: bool,
+    html: Path | None,
+    session: str | None,
+    manifest: Path | None,
+    judge: str | None,
+    judge_url: str | None,
+    **built_in: Any,
+) -> None:
+    """Replay a finished session from many of its prefixes, and say which step changed the outcome, or that none did.
+
+    Without --runner, it shows the session's last attribution again. See docs/attribution.md.
+
+    \b
+    Examples:  stallwatch attribute run.jsonl --runner ./replay.py --budget 240 --html why.html
+               stallwatch attribute 4f1c9a20 --runner claude-code --test 'pytest -q' --dry-run
+    """
+    from stallwatch.batch.scae import alternatives as spellings
+    from stallwatch.batch.scae import estimator
+    from stallwatch.batch.scae.budget import Budget, forecast
+    from stallwatch.batch.scae.imports import ImportGraph
+    from stallwatch.batch.scae.runners import BUILT_IN, Setup, runner_for
+    from stallwatch.monitor.errors import UserError
+
+    run, setup = sources.one_run(settings, target, session, manifest), Setup(**built_in)
+    asked = [alternative for text in alternatives for alternative in spellings.parse(text, run)]
+    if runner not in BUILT_IN and setup != Setup(repo=setup.repo, gold=setup.gold):
+        raise UserError(f"The flags marked `Built-in` need --runner {' or '.join(BUILT_IN)}.")
+    if html and (html.is_dir() or not html.parent.is_dir()):
+        raise UserError(f"--html {html}: no file can be written there.")
+    replayer = None if runner is None else runner_for(run, runner, setup)
+    limits = Budget(budget, max_minutes and max_minutes * 60, max_usd, jobs, timeout)
+    if dry_run:
+        write_line(forecast(run, limits).model_dump_json() if as_json else str(forecast(run, limits)))
+        return
+    judging, store = open_judge(settings, judge, judge_url) if judge else None, sources.replay_store(settings)
+    if replayer:
+        say(str(forecast(run, limits)))
+        if fresh:
+            store.forget_replays(run.session)
+        graph = ImportGraph(setup.repo) if setup.repo else None
+        with _progress(budget) as progress:
+            result = estimator.attribute(
+                run,
+                replayer,
+                limits,
+                alternatives=asked,
+                seed=seed,
+                cache=store,
+                gold=setup.gold,
+                graph=graph,
+                progress=progress,
+            )
+    else:
+        result = _stored(store, run)
+    faults = [result.verdict] if result.failed == result.replays else _audit(result, run, judging)
+    if result.failed < result.replays:
+        store.save_attribution(run.session, result.model_dump_json())
+    _report(result, store, as_json, html)
+    for fault in faults:
+        say(fault)
+    sys.exit(2 if faults else 0)
+
+
+def open_judge(settings: Settings, name: str, url: str | None) -> Model:
+    from stallwatch.batch.models import Endpoint, Model
+
+    return Model(Endpoint.find(name, url), settings.prices)
+
+
+def _stored(store: ReplayStore, run: Run) -> Attribution:
+    from stallwatch.batch.scae.result import Attribution
+    from stallwatch.monitor.errors import UserError
+
+    if body := store.attribution(run.session):
+        return Attribution.model_validate_json(body)
+    raise UserError(f"Session {run.session} has no attribution yet; give --runner to make one.")
+
+
+def _audit(result: Attribution, run: Run, judge: Model | None) -> list[str]:
+    """A judge that fails must not cost the user the replays' report."""
+    from stallwatch.batch.models import ModelError
+    from stallwatch.batch.scae.judge import audit
+
+    try:
+        if judge:
+            with judge:
+                result.judge = audit(run, judge)
+    except ModelError as error:
+        return [str(error)]
+    return []
+
+
+def _report(result: Attribution, store: ReplayStore, as_json: bool, html: Path | None) -> None:
+    if as_json:
+        write_line(result.model_dump_json())
+        for warning in result.warnings:
+            say(warning)
+    elif result.failed < result.replays:
+        from stallwatch.cli.attribute import views
+        from stallwatch.dashboards import terminal
+
+        terminal.show(views.attribution(result))
+    if html:
+        from stallwatch.batch.scae.report import report
+        from stallwatch.batch.scae.result import Attribution
+
+        peers = [Attribution.model_validate_json(body) for body in store.attributions()]
+        html.write_text(report(result, peers), encoding="utf-8")
+        say(f"The report is in {html}.")
+
+
+@contextmanager
+def _progress(total: int) -> Iterator[Callable[[int], None]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    # Runners have process groups of their own, so only we can end them. An interrupt does that in good order.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) is signal.SIG_DFL:
+            signal.signal(ending, lambda *_: signal.raise_signal(signal.SIGINT))
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("Replaying", total=total)
+        yield lambda done: bar.update(task, completed=done)
