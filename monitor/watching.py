@@ -35,10 +35,13 @@ class Budget(BaseModel, extra="forbid", frozen=True):
 
 class Watching(BaseModel):
     sensitivity: Literal["low", "normal", "high"] = "normal"
+    false_alarms: float | None = Field(default=None, ge=0.001, le=0.2)
+    """The share of healthy sessions that may be called stuck. It replaces `sensitivity`."""
     exempt: Exempt = Exempt()
     silence: float = Field(default=900, ge=0, allow_inf_nan=False)
     """Seconds; 0 switches the `silent` alert off."""
     budget: Budget = Budget()
+    integrity: Literal["off", "everyday", "evaluation"] = "everyday"
     context_window: int | None = Field(default=None, gt=0)
     """In tokens, where the log does not tell it. It replaces the price list's."""
 
