@@ -5,7 +5,7 @@ JSON is kept as text, which both databases store as it is. Times are seconds sin
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
 
-REVISION = "3"
+REVISION = "4"
 
 metadata = MetaData()
 

@@ -3,8 +3,8 @@
 from alembic import op
 from sqlalchemy import Column, Double, Text
 
-revision = "3"
-down_revision = "2"
+revision = "4"
+down_revision = "3"
 
 
 def upgrade() -> None:
