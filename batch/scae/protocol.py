@@ -72,3 +72,7 @@ class Cache(Protocol):
         """Each saved body, by its key."""
 
     def save_replay(self, session: str, scope: str, key: str, body: str) -> None: ...
+
+
+class Store(Cache, Protocol):
+    def save_attribution(self, session: str, body: str) -> None: ...

@@ -136,5 +136,9 @@ class Attribution(BaseModel):
     judge: Audit | None = None
 
     @property
+    def has_outcomes(self) -> bool:
+        return self.failed < self.replays
+
+    @property
     def findings(self) -> list[StepEffect]:
         return [step for step in self.steps if step.significant or (step.theta and step.theta.significant)]

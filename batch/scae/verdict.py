@@ -10,7 +10,7 @@ NOTABLE_DRIFT = 0.25
 
 
 def verdict(result: Attribution) -> str:
-    if result.failed == result.replays:
+    if not result.has_outcomes:
         cause = f": {result.failures[0].cause.rstrip('.')}" if result.failures else ""
         return f"No replay gave an outcome{cause}."
     if result.findings:
@@ -59,7 +59,7 @@ def _course(result: Attribution) -> str:
 
 
 def warnings(result: Attribution, run: Run, untested: int) -> Iterator[str]:
-    if 0 < result.failed < result.replays:
+    if result.failed and result.has_outcomes:
         yield f"{result.failed} of {result.replays} replays failed, and are left out. {_failures(result)}"
     if result.diverged:
         steps = ", ".join(map(str, result.diverged[:10])) + ", …" * (len(result.diverged) > 10)

@@ -159,8 +159,8 @@ def attribute(
             )
     else:
         result = _stored(store, run)
-    faults = [result.verdict] if result.failed == result.replays else _audit(result, run, judging)
-    if result.failed < result.replays:
+    faults = _audit(result, run, judging) if result.has_outcomes else [result.verdict]
+    if result.has_outcomes:
         store.save_attribution(run.session, result.model_dump_json())
     _report(result, store, as_json, html)
     for fault in faults:
@@ -202,7 +202,7 @@ def _report(result: Attribution, store: ReplayStore, as_json: bool, html: Path |
         write_line(result.model_dump_json())
         for warning in result.warnings:
             say(warning)
-    elif result.failed < result.replays:
+    elif result.has_outcomes:
         from stallwatch.cli.attribute import views
         from stallwatch.dashboards import terminal
 
