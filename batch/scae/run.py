@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -29,7 +29,7 @@ class ToolCall(BaseModel, frozen=True):
 
     @cached_property
     def meaning(self) -> Action:
-        return interpret(self.tool, self.args)
+        return _meaning(self.key)
 
     @property
     def summary(self) -> str:
@@ -47,6 +47,11 @@ class ToolCall(BaseModel, frozen=True):
 
     def __hash__(self) -> int:
         return hash(self.key)
+
+
+@lru_cache(maxsize=1024)  # replays mostly repeat each other
+def _meaning(key: str) -> Action:
+    return interpret(*json.loads(key))
 
 
 @dataclass(frozen=True)

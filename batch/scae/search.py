@@ -15,6 +15,7 @@ from stallwatch.batch.scae.run import Run
 from stallwatch.batch.scae.statistics import FEWEST_A_SIDE, LEVEL, power
 
 ROUND = 8  # replays between two looks at the results
+AT_EACH_END = 10
 MOST_ROUNDS = 50
 MOST_CANDIDATES = 3
 SURE = 0.99
@@ -80,7 +81,7 @@ class Search:
             if self._replayer.spent >= self._least and self._is_settled(curve, trials):
                 return
             size = max(ROUND, self._budget // MOST_ROUNDS)
-            chosen = _most_hopeful(trials, round(size * _share_of_trials(curve)))
+            chosen = _most_hopeful(trials, round(size * self._share_of_trials(curve, trials)))
             self.tried |= {alternative.arm: alternative for alternative in chosen}
             if not self._draw([*(one.arm for one in chosen), *self._telling_prefixes(curve, size - len(chosen))]):
                 return
@@ -114,7 +115,9 @@ class Search:
         # In an order that is even wherever a budget of time or money ends it.
         spaced.sort(key=lambda prefix: (prefix not in (0, last), prefix * 0.618034 % 1))
         passes = 2 if room >= 2 * (last + 1) else 1
-        return [Arm(0)] * min(ROUND, self._budget // 20) + [Arm(prefix) for prefix in spaced] * passes
+        # The ends get more: they show the sum of all δ, and have no neighbours to tell of a jump beside them.
+        ends = [Arm(0), Arm(last)] * min(AT_EACH_END, self._budget // 24)
+        return ends + [Arm(prefix) for prefix in spaced] * passes
 
     def _telling_prefixes(self, curve: Curve, count: int) -> Iterator[Arm]:
         """Those whose value is least certain, beside steps that may be jumps."""
@@ -166,6 +169,15 @@ class Search:
             arm.prefix + 1, alternative, float(helps / (helps + idle)) * self._reliability(arm), float(gain)
         )
 
+    def _share_of_trials(self, curve: Curve, trials: Sequence[Candidate]) -> float:
+        """Trials get what the curve does not need: most of a round, unless a jump is there and has yet to be placed.
+
+        Where few steps have any, two replays may have agreed by chance, and the policy is not fixed at all.
+        """
+        unplaced = float((curve.jump_chance * np.abs(curve.jump))[curve.jump_chance < 0.95].sum())
+        reach = len({one.step for one in trials}) / len(self._steps)
+        return float(np.interp(unplaced, [0.1, 0.3], [np.interp(reach, [0, 0.8], [0.25, 0.875]), 0]))
+
     def _is_settled(self, curve: Curve, trials: Sequence[Candidate]) -> bool:
         chances = [one.chance for one in [*self._jumps(curve), *trials]]
         has_answer = any(one.step for one in self._asked) or max(chances, default=0) >= SURE
@@ -174,12 +186,6 @@ class Search:
 
 def _promise(candidate: Candidate) -> float:
     return candidate.chance * abs(candidate.effect)
-
-
-def _share_of_trials(curve: Curve) -> float:
-    """Trials get what the curve does not need: most of a round, unless a jump is there and has yet to be placed."""
-    unplaced = float((curve.jump_chance * np.abs(curve.jump))[curve.jump_chance < 0.95].sum())
-    return float(np.interp(unplaced, [0.1, 0.3], [0.875, 0]))
 
 
 def _most_hopeful(trials: Sequence[Candidate], count: int) -> list[Alternative]:

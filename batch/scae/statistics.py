@@ -5,7 +5,7 @@ from math import hypot, sqrt
 from statistics import NormalDist, fmean
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 LEVEL = 0.05
 FEWEST_A_SIDE = 4  # with fewer, no exact two-sided test gets below 0.05
@@ -29,8 +29,8 @@ def bounded_interval(sample: Outcomes) -> Interval:
     """
     if is_binary(sample):
         passes, fails = sum(sample), len(sample) - sum(sample)
-        low = stats.beta.ppf(LEVEL / 2, passes, fails + 1) if passes else 0
-        return float(low), float(stats.beta.isf(LEVEL / 2, passes + 1, fails) if fails else 1)
+        low = special.betaincinv(passes, fails + 1, LEVEL / 2) if passes else 0
+        return float(low), float(special.betaincinv(passes + 1, fails, 1 - LEVEL / 2) if fails else 1)
     # The last weight goes to an outcome that was not seen: 0 for the lower end, 1 for the upper.
     values, counts = np.unique(sample, return_counts=True)
     weights = np.random.default_rng(0).dirichlet([*counts, 1], DRAWS)
