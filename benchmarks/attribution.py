@@ -10,11 +10,12 @@ from statistics import fmean
 from benchmarks.attribution_agents import Agent, levels, shell
 from stallwatch.batch.scae import statistics
 from stallwatch.batch.scae.alternatives import Alternative
-from stallwatch.batch.scae.budget import Budget
+from stallwatch.batch.scae.budget import Budget, forecast
 from stallwatch.batch.scae.estimator import attribute
 from stallwatch.batch.scae.task_level import icc
 
 STEPS = 30
+SIZES = ((10, 120), (30, 240), (100, 240), (30, 800))  # steps and budget
 
 
 def changes(start, *sizes, **traits):
@@ -83,7 +84,7 @@ def measure(make, runs, budget):
         if real:
             tally["a real step"].append(bool(named & real))
             tally["exactly the real steps"].append(named == real)
-            tally["uniform: a real step"].append(bool(evenly & real))
+            tally["uniform: exactly"].append(evenly == real)
         tally["uniform: a wrong step"].append(bool(evenly - real))
         for step in result.steps:
             truths = [(theta, agent.theta(step.step, theta.action)) for theta in step.alternatives]
@@ -100,6 +101,16 @@ def covers(interval, truth):
     return interval[0] - 1e-4 <= truth <= interval[1] + 1e-4
 
 
+def found_at_the_stated_size(runs, steps, budget):
+    """The size that `--dry-run` says can be found, and how often just the step with a drop of that size is named."""
+    size, hits = forecast(Agent(levels(steps, 0.5, {})).run, Budget(budget)).detectable_effect, []
+    for seed in range(runs):
+        planted = random.Random(seed).randint(1, steps)
+        agent = Agent(levels(steps, 0.5 + size / 2, {planted: -size}))
+        hits.append([one.step for one in attribute(agent.run, agent, Budget(budget), seed=seed).findings] == [planted])
+    return size, fmean(hits)
+
+
 def icc_coverage(runs, tasks=12):
     """Each task's chance of success is drawn from Beta(1, 1), so a third of the variance lies between tasks."""
     rng = random.Random(0)
@@ -109,7 +120,7 @@ def icc_coverage(runs, tasks=12):
 
 
 COLUMNS = (
-    *("exactly the real steps", "a real step", "a wrong step", "uniform: a real step", "uniform: a wrong step"),
+    *("exactly the real steps", "a real step", "a wrong step", "uniform: exactly", "uniform: a wrong step"),
     *("tested intervals cover", "rough ones", "the band"),
 )
 
@@ -117,7 +128,7 @@ COLUMNS = (
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenarios", nargs="*", help="the start of their names; by default all")
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--budget", type=int, default=240)
     options = parser.parse_args()
     print(f"| agent | {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 1)}")
@@ -126,6 +137,12 @@ def main():
             tally = measure(make, options.runs, options.budget)
             cells = (f"{fmean(tally[column]):.1%}" if tally[column] else "" for column in COLUMNS)
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    if options.scenarios:
+        return
+    print("\n| steps | budget | stated size | found |\n|---|---|---|---|")
+    for steps, budget in SIZES:
+        size, found = found_at_the_stated_size(options.runs, steps, budget)
+        print(f"| {steps} | {budget} | {size:.2f} | {found:.1%} |", flush=True)
     print(f"\nThe ICC's interval covers in {icc_coverage(options.runs):.1%}.")
 
 

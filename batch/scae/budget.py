@@ -36,7 +36,7 @@ class Forecast(BaseModel):
         cost = "unknown cost (the log has no prices)" if self.cost_usd is None else f"${self.cost_usd:,.2f}"
         time = "" if self.seconds is None else f" and {max(1, round(self.seconds / 60)):,} min"
         seen = self.detectable_effect
-        power = f"can confirm an effect of about {seen:.2f}" if seen else "is too few to confirm any effect"
+        power = f"can find a change of about {seen:.2f}" if seen else "is too few to confirm any effect"
         return f"Up to {self.budget:,} replays: roughly {self.agent_steps:,} agent steps, {cost}{time}. That {power}."
 
 
@@ -49,6 +49,7 @@ def forecast(run: Run, budget: Budget) -> Forecast:
     """For replays that start evenly along the run. Those of an early candidate cost up to half as much again."""
     prefixes = range(len(run.steps) + 1)
     cost = sum(share_of_cost(run, prefix) for prefix in prefixes) / len(prefixes)
+    each_side = int(budget.replays * CONFIRMING_SHARE / 2)
     return Forecast(
         session=run.session,
         budget=budget.replays,
@@ -56,5 +57,5 @@ def forecast(run: Run, budget: Budget) -> Forecast:
         cost_usd=round(run.cost_usd * cost * budget.replays, 4) if run.cost_usd else None,
         # Restoring a prefix runs its commands again, so no replay is much quicker than the whole run.
         seconds=run.seconds and round(run.seconds * budget.replays / budget.jobs),
-        detectable_effect=detectable_effect(int(budget.replays * CONFIRMING_SHARE / 2)),
+        detectable_effect=detectable_effect(len(run.steps), budget.replays - 2 * each_side, each_side),
     )

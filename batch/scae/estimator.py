@@ -63,14 +63,12 @@ def attribute(
     replays = [replay for some in samples.values() for replay in some]
     causes = Counter(replay.error for replay in replays if replay.error is not None)
     named = [replay.named for replay in replays if replay.named is not None]
-    fewest = min((min(one.test.replays) for one in tested.values()), default=0)
-    variance = statistics.dispersion(map(samples.outcomes, samples)) / 4
     result = Attribution(
         session=run.session,
         replays=replayer.used,
         value=values[0].fitted if values[0].outcomes else None,
         steps=steps,
-        detectable_effect=statistics.detectable_effect(fewest, variance, statistics.LEVEL / max(1, len(tested))),
+        detectable_effect=_detectable_effect(run, samples, [one.test for one in tested.values()]),
         values=values,
         value_with_failures=_with_failures(samples.get(Arm(0), [])) if causes and Arm(0) in samples else None,
         recoverability=recoverability(values),
@@ -118,6 +116,14 @@ def _confirm(run: Run, replayer: Replayer, candidates: Sequence[Candidate], each
     for done, q in zip(tested.values(), statistics.q_values(p_values), strict=False):
         done.q = q
     return tested
+
+
+def _detectable_effect(run: Run, samples: Samples, tests: Sequence[Test]) -> float | None:
+    explored = sum(len(samples.outcomes(arm)) for arm in samples) - sum(sum(test.replays) for test in tests)
+    each_side = min((min(test.replays) for test in tests), default=0)
+    variance = statistics.dispersion(map(samples.outcomes, samples)) / 4
+    level = statistics.LEVEL / max(1, len(tests))
+    return statistics.detectable_effect(len(run.steps), explored, each_side, variance, level)
 
 
 def _with_failures(replays: Sequence[Replay]) -> statistics.Interval:

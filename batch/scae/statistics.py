@@ -1,7 +1,7 @@
 """Tests and 95% intervals for outcomes in [0, 1]. None loses its width when all outcomes are equal."""
 
 from collections.abc import Iterable, Sequence
-from math import hypot, sqrt
+from math import hypot, log2, sqrt
 from statistics import NormalDist, fmean
 
 import numpy as np
@@ -11,6 +11,7 @@ LEVEL = 0.05
 FEWEST_A_SIDE = 4  # with fewer, no exact two-sided test gets below 0.05
 DRAWS = 4999
 LEAST_DISPERSION = 0.02
+PLACING = 5  # fitted on simulated agents; `benchmarks.attribution` checks it
 
 Outcomes = Sequence[float]
 Interval = tuple[float, float]
@@ -97,13 +98,17 @@ def power(effect: float, each_side: int, variance: float, level: float = LEVEL) 
     return _NORMAL.cdf(distance - _NORMAL.inv_cdf(1 - level / 2))
 
 
-def detectable_effect(each_side: int, variance: float = 0.25, level: float = LEVEL) -> float | None:
-    """The effect for which `power` is 80%.
+def detectable_effect(
+    steps: int, explored: int, each_side: int, variance: float = 0.25, level: float = LEVEL
+) -> float | None:
+    """The change at a single step that is both placed and confirmed about four times in five.
 
-    >>> detectable_effect(175), detectable_effect(3)
-    (0.16, None)
+    >>> detectable_effect(30, 160, 40), detectable_effect(1, 1000, 175), detectable_effect(30, 160, 3)
+    (0.44, 0.18, None)
     """
     if each_side < FEWEST_A_SIDE:
         return None
-    reach = _NORMAL.inv_cdf(1 - level / 2) + _NORMAL.inv_cdf(0.8)
-    return round(min(1, max(0.01, reach * sqrt(2 * variance / each_side) + sqrt(4 * variance) / each_side)), 2)
+    reach = _NORMAL.inv_cdf(1 - level / 2) + _NORMAL.inv_cdf(0.9)
+    to_confirm = reach * sqrt(2 * variance / each_side) + sqrt(4 * variance) / each_side
+    to_place = PLACING * sqrt(variance * log2(steps + 1) / max(1, explored))  # as a bisection with noisy answers
+    return round(min(1, max(0.01, to_confirm, to_place)), 2)

@@ -18,8 +18,8 @@ def verdict(result: Attribution) -> str:
     if result.detectable_effect is None:
         return f"No step could be tested: {result.replays - result.failed} outcomes are too few."
     return (
-        f"No step stands out. With {result.replays:,} replays, an effect of about {result.detectable_effect:.2f} or"
-        f" more would likely have been confirmed once found; a smaller one may be there.{_course(result)}"
+        f"No step stands out. With {result.replays:,} replays, a step that changed the expected outcome by about"
+        f" {result.detectable_effect:.2f} or more would likely have been found; a smaller effect may be there.{_course(result)}"
     )
 
 

@@ -1,0 +1,37 @@
+"""How well recent outputs predict the next file that an agent opens: `python -m benchmarks.next_file DATA`."""
+
+import argparse
+from collections import defaultdict
+from dataclasses import replace
+
+from benchmarks import runs
+from stallwatch.batch.scae.action_level import ActionLevel, visits_of
+from stallwatch.batch.scae.run import Run
+
+TOP = 3
+
+
+def visits_in(logged):
+    events = logged.events()
+    run = Run.of(event for event in events if event.session == events[0].session)
+    return list(visits_of(replace(run, facts=run.facts | {"task": logged.task}), TOP))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    runs.add_arguments(parser)
+    arguments = parser.parse_args()
+    groups = defaultdict(list)
+    for logged in runs.corpus(arguments.data, arguments.unpacked):
+        visits = visits_in(logged)
+        for name in ("all", "everyday" if logged.source == "everyday" else f"benchmark, {logged.format}"):
+            groups[name].append(visits)
+    print("| runs | of | first visits | last output | last 5 outputs |\n|---|---|---|---|---|")
+    for name, some in sorted(groups.items()):
+        level = ActionLevel.of([visit for visits in some for visit in visits], TOP)
+        cells = ("{:.3f} ({:.3f} to {:.3f})".format(one.value, *one.interval) for one in level.accuracy.values())
+        print(f"| {name} | {len(some):,} | {level.visits:,} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
