@@ -1,0 +1,88 @@
+import pytest
+
+from stallwatch.batch.models import Endpoint, Model, ModelError, Reply
+from stallwatch.monitor.errors import UserError
+from tests.support.model_api import CutOff, ModelApi, Raw, Refusal
+
+
+@pytest.fixture
+def api():
+    with ModelApi() as api:
+        yield api
+
+
+@pytest.fixture
+def waits():
+    return []
+
+
+@pytest.fixture(params=["openai/gpt-4o", "anthropic/claude-sonnet-4-5"])
+def model(request, api, waits):
+    with Model(api.endpoint(request.param), sleep=waits.append) as model:
+        yield model
+
+
+def test_a_question_is_answered_counted_and_priced(api, model):
+    api.play("Yes.")
+    assert model.ask("Be brief.", "Is it?") == Reply("Yes.", cut_off=False)
+    [question] = api.questions
+    assert (question.api, question.system, question.prompt) == (model.endpoint.api, "Be brief.", "Is it?")
+    assert +model.tokens == {"input": 100, "cache_read": 20, "output": 10}
+    assert model.cost_usd == pytest.approx({"openai": 375e-6, "anthropic": 456e-6}[question.api])
+
+
+def test_passing_faults_are_retried_after_the_time_that_the_server_asks_for(api, model, waits):
+    api.play(Refusal(429, headers={"retry-after": "7"}), Refusal(529), Raw(None), "Yes.")
+    assert model.ask("", "Is it?").text == "Yes."
+    assert (waits[0], len(waits)) == (7, 3)
+
+
+def test_a_lasting_outage_ends_with_what_the_server_said(api, model):
+    api.answer = lambda _: Refusal(503, "The engine is overloaded.")
+    with pytest.raises(ModelError, match="answered 503: The engine is overloaded"):
+        model.ask("", "Is it?")
+    assert len(api.questions) == 5
+
+
+@pytest.mark.parametrize("name", ["openai/small", "anthropic/small"])
+def test_a_wrong_key_is_neither_retried_nor_repeated(api, name):
+    with Model(api.endpoint(name, key="mistyped")) as model, pytest.raises(ModelError, match="401") as error:
+        model.ask("", "Is it?")
+    assert "mistyped" not in str(error.value)
+    assert len(api.questions) == 1
+
+
+def test_a_reply_that_was_cut_off_gets_more_room_once(api, model):
+    api.play(CutOff("Ye"), "Yes.", CutOff("N"), CutOff("No"), CutOff("Ma"), Refusal(400, "max_tokens is too large"))
+    replies = [model.ask("", "Is it?", max_tokens=10) for _ in range(3)]
+    assert replies == [Reply("Yes.", False), Reply("No", True), Reply("Ma", True)]
+    assert [question.body["max_tokens"] for question in api.questions] == [10, 40] * 3
+
+
+def test_a_model_that_refuses_max_tokens_gets_the_newer_name(api):
+    api.play(Refusal(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."))
+    with Model(api.endpoint("openai/reasoner")) as model:
+        assert model.ask("", "Is it?", max_tokens=9).text == "Fine."
+    assert api.questions[1].body.keys() == {"model", "messages", "max_completion_tokens"}
+
+
+@pytest.mark.parametrize("body", [b"<html>Sign in</html>", b"[]", b'{"choices": [], "content": 3}'])
+def test_what_is_no_reply_is_an_error(api, model, body):
+    api.play(Raw(body))
+    with pytest.raises(ModelError, match="did not answer as that API does"):
+        model.ask("", "Is it?")
+
+
+@pytest.mark.parametrize(
+    ("name", "url", "variables", "cause"),
+    [
+        ("openai/small", None, {}, "set OPENAI_API_KEY"),
+        ("claude-small", None, {"OPENAI_API_KEY": "k"}, "set ANTHROPIC_API_KEY"),
+        ("openai/", "http://localhost", {}, "openai/NAME"),
+        ("openai/small", "localhost:8080", {}, "must be http://"),
+        ("openai/small", "http://localhost", {"OPENAI_API_KEY": "“k”"}, "cannot go in an HTTP header"),
+    ],
+)
+def test_an_endpoint_that_cannot_work_is_refused(name, url, variables, cause):
+    with pytest.raises(UserError, match=cause):
+        Endpoint.find(name, url, variables)
