@@ -5,17 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any, Self
 
 import httpx
 import tenacity
 
 from stallwatch.batch.models.endpoint import Endpoint
+from stallwatch.batch.models.usage import openai_tokens, price_of
 from stallwatch.client.redact import Redactor
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.events import Usage
-from stallwatch.monitor.prices import Price, list_price
+from stallwatch.monitor.prices import Price
 from stallwatch.monitor.readers.base import text_of
 from stallwatch.monitor.text import excerpt
 
@@ -60,7 +59,7 @@ class Model:
         self.tokens: Counter[str] = Counter()
         """`input`, `output`, `cache_read` and `cache_write`, over all requests."""
         self.cost_usd: float | None = None
-        self._prices = dict(prices or {})
+        self._prices = prices or {}
         self._http = httpx.Client(headers=endpoint.headers, timeout=httpx.Timeout(timeout, connect=10))
         self._limit_name = "max_tokens"
         self._retrying = tenacity.Retrying(
@@ -111,12 +110,11 @@ class Model:
             raise self._refusal(response)
         try:
             reply, tokens = read(response.json())
-            envelope = {"v": 1, "id": "-", "session": "-", "type": "usage", "time": datetime.now(UTC)}
-            usage = Usage.model_validate({**envelope, "model": self.endpoint.model, **tokens})
+            cost = price_of(self.endpoint.model, tokens, self._prices)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise ModelError(f"{self.endpoint} did not answer as that API does.", response.status_code) from None
         self.tokens.update(tokens)
-        if (cost := list_price(usage, self._prices)) is not None:
+        if cost is not None:
             self.cost_usd = (self.cost_usd or 0) + cost
         return reply
 
@@ -138,10 +136,7 @@ def _wait(state: tenacity.RetryCallState) -> float:
 
 
 def _from_openai(answer: Any) -> tuple[Reply, dict[str, int]]:
-    choice, usage = answer["choices"][0], answer.get("usage") or {}
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    fresh = max(0, (usage.get("prompt_tokens") or 0) - cached)
-    tokens = {"input": fresh, "cache_read": cached, "output": usage.get("completion_tokens") or 0}
+    choice, tokens = answer["choices"][0], openai_tokens(answer.get("usage") or {})
     return Reply(text_of(choice["message"].get("content")), choice.get("finish_reason") == "length"), tokens
 
 

@@ -81,6 +81,7 @@ def attribute(
         failed=replayer.failed,
         failures=[Failure(cause=cause, replays=count) for cause, count in causes.most_common(LISTED)],
         diverged=sorted({step for replay in replays for step in replay.diverged}),
+        difference=next((replay.difference for replay in replays if replay.difference), None),
         named_files=fmean(named) if named else None,
         stopped=replayer.stopped if replayer.stopped != "replays" else None,
         cost_usd=replayer.cost_usd,

@@ -37,6 +37,8 @@ class Answer(BaseModel):
     cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     diverged: list[int] = []
     """The steps of the prefix whose output was not the log's when they were run again."""
+    difference: str | None = None
+    """How the first of them differed."""
     named: int | None = None
     """How many files the agent named, where the outcome is a recall."""
 

@@ -39,6 +39,7 @@ class Replay(BaseModel, frozen=True):
     cost_usd: float | None = None
     seconds: float = 0
     diverged: list[int] = []
+    difference: str | None = None
     named: int | None = None
     inputs: dict[str, str] = {}
     """The state of each file that the runner may have depended on."""
@@ -194,6 +195,7 @@ class Replayer:
             self._inputs = {file: state for file, state in self._inputs.items() if _state(Path(file)) == state}
             self._has_answered = True
         told = answer.model_dump(exclude={"steps"})
+        told["difference"] = answer.difference and excerpt(without_secrets(answer.difference), 300)
         return Replay(**told, actions=taken, seconds=time.monotonic() - began, inputs=self._inputs)
 
     async def _in_time(self, answer: asyncio.Future[Answer], began: float) -> Answer:

@@ -1,6 +1,7 @@
 """An attribution as one HTML page."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 
 from markupsafe import Markup, escape
 from matplotlib.ticker import MaxNLocator
@@ -21,19 +22,23 @@ def report(result: Attribution, others: Sequence[Attribution] = ()) -> str:
         curve=_curve(result) if result.recoverability else None,
         tasks=task_level([result, *peers]),
         sentences=sentences,
-        coded=_coded,
+        coded=_coder(result),
         chance=chance,
         span=span,
     )
 
 
-def _coded(text: str) -> Markup:
-    """
-    >>> print(_coded("ran `cat <a>`"))
-    ran <code>cat &lt;a&gt;</code>
-    """
-    parts = enumerate(text.split("`"))
-    return Markup().join(Markup("<code>{}</code>").format(part) if odd % 2 else escape(part) for odd, part in parts)
+def _coder(result: Attribution) -> Callable[[str], Markup]:
+    """Sets the actions that a sentence quotes as code. They may hold backticks of their own."""
+    actions = {step.action for step in result.steps if step.test or step.theta}
+    actions |= {theta.action.summary for step in result.steps for theta in step.alternatives}
+    quoted = re.compile(f"`({'|'.join(map(re.escape, sorted(actions, key=len, reverse=True)))})`")
+
+    def coded(text: str) -> Markup:
+        parts = enumerate(quoted.split(text))
+        return Markup().join(Markup("<code>{}</code>").format(part) if odd % 2 else escape(part) for odd, part in parts)
+
+    return coded
 
 
 def _curve(result: Attribution) -> Markup:

@@ -129,6 +129,7 @@ class Attribution(BaseModel):
     failed: int
     failures: list[Failure]
     diverged: list[int]
+    difference: str | None
     named_files: Figure | None
     stopped: Literal["replays", "time", "money", "failures"] | None
     cost_usd: Figure | None

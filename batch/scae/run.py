@@ -1,8 +1,8 @@
 """A finished session, as a replay needs it: each call with its arguments and its output."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -83,13 +83,24 @@ class Run:
         unique: dict[str, events.Event] = {}
         for event in history:
             unique.setdefault(event.id, event)
-        session, pairing = Session(event.session), Pairing()
+        joined = cls._of(list(unique.values()))
+        # Only the log has outputs as the model read them: a hook reports Claude Code's edit as JSON, for example.
+        logged = [event for event in unique.values() if event.origin == "log"]
+        calls = sum(isinstance(event, events.Call) for event in logged)
+        if len(logged) < len(unique) and calls >= max(1, len(joined.steps)):
+            alone = cls._of(logged)
+            return replace(joined, steps=alone.steps, prompts=alone.prompts or joined.prompts)
+        return joined
+
+    @classmethod
+    def _of(cls, history: Sequence[events.Event]) -> "Run":
+        session, pairing = Session(history[0].session), Pairing()
         pairs: list[Pair] = []
         prompts: dict[tuple[int, str], None] = {}
         said: dict[int, str] = {}
         facts: dict[str, Any] = {}
         compactions = []
-        for event in unique.values():
+        for event in history:
             session.apply(event)
             match event:
                 case events.Call():

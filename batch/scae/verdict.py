@@ -65,7 +65,7 @@ def warnings(result: Attribution, run: Run, untested: int) -> Iterator[str]:
         steps = ", ".join(map(str, result.diverged[:10])) + ", …" * (len(result.diverged) > 10)
         yield (
             f"When run again, step{'s' * (len(result.diverged) > 1)} {steps} did not give the logged output. From"
-            " there on, replays may start from another state than the run had."
+            f" there on, replays may start from another state than the run had. {result.difference or ''}".rstrip()
         )
     if run.compacted_after is not None:
         yield f"The context was compacted after step {run.compacted_after}, so later prefixes do not fix the state."

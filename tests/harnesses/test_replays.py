@@ -115,7 +115,7 @@ def test_claude_code_runs_the_prefix_and_an_alternative_with_its_own_tools(trial
             (_, whole), (_, forced) = replayer.draw([(Arm(4), "test"), (Arm(3, spying), "test")])
     assert (whole.error, whole.outcome, whole.actions) == (None, 0, [])
     assert (forced.error, forced.outcome, forced.actions) == (None, 1, [spying, run.shell("ls")])
-    assert whole.diverged == forced.diverged == [3]  # the sandbox has another first process
+    assert whole.diverged == forced.diverged == [3], whole.difference  # the sandbox has another first process
     assert forced.cost_usd > 0
     # No turn was added, and the alternative's output is real.
     assert len(model.requests[0]["messages"]) == len(trial.model.requests[-1]["messages"])

@@ -125,4 +125,9 @@ def _openai(text, is_cut):
 def _anthropic(text, is_cut):
     content = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}]
     usage = {"input_tokens": FRESH, "cache_read_input_tokens": CACHED, "output_tokens": WRITTEN}
-    return {"type": "message", "content": content, "stop_reason": "max_tokens" if is_cut else "end_turn", "usage": usage}
+    return {
+        "type": "message",
+        "content": content,
+        "stop_reason": "max_tokens" if is_cut else "end_turn",
+        "usage": usage,
+    }

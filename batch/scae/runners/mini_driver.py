@@ -48,8 +48,8 @@ class Resumed(DefaultAgent):  # type: ignore[misc]
         )
         extras = [message.get("extra") or {} for message in job["messages"]]
         self.n_calls = sum(bool(extra) and "raw_output" not in extra for extra in extras)
-        self.cost = self.cost_before = sum(extra.get("cost") or 0 for extra in extras)
-        self._job, self._has_begun = job, False
+        self.cost = sum(extra.get("cost") or 0 for extra in extras)
+        self._job, self._logged, self._has_begun = job, len(job["messages"]), False
 
     def query(self) -> Any:
         if not self._has_begun:
@@ -60,6 +60,11 @@ class Resumed(DefaultAgent):  # type: ignore[misc]
         if self._job["model"]["model_name"].startswith("openai/"):
             self.model.config.model_kwargs["seed"] = (self._job["seed"] + self.n_calls) % 2**31
         return super().query()
+
+    def usages(self) -> list[Json]:
+        """Of the requests after the prefix. Those whose reply could not be used were paid for too."""
+        responses = [(message.get("extra") or {}).get("response") for message in self.messages[self._logged :]]
+        return [response.get("usage") or {} for response in responses if isinstance(response, dict)]
 
 
 def _reply(command: str, in_text: bool) -> Json:
@@ -86,11 +91,10 @@ def replay(job: Json) -> Json:
     try:
         submission = restored[-1] if submitted else agent.run()["submission"]
     except Exception as error:  # noqa: BLE001 (litellm's errors have no common base)
-        return {"error": f"{type(error).__name__}: {error}", "cost_usd": agent.cost - agent.cost_before or None}
+        return {"failure": f"{type(error).__name__}: {error}", "usages": agent.usages()}
     said = [m["content"] for m in agent.messages or job["messages"] if m["role"] == "assistant"]
     last_words = "\n".join(text for text in (*said[-1:], submission) if isinstance(text, str))
-    cost = agent.cost - agent.cost_before
-    return {"restored": restored, "steps": environment.steps, "last_words": last_words, "cost_usd": cost}
+    return {"restored": restored, "steps": environment.steps, "last_words": last_words, "usages": agent.usages()}
 
 
 def main() -> None:

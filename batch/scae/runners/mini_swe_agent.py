@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from stallwatch.batch.models import Endpoint
+from stallwatch.batch.models.usage import openai_tokens, price_of
 from stallwatch.batch.scae.protocol import Answer, Job, ReplayFailed, Request, TakenStep
 from stallwatch.batch.scae.run import Run
 from stallwatch.batch.scae.runners.processes import LineServer, line_servers
@@ -44,6 +45,7 @@ class MiniSweAgent:
         self._python = _python(setup.harness)
         model, agent = config.get("model") or {}, _only(config.get("agent"), _LIMITS)
         endpoint = Endpoint.find(setup.model or model.get("model_name") or "", setup.model_url)
+        self._model, self._prices = endpoint.model, setup.prices
         # Without a key litellm refuses to ask, even a server that needs none.
         self._access = {"api_base": endpoint.url, "api_key": endpoint.key or "none", "drop_params": True}
         self._settings = {
@@ -78,9 +80,14 @@ class MiniSweAgent:
                 "seed": request.seed,
             }
             done = await driver.ask(self._settings | job | {"inside": inside, "access": self._access})
+            costs = [price_of(self._model, openai_tokens(usage), self._prices) for usage in done["usages"]]
+            # A replay of the whole run asks nothing, and so costs nothing.
+            cost = None if costs and all(one is None for one in costs) else sum(filter(None, costs))
+            if "failure" in done:
+                raise ReplayFailed(done["failure"], cost)
             steps = [TakenStep(tool="bash", args={"command": command}, output=said) for command, said in done["steps"]]
             answer = await self._stage.answer(inside, done["restored"], steps, done["last_words"])
-        return answer.model_copy(update={"cost_usd": done["cost_usd"] or None})
+        return answer.model_copy(update={"cost_usd": cost})
 
 
 def conversation(messages: Sequence[Json], steps: int) -> list[Json]:

@@ -1,15 +1,17 @@
 """What a built-in runner needs to know besides the session."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from stallwatch.batch.scae.run import Run
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.prices import Price
 
 
 @dataclass(frozen=True)
 class Setup:
-    """The fields are the flags of `stallwatch attribute`."""
+    """The fields are the flags and settings of `stallwatch attribute`."""
 
     repo: Path | None = None
     commit: str | None = None
@@ -20,6 +22,7 @@ class Setup:
     harness: Path | None = None
     image: str | None = None
     mounts: tuple[Path, ...] = ()
+    prices: Mapping[str, Price] = field(default_factory=dict, compare=False)
 
 
 class NotReplayable(UserError):

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
@@ -23,6 +24,7 @@ from stallwatch.monitor.text import without_noise
 _CANNOT_RUN = (126, 127)
 _CUT = " characters cut, "
 _COMPARED_OF_A_CUT = 5000  # characters at each end
+_QUOTED = 100
 
 
 class Stage:
@@ -68,15 +70,17 @@ class Stage:
     ) -> Answer:
         """`restored` holds what each step of the prefix gave this time."""
         pairs = enumerate(zip(self._run.steps, restored, strict=False), 1)
-        diverged = [number for number, (step, output) in pairs if not same_output(step.output, output)]
+        found = {number: how for number, (step, output) in pairs if (how := difference(step.output, output))}
+        example = next((f"Step {number} gave {how}." for number, how in found.items()), None)
+        answer = partial(Answer, steps=steps, diverged=list(found), difference=example)
         if self._setup.test:
             status, _ = await finish([*inside, "sh", "-c", self._setup.test])
-            return Answer(outcome=float(status == 0), steps=steps, diverged=diverged)
+            return answer(outcome=float(status == 0))
         calls = [*(step.call for step in self._run.steps[: len(restored)]), *steps]
         paths = [*named_in(last_words), *(write.path for call in calls for write in call.meaning.writes)]
         named = {file for path in paths for file in self._files.matching(path) if len(file) <= len(path)}
         recall = len(named & set(self._setup.gold)) / len(set(self._setup.gold))
-        return Answer(outcome=recall, steps=steps, diverged=diverged, named=len(named))
+        return answer(outcome=recall, named=len(named))
 
     async def _check(self, inside: Sequence[str]) -> None:
         status, said = await finish([*inside, "true"])
@@ -90,16 +94,21 @@ class Stage:
             raise UserError(f"--gold {unknown[0]}: no such file at the start; give its path from the repository's top.")
 
 
-def same_output(logged: str | None, again: str | None) -> bool:
-    """But for times and random ids, and as far as the log, which is redacted and cut, can tell.
+def difference(logged: str | None, again: str | None) -> str | None:
+    """Where two outputs part: but for times and random ids, and as far as the log, which is redacted and cut, can tell.
 
-    >>> same_output("1 failed in 0.31s", "1 failed in 0.52s"), same_output("1 failed", "2 failed")
-    (True, False)
+    >>> difference("1 failed in 0.31s", "1 failed in 0.52s"), difference("ran\\n1 failed", "ran\\n2 failed")
+    (None, '"2 failed" where the log has "1 failed"')
     """
     if logged is None or again is None:
-        return True
+        return None
     first, second = (without_noise(without_digests(text)) for text in (logged, without_secrets(again)))
     if _CUT in first and _CUT in second:
         room = min(_COMPARED_OF_A_CUT, first.index(_CUT) // 2)
-        return (first[:room], first[-room:]) == (second[:room], second[-room:])
-    return first == second
+        first, second = (text[:room] + text[-room:] for text in (first, second))
+    if first == second:
+        return None
+    same = len(os.path.commonprefix([first, second]))
+    start = max(first.rfind("\n", 0, same) + 1, same - _QUOTED // 2)
+    was, now = (text[start : start + _QUOTED] for text in (first, second))
+    return f'"{now}" where the log has "{was}"'

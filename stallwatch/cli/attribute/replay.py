@@ -128,7 +128,7 @@ def attribute(
     from stallwatch.batch.scae.runners import BUILT_IN, Setup, runner_for
     from stallwatch.monitor.errors import UserError
 
-    run, setup = sources.one_run(settings, target, session, manifest), Setup(**built_in)
+    run, setup = sources.one_run(settings, target, session, manifest), Setup(**built_in, prices=settings.prices)
     asked = [alternative for text in alternatives for alternative in spellings.parse(text, run)]
     if runner not in BUILT_IN and setup != Setup(repo=setup.repo, gold=setup.gold):
         raise UserError(f"The flags marked `Built-in` need --runner {' or '.join(BUILT_IN)}.")

@@ -1,0 +1,173 @@
+"""What the built-in runners share: the start, the sandbox, the check against the log and the outcome."""
+
+import asyncio
+import os
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.attribution_agents import shell
+from stallwatch.batch.scae.protocol import TakenStep
+from stallwatch.batch.scae.run import LoggedStep, Run
+from stallwatch.batch.scae.runners import NotReplayable, Setup
+from stallwatch.batch.scae.runners.mini_swe_agent import conversation
+from stallwatch.batch.scae.runners.processes import finish
+from stallwatch.batch.scae.runners.stage import Stage
+from stallwatch.client.context import SNAPSHOT, git_facts
+from stallwatch.monitor.errors import UserError
+from tests.harnesses.trial import make_repository
+from tests.servers.programs import program
+from tests.support.model_api import ModelApi
+
+SETUP = Setup(test="grep -q + calc.py")
+
+
+@pytest.fixture(autouse=True)
+def path(monkeypatch):
+    monkeypatch.setenv("PATH", f"{program('bwrap').parent}:{os.defpath}")
+
+
+@pytest.fixture
+def project(tmp_path):
+    make_repository(tmp_path / "project")
+    return tmp_path / "project"
+
+
+def begun_in(folder, *steps):
+    return Run("s", list(steps), {"cwd": str(folder), **git_facts(folder, seconds=60)})
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Dev", "-c", "user.email=dev@example.org"]
+    return subprocess.check_output(["git", *identity, *arguments], cwd=folder, text=True)
+
+
+def replayed(run, *scripts, setup=SETUP, **told):
+    """Runs each script at a fresh start. Gives what it wrote, and the answer."""
+
+    async def replay():
+        stage, found = Stage(run, setup), []
+        async with stage.prepared():
+            for script in scripts:
+                async with stage.fresh() as inside:
+                    _, output = await finish([*inside, "bash", "-c", script])
+                    answer = await stage.answer(inside, **{"restored": [], "steps": [], "last_words": ""} | told)
+                    found.append((output.decode(), answer))
+        return found
+
+    return asyncio.run(replay())
+
+
+def test_each_replay_begins_at_the_base_commit_in_a_copy_without_the_future(project):
+    run = begun_in(project)
+    (project / "calc.py").write_text("def add(a, b):\n    return a + b\n")
+    git(project, "commit", "--all", "--message", "The fix")
+    (_, fixed), (seen, untouched) = replayed(run, "sed -i s/-/+/ calc.py; rm -r .git", "pwd; git log --all --format=%s")
+    assert (fixed.outcome, untouched.outcome, seen) == (1, 0, f"{project}\nBegin\n")
+    assert git(project, "status", "--porcelain") == ""
+
+
+def test_commands_see_no_network_variable_or_file_of_the_users(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-users-key")
+    (tmp_path / "diary").write_text("the-users-diary")
+    with ModelApi() as api:
+        script = f"env; cat ../diary; : > /dev/tcp/127.0.0.1/{api.server_port} && echo connected"
+        outside = subprocess.check_output(["bash", "-c", script], cwd=project, text=True)
+        [(inside, _)] = replayed(begun_in(project), script)
+    for sign in ("the-users-key", "the-users-diary", "connected"):
+        assert sign in outside and sign not in inside
+
+
+def test_a_mount_can_be_read_but_not_written(project, tmp_path):
+    (tools := tmp_path / "tools").mkdir()
+    (tools / "note").write_text("kept")
+    setup = replace(SETUP, mounts=(tools,))
+    [(seen, _)] = replayed(begun_in(project), f"cat {tools}/note; echo lost > {tools}/note", setup=setup)
+    assert seen.startswith("kept")
+    assert (tools / "note").read_text() == "kept"
+
+
+def test_a_snapshot_brings_back_uncommitted_changes_and_leaves_the_index_alone(project, monkeypatch):
+    monkeypatch.setenv(SNAPSHOT, "1")
+    (project / "new.txt").write_text("draft\n")
+    (project / "check.sh").unlink()
+    status, run = git(project, "status", "--porcelain"), begun_in(project)
+    assert git(project, "status", "--porcelain") == status == " D check.sh\n?? new.txt\n"
+    git(project, "clean", "--force")
+    git(project, "gc", "--quiet", "--prune=now")
+    [(seen, _)] = replayed(run, "git status --porcelain; cat new.txt")
+    assert seen == f"{status}draft\n"
+
+
+@pytest.mark.parametrize(
+    ("facts", "because"),
+    [
+        ({"dirty": True}, f"began with uncommitted changes, of which there is no snapshot; set {SNAPSHOT}=1"),
+        ({"dirty": None}, "may have begun with uncommitted changes"),
+        ({"base_commit": None}, "nothing tells the commit"),
+        ({"base_commit": "0" * 40}, "has no commit 0000"),
+        ({"cwd": None}, "names no folder"),
+        ({"cwd": "/no/such/folder"}, "is no git repository"),
+    ],
+)
+def test_a_start_that_cannot_be_restored_is_not_replayable(project, facts, because):
+    run = begun_in(project)
+    run.facts.update(facts)
+    with pytest.raises(NotReplayable, match=f"not replayable, because .*{because}"):
+        Stage(run, SETUP)
+    assert replayed(run, "ls", setup=replace(SETUP, repo=project, commit="HEAD"))[0][0] == "calc.py\ncheck.sh\n"
+
+
+@pytest.mark.parametrize(
+    ("setup", "cause"),
+    [
+        (Setup(), "needs an outcome"),
+        (Setup(test="no-such-tester"), "--test cannot run in the sandbox"),
+        (Setup(gold=("src/calc.py",)), "--gold src/calc.py: no such file"),
+    ],
+)
+def test_an_outcome_that_cannot_be_had_is_refused_before_any_replay(project, setup, cause):
+    with pytest.raises(UserError, match=cause):
+        replayed(begun_in(project), setup=setup)
+
+
+def test_a_restored_output_that_differs_by_more_than_noise_is_reported(project):
+    steps = [LoggedStep(shell("pytest"), output) for output in ("1 failed in 0.31s", "1 failed", None)]
+    [(_, answer)] = replayed(begun_in(project, *steps), "", restored=["1 failed in 2.50s", "2 failed", "anything"])
+    assert (answer.diverged, answer.difference) == ([2], 'Step 2 gave "2 failed" where the log has "1 failed".')
+
+
+@pytest.mark.parametrize(
+    ("told", "recall", "named"),
+    [
+        ({"last_words": "It is in `calc.py`, and not in other.py."}, 0.5, 1),
+        ({"last_words": "See ./calc.py.", "steps": [TakenStep(**shell("echo >> check.sh").model_dump())]}, 1, 2),
+        ({"steps": [TakenStep(**shell("cat calc.py").model_dump())]}, 0, 0),
+    ],
+)
+def test_recall_counts_the_gold_files_that_were_named_or_changed(project, told, recall, named):
+    [(_, answer)] = replayed(begun_in(project), "", setup=Setup(gold=("calc.py", "check.sh")), **told)
+    assert (answer.outcome, answer.named) == (recall, named)
+
+
+def test_a_container_has_no_network_and_is_removed(project, tmp_path, monkeypatch):
+    """Against a stand-in that notes what it is asked, since the tests cannot count on an engine."""
+    (engine := tmp_path / "docker").write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/asked\n')
+    engine.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.defpath}")
+    replayed(begun_in(project), "ls", setup=replace(SETUP, image="shop:dev"))
+    started, listed, _, removed = (tmp_path / "asked").read_text().splitlines()[-4:]
+    name = removed.removeprefix("rm --force ")
+    assert f"--name {name} --network none --cap-drop ALL" in started
+    assert f"/work:{project}:rw" in started and f"{project}:{project}" not in started
+    assert listed == f"exec --workdir {project} {name} bash -c ls"
+
+
+def test_a_prefix_may_end_between_the_calls_of_one_reply():
+    actions = [{"command": "ls"}, {"command": "pwd"}]
+    reply = {"role": "assistant", "tool_calls": ["ls", "pwd"], "extra": {"actions": actions}}
+    results = [{"role": "tool", "content": text, "extra": {"raw_output": text}} for text in ("a.py", "/app")]
+    messages = [{"role": "system"}, {"role": "user"}, reply, *results, {"role": "exit"}]
+    assert [len(conversation(messages, steps)) for steps in range(3)] == [2, 4, 5]
+    assert conversation(messages, 1)[2]["tool_calls"] == ["ls"]
