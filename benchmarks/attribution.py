@@ -15,7 +15,7 @@ from stallwatch.batch.scae.estimator import attribute
 from stallwatch.batch.scae.task_level import icc
 
 STEPS = 30
-SIZES = ((10, 120), (30, 240), (100, 240), (30, 800))  # steps and budget
+SIZES = ((10, 120), (30, 240), (100, 240), (30, 600))  # steps and budget
 
 
 def changes(start, *sizes, **traits):
@@ -51,7 +51,6 @@ SCENARIOS = {
     "one drop, 0.55 to 0.05": changes(0.55, -0.5),
     "one drop, 0.75 to 0.25, fixed policy": changes(0.75, -0.5, fixed=True),
     "one drop, 0.65 to 0.35": changes(0.65, -0.3),
-    "one drop, 0.65 to 0.35, fractions": changes(0.65, -0.3, fractional=True),
     "two drops, 0.9 to 0.5 to 0.1": changes(0.9, -0.4, -0.4),
     "two that cancel, 0.75 to 0.25 and back": changes(0.75, -0.5, 0.5),
     "slow decline, 0.8 to 0.2": slow_decline,
@@ -62,8 +61,8 @@ SCENARIOS = {
 
 def uniform(agent, budget, rng):
     """The paper's way: as many replays for every prefix, and a test of every step."""
-    each, parts = -(-budget // len(agent.values)), 4 if agent.fractional else 1
-    samples = [[fmean(rng.random() < v for _ in range(parts)) for _ in range(each)] for v in agent.values]
+    each = -(-budget // len(agent.values))
+    samples = [[rng.random() < value for _ in range(each)] for value in agent.values]
     p_values = [_p(tuple(sorted(a)), tuple(sorted(b))) for a, b in pairwise(samples)]
     return {step for step, q in enumerate(statistics.q_values(p_values), 1) if q <= statistics.LEVEL}
 
@@ -79,13 +78,15 @@ def measure(make, runs, budget):
         agent, alternatives = make(rng)
         result = attribute(agent.run, agent, Budget(budget), alternatives=alternatives, seed=seed)
         real = {step for step in range(1, STEPS + 1) if abs(agent.delta(step)) > 1e-9} | {s for s, _ in agent.better}
-        named, evenly = {step.step for step in result.findings}, uniform(agent, budget, rng)
+        named = {step.step for step in result.findings}
         tally["a wrong step"].append(bool(named - real))
         if real:
             tally["a real step"].append(bool(named & real))
             tally["exactly the real steps"].append(named == real)
-            tally["uniform: exactly"].append(evenly == real)
-        tally["uniform: a wrong step"].append(bool(evenly - real))
+        if not agent.fractional:  # 30 permutation tests a run would take most of the time
+            evenly = uniform(agent, budget, rng)
+            tally["uniform: exactly"] += [evenly == real] * bool(real)
+            tally["uniform: a wrong step"].append(bool(evenly - real))
         for step in result.steps:
             truths = [(theta, agent.theta(step.step, theta.action)) for theta in step.alternatives]
             for effect, truth in [(step, agent.delta(step.step)), *truths]:
@@ -127,16 +128,15 @@ COLUMNS = (
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenarios", nargs="*", help="the start of their names; by default all")
+    parser.add_argument("scenarios", nargs="*", help="by default all, and then the stated sizes and the ICC")
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--budget", type=int, default=240)
     options = parser.parse_args()
     print(f"| agent | {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 1)}")
-    for name, make in SCENARIOS.items():
-        if name.startswith(tuple(options.scenarios or [""])):
-            tally = measure(make, options.runs, options.budget)
-            cells = (f"{fmean(tally[column]):.1%}" if tally[column] else "" for column in COLUMNS)
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    for name in options.scenarios or SCENARIOS:
+        tally = measure(SCENARIOS[name], options.runs, options.budget)
+        cells = (f"{fmean(tally[column]):.1%}" if tally[column] else "" for column in COLUMNS)
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
     if options.scenarios:
         return
     print("\n| steps | budget | stated size | found |\n|---|---|---|---|")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Literal
 
 import numpy as np
@@ -150,24 +151,17 @@ class Search:
         theirs = [Alternative(step, one.action) for one in self._asked if not one.step for step in self._steps]
         pinned = {one.arm for one in self._asked if one.step}
         by_arm = {one.arm: one for one in [*ours, *self.tried.values(), *theirs]}
-        trials = []
+        trials, evidence = [], cache(partial(_evidence, curve))  # most have no outcomes yet
         for arm, one in by_arm.items():
             has_room = one.source == "user" or values[arm.prefix] < 1 - 2 * LEAST_GAIN
             if has_room and arm not in pinned and one.action != self._run.steps[arm.prefix].call:
-                trials.append(self._weighed(one, curve, values[arm.prefix]))
+                trials.append(self._weighed(one, *evidence(arm.prefix, *self._samples.outcomes(arm))))
         return trials
 
-    def _weighed(self, alternative: Alternative, curve: Curve, value: float) -> Candidate:
-        """It either changes nothing, or lifts the value to any higher level."""
-        arm, hope = alternative.arm, HOPE[alternative.source] / (1 + alternative.rank / 2)
-        logs = log_likelihood(self._samples.outcomes(arm), curve.spread)
-        likelihood = np.exp(logs - logs.max()) + 1e-300
-        higher = min(value + LEAST_GAIN, 1) <= LEVELS
-        helps, idle = hope * likelihood[higher].mean(), (1 - hope) * likelihood @ curve.belief[arm.prefix]
-        gain = np.average(LEVELS[higher], weights=likelihood[higher]) - value
-        return Candidate(
-            arm.prefix + 1, alternative, float(helps / (helps + idle)) * self._reliability(arm), float(gain)
-        )
+    def _weighed(self, alternative: Alternative, odds: float, gain: float) -> Candidate:
+        hope = HOPE[alternative.source] / (1 + alternative.rank / 2)
+        chance = 1 - (1 - hope) / (1 - hope + hope * odds)
+        return Candidate(alternative.arm.prefix + 1, alternative, chance * self._reliability(alternative.arm), gain)
 
     def _share_of_trials(self, curve: Curve, trials: Sequence[Candidate]) -> float:
         """Trials get what the curve does not need: most of a round, unless a jump is there and has yet to be placed.
@@ -182,6 +176,15 @@ class Search:
         chances = [one.chance for one in [*self._jumps(curve), *trials]]
         has_answer = any(one.step for one in self._asked) or max(chances, default=0) >= SURE
         return has_answer and sum(chance for chance in curve.jump_chance if chance < SURE) < 0.5
+
+
+def _evidence(curve: Curve, prefix: int, *outcomes: float) -> tuple[float, float]:
+    """An alternative changes nothing, or lifts the value to any higher level. The odds for the latter, and its gain."""
+    value, logs = float(curve.belief[prefix] @ LEVELS), log_likelihood(outcomes, curve.spread)
+    likelihood = np.exp(logs - logs.max()) + 1e-300
+    higher = min(value + LEAST_GAIN, 1) <= LEVELS
+    odds = likelihood[higher].mean() / (likelihood @ curve.belief[prefix])
+    return float(odds), float(np.average(LEVELS[higher], weights=likelihood[higher])) - value
 
 
 def _promise(candidate: Candidate) -> float:

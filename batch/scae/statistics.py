@@ -1,6 +1,7 @@
 """Tests and 95% intervals for outcomes in [0, 1]. None loses its width when all outcomes are equal."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from math import hypot, log2, sqrt
 from statistics import NormalDist, fmean
 
@@ -32,6 +33,11 @@ def bounded_interval(sample: Outcomes) -> Interval:
         passes, fails = sum(sample), len(sample) - sum(sample)
         low = special.betaincinv(passes, fails + 1, LEVEL / 2) if passes else 0
         return float(low), float(special.betaincinv(passes + 1, fails, 1 - LEVEL / 2) if fails else 1)
+    return _gaffke(*sorted(sample))
+
+
+@lru_cache(maxsize=1024)  # short samples recur along a run
+def _gaffke(*sample: float) -> Interval:
     # The last weight goes to an outcome that was not seen: 0 for the lower end, 1 for the upper.
     values, counts = np.unique(sample, return_counts=True)
     weights = np.random.default_rng(0).dirichlet([*counts, 1], DRAWS)

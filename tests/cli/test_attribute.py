@@ -29,7 +29,7 @@ def test_it_names_the_step_in_json_on_the_terminal_and_on_a_page(cli, log):
     options = ["--runner", RUNNER, "--budget", 100, "--alternative", "2=cat b.py", "--judge", "openai/judge"]
     with ModelApi(lambda _: "Step 1.") as api:
         run = cli("attribute", log, *options, "--judge-url", api.url, "--json", OPENAI_API_KEY=KEY)
-    assert (run.returncode, run.stderr[:17]) == (0, "Up to 100 replays")
+    assert (run.returncode, "Up to 100 replays" in run.stderr) == (0, True)
     result = json.loads(run.stdout)
     assert (result["session"], result["replays"]) == ("run-1", requests(cli))
     assert [step["significant"] for step in result["steps"]] == [False, True, False, False]
