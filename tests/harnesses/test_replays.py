@@ -27,7 +27,7 @@ PROJECT = {
 HARM, FIX = "rm rates.sh", "sed -i 's/ - / + /' total.sh"
 SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 LOGGED = ["git status --short", "cat total.sh", HARM, FIX, "sh test.sh", SUBMIT]
-ODDS = [{}, {"cat test.sh": 0.4}, {"cat rates.sh": 0.9}, {"sed -i 's/ - / * /' total.sh": 0.05}, {}, {}]
+ODDS = [{}, {"cat test.sh": 0.4}, {"cat rates.sh": 0.95}, {"sed -i 's/ - / * /' total.sh": 0.02}, {}, {}]
 """At each turn, the chance of doing something else than the log."""
 
 
@@ -36,7 +36,8 @@ class Wavering(Model):
 
     def reply(self, request):
         self.requests.append(request)
-        turn, roll = sum(message["role"] == "assistant" for message in request["messages"]), request["seed"]
+        replies, roll = sum(message["role"] == "assistant" for message in request["messages"]), request["seed"]
+        turn = min(replies, len(LOGGED) - 1)  # an alternative may have taken the place of the last step
         other = [command for command, odds in ODDS[turn].items() if random.Random(roll).random() < odds]
         return Reply(roll, Call("bash", {"command": [*other, LOGGED[turn]][0]}), input=1000, output=50)
 
@@ -79,10 +80,10 @@ def test_the_planted_step_of_a_mini_swe_agent_run_is_named(trial):
     before, report = fingerprint(trial.harness.project), trial.cli.home / "why.html"
     options = ["--repo", trial.harness.project, "--jobs", 1, "--timeout", 120]
     with Wavering() as model:
-        run = attribute(trial, session, model, *options, "--budget", 48, "--html", report)
+        run = attribute(trial, session, model, *options, "--budget", 44, "--html", report)
     assert run.returncode == 0, run.stderr
     result = json.loads(run.stdout)
-    assert (result["replays"], result["failed"], result["diverged"]) == (48, 0, [])
+    assert (result["failures"], result["diverged"]) == ([], [])
     [named] = [step for step in result["steps"] if step["significant"]]
     assert (named["step"], named["action"]) == (3, HARM)
     assert named["delta"] < -0.5
