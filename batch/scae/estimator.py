@@ -15,7 +15,7 @@ from stallwatch.batch.scae.budget import Budget
 from stallwatch.batch.scae.imports import ImportGraph
 from stallwatch.batch.scae.protocol import Arm, Cache, Runner
 from stallwatch.batch.scae.replays import Replay, Replayer, Samples
-from stallwatch.batch.scae.result import Attribution, Choice, Failure, PrefixValue, StepEffect, Test, Theta
+from stallwatch.batch.scae.result import Attribution, Choice, Failure, Logged, PrefixValue, StepEffect, Test, Theta
 from stallwatch.batch.scae.run import Run, ToolCall
 from stallwatch.batch.scae.search import Candidate, Search, branch, fitted
 from stallwatch.batch.scae.secrets import without_secrets
@@ -24,6 +24,7 @@ from stallwatch.monitor.errors import UserError
 
 TOP = 3
 LISTED = 5
+QUOTED = 600  # characters
 
 
 @dataclass
@@ -87,6 +88,8 @@ def attribute(
         cost_usd=replayer.cost_usd,
         action_level=ActionLevel.of(list(visits_of(run, TOP, graph)), TOP),
     )
+    for step in result.findings:
+        step.logged = Logged(**without_secrets(run.steps[step.step - 1].shortened(QUOTED)))
     asked = {one.action for one in alternatives} - {one.alternative.action for one in tested if one.alternative}
     result.verdict, result.warnings = verdict.verdict(result), list(verdict.warnings(result, run, len(asked)))
     return result

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from stallwatch.batch.models import Model, ModelError
 from stallwatch.batch.scae.result import Audit, Figure, Pick, Span
-from stallwatch.batch.scae.run import Run
+from stallwatch.batch.scae.run import Run, ends
 from stallwatch.batch.scae.secrets import without_secrets
 from stallwatch.batch.scae.statistics import bounded_interval
 from stallwatch.client.redact import without_digests
@@ -91,16 +91,10 @@ def _ask(run: Run, judge: Model, shown: int) -> Pick:
 def _log(run: Run, shown: int) -> str:
     """A line of JSON a step, which no output can break out of. A step reads the same in every view."""
     room = min(max(LOG_ROOM // len(run.steps), STEP_ROOM[0]), STEP_ROOM[1])
-    lines: list[object] = [{"task": _ends(text, 2 * STEP_ROOM[1])} for _, text in run.prompts[:1]]
+    lines: list[object] = [{"task": ends(text, 2 * STEP_ROOM[1])} for _, text in run.prompts[:1]]
     for number, step in enumerate(run.steps[:shown], 1):
-        call = step.call.meaning.subject if step.call.meaning.in_shell else json.dumps(step.call.args)
-        texts = {"input": _ends(call, room // 2), "output": _ends(step.output or "", room // 2)}
-        lines.append({"step": number, "tool": step.call.tool, **texts})
+        lines.append({"step": number, "tool": step.call.tool, **step.shortened(room // 2)})
     return without_digests("\n".join(json.dumps(line, ensure_ascii=False) for line in lines))
-
-
-def _ends(text: str, room: int) -> str:
-    return text if len(text) <= room else f"{text[: room // 2]} […] {text[-room // 2 :]}"
 
 
 def _read(text: str) -> tuple[int, str]:

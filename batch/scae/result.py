@@ -42,6 +42,13 @@ class Choice(BaseModel):
     outcome: Figure
 
 
+class Logged(BaseModel):
+    """The start and the end of what the log holds of a step."""
+
+    input: str
+    output: str
+
+
 class StepEffect(BaseModel):
     step: int
     action: str
@@ -56,6 +63,8 @@ class StepEffect(BaseModel):
     test: Test | None = None
     """Without one, `delta` is a rough estimate."""
     choices: list[Choice] = []
+    logged: Logged | None = None
+    """Only for a finding."""
 
 
 class PrefixValue(BaseModel):

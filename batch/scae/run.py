@@ -64,6 +64,11 @@ class LoggedStep:
     said: str = ""
     """What the agent wrote before the call."""
 
+    def shortened(self, room: int) -> dict[str, str]:
+        """Its input and its output, each without its middle if it has more characters than that."""
+        call = self.call.meaning.subject if self.call.meaning.in_shell else json.dumps(self.call.args)
+        return {"input": ends(call, room), "output": ends(self.output or "", room)}
+
 
 @dataclass(frozen=True)
 class Run:
@@ -138,6 +143,10 @@ class Run:
         return ToolCall(
             tool="Bash" if self.facts.get("harness") == "claude-code" else "bash", args={"command": command}
         )
+
+
+def ends(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: room // 2]} […] {text[-room // 2 :]}"
 
 
 def _logged(pair: Pair, said: str) -> LoggedStep:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from stallwatch.batch.scae.result import Attribution, Span, StepEffect, Test
 from stallwatch.batch.scae.run import Run
+from stallwatch.batch.scae.statistics import FEWEST_A_SIDE
 
 MANY_FAILURES = 0.1
 NOTABLE_DRIFT = 0.25
@@ -54,7 +55,10 @@ def _course(result: Attribution) -> str:
     if first is not None and last is not None and abs(last - first) >= NOTABLE_DRIFT:
         return f" The value seems to go from {first:.2f} to {last:.2f} along the run, but no single step was confirmed."
     if result.recoverability and result.recoverability.lost_from == 0:
-        return " Replays rarely succeed even from the start: the task is too hard, or the agent always errs alike."
+        return (
+            " Replays rarely succeed even from the start: the task is too hard, the agent always errs alike, or the"
+            " check of the outcome cannot pass."
+        )
     return ""
 
 
@@ -66,6 +70,12 @@ def warnings(result: Attribution, run: Run, untested: int) -> Iterator[str]:
         yield (
             f"When run again, step{'s' * (len(result.diverged) > 1)} {steps} did not give the logged output. From"
             f" there on, replays may start from another state than the run had. {result.difference or ''}".rstrip()
+        )
+    whole, opposite = result.values[-1].outcomes, {"pass": 0, "fail": 1}.get(result.outcome or "")
+    if len(whole) >= FEWEST_A_SIDE and set(whole) == {opposite}:
+        yield (
+            f"The session {result.outcome}ed, but every replay of all its steps gave {opposite}. The"
+            " replays' check, or their environment, may not be the session's."
         )
     if run.compacted_after is not None:
         yield f"The context was compacted after step {run.compacted_after}, so later prefixes do not fix the state."

@@ -157,13 +157,21 @@ def test_it_warns_where_a_prefix_does_not_fix_the_state():
     assert "spoke after step 4" in spoke
 
 
+@pytest.mark.parametrize(("outcome", "warnings"), [("fail", 1), ("pass", 0), (None, 0)])
+def test_it_warns_if_replays_of_the_whole_run_contradict_its_outcome(outcome, warnings):
+    agent = Agent(levels(3, 1, {}))
+    result = attribute(replace(agent.run, facts={"outcome": outcome}), agent, Budget(48))
+    assert [warning[:24] for warning in result.warnings] == ["The session failed, but "] * warnings
+
+
 def test_the_report_is_one_file_in_which_the_log_stays_text():
     agent = Agent(levels(5, 0.9, {2: -0.8}))
-    agent.run.steps[1] = LoggedStep(shell("echo `date` '<script>alert(1)</script>'"))
+    agent.run.steps[1] = LoggedStep(shell("echo `date` '<script>alert(1)</script>'"), "<img src=x>")
     page = report(attributed(agent, 80))
     assert "Step 2 (<code>echo `date` &#39;&lt;script&gt;alert(1)&lt;/script&gt;&#39;</code>) lowered" in page
     assert "<svg" in page
-    assert "<script" not in page and "src=" not in page
+    assert "&lt;img src=x&gt;" in page
+    assert "<script" not in page and "<img" not in page
     assert page.index("Step level") < page.index("Task level") < page.index("Action level")
 
 
