@@ -9,7 +9,7 @@ from stallwatch.monitor.prices import Price, list_price
 
 
 def openai_tokens(usage: Mapping[str, Any]) -> dict[str, int]:
-    """Its `prompt_tokens` include the cached ones. litellm reports every API so, and adds what was written to a cache."""
+    """Its `prompt_tokens` include the cached ones. litellm reports every API so, and adds the cache's writes."""
     read = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
     written = usage.get("cache_creation_input_tokens") or 0
     fresh = max(0, (usage.get("prompt_tokens") or 0) - read - written)

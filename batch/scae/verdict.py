@@ -20,8 +20,8 @@ def verdict(result: Attribution) -> str:
         return f"No step could be tested: {result.replays - result.failed} outcomes are too few."
     return (
         f"No step stands out. With {result.replays:,} replays, a step that changed the expected outcome by about"
-        f" {result.detectable_effect:.2f} or more would likely have been found; a smaller effect may be there.{_course(result)}"
-    )
+        f" {result.detectable_effect:.2f} or more would likely have been found; a smaller effect may be there."
+    ) + _course(result)
 
 
 def span(interval: Span | None) -> str:

@@ -41,7 +41,7 @@ def test_it_names_the_step_in_json_on_the_terminal_and_on_a_page(cli, log):
     assert "it blames step 1, but replay confirms step 2" in shown
     assert "Step 2 (<code>rm a.py</code>) lowered" in (cli.home / "why.html").read_text()
     assert result["replays"] == requests(cli)
-    (cli.home / "other.json").write_text(json.dumps(result | {"task": "other"}))
+    (cli.home / "other.json").write_text(json.dumps(result | {"task": "other"}), encoding="utf-16")
     (cli.home / "first.json").write_text(run.stdout)
     assert "Over 2 sessions of 2 tasks, the ICC" in cli.ok("variance", "first.json", "other.json")
 

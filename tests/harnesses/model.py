@@ -101,6 +101,9 @@ def _anthropic(request, reply):
     usage = {"input_tokens": reply.input, "cache_read_input_tokens": reply.cache_read, "output_tokens": 0}
     message = {"id": f"msg_{reply.number}", "type": "message", "role": "assistant", "model": request["model"]}
     ending = {"stop_reason": "tool_use" if call else "end_turn"}
+    if not request.get("stream"):
+        block |= {"input": call.args} if call else {"text": reply.move}
+        return message | ending | {"content": [block], "usage": usage | {"output_tokens": reply.output}}
     return [
         _event("message_start", message=message | {"content": [], "usage": usage}),
         _event("content_block_start", index=0, content_block=block),

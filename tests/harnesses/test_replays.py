@@ -10,7 +10,7 @@ import pytest
 from stallwatch.batch.scae.budget import Budget
 from stallwatch.batch.scae.protocol import Arm
 from stallwatch.batch.scae.replays import Replayer
-from stallwatch.batch.scae.run import Run
+from stallwatch.batch.scae.run import Run, ToolCall
 from stallwatch.batch.scae.runners import Setup, runner_for
 from stallwatch.client.context import SNAPSHOT
 from stallwatch.streams.journal import Journal
@@ -69,13 +69,23 @@ def attribute(trial, session, model, *options):
     return trial.cli("attribute", session, "--data", data_of(trial), *built_in, "--json", *options, **variables)
 
 
+def replays(trial, session, model, monkeypatch, arms, **setup):
+    monkeypatch.setenv("PATH", f"{program('bwrap').parent}:{os.defpath}")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "the-users-key")
+    run = Run.of(Journal(data_of(trial) / "journal.db").events(session))
+    setup = Setup(test="sh test.sh", model_url=model.url, harness=trial.harness.command()[0], **setup)
+    runner = runner_for(run, trial.harness.name, setup)
+    with Replayer(run, runner, Budget(len(arms), jobs=1), 0, None, lambda _: None) as replayer:
+        return [replay for _, replay in replayer.draw([(arm, "test") for arm in arms])]
+
+
 def fingerprint(folder):
     files = sorted(file for file in folder.rglob("*") if file.is_file())
     return {file: (file.stat().st_mtime_ns, hashlib.sha256(file.read_bytes()).hexdigest()) for file in files}
 
 
 @pytest.mark.parametrize("trial", ["mini-swe-agent"], indirect=True)
-def test_the_planted_step_of_a_mini_swe_agent_run_is_named(trial):
+def test_the_planted_step_of_a_mini_swe_agent_run_is_named(trial, monkeypatch):
     session = record(trial, *map(trial.harness.shell, LOGGED))
     before, report = fingerprint(trial.harness.project), trial.cli.home / "why.html"
     options = ["--repo", trial.harness.project, "--jobs", 1, "--timeout", 120]
@@ -93,6 +103,14 @@ def test_the_planted_step_of_a_mini_swe_agent_run_is_named(trial):
     # After every prefix, the model was asked just what it had been asked in the logged run.
     asked = [request["messages"] for request in model.requests]
     assert [request["messages"] in asked for request in trial.model.requests] == [True] * len(LOGGED)
+    # The same session, with an alternative and behind Anthropic's API.
+    other = ToolCall(tool="bash", args={"command": "cat rates.sh"})
+    with Model() as model:
+        model.play(*map(trial.harness.shell, (FIX, SUBMIT)))
+        setup = {"model": "anthropic/claude-sonnet-4-5", "repo": trial.harness.project}
+        [forced] = replays(trial, session, model, monkeypatch, [Arm(2, other)], **setup)
+    assert (forced.error, forced.outcome, len(forced.actions)) == (None, 1, 3)
+    assert "TAX=2" in json.dumps(model.requests[0]["messages"][-1])
 
 
 @pytest.mark.parametrize("trial", ["claude-code"], indirect=True)
@@ -103,19 +121,12 @@ def test_claude_code_runs_the_prefix_and_an_alternative_with_its_own_tools(trial
         trial, harness.read("total.sh"), edit, harness.shell("cat /proc/1/comm"), harness.shell(HARM), "Done."
     )
     before = fingerprint(harness.project)
-    run = Run.of(Journal(data_of(trial) / "journal.db").events(session))
-    monkeypatch.setenv("PATH", f"{program('bwrap').parent}:{os.defpath}")
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "the-users-key")
-    spying = run.shell("env; cat rates.sh")
+    spying, listing = (ToolCall(tool="Bash", args={"command": command}) for command in ("env; cat rates.sh", "ls"))
     with Model() as model:
         model.play("Done.", harness.shell("ls"), "Done.")
-        runner = runner_for(
-            run, "claude-code", Setup(test="sh test.sh", model_url=model.url, harness=harness.bin / "claude")
-        )
-        with Replayer(run, runner, Budget(2, jobs=1), 0, None, lambda _: None) as replayer:
-            (_, whole), (_, forced) = replayer.draw([(Arm(4), "test"), (Arm(3, spying), "test")])
+        whole, forced = replays(trial, session, model, monkeypatch, [Arm(4), Arm(3, spying)])
     assert (whole.error, whole.outcome, whole.actions) == (None, 0, [])
-    assert (forced.error, forced.outcome, forced.actions) == (None, 1, [spying, run.shell("ls")])
+    assert (forced.error, forced.outcome, forced.actions) == (None, 1, [spying, listing])
     assert whole.diverged == forced.diverged == [3], whole.difference  # the sandbox has another first process
     assert forced.cost_usd > 0
     # No turn was added, and the alternative's output is real.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -120,9 +121,9 @@ def _attributions(files: tuple[Path, ...], faults: list[str]) -> Iterator[Attrib
 
     for file in files:
         try:
-            yield Attribution.model_validate_json(file.read_bytes())
-        except ValidationError as error:
-            cause = first_cause(error) if error.errors()[0]["loc"] else "not one JSON object"
+            yield Attribution.model_validate(json.loads(file.read_bytes()))  # it reads PowerShell's UTF-16 too
+        except (ValueError, RecursionError) as error:
+            cause = first_cause(error) if isinstance(error, ValidationError) else "not one JSON object"
             faults.append(f"{file}: not what `attribute --json` writes ({cause}).")
         except OSError as error:
             faults.append(f"{file}: {(error.strerror or 'cannot be read').lower()}.")
