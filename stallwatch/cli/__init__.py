@@ -2,7 +2,7 @@
 
 import click
 
-from stallwatch.cli import calibration, connect, logs, roles, scan, store, study
+from stallwatch.cli import attribute, calibration, connect, logs, roles, scan, store, study
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -35,5 +35,6 @@ for command in (
     store.label,
     calibration.calibration,
     *study.COMMANDS,
+    *attribute.COMMANDS,
 ):
     main.add_command(command)
