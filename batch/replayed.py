@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from stallwatch.monitor.errors import UserError, first_cause
+from stallwatch.monitor.text import json_text
 
 
 class Replayed(BaseModel):
@@ -19,7 +20,7 @@ def read_replays(files: Iterable[Path]) -> dict[str, Replayed]:
     """By session. A file has a result a line."""
     found = {}
     for file in files:
-        for number, line in enumerate(file.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+        for number, line in enumerate(json_text(file.read_bytes()).split("\n"), 1):
             try:
                 if line.strip():
                     result = Replayed.model_validate_json(line)

@@ -11,6 +11,7 @@ from stallwatch.batch.selection import Selection
 from stallwatch.batch.traces import Trace, trace_of
 from stallwatch.streams.journal import Journal
 from stallwatch.streams.notes import all_sessions, current_note
+from stallwatch.streams.replays import ReplayStore
 
 KEEPER = "drift"
 
@@ -43,4 +44,6 @@ def with_helpers(journal: Journal, session: str) -> list[Run]:
 
 
 def stored_replays(journal: Journal, runs: Iterable[Run]) -> dict[str, Replayed]:
-    return {}
+    store = ReplayStore(journal.database)
+    bodies = {run.record.session: store.attribution(run.record.session) for run in runs}
+    return {session: Replayed.model_validate_json(body) for session, body in bodies.items() if body}

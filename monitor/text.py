@@ -1,5 +1,6 @@
 """Comparing and quoting the text of a log."""
 
+import json
 import re
 from hashlib import blake2b
 
@@ -50,3 +51,8 @@ def excerpt(text: str, limit: int) -> str:
 
 def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in text)
+
+
+def json_text(content: bytes) -> str:
+    """In whichever UTF it was saved: PowerShell redirects to UTF-16."""
+    return content.decode(json.detect_encoding(content), errors="replace")

@@ -36,6 +36,8 @@ class Outcome:
     notes: Sequence[Note] = ()
     more: bool = False
     """It has more to do, and is due again at once."""
+    fault: str | None = None
+    """The results are kept, but the run counts as failed."""
 
 
 @dataclass(frozen=True)
@@ -103,11 +105,19 @@ class Board:
         """All is stored together, or nothing if the lease is lost."""
         now = self.clock()
         results = {"memory": json.dumps(outcome.memory), "gauges": json.dumps(outcome.gauges)}
-        success = {"succeeded": now, "seconds": now - lease.began, "runs": jobs.c.runs + 1}
+        verdict = {
+            "succeeded": now,
+            "seconds": now - lease.began,
+            "runs": jobs.c.runs + 1,
+            "failures": 0,
+            "error": None,
+        }
+        if outcome.fault:
+            verdict = {"failures": jobs.c.failures + 1, "error": excerpt(outcome.fault, 300)}
         following = (
             {"due": now, "mark": None} if outcome.more else {"due": lease.began + lease.every, "mark": lease.mark}
         )
-        done = update(jobs).values(**_FREE, **results, **success, **following, failures=0, error=None)
+        done = update(jobs).values(**_FREE, **results, **verdict, **following)
         with self.database.transaction(writes=True) as connection:
             if not connection.execute(done.where(_held(lease))).rowcount:
                 return False

@@ -31,6 +31,7 @@ class Scheduler:
         self._off = periods.keys() - self._periods.keys()
         self._command = command
         self._order = order
+        self._faults: dict[str, str | None] = {}
 
     async def run(self, health: Health) -> None:
         await health.persist("scheduler", partial(asyncio.to_thread, self._board.enrol, self._periods, self._off))
@@ -79,8 +80,10 @@ class Scheduler:
             raise
         except OSError as error:
             fault = f"It could not be started ({error.strerror})."
-        if fault:
+        if fault and fault != self._faults.get(lease.job):
             log.error("The job %s failed. %s", lease.job, fault)
+        self._faults[lease.job] = fault
+        if fault:
             with suppress(Unavailable):  # then the lease runs out, and the job is taken up as after a crash
                 await asyncio.to_thread(self._board.fail, lease, fault)
         return not fault

@@ -12,6 +12,7 @@ from stallwatch.batch.fingerprints.vocabulary import ATOMS, Floats, Vocabulary
 from stallwatch.batch.habits import HABITS
 from stallwatch.batch.runs import Run
 from stallwatch.monitor.errors import UserError, first_cause
+from stallwatch.monitor.text import json_text
 
 SIZES = (32, 64, 128, 192, 256)
 
@@ -109,7 +110,7 @@ class Model(BaseModel):
     @classmethod
     def load(cls, file: Path) -> Self:
         try:
-            return cls.model_validate_json(file.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+            return cls.model_validate_json(json_text(file.read_bytes()))
         except ValidationError as error:
             fault = error.errors()[0]
             cause = first_cause(error) if fault["loc"] else fault["msg"].removeprefix("Value error, ")

@@ -31,6 +31,8 @@ def main() -> None:
         raise UserError("Another scheduler has taken it over.")
     for report in outcome.reports:
         print(f"{report.title} is report {report.id}.")
+    if outcome.fault:
+        raise UserError(outcome.fault)
 
 
 def _hold(board: Board, lease: Lease, scheduler: int, give_up: float) -> None:

@@ -1,5 +1,7 @@
 """Leases, the jobs and retention, on both databases."""
 
+import shlex
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
@@ -18,6 +20,7 @@ from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.reports import Draft, list_reports
 from stallwatch.streams.retention import forget
+from tests.support import runner
 from tests.support.engine import IDLE, NOW
 from tests.support.habits import admitted, runs_of, stories, story
 
@@ -179,3 +182,21 @@ def test_an_event_is_not_lost_when_retention_takes_its_session_at_that_moment(po
     store.add([[{"v": 1, "id": "late", "session": "s", "type": "outcome", "outcome": "pass"}]])
     assert store.journal.record("s").outcome == "pass"
     store.journal.database.close()
+
+
+def test_attribution_takes_the_most_promising_failure_and_keeps_to_its_daily_number(embedded, tmp_path):
+    failures = [story(name, "read loop loop loop loop", outcome="fail", task=name) for name in ("hopeless", "solvable")]
+    embedded.add([*failures, story("solved", "edit", outcome="pass", task="solvable"), story("unjudged", "read")])
+    replay = {"runner": shlex.join([sys.executable, "-S", runner.__file__, str(tmp_path / "asked")]), "budget": 12}
+    [report] = embedded.run("attribution", replay=replay).reports
+    assert report.session == "solvable" and "From 12 replays" in report.html and "still stuck" in report.html
+    assert embedded.run("attribution", replay=replay).notes == []
+    assert len((tmp_path / "asked").read_text().splitlines()) == 12
+    embedded.now += DAY
+    assert embedded.run("attribution", replay=replay | {"runner": "false"}).fault.startswith("Session hopeless: ")
+    assert embedded.run("attribution", replay=replay).notes == []
+    assert embedded.shows('job_failures{name="attribution"} 2.0')
+    assert embedded.tables_naming("solvable") >= {"replays", "attributions"}
+    embedded.now += DAY
+    embedded.run("retention", keep_days=1)
+    assert embedded.tables_naming("solvable") == set()
