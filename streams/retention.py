@@ -1,4 +1,4 @@
-"""Deletes old sessions, with all that any table holds of them."""
+"""Deletes old sessions, with their rows in every table that has a column `session`."""
 
 from sqlalchemy import Select, case, delete, func, select
 

@@ -1,6 +1,7 @@
 """The journal's tables. Each change here needs a migration in migrations/versions.
 
 JSON is kept as text, which both databases store as it is. Times are seconds since 1970.
+Whatever belongs to a session names it in a column `session`, by which retention finds it.
 """
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
