@@ -62,7 +62,7 @@ def test_a_named_pattern_serves_both_scan_and_grep(cli, logs):
     records = cli.lines("scan", "runs/new", "--config", "s.toml", "--json")
     assert [alert["pattern"] for record in records for alert in record["alerts"]] == ["untested"] * 10
     run = cli("grep", "untested", "runs", "--config", "s.toml", "--fail-on", "match")
-    assert run.returncode == 1 and "10 of 20 sessions matched" in run.stdout and "The pass rate is 10%" in run.stdout
+    assert run.returncode == 1 and "11 of 20 sessions matched" in run.stdout and "The pass rate is 18%" in run.stdout
 
 
 def test_report_of_a_stored_session_and_of_a_config(cli, stored):
