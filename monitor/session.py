@@ -14,6 +14,7 @@ from stallwatch.monitor.calibration.bands import band_of
 from stallwatch.monitor.calibration.features import features_of
 from stallwatch.monitor.calibration.prefix import Prefix
 from stallwatch.monitor.pairing import Pair, Pairing
+from stallwatch.monitor.patterns.live import Lookout
 from stallwatch.monitor.record import CONTROL_PARTS, Alert, Band, Finding, SignalStatus, StepRisks, Summary
 from stallwatch.monitor.scorecard.card import Fault, Scorecard
 from stallwatch.monitor.scorecard.conversation import Conversation
@@ -64,6 +65,7 @@ class Session:
         self.calibration = calibration or shipped()
         self.activity = Activity()
         self.alerts = Alerts(id)
+        self._lookout = Lookout(id, self.watching.patterns, self.alerts)
         self.episodes = Episodes(id, self.watching, self.calibration.healthy, self._stuck_risk)
         self.steering = Steering(id, self.watching.control, self.watching.policy)
         self._parent: str | None = None
@@ -154,6 +156,8 @@ class Session:
         if is_news:
             self._card.hear(event, behind)
             self._prefix.hear(event)
+        if self.activity.state == "ended":
+            self._lookout.end()
         self._check_budget()
         update.verdict = self._verdict(event)
         update.findings, update.faults = self._card.take_news()
@@ -227,6 +231,7 @@ class Session:
         for pair in pairs:
             update.steps.append(step := self._view.step(pair))
             update.pairs.append(pair)
+            self._lookout.observe(step)
             excuses = self.episodes.excuses
             excuse = excuses.excuse(step)
             self._stuck(self.episodes.observe(step, excuse, self._spend.so_far))
@@ -273,7 +278,7 @@ class Session:
         if not is_due or self._taught == (self._about.outcome, self.steps):
             return None
         self._taught, failed = (self._about.outcome, self.steps), self._about.outcome == "fail"
-        return events.Label(v=1, id=event.id, session=self.id, type="label", target=FAILURE, label=failed)
+        return events.Label(v=1, id=event.id, session=event.session, type="label", target=FAILURE, label=failed)
 
     def _stuck(self, alert: Alert | None) -> None:
         # One that was raised before an exempting tag came must still resolve.

@@ -2,7 +2,7 @@
 
 import click
 
-from stallwatch.cli import calibration, connect, control, logs, policy, roles, scan, store
+from stallwatch.cli import attribute, calibration, connect, control, logs, policy, roles, scan, store, study
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -20,6 +20,7 @@ for command in (
     roles.watch,
     roles.gateway,
     roles.worker,
+    roles.scheduler,
     scan.scan,
     logs.convert,
     logs.send,
@@ -38,5 +39,7 @@ for command in (
     control.stop,
     policy.policy,
     calibration.calibration,
+    *study.COMMANDS,
+    *attribute.COMMANDS,
 ):
     main.add_command(command)

@@ -153,7 +153,9 @@ def test_a_findings_label_shows_before_and_after_it_is_learnt(console):
     console.http.post("/label", params={"session": "s"}, data=label)
     for _ in range(2):
         pressed = r'role="group"\s*aria-label="([^"]*)">(?:(?!</form>).)*value="(\w+)" aria-pressed="true"'
-        assert set(re.findall(pressed, console.get("/sessions/s"), re.DOTALL)) == {("duplicate step at step 3", "false")}
+        assert set(re.findall(pressed, console.get("/sessions/s"), re.DOTALL)) == {
+            ("duplicate step at step 3", "false")
+        }
         catch_up(console.journal)
     assert console.journal.calibrations.status().targets["duplicate_step"].received == 1
 

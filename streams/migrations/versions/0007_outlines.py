@@ -3,8 +3,8 @@
 from alembic import op
 from sqlalchemy import BigInteger, Column, Double, Text
 
-revision = "5"
-down_revision = "4"
+revision = "7"
+down_revision = "6"
 
 
 def upgrade() -> None:
