@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from stallwatch.streams.database import Database
 from stallwatch.streams.reports import Report, get_report, list_reports
 
-_HEADERS = {
+REPORT_HEADERS = {
     "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:",
     "Cache-Control": "no-store",
     "Referrer-Policy": "no-referrer",
@@ -31,6 +31,6 @@ def report_routes(database: Database) -> APIRouter:
             raise HTTPException(404, "There is no such report.")
         if format == "json":
             return JSONResponse(found[0].model_dump(mode="json"))
-        return HTMLResponse(found[1], headers=_HEADERS)
+        return HTMLResponse(found[1], headers=REPORT_HEADERS)
 
     return routes

@@ -5,6 +5,8 @@ from itertools import groupby
 from typing import Annotated, get_args
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi.responses import HTMLResponse
+from sqlalchemy import func, select
 
 from stallwatch.dashboards.console import fleet, timeline
 from stallwatch.dashboards.console.history import History
@@ -14,8 +16,12 @@ from stallwatch.dashboards.console.session import SessionView
 from stallwatch.dashboards.console.spending import spending_today
 from stallwatch.monitor.intake import storable
 from stallwatch.monitor.record import DEFECTS, AlertKind, Record
+from stallwatch.streams import tables
 from stallwatch.streams.gateway import NO_SUCH_SESSION
+from stallwatch.streams.jobs import Board
 from stallwatch.streams.journal import Journal
+from stallwatch.streams.report_routes import REPORT_HEADERS
+from stallwatch.streams.reports import get_report, list_reports
 
 FEWEST_PLOTTED = 20  # labels
 AGES_AFTER = 30  # seconds for which a page without news may say the same of how long ago things were
@@ -73,6 +79,24 @@ def add_pages(routes: APIRouter, journal: Journal) -> None:
     @routes.get("/calibration")
     def calibration(request: Request) -> Response:
         return page(request, "calibration.html", status=journal.calibrations.status(), fewest_plotted=FEWEST_PLOTTED)
+
+    @routes.get("/reports")
+    def reports(request: Request, kind: str = "") -> Response:
+        with journal.database.transaction() as connection:
+            counted = connection.execute(select(tables.reports.c.kind, func.count()).group_by("kind"))
+            kinds = {name: count for name, count in counted}
+        jobs = Board(journal.database).states()
+        failing = {name: job for name, job in jobs.items() if job.failures}
+        listed = list_reports(journal.database, kind)
+        return page(
+            request, "reports.html", reports=listed, kind=kind, kinds=kinds, failing=failing, has_scheduler=bool(jobs)
+        )
+
+    @routes.get("/reports/{id}")
+    def report(id: str) -> Response:
+        if not (found := get_report(journal.database, id)):
+            raise HTTPException(404, "There is no such report.")
+        return HTMLResponse(found[1], headers=REPORT_HEADERS)
 
     @routes.get("/connect")
     async def connect(request: Request) -> Response:

@@ -9,6 +9,7 @@ from stallwatch.dashboards.console.rendering import session_url
 from stallwatch.monitor.events import HALTS, Message
 from stallwatch.monitor.record import Finding, Record
 from stallwatch.streams.journal import Journal
+from stallwatch.streams.reports import list_reports
 
 ALERTS_SHOWN = 20
 SIGNALS_SHOWN = 20
@@ -29,6 +30,7 @@ class SessionView:
         for finding in (*record.findings, *record.control_findings, *record.integrity_findings):
             self.findings[finding.defect].append(finding)
             self.findings_at[finding.step].append(finding)
+        self.reports = list_reports(journal.database, session=record.session)
         self.sub_agents = fleet.sub_agents(journal, record.session)
         self.family = journal.family(record.session) if self.sub_agents else []
         with journal.database.transaction() as connection:

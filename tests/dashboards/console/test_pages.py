@@ -4,7 +4,9 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import delete, select
 
+from stallwatch.streams.jobs import Board, Outcome
 from stallwatch.streams.learning import catch_up
+from stallwatch.streams.reports import Draft
 from stallwatch.streams.tables import listings, steps
 from tests.support.engine import IDLE, Agent
 
@@ -24,6 +26,7 @@ def shown_steps(page):
 def test_a_first_visit_says_how_to_connect(embedded):
     assert "stallwatch connect claude-code --to http://testserver" in embedded.words("/")
     assert "Nothing waits for an answer." in embedded.words("/review")
+    assert "start stallwatch scheduler" in embedded.words("/reports")
     assert "0 of the 20 labels" in embedded.words("/calibration")
 
 
@@ -170,11 +173,27 @@ def test_the_review_goes_on_after_sessions_that_were_answered(console):
     assert re.findall(r'data-row href="/sessions/(\w+)"', console.get("/review", after="s02")) == ["s01", "s00"]
 
 
+def test_reports_are_listed_by_kind_and_session_and_served_in_a_sandbox(console):
+    console.tell(Agent("s").run("ls"))
+    board = Board(console.journal.database)
+    board.enrol({"digest": 1, "drift": 1})
+    own = Draft("post-mortem", "s", "Post-mortem of s", {"text": "It ran <b>make</b>."}, "<p>All of it</p>", "s")
+    board.finish(board.claim("digest", 1, ""), Outcome(reports=[own, Draft("digest", "1", "Monday", {"text": ""}, "")]))
+    board.fail(board.claim("drift", 1, ""), "The disk is full.")
+    listed = console.words("/reports", kind="post-mortem")
+    assert "It ran <b>make</b>." in listed and "Monday" not in listed and "All 2 Digest 1 Post-mortem 1" in listed
+    assert "drift has failed 1 time in a row. The disk is full." in listed
+    assert re.findall(r'href="(/reports/\w+)"', console.get("/sessions/s")) == [f"/reports/{own.id}"]
+    response = console.http.get(f"/reports/{own.id}")
+    assert response.text == own.html and response.headers["content-security-policy"].startswith("sandbox;")
+
+
 @pytest.mark.parametrize(
     ("path", "form", "status", "cause"),
     [
         ("/sessions/none%00", None, 404, "no such session"),
         ("/sessions/s?show=all", None, 400, "<code>show</code> is wrong"),
+        ("/reports/none", None, 404, "no such report"),
         ("/?page=0", None, 400, "<code>page</code> is wrong"),
         ("/step?session=s&number=9", None, 404, "no such step"),
         ("/label?session=s", {"target": "stuck", "label": "maybe"}, 400, "The label is wrong"),
