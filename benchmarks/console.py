@@ -60,6 +60,8 @@ def story(name, steps, loops, ends, chance):
 
 class Store:
     def __init__(self, location):
+        # With SQLite all work is done in this process, so its CPU time will do, which other programs do not disturb.
+        self.clock = time.process_time if isinstance(location, Path) else time.perf_counter
         self.journal, self.now, self.chance = Journal(location), datetime.now(UTC), random.Random(0)
         self.pipeline = Pipeline(self.journal, Metrics(self.journal), 1800, Watching())
         add_console(app := FastAPI(), "token", INTAKE, None, self.journal, lag=0)
@@ -96,9 +98,9 @@ class Store:
         """The fastest of some tries in milliseconds, and the answer."""
         times = []
         for _ in range(TRIES):
-            began = time.perf_counter()
+            began = self.clock()
             response = self.http.get(path, headers=headers)
-            times.append(1000 * (time.perf_counter() - began))
+            times.append(1000 * (self.clock() - began))
             assert response.status_code in (200, 304), response.text
         return min(times), response
 
@@ -143,9 +145,9 @@ def many_steps(store):
         for path in ("/sessions/long-100", "/sessions/long-mixed")
     ]
     compare("asking for news, with none", *unchanged)
-    began = time.perf_counter()
+    began = store.clock()
     assert sum(1 for _ in steps_of(store.journal.events("long-mixed"))) == 10_000
-    ratio = 1000 * (time.perf_counter() - began) / page[0]
+    ratio = 1000 * (store.clock() - began) / page[0]
     print(f"\nRebuilding the steps from their events takes {ratio:.0f} times as long as the page.")
 
 

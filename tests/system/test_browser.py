@@ -9,11 +9,13 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from stallwatch.batch.jobs import Schedule
 from tests.servers.programs import browser as installed_browser
 from tests.support.product import TOKEN, Cli, Role, eventually
 
 expect.set_options(timeout=30_000)
 
+NO_JOBS = {f"STALLWATCH_SCHEDULE__{job.upper()}": "0" for job in Schedule.model_fields}
 MARKUP = "<img src=x onerror=alert(1)>\"'></pre></code><script>alert(2)</script>{{7*7}}&amp;"
 CODES = "\x1b[31m\x1b]0;title\x07\u202e"
 
@@ -26,8 +28,13 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def watch(tmp_path_factory):
-    with Role(Cli(tmp_path_factory.mktemp("home")), "watch") as role:
+def shared_cli(tmp_path_factory):
+    return Cli(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(scope="module")
+def watch(shared_cli):
+    with Role(shared_cli, "watch", **NO_JOBS) as role:
         yield role
     assert "Traceback" not in role.log.read_text(), role.log.read_text()
 
@@ -150,7 +157,7 @@ def test_from_an_alerts_link_to_the_loop_a_label_and_a_stop(watch, visit, elsewh
 
 
 def test_a_first_visit_says_how_to_connect_and_a_new_session_appears_without_a_reload(start, visit):
-    watch = start("watch")
+    watch = start("watch", **NO_JOBS)
     page = visit(watch, f"/?token={TOKEN}", logged_in=False)
     expect(page).to_have_url(f"{watch.url}/")
     expect(page.locator("main")).to_contain_text(f"stallwatch connect claude-code --to {watch.url}")
@@ -232,6 +239,15 @@ def test_an_answer_in_the_review_stays_in_place_and_can_be_changed(watch, visit)
         assert watch.record("reviewed")["alerts"][0]["label"] is label
     page.goto("/calibration")
     expect(page.locator("#plot-stuck")).to_contain_text(re.compile("[1-9] of the 20 labels"))
+
+
+def test_a_post_mortem_appears_on_its_sessions_page_and_opens(shared_cli, watch, visit):
+    Hooked(watch, "late").loop().hook("SessionEnd")
+    page = visit(watch, "/sessions/late")
+    shared_cli.ok("scheduler", "--once", **NO_JOBS | {"STALLWATCH_SCHEDULE__POST_MORTEMS": "30"})
+    page.get_by_role("link", name="Post-mortem of late").click()
+    expect(page.locator("body")).to_contain_text("pytest -q")
+    expect(page).to_have_url(re.compile("/reports/"))
 
 
 def test_a_form_from_another_origin_is_refused(watch, visit, elsewhere):
