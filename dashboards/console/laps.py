@@ -22,14 +22,18 @@ class Dot(NamedTuple):
 
 
 DOT = steps.c[Dot._fields]
+Likeness = Callable[[Dot], Hashable]
+
+FEWEST_LAPS = 3  # unless a whole cycle repeats
+MOSTLY = 0.7
 REACH = 30  # steps within which a later loop must show itself
 
 # The ways in which two steps can be the same, from the strictest.
-_LIKENESSES: tuple[Callable[[Dot], Hashable], ...] = (
+_LIKENESSES: tuple[Likeness, ...] = (
     lambda dot: (dot.call, dot.result),
     lambda dot: dot.result if dot.kind == "failure" else dot.number,
     lambda dot: dot.call,
-    lambda dot: dot.result or dot.number,
+    lambda dot: dot.number if dot.kind == "edit" else dot.result or dot.number,
 )
 
 
@@ -65,8 +69,11 @@ def loop_of(alert: Alert, dots: Sequence[Dot]) -> Loop:
     [range(2, 4), range(4, 6), range(6, 8)]
     """
     episode = episode_of(alert, len(dots))
-    within, named = dots[episode.start - 1 : episode.stop - 1], {alert.step, *alert.related}
-    starts = _returns([dot for dot in within if dot.number in named], within)
+    within = dots[episode.start - 1 : episode.stop - 1]
+    until_alert = dots[episode.start - 1 : alert.step]
+    named = [dot for dot in until_alert if dot.number == alert.step or dot.number in alert.related]
+    # Unrelated calls can have the same result, so that counts only for steps that the alert names.
+    starts = _returns(named, within, _LIKENESSES) or _returns(until_alert, within, _LIKENESSES[:3]) or _tries(named)
     laps = _laps(starts, episode.stop)
     own_laps = len(laps)
     # An episode outlasts its first loop where the agent goes on to another.
@@ -85,17 +92,25 @@ def echoes(dots: Sequence[Dot]) -> dict[int, int]:
     return {number: original for number, original in found.items() if original != number}
 
 
-def _returns(named: list[Dot], episode: Sequence[Dot]) -> list[int]:
-    counts = [Counter(map(likeness, named)) for likeness in _LIKENESSES]
+def _returns(among: Sequence[Dot], episode: Sequence[Dot], likenesses: Sequence[Likeness]) -> list[int]:
+    """The steps of the episode that are like what recurs most `among` some of them."""
+    counts = [Counter(map(likeness, among)) for likeness in likenesses]
     most = [max(count.values(), default=0) for count in counts]
-    for likeness, count, top in zip(_LIKENESSES, counts, most, strict=True):
+    for likeness, count, top in zip(likenesses, counts, most, strict=True):
+        recurring = sum(times for times in count.values() if times >= 2)
         # The steps of a cycle share the count of a looser likeness, which must not win for that.
-        is_cycle = top >= 2 and sum(times for times in count.values() if times >= 2) >= max(most)
-        if is_cycle or top >= max(2, 0.7 * max(most)):
+        is_best = top >= FEWEST_LAPS and recurring >= MOSTLY * max(most)
+        if is_best or (top == 2 and recurring >= MOSTLY * len(among)):
             # The alert may have come in mid-lap, when some steps of the cycle are one ahead.
-            anchor = next(key for key, times in count.items() if times >= max(2, top - 1))
+            anchor = next(key for key, times in count.items() if times >= max(top - 1, min(top, FEWEST_LAPS)))
             return [dot.number for dot in episode if likeness(dot) == anchor]
-    return [dot.number for dot in named]  # each try is different, as with searches that find nothing
+    return []
+
+
+def _tries(named: Sequence[Dot]) -> list[int]:
+    """Where each is different, as with searches that find nothing, and little lies between them."""
+    numbers = [dot.number for dot in named]
+    return numbers if numbers and 2 * len(numbers) > numbers[-1] - numbers[0] else []
 
 
 def _next_returns(dots: Sequence[Dot], start: int, stop: int) -> list[int]:
@@ -103,7 +118,7 @@ def _next_returns(dots: Sequence[Dot], start: int, stop: int) -> list[int]:
     near = dots[start - 1 : min(start + REACH, stop) - 1]
     for likeness in _LIKENESSES[:2]:
         anchor, times = Counter(map(likeness, near)).most_common(1)[0]
-        if times >= 3:
+        if times >= FEWEST_LAPS:
             starts: list[int] = []
             for number in range(start, stop):
                 if starts and number - starts[-1] > REACH:

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -78,3 +79,18 @@ def test_any_steps_and_alert_give_ordered_laps_and_a_timeline_with_each_step_onc
     assert not any(stretch.is_folded and step in stretch.numbers for stretch in stretches)
     bars = charts.bars(dots)
     assert sum(bar.steps for bar in bars) == len(dots) and len(bars) <= charts.MOST_BARS
+
+
+@pytest.mark.parametrize(
+    ("calls", "related", "starts"),
+    [
+        ("abcdef", [1, 2, 3, 4, 5], [1, 2, 3, 4, 5, 6]),  # tries that each differ
+        ("abcdeabcde", [1, 2, 3, 4, 5, 6, 7, 8, 9], [1, 6]),  # a whole cycle, twice
+        ("arbcrdefrg", [1, 3, 6], [2, 5, 9]),  # the alert names the edits, and the resets part them
+        ("abcdefghaijk", [1, 4, 6, 9], []),  # one chance repeat makes no laps
+    ],
+)
+def test_where_the_alerts_own_steps_hardly_repeat(calls, related, starts):
+    dots = [Dot(number, "run", call, call) for number, call in enumerate(calls, 1)]
+    loop = loop_of(Alert(id="", kind="stuck", step=len(dots), related=related, why=""), dots)
+    assert [lap.start for lap in loop.laps] == starts
