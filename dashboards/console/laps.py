@@ -96,15 +96,17 @@ def _returns(among: Sequence[Dot], episode: Sequence[Dot], likenesses: Sequence[
     """The steps of the episode that are like what recurs most `among` some of them."""
     counts = [Counter(map(likeness, among)) for likeness in likenesses]
     most = [max(count.values(), default=0) for count in counts]
-    for likeness, count, top in zip(likenesses, counts, most, strict=True):
-        recurring = sum(times for times in count.values() if times >= 2)
-        # The steps of a cycle share the count of a looser likeness, which must not win for that.
-        is_best = top >= FEWEST_LAPS and recurring >= MOSTLY * max(most)
-        if is_best or (top == 2 and recurring >= MOSTLY * len(among)):
-            # The alert may have come in mid-lap, when some steps of the cycle are one ahead.
-            anchor = next(key for key, times in count.items() if times >= max(top - 1, min(top, FEWEST_LAPS)))
-            return [dot.number for dot in episode if likeness(dot) == anchor]
-    return []
+    recurring = [sum(times for times in count.values() if times >= 2) for count in counts]
+    # The steps of a cycle share the count of a looser likeness, which must not win for that.
+    clear = [at for at, top in enumerate(most) if top >= FEWEST_LAPS and recurring[at] >= MOSTLY * max(most)]
+    twice = [at for at, top in enumerate(most) if top == 2 and recurring[at] >= MOSTLY * len(among)]
+    if not clear + twice:
+        return []
+    best = (clear + twice)[0]
+    # The alert may have come in mid-lap, when some steps of the cycle are one ahead.
+    enough = max(most[best] - 1, min(most[best], FEWEST_LAPS))
+    anchor = next(key for key, times in counts[best].items() if times >= enough)
+    return [dot.number for dot in episode if likenesses[best](dot) == anchor]
 
 
 def _tries(named: Sequence[Dot]) -> list[int]:

@@ -94,3 +94,8 @@ def test_where_the_alerts_own_steps_hardly_repeat(calls, related, starts):
     dots = [Dot(number, "run", call, call) for number, call in enumerate(calls, 1)]
     loop = loop_of(Alert(id="", kind="stuck", step=len(dots), related=related, why=""), dots)
     assert [lap.start for lap in loop.laps] == starts
+
+
+def test_five_like_failures_make_five_laps_though_two_pairs_are_the_same_call():
+    dots = [Dot(number, "failure", call, "no rule") for number, call in enumerate("aabbc", 1)]
+    assert len(loop_of(Alert(id="", kind="stuck", step=5, related=[1, 2, 3, 4], why=""), dots).laps) == 5
