@@ -245,7 +245,7 @@ def test_a_post_mortem_appears_on_its_sessions_page_and_opens(shared_cli, watch,
     Hooked(watch, "late").loop().hook("SessionEnd")
     page = visit(watch, "/sessions/late")
     shared_cli.ok("scheduler", "--once", **NO_JOBS | {"STALLWATCH_SCHEDULE__POST_MORTEMS": "30"})
-    page.get_by_role("link", name="Post-mortem of late").click()
+    page.get_by_role("link", name="Read the post-mortem").click()
     expect(page.locator("body")).to_contain_text("pytest -q")
     expect(page).to_have_url(re.compile("/reports/"))
 
