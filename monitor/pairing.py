@@ -86,6 +86,8 @@ class Pairing:
             self._delegating -= interpret(result.tool, result.args or {}, self.cwd).operation == "spawn"
         if pair := self._answered_by(result):
             told = pair.result.model_dump(exclude_none=True) if pair.result else {}
+            if "output" not in told:
+                told.pop("id", None)  # the console finds the output by it
             pair.result = result.model_copy(update=told) if told else result
             # Telemetry often leaves the output out, and then another origin's is worth the wait.
             pair.sealed |= pair.result.output is not None or not (self.joining.has_several_origins or pair.is_blank)
@@ -97,6 +99,10 @@ class Pairing:
         for pair in self._open:
             pair.sealed = True
         return self._release()
+
+    @property
+    def open(self) -> list[Pair]:
+        return list(self._open)
 
     def turn_away(self, call_id: str | None) -> list[Pair]:
         """We have blocked this call, or with no id the last. What the harness says of that is no news of the task."""

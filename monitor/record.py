@@ -11,7 +11,7 @@ from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import SignalAction, Withheld
 
 State = Literal["running", "waiting", "paused", "ended"]
-AlertKind = Literal["stuck", "silent", "budget", "integrity"]
+AlertKind = Literal["stuck", "silent", "budget", "integrity", "pattern"]
 Band = Literal["none", "warning", "error"]
 Basis = Literal["prior", "people", "model", "outcomes"]
 """What a risk rests on: no labels, people's, a model's, or the outcomes of tasks."""
@@ -45,7 +45,7 @@ class Alert(BaseModel, frozen=True):
     related: list[int] = []
     why: str
     pattern: str | None = None
-    """The way in which it is stuck, the budget that it is over, or the channel of an integrity finding."""
+    """The way in which it is stuck, the budget that it is over, an integrity channel, or a user's pattern."""
     cost: Cost | None = None
     """Of a stuck episode, from its first step up to now or to its end."""
     label: bool | None = None
@@ -54,7 +54,8 @@ class Alert(BaseModel, frozen=True):
     @property
     def headline(self) -> str:
         """Follows the session's name."""
-        return {"budget": "is over budget", "integrity": "has an integrity alert"}.get(self.kind, f"is {self.kind}")
+        odd = {"budget": "is over budget", "integrity": "has an integrity alert", "pattern": "matches a pattern"}
+        return odd.get(self.kind, f"is {self.kind}")
 
 
 class Finding(BaseModel, frozen=True):

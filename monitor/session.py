@@ -14,6 +14,7 @@ from stallwatch.monitor.calibration.bands import band_of
 from stallwatch.monitor.calibration.features import features_of
 from stallwatch.monitor.calibration.prefix import Prefix
 from stallwatch.monitor.pairing import Pair, Pairing
+from stallwatch.monitor.patterns.live import Lookout
 from stallwatch.monitor.record import CONTROL_PARTS, Alert, Band, Finding, SignalStatus, StepRisks, Summary
 from stallwatch.monitor.scorecard.card import Fault, Scorecard
 from stallwatch.monitor.scorecard.conversation import Conversation
@@ -27,12 +28,16 @@ from stallwatch.monitor.steps import Step, StepView, summary_of
 from stallwatch.monitor.stuck.episodes import Episodes
 from stallwatch.monitor.watching import Watching
 
+PROMPT_KEPT = 600  # characters
+
 
 @dataclass
 class Update:
     """What one event brought about: the steps that it sealed, findings, and the alerts that it raised or changed."""
 
     steps: list[Step] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)
+    """The same steps, with all their text."""
     risks: list[StepRisks] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
@@ -60,9 +65,12 @@ class Session:
         self.calibration = calibration or shipped()
         self.activity = Activity()
         self.alerts = Alerts(id)
+        self._lookout = Lookout(id, self.watching.patterns, self.alerts)
         self.episodes = Episodes(id, self.watching, self.calibration.healthy, self._stuck_risk)
         self.steering = Steering(id, self.watching.control, self.watching.policy)
         self._parent: str | None = None
+        self.prompt: str | None = None
+        """How the first one began."""
         self._about = About()
         self._spend = Spend()
         self._pairing = Pairing()
@@ -82,16 +90,29 @@ class Session:
     def spent(self) -> Spent:
         return self._spend.so_far
 
+    @property
+    def open_pairs(self) -> list[Pair]:
+        """The last steps, which the detectors have yet to see."""
+        return self._pairing.open
+
+    @property
+    def stuck_risk(self) -> float:
+        """Now, where the summary has the highest so far."""
+        return self._stuck_risk(self.episodes.evidence)
+
     def apply(self, event: events.Event) -> Update:
         update = Update()
         if isinstance(event, events.Message) and event.role == "user" and event.text.startswith(events.MARK):
             event = event.model_copy(update={"role": "harness"})  # our own nudge, which no person typed
         if self._parent is None and event.parent:
             self._parent, self.root = event.parent, event.family
+        if not self.prompt and isinstance(event, events.Message) and event.role == "user":
+            self.prompt = event.text[:PROMPT_KEPT]
         if heard := self.activity.follow(event):
             self.alerts.end_silence(self.steps)
         behind = self._pairing.joining.is_behind(event.origin)
-        if (heard and not behind) or (event.origin == "monitor" and isinstance(event, events.End)):
+        self.steering.happened = event.happened
+        if (heard and not behind) or (isinstance(event, events.End) and self.activity.state == "ended"):
             self.steering.ledger.follow(event)
         is_news = True  # and not what another origin has told or gone past
         match event:
@@ -139,6 +160,8 @@ class Session:
         if is_news:
             self._card.hear(event, behind)
             self._prefix.hear(event)
+        if self.activity.state == "ended":
+            self._lookout.end()
         self._check_budget()
         update.verdict = self._verdict(event)
         update.findings, update.faults = self._card.take_news()
@@ -148,6 +171,8 @@ class Session:
         for alert in update.alerts:
             by_itself = bool(update.steps) and not isinstance(event, events.Message | events.Interruption)
             self.steering.follow_alert(alert, by_itself, self._about.tags)
+        if self.activity.state == "ended":
+            self.steering.ledger.close_all()
         update.signals = self.steering.ledger.take_changes()
         return update
 
@@ -209,6 +234,8 @@ class Session:
     def _observe(self, pairs: list[Pair], update: Update) -> None:
         for pair in pairs:
             update.steps.append(step := self._view.step(pair))
+            update.pairs.append(pair)
+            self._lookout.observe(step)
             excuses = self.episodes.excuses
             excuse = excuses.excuse(step)
             self._stuck(self.episodes.observe(step, excuse, self._spend.so_far))
@@ -255,7 +282,7 @@ class Session:
         if not is_due or self._taught == (self._about.outcome, self.steps):
             return None
         self._taught, failed = (self._about.outcome, self.steps), self._about.outcome == "fail"
-        return events.Label(v=1, id=event.id, session=self.id, type="label", target=FAILURE, label=failed)
+        return events.Label(v=1, id=event.id, session=event.session, type="label", target=FAILURE, label=failed)
 
     def _stuck(self, alert: Alert | None) -> None:
         # One that was raised before an exempting tag came must still resolve.

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
+from stallwatch.monitor.patterns import NamedPatterns
 from stallwatch.monitor.steering.policy import Mode, Policy
 
 Limit = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -43,6 +44,7 @@ class Watching(BaseModel):
     silence: float = Field(default=900, ge=0, allow_inf_nan=False)
     """Seconds; 0 switches the `silent` alert off."""
     budget: Budget = Budget()
+    patterns: NamedPatterns = {}
     integrity: Literal["off", "everyday", "evaluation"] = "everyday"
     context_window: int | None = Field(default=None, gt=0)
     """In tokens, where the log does not tell it. It replaces the price list's."""

@@ -23,6 +23,7 @@ from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
 from stallwatch.streams.refusals import CountRefusals
+from stallwatch.streams.report_routes import report_routes
 from stallwatch.streams.tokens import agent_token, matches
 
 NO_SUCH_SESSION = "There is no such session."
@@ -59,6 +60,7 @@ def add_api(
     app.include_router(
         _control_routes(Control(intake, sink, journal, lag)), prefix="/v1", dependencies=[Depends(people)]
     )
+    app.include_router(report_routes(journal.database), prefix="/v1", dependencies=[Depends(people)])
     for kind in (UserError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(CountRefusals, metrics)

@@ -1,11 +1,12 @@
 """The journal's tables. Each change here needs a migration in migrations/versions.
 
 JSON is kept as text, which both databases store as it is. Times are seconds since 1970.
+Whatever belongs to a session names it in a column `session`, by which retention finds it.
 """
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
 
-REVISION = "4"
+REVISION = "7"
 
 metadata = MetaData()
 
@@ -36,6 +37,34 @@ sessions = Table(
     Index("sessions_by_age", "began", "id"),
     Index("sessions_by_root", "root"),
     Index("sessions_by_deadline", "deadline"),
+)
+
+# A narrow row for each session, since a search reads them all.
+listings = Table(
+    "listings",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("parent", Text),
+    Column("rank", BigInteger, nullable=False),  # the higher, the worse
+    Column("active", Double, nullable=False),  # when the agent was last heard from
+    Column("steps", BigInteger, nullable=False),
+    *(Column(name, Text) for name in ("title", "harness", "config", "project")),
+    *(Column(name, Text, nullable=False) for name in ("state", "alerts", "defects", "words")),
+    Column("family_defects", Text, nullable=False, server_default=""),
+    Index("listings_worst_first", "rank", "active", "session"),
+    Index("listings_by_parent", "parent"),
+)
+
+# A line for each step. Its whole call and result are in the events that it names.
+steps = Table(
+    "steps",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("kind", "call", "summary", "gist", "call_event")),
+    *(Column(name, Text) for name in ("result", "result_event")),  # `call` and `result` are digests
+    Column("happened", Double, nullable=False),
+    Column("usd_before", Double),
 )
 
 alerts = Table(
@@ -161,4 +190,64 @@ files = Table(
     metadata,
     Column("path", Text, primary_key=True),
     Column("signature", Text, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("due", Double),  # null while it is switched off
+    Column("holder", Text),  # of the lease; only the holder can finish the job
+    Column("held_until", Double),
+    Column("mark", Text),  # how the completed sessions stood when its last good run began
+    Column("succeeded", Double),
+    Column("seconds", Double),  # that the last good run took
+    Column("runs", BigInteger, nullable=False),  # good ones
+    Column("failures", BigInteger, nullable=False),  # in a row
+    Column("error", Text),
+    Column("memory", Text, nullable=False),  # from one run to the next
+    Column("gauges", Text, nullable=False),
+)
+
+# What a job has made of a session.
+job_notes = Table(
+    "job_notes",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("job", Text, primary_key=True),
+    Column("seq", BigInteger, nullable=False),  # the session's at that time
+    Column("body", Text, nullable=False),
+)
+
+reports = Table(
+    "reports",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("session", Text),  # where it is about one
+    Column("title", Text, nullable=False),
+    Column("summary", Text, nullable=False),
+    Column("html", Text, nullable=False),
+    Index("reports_by_time", "time"),
+    Index("reports_by_session", "session"),
+)
+
+# Replays that gave an outcome. They cost money, and cannot be computed from the events.
+replays = Table(
+    "replays",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("scope", Text, primary_key=True),  # stands for the runner, the seed and the log's content
+    Column("key", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+# The latest of each session, which need not be in `sessions`.
+attributions = Table(
+    "attributions",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("finished", Double, nullable=False),
+    Column("body", Text, nullable=False),
 )

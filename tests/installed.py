@@ -10,6 +10,7 @@ from pathlib import Path
 
 def main():
     assert "site-packages" in str(files("stallwatch"))
+    assert (files("stallwatch.dashboards") / "console/templates/session/timeline.html").is_file()
     with tempfile.TemporaryDirectory() as home:
         export = [sys.executable, "-m", "stallwatch", "dashboards", "export", "--out", "."]
         subprocess.run(export, cwd=home, env={"HOME": home}, capture_output=True, check=True)
