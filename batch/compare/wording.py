@@ -35,7 +35,7 @@ def tables(comparison: Comparison) -> Iterator[Table]:
         ("measure", *_FIGURES, ""),
         [(change.name, *_figures(change, change.unit), _judgement(change)) for change in measures],
         numbers=range(1, 6),
-        note="Means for a run, with every task weighing the same. A defect's figure is the share of runs that have it.",
+        note="Means for a run; every task weighs the same. For a defect, the share of runs that have it.",
         alarming=[row for row, change in enumerate(measures) if change.regression],
     )
     if comparison.procedures:

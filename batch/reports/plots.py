@@ -9,7 +9,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from stallwatch.batch.estimates import Estimate
 from stallwatch.batch.pages import BLUE, GREY, RED, drawing, svg
@@ -114,7 +114,7 @@ def matrix(names: Sequence[str], values: Sequence[Sequence[float]], style: str, 
             axes.text(column + 0.5, row + 0.5, format(value, style), ha="center", va="center", color=colour, size=9)
         middles = np.arange(len(names)) + 0.5
         axes.set_xticks(middles, [str(number + 1) for number in range(len(names))])
-        axes.set_yticks(middles, [f"{excerpt(name, 48)}  {number + 1}" for number, name in enumerate(names)])
+        axes.set_yticks(middles, [f"{excerpt(name, 48)} ({number + 1})" for number, name in enumerate(names)])
         axes.invert_yaxis()
         axes.xaxis.tick_top()
         axes.tick_params(length=0)
@@ -135,7 +135,7 @@ def _by_rows(axes: Axes, names: Sequence[str], meaning: str) -> None:
     axes.invert_yaxis()
     axes.set_xlim(left=0)
     axes.set_xlabel(meaning)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
 
 
 def _legend(axes: Axes) -> None:

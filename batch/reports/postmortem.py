@@ -64,8 +64,8 @@ def _post_mortem(run: Run, alert: Alert) -> PostMortem:
 
 def _beginning(lines: Sequence[Line], first: int, raised: int, time: datetime | None) -> str:
     progress = next((line for line in reversed(lines[: max(0, first - 1)]) if line.progress), None)
-    before = f" The last step before it that brought something new was {_cited(progress)}." if progress else ""
-    return f"At step {first}{f', {moment(time)}' if time else ''}; the alert came at step {raised}.{before}"
+    before = f" It had last found something new at {_cited(progress)}." if progress else ""
+    return f"At step {first}{f', {moment(time)}' if time else ''}.{before} The alert came at step {raised}."
 
 
 def _cost(run: Run, first: int, last: int, tokens: int | None, usd: float | None) -> str:
