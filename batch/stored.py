@@ -1,6 +1,6 @@
 """Runs from the journal. A trace is made from the events once, by the job `drift`, which keeps it as its note."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from pydantic import ValidationError
@@ -16,11 +16,11 @@ from stallwatch.streams.replays import ReplayStore
 KEEPER = "drift"
 
 
-def stored_runs(journal: Journal, sessions: Iterable[str]) -> Iterator[Run]:
+def stored_runs(journal: Journal, sessions: Iterable[str], traces: Mapping[str, Trace] | None = None) -> Iterator[Run]:
     """One that retention has taken in the meantime is left out."""
     for session in sessions:
         if record := journal.record(session):
-            yield Run(record, stored_trace(journal, session))
+            yield Run(record, (traces or {}).get(session) or stored_trace(journal, session))
 
 
 def selected_runs(journal: Journal, selected: Selection) -> list[Run]:

@@ -9,6 +9,7 @@ from stallwatch.monitor.record import Summary
 from stallwatch.streams.database import Database
 from stallwatch.streams.tables import events, job_notes, sessions
 
+MOST = 20_000  # sessions that a job sees at once, which bounds its memory
 _COMPLETED = sessions.c.deadline.is_(None)
 _CURRENT = (job_notes.c.session == sessions.c.id) & (job_notes.c.seq == sessions.c.seq)
 
@@ -34,14 +35,16 @@ def mark_of(database: Database) -> str:
 
 
 def all_sessions(database: Database) -> list[Stored]:
-    return _sessions(database)
+    return _sessions(database, None)
 
 
 def completed_sessions(database: Database, news_to: str | None = None) -> list[Stored]:
-    """News to a job are those that it has not noted as they are now."""
+    """The newest `MOST`. News to a job are those that it has not noted as they are now."""
     if news_to is None:
-        return _sessions(database, _COMPLETED)
-    return _sessions(database, _COMPLETED, ~select(job_notes).where(_CURRENT, job_notes.c.job == news_to).exists())
+        return _sessions(database, MOST, _COMPLETED)
+    return _sessions(
+        database, MOST, _COMPLETED, ~select(job_notes).where(_CURRENT, job_notes.c.job == news_to).exists()
+    )
 
 
 def current_note(database: Database, job: str, session: str) -> str | None:
@@ -59,10 +62,11 @@ def save_notes(database: Database, connection: Connection, job: str, notes: Sequ
         connection.execute(insert.on_conflict_do_update(index_elements=["session", "job"], set_=changes), rows)
 
 
-def _sessions(database: Database, *where: ColumnElement[bool]) -> list[Stored]:
+def _sessions(database: Database, newest: int | None, *where: ColumnElement[bool]) -> list[Stored]:
     """The oldest first, and of those that began together, the first to arrive."""
     arrived = select(events.c.received).where(events.c.session == sessions.c.id).order_by(events.c.seq).limit(1)
     query = select(sessions.c.summary, sessions.c.seq, sessions.c.began).where(*where)
     with database.transaction() as connection:
-        rows = connection.execute(query.order_by(sessions.c.began, arrived.scalar_subquery(), sessions.c.id))
-        return [Stored(Summary.model_validate_json(summary), seq, began) for summary, seq, began in rows]
+        backwards = (column.desc() for column in (sessions.c.began, arrived.scalar_subquery(), sessions.c.id))
+        rows = connection.execute(query.order_by(*backwards).limit(newest))
+        return [Stored(Summary.model_validate_json(summary), seq, began) for summary, seq, began in rows][::-1]

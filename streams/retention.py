@@ -1,9 +1,9 @@
 """Deletes old sessions, with their rows in every table that has a column `session`."""
 
-from sqlalchemy import Select, case, delete, func, select
+from sqlalchemy import Select, case, delete, exists, func, select
 
 from stallwatch.streams.database import Database
-from stallwatch.streams.tables import events, metadata, reports, sessions
+from stallwatch.streams.tables import events, job_notes, metadata, reports, sessions
 
 AT_ONCE = 20  # families in a transaction, so that live sessions never wait for long
 
@@ -27,9 +27,11 @@ def forget(database: Database, before: float) -> int:
                     connection.execute(delete(table).where(table.c.session.in_(ids)))
             forgotten += connection.execute(delete(sessions).where(sessions.c.id.in_(ids))).rowcount
     with database.transaction(writes=True) as connection:
-        connection.execute(
-            delete(reports).where(reports.c.session.is_(None), reports.c.time < before)
-        )  # they quote logs
+        # Reports of many sessions quote their logs too.
+        connection.execute(delete(reports).where(reports.c.session.is_(None), reports.c.time < before))
+        for table in (job_notes, reports):  # a job may have written of a session just after it went
+            is_gone = table.c.session.is_not(None) & ~exists().where(sessions.c.id == table.c.session)
+            connection.execute(delete(table).where(is_gone))
     return forgotten
 
 

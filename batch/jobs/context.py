@@ -1,13 +1,19 @@
 """What a job is given."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
 from stallwatch.batch.jobs import JobSettings
+from stallwatch.streams.database import Unavailable
 from stallwatch.streams.jobs import Lease
 from stallwatch.streams.journal import Journal
+
+log = logging.getLogger(__name__)
 
 
 class Order(BaseModel):
@@ -27,3 +33,13 @@ class Context:
     now: float
     memory: dict[str, Any]
     """As its last good run left it."""
+
+    @contextmanager
+    def isolating(self, session: str) -> Iterator[None]:
+        """One session must not hold up all those behind it."""
+        try:
+            yield
+        except Unavailable:
+            raise
+        except Exception:
+            log.exception("The job %s cannot process session %s, and passes it over.", self.job, session)

@@ -10,6 +10,7 @@ from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.runs import Run
 from stallwatch.batch.stored import stored_runs, stored_trace
 from stallwatch.batch.tables import counted, moment
+from stallwatch.batch.traces import Trace
 from stallwatch.monitor.text import digest
 from stallwatch.streams.jobs import Gauge, Outcome
 from stallwatch.streams.notes import Note, Stored, completed_sessions
@@ -47,15 +48,24 @@ def run(context: Context) -> Outcome:
     journal = context.journal
     news = completed_sessions(journal.database, news_to=context.job)
     series = {config: _Series(**fields) for config, fields in context.memory.items()}
-    traces = ((new, stored_trace(journal, new.summary.session)) for new in news[:AT_ONCE])
-    notes = [Note(new.summary.session, new.seq, trace.model_dump_json()) for new, trace in traces]
-    reports, more = [], len(news) > AT_ONCE
+    traces = {new.summary.session: _trace(context, new) for new in news[:AT_ONCE]}
+    notes = [
+        Note(new.summary.session, new.seq, traces[new.summary.session].model_dump_json()) for new in news[:AT_ONCE]
+    ]
+    reports, more = list[Draft](), len(news) > AT_ONCE
     if not more:
         by_config = _by_config(completed_sessions(journal.database))
         series = {config: series.get(config, _Series()) for config in by_config}
-        reports = [draft for config in series if (draft := _look(context, config, by_config[config], series[config]))]
+        for config, one in series.items():
+            reports += _look(context, config, by_config[config], one, traces)
     memory = {config: one.model_dump() for config, one in series.items()}
     return Outcome(memory, list(_gauges(series, context.now)), reports, notes, more)
+
+
+def _trace(context: Context, stored: Stored) -> Trace:
+    with context.isolating(stored.summary.session):
+        return stored_trace(context.journal, stored.summary.session)
+    return Trace()
 
 
 def _by_config(sessions: Sequence[Stored]) -> dict[str, list[Stored]]:
@@ -66,20 +76,22 @@ def _by_config(sessions: Sequence[Stored]) -> dict[str, list[Stored]]:
     return dict(sorted(by_config.items(), key=lambda item: item[1][-1].began)[-CONFIGS:])
 
 
-def _look(context: Context, config: str, stored: Sequence[Stored], series: _Series) -> Draft | None:
-    """Brings `series` up to date."""
+def _look(
+    context: Context, config: str, stored: Sequence[Stored], series: _Series, traces: dict[str, Trace]
+) -> list[Draft]:
+    """Brings `series` up to date, and gives a report if there is drift. `traces` are those not yet stored."""
     window = {one.summary.session: one for one in series.since_baseline(stored)}
     mark = digest(*(f"{session} {one.seq}" for session, one in window.items()))
     if mark == series.mark or len(window) < FEWEST_RUNS:
-        return None
+        return []
     from stallwatch.batch.compare.turning import likeliest_turn
 
-    runs = [run for run in stored_runs(context.journal, window) if run.trace.atoms]
+    runs = [run for run in stored_runs(context.journal, window, traces) if run.trace.atoms]
     turn = likeliest_turn(runs)
     series.mark, series.p = mark, turn.p if turn else None
     if not turn or not turn.is_real:
         series.report = None
-        return None
+        return []
     before, after = runs[: turn.first], runs[turn.first :]
     first = after[0].record.session
     if series.report is None:
@@ -87,7 +99,7 @@ def _look(context: Context, config: str, stored: Sequence[Stored], series: _Seri
     draft = _report(config, before, after, turn.p, series)
     if len(after) >= SETTLED:
         series.baseline, series.report = (window[first].began, first), None
-    return draft
+    return [draft]
 
 
 def _report(config: str, before: Sequence[Run], after: Sequence[Run], p: float, series: _Series) -> Draft:

@@ -4,7 +4,7 @@ from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.stored import stored_replays, with_helpers
 from stallwatch.streams.jobs import Outcome
 from stallwatch.streams.journal import Journal
-from stallwatch.streams.notes import Note, completed_sessions
+from stallwatch.streams.notes import MOST, Note, completed_sessions
 from stallwatch.streams.reports import Draft, list_reports
 
 AT_ONCE = 50  # reports
@@ -12,13 +12,15 @@ AT_ONCE = 50  # reports
 
 def run(context: Context) -> Outcome:
     journal, notes, reports = context.journal, [], list[Draft]()
-    for summary, seq, _ in reversed(completed_sessions(journal.database, news_to=context.job)):
+    news = completed_sessions(journal.database, news_to=context.job)
+    for summary, seq, _ in reversed(news):
         if len(reports) == AT_ONCE:
             break
         notes.append(Note(summary.session, seq))
         if summary.alert_count and _needs_one(journal, summary.session):
-            reports += post_mortem(journal, summary.session)
-    return Outcome(reports=reports, notes=notes, more=len(reports) == AT_ONCE)
+            with context.isolating(summary.session):
+                reports += post_mortem(journal, summary.session)
+    return Outcome(reports=reports, notes=notes, more=len(notes) < len(news) or len(news) == MOST)
 
 
 def post_mortem(journal: Journal, session: str) -> list[Draft]:

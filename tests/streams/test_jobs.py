@@ -10,13 +10,14 @@ from sqlalchemy import select
 
 from stallwatch.batch.jobs import DAY, JobSettings, drift
 from stallwatch.batch.jobs.context import Context
-from stallwatch.batch.stored import stored_runs
+from stallwatch.batch.stored import stored_runs, stored_trace
 from stallwatch.monitor.watching import Watching
 from stallwatch.streams import tables
 from stallwatch.streams.jobs import LEASE, Board, Outcome
 from stallwatch.streams.journal import Journal, Writer
 from stallwatch.streams.learning import catch_up
 from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.notes import Note
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.reports import Draft, list_reports
 from stallwatch.streams.retention import forget
@@ -131,6 +132,12 @@ def test_a_stored_run_is_the_run_of_its_log_also_once_its_session_has_gone_on(st
         assert [run.trace for run in stored_runs(store.journal, ["s"])] == [runs_of([part])[0].trace]
 
 
+def test_a_session_that_cannot_be_traced_holds_up_no_other(embedded, monkeypatch, caplog):
+    embedded.add(stories("careful", 12))
+    monkeypatch.setattr(drift, "stored_trace", lambda j, id: 1 / 0 if id == "careful-3" else stored_trace(j, id))
+    assert embedded.run("drift").gauges and "cannot process session careful-3" in caplog.text
+
+
 def test_each_stuck_session_gets_a_post_mortem_which_a_label_corrects(embedded):
     embedded.add([story("fine", "read edit"), story("stuck", "loop " * 5)])
     assert [report.session for report in embedded.run("post_mortems").reports] == ["stuck"]
@@ -158,6 +165,7 @@ def test_retention_leaves_nothing_of_an_old_family_but_its_lessons(store):
     assert store.tables_naming("ancient") >= {"verdicts", "risks", "alerts", "requests", "reports", "job_notes"}
     store.now += 2 * DAY
     store.add([story("helper", "read", parent="kept-by-its-helper"), story("labelled-since", "read", outcome="pass")])
+    store.board.finish(store.board.claim("drift", 60, "m"), Outcome(notes=[Note("ancient-and-gone", 1)]))
     assert store.run("retention", keep_days=3).gauges[0].value == 0
     assert store.run("retention", keep_days=1).gauges[0].value == 3
     assert store.tables_naming("ancient") <= {"lessons"} <= store.tables_naming("failure")
