@@ -12,7 +12,7 @@ import click
 
 from stallwatch.cli.common import all_findings, as_json, say, with_settings, write_line
 from stallwatch.cli.logs import manifest, open_logs, paths
-from stallwatch.cli.scan.progress import progress
+from stallwatch.cli.scan.progress import feed
 
 if TYPE_CHECKING:
     from stallwatch.monitor.record import Band, Record
@@ -81,12 +81,7 @@ def _score(logs: Logs, settings: Settings) -> list[Record]:
     from stallwatch.batch.scan import Scan
 
     scanning = Scan(settings.idle, settings.watching())
-    with progress(logs) as advance:
-        for batches in logs:
-            scanning.add(chain.from_iterable(batches), time.time())
-            advance()
-    for fault in scanning.faults:
-        say(fault)
+    feed(scanning, logs)
     return scanning.records()
 
 

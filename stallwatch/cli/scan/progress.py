@@ -1,16 +1,31 @@
-"""A progress bar on standard error."""
+"""Scans logs, with a progress bar on standard error."""
 
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING
 
+from stallwatch.cli.common import say
+
 if TYPE_CHECKING:
+    from stallwatch.batch.runs import TracingScan
+    from stallwatch.batch.scan import Scan
     from stallwatch.streams.files import Logs
 
 MANY_FILES = 10
+
+
+def feed(scanning: Scan | TracingScan, logs: Logs) -> None:
+    with progress(logs) as advance:
+        for batches in logs:
+            scanning.add(chain.from_iterable(batches), time.time())
+            advance()
+    for fault in scanning.faults:
+        say(fault)
 
 
 @contextmanager

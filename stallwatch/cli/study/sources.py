@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from stallwatch.cli.common import PATH, say
-from stallwatch.cli.scan.progress import progress
+from stallwatch.cli.common import PATH
+from stallwatch.cli.scan.progress import feed
 from stallwatch.cli.store import open_journal
 
 if TYPE_CHECKING:
@@ -52,12 +50,7 @@ class Sources:
         if paths not in self._read:
             logs = open_logs(paths, self._manifest, self._settings.passing_intake())
             scanning = TracingScan(self._settings.idle, self._settings.watching())
-            with progress(logs) as advance:
-                for batches in logs:
-                    scanning.add(chain.from_iterable(batches), time.time())
-                    advance()
-            for fault in scanning.faults:
-                say(fault)
+            feed(scanning, logs)
             self._read[paths], self.faulty = scanning.runs(), self.faulty or logs.faulty
         return self._read[paths]
 
