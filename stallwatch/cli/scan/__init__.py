@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import sys
-import time
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
