@@ -23,7 +23,7 @@ FOLDS, INNER_FOLDS = 5, 3
 LOOSENESS = (10, 3, 30, 100)  # the inverse of the L2 penalty; the size is chosen with the first
 KNOWN = 0.95  # the share of known agents' unseen runs that are not called unknown
 BORROWED_RUNS = 10  # a config's variances start from all configs', with this weight
-LEAST_VARIANCE = 2e-4  # or one step of a kind that a config never took would make a stranger
+LEAST_VARIANCE = 1e-3  # or one step of a kind that a config never took would make a stranger
 NEVER = -50.0  # the intercept of a config that a fold's training runs lack
 
 Rows = NDArray[np.intp]
