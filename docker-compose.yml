@@ -55,6 +55,13 @@ services:
       <<: *check
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:7452/healthz')"]
 
+  scheduler:
+    <<: *role
+    command: [scheduler, --port, "7449"]
+    healthcheck:
+      <<: *check
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:7449/healthz')"]
+
   # Writes the files of Prometheus, Alertmanager and Grafana, and ends.
   provision:
     <<: *stallwatch
@@ -65,6 +72,7 @@ services:
       - --target=gateway:7447
       - --target=worker-1:7451
       - --target=worker-2:7452
+      - --target=scheduler:7449
       - --prometheus=prometheus:9090
       - --alertmanager=alertmanager:9093
     volumes: ["provisioned:/etc/opt/stallwatch"]

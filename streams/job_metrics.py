@@ -7,7 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from stallwatch.monitor.text import printable
-from stallwatch.streams.database import Database, Unavailable
+from stallwatch.streams.database import Database
 from stallwatch.streams.jobs import Board
 
 _HEALTH = {
@@ -23,10 +23,7 @@ class JobCollector(Collector):
         self._board = Board(database)
 
     def collect(self) -> Iterator[Metric]:
-        try:
-            states = [state for state in self._board.states().values() if state.due is not None]
-        except Unavailable:
-            return
+        states = [state for state in self._board.states().values() if state.due is not None]
         # The label is not `job`, which Prometheus sets itself.
         runs = CounterMetricFamily("stallwatch_job_runs", "Good runs of the job.", labels=["name"])
         health = [GaugeMetricFamily(f"stallwatch_job_{name}", _HEALTH[name], labels=["name"]) for name in _HEALTH]

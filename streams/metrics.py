@@ -25,13 +25,12 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = CollectorRegistry()
         from_journal = [FleetCollector(journal, budget or Budget()), CalibrationCollector(journal.calibrations)]
-        self._registry.register(_WhileTheJournalAnswers(from_journal))
+        self._registry.register(_WhileTheJournalAnswers([*from_journal, JobCollector(journal.database)]))
         self.control = SignalCollector()
         self._registry.register(self.control)
-        self._registry.register(JobCollector(journal.database))
         ProcessCollector(namespace="stallwatch", registry=self._registry)
         self.accepted = self._counter("events_accepted", "Events that were acknowledged over HTTP.")
-        self.stored = self._counter("events_stored", "New events written to the journal.")
+        self.stored = self._counter("events_stored", "New events in the journal, other than the monitor's own.")
         self.duplicates = self._counter("events_duplicate", "Events that the journal held already.")
         self.rejected = self._counter("events_rejected", "Lines of requests and tailed logs that were left out.")
         self.refused = self._counter("requests_refused", "Requests to the API that got an error.", "code")

@@ -34,6 +34,12 @@ def dashboard(links: Links) -> Dashboard:
     times = [
         graph("From Kafka to the journal", "Alerts come this late.", _quantiles("queue_delay"), "s", empty=NO_KAFKA),
         graph("Storing a batch", "The detectors and the database's transaction.", _quantiles("store_duration"), "s"),
+        graph(
+            "Jobs overdue",
+            "For how long each scheduled job has been due with nobody running it.",
+            {"{{name}}": "max by (name) (stallwatch_job_overdue_seconds)"},
+            "s",
+        ),
     ]
     processes = [
         graph("Up", "1 while it works.", {"{{instance}}": UP, "{{part}}": "min by (part) (stallwatch_part_up)"}),

@@ -21,10 +21,10 @@ receivers:
 inhibit_rules:
   # A bad rollout.
   - source_matchers: [alertname = StallwatchFleetThrashing]
-    target_matchers: ['alertname =~ "Stallwatch(SessionStuck|OverBudget|BudgetBurn|DefectRateJump)"']
+    target_matchers: ['alertname =~ "Stallwatch(SessionStuck|OverBudget|BudgetBurn|DefectRateJump|Drift)"']
   # A dead process or server, and all that follows from it.
   - source_matchers: ['alertname =~ "Stallwatch(Down|Unhealthy)"']
-    target_matchers: ['alertname =~ "Stallwatch(Lagging|NoEvents|Restarting)"']
+    target_matchers: ['alertname =~ "Stallwatch(Lagging|NoEvents|Restarting|JobsOverdue)"']
   - source_matchers: [alertname = StallwatchUnhealthy, 'part =~ "journal|broker"']
     target_matchers: [alertname = StallwatchDown] # no process starts without them
   - source_matchers: [alertname = StallwatchDown]

@@ -305,3 +305,50 @@ StallwatchDetectorFailing:
     series:
       stallwatch_detector_errors_total{instance="w", detector="dead_step"}: 1x100
     firing: { 100m: [] }
+
+StallwatchPatternMatched:
+  - story: it is raised, and goes two minutes after its series
+    series:
+      stallwatch_session_alert{instance="a", kind="pattern", session="s", step="7", why="Why."}: _ _ 1 1 stale
+    firing: { 1m: [], 2m: [{ session: s, step: "7", why: Why. }], 7m: [] }
+    says:
+      summary: Session s matches one of your patterns at step 7
+      description: Why.
+      console_url: http://127.0.0.1:7447/sessions/s
+  - story: another kind has its own rule
+    series:
+      stallwatch_session_alert{instance="a", kind="stuck", session="s"}: 1x5
+    firing: { 3m: [] }
+
+StallwatchDrift:
+  - story: two processes report a change
+    series:
+      stallwatch_drift{instance="a", config="x"}: 0 0 1 1
+      stallwatch_drift{instance="b", config="x"}: 0 0 1 1
+    firing: { 1m: [], 2m: [{ config: x }] }
+    says: { summary: x works differently than before }
+  - story: it was tested, and has not changed
+    series:
+      stallwatch_drift{instance="a", config="x"}: 0x5
+    firing: { 5m: [] }
+
+StallwatchJobFailing:
+  - story: the third failure in a row
+    series:
+      stallwatch_job_failures{name="digest"}: 0 1 2 3
+    firing: { 2m: [], 3m: [{ name: digest }] }
+    says: { summary: The job digest keeps failing }
+  - story: a retry succeeds
+    series:
+      stallwatch_job_failures{name="digest"}: 0 1 2 0
+    firing: { 2m: [], 3m: [] }
+
+StallwatchJobsOverdue:
+  - story: no scheduler runs
+    series:
+      stallwatch_job_overdue_seconds{name="drift"}: 0+60x20
+    firing: { 15m: [], 16m: [{}] }
+  - story: a job waits behind a long one
+    series:
+      stallwatch_job_overdue_seconds{name="drift"}: 0+60x5 0x15
+    firing: { 5m: [], 20m: [] }

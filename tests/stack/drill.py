@@ -37,7 +37,14 @@ from tests.support.receiver import Receiver
 PATIENCE = 600  # seconds
 WAITS = re.compile(r"\b(for|keep_firing_for|\w*interval|group_wait): (\d+)([smh])\b")
 NEED_HISTORY = ("_before", ":usual_ratio")  # recording rules that look three hours back
-MAY_BE_ZERO = {"Labels waiting", "Targets drifting", "Parts failing", "Events waiting", "Lag by partition"}
+MAY_BE_ZERO = {
+    "Labels waiting",
+    "Targets drifting",
+    "Parts failing",
+    "Events waiting",
+    "Lag by partition",
+    "Jobs overdue",
+}
 
 
 class Drill:
@@ -86,7 +93,7 @@ class Drill:
         said = alert["annotations"]
         assert re.match(r"Most run demo \(\d+\)\. The commonest reason \(\d+\): \w", said["description"]), said
         assert 'id="StallwatchFleetThrashing"' in httpx.get(said["runbook_url"]).text
-        assert self.api.get(said["console_url"]).is_success
+        assert self.stuck()[0] in self.api.get(said["console_url"]).text
         return seconds
 
     def bad_events_and_people(self):
@@ -145,6 +152,8 @@ class Drill:
         assert not (failed := [rule for rule in rules if rule["health"] != "ok"]), failed
         recorded = [r["name"] for r in rules if r["type"] == "recording" and not r["name"].endswith(NEED_HISTORY)]
         assert not (empty := [name for name in recorded if not queries.values(self.prometheus, name)]), empty
+        links = {rule["annotations"]["console_url"] for rule in rules if rule["type"] == "alerting"}
+        assert not (dead := [url for url in links if "{{" not in url and not self.api.get(url).is_success]), dead
         steps = sum(summary["steps"] for summary in self.sessions())
         for query, expected in {
             "max(stallwatch_today_usd)": steps / 1000,
