@@ -79,12 +79,14 @@ def test_commands_see_no_network_variable_or_file_of_the_users(project, tmp_path
         assert sign in outside and sign not in inside
 
 
-def test_a_mount_can_be_read_but_not_written(project, tmp_path):
+def test_only_the_copy_and_a_scratch_folder_can_be_written(project, tmp_path):
     (tools := tmp_path / "tools").mkdir()
     (tools / "note").write_text("kept")
     setup = replace(SETUP, mounts=(tools,))
-    [(seen, _)] = replayed(begun_in(project), f"cat {tools}/note; echo lost > {tools}/note", setup=setup)
+    script = f"cat {tools}/note; echo lost > {tools}/note; mkdir /elsewhere; touch new ~/new /tmp/new"
+    [(seen, _)] = replayed(begun_in(project), script, setup=setup)
     assert seen.startswith("kept")
+    assert seen.count("Read-only file system") == 2
     assert (tools / "note").read_text() == "kept"
 
 

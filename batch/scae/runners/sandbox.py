@@ -52,6 +52,7 @@ class Bubblewrap:
         words += ["--proc", "/proc", "--remount-ro", "/proc", "--dev", "/dev"]
         for outside, inside, writable in mounts:
             words += ["--bind" if writable else "--ro-bind", str(outside), str(inside)]
+        words += ["--remount-ro", "/"]  # or a file written elsewhere would seem saved, and be gone at the next command
         variables = {"HOME": HOME, "PATH": os.environ.get("PATH", os.defpath), "LANG": "C.UTF-8"}
         settings = [word for item in variables.items() for word in ("--setenv", *item)]
         # `env -i` and not `--clearenv`, which would leave the user's variables in /proc/1/environ.
