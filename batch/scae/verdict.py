@@ -1,6 +1,7 @@
 """An attribution in plain words."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from stallwatch.batch.scae.result import Attribution, Span, StepEffect, Test
 from stallwatch.batch.scae.run import Run
@@ -15,7 +16,7 @@ def verdict(result: Attribution) -> str:
         cause = f": {result.failures[0].cause.rstrip('.')}" if result.failures else ""
         return f"No replay gave an outcome{cause}."
     if result.findings:
-        return " ".join(sentence for step in result.findings for sentence in _finding(step))
+        return " ".join(sentence for step in result.findings for sentence in _finding(step)) + _elsewhere(result)
     if result.detectable_effect is None:
         return f"No step could be tested: {result.replays - result.failed} outcomes are too few."
     return (
@@ -48,6 +49,15 @@ def _finding(step: StepEffect) -> Iterator[str]:
 
 def _change(test: Test, interval: Span | None) -> str:
     return f"from {test.means[0]:.2f} to {test.means[1]:.2f} (95% interval of the change: {span(interval)})"
+
+
+def _elsewhere(result: Attribution) -> str:
+    """A small budget confirms one step, which must not pass for the only one."""
+    cuts = [0, *(step.step for step in result.steps if step.significant), len(result.values)]
+    stretches = ([value.fitted or 0 for value in result.values[start:end]] for start, end in pairwise(cuts))
+    if any(max(stretch) - min(stretch) >= NOTABLE_DRIFT for stretch in stretches):
+        return " The value seems to change elsewhere too; a larger budget may confirm where."
+    return ""
 
 
 def _course(result: Attribution) -> str:

@@ -55,6 +55,12 @@ def test_two_effects_that_cancel_are_both_named():
     assert [(step.step, step.delta > 0) for step in result.findings] == [(5, False), (14, True)]
 
 
+def test_a_second_change_that_the_budget_cannot_confirm_is_not_passed_over():
+    both, one = (attributed(Agent(levels(12, 1, changes)), 150) for changes in ({3: -0.7, 9: -0.3}, {3: -0.7}))
+    assert named(both) == named(one) == [3]
+    assert ["elsewhere too" in result.verdict for result in (both, one)] == [True, False]
+
+
 def test_a_small_change_in_fractions_that_vary_little_is_found():
     assert named(attributed(Agent(levels(12, 0.65, {4: -0.3}), fractional=True))) == [4]
 

@@ -69,11 +69,11 @@ def attribute(trial, session, model, *options):
     return trial.cli("attribute", session, "--data", data_of(trial), *built_in, "--json", *options, **variables)
 
 
-def replays(trial, session, model, monkeypatch, arms, **setup):
+def replays(trial, session, server, monkeypatch, arms, **setup):
     monkeypatch.setenv("PATH", f"{program('bwrap').parent}:{os.defpath}")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "the-users-key")
     run = Run.of(Journal(data_of(trial) / "journal.db").events(session))
-    setup = Setup(test="sh test.sh", model_url=model.url, harness=trial.harness.command()[0], **setup)
+    setup = Setup(test="sh test.sh", model_url=server.url, harness=trial.harness.command()[0], **setup)
     runner = runner_for(run, trial.harness.name, setup)
     with Replayer(run, runner, Budget(len(arms), jobs=1), 0, None, lambda _: None) as replayer:
         return [replay for _, replay in replayer.draw([(arm, "test") for arm in arms])]
