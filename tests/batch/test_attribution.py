@@ -56,7 +56,7 @@ def test_two_effects_that_cancel_are_both_named():
 
 
 def test_a_second_change_that_the_budget_cannot_confirm_is_not_passed_over():
-    both, one = (attributed(Agent(levels(12, 1, changes)), 150) for changes in ({3: -0.7, 9: -0.3}, {3: -0.7}))
+    both, one = (attributed(Agent(levels(18, 1, changes)), 150) for changes in ({3: -0.6, 11: -0.4}, {3: -0.6}))
     assert named(both) == named(one) == [3]
     assert ["elsewhere too" in result.verdict for result in (both, one)] == [True, False]
 
@@ -118,7 +118,7 @@ def test_it_finds_alternatives_by_itself_and_marks_hindsight(file, source):
 
 
 def test_failed_replays_use_budget_but_are_no_outcomes():
-    result = attributed(Failing(levels(10, 1, {})), 120)
+    result = attributed(Failing(levels(10, 1, {})))
     assert (result.value, named(result)) == (1, [])
     assert result.failures[0].replays == result.failed > 12
     assert result.value_with_failures[0] < result.value_with_failures[1] == 1
