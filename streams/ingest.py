@@ -78,12 +78,12 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delive
         stored, faults = await take(enumerate(drafts), intake.admit)
         if faults:
             raise UserError(f"The {harness} hook payload is wrong: {faults[min(faults)]}.")
-        dialect, hook = DIALECTS[harness], hook_name(payload)
+        dialect = DIALECTS[harness]
         is_spooled = "stallwatch" in payload and WAIT not in request.headers  # so no one reads the reply
-        if is_spooled or not stored or not (accepted := dialect.moments.get(hook)):
+        if is_spooled or not stored or not (accepted := dialect.moments.get(hook_name(payload))):
             return {}
         calls = [event for event in stored if isinstance(event, Call) and "deny" in accepted]
-        return dialect.reply(hook, await delivery.orders((calls or stored)[0], accepted, patience))
+        return dialect.reply(payload, await delivery.orders((calls or stored)[0], accepted, patience))
 
     @routes.post("/signals")
     async def fetch_signals(request: Request) -> dict[str, Any]:
@@ -93,8 +93,8 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delive
             asker = await asyncio.to_thread(intake.parse, await body(request), datetime.now(UTC))
         except UserError as error:
             raise UserError(f"The body is {error}.") from None
-        moment = "before" if isinstance(asker, Call) else "between"
-        return SDK.reply(moment, await delivery.orders(asker, SDK.moments[moment], patience))
+        accepted = SDK.moments["before" if isinstance(asker, Call) else "between"]
+        return SDK.reply({}, await delivery.orders(asker, accepted, patience))
 
     async def post_otlp(signal: Literal["logs", "traces"], request: Request) -> Response:
         from stallwatch.monitor.otlp import otlp_events

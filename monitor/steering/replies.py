@@ -8,6 +8,7 @@ from stallwatch.monitor.events import SignalAction
 
 Json = dict[str, Any]
 
+LONGEST_ERROR = 50_000  # characters, so that the reply stays within what the forwarder reads
 BEFORE_A_CALL: tuple[SignalAction, ...] = ("nudge", "deny", "pause", "resume", "stop")
 BETWEEN_CALLS: tuple[SignalAction, ...] = ("nudge", "resume", "stop")
 _BARS: tuple[SignalAction, ...] = ("deny", "pause", "stop")
@@ -29,34 +30,39 @@ class Orders:
 class Dialect:
     moments: Mapping[str, tuple[SignalAction, ...]]
     """By hook, the signals that the harness obeys in its reply."""
-    words: Callable[[str, Orders], Json]
+    words: Callable[[Json, Orders], Json]
     notes: Mapping[str, str] = field(default_factory=dict)
     """By action, where the harness does less than the name says."""
 
-    def reply(self, hook: str, orders: Orders) -> Json:
-        return self.words(hook, orders) | ({"stallwatch": "hold"} if orders.hold else {})
+    def reply(self, payload: Json, orders: Orders) -> Json:
+        return self.words(payload, orders) | ({"stallwatch": "hold"} if orders.hold else {})
 
 
-def _claude_code(hook: str, orders: Orders) -> Json:
+def _claude_code(payload: Json, orders: Orders) -> Json:
     # Before a call, `continue: false` alone would let it run.
-    return _codex(hook, orders) | ({"continue": False, "stopReason": orders.stop} if orders.stop else {})
+    return _codex(payload, orders) | ({"continue": False, "stopReason": orders.stop} if orders.stop else {})
 
 
-def _codex(hook: str, orders: Orders) -> Json:
+def _codex(payload: Json, orders: Orders) -> Json:
     """Never `continue: false`, which stops nothing and cancels a denial."""
+    hook = hook_name(payload)
     specific = {"additionalContext": orders.nudge} if orders.nudge else {}
     if hook == "PreToolUse" and (reason := orders.stop or orders.deny):
         specific |= {"permissionDecision": "deny", "permissionDecisionReason": reason}
     return {"hookSpecificOutput": {"hookEventName": hook, **specific}} if specific else {}
 
 
-def _gemini_cli(hook: str, orders: Orders) -> Json:
+def _gemini_cli(payload: Json, orders: Orders) -> Json:
     if orders.stop:
         return {"continue": False, "stopReason": orders.stop}
-    return {"decision": "deny", "reason": orders.deny} if orders.deny else _codex(hook, orders)
+    match payload:
+        # Added context is dropped from a call that has failed. Only a new error in place of its own gets through.
+        case {"tool_response": {"error": {"message": str(error)}}} if orders.nudge:
+            return {"decision": "deny", "reason": f"{error[:LONGEST_ERROR]}\n\n{orders.nudge}"}
+    return {"decision": "deny", "reason": orders.deny} if orders.deny else _codex(payload, orders)
 
 
-def _plain(_hook: str, orders: Orders) -> Json:
+def _plain(_payload: Json, orders: Orders) -> Json:
     """For our own clients: the OpenCode plugin and the SDK."""
     texts = {"nudge": orders.nudge, "deny": orders.deny, "stop": orders.stop}
     return {action: text for action, text in texts.items() if text}

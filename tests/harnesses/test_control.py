@@ -80,9 +80,9 @@ def test_a_loop_is_nudged_then_denied_then_stopped(trial, way, request):
 
 
 @SLOW
-@pytest.mark.parametrize("trial", FIVE, indirect=True)
+@pytest.mark.parametrize("trial", FIVE[:4], indirect=True)
 def test_a_loop_of_edits_that_miss_is_nudged_too(trial):
-    """Most harnesses have no usual hook for those."""
+    """Each harness with hooks treats those in a way of its own."""
     misses = [trial.harness.edit("calc.py", f"not there {number}", "anything") for number in range(10)]
     trial.model.play(trial.harness.read("calc.py"), *misses, trial.harness.last_move)
     trial.begin("--control", "nudge")

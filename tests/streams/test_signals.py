@@ -133,7 +133,12 @@ def test_the_old_log_of_a_hooked_session_issues_nothing(gateway):
     agent = gateway.agent("old")
     gateway.ingest(events_in(stuck("old").loop(10).bytes()))
     assert (gateway.journal.record("old").open_alerts, gateway.trail("old")) == (["stuck"], [])
-    assert (agent.step("ls"), gateway.trail("old")) == (None, [])
+    agent.before("ls")
+    assert (agent.send("PostToolUse", **agent._call, tool_response={"stdout": "app.py"}), gateway.trail("old")) == (
+        {},
+        [],
+    )
+    assert agent.step() == "nudge"  # a live step shows that the loop goes on
 
 
 STOP = {"v": 1, "id": "x", "session": "hooked", "type": "signal", "action": "stop", "expires": "2999-01-01T00:00:00Z"}
@@ -245,6 +250,17 @@ def test_a_signal_goes_only_to_a_hook_that_obeys_it(gateway, harness, hook, acti
     gateway.control(action, "Words.")
     assert set(gateway.http.post(f"/v1/hooks/{harness}", json=payload).json()) == reply
     assert gateway.trail() == [(action, "delivered" if reply else "pending")]
+
+
+def test_gemini_cli_gets_a_nudge_after_a_failed_tool_within_the_error(gateway):
+    agent = Hooked(None)
+    payload = agent.payload("AfterTool", **agent.call(), tool_response={"error": {"message": "No such text."}})
+    gateway.http.post("/v1/hooks/gemini-cli", json=payload)
+    gateway.control("nudge", "Hint.")
+    assert (
+        gateway.http.post("/v1/hooks/gemini-cli", json=payload).json()["reason"]
+        == "No such text.\n\n[stallwatch] Hint."
+    )
 
 
 def test_a_steered_family_does_not_teach_the_forecast(open_gateway):
