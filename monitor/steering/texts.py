@@ -42,7 +42,11 @@ def nudge(kind: str, pattern: str | None, loop: Sequence[Step], since: Sequence[
         return _OTHER.get(pattern or "") or _OTHER.get(kind, general)
     if pattern in _NOT_ABOUT_CALLS or not loop:
         return f"{_NOT_ABOUT_CALLS.get(pattern or '', 'You seem to be going in circles.')} {_WAY_OUT}"
-    return " ".join(filter(None, [_repeated(pattern, loop), _unchanged(since), _untried(loop, since), _WAY_OUT]))
+    if pattern in _REWORK and (files := _files(loop)):
+        facts = [f"You keep making and remaking the same changes to {_listed(files)}, with no new result."]
+    else:
+        facts = [_repeated(loop), _unchanged(since)]
+    return " ".join(filter(None, [*facts, _untried(loop, since), _WAY_OUT]))
 
 
 def denial(loop: Sequence[Step], since: Sequence[Step]) -> str:
@@ -66,9 +70,7 @@ def _files(steps: Sequence[Step]) -> list[str]:
     return [short_path(path) for step in steps for path in step.effects]
 
 
-def _repeated(pattern: str | None, loop: Sequence[Step]) -> str:
-    if pattern in _REWORK and (files := _files(loop)):
-        return f"You keep making and remaking the same changes to {_listed(files)}."
+def _repeated(loop: Sequence[Step]) -> str:
     calls = [step for step in loop if not step.effects or step.executes] or loop
     failed = all(step.result.failure for step in calls)
     alike = len({step.result.failure or step.result.digest for step in calls}) == 1
@@ -87,11 +89,14 @@ def _unchanged(since: Sequence[Step]) -> str:
 
 def _untried(loop: Sequence[Step], since: Sequence[Step]) -> str:
     """Kinds of step that the agent has not taken since the loop began."""
+    if any(step.result.status == "blocked" for step in loop):
+        return "A rule or a hook refuses it. Do not look for a way round that."
     done = {step.operation for step in since}
     edited, failing = bool(_files(since)), any(step.result.failure for step in loop)
     edit_fails = any(step.result.failure and step.operation == "edit" and not step.executes for step in loop)
     options = {
-        "reading the file as it is now, and copying the old text from it": edit_fails and "read" not in done,
+        "checking the call's arguments against the file as it is now": edit_fails,
+        "finishing, if the work is done": not failing and all(s.result.success and s.executes for s in loop),
         "checking whether what you are waiting for is still running": any(step.polls for step in loop),
         "reading the code or settings that the error points to": failing and not edit_fails and "read" not in done,
         "searching the project for the cause": failing and not edit_fails and "search" not in done,
