@@ -68,7 +68,11 @@ class Settings(BaseSettings, Watching):
             variables = EnvSettingsSource(cls)()
             if str(variables.get("port")).startswith("tcp://"):
                 variables["port"] = None  # Kubernetes sets it so, beside a service named stallwatch
-            settings = cls(**(_read_toml(config) if config else {}) | variables | given)
+            merged = _read_toml(config) if config else {}
+            for name, value in variables.items():  # a variable for a part of a table leaves the file's other parts
+                is_part = isinstance(value, dict) and isinstance(merged.get(name), dict)
+                merged[name] = merged[name] | value if is_part else value
+            settings = cls(**merged | given)
         except SettingsError as error:
             raise UserError(f"A STALLWATCH_* variable for a table or list must hold JSON ({error}).") from None
         except ValidationError as error:

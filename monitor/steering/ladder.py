@@ -22,6 +22,7 @@ from stallwatch.monitor.text import digest
 LONG_LIFE = 86_400  # seconds for which a pause or stop holds, and a notification is tried
 REMEMBERED_STEPS = 48
 CLIMBS = 64
+SLIPS = 2  # repeats that may run before a denial arrives; some calls have no hook before them, so it never does
 UNREACHABLE = "The session has no hooks, and no SDK that asks for signals."
 
 
@@ -81,6 +82,7 @@ class Steering:
         self._spoken = 0
         self._last_nudge = ("", 0)
         self._denial: events.Signal | None = None
+        self._slips = 0
         self._trial_alert: str | None = None
 
     @property
@@ -109,7 +111,7 @@ class Steering:
         if signal.action == "nudge":
             self._last_nudge = (signal.alert or "", step)
         elif signal.action == "deny":
-            self._denial = signal
+            self._denial, self._slips = signal, 0
         acts = can_obey and signal.action != "notify" and signal.withheld in (None, "held_out")
         if acts and self._policy.holdout and not self.trial:
             self._trial_alert = signal.alert
@@ -132,7 +134,8 @@ class Steering:
         loops = is_sign or turned_away
         denials = self.ledger.open("deny")
         # The agent has had no chance to heed what is still on its way.
-        slipped = denials and self._denial and step.call in (self._denial.calls or ())
+        slipped = bool(denials and self._denial and step.call in (self._denial.calls or ()) and self._slips < SLIPS)
+        self._slips += slipped
         unheard = {signal.alert for signal in self.ledger.open("nudge") + (denials if slipped else [])}
         for id, climb in self._climbs.items():
             if climb.kind == "stuck" and loops:

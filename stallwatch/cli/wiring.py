@@ -138,6 +138,8 @@ def _pipeline(
 ) -> tuple[Pipeline, list[Coroutine[Any, Any, None]]]:
     """With the work of sending its notifications."""
     places = [channel(url, number) for number, url in enumerate(dict.fromkeys(settings.notify), 1)]
+    if settings.control != "observe" or places:
+        log.info("Control: %s. Notifying: %s.", settings.control, ", ".join(p.kind for p in places) or "no one")
     names = [place.name for place in places]
     pipeline = Pipeline(journal, metrics, settings.idle, settings.watching(), destinations=names)
     senders = [Notifier(place, journal, pipeline, metrics).send_due for place in places]

@@ -77,6 +77,10 @@ def test_the_ladder_waits_for_a_nudge_that_is_on_its_way_until_that_expires():
     assert agent.loops(3).trail == [(4, "nudge", "expired"), (18, "deny", "pending")]
 
 
+def test_a_denial_that_no_hook_asks_for_holds_up_the_stop_only_briefly():
+    assert Steered().loops(20).trail[1:] == [(7, "deny", "pending"), (12, "stop", "pending")]
+
+
 def test_a_denial_is_withdrawn_when_the_agent_changes_something_at_last():
     assert Steered().loops(7).edit("setup.py", "a", "b").trail[-1] == (7, "deny", "withdrawn")
 

@@ -110,8 +110,11 @@ def test_policy_test_shows_what_would_have_happened_and_stores_nothing(cli, tmp_
     assert (ladder, looping["steps_after_stop"]) == ([(7, "notify"), (7, "nudge"), (10, "deny"), (13, "stop")], 5)
     assert calm["signals"] == [] == list(cli.home.iterdir())
     assert "of 2 sessions: notify 1, nudge 1." in cli.ok("policy", "test", tmp_path / "logs", "--control", "nudge")
+    (tmp_path / "policy.toml").write_text(POLICY)
+    own = ("policy", "test", tmp_path / "logs", "--config", tmp_path / "policy.toml")
+    assert "of 2 sessions: nudge 1, pause 1." in cli.ok(*own, STALLWATCH_POLICY__CAP="1")
     (tmp_path / "policy.toml").write_text(POLICY.replace('"stuck"', '"silent"'))
-    refusal = only_sentence(cli("policy", "test", tmp_path / "logs", "--config", tmp_path / "policy.toml"))
+    refusal = only_sentence(cli(*own))
     assert refusal.endswith("`policy.rules.0` is wrong: only a `stuck` alert has a repeated call to deny.")
 
 
