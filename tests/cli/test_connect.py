@@ -94,7 +94,7 @@ def test_hooks_of_an_older_install_are_replaced_in_place(settings):
     mixed = THEIRS | {"hooks": [old, *THEIRS["hooks"]]}
     settings.write_text(json.dumps({"hooks": {"Stop": [{"hooks": [old]}, mixed], "Gone": [{"hooks": [old]}]}}))
     hooks = json.loads(HOOKS.edited(settings, COMMAND))["hooks"]
-    assert hooks["Stop"] == [hooks["PreToolUse"][0], THEIRS] and "Gone" not in hooks
+    assert hooks["Stop"] == [hooks["PostToolUse"][0], THEIRS] and "Gone" not in hooks
 
 
 anything = st.recursive(
