@@ -11,7 +11,7 @@ from stallwatch.monitor.watching import Watching
 from tests.support.steered import drawn
 
 ACTIONS = ("nudge", "deny", "stop")
-REPORTS = 500
+REPORTS = 200
 GROUPS = {
     "real: stuck": lambda run: run.label == "stuck",
     "real: fine": lambda run: run.label == "fine",
