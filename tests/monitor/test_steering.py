@@ -77,6 +77,10 @@ def test_the_ladder_waits_for_a_nudge_that_is_on_its_way_until_that_expires():
     assert agent.loops(3).trail == [(4, "nudge", "expired"), (18, "deny", "pending")]
 
 
+def test_a_denial_that_no_hook_asks_for_holds_up_the_stop_only_briefly():
+    assert Steered().loops(20).trail[1:] == [(7, "deny", "pending"), (12, "stop", "pending")]
+
+
 def test_a_denial_is_withdrawn_when_the_agent_changes_something_at_last():
     assert Steered().loops(7).edit("setup.py", "a", "b").trail[-1] == (7, "deny", "withdrawn")
 
@@ -212,6 +216,13 @@ def test_a_nudge_says_what_was_repeated_what_did_not_change_and_what_is_untried(
         agent.loops(1).read("setup.py").edit("setup.py", f"v{len(agent.steps)}", f"w{len(agent.steps)}")
     assert "Your edits to `setup.py`" in agent.signals[0].text
     assert "reading the code" not in agent.signals[0].text
+
+
+def test_a_nudge_does_not_urge_the_agent_round_a_permission():
+    agent = Steered()
+    while not agent.signals:
+        agent.run("./deploy.sh", "Permission has been denied", status="blocked")
+    assert "Do not look for a way round" in agent.signals[0].text and "Not tried" not in agent.signals[0].text
 
 
 def test_no_word_of_a_tool_s_output_reaches_the_agent():
