@@ -17,19 +17,24 @@ def visits_in(logged):
     return list(visits_of(replace(run, facts=run.facts | {"task": logged.task}), TOP))
 
 
+def cell(estimate):
+    return f"{estimate.value:.3f}" + (" ({:.3f} to {:.3f})".format(*estimate.interval) if estimate.interval else "")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take only every Nth run")
     arguments = parser.parse_args()
     groups = defaultdict(list)
-    for logged in runs.corpus(arguments.data, arguments.unpacked):
+    for logged in runs.corpus(arguments.data, arguments.unpacked)[:: arguments.every]:
         visits = visits_in(logged)
         for name in ("all", "everyday" if logged.source == "everyday" else f"benchmark, {logged.format}"):
             groups[name].append(visits)
     print("| runs | of | first visits | last output | last 5 outputs |\n|---|---|---|---|---|")
     for name, some in sorted(groups.items()):
         level = ActionLevel.of([visit for visits in some for visit in visits], TOP)
-        cells = ("{:.3f} ({:.3f} to {:.3f})".format(one.value, *one.interval) for one in level.accuracy.values())
+        cells = map(cell, level.accuracy.values())
         print(f"| {name} | {len(some):,} | {level.visits:,} | {' | '.join(cells)} |")
 
 
