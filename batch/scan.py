@@ -43,6 +43,10 @@ class Scan:
                 self._apply(session, lists, timer)
             self._done.append((session.summary(), session.member(), lists))
 
+    def join(self, other: "Scan") -> None:
+        self.faults += other.faults
+        self._done += other._done
+
     def records(self) -> list[Record]:
         # Of a session that is in two files, the longer part speaks for it.
         by_length = sorted(self._done, key=lambda done: done[0].steps)
@@ -63,8 +67,12 @@ class Scan:
             self.faults.append(f"The detector {detector} failed on session {session.id} ({type(error).__name__}).")
 
 
-def scan(events: Iterable[Event], idle: float, now: float, watching: Watching | None = None) -> list[Record]:
-    """A record for each session, as a journal would hold it at `now` after these events."""
+def scanned(events: Iterable[Event], idle: float, now: float, watching: Watching | None = None) -> Scan:
     scanning = Scan(idle, watching)
     scanning.add(events, now)
-    return scanning.records()
+    return scanning
+
+
+def scan(events: Iterable[Event], idle: float, now: float, watching: Watching | None = None) -> list[Record]:
+    """A record for each session, as a journal would hold it at `now` after these events."""
+    return scanned(events, idle, now, watching).records()

@@ -19,6 +19,7 @@ KEPT_AT_EACH_END = 7_000
 MAX_EVENT_BYTES = 900_000  # fits in a Kafka record, whose default limit is 1 MiB
 MAX_DEPTH = 64
 MAX_PRICE = 1e6
+NAMES_KEPT = 2000
 WESTMOST_ZONE = timedelta(hours=12)
 
 _VERBATIM = frozenset({*IDS, "type", "time", "seen", "origin"})
@@ -49,6 +50,7 @@ class Intake:
     def __init__(self, key: bytes, prices: dict[str, Price] | None = None) -> None:
         self._prices = prices or {}
         self._redactor = Redactor(key)
+        self._names: dict[str, str] = {}
 
     def parse(self, line: bytes, now: datetime) -> Event:
         try:
@@ -68,7 +70,7 @@ class Intake:
             elif name in _BODIES and isinstance(value, str):
                 clean |= self._body(name, value)
             elif value is not None:
-                clean.setdefault(self.text(name), self._scrub(name, value))
+                clean.setdefault(self._name(name), self._scrub(name, value))
         try:
             event = EVENT.validate_python(clean)
         except ValidationError as error:
@@ -79,13 +81,21 @@ class Intake:
             event.list_window = list_window(event) or event.list_window
             if (price := list_price(event, self._prices)) is not None:
                 event.list_price_usd = min(price, MAX_PRICE)
-        if len(event.encode().encode()) > MAX_EVENT_BYTES:
+        if _may_be_large(clean) and len(event.encode().encode()) > MAX_EVENT_BYTES:
             raise UserError(f"an event of more than {MAX_EVENT_BYTES:,} bytes, even with its long texts cut")
         return event
 
     def text(self, text: str, name: str = "") -> str:
         """Redacts before it cuts, since half a secret is no longer recognised."""
         return self._cut(self._redactor.field(name, storable(text)))
+
+    def _name(self, name: str) -> str:
+        """The same few come again and again."""
+        if (clean := self._names.get(name)) is None:
+            clean = self.text(name)
+            if len(self._names) < NAMES_KEPT and len(name) < 100:
+                self._names[name] = clean
+        return clean
 
     def _body(self, name: str, text: str) -> dict[str, Any]:
         whole = self._redactor.text(storable(text))
@@ -107,10 +117,20 @@ class Intake:
         if depth > MAX_DEPTH:
             raise UserError(f"an event that is nested more than {MAX_DEPTH} deep")
         if isinstance(value, dict):
-            return {self.text(key): self._scrub(key, item, depth + 1) for key, item in value.items()}
+            return {self._name(key): self._scrub(key, item, depth + 1) for key, item in value.items()}
         if isinstance(value, list):
             return [self._scrub(name, item, depth + 1) for item in value]
         return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _may_be_large(fields: dict[str, Any]) -> bool:
+    """A character takes 6 bytes at most, and all that is added to an event less than 1,000."""
+    size = 1000
+    for name, value in fields.items():
+        if isinstance(value, dict | list):
+            return True
+        size += 6 * (len(name) + (len(value) if isinstance(value, str) else 1000))
+    return size > MAX_EVENT_BYTES
 
 
 def _date(event: Event, now: datetime) -> None:

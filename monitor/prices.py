@@ -1,11 +1,26 @@
 """What the price list tells: the cost of a model request, and the model's context window."""
 
+from __future__ import annotations
+
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from stallwatch.monitor.events import Amount, Usage
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
+# Of each kind of token, the first of these that the model has.
+_RATES = (
+    ("input_mtok",),
+    ("cache_read_mtok", "input_mtok"),
+    ("cache_write_mtok", "input_mtok"),
+    ("cache_write_1h_mtok", "cache_write_mtok", "input_mtok"),
+    ("output_mtok",),
+)
 
 
 class Price(BaseModel, extra="forbid"):
@@ -30,26 +45,26 @@ def list_price(usage: Usage, overrides: dict[str, Price]) -> float | None:
         rates = (price.input, price.cache_read, price.cache_write, price.output)
         return sum(n * (price.input if rate is None else rate) for n, rate in zip(counts, rates, strict=True)) / 1e6
     known = _known_as(usage.model)
-    if known is None:
-        return None
-    import genai_prices
-
-    fresh, read, written, output = counts
-    tokens = genai_prices.Usage(
-        input_tokens=fresh + read + written,  # there, input includes the cached tokens
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-        cache_write_1h_tokens=min(usage.cache_write_1h or 0, written),
-        output_tokens=output,
-    )
-    when = datetime.fromtimestamp(usage.happened, UTC)  # prices change
-    priced = genai_prices.calc_price(tokens, known[0], provider_id=known[1], genai_request_timestamp=when)
-    return float(priced.total_price)
+    return None if known is None else _listed(known, usage, *counts)
 
 
 def list_window(usage: Usage) -> int | None:
     known = _known_as(usage.model) if usage.model and usage.context else None
-    return known[2] if known else None
+    return known.context_window if known else None
+
+
+def _listed(model: ModelInfo, usage: Usage, fresh: int, read: int, written: int, output: int) -> float:
+    """The library's `calc_price` gives the same, but takes as long as all else that is done with an event."""
+    from genai_prices.types import calc_unit_price
+
+    rates = vars(model.get_prices(datetime.fromtimestamp(usage.happened, UTC)))  # prices change
+    for_an_hour, prompt = min(usage.cache_write_1h or 0, written), fresh + read + written
+    total = calc_unit_price(rates.get("requests_kcount"), 1, prompt, 1000)
+    for count, kinds in zip((fresh, read, written - for_an_hour, for_an_hour, output), _RATES, strict=True):
+        if count:
+            rate = next((rate for kind in kinds if (rate := rates.get(kind)) is not None), None)
+            total += calc_unit_price(rate, count, prompt, 10**6)
+    return float(total)
 
 
 def _bare(model: str) -> str:
@@ -58,8 +73,7 @@ def _bare(model: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _known_as(model: str) -> tuple[str, str, int | None] | None:
-    """The model's name, its provider and its window."""
+def _known_as(model: str) -> ModelInfo | None:
     import genai_prices  # slow to import, and many logs need no price
 
     for provider in (None, "aws"):
@@ -67,5 +81,5 @@ def _known_as(model: str) -> tuple[str, str, int | None] | None:
             found = genai_prices.calc_price(genai_prices.Usage(input_tokens=1), _bare(model), provider_id=provider)
         except LookupError:
             continue
-        return _bare(model), found.provider.id, found.model.context_window
+        return found.model
     return None

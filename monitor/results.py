@@ -46,6 +46,7 @@ _NOTHING = re.compile(
     r'|\[\s*\]$|\{.{0,200}"(?:total(?:_count)?": ?0\b|(?:items|results|matches|hits)": ?\[\])',
     re.IGNORECASE,
 )
+_JOB_WORDS = ("stat", "phase", "no such", "exited", "finished", "ended", "unknown")
 _JOB_ALIVE = re.compile(r"(?i)\b(?:status|state|phase)\W{1,5}(?:running|pending|in.progress|queued|waiting|building)")
 _JOB_OVER = re.compile(
     r"\b(?:status|state)\W{1,4}(?:failed|completed|killed|exited|finished|done|error|cancel|succe)"
@@ -68,7 +69,7 @@ _NAMES = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Reading:
     status: Status | None = None
     digest: str | None = None
@@ -119,6 +120,9 @@ def read_result(result: Result | None, action: Action) -> Reading:
 
 def _job(text: str) -> Literal["alive", "over"] | None:
     """A pipeline lives while any of its jobs does."""
+    lower = text.lower()
+    if not any(word in lower for word in _JOB_WORDS):  # far quicker than the patterns
+        return None
     return "alive" if _JOB_ALIVE.search(text) else "over" if _JOB_OVER.search(text) else None
 
 

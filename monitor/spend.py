@@ -12,7 +12,8 @@ from stallwatch.monitor.text import digest
 
 MAX_MODELS = 32
 NANO = 10**9  # cost is summed in whole nano-dollars, so that the total does not depend on the order
-AMOUNTS = (*Tokens.model_fields, "cost")
+KINDS = tuple(Tokens.model_fields)
+AMOUNTS = (*KINDS, "cost")
 # Origins share no request ids, so their counts cannot be joined. The first of these that reports any is believed.
 _BEST_FIRST = ("log", "sdk", "otlp-logs", "otlp-traces", "hook", "monitor")
 
@@ -43,7 +44,7 @@ class Spend:
             return None
         if usage.origin != self.origin:
             self._start(usage.origin)
-        amounts = {name: count for name in Tokens.model_fields if (count := getattr(usage, name)) is not None}
+        amounts = {name: count for name in KINDS if (count := getattr(usage, name)) is not None}
         # A subscription states a cost of 0.
         if (cost := usage.cost_usd or usage.list_price_usd or usage.cost_usd) is not None:
             amounts["cost"] = min(round(cost * NANO), 2**53)
@@ -70,7 +71,11 @@ class Spend:
 
     def before(self, reply: str | None) -> Spent:
         request = self._replies.get(reply or "")
-        return spent_in(dict(self.totals - Counter(request.amounts)) if request else self.totals)
+        if request is None:
+            return spent_in(self.totals)
+        return spent_in(
+            {name: rest for name, n in self.totals.items() if (rest := n - request.amounts.get(name, 0)) > 0}
+        )
 
     @property
     def model(self) -> str | None:
@@ -85,7 +90,7 @@ class Spend:
         key = (
             digest(str(usage.reply), str(usage.time), str(usage.context)) if shared else digest(usage.session, usage.id)
         )
-        return Request(key, usage.origin, f"{datetime.fromtimestamp(usage.happened, UTC):%Y-%m-%d}", {})
+        return Request(key, usage.origin, datetime.fromtimestamp(usage.happened, UTC).date().isoformat(), {})
 
     def _start(self, origin: str) -> None:
         self.origin = origin
@@ -96,12 +101,12 @@ class Spend:
 
 
 def spent_in(amounts: dict[str, int]) -> Spent:
-    counts = [amounts[name] for name in Tokens.model_fields if name in amounts]
+    counts = [amounts[name] for name in KINDS if name in amounts]
     return sum(counts) if counts else None, cost_in(amounts)
 
 
 def tokens_in(amounts: dict[str, int]) -> Tokens:
-    return Tokens(**{name: amounts.get(name) for name in Tokens.model_fields})
+    return Tokens(**{name: amounts.get(name) for name in KINDS})
 
 
 def cost_in(amounts: dict[str, int]) -> float | None:

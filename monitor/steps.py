@@ -37,7 +37,7 @@ class Gain(IntEnum):
     """A call that failed now succeeds."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)  # a frozen one takes five times as long to make
 class Step:
     number: int
     batch: int

@@ -8,7 +8,8 @@ from stallwatch.client.redact import without_digests
 # What differs between two runs of one command. Other digits stay: counts and offsets are progress.
 # Every repeat is bounded, which keeps the search linear.
 _NOISE = re.compile(
-    r"""(?=[\d\x1b/pPrRtTiIhHcC]|[a-f][a-f\d]{7}-)(?:
+    r"""(?=[\d\x1b/a-fpPrRtTiIhHC])  # these two lines only spare most letters the rest
+    (?=[\d\x1b]|/[tv]|[iI][dD]|\b(?:[a-f][a-f\d]{7}-|(?i:pg?id|req|trace|host|corr)))(?:
         \x1b\[[\d;?]{0,20}[A-Za-z]                                                   # colours
       | \b[a-f\d]{8}(?:-[a-f\d]{4}){3}-[a-f\d]{12}\b                                 # UUIDs
       | \b(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?  # times
@@ -21,7 +22,7 @@ _NOISE = re.compile(
       | (?:(?<=[a-z])Id|(?<=[ _-])(?:id|ID))["':= ]{1,4}(?=\w{0,20}[a-f])(?=\w{0,20}\d)[a-f\d]{7,64}\b  # random ids
       | /(?:tmp|var/folders/\w{1,4}/\w{1,40}/T)/(?=tmp|[\w.-]{0,60}\d)[\w.-]{1,80}   # temporary paths
     )""",
-    re.VERBOSE,
+    re.VERBOSE | re.ASCII,
 )
 _TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]{0,20}[A-Za-z]")
 

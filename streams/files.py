@@ -5,10 +5,14 @@ import io
 import json
 import os
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
@@ -17,8 +21,12 @@ from stallwatch.monitor.readers.log import STDIN, LogReader, NotALog, Problem
 from stallwatch.streams.containers import container_of
 from stallwatch.streams.containers.base import Container
 from stallwatch.streams.manifest import Manifest
+from stallwatch.streams.parallel import cores, in_parallel
+
+Result = TypeVar("Result")
 
 CHUNK = 2**18
+BYTES_FOR_A_PROCESS = 2**23  # reading them takes about as long as starting one
 READ_ERRORS = (OSError, EOFError, zlib.error, UserError)
 
 
@@ -61,17 +69,24 @@ def events_of(items: Iterable[Event | Problem], report: Callable[[Problem], None
     return events
 
 
+class _File(NamedTuple):
+    path: Path
+    container: type[Container] | None
+    folder: Path | None
+    """In which it was found. None if the user named it."""
+
+
 class Logs:
     """The logs at the paths that a user gave. What is wrong with one is reported, and the others are still read."""
 
     def __init__(self, paths: Iterable[Path], intake: Intake, manifest: Manifest, say: Callable[[str], None]) -> None:
         self.files_reached = 0
         self._faults = 0
-        self._paths = paths
+        self._paths = list(paths)
         self._intake = intake
         self._manifest = manifest
         self._say = say
-        self._passed_over = 0
+        self._passed_over: Counter[Path | None] = Counter()
 
     @property
     def faulty(self) -> bool:
@@ -79,35 +94,67 @@ class Logs:
 
     def count_files(self) -> int:
         """What `files_reached` will come to."""
-        return sum(sum(1 for _ in files_below(path)) if _is_folder(path) else 1 for path in self._paths)
+        return len(self._files)
 
     def __iter__(self) -> Iterator[Iterator[list[Event]]]:
         """For each file, its events in batches, as they are read."""
-        for path in self._paths:
-            if not _is_folder(path):
-                self.files_reached += 1
-                yield self._read(path, container_of(path) if os.path.isfile(path) else None, named=True)
-                continue
-            self._passed_over = found = 0
-            containers = set()
-            for file in files_below(path, lambda error: self._report(unreadable(error.filename, error))):
-                found += 1
-                self.files_reached += 1
-                if (container := container_of(file)) not in containers:
-                    containers |= {container} - {None}
-                    yield self._read(file, container, named=False)
-            if found == self._passed_over:
-                self._report(Problem(str(path), None, "the folder holds no log in a known format"))
-            elif self._passed_over:
-                self._say(f"{path}: passed over {self._passed_over} of {found} files, which are no logs.")
-        if missing := self._manifest.missing():
-            self._say(missing)
+        return self._tallied(map(self._read, self._files))
 
     def batches(self) -> Iterator[list[Event]]:
         return (batch for file in self for batch in file if batch)
 
-    def _read(self, path: Path, container: tuple[type[Container], Path] | None, named: bool) -> Iterator[list[Event]]:
-        kind, path = container or (None, path)
+    def map(self, work: Callable[[Iterable[Event]], Result]) -> Iterator[Result]:
+        """What `work` makes of each file's events, in their order. It runs on all cores if there is much to read."""
+        on_disk = [file.path for file in self._files if file.container or _is_regular(file.path)]
+        processes = min(cores(), len(on_disk), sum(map(os.path.getsize, on_disk)) // BYTES_FOR_A_PROCESS)
+        if processes < 2 or len(on_disk) < len(self._files):  # another process cannot read our pipes
+            return (work(chain.from_iterable(batches)) for batches in self)
+        apart = partial(self._apart, self._intake, self._manifest, work)
+        return self._tallied(self._adopt(*done) for done in in_parallel(apart, self._files, processes))
+
+    @cached_property
+    def _files(self) -> list[_File]:
+        files: dict[_File, None] = {}  # all the files of a container are one log
+        for path in self._paths:
+            folder = path if _is_folder(path) else None
+            found = (
+                files_below(path, lambda error: self._report(unreadable(error.filename, error))) if folder else [path]
+            )
+            for file in found:
+                kind, place = (os.path.isfile(file) and container_of(file)) or (None, file)
+                files[_File(place, kind, folder)] = None
+        return list(files)
+
+    def _tallied(self, results: Iterable[Result]) -> Iterator[Result]:
+        for result in results:
+            self.files_reached += 1
+            yield result
+        found = Counter(file.folder for file in self._files)
+        for folder in filter(_is_folder, self._paths):
+            if found[folder] == (passed_over := self._passed_over[folder]):
+                self._report(Problem(str(folder), None, "the folder holds no log in a known format"))
+            elif passed_over:
+                self._say(f"{folder}: passed over {passed_over} of {found[folder]} files, which are no logs.")
+        if missing := self._manifest.missing():
+            self._say(missing)
+
+    @classmethod
+    def _apart(
+        cls, intake: Intake, manifest: Manifest, work: Callable[[Iterable[Event]], Result], file: _File
+    ) -> tuple[Result, list[str], int, Counter[Path | None]]:
+        said: list[str] = []
+        logs = cls([], intake, manifest, said.append)
+        return work(chain.from_iterable(logs._read(file))), said, logs._faults, logs._passed_over
+
+    def _adopt(self, result: Result, said: list[str], faults: int, passed_over: Counter[Path | None]) -> Result:
+        for message in said:
+            self._say(message)
+        self._faults += faults
+        self._passed_over += passed_over
+        return result
+
+    def _read(self, file: _File) -> Iterator[list[Event]]:
+        path, kind, folder = file
         source = source_name(path)
         reader = LogReader(source, self._intake)
         sessions: dict[str, Event] = {}
@@ -120,8 +167,8 @@ class Logs:
             if not sessions and faults == self._faults:
                 raise NotALog("it holds no session")
         except NotALog as error:
-            self._passed_over += 1
-            if named:
+            self._passed_over[folder] += 1
+            if folder is None:
                 self._report(Problem(source, None, str(error)))
         except READ_ERRORS as error:
             self._report(unreadable(source, error))
@@ -131,6 +178,10 @@ class Logs:
     def _report(self, problem: Problem) -> None:
         self._faults += not problem.harmless
         self._say(str(problem))
+
+
+def _is_regular(path: Path) -> bool:
+    return str(path) != "-" and not os.path.abspath(path).startswith("/dev/") and os.path.isfile(path)
 
 
 def _is_folder(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """What the risk of a defect, or of being stuck, is a function of. Stored calibrations depend on these constants."""
 
 import math
+from functools import lru_cache
 
 from stallwatch.monitor.calibration.model import Features
 
@@ -22,6 +23,7 @@ CUTS = {
 }
 
 
+@lru_cache(maxsize=256)
 def context_of(harness: str | None, model: str | None) -> Features:
     return {f"{kind}:{name[:100]}": 1.0 for kind, name in (("harness", harness), ("model", model)) if name}
 

@@ -25,8 +25,9 @@ class Logistic(BaseModel, frozen=True):
     """The number of the last of this store's lessons that it has learnt."""
 
     def risk(self, features: Features) -> float:
-        weights = self.weights
-        logit = sum(weights[name] * value for name, value in features.items() if name in weights)
+        weights, logit = self.weights, 0.0
+        for name, value in features.items():
+            logit += weights.get(name, 0.0) * value
         return 1 / (1 + math.exp(-max(-30.0, logit)))
 
 

@@ -42,7 +42,7 @@ class Write:
     new: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Action:
     operation: Operation
     targets: tuple[str, ...]

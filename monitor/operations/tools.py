@@ -4,7 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Callable
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from stallwatch.monitor.operations.action import Action, Effects, Operation, Read, Write
@@ -97,7 +97,7 @@ def _subject(given: _Arguments, effects: Effects) -> str:
 def _identity(name: str, given: _Arguments, effects: Effects) -> str:
     if effects.writes:
         where = f"{given.flag('replace_all replaceAll allow_multiple')} {given.line('insert_line line start_line')}"
-        return digest(where, *(part for write in effects.writes for part in astuple(write)))
+        return digest(where, *(part for w in effects.writes for part in (w.path, w.kind, w.old, w.new)))
     if effects.reads and all(read.first for read in effects.reads):
         return digest(repr(effects.reads))
     if effects.seen:

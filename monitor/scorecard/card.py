@@ -1,6 +1,7 @@
 """Feeds one session's detectors, and keeps what they measure."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection
+from functools import cache
 from typing import NamedTuple
 
 from stallwatch.monitor import events, integrity
@@ -22,7 +23,7 @@ class Fault(NamedTuple):
 class Scorecard:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
-        self._detectors = [kind(conversation) for kind in DETECTORS]
+        self._detectors = {kind.name: kind(conversation) for kind in DETECTORS}
         self.peaks: dict[str, float] = {}
         """The highest evidence of each observable defect."""
         self._findings: list[Finding] = []
@@ -30,7 +31,7 @@ class Scorecard:
 
     def observe(self, seen: Observation) -> None:
         self._conversation.step = seen.step.number
-        self._each(lambda detector: detector.observe(seen))
+        self._show("observe", seen)
         self._conversation.passed(seen.named)
 
     def hear(self, event: events.Event, behind: bool) -> None:
@@ -39,9 +40,9 @@ class Scorecard:
         is_prompt = isinstance(event, events.Message) and event.role == "user"
         if (closing := conversation.closing) and (is_prompt or isinstance(event, events.Wait | events.End)):
             conversation.closing = ""
-            self._each(lambda detector: detector.conclude(closing))
+            self._show("conclude", closing)
         conversation.hear(event, behind)
-        self._each(lambda detector: detector.hear(event))
+        self._show("hear", event)
 
     def take_news(self) -> tuple[list[Finding], list[Fault]]:
         news, self._findings, self._faults = (self._findings, self._faults), [], []
@@ -49,21 +50,28 @@ class Scorecard:
 
     def values(self, names: Collection[str]) -> dict[str, float]:
         """As they are now."""
-        return {d.name: d.value for d in self._detectors if d.name in names and d.value is not None}
+        return {d.name: d.value for d in self._detectors.values() if d.name in names and d.value is not None}
 
     def member(self, root: str, measures: Measures) -> Member:
-        shared = {name: value for detector in self._detectors for name, value in detector.for_family().items()}
+        shared = {name: value for d in self._detectors.values() for name, value in d.for_family().items()}
         return Member(root=root, measures=measures, **shared)
 
-    def _each(self, show: Callable[[Detector], Iterable[Finding]]) -> None:
-        for detector in self._detectors:
-            try:
-                self._findings += show(detector)
-            except Exception as error:  # noqa: BLE001 - one detector's fault must not cost the session its alerts
-                self._faults.append(Fault(detector.name, error))
-                self._detectors = [other for other in self._detectors if other is not detector]
-                self.peaks.pop(detector.name, None)
+    def _show(self, method: str, what: object) -> None:
+        for name, is_defect in _those_with(method):
+            if (detector := self._detectors.get(name)) is None:
                 continue
-            value = detector.value
-            if value is not None and value > self.peaks.get(detector.name, -1) and detector.name in DEFECTS:
-                self.peaks[detector.name] = value
+            try:
+                self._findings += getattr(detector, method)(what)
+            except Exception as error:  # noqa: BLE001 - one detector's fault must not cost the session its alerts
+                self._faults.append(Fault(name, error))
+                del self._detectors[name]
+                self.peaks.pop(name, None)
+                continue
+            if is_defect and (value := detector.value) is not None and value > self.peaks.get(name, -1):
+                self.peaks[name] = value
+
+
+@cache
+def _those_with(method: str) -> list[tuple[str, bool]]:
+    own = (kind for kind in DETECTORS if getattr(kind, method) is not getattr(Detector, method))
+    return [(kind.name, kind.name in DEFECTS) for kind in own]

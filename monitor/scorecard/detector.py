@@ -1,5 +1,6 @@
 """What a detector is, and what it is shown."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ WINDOW = 30  # steps over which evidence is kept
 _FEEDBACK = re.compile(r"(?i)\buser (?:said|provided|feedback)|following (?:reason|feedback)")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Observation:
     """A step with all its text. Detectors may keep the step, but not this."""
 
@@ -35,7 +36,7 @@ class Observation:
     def action(self) -> Action:
         return self.pair.action
 
-    @property
+    @cached_property
     def tokens(self) -> int:
         """Of the result."""
         return tokens_of((self.pair.result and self.pair.result.size) or len(self.pair.output))
@@ -63,6 +64,11 @@ class Observation:
     def files(self) -> set[int]:
         """The same of just its targets' names."""
         return words.rare(" ".join(path.rpartition("/")[2] for path in self.step.targets))
+
+    @cached_property
+    def places(self) -> set[str]:
+        """Its targets, and their folders."""
+        return {*self.step.targets, *map(posixpath.dirname, self.step.targets)}
 
     @cached_property
     def shown(self) -> set[int]:

@@ -1,6 +1,5 @@
 """Whether the agent draws on a result: a later call or message names its files, or rare words from it."""
 
-import posixpath
 from array import array
 from dataclasses import dataclass
 
@@ -27,9 +26,10 @@ class Trace:
         return cls(words.packed(fresh), words.packed(seen.shown - fresh), seen.step.targets[:TARGETS_KEPT])
 
     def is_used_by(self, later: Observation, said: set[int]) -> bool:
-        return (
-            not (later.named.isdisjoint(self.fresh) and said.isdisjoint(self.fresh))
-            or any(path in self.targets or posixpath.dirname(path) in self.targets for path in later.step.targets)
-            or not later.files.isdisjoint(self.familiar)
-            or len(later.named.intersection(self.familiar) | said.intersection(self.familiar)) > COINCIDENCE
+        told = later.named | said if said else later.named
+        return bool(
+            not later.places.isdisjoint(self.targets)
+            or words.shared(told, self.fresh)
+            or words.shared(later.files, self.familiar)
+            or (len(told) > COINCIDENCE and len(words.shared(told, self.familiar)) > COINCIDENCE)
         )

@@ -4,13 +4,15 @@ import re
 import string
 import zlib
 from array import array
+from bisect import bisect_right
 
 KEPT = 512  # of one result
 _PART_OF_WORD = (string.ascii_letters + string.digits + "_").encode()
 _SPACES = bytes(byte if byte in _PART_OF_WORD or byte > 127 else 32 for byte in range(256))
-_NAME = re.compile(rb"(?<!\S)(?:\S*?(?:[a-z\d][A-Z_]|[A-Z]_|_[a-zA-Z]|[A-Z]{2}[a-z]|[a-zA-Z]\d|\d{5})|\S{9})\S*+")
-_FILE = re.compile(rb"(?<![\w-])[\w-]{1,80}+\.[a-z]{1,4}\b(?!\()")
-LONGEST = 80
+_NAME = re.compile(rb"[a-z\d][A-Z_]|[A-Z]_|_[a-zA-Z]|[A-Z]{2}[a-z]|[a-zA-Z]\d|\d{5}")
+_SUFFIX = re.compile(rb"\.[a-z]{1,4}\b(?!\()")
+_STEM = _PART_OF_WORD + b"-"
+LONG, LONGEST = 9, 80
 
 
 def rare(text: str) -> set[int]:
@@ -20,13 +22,33 @@ def rare(text: str) -> set[int]:
     (True, 1)
     """
     data = text.encode(errors="replace")
-    distinct = b" ".join(word for word in set(data.translate(_SPACES).split()) if 3 < len(word) <= LONGEST)
-    return set(map(zlib.crc32, _NAME.findall(distinct) + _FILE.findall(data)))
+    names = [
+        word
+        for word in set(data.translate(_SPACES).split())
+        if 3 < (size := len(word)) <= LONGEST
+        and (size >= LONG or (not (word.isalpha() and word.islower()) and _NAME.search(word)))
+    ]
+    done = 0
+    for suffix in _SUFFIX.finditer(data):  # a pattern that begins with the stem would be tried at every letter
+        dot, end = suffix.span()
+        before = data[max(0, dot - LONGEST - 1) : dot]
+        stem = len(before) - len(before.rstrip(_STEM))
+        if 0 < stem <= LONGEST and dot - stem >= done:
+            names.append(data[dot - stem : end])
+            done = end
+    return set(map(zlib.crc32, names))
 
 
 def packed(words: set[int]) -> "array[int]":
     """For keeping. Of very many, a sample that does not depend on their order."""
     return array("I", sorted(words)[:KEPT])
+
+
+def shared(words: set[int], kept: "array[int]") -> set[int]:
+    """Those of the words that are among the packed ones."""
+    if len(words) * 8 > len(kept):
+        return words.intersection(kept)
+    return {word for word in words if kept[bisect_right(kept, word) - 1] == word}
 
 
 def joined(older: set[int], newer: set[int]) -> set[int]:

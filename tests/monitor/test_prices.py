@@ -1,7 +1,14 @@
-import pytest
+import random
+from contextlib import suppress
+from datetime import UTC, datetime
 
+import genai_prices
+import pytest
+from genai_prices.data_snapshot import get_snapshot
+
+from stallwatch.monitor.events import Usage
 from stallwatch.monitor.intake import Intake
-from stallwatch.monitor.prices import Price
+from stallwatch.monitor.prices import Price, list_price
 from tests.support.engine import NOW
 
 TOKENS = {"input": 1000, "cache_read": 10_000, "cache_write": 2000, "output": 100}
@@ -39,3 +46,22 @@ def test_a_stated_cost_wins_unless_it_is_zero_and_unpriced_models_are_named(agen
     agent.emit("usage", model="gpt-4o", input=10**6, cost_usd=1).emit("usage", model="gpt-4o", input=10**6, cost_usd=0)
     summary = agent.emit("usage", model="ours", input=5).session.summary()
     assert (summary.cost_usd, summary.unpriced_models) == (3.5, ["ours"])
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "openai", "google", "deepseek", "x-ai", "perplexity"])
+def test_each_listed_model_costs_what_the_library_works_out(provider):
+    chance, compared = random.Random(0), 0
+    for model in next(known for known in get_snapshot().providers if known.id == provider).models:
+        for largest in (1000, 400_000):
+            fresh, read, written, output = (chance.randint(1, largest) for _ in range(4))
+            when = datetime(2026, chance.randint(1, 12), 1, chance.randrange(24), tzinfo=UTC)
+            counts = {"input": fresh, "cache_read": read, "cache_write": written, "cache_write_1h": written // 2}
+            usage = Usage(v=1, id="1", session="s", type="usage", model=model.id, time=when, output=output, **counts)
+            if (ours := list_price(usage, {})) is not None:
+                cached = {f"{name}_tokens": count for name, count in counts.items() if name != "input"}
+                tokens = genai_prices.Usage(input_tokens=fresh + read + written, output_tokens=output, **cached)
+                with suppress(LookupError):
+                    theirs = genai_prices.calc_price(tokens, model.id, genai_request_timestamp=when)
+                    assert ours == pytest.approx(float(theirs.total_price)), model.id
+                    compared += 1
+    assert compared

@@ -51,6 +51,9 @@ _PRINTS_A_FILE = re.compile(
     r"(?:\.(?:read|read_text|toString)\(\))?(?:\[[\d:]+\])?\)[\s;]*(?:[\"']|EOF|PY)?\s*$"
 )
 _INTERPRETERS = (["python"], ["node"])
+_NAMES_A_TOOL = re.compile(
+    "|".join([" [tT][oO][oO][lL]", *(t if "_" in t else t.title() for tools in _TOOLS.values() for t in tools.split())])
+)
 _SHELL_ONLY = re.compile(
     r"(?i)\b(?:only use|use only|using only) (?:the )?(?:bash|shell)|\b(?:bash|shell)(?: commands| tool)?[ -]only"
 )
@@ -80,9 +83,8 @@ class WeakTool(Detector):
             for name in _jobs_of(event.name):
                 self._jobs[name].tool = self._jobs[name].tool or event.name
         elif isinstance(event, events.Rule) or (isinstance(event, events.Message) and event.role == "user"):
-            for name, job in self._jobs.items():
-                if _forbids(event.text, name):
-                    job.barred = "the tool is forbidden"
+            for name in _forbidden_jobs(event.text):
+                self._jobs[name].barred = "the tool is forbidden"
         return ()
 
     def observe(self, seen: Observation) -> Iterator[Finding]:
@@ -149,8 +151,13 @@ def _job_by_shell(seen: Observation) -> str | None:
     return None
 
 
-def _forbids(text: str, job: str) -> bool:
-    return bool(_SHELL_ONLY.search(text) or _ban_on(job).search(text))
+def _forbidden_jobs(text: str) -> list[str]:
+    lower = text.lower()
+    if "only" in lower and _SHELL_ONLY.search(text):
+        return list(_TOOLS)
+    # Few lines name a tool, and the pattern is slow.
+    lines = "\n".join(line for line in text.split("\n") if _NAMES_A_TOOL.search(line))
+    return [job for job in _TOOLS if _ban_on(job).search(lines)]
 
 
 @cache

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import time
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -78,12 +78,14 @@ def scan(
 
 
 def _score(logs: Logs, settings: Settings) -> list[Record]:
-    from stallwatch.batch.scan import Scan
+    from stallwatch.batch.scan import Scan, scanned
+    from stallwatch.streams.parallel import collect_rarely
 
-    scanning = Scan(settings.idle, settings.watching())
+    collect_rarely()
+    scanning = Scan(settings.idle)
     with progress(logs) as advance:
-        for batches in logs:
-            scanning.add(chain.from_iterable(batches), time.time())
+        for part in logs.map(partial(scanned, idle=settings.idle, now=time.time(), watching=settings.watching())):
+            scanning.join(part)
             advance()
     for fault in scanning.faults:
         say(fault)
