@@ -38,6 +38,13 @@ def json_fault(error: ValueError | RecursionError) -> str:
     return "JSON that is nested too deeply" if isinstance(error, RecursionError) else "JSON with an overlong number"
 
 
+def json_in(data: bytes) -> Any:
+    try:
+        return json.loads(data.decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError) as error:
+        raise UserError(json_fault(error)) from None
+
+
 class Intake:
     """Admitting an event a second time changes nothing, so each hop may do it again.
 
@@ -53,11 +60,7 @@ class Intake:
         self._names: dict[str, str] = {}
 
     def parse(self, line: bytes, now: datetime) -> Event:
-        try:
-            draft = json.loads(line.decode("utf-8-sig", "replace"))
-        except (ValueError, RecursionError) as error:
-            raise UserError(json_fault(error)) from None
-        return self.admit(draft, now)
+        return self.admit(json_in(line), now)
 
     def admit(self, draft: object, now: datetime) -> Event:
         """`now` is the latest that the event can have happened: its arrival, or its file's last change."""

@@ -1,7 +1,7 @@
 """A map that forgets, so that a session's state stays bounded."""
 
 from collections import OrderedDict
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -20,6 +20,9 @@ class Recent(OrderedDict[Key, Value]):
     def __init__(self, limit: int) -> None:
         super().__init__()
         self.limit = limit
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.limit,), None, None, iter(self.items())
 
     def swap(self, key: Key, value: Value) -> Value | None:
         """Puts the value, and returns the one that it replaces."""

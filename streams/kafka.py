@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -15,6 +15,9 @@ from stallwatch.monitor.events import Event, Signal
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.pipeline import Refusal
 
+# A worker spends as much on a record as on the event in it, so events that come together share one.
+EVENTS_IN_A_RECORD = 16
+CHARACTERS_IN_A_RECORD = 2**16
 TIMEOUT = 10  # seconds; by itself, an idempotent producer would wait out any outage
 
 
@@ -59,7 +62,7 @@ class Producer:
 
     async def send(self, batch: Sequence[Event]) -> list[Refusal]:
         """Returns once all in-sync replicas have the events. A session and its sub-agents share a partition."""
-        await self._produce(self._cluster.events, [(event.family, event.encode()) for event in batch])
+        await self._produce(self._cluster.events, list(_packed(batch)))
         return []
 
     async def announce(self, signals: Sequence[Signal]) -> None:
@@ -83,6 +86,19 @@ class Producer:
                 for outcome in await asyncio.shield(asyncio.gather(*sent, return_exceptions=True)):
                     if isinstance(outcome, Exception):
                         raise outcome
+
+
+def _packed(batch: Sequence[Event]) -> Iterator[tuple[str, str]]:
+    """Each family's events in their order: one alone as an object, and several as an array."""
+    by_family: dict[str, list[list[str]]] = {}
+    for event in batch:
+        records, text = by_family.setdefault(event.family, [[]]), event.encode()
+        last = records[-1]
+        if last and (len(last) == EVENTS_IN_A_RECORD or len(text) + sum(map(len, last)) > CHARACTERS_IN_A_RECORD):
+            records.append([])
+        records[-1].append(text)
+    for family, records in by_family.items():
+        yield from ((family, f"[{','.join(texts)}]" if texts[1:] else texts[0]) for texts in records)
 
 
 @asynccontextmanager

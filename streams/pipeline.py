@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from stallwatch.monitor.events import Event, Label, Signal
-from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Alert, Finding, SignalStatus, StepRisks
 from stallwatch.monitor.scorecard.card import Fault
 from stallwatch.monitor.session import Session
@@ -15,6 +14,7 @@ from stallwatch.monitor.spend import Request
 from stallwatch.monitor.steering.ladder import Occasion
 from stallwatch.monitor.watching import Watching
 from stallwatch.streams.budgets import SharedBudgets
+from stallwatch.streams.cache import SessionCache
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.journal import Journal, Writer
 from stallwatch.streams.metrics import Metrics
@@ -22,7 +22,6 @@ from stallwatch.streams.metrics import Metrics
 log = logging.getLogger(__name__)
 
 LIVE_WITHIN = 300  # seconds; what happened longer ago is recorded, but pages no one
-CACHED_SESSIONS = 10_000
 BATCH = 500
 
 
@@ -76,7 +75,7 @@ class Pipeline:
         self._idle = idle
         self._clock = clock
         self._lock = threading.Lock()
-        self._cache: Recent[str, _Open] = Recent(CACHED_SESSIONS)
+        self.cache = SessionCache()
         journal.calibrations.keep_shipped()
 
     def ingest(self, batch: Sequence[Event]) -> list[Refusal]:
@@ -96,7 +95,7 @@ class Pipeline:
     def forget(self) -> None:
         """Frees the sessions in memory. Each is rebuilt when it is next heard of."""
         with self._lock:
-            self._cache.clear()
+            self.cache.clear()
 
     def _isolating_faults(self, batch: Sequence[Event]) -> list[Refusal]:
         try:
@@ -125,8 +124,8 @@ class Pipeline:
                     opened[event.session] = self._open(writer, event.session, seqs[event.session])
                 _apply(opened[event.session], seq, event, now, place)
             pages = self._save(writer, list(opened.values()), now)
-        for id, state in opened.items():
-            self._cache.swap(id, _Open(state.session, state.seq))
+        for state in opened.values():
+            self.cache.keep(state.session, state.seq)
         self._metrics.stored.inc(len(new))
         self._metrics.duplicates.inc(len(batch) - len(new))
         self._budgets.note(event for _, event in new if event.happened > now - LIVE_WITHIN)
@@ -140,9 +139,8 @@ class Pipeline:
             self._metrics.control.count(state.session.id, state.signals)
 
     def _open(self, writer: Writer, id: str, seq: int) -> _Open:
-        cached = self._cache.pop(id, None)
-        if cached and cached.seq == seq:
-            return cached
+        if cached := self.cache.take(id, seq):
+            return _Open(cached, seq)
         watching, version = writer.beginning(id)
         settings = Watching.model_validate_json(watching) if seq else self._watching
         session = Session(id, settings, self._journal.calibrations.get(version))

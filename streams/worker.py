@@ -18,7 +18,7 @@ from faust.types import Message
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
-from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.intake import Intake, json_in
 from stallwatch.streams.kafka import Cluster, Producer
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import BATCH, Pipeline
@@ -118,9 +118,17 @@ class Worker:
             try:
                 if not message.value:
                     raise UserError("the record has no value")
-                admitted.append((message, self._intake.parse(message.value, produced)))
+                drafts = json_in(message.value)
             except UserError as error:
                 bad.append((message, str(error)))
+                continue
+            faults = []
+            for draft in drafts if isinstance(drafts, list) and drafts else [drafts]:
+                try:
+                    admitted.append((message, self._intake.admit(draft, produced)))
+                except UserError as error:
+                    faults.append((message, str(error)))
+            bad += faults[:1]  # the record goes to the dead letters once; its good events are stored all the same
         return admitted, bad
 
     def _dead_letter(self, message: Message, reason: str) -> dict[str, object]:
