@@ -148,7 +148,7 @@ def main():
         )
         print(f"Of {len(events):,} events, a worker handles {floor / cpu:.2f} times as many a CPU second as the floor.")
         print(
-            f"That is {len(events) / cpu:,.0f} a CPU second on this machine, and {len(events) / floor:,.0f} for the floor."
+            f"On this machine that is {len(events) / cpu:,.0f} against {len(events) / floor:,.0f}."
         )
         print(f"Two workers are {clock / clock_of_two:.2f} times as fast, for {cpu_of_two / cpu:.2f} times the CPU.")
         with Role(bench.cli, "watch", "--data", Path(folder, "store")) as watch:

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.speed_scan import STALLWATCH, compare, seconds
-from tests.support.product import Cli, Role
+from tests.support.product import Cli, Role, eventually
 
 PAYLOAD = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash", "tool_input": {"command": "ls"}}
 
@@ -30,7 +30,7 @@ def main():
             "`stallwatch --help`": f"{STALLWATCH} --help",
         }
         compare({name: through_a_shell(command) for name, command in contenders.items()}, rounds=40)
-        assert watch.record("s")["steps"], "the hook calls did not arrive"
+        eventually(lambda: watch.record("s")["steps"])  # or the hook did no work
 
 
 if __name__ == "__main__":
