@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from stallwatch.monitor.events import Event, Label, Signal
-from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Alert, Finding, SignalStatus, StepRisks
 from stallwatch.monitor.scorecard.card import Fault
 from stallwatch.monitor.session import Session, Update
@@ -16,6 +15,7 @@ from stallwatch.monitor.steering.ladder import Occasion
 from stallwatch.monitor.watching import Watching
 from stallwatch.streams import outline
 from stallwatch.streams.budgets import SharedBudgets
+from stallwatch.streams.cache import SessionCache
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.journal import Journal, Writer
 from stallwatch.streams.metrics import Metrics
@@ -24,7 +24,6 @@ from stallwatch.streams.spending import Meter
 log = logging.getLogger(__name__)
 
 LIVE_WITHIN = 300  # seconds; what happened longer ago is recorded, but pages no one
-CACHED_SESSIONS = 10_000
 BATCH = 500
 
 
@@ -80,7 +79,7 @@ class Pipeline:
         self._idle = idle
         self._clock = clock
         self._lock = threading.Lock()
-        self._cache: Recent[str, _Open] = Recent(CACHED_SESSIONS)
+        self.cache = SessionCache[tuple[Session, Meter]]()
         self._all_listed = False
         journal.calibrations.keep_shipped()
 
@@ -102,7 +101,7 @@ class Pipeline:
     def forget(self) -> None:
         """Frees the sessions in memory. Each is rebuilt when it is next heard of."""
         with self._lock:
-            self._cache.clear()
+            self.cache.clear()
 
     def _revisit(self, ids: list[str]) -> None:
         with self._lock, self._journal.writing() as writer:
@@ -141,7 +140,7 @@ class Pipeline:
             pages = self._save(writer, list(opened.values()), now)
         for id, state in opened.items():
             state.meter.report(self._metrics)
-            self._cache.swap(id, _Open(state.session, state.seq, state.meter))
+            self.cache.keep(id, state.seq, (state.session, state.meter))
         self._metrics.stored.inc(sum(event.origin != "monitor" for _, event in new))  # no sign that agents get through
         self._metrics.duplicates.inc(len(batch) - len(new))
         self._budgets.note(event for _, event in new if event.happened > now - LIVE_WITHIN)
@@ -155,9 +154,8 @@ class Pipeline:
             self._metrics.control.count(state.session.id, state.signals)
 
     def _open(self, writer: Writer, id: str, seq: int) -> _Open:
-        cached = self._cache.pop(id, None)
-        if cached and cached.seq == seq:
-            return cached
+        if cached := self.cache.take(id, seq):
+            return _Open(cached[0], seq, cached[1])
         watching, version = writer.beginning(id)
         settings = Watching.model_validate_json(watching) if seq else self._watching
         session = Session(id, settings, self._journal.calibrations.get(version))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import sys
+import time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +12,7 @@ import click
 
 from stallwatch.cli.common import all_findings, as_json, say, with_settings, write_line
 from stallwatch.cli.logs import manifest, open_logs, paths
-from stallwatch.cli.scan.progress import feed
+from stallwatch.cli.scan.progress import progress
 
 if TYPE_CHECKING:
     from stallwatch.monitor.record import Band, Record
@@ -76,10 +78,17 @@ def scan(
 
 
 def _score(logs: Logs, settings: Settings) -> list[Record]:
-    from stallwatch.batch.scan import Scan
+    from stallwatch.batch.scan import Scan, scanned
+    from stallwatch.streams.parallel import collect_rarely
 
-    scanning = Scan(settings.idle, settings.watching())
-    feed(scanning, logs)
+    collect_rarely()
+    scanning = Scan(settings.idle)
+    with progress(logs) as advance:
+        for part in logs.map(partial(scanned, idle=settings.idle, now=time.time(), watching=settings.watching())):
+            scanning.join(part)
+            advance()
+    for fault in scanning.faults:
+        say(fault)
     return scanning.records()
 
 
