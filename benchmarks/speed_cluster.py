@@ -147,9 +147,7 @@ def main():
             *(bench.working(turns, n) for n in (1, 2)),
         )
         print(f"Of {len(events):,} events, a worker handles {floor / cpu:.2f} times as many a CPU second as the floor.")
-        print(
-            f"On this machine that is {len(events) / cpu:,.0f} against {len(events) / floor:,.0f}."
-        )
+        print(f"On this machine that is {len(events) / cpu:,.0f} against {len(events) / floor:,.0f}.")
         print(f"Two workers are {clock / clock_of_two:.2f} times as fast, for {cpu_of_two / cpu:.2f} times the CPU.")
         with Role(bench.cli, "watch", "--data", Path(folder, "store")) as watch:
             rate = top_rate(watch, list(itertools.islice(endless, 1000))) / 2
