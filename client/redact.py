@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 IDS = ("id", "session", "parent", "root", "call_id", "reply", "child", "spawned_by")
 """Fields of an event that are never redacted: under two keys, one event sent twice would get two ids."""
+OWN_PREFIX = "swt_"  # of the tokens and keys that stallwatch makes
 
 _PLACEHOLDER = r"(\[secret:[0-9a-f]{12}\])"
 _RUNS = bytes(chr(c).isalnum() or chr(c) in "_-." for c in range(256))
@@ -37,6 +38,7 @@ _VENDORS = (
     ("AIza GOCSPX- ya29.", _WORD, r"[\w.-]{28}"),  # Google
     ("sk_live_ sk_test_ rk_live_ rk_test_ whsec_", "", r"[A-Za-z0-9]{20}"),  # Stripe
     ("hf_ npm_ gsk_ xai- pplx- r8_", _WORD, r"[A-Za-z0-9]{34}"),  # Hugging Face, npm, Groq, xAI, Perplexity, Replicate
+    (f"{OWN_PREFIX} agent-", "", r"[0-9a-f]{48}"),  # our own
     ("pypi-AgE", "", r"[\w-]{50}"),  # PyPI
     ("SG.", "", r"[\w-]{22}\.[\w-]{43}"),  # SendGrid
     ("dop_v1_ doo_v1_ shpat_ shpss_ dapi", "", r"[0-9a-f]{32}"),  # DigitalOcean, Shopify, Databricks

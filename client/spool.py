@@ -26,7 +26,7 @@ MAX_ENTRY_BYTES = 4 * 2**20  # more could not be redacted within a hook's deadli
 BACKLOG_SHARE = 0.3  # of a delivery's time, after which no further old entry is begun
 
 _BAD_BODY = (400, 413, 415, 422)
-_NOT_NOW = (401, 408, 429, 502, 503, 504)
+_NOT_NOW = (401, 403, 408, 429, 502, 503, 504)
 _HOOK_IDS = ("session_id", "tool_use_id")  # never redacted, or what waited here would not join what was sent at once
 
 

@@ -7,6 +7,10 @@ class UserError(Exception):
     """Bad input or a bad set-up."""
 
 
+class TooLarge(UserError):
+    """A request is past a limit, and would be taken in parts."""
+
+
 def first_cause(error: ValidationError) -> str:
     """Names the first field at fault. Its value is left out, since it may be a secret."""
     fault = error.errors(include_url=False, include_input=False)[0]

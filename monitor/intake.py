@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from stallwatch.client.redact import IDS, Redactor
-from stallwatch.monitor.errors import UserError, first_cause
+from stallwatch.monitor.bounds import MAX_VALUES, TooManyValues, loads
+from stallwatch.monitor.errors import TooLarge, UserError, first_cause
 from stallwatch.monitor.events import EVENT, Event, Usage, in_utc
 from stallwatch.monitor.prices import Price, list_price, list_window
 from stallwatch.monitor.text import digest, without_noise
@@ -35,14 +36,16 @@ def storable(text: str) -> str:
 def json_fault(error: ValueError | RecursionError) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"not valid JSON ({error.msg.removesuffix(' at').removesuffix(' starting')} at column {error.colno})"
+    if isinstance(error, TooManyValues):
+        return f"JSON with more than {MAX_VALUES:,} values"
     return "JSON that is nested too deeply" if isinstance(error, RecursionError) else "JSON with an overlong number"
 
 
 def json_in(data: bytes) -> Any:
     try:
-        return json.loads(data.decode("utf-8-sig", "replace"))
+        return loads(data.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError) as error:
-        raise UserError(json_fault(error)) from None
+        raise (TooLarge if isinstance(error, TooManyValues) else UserError)(json_fault(error)) from None
 
 
 class Intake:

@@ -15,6 +15,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, Validation
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from stallwatch.batch.jobs import JobSettings
+from stallwatch.client.redact import OWN_PREFIX
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.prices import Price
@@ -69,6 +70,8 @@ class Settings(BaseSettings, Watching, JobSettings):
     token: Annotated[str, AfterValidator(_check_token)] | None = None
     redaction_key: str | None = None
     idle: float = Field(default=1800, gt=0, allow_inf_nan=False)
+    max_rate: float = Field(default=10_000, gt=0, allow_inf_nan=False)
+    max_sessions: int = Field(default=100_000, ge=1)
     to: str | None = None
     kafka: Annotated[str, AfterValidator(check_brokers)] | None = None
     topic_prefix: str = Field(default="", pattern=r"^[a-zA-Z0-9._-]{0,200}$")
@@ -139,7 +142,7 @@ def own_secret(file: Path) -> str:
     if not file.exists():
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft, suppress(FileExistsError):
-            print(secrets.token_hex(24), file=draft, flush=True)
+            print(OWN_PREFIX + secrets.token_hex(24), file=draft, flush=True)
             os.link(draft.name, file)  # of two processes that start together, one wins and both read the same
     if secret := file.read_text(encoding="utf-8-sig").strip():
         return secret

@@ -1,10 +1,10 @@
 """Connections to SQLite and PostgreSQL, and all that differs between the two."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Table, create_engine, exc, inspect, make_url, text
+from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from stallwatch.monitor.errors import UserError
@@ -30,6 +30,8 @@ class Database:
             pool_pre_ping=not self._sqlite,
             connect_args={"timeout": 30, "isolation_level": None} if self._sqlite else {"connect_timeout": 5},
         )
+        if self._sqlite:  # whether deleted text stays in the file otherwise depends on how SQLite was built
+            event.listen(self._engine, "connect", lambda connection, _: connection.execute("PRAGMA secure_delete = ON"))
         self._migrate()
 
     @contextmanager
@@ -45,6 +47,12 @@ class Database:
         except (exc.DBAPIError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rpartition("failed: ")[2]
             raise Unavailable(f"The database {self.name} cannot be used: {' '.join(cause.split())}.") from error
+
+    def overwrite_deleted(self) -> None:
+        """SQLite keeps old pages in its log. PostgreSQL frees what was deleted when it next vacuums."""
+        if self._sqlite:
+            with suppress(exc.DBAPIError), self._engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         return sqlite.insert(table) if self._sqlite else postgresql.insert(table)

@@ -27,6 +27,8 @@ Result = TypeVar("Result")
 
 CHUNK = 2**18
 BYTES_FOR_A_PROCESS = 2**23  # reading them takes about as long as starting one
+MAX_PACKING = 200
+ALWAYS_UNPACKED = 2**23
 READ_ERRORS = (OSError, EOFError, zlib.error, UserError)
 
 
@@ -42,10 +44,40 @@ def files_below(folder: Path, on_error: Callable[[OSError], None] | None = None)
         yield from filter(os.path.isfile, (Path(parent, name) for name in sorted(names)))
 
 
+class _Unpacking(gzip.GzipFile):
+    """A file of a few megabytes can unpack to gigabytes, and take hours to read."""
+
+    def __init__(self, packed: io.BufferedIOBase) -> None:
+        self._packed = _Counted(packed)
+        super().__init__(fileobj=self._packed, mode="rb")
+
+    def read1(self, size: int = -1) -> bytes:
+        chunk = super().read1(size)
+        if self.tell() > max(ALWAYS_UNPACKED, MAX_PACKING * self._packed.count):
+            raise UserError(f"it unpacks to more than {MAX_PACKING} times its size; if it is a log, unpack it first")
+        return chunk
+
+
+class _Counted(io.BufferedIOBase):
+    """A pipe cannot tell how much was read from it."""
+
+    def __init__(self, file: io.BufferedIOBase) -> None:
+        self._file = file
+        self.count = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        self.count += len(chunk := self._file.read(size))
+        return chunk
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self.count = self._file.seek(offset, whence)
+        return self.count
+
+
 @contextmanager
 def open_log(path: Path) -> Iterator[io.BufferedIOBase]:
     with open(0, "rb", closefd=False) if str(path) == "-" else open(path, "rb") as file:
-        yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        yield _Unpacking(file) if file.peek(2).startswith(b"\x1f\x8b") else file
 
 
 def source_name(path: Path) -> str:

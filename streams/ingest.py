@@ -3,35 +3,40 @@
 import asyncio
 import gzip
 import io
-import json
 import uuid
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Path, Request, Response
 from fastapi.responses import JSONResponse
 
 from stallwatch.client.transport import WAIT
-from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.bounds import MAX_RECORDS, MAX_VALUES, TooManyValues, check_values
+from stallwatch.monitor.errors import TooLarge, UserError
 from stallwatch.monitor.events import Call, Event
 from stallwatch.monitor.hooks import HOOKS, hook_events
-from stallwatch.monitor.intake import Intake, json_fault
+from stallwatch.monitor.intake import Intake, json_in
 from stallwatch.monitor.steering.replies import DIALECTS, SDK, hook_name
 from stallwatch.streams.delivery import Delivery, Patience
 from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.openapi import takes
 from stallwatch.streams.pipeline import Sink
+from stallwatch.streams.quotas import Quotas
 
 Raw = TypeVar("Raw")
 
 MAX_BODY = 64 * 2**20
+BODY_WITHIN = 120  # seconds
 MAX_LISTED_FAULTS = 100
 PROTOBUF = "application/x-protobuf"
+OTLP_PATHS = ("/v1/logs", "/v1/traces", "/v1/metrics")
+_OTLP: dict[str, Any] = {"tags": ["OTLP"], "openapi_extra": takes("OtlpRequest")}
 _NOT_FOR_AGENTS = ("label", "signal", "receipt", "notice")
 
 
-def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delivery) -> APIRouter:
+def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delivery, quotas: Quotas) -> APIRouter:
     routes = APIRouter()
 
     def parse_an_agents(line: bytes, now: datetime) -> Event:
@@ -43,25 +48,26 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delive
         return event
 
     async def take(
-        items: Iterable[tuple[int, Raw]], admit: Callable[[Raw, datetime], Event]
+        request: Request, items: Iterable[tuple[int, Raw]], admit: Callable[[Raw, datetime], Event]
     ) -> tuple[list[Event], dict[int, str]]:
         """Stores the good ones. Returns them, and what is wrong with the others by their numbers."""
         events, faults = await asyncio.to_thread(_admit_all, items, admit)
+        quotas.rates.charge(request.state.holder.name, len(events) + len(faults))
+        await quotas.sessions.check(list(events.values()))
         refusals = {id(refusal.event): refusal.reason for refusal in await sink(list(events.values()))}
         faults |= {number: refusals[id(event)] for number, event in events.items() if id(event) in refusals}
         metrics.accepted.inc(len(events) - len(refusals))
         metrics.rejected.inc(len(faults))
         return [event for event in events.values() if id(event) not in refusals], faults
 
-    @routes.get("/ping")
-    async def ping() -> dict[str, str]:
-        return {}
-
-    @routes.post("/events")
+    @routes.post("/events", openapi_extra=takes("Event", "application/x-ndjson"))
     async def post_events(request: Request) -> Response:
-        lines = enumerate(map(bytes.rstrip, io.BytesIO(await body(request))), 1)
-        parse = parse_an_agents if request.state.is_agent else intake.parse
-        stored, faults = await take(((number, line) for number, line in lines if line), parse)
+        if (content := await body(request)).count(b"\n") > MAX_RECORDS:
+            raise TooLarge(f"The body has more than {MAX_RECORDS:,} lines; send it in parts.")
+        await asyncio.to_thread(_check_values, content)
+        lines = enumerate(map(bytes.rstrip, io.BytesIO(content)), 1)
+        parse = intake.parse if request.state.holder.may("admin") else parse_an_agents
+        stored, faults = await take(request, ((number, line) for number, line in lines if line), parse)
         accepted = len(stored)
         if not faults:
             return JSONResponse({"accepted": accepted})
@@ -69,13 +75,15 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delive
         detail = f"Rejected {len(faults)} and accepted {accepted}; line {min(faults)}: {faults[min(faults)]}."
         return JSONResponse({"detail": detail, "accepted": accepted, "rejected": rejected}, 422)
 
-    @routes.post("/hooks/{harness}")
-    async def post_hook(harness: str, request: Request) -> dict[str, Any]:
+    @routes.post("/hooks/{harness}", openapi_extra=takes("HookPayload"))
+    async def post_hook(
+        harness: Annotated[str, Path(json_schema_extra={"enum": [*HOOKS]})], request: Request
+    ) -> dict[str, Any]:
         if harness not in HOOKS:
             raise HTTPException(404, f"Hooks are known for {', '.join(HOOKS)}.")
         patience, payload = Patience.of(request.headers), await json_body(request)
         drafts = hook_events(harness, payload, datetime.now(UTC), uuid.uuid4().hex)
-        stored, faults = await take(enumerate(drafts), intake.admit)
+        stored, faults = await take(request, enumerate(drafts), intake.admit)
         if faults:
             raise UserError(f"The {harness} hook payload is wrong: {faults[min(faults)]}.")
         dialect = DIALECTS[harness]
@@ -85,14 +93,14 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delive
         calls = [event for event in stored if isinstance(event, Call) and "deny" in accepted]
         return dialect.reply(payload, await delivery.orders((calls or stored)[0], accepted, patience))
 
-    @routes.post("/signals")
+    @routes.post("/signals", openapi_extra=takes("Event"))
     async def fetch_signals(request: Request) -> dict[str, Any]:
         """The body is the call that is about to be made, or else any event of the session. It is not stored."""
         patience = Patience.of(request.headers)
         try:
             asker = await asyncio.to_thread(intake.parse, await body(request), datetime.now(UTC))
         except UserError as error:
-            raise UserError(f"The body is {error}.") from None
+            raise type(error)(f"The body is {error}.") from None
         accepted = SDK.moments["before" if isinstance(asker, Call) else "between"]
         return SDK.reply({}, await delivery.orders(asker, accepted, patience))
 
@@ -100,28 +108,36 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delive
         from stallwatch.monitor.otlp import otlp_events
         from stallwatch.streams.otlp_reply import otlp_reply
 
-        protobuf = request.headers.get("content-type", "").startswith(PROTOBUF)
+        protobuf = is_protobuf(request)
         drafts, unusable = await asyncio.to_thread(otlp_events, signal, await body(request), protobuf)
-        _, faults = await take(enumerate(drafts), intake.admit)
+        _, faults = await take(request, enumerate(drafts), intake.admit)
         metrics.rejected.inc(len(unusable))
-        reply = otlp_reply(signal, [*unusable, *faults.values()], protobuf)
-        return Response(reply, media_type=PROTOBUF if protobuf else "application/json")
+        return otlp_response(otlp_reply(signal, [*unusable, *faults.values()], protobuf), request)
 
-    @routes.post("/logs")
+    @routes.post("/logs", **_OTLP)
     async def post_logs(request: Request) -> Response:
         return await post_otlp("logs", request)
 
-    @routes.post("/traces")
+    @routes.post("/traces", **_OTLP)
     async def post_traces(request: Request) -> Response:
         return await post_otlp("traces", request)
 
-    @routes.post("/metrics")
+    @routes.post("/metrics", **_OTLP)
     async def drop_metrics(request: Request) -> Response:
         """Exporters send these too, and would complain of a 404. They tell nothing that logs and traces do not."""
-        protobuf = request.headers.get("content-type", "").startswith(PROTOBUF)
-        return Response(b"" if protobuf else b"{}", media_type=PROTOBUF if protobuf else "application/json")
+        return otlp_response(b"" if is_protobuf(request) else b"{}", request)
 
     return routes
+
+
+def is_protobuf(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith(PROTOBUF)
+
+
+def otlp_response(
+    content: bytes, request: Request, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(content, status, headers, PROTOBUF if is_protobuf(request) else "application/json")
 
 
 async def body(request: Request) -> bytes:
@@ -132,10 +148,14 @@ async def body(request: Request) -> bytes:
     if int(request.headers.get("content-length", 0)) > MAX_BODY:
         raise too_large
     received = bytearray()
-    async for chunk in request.stream():
-        received += chunk
-        if len(received) > MAX_BODY:
-            raise too_large
+    try:
+        async with asyncio.timeout(BODY_WITHIN):
+            async for chunk in request.stream():
+                received += chunk
+                if len(received) > MAX_BODY:
+                    raise too_large
+    except TimeoutError:
+        raise HTTPException(408, f"The body did not arrive within {BODY_WITHIN} seconds.") from None
     if encoding == "identity":
         return bytes(received)
     try:
@@ -148,14 +168,22 @@ async def body(request: Request) -> bytes:
 
 
 async def json_body(request: Request) -> dict[str, Any]:
-    text = (await body(request)).decode("utf-8-sig", "replace")
+    content = await body(request)
     try:
-        value = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"The body is {json_fault(error)}.") from None
+        value = json_in(content) if len(content) < 2**16 else await asyncio.to_thread(json_in, content)
+    except UserError as error:
+        raise type(error)(f"The body is {error}.") from None
     if not isinstance(value, dict):
         raise UserError("The body is not a JSON object.")
     return value
+
+
+def _check_values(lines: bytes) -> None:
+    """Of all lines together, since their events are in memory together."""
+    try:
+        check_values(lines.decode("latin-1"))
+    except TooManyValues:
+        raise TooLarge(f"The body has more than {MAX_VALUES:,} values; send it in parts.") from None
 
 
 def _admit_all(

@@ -46,7 +46,7 @@ class Metrics:
         # increase() overlooks a series that begins at 1.
         phases = ("working", "stuck")
         known = {self.alerts: get_args(AlertKind), self.usd: phases, self.tokens: phases}
-        for counter, values in (known | {self.refused: (400, 401, 403, 413, 503)}).items():
+        for counter, values in (known | {self.refused: (400, 401, 403, 413, 429, 503)}).items():
             for value in values:
                 counter.labels(value)
 

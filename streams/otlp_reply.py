@@ -6,6 +6,7 @@ from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from stallwatch.monitor.intake import storable
 
@@ -20,4 +21,13 @@ def otlp_reply(signal: Literal["logs", "traces"], faults: list[str], protobuf: b
     else:
         spans = traces.ExportTracePartialSuccess(rejected_spans=len(faults), error_message=cause)
         reply = traces.ExportTraceServiceResponse(partial_success=spans if faults else None)
+    return _encoded(reply, protobuf)
+
+
+def otlp_refusal(cause: str, protobuf: bool) -> bytes:
+    """OTLP asks for a google.rpc.Status. A span's has its `message` under the same number, and needs no package."""
+    return _encoded(Status(message=storable(cause)), protobuf)
+
+
+def _encoded(reply: Message, protobuf: bool) -> bytes:
     return bytes(reply.SerializeToString() if protobuf else MessageToJson(reply).encode())

@@ -33,7 +33,7 @@ class FilePosition:
             if not self._has_only_grown(file):
                 self._rewind()
             file.seek(self._offset)
-            while chunk := file.read(CHUNK):
+            while chunk := file.read1(CHUNK):
                 self._offset += len(chunk)
                 self._last_bytes = (self._last_bytes + chunk)[-OVERLAP:]
                 yield list(self.reader.feed(chunk, last_written(self._path)))

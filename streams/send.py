@@ -14,7 +14,7 @@ from stallwatch.monitor.events import Event
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.pipeline import Refusal
 
-MAX_REQUEST = 4 * 2**20
+MAX_REQUEST = 2**20  # with one more event, still within a gateway's limits on lines and values
 PATIENCE = 30  # seconds for which a gateway that was reached may be busy or away
 
 
@@ -39,15 +39,15 @@ class Gateway:
         """Posts to a route that answers with the last of the fields."""
         await self.ask(path, fields, expected=[*fields][-1])
 
-    async def ask(self, path: str, fields: dict[str, object], expected: str) -> dict[str, Any]:
+    async def ask(self, path: str, fields: dict[str, object], expected: str, method: str = "POST") -> dict[str, Any]:
         """Gives the answer, which must have the `expected` field."""
-        return await self._post(quote(path, errors="replace"), json.dumps(fields).encode(), expected)
+        return await self._post(quote(path, errors="replace"), json.dumps(fields).encode(), expected, method)
 
     async def aclose(self) -> None:
         await self._client.aclose()
 
-    async def _post(self, path: str, body: bytes, expected: str) -> dict[str, Any]:
-        response = await self._patiently(path, body)
+    async def _post(self, path: str, body: bytes, expected: str, method: str = "POST") -> dict[str, Any]:
+        response = await self._patiently(method, path, body)
         try:
             answer = dict(response.json())
         except (ValueError, TypeError):
@@ -60,12 +60,12 @@ class Gateway:
         error = Unavailable if _is_passing(response) else UserError
         raise error(f"{self._url} answered {response.status_code}: {cause}")
 
-    async def _patiently(self, path: str, body: bytes) -> httpx.Response:
+    async def _patiently(self, method: str, path: str, body: bytes) -> httpx.Response:
         """Sending again is safe, since events have ids."""
         give_up = time.monotonic() + PATIENCE
         while True:
             try:
-                response = await self._client.post(path, content=body)
+                response = await self._client.request(method, path, content=body)
                 self._reached = True
                 if not _is_passing(response) or time.monotonic() > give_up:
                     return response

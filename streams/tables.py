@@ -6,7 +6,7 @@ Whatever belongs to a session names it in a column `session`, by which retention
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
 
-REVISION = "7"
+REVISION = "8"
 
 metadata = MetaData()
 
@@ -250,4 +250,15 @@ attributions = Table(
     Column("session", Text, primary_key=True),
     Column("finished", Double, nullable=False),
     Column("body", Text, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("agent_digest", Text),  # of the token that `connect` derives from it, if it may send
+    Column("scopes", Text, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("expires", Double),
 )

@@ -12,7 +12,7 @@ from stallwatch.streams.pipeline import Sink
 
 
 def add_console(app: FastAPI, token: str, intake: Intake, sink: Sink, journal: Journal, lag: float) -> None:
-    access = Access(token)
+    access = Access(token, journal.database)
     routes = APIRouter(route_class=access.guarded_route())
     add_pages(routes, journal)
     add_actions(routes, intake, sink, journal, Control(intake, sink, journal, lag))

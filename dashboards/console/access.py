@@ -17,21 +17,23 @@ from stallwatch.dashboards.console.rendering import HEADERS, here, page
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.intake import storable
 from stallwatch.streams.control import NoSuchSession, Uncontrollable
-from stallwatch.streams.database import Unavailable
-from stallwatch.streams.gateway import check_token
-from stallwatch.streams.tokens import AGENT_PREFIX, matches
+from stallwatch.streams.database import Database, Unavailable
+from stallwatch.streams.gateway import WRONG_TOKEN, check_scope, holder_of
+from stallwatch.streams.tokens import AGENT_PREFIX, Holder, Scope, Tokens, matches
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 LOGIN_LASTS = 30 * 86400  # seconds
 MAX_FORM = 64 * 2**10
 _STATUSES: dict[type, int] = {NoSuchSession: 404, Uncontrollable: 409, Unavailable: 503}
+_POSTING_NEEDS: dict[str, Scope] = {"/label": "label", "/control": "control", "/logout": "read"}
 _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 
 
 class Access:
-    def __init__(self, token: str) -> None:
+    def __init__(self, token: str, database: Database) -> None:
         self._token = token
+        self._tokens = Tokens(token, database)
         # Cookies ignore ports, so two monitors on one host need different names.
         self._cookie = f"stallwatch-{self._signed('name')[:6]}"
 
@@ -47,7 +49,7 @@ class Access:
     def add_login(self, routes: APIRouter) -> None:
         @routes.post("/login")
         async def log_in(request: Request, back: str = "/") -> Response:
-            return self._log_in(request, (await form(request)).get("token", ""), back)
+            return await self._log_in(request, (await form(request)).get("token", ""), back)
 
         @routes.get("/login")
         async def logged_in(back: str = "/") -> Response:
@@ -62,7 +64,7 @@ class Access:
     def _guard(self, handler: Handler) -> Handler:
         async def guarded(request: Request) -> Response:
             try:
-                response = self._turn_away(request) or await handler(request)
+                response = await self._turn_away(request) or await handler(request)
             except (HTTPException, UserError, RequestValidationError, ClientDisconnect) as error:
                 status, cause = _explained(error)
                 response = page(request, "error.html", status, cause=cause)
@@ -72,34 +74,46 @@ class Access:
 
         return guarded
 
-    def _turn_away(self, request: Request) -> Response | None:
+    async def _turn_away(self, request: Request) -> Response | None:
         posts = request.method == "POST"
         if posts and _is_foreign(request):
             raise HTTPException(403, "The form came from another site, so nothing was done.")
         if posts and request.scope["route"].path == "/login":
             return None
         if not posts and "token" in request.query_params:
-            return self._log_in(request, request.query_params["token"], here(request, token=None))
-        expiry, _, signature = request.cookies.get(self._cookie, "").partition(".")
-        if matches(signature, self._signed(expiry)) and int(expiry) > time.time():
-            return None
+            return await self._log_in(request, request.query_params["token"], here(request, token=None))
         back = request.query_params.get("back", "/") if posts else here(request)
         try:
-            check_token(self._token, request.headers.get("authorization", ""))
+            holder = await self._logged_in(request) or await holder_of(
+                self._tokens, request.headers.get("authorization", "")
+            )
+            check_scope(holder, "read")
         except HTTPException as refusal:
             return _login_form(request, back, status=refusal.status_code)
+        if posts:
+            check_scope(holder, _POSTING_NEEDS.get(request.scope["route"].path, "admin"))
+        request.state.holder = holder
         return None
 
-    def _log_in(self, request: Request, given: str, back: str) -> Response:
-        given = given.strip()
-        if not matches(given, self._token):
-            fault = "An agent's token cannot log in." if given.startswith(AGENT_PREFIX) else "The token is wrong."
-            return _login_form(request, back, fault)
-        expiry = str(int(time.time()) + LOGIN_LASTS)
+    async def _logged_in(self, request: Request) -> Holder | None:
+        """The cookie names its token, so a login ends when that does."""
+        login, _, signature = request.cookies.get(self._cookie, "").rpartition(".")
+        expiry, _, digest = login.partition("-")
+        if not matches(signature, self._signed(login)) or int(expiry) <= time.time():
+            return None
+        return await (self._tokens.by_digest(digest) if digest else self._tokens.holder(self._token))
+
+    async def _log_in(self, request: Request, given: str, back: str) -> Response:
+        holder = await self._tokens.holder(given := given.strip())
+        if given.startswith(AGENT_PREFIX) and not (holder and holder.may("read")):
+            return _login_form(request, back, "An agent's token cannot log in.")
+        if not holder or not holder.may("read"):
+            return _login_form(request, back, "Only a token with the scope read can log in." if holder else WRONG_TOKEN)
+        login = f"{int(time.time()) + LOGIN_LASTS}-{holder.digest}".rstrip("-")
         response = go_back(back)
         # Lax, so that a link in a chat or a pager opens logged in. Forms are guarded by their origin.
         secure = request.url.scheme == "https" or request.headers.get("x-forwarded-proto") == "https"
-        value = f"{expiry}.{self._signed(expiry)}"
+        value = f"{login}.{self._signed(login)}"
         response.set_cookie(self._cookie, value, LOGIN_LASTS, httponly=True, samesite="lax", secure=secure)
         return response
 

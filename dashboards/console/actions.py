@@ -35,5 +35,6 @@ def add_actions(routes: APIRouter, intake: Intake, sink: Sink, journal: Journal,
     async def steer(request: Request, session: str, back: str = "/") -> Response:
         fields = await form(request)
         text = fields.get("text", "").replace("\r\n", "\n") or None
-        await control.send(session, Command.of({"action": fields.get("action"), "text": text, "by": "console"}))
+        by = request.state.holder.name or "console"
+        await control.send(session, Command.of({"action": fields.get("action"), "text": text, "by": by}))
         return go_back(back)

@@ -1,10 +1,10 @@
 """Values that every dialect has, and writes in more than one way."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
 from stallwatch.client.usage import exclusive_tokens
+from stallwatch.monitor.bounds import loads
 from stallwatch.monitor.events import UNTOLD
 from stallwatch.monitor.otlp.wire import Record
 from stallwatch.monitor.readers.base import Json, first
@@ -25,7 +25,7 @@ def structured(value: Any, otherwise: Any = None) -> Any:
     ({'a': 1}, ['b'], {})
     """
     try:
-        value = json.loads(value) if isinstance(value, str) else value
+        value = loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
         return otherwise
     return otherwise if value is None else value

@@ -1,27 +1,31 @@
 """Reads an OTLP request, protobuf or JSON, as one flat list of records."""
 
 import base64
-import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from google.protobuf.descriptor import Descriptor
 from google.protobuf.json_format import ParseDict, ParseError
 from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
 
-from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.bounds import MAX_RECORDS, MAX_VALUES, TooManyValues, loads
+from stallwatch.monitor.errors import TooLarge, UserError
 from stallwatch.monitor.intake import storable
 from stallwatch.monitor.readers.base import Json
 from stallwatch.monitor.text import digest
 
 Signal = Literal["logs", "traces"]
 MAX_ANCESTORS = 64
+MAX_SHARED = 64 * 2**20
+LONGEST_NAME = 4096  # bytes; a span's ids and names are copied for each span below it
 _ID_FIELDS = ("traceId", "spanId", "parentSpanId")
+_SIGNALS = {"resourceLogs", "resourceSpans", "resourceMetrics"}
 _HEX_ID = re.compile("(?:[0-9a-fA-F]{16})+")
 
 
@@ -56,9 +60,11 @@ class Export:
         # On the wire these messages equal the export requests, whose package would bring in gRPC.
         if signal == "logs":
             _decode(logs := LogsData(), signal, body, protobuf)
+            _check_size((r.resource, s.scope, s.log_records) for r in logs.resource_logs for s in r.scope_logs)
             self.records = list(_log_records(logs))
         else:
             _decode(traces := TracesData(), signal, body, protobuf)
+            _check_size((r.resource, s.scope, s.spans) for r in traces.resource_spans for s in r.scope_spans)
             self.records = list(_spans(traces))
         self._by_id = {record.id: record for record in self.records}
         self._by_parent = {(record.parent, record.name): record for record in self.records if record.parent}
@@ -77,14 +83,47 @@ class Export:
 def _decode(message: Message, signal: Signal, body: bytes, protobuf: bool) -> None:
     try:
         if protobuf:
+            if len(body) > 2 * MAX_VALUES and _fields(body, message.DESCRIPTOR) > MAX_VALUES:
+                raise TooManyValues
             message.ParseFromString(body)
             return
-        request = json.loads(body.decode("utf-8-sig", "replace"), object_hook=_as_protobuf_json)
+        request = loads(body.decode("utf-8-sig", "replace"), object_hook=_as_protobuf_json)
         ParseDict(request, message, ignore_unknown_fields=True)
-        if request != {} and message.DESCRIPTOR.fields[0].json_name not in request:
+        # Unknown fields are to be ignored, but another signal's would mean that all is lost without a word.
+        if not isinstance(request, dict) or request.keys() & _SIGNALS - {message.DESCRIPTOR.fields[0].json_name}:
             raise ValueError
-    except (DecodeError, ParseError, ValueError, TypeError, RecursionError):
+    except TooManyValues:
+        raise TooLarge(f"The body has more than {MAX_VALUES:,} values; send it in parts.") from None
+    except (DecodeError, ParseError, ValueError, TypeError, LookupError, RecursionError):
         raise UserError(f"The body is not OTLP {signal} in {'protobuf' if protobuf else 'JSON'}.") from None
+
+
+def _fields(body: bytes, kind: Any) -> int:
+    """Counts them on the wire, up to just past the limit: two bytes there can take hundreds once they are parsed."""
+    within: list[tuple[Descriptor, int]] = [(kind, len(body))]
+    at = count = 0
+    while at < len(body) and count <= MAX_VALUES:
+        while at >= within[-1][1]:
+            within.pop()
+        tag, at = _varint(body, at)
+        value, at = _varint(body, at) if tag & 7 in (0, 2) else (0, at + {1: 8, 5: 4}[tag & 7])
+        if tag & 7 == 2:
+            known = within[-1][0].fields_by_number.get(tag >> 3 & 0x1FFFFFFF)
+            if known and known.message_type:
+                within.append((known.message_type, at + value))
+            else:
+                at += value
+        count += 1
+    return count
+
+
+def _varint(body: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for place in range(10):
+        value |= (body[at + place] & 127) << 7 * place
+        if body[at + place] < 128:
+            return value, at + place + 1
+    raise ValueError
 
 
 def _as_protobuf_json(fields: Json) -> Json:
@@ -141,8 +180,21 @@ def _spans(traces: TracesData) -> Iterator[Record]:
                 )
 
 
+def _check_size(groups: Iterable[tuple[Message, Message, Sized]]) -> None:
+    """A resource and a scope are sent once, but read for each of their records."""
+    records = shared = 0
+    for resource, scope, members in groups:
+        records += len(members)
+        shared += len(members) and len(members) * (resource.ByteSize() + scope.ByteSize())
+        if records > MAX_RECORDS:
+            raise TooLarge(f"The body has more than {MAX_RECORDS:,} records; send it in parts.")
+        if shared > MAX_SHARED:
+            raise TooLarge(f"Counted for each record, the resources are over {MAX_SHARED >> 20} MiB; send it in parts.")
+
+
 def _plain_map(pairs: Iterable[KeyValue]) -> Json:
-    return {pair.key: value for pair in pairs if (value := _plain(pair.value)) is not None}
+    kept = (pair for pair in pairs if not pair.key.endswith((".id", ".name")) or pair.ByteSize() <= LONGEST_NAME)
+    return {pair.key: value for pair in kept if (value := _plain(pair.value)) is not None}
 
 
 def _plain(value: AnyValue) -> Any:

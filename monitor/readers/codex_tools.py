@@ -1,11 +1,11 @@
 """Codex's tool calls and results, which its rollouts, its `exec --json` output and its hooks tell alike."""
 
-import json
 import re
 import shlex
 from typing import Any
 
 from stallwatch.client.usage import exclusive_tokens
+from stallwatch.monitor.bounds import loads
 from stallwatch.monitor.readers.base import Json, text_of
 
 _HEADER = re.compile(
@@ -113,7 +113,7 @@ def tokens_of(usage: Json) -> Json:
 
 def _object_in(text: str, otherwise: Json) -> Json:
     try:
-        value = json.loads(text)
+        value = loads(text)
     except (ValueError, RecursionError):
         return otherwise
     return value if isinstance(value, dict) else otherwise

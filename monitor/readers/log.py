@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
+from stallwatch.monitor.bounds import check_values, loads
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.intake import Intake, json_fault
@@ -138,7 +139,7 @@ class LogReader:
         if not text.strip():
             raise NotALog("the file is empty")
         try:
-            records = _records_in(json.loads(text))
+            records = _records_in(loads(text))
         except (ValueError, RecursionError) as error:
             start = text[:MARK_WITHIN].lstrip()
             marked = any(known.document_mark and known.document_mark in start for known in FORMATS)
@@ -202,6 +203,8 @@ def _parse(line: str) -> tuple[list[Json], str | None]:
     end = 0
     while (space := _SPACE.match(line, end)) and space.end() < len(line):
         try:
+            if not end:
+                check_values(line)
             value, end = _DECODER.raw_decode(line, space.end())
         except (ValueError, RecursionError) as error:
             return records, json_fault(error)

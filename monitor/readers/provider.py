@@ -1,9 +1,9 @@
 """The shapes of OpenAI's and Anthropic's APIs, which many harnesses store as they got them."""
 
-import json
 from collections.abc import Iterable
 from typing import Any
 
+from stallwatch.monitor.bounds import loads
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.readers.base import Json, Parts, text_of
 from stallwatch.monitor.text import digest
@@ -15,7 +15,7 @@ def arguments_of(raw: Any) -> Json:
     ({'path': 'a.py'}, {'input': '{"path": '})
     """
     try:
-        parsed = json.loads(raw) if isinstance(raw, str) else raw
+        parsed = loads(raw) if isinstance(raw, str) else raw
     except (ValueError, RecursionError):
         parsed = raw
     return parsed if isinstance(parsed, dict) else {"input": raw} if raw else {}

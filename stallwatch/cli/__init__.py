@@ -3,6 +3,7 @@
 import click
 
 from stallwatch.cli import attribute, calibration, connect, control, dashboards, logs, policy, roles, scan, store, study
+from stallwatch.cli.upkeep import COMMANDS as UPKEEP
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -41,6 +42,7 @@ for command in (
     control.stop,
     policy.policy,
     calibration.calibration,
+    *UPKEEP,
     *study.COMMANDS,
     *attribute.COMMANDS,
 ):

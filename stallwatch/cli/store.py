@@ -30,6 +30,18 @@ def open_journal(settings: Settings) -> Journal:
     return Journal(settings.database or settings.store)
 
 
+def new_or_old_journal(settings: Settings) -> Journal:
+    from stallwatch.streams.journal import Journal
+
+    return Journal(settings.database or private(settings.store))
+
+
+def private(file: Path) -> Path:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    file.touch(mode=0o600)
+    return file
+
+
 @click.command()
 @with_settings("database")
 @as_json

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from fastapi import FastAPI
 
 from stallwatch.batch.jobs.context import Order
-from stallwatch.cli.store import open_journal
+from stallwatch.cli.store import new_or_old_journal, open_journal, private
 from stallwatch.dashboards.console import add_console
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
@@ -34,6 +34,7 @@ from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.notify.channels import channel
 from stallwatch.streams.notify.notifier import Notifier
 from stallwatch.streams.pipeline import Pipeline, Refusal, Sink
+from stallwatch.streams.quotas import Quotas
 from stallwatch.streams.scheduler import Scheduler
 from stallwatch.streams.service import Health, address, listen, monitored_app, serve, until_signalled
 from stallwatch.streams.tailer import Tailer
@@ -50,7 +51,7 @@ GATEWAY_PORT, WORKER_PORT, SCHEDULER_PORT = 7447, 7448, 7449
 async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> None:
     listener = _listen(settings, GATEWAY_PORT)
     intake = settings.intake()
-    journal = Journal(settings.database or _private(settings.store))
+    journal = new_or_old_journal(settings)
     metrics, health = Metrics(journal, settings.budget), Health("journal")
     pipeline, notifying = _pipeline(settings, journal, metrics)
 
@@ -83,7 +84,7 @@ async def follow(settings: Settings, paths: Sequence[Path]) -> None:
         settings = settings.model_copy(update={"to": hooks.get("url"), "token": settings.token or hooks.get("token")})
     async with destination(settings) as sink:
         # Only to remember which files this destination has had whole.
-        journal = Journal(_private(settings.data / f"sent-{digest(settings.to or '', settings.topic_prefix)}.db"))
+        journal = Journal(private(settings.data / f"sent-{digest(settings.to or '', settings.topic_prefix)}.db"))
         tailer = Tailer(paths, connections.logs, settings.intake(), sink, journal, Metrics(journal), Health())
         await until_signalled(tailer.run(), connections.drain_spools())
 
@@ -203,12 +204,6 @@ def _scheduler(settings: Settings, journal: Journal) -> Scheduler:
     return Scheduler(Board(journal.database), settings.periods(), command, order)
 
 
-def _private(file: Path) -> Path:
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    file.touch(mode=0o600)
-    return file
-
-
 def _listen(settings: Settings, default_port: int) -> socket.socket:
     return listen(settings.host, default_port if settings.port is None else settings.port)
 
@@ -234,7 +229,16 @@ def _gateway_app(
     first_start = not settings.token and not settings.token_file.exists()
     token = settings.token or own_secret(settings.token_file)
     app = monitored_app(metrics, health)
-    add_api(app, token, intake, sink, journal, metrics, lag)
+    add_api(
+        app,
+        token,
+        intake,
+        sink,
+        journal,
+        metrics,
+        lag,
+        Quotas(journal.database, settings.max_rate, settings.max_sessions),
+    )
     add_console(app, token, intake, sink, journal, lag)
     log.info("Listening on %s.", address(listener))
     if first_start:

@@ -1,6 +1,5 @@
 """OpenCode's SQLite database. Only `session`, `message` and `part` are read: other tables hold credentials."""
 
-import json
 import re
 import sqlite3
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from stallwatch.monitor.bounds import loads
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.readers.base import Json
 from stallwatch.monitor.text import digest
@@ -124,6 +124,6 @@ def _exported(connection: sqlite3.Connection, message: _Message) -> Json:
 def _object(id: str, data: str) -> Json:
     """A damaged row goes on without its fields, so that the reader reports it and reads the others."""
     try:
-        return {**json.loads(data), "id": id}
+        return {**loads(data), "id": id}
     except (ValueError, TypeError, RecursionError):
         return {"id": id}

@@ -1,12 +1,12 @@
 """A conversation of the OpenHands SDK: `events/`, with a file an event, and `base_state.json` beside it."""
 
-import json
 import os
 import re
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+from stallwatch.monitor.bounds import loads
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.intake import json_fault
 from stallwatch.monitor.readers.base import Json, guarded
@@ -94,7 +94,7 @@ def _update(id: str, key: str, value: Json) -> Json:
 
 def _load(file: Path, faults: list[UserError]) -> Json | None:
     try:
-        value = json.loads(file.read_text("utf-8-sig", "replace"))
+        value = loads(file.read_text("utf-8-sig", "replace"))
     except (ValueError, RecursionError) as error:
         faults.append(UserError(f"{file.name} is {json_fault(error)}"))
         return None

@@ -48,7 +48,7 @@ def test_the_link_logs_in_and_leaves_no_token_in_the_address_or_the_cookie(site)
 
 
 def test_a_token_is_taken_as_it_is_pasted_and_a_wrong_one_is_named(site):
-    assert "The token is wrong." in site.stranger.post("/login", data={"token": "wröng"}).text
+    assert "The token is wrong" in site.stranger.post("/login", data={"token": "wröng"}).text
     assert "token cannot log in" in site.stranger.post("/login", data={"token": agent_token(TOKEN)}).text
     assert site.stranger.post("/login", data={"token": "x" * 100_000}).status_code == 413
     response = site.stranger.post("/login", data={"token": f" {TOKEN}\r\n"}, headers={"X-Forwarded-Proto": "https"})

@@ -1,0 +1,25 @@
+"""Decoding JSON from outside. A value takes up to 30 times its text in memory, so values are counted first."""
+
+import json
+import re
+from typing import Any
+
+MAX_VALUES = 1_000_000
+MAX_RECORDS = 50_000  # lines, spans or log records of one request
+# Each comma or opening bracket outside a string stands for a value.
+_TOO_MANY = re.compile(rf'(?:(?:[^",\[{{]++|"(?:[^"\\\n]++|\\.)*+"?)*+[,\[{{]){{{MAX_VALUES + 1}}}+')
+
+
+class TooManyValues(ValueError):
+    pass
+
+
+def check_values(text: str) -> None:
+    if len(text) > MAX_VALUES and sum(map(text.count, ",[{")) > MAX_VALUES and _TOO_MANY.match(text):
+        raise TooManyValues
+
+
+def loads(text: str, **options: Any) -> Any:
+    """Raises ValueError or RecursionError, as `json.loads` does."""
+    check_values(text)
+    return json.loads(text, **options)

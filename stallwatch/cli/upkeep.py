@@ -1,0 +1,173 @@
+"""Commands that look after the journal: tokens, deleting, backup and restore."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from stallwatch.cli.common import PATH, say, with_settings, write_line
+from stallwatch.cli.store import _find, new_or_old_journal, open_journal
+
+if TYPE_CHECKING:
+    from stallwatch.settings import Settings
+    from stallwatch.streams.tokens import Scope
+
+_SCOPES = click.Choice(["send", "read", "label", "control", "admin"], case_sensitive=False)
+
+
+@click.group(short_help="Make, list and revoke tokens with scopes.")
+def token() -> None:
+    """Make, list and revoke tokens with scopes. They are kept in the journal, so they hold at every gateway.
+
+    \b
+    Example:  stallwatch token create ci --scope send --scope label
+    """
+
+
+@token.command()
+@with_settings("database")
+@click.argument("name")
+@click.option("--scope", "scopes", type=_SCOPES, multiple=True, required=True, help="May be repeated.")
+@click.option("--days", type=click.IntRange(1, 36500), metavar="N", help="For which it lasts. Default: until revoked.")
+def create(settings: Settings, name: str, scopes: tuple[Scope, ...], days: int | None) -> None:
+    """Make a token and print it, this once. `send` is for agents, `read` also opens the console, `label` is for
+    labels and outcomes, `control` steers agents, and `admin` has every right.
+
+    \b
+    Example:  stallwatch token create on-call --scope read --scope control --days 90
+    """
+    import re
+
+    from stallwatch.monitor.errors import UserError
+    from stallwatch.streams.tokens import issue
+
+    if not re.fullmatch(r"\w[\w.@-]{0,59}", name):
+        raise UserError("A token's name has up to 60 letters, digits and . @ _ -.")
+    database = new_or_old_journal(settings).database
+    write_line(issue(database, name, scopes, days))
+    say(f"Only its hash is kept, in {database.name}, so it cannot be shown again.")
+
+
+@token.command("list")
+@with_settings("database")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON, one token a line.")
+def list_tokens(settings: Settings, as_json: bool) -> None:
+    """List the tokens' names, scopes and ends.
+
+    \b
+    Example:  stallwatch token list
+    """
+    from datetime import UTC, datetime
+
+    from stallwatch.streams.tokens import issued
+
+    tokens = issued(open_journal(settings).database)
+    width, now = max((len(each.name) for each in tokens), default=0), datetime.now(UTC)
+    for each in tokens:
+        end = f"  {'until' if each.expires > now else 'ran out on'} {each.expires:%Y-%m-%d}" if each.expires else ""
+        line = f"{each.name:{width}}  made {each.created:%Y-%m-%d}  {', '.join(each.scopes)}{end}"
+        write_line(each.model_dump_json() if as_json else line)
+    if not tokens:
+        say("No tokens yet, besides the full one.")
+
+
+@token.command()
+@with_settings("database")
+@click.argument("name")
+def revoke(settings: Settings, name: str) -> None:
+    """Revoke a token, with its console logins and the agents that were connected with it.
+
+    \b
+    Example:  stallwatch token revoke ci
+    """
+    from stallwatch.monitor.intake import storable
+    from stallwatch.streams import tokens
+
+    tokens.revoke(open_journal(settings).database, storable(name))
+    say(f"Revoked {name}. Every gateway refuses it within {tokens.TRUSTED_FOR} seconds.")
+
+
+@click.command(short_help="Delete a stored session for good.")
+@with_settings("to", "database")
+@click.argument("id")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def delete(settings: Settings, id: str, yes: bool) -> None:
+    """Delete a session for good, with its sub-agents and the reports that name it, in the store or at the monitor
+    given by --to. Its log is not touched.
+
+    \b
+    Example:  stallwatch delete 4f1c9a20
+    """
+    import asyncio
+    import sys
+    from contextlib import aclosing
+
+    from stallwatch.cli.destination import gateway
+    from stallwatch.monitor.errors import UserError
+    from stallwatch.monitor.text import printable
+    from stallwatch.streams.retention import erase
+
+    async def there() -> list[str]:
+        async with aclosing(gateway(settings)) as http:
+            return list((await http.ask(f"/v1/sessions/{id}", {}, "deleted", "DELETE"))["deleted"])
+
+    if journal := None if settings.to else open_journal(settings):
+        id = _find(journal, id).session
+    if not yes and not sys.stdin.isatty():
+        raise UserError(f"Add --yes to delete {id} for good.")
+    if yes or click.confirm(f"Delete {printable(id)} for good?", err=True):
+        for deleted in erase(journal.database, id) if journal else asyncio.run(there()):
+            say(f"Deleted {deleted}.")
+
+
+@click.command(short_help="Copy the journal to a file.")
+@with_settings("database")
+@click.argument("file", type=PATH)
+def backup(settings: Settings, file: Path) -> None:
+    """Copy the journal, from SQLite or PostgreSQL, to a new FILE. The monitor may run meanwhile.
+
+    \b
+    Example:  stallwatch backup monday.db
+    """
+    from stallwatch.streams.backup import back_up
+
+    with _counting() as progress:
+        copied = back_up(open_journal(settings).database, file, progress)
+    say(f"Backed up to {file}. Sessions: {copied:,}.")
+
+
+@click.command(short_help="Fill a new journal from a backup.")
+@with_settings("database")
+@click.argument("file", type=PATH)
+def restore(settings: Settings, file: Path) -> None:
+    """Fill a new journal, in SQLite or PostgreSQL, from a FILE that `backup` made. Start the monitor afterwards.
+
+    \b
+    Example:  stallwatch restore monday.db --database postgresql://stallwatch@db/stallwatch
+    """
+    from stallwatch.streams import backup
+
+    database = new_or_old_journal(settings).database
+    with _counting() as progress:
+        copied = backup.restore(file, database, progress)
+    say(f"Restored to {database.name}. Sessions: {copied:,}.")
+
+
+@contextmanager
+def _counting() -> Iterator[Callable[[int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(
+        "Copied {task.completed:,} rows", console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda rows: bar.advance(task, rows)
+
+
+COMMANDS = (token, delete, backup, restore)
