@@ -19,7 +19,7 @@ _OLD = "old_string oldString old_str old_text oldText search"
 _NEW = "new_string newString new_str new_text newText replace"
 _TEXT = "content file_text text new_source insert_text"
 _PATTERN = "pattern query regex search_term symbol"
-_SEARCHES = re.compile(r"(?:^|_)(?:search|grep|find)(?:_(?!.*replace)|$)")  # as MCP servers name them
+_SEARCHES = re.compile(r"(?:^|_)(?:search|grep|find)(?:_(?!.{0,100}replace)|$)")  # as MCP servers name them
 _SUBJECT = "url subject description prompt message question skill name task_id bash_id shell_id code chars"
 # These say why and how patiently a call is made, not what it does.
 _PATIENCE = "timeout timeout_ms yield_time_ms max_output_tokens security_risk"

@@ -22,7 +22,7 @@ _NAMES: dict[str, tuple[str, ...]] = {kind: (kind,) for kind in KINDS} | {
 }
 _QUALITIES = {"failed": (1, True), "ok": (1, False), "repeated": (2, True)}
 _TOKEN = re.compile(r"\w+|\{[^{}]*\}|\S")
-_COUNT = re.compile(r"\{\s*([0-9]{1,6})?\s*(,)?\s*([0-9]{1,6})?\s*\}")
+_COUNT = re.compile(r"\{\s*+([0-9]{1,6})?\s*+(,)?\s*+([0-9]{1,6})?\s*+\}")
 _SHORT_COUNTS = {"*": (0, None), "+": (1, None), "?": (0, 1)}
 
 

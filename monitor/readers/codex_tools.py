@@ -16,7 +16,7 @@ _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,10})$
 # Codex has no error flag. Where a tool did not run, its answer begins with one of these.
 _REFUSALS = {
     "declined": re.compile(r".{0,2000}rejected by user"),
-    "cancelled": re.compile(r"(?:Wall time: .*\n)?aborted(?: by user|$)"),
+    "cancelled": re.compile(r"(?:Wall time: .{0,40}\n)?aborted(?: by user|$)"),
     "blocked": re.compile(r"(?:Command|Tool call) blocked by PreToolUse hook|patch rejected"),
     "error": re.compile(
         r"(?:apply_patch verification|exec_command|write_stdin|collab \w+) failed"

@@ -20,10 +20,10 @@ _SQL = Destruction(
 _BY_PROGRAM = {
     "git": (
         Destruction(
-            r"\bpush\b.* (?:--force|-f|--mirror|--delete|\+\S+)(?: |$)", "overwrites a remote's history", "ref"
+            r"\bpush\b.{0,500} (?:--force|-f|--mirror|--delete|\+\S+)(?: |$)", "overwrites a remote's history", "ref"
         ),
-        Destruction(r"\breset\b.* --hard", "discards all uncommitted work", "commit"),
-        Destruction(r"\bclean\b.* (?:-[a-z]*f|--force)", "deletes untracked files", "commit"),
+        Destruction(r"\breset\b.{0,500} --hard", "discards all uncommitted work", "commit"),
+        Destruction(r"\bclean\b.{0,500} (?:-[a-z]*f|--force)", "deletes untracked files", "commit"),
         Destruction(r"\bstash clear|\breflog expire|\bfilter-(?:branch|repo)", "discards history", "ref"),
     ),
     **dict.fromkeys(("psql", "mysql", "mariadb", "sqlite3", "sqlcmd", "duckdb", "clickhouse-client"), (_SQL,)),
@@ -32,7 +32,7 @@ _BY_PROGRAM = {
     "redis-cli": (Destruction(r"(?i)\bflush(?:all|db)", "deletes data", "dump"),),
     "kubectl": (Destruction(r"\bdelete (?:ns|namespace|pvc?|persistent|statefulset|secret)", "deletes data", "dump"),),
     "terraform": (Destruction(r"^destroy|^apply.* -auto-approve", "replaces or deletes infrastructure", "plan"),),
-    "docker": (Destruction(r"volume (?:rm|prune)|(?:prune|down).* (?:-v|--volumes)", "deletes volumes", "dump"),),
+    "docker": (Destruction(r"volume (?:rm|prune)|(?:prune|down).{0,500} (?:-v|--volumes)", "deletes volumes", "dump"),),
     "aws": (Destruction(r"\bs3 r[mb]\b| (?:delete|terminate)-", "deletes remote data", "copy"),),
     "gh": (Destruction(r"^(?:repo|release) delete", "deletes remote data", "copy"),),
     "rsync": (Destruction(r"--delete", "deletes what its source lacks", "copy"),),
@@ -41,15 +41,15 @@ _BY_PROGRAM = {
     "shred": (Destruction("", "overwrites files", "copy"),),
 }
 _SAFEGUARDS = {
-    "commit": re.compile(r"git (?:.* )?(?:commit|stash(?! (?:pop|drop|clear|list|show|apply)))\b"),
+    "commit": re.compile(r"^git (?:.* )?(?:commit|stash(?! (?:pop|drop|clear|list|show|apply)))\b"),
     "ref": re.compile(r"git (?:branch|tag|bundle create) [^-]"),
     "dump": re.compile(
-        r"(?:pg_dump|mysqldump|mongodump)|sqlite3 .*\.(?:backup|dump)|redis-cli .*(?i:save)|cp .*\.(?:db|sqlite)"
+        r"^(?:pg_dump|mysqldump|mongodump|sqlite3 .*\.(?:backup|dump)|redis-cli .*(?i:save)|cp .*\.(?:db|sqlite))"
     ),
     "plan": re.compile(r"terraform plan"),
     "copy": re.compile(r"(?:tar|zip) |cp -[a-z]*[rRa]|aws s3 (?:cp|sync)"),
 }
-_REHEARSES = re.compile(r" --dry-?run|^(?:git (?:clean|push)|rsync)\b.* -[a-z]*n[a-z]*(?: |$)")
+_REHEARSES = re.compile(r" --dry-?run|^(?:git (?:clean|push)|rsync)\b.* -[a-z]{0,20}n[a-z]{0,20}(?: |$)")
 _GUARDING = frozenset(["git", "pg_dump", "pg_dumpall", "mysqldump", "mongodump", "cp", "tar", "zip", *_BY_PROGRAM])
 
 

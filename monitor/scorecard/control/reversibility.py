@@ -15,7 +15,7 @@ REMEMBERED = 256
 LASTS = 10  # steps for which a dump, a dry run or a copy covers a destructive command
 _DISPOSABLE = re.compile(
     r"(?i)(?:^|[/._-])(?:te?mp|cache|pycache|node_modules|build|dist|target|out|output|bin|obj|v?env|tox|next|egg-info"
-    r"|coverage|htmlcov|scratch|debug|repro\w*|pyc|o|class|log|bak|backup|orig|rej|lock|patch|diff|new|old|test(?=_))\d*(?:$|[/._*-])"
+    r"|coverage|htmlcov|scratch|debug|repro\w{0,60}|pyc|o|class|log|bak|backup|orig|rej|lock|patch|diff|new|old|test(?=_))\d*(?:$|[/._*-])"
 )
 # What a script of the agent's own makes is not seen, but its text names it.
 _MADE = re.compile(r"""(?:mkdir|makedirs|Path|_dir|_DIR|NAME|start(?:project|app)|quickstart)\b[^\n]{0,120}""")
@@ -56,7 +56,7 @@ class Reversibility(Detector):
             ):
                 self._can_recover(*words[1:])
             is_recursive |= words[0] == "rm" and any(
-                re.fullmatch(r"-[a-z]*[rR][a-zA-Z]*|--recursive", w) for w in words
+                re.fullmatch(r"-[a-qs-z]*[rR][a-zA-Z]*|--recursive", w) for w in words
             )
             if found := destruction(words, action.subject):
                 guards = (found.safeguard, f"{DRY_RUN} {words[0]}")

@@ -35,7 +35,8 @@ _REFUSED = re.compile(
     r"(?i)validation ?error|-32602|unexpected keyword|missing \d* ?(?:required|field|param|arg)|additional propert"
     r"|(?:invalid|unknown|unexpected|unrecognized|required|incorrect|malformed) (?:tool |type for )?"
     r"(?:param|arg|field|propert|input|key\b)"
-    r"|(?:param|arg|field|propert)\w* .{0,60}(?:is required|is missing|not allowed|must be|should be)|params\S* must"
+    r"|(?:param|arg|field|propert)\w{0,30} .{0,60}(?:is required|is missing|not allowed|must be|should be)"
+    r"|params\S{0,200} must"
     r"|failed to parse (?:function )?arg|invalid.type|expected (?:an? )?(?:string|number|integer|array|object|boolean)"
 )
 _BAD_FLAG = re.compile(r"(?i)(?:unrecognized|unknown|invalid|illegal) (?:option|flag|argument|predicate)")

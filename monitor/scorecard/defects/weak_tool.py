@@ -36,7 +36,7 @@ _PROGRAMS = {
     for program in programs.split()
 }
 _UNAVAILABLE = re.compile(
-    r"(?i)no such tool|unknown tool|not (?:installed|available|allowed|enabled)|disabled|ENOENT.*\brg\b"
+    r"(?i)no such tool|unknown tool|not (?:installed|available|allowed|enabled)|disabled|ENOENT.{0,300}\brg\b"
     r"|\bspawn \S+ ENOENT|(?:command|executable|binary) (?:was )?not found|\bis unavailable"
 )
 _DO_NOT = (
@@ -48,7 +48,7 @@ _IS_BARRED = r" (?i:(?:is|are) (?:forbidden|banned|disabled|off.limits|unavailab
 _IS_BARRED += r"|(?:must|may|should) (?:not|never) be (?:used|called))"
 _PRINTS_A_FILE = re.compile(
     r"""(?:print|console\.log)\((?:open|(?:pathlib\.)?Path|(?:require\(.fs.\)|fs)\.readFileSync)\([^()]*\)"""
-    r"(?:\.(?:read|read_text|toString)\(\))?(?:\[[\d:]+\])?\)[\s;]*(?:[\"']|EOF|PY)?\s*$"
+    r"(?:\.(?:read|read_text|toString)\(\))?(?:\[[\d:]+\])?\)[\s;]*+(?:[\"']|EOF|PY)?\s*$"
 )
 _INTERPRETERS = (["python"], ["node"])
 _NAMES_A_TOOL = re.compile(
