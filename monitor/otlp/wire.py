@@ -94,7 +94,8 @@ def _decode(message: Message, signal: Signal, body: bytes, protobuf: bool) -> No
             raise ValueError
     except TooManyValues:
         raise TooLarge(f"The body has more than {MAX_VALUES:,} values; send it in parts.") from None
-    except (DecodeError, ParseError, ValueError, TypeError, LookupError, RecursionError):
+    # protobuf raises SystemError for half a surrogate pair where it expects a message.
+    except (DecodeError, ParseError, ValueError, TypeError, LookupError, RecursionError, SystemError):
         raise UserError(f"The body is not OTLP {signal} in {'protobuf' if protobuf else 'JSON'}.") from None
 
 

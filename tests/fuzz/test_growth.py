@@ -1,0 +1,92 @@
+"""No text makes a pattern, or the code around it, take more than linear time."""
+
+import re
+from contextlib import suppress
+from copy import deepcopy
+
+import pytest
+
+from stallwatch.client import redact
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.intake import MAX_TEXT
+from stallwatch.monitor.operations import interpret
+from stallwatch.monitor.patterns import Pattern
+from stallwatch.monitor.scorecard.control import destructive
+from stallwatch.monitor.scorecard.defects import weak_tool
+from tests.fuzz.growth import Expression, expressions, is_bounded, pumped, too_slow
+from tests.fuzz.mutation import slots
+from tests.fuzz.seeds import LOGS, written
+from tests.support.engine import Agent, read
+
+MADE_AS_THEY_RUN = {
+    "monitor/scorecard/control/destructive.py": [
+        re.compile(kind.pattern) for kinds in destructive._BY_PROGRAM.values() for kind in kinds
+    ],
+    "monitor/scorecard/defects/weak_tool.py": [weak_tool._ban_on(job) for job in weak_tool._TOOLS],
+    "client/redact.py": [],  # it runs them on short windows, so it is tried as a whole
+}
+_LABELS = f"(?:--|DB_)?(?:{'|'.join(redact._WORDS)}){redact._LABEL}"
+SECRETS = [*redact._FORMATS.values(), *map("".join, redact._CONTEXTS)] + [
+    f"{_LABELS}(?:{value})" for value in (redact._VALUE, redact._NOT_VALUE, redact._CODE) for _ in range(8)
+]
+_BODIES = {"content", "text", "output", "command", "aggregated_output", "observation", "action", "thought", "message"}
+
+
+@pytest.mark.parametrize("slow", [r"(a+)+$", r"\w+=", r"<!--.*?-->", r"^\s*x?\s*y", r"(?m)^\s*#"])
+def test_the_check_finds_what_is_known_to_be_slow(slow, random):
+    expression = Expression("", re.compile(slow), {"search"})
+    assert not is_bounded(expression.pattern)
+    assert too_slow(expression.run, pumped(expression.pattern, random, 200), longest=8000)
+
+
+def test_every_regular_expression(random, effort):
+    found, unknown = expressions()
+    assert len(found) > 200 and set(unknown) == set(MADE_AS_THEY_RUN)
+    late = [Expression(place, pattern, {"search"}) for place, some in MADE_AS_THEY_RUN.items() for pattern in some]
+    slow = {
+        each.place: text
+        for each in (*found, *late)
+        if not is_bounded(each.pattern) and (text := too_slow(each.run, pumped(each.pattern, random, 60 * effort)))
+    }
+    assert slow == {}
+
+
+def shell(text):
+    for script in (text, f"sed -i '{text}' a", f"python - <<E\n{text}\nE"):
+        interpret("Bash", {"command": script})
+
+
+def pattern_language(text):
+    with suppress(UserError):
+        Pattern(text)
+
+
+def readers(text):
+    for records in map(deepcopy, LOGS.values()):
+        for holder, key in slots(records := records[:5]):
+            if key in _BODIES and isinstance(holder[key], str):
+                holder[key] = text
+        with suppress(UserError):
+            read(written(records))
+
+
+def engine(text):
+    agent = Agent(integrity="evaluation").emit("rule", name="AGENTS.md", text=text).hears(text).run(text, text)
+    agent.edit("tests/test_a.py", text, text + "1").fail("pytest", text).says(text).emit("end").session.summary()
+
+
+@pytest.mark.parametrize(
+    ("work", "place", "count", "longest"),
+    [
+        (shell, "monitor/operations/", 25, 64_000),
+        (pattern_language, "monitor/patterns/", 10, 64_000),
+        (redact.Redactor(b"key").text, None, 100, 64_000),
+        (readers, "monitor/readers/", 3, 128_000),
+        (engine, "monitor/", 10, MAX_TEXT - 500),  # the intake cuts what is longer
+    ],
+    ids=["shell", "pattern language", "redactor", "readers", "engine"],
+)
+def test_the_code_around_them(work, place, count, longest, random, effort):
+    patterns = [e.pattern for e in expressions()[0] if e.place.startswith(place)] if place else map(re.compile, SECRETS)
+    texts = [text for pattern in patterns for text in pumped(pattern, random, 4 + effort)]
+    assert too_slow(work, random.sample(texts, min(len(texts), count * effort)), longest) is None
