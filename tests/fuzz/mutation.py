@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 from contextlib import suppress
 from copy import deepcopy
 from functools import cache
@@ -22,8 +23,8 @@ NUMBERS = [
     10**400,
     1e308,
     1e-320,
-    float("inf"),
-    float("nan"),
+    math.inf,
+    math.nan,
 ]
 TEXTS = [
     "",

@@ -5,6 +5,7 @@ import json
 import subprocess
 
 import httpx
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from stallwatch.streams.tokens import agent_token
 from tests.support.product import COMMAND, TOKEN, eventually, only_sentence
@@ -53,6 +54,7 @@ def test_an_agent_s_token_cannot_read_and_bad_payloads_are_explained(cli, start)
         watch.http.post("/v1/sessions/s/outcome", json={"outcome": "great"}),
     ]
     assert [answer.status_code for answer in answers] == [403, 403, 401, 404, 400, 400, 400, 400]
+    assert Status.FromString(answers.pop(6).content).message == "The body is not OTLP logs in protobuf."
     assert all(answer.json()["detail"].endswith(".") for answer in answers)
     assert "no such session" in only_sentence(cli("outcome", "nobody", "pass", "--to", watch.url))
 
