@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 
 import uvicorn
 from fastapi import FastAPI, Response
-from prometheus_client import CONTENT_TYPE_LATEST
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.database import Unavailable
@@ -23,6 +22,7 @@ from stallwatch.streams.metrics import Metrics
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
+EXPOSITION = "text/plain; version=0.0.4"  # the one format that every scraper takes without asking for it
 STOP_WITHIN = 20  # seconds
 HUNG_AFTER = 60  # seconds without a sign of life
 
@@ -95,7 +95,7 @@ def monitored_app(metrics: Metrics, health: Health) -> FastAPI:
 
     @app.get("/metrics")
     def scrape() -> Response:
-        return Response(metrics.text(health.parts()), media_type=CONTENT_TYPE_LATEST)
+        return Response(metrics.text(health.parts()), media_type=EXPOSITION)
 
     return app
 

@@ -13,6 +13,7 @@ import tenacity
 from stallwatch.batch.models.endpoint import Endpoint
 from stallwatch.batch.models.usage import openai_tokens, price_of
 from stallwatch.client.redact import Redactor
+from stallwatch.client.waiting import retry_after
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.prices import Price
 from stallwatch.monitor.readers.base import text_of
@@ -26,13 +27,12 @@ _BACKOFF = tenacity.wait_random_exponential(multiplier=1, max=30)
 
 
 class ModelError(UserError):
-    def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
+    def __init__(
+        self, message: str, status: int | None = None, retry_after: float | None = None, may_pass: bool | None = None
+    ) -> None:
         super().__init__(message)
         self.status, self.retry_after = status, retry_after
-
-    @property
-    def may_pass(self) -> bool:
-        return self.status is None or self.status in _PASSING or self.status >= 500
+        self.may_pass = (status is None or status in _PASSING or status >= 500) if may_pass is None else may_pass
 
     @property
     def is_about_request(self) -> bool:
@@ -96,12 +96,12 @@ class Model:
             return self._post("/chat/completions", body | {"messages": messages}, _from_openai)
         except ModelError as error:
             # OpenAI's reasoning models take only the new name, and many other servers only the old.
-            if self._limit_name != "max_tokens" or "max_completion_tokens" not in str(error):
+            if "max_tokens" not in body or "max_completion_tokens" not in str(error):
                 raise
         self._limit_name = "max_completion_tokens"
         return self._request(system, prompt, max_tokens)
 
-    def _post(self, path: str, body: object, read: Callable[[Any], tuple[Reply, dict[str, int]]]) -> Reply:
+    def _post(self, path: str, body: object, read: Callable[[Any], tuple[Reply | None, dict[str, int]]]) -> Reply:
         try:
             response = self._http.post(self.endpoint.url + path, json=body)
         except httpx.HTTPError as error:
@@ -116,31 +116,36 @@ class Model:
         self.tokens.update(tokens)
         if cost is not None:
             self.cost_usd = (self.cost_usd or 0) + cost
+        if reply is None:
+            raise ModelError(f"{self.endpoint} declined to answer, or its content filter did.", 400)
         return reply
 
     def _refusal(self, response: httpx.Response) -> ModelError:
-        said, retry_after = response.text, None
+        said, may_pass = response.text, {"true": True, "false": False}.get(response.headers.get("x-should-retry"))
         with suppress(ValueError, LookupError, TypeError):
-            said = str(response.json()["error"]["message"])
-        with suppress(KeyError, ValueError):
-            retry_after = float(response.headers["retry-after"])
+            error = response.json()["error"]
+            said = str(error["message"])
+            if error["code"] == "insufficient_quota":  # a 429 that no waiting cures
+                may_pass = False
         said = Redactor(b"").text(said.replace(self.endpoint.key, "[secret]") if self.endpoint.key else said)
         message = f"{self.endpoint} answered {response.status_code}: {excerpt(said, 300).rstrip('.')}."
-        return ModelError(message, response.status_code, retry_after)
+        return ModelError(message, response.status_code, retry_after(response.headers), may_pass)
 
 
 def _wait(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     asked = error.retry_after if isinstance(error, ModelError) else None
-    return min(asked, LONGEST_WAIT) if asked is not None and asked >= 0 else _BACKOFF(state)
+    return min(asked, LONGEST_WAIT) if asked is not None else _BACKOFF(state)
 
 
-def _from_openai(answer: Any) -> tuple[Reply, dict[str, int]]:
+def _from_openai(answer: Any) -> tuple[Reply | None, dict[str, int]]:
     choice, tokens = answer["choices"][0], openai_tokens(answer.get("usage") or {})
+    if choice.get("finish_reason") == "content_filter" or choice["message"].get("refusal"):
+        return None, tokens
     return Reply(text_of(choice["message"].get("content")), choice.get("finish_reason") == "length"), tokens
 
 
-def _from_anthropic(answer: Any) -> tuple[Reply, dict[str, int]]:
+def _from_anthropic(answer: Any) -> tuple[Reply | None, dict[str, int]]:
     names = {
         "input": "input",
         "output": "output",
@@ -149,4 +154,7 @@ def _from_anthropic(answer: Any) -> tuple[Reply, dict[str, int]]:
     }
     tokens = {ours: (answer.get("usage") or {}).get(f"{theirs}_tokens") or 0 for ours, theirs in names.items()}
     text = text_of([block for block in answer["content"] if block["type"] == "text"])
-    return Reply(text, answer.get("stop_reason") == "max_tokens"), tokens
+    reason = answer.get("stop_reason")
+    return None if reason == "refusal" else Reply(
+        text, reason in ("max_tokens", "model_context_window_exceeded")
+    ), tokens

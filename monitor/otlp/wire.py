@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from google.protobuf.descriptor import Descriptor
-from google.protobuf.json_format import ParseDict, ParseError
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.json_format import ParseDict
+from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import Status, TracesData
@@ -94,8 +94,7 @@ def _decode(message: Message, signal: Signal, body: bytes, protobuf: bool) -> No
             raise ValueError
     except TooManyValues:
         raise TooLarge(f"The body has more than {MAX_VALUES:,} values; send it in parts.") from None
-    # protobuf raises SystemError for half a surrogate pair where it expects a message.
-    except (DecodeError, ParseError, ValueError, TypeError, LookupError, RecursionError, SystemError):
+    except Exception:  # noqa: BLE001 - on bad JSON, protobuf raises anything from OverflowError to SystemError
         raise UserError(f"The body is not OTLP {signal} in {'protobuf' if protobuf else 'JSON'}.") from None
 
 

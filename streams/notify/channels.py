@@ -5,25 +5,28 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
 import httpx
 
 from stallwatch.client.transport import is_loopback
+from stallwatch.client.waiting import retry_after
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Signal
 from stallwatch.monitor.record import Summary
 from stallwatch.monitor.text import digest, excerpt
 
 TIMEOUT = 10  # seconds
+ALERT_LASTS = timedelta(hours=1)
 _ALERTMANAGER = {"alertmanager": "http", "alertmanagers": "https"}
 
 
 class NotSent(Exception):
-    def __init__(self, cause: str, is_final: bool = False) -> None:
+    def __init__(self, cause: str, is_final: bool = False, wait: float = 0) -> None:
         super().__init__(cause)
-        self.is_final = is_final
+        self.is_final, self.wait = is_final, wait
 
 
 @dataclass(frozen=True)
@@ -92,18 +95,19 @@ def _webhook(url: str, note: Notification) -> None:
 def _alertmanager(url: str, note: Notification) -> None:
     about = {"session": note.session, "event": note.event, "harness": note.harness, "project": note.project}
     labels = {"alertname": "StallwatchNotification", "id": note.id} | {k: v for k, v in about.items() if v}
-    _post(url, [{"labels": labels, "annotations": {"summary": note.title, "description": note.text}}])
+    # Without an end it resolves after five minutes, perhaps before its group's next turn to be sent.
+    ends = (datetime.now(UTC) + ALERT_LASTS).isoformat()
+    _post(url, [{"labels": labels, "annotations": {"summary": note.title, "description": note.text}, "endsAt": ends}])
 
 
 def _post(url: str, body: object, headers: dict[str, str] | None = None) -> None:
     try:
-        status = httpx.post(
-            url, json=body, headers=headers, timeout=TIMEOUT, trust_env=not is_loopback(url)
-        ).status_code
+        answer = httpx.post(url, json=body, headers=headers, timeout=TIMEOUT, trust_env=not is_loopback(url))
     except httpx.HTTPError:
         raise NotSent("it cannot be reached") from None
-    if status >= 300:
-        raise NotSent(f"it answered {status}", is_final=status < 500 and status not in (408, 429))
+    if (status := answer.status_code) >= 300:
+        is_final = status < 500 and status not in (408, 429)
+        raise NotSent(f"it answered {status}", is_final, retry_after(answer.headers) or 0)
 
 
 def _desktop(note: Notification) -> None:

@@ -64,7 +64,7 @@ class Notifier:
             if gives_up:
                 self._finish(signal, sent=False)
             else:
-                self._put_off(signal, min(2**attempt, LONGEST_WAIT), attempt, attempt)
+                self._put_off(signal, min(max(2**attempt, fault.wait), LONGEST_WAIT), attempt, attempt)
                 self._results.labels("retried").inc()
         else:
             self._finish(signal, sent=True)

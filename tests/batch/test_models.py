@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from stallwatch.batch.models import Endpoint, Model, ModelError, Reply
@@ -35,6 +37,29 @@ def test_passing_faults_are_retried_after_the_time_that_the_server_asks_for(api,
     api.play(Refusal(429, headers={"retry-after": "7"}), Refusal(529), Raw(None), "Yes.")
     assert model.ask("", "Is it?").text == "Yes."
     assert (waits[0], len(waits)) == (7, 3)
+
+
+def test_the_servers_word_on_retrying_is_taken(api, model, waits):
+    api.play(Refusal(400, headers={"x-should-retry": "true", "retry-after-ms": "250"}), "Yes.")
+    assert (model.ask("", "Is it?").text, waits) == ("Yes.", [0.25])
+    for refusal in (Refusal(500, headers={"x-should-retry": "false"}), Refusal(429, code="insufficient_quota")):
+        api.play(refusal)
+        with pytest.raises(ModelError, match=f"answered {refusal.status}"):
+            model.ask("", "Is it?")
+
+
+def test_a_declined_question_is_no_empty_answer_and_a_full_window_cuts_off(api, model):
+    def ending(openai, anthropic, **message):
+        choice = {"message": {"content": None, **message}, "finish_reason": openai}
+        return Raw(json.dumps({"choices": [choice], "content": [], "stop_reason": anthropic}).encode())
+
+    for declined in (ending("content_filter", "refusal"), ending("stop", "refusal", refusal="No.")):
+        api.play(declined)
+        with pytest.raises(ModelError, match="declined") as error:
+            model.ask("", "Is it?")
+        assert error.value.is_about_request
+    api.play(*[ending("length", "model_context_window_exceeded")] * 2)
+    assert model.ask("", "Is it?").cut_off
 
 
 def test_a_lasting_outage_ends_with_what_the_server_said(api, model):

@@ -10,6 +10,7 @@ from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from stallwatch.dashboards.grafana import dashboards
+from stallwatch.dashboards.grafana.push import push
 from stallwatch.dashboards.links import Links
 from tests.servers import free_port
 from tests.support.grafana import Grafana
@@ -86,11 +87,21 @@ def test_a_second_push_changes_nothing(cli, missing):
     assert {arrival.authorization for arrival in grafana.arrivals} == {"Bearer glsa_test"}
 
 
+def test_a_folder_that_another_push_has_just_made_is_used():
+    with Grafana().up() as grafana:
+        grafana.folders.add("stallwatch")
+        usual = grafana.answer
+        grafana.answer = lambda arrival: usual(arrival) if arrival.body else http(404)
+        list(push(Links(grafana=f"{grafana.url}/sub"), "token"))
+    assert grafana.boards.keys() == BOARDS.keys()
+
+
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
         (http(401), "refused the token"),
         (http(400, b'{"message": "Cannot save provisioned dashboard"}'), "400: Cannot save provisioned dashboard."),
+        (http(301, headers="Location: /moved?state=1\r\n"), "leads on to /moved; give its own address"),
         (http(502, b"<html>Bad gateway</html>"), "answered 502"),
         (http(200, b"<html>Log in</html>"), "does not answer as Grafana's API does"),
         (http(200, b"[]"), "does not answer as Grafana's API does"),

@@ -415,6 +415,17 @@ KEYS = st.sampled_from(["resourceSpans", "scopeSpans", "spans", "attributes", "v
 JSON = st.recursive(st.none() | st.integers() | st.text(), lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner))
 
 
+@pytest.mark.parametrize("record", [{"severityNumber": float("inf")}, {"attributes": ["\ud83d"]}])
+def test_what_protobuf_itself_trips_over_is_refused(record):
+    body = {"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]}
+    with pytest.raises(UserError, match="not OTLP logs"):
+        otlp_events("logs", json.dumps(body).encode(), False)
+
+
+def test_an_empty_request_with_a_field_of_a_later_version_is_a_success():
+    assert otlp_events("logs", b'{"novelty": 1}', False) == ([], [])
+
+
 @given(JSON)
 def test_any_json_is_read_or_refused(value):
     for body in (value, {"resourceSpans": [value]}, {"resourceSpans": [{"scopeSpans": [{"spans": [value]}]}]}):

@@ -1,6 +1,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from apprise.plugins.slack import NotifySlack
@@ -99,10 +100,21 @@ def test_the_address_of_a_slack_webhook_is_known_as_one():
     assert channel("https://hooks.slack.com/services/T0000000/B0000000/abcdefghijklmnopqrstuvwx", 1).kind == "Slack"
 
 
+def test_a_webhook_is_left_alone_for_as_long_as_it_asks(monitor, receiver):
+    receiver.answer = lambda _arrival: http(429, headers="Retry-After: 100\r\n")
+    monitor.pipeline.ingest(STUCK)
+    for seconds, attempts in ((0, 1), (99, 1), (2, 2)):
+        monitor.pass_time(seconds)
+        monitor.send_due()
+        assert len(receiver.arrivals) == attempts
+
+
 def test_a_real_alertmanager_passes_it_on(receiver, tmp_path):
     with Alertmanager(tmp_path, receiver.url) as alertmanager:
         channel(f"alertmanager://{alertmanager.address}", 1).send(NOTE)
         [alert] = eventually(lambda: receiver.bodies("alerts"))[0]
+        [kept] = alertmanager.get("/api/v2/alerts").json()
+    assert datetime.fromisoformat(kept["endsAt"]) > datetime.now(UTC) + timedelta(minutes=50)
     assert (alert["labels"]["session"], alert["annotations"]["description"]) == ("s1", NOTE.text)
 
 

@@ -16,9 +16,10 @@ class Grafana(Receiver):
 
     def _answer(self, arrival):
         path, _, body = arrival
-        if path == "/sub/api/folders" and body["uid"] not in self.folders:
+        if path == "/sub/api/folders":
+            status = 409 if body["uid"] in self.folders else 200
             self.folders.add(body["uid"])
-            return http(200)
+            return http(status)
         if path.startswith("/sub/api/folders/"):
             return http(200 if path.rpartition("/")[2] in self.folders else self._missing)
         if path == "/sub/api/dashboards/db" and body["folderUid"] in self.folders:

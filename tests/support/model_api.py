@@ -24,6 +24,7 @@ class Refusal:
     status: int
     message: str = "No."
     headers: dict = field(default_factory=dict)
+    code: str | None = None
 
 
 @dataclass
@@ -84,10 +85,11 @@ class _Handler(BaseHTTPRequestHandler):
                 self.close_connection = True
             case Raw(body):
                 self._send(200, body)
-            case Refusal(status, message, headers):
+            case Refusal(status, message, headers, code):
                 kind = _KINDS.get(status, "api_error" if status >= 500 else "invalid_request_error")
                 outer = {"type": "error"} if question.api == "anthropic" else {}
-                self._send(status, json.dumps(outer | {"error": {"type": kind, "message": message}}).encode(), headers)
+                error = {"type": kind, "message": message} | ({"code": code} if code else {})
+                self._send(status, json.dumps(outer | {"error": error}).encode(), headers)
             case _:
                 shape = _anthropic if question.api == "anthropic" else _openai
                 self._send(200, json.dumps(shape(getattr(move, "text", move), isinstance(move, CutOff))).encode())

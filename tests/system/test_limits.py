@@ -7,7 +7,7 @@ import subprocess
 import zlib
 from pathlib import Path
 
-from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from stallwatch.streams.quotas import BURST
@@ -48,7 +48,7 @@ def test_a_request_past_a_limit_is_refused_in_a_sentence_and_the_next_is_served(
     cap(watch.process)
     shared = LogsData()
     (source := shared.resource_logs.add()).resource.attributes.add(key="k" * MIB)
-    source.scope_logs.add().log_records.extend([{}] * 1000)
+    source.scope_logs.add().log_records.extend([LogRecord()] * 1000)
     zipped = {"Content-Encoding": "gzip"}
     cases = [
         ("events", (b"x" * MIB for _ in range(65)), {}, 413, "larger than 64 MiB"),

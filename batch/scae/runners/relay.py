@@ -6,7 +6,7 @@ So the harness itself runs the prefix again, with its own tools. It needs no net
 import json
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -19,6 +19,7 @@ from stallwatch.batch.models import Endpoint
 from stallwatch.batch.scae.run import LoggedStep
 
 _ROUTES = ("/v1/messages", "/v1/messages/count_tokens")
+_ON_RETRYING = ("retry-after", "retry-after-ms", "x-should-retry")
 _ONLINE_TOOLS = ("web_", "code_execution", "mcp_")  # the API would run these on the agent's behalf
 
 
@@ -63,8 +64,10 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_: Any) -> None:
         pass
 
-    def _begin(self, status: int, kind: str) -> None:
+    def _begin(self, status: int, kind: str, more: Iterable[tuple[str, str]] = ()) -> None:
         self.send_response(status)
+        for name, value in more:
+            self.send_header(name, value)
         self.send_header("Content-Type", kind)
         self.end_headers()
 
@@ -76,7 +79,8 @@ class _Handler(BaseHTTPRequestHandler):
             suppress(httpx.HTTPError),
             httpx.stream("POST", endpoint.url + self.path, content=body, headers=headers, timeout=600) as response,
         ):
-            self._begin(response.status_code, response.headers.get("content-type", "application/json"))
+            advice = [(name, value) for name, value in response.headers.items() if name in _ON_RETRYING]
+            self._begin(response.status_code, response.headers.get("content-type", "application/json"), advice)
             for chunk in response.iter_bytes():
                 self.wfile.write(chunk)
 
