@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 UV := $(CURDIR)/.tools/uv/bin/uv
 INSTALL := $(UV) pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint wheel servers harnesses test-harnesses drill check-grafana constraints
+.PHONY: run test lint wheel servers harnesses test-harnesses drill fuzz check-grafana constraints
 
 run: .venv/.product
 	$(BIN)/stallwatch watch --demo
@@ -20,6 +20,11 @@ test-harnesses: .venv/.tools
 # The compose file's services without Docker, through two incidents, with the rules' real waits. It takes ten minutes.
 drill: servers
 	$(BIN)/python -m tests.stack.drill
+
+# tests/fuzz at length. It takes about a quarter of an hour.
+FUZZ_SEED ?= $(shell date +%s)
+fuzz: servers
+	FUZZ_EFFORT=60 FUZZ_SEED=$(FUZZ_SEED) $(BIN)/pytest tests/fuzz --timeout 0
 
 # What `dashboards push` sends, against the Go models that Grafana generates from its schemas and API spec. Needs Go.
 check-grafana: .venv/.tools

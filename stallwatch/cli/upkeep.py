@@ -135,6 +135,8 @@ def backup(settings: Settings, file: Path) -> None:
     """
     from stallwatch.streams.backup import back_up
 
+    if str(file) == "-":
+        raise click.UsageError("A backup cannot go to standard output; name a file.")
     with _counting() as progress:
         copied = back_up(open_journal(settings).database, file, progress)
     say(f"Backed up to {file}. Sessions: {copied:,}.")
