@@ -2,10 +2,10 @@
 
 import click
 
-from stallwatch.cli import attribute, calibration, connect, control, dashboards, logs, policy, roles, scan, store, study
+from stallwatch.cli.catalogue import Catalogue
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=Catalogue, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="stallwatch")
 def main() -> None:
     """Watches coding agents while they work, and says when one is stuck.
@@ -14,34 +14,3 @@ def main() -> None:
     Try:  stallwatch watch --demo
           stallwatch scan ~/.claude/projects
     """
-
-
-for command in (
-    roles.watch,
-    roles.gateway,
-    roles.worker,
-    roles.scheduler,
-    roles.demo,
-    dashboards.dashboards,
-    scan.scan,
-    logs.convert,
-    logs.send,
-    logs.usage,
-    logs.schema,
-    connect.connect,
-    connect.disconnect,
-    connect.doctor,
-    store.sessions,
-    store.show,
-    store.outcome,
-    store.label,
-    control.nudge,
-    control.pause,
-    control.resume,
-    control.stop,
-    policy.policy,
-    calibration.calibration,
-    *study.COMMANDS,
-    *attribute.COMMANDS,
-):
-    main.add_command(command)

@@ -20,7 +20,7 @@ class _ShowsByDefault(click.Group):
         return super().parse_args(ctx, ["show"] * is_bare + args)
 
 
-@click.group(cls=_ShowsByDefault, short_help="See how well risks match labels, and teach them.")
+@click.group(cls=_ShowsByDefault)
 def calibration() -> None:
     """See how well risks match labels, and teach them. Without a command, it runs `show`.
 
@@ -38,7 +38,7 @@ def show(settings: Settings, as_json: bool) -> None:
     """Show what each risk rests on, its reliability plot, ECE and Brier score, and the versions.
 
     \b
-    Example:  stallwatch calibration --json
+    Example:  stallwatch calibration show --json
     """
     from stallwatch.monitor.calibration import shipped
     from stallwatch.streams.calibrations import Status

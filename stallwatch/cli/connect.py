@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
 
 
-@click.command(short_help="Add our hooks to a harness's settings.")
+@click.command()
 @with_settings("port")
 @click.argument("name", metavar="HARNESS")
 @click.option("--to", metavar="URL", help="The monitor. Default: http://127.0.0.1:7447.")
@@ -60,7 +60,7 @@ def connect(
         say(f"Hooks miss tokens and some failures, so keep `stallwatch send --follow --to {url}` running here.")
 
 
-@click.command(short_help="Take our hooks out of a harness's settings.")
+@click.command()
 @with_settings()
 @click.argument("name", metavar="HARNESS")
 def disconnect(settings: Settings, name: str) -> None:
@@ -76,7 +76,7 @@ def disconnect(settings: Settings, name: str) -> None:
     say(f"Disconnected {harness.name}." if undone else f"{harness.name} was not connected.")
 
 
-@click.command(short_help="Test the way from each harness to the monitor.")
+@click.command()
 @with_settings()
 @click.argument("names", nargs=-1, metavar="[HARNESS]...")
 def doctor(settings: Settings, names: tuple[str, ...]) -> None:

@@ -34,7 +34,7 @@ def _steering(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-@click.command(short_help="Tell a live agent something.")
+@click.command()
 @_steering
 @click.argument("words", nargs=-1, metavar="[ID] TEXT")
 def nudge(settings: Settings, **arguments: Any) -> None:
@@ -47,7 +47,7 @@ def nudge(settings: Settings, **arguments: Any) -> None:
     _steer(settings, "nudge", **arguments)
 
 
-@click.command(short_help="Hold a live agent before its next call.")
+@click.command()
 @_steering
 @click.argument("words", nargs=-1, metavar="[ID]")
 def pause(settings: Settings, **arguments: Any) -> None:
@@ -60,7 +60,7 @@ def pause(settings: Settings, **arguments: Any) -> None:
     _steer(settings, "pause", **arguments)
 
 
-@click.command(short_help="Let a paused or stopped agent go on.")
+@click.command()
 @_steering
 @click.argument("words", nargs=-1, metavar="[ID] [TEXT]")
 def resume(settings: Settings, **arguments: Any) -> None:
@@ -72,7 +72,7 @@ def resume(settings: Settings, **arguments: Any) -> None:
     _steer(settings, "resume", **arguments)
 
 
-@click.command(short_help="Stop a live agent.")
+@click.command()
 @_steering
 @click.argument("words", nargs=-1, metavar="[ID] [TEXT]")
 def stop(settings: Settings, **arguments: Any) -> None:

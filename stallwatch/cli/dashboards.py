@@ -23,7 +23,7 @@ class _Address(click.ParamType):
         return address if is_address(address) else self.fail(f"{value!r} is not HOST:PORT.", param, ctx)
 
 
-@click.group(short_help="Set up Prometheus, Alertmanager and Grafana.")
+@click.group()
 def dashboards() -> None:
     """Set up Prometheus, Alertmanager and Grafana.
 

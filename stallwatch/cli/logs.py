@@ -28,7 +28,7 @@ def open_logs(paths: tuple[Path, ...], manifest: Path | None, intake: Intake) ->
     return Logs(paths, intake, Manifest(manifest), say)
 
 
-@click.command(short_help="Write logs as standard events, or as ATIF.")
+@click.command()
 @with_settings()
 @paths
 @manifest
@@ -53,7 +53,7 @@ def convert(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, 
     sys.exit(2 if logs.faulty else 0)
 
 
-@click.command(short_help="Deliver logs to a monitor, or to Kafka.")
+@click.command()
 @with_settings("to", "topic_prefix")
 @click.argument("paths", nargs=-1, type=PATH, metavar="PATH...")
 @manifest
@@ -94,7 +94,7 @@ def send(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, fol
     sys.exit(2 if logs.faulty or refused else 0)
 
 
-@click.command(short_help="Tokens and cost by day, from logs or the store.")
+@click.command()
 @with_settings("database")
 @click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]...")
 @click.option("--json", "as_json", is_flag=True, help="Write JSON, a day a line, and last the total.")

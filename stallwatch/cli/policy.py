@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
 
 
-@click.group(short_help="Try a control policy on past logs, and see whether it has helped.")
+@click.group()
 def policy() -> None:
     """Try a control policy on past logs, and see whether it has helped.
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
 
 
-@click.command(short_help="Run the whole monitor in one process.")
+@click.command()
 @with_settings(
     "port", "host", "sensitivity", "false_alarms", "integrity", "control", "notify", "idle", "database", "keep_days"
 )
@@ -30,7 +30,7 @@ def watch(settings: Settings, paths: tuple[Path, ...], demo: bool) -> None:
     wiring.run(wiring.watch(settings, paths, demo))
 
 
-@click.command(short_help="Take events over HTTP and produce them to Kafka.")
+@click.command()
 @with_settings("kafka", "database", "port", "host", "topic_prefix")
 def gateway(settings: Settings) -> None:
     """Take events over HTTP and produce them to Kafka. Serves the same routes as `watch`.
@@ -43,7 +43,7 @@ def gateway(settings: Settings) -> None:
     wiring.run(wiring.gateway(settings))
 
 
-@click.command(short_help="Consume events from Kafka, and write the journal.")
+@click.command()
 @with_settings(
     "kafka",
     "database",
@@ -68,7 +68,7 @@ def worker(settings: Settings) -> None:
     wiring.run(wiring.worker(settings))
 
 
-@click.command(short_help="Run the periodic jobs on completed sessions.")
+@click.command()
 @with_settings("kafka", "database", "port", "host", "topic_prefix", "keep_days")
 @click.option("--once", is_flag=True, help="Run each job now, and exit.")
 def scheduler(settings: Settings, once: bool) -> None:
@@ -83,7 +83,7 @@ def scheduler(settings: Settings, once: bool) -> None:
     wiring.run(wiring.scheduler(settings, once))
 
 
-@click.command(short_help="Play made-up sessions to a running monitor.")
+@click.command()
 @with_settings("to", "topic_prefix")
 @click.option("--rounds", type=click.IntRange(1, 1000), default=1, metavar="N", help="Of four sessions. Default: 1.")
 @click.option("--every", type=click.IntRange(0, 3600), default=0, metavar="SECONDS", help="From round to round.")

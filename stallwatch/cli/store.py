@@ -56,7 +56,7 @@ def sessions(settings: Settings, as_json: bool, limit: int | None) -> None:
         say("No sessions yet.")
 
 
-@click.command(short_help="Show a stored session: alerts, scorecard and findings.")
+@click.command()
 @with_settings("database")
 @click.argument("id")
 @as_json
@@ -79,7 +79,7 @@ def show(settings: Settings, id: str, as_json: bool, all_steps: bool, all_findin
     terminal.show(terminal.session_report(record, steps_of(journal.events(record.session)), all_steps, all_findings))
 
 
-@click.command(short_help="Say whether a session's task passed.")
+@click.command()
 @with_settings("to", "database", "idle")
 @click.argument("id")
 @click.argument("outcome", type=click.Choice(["pass", "fail"], case_sensitive=False))
@@ -96,7 +96,7 @@ def outcome(settings: Settings, id: str, outcome: str) -> None:
         add_events(settings, journal, [{"session": _find(journal, id).session, "type": "outcome", "outcome": outcome}])
 
 
-@click.command(short_help="Say whether an alert or a defect is really there.")
+@click.command()
 @with_settings("to", "database", "idle")
 @click.argument("id")
 @click.argument("verdict", type=click.Choice(["right", "wrong", "yes", "no"], case_sensitive=False))

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 
 
-@click.command(short_help="How replayed outcomes split between task and step.")
+@click.command()
 @with_settings("database")
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path), metavar="[FILE.json]...")
 @as_json
@@ -53,7 +53,7 @@ def variance(settings: Settings, files: tuple[Path, ...], as_json: bool) -> None
     sys.exit(2 if faults else 0)
 
 
-@click.command("next-file", short_help="How well outputs predict the next file opened.")
+@click.command("next-file")
 @with_settings()
 @paths
 @manifest
@@ -81,7 +81,7 @@ def next_file(
     sys.exit(2 if logs.faulty else 0)
 
 
-@click.command(short_help="Audit an LLM judge: does hindsight move its blame?")
+@click.command()
 @with_settings()
 @paths
 @manifest

@@ -49,7 +49,7 @@ class _Attribute(click.Command):
         return super().parse_args(ctx, joined)
 
 
-@click.command(cls=_Attribute, short_help="Replay a session to find the step that mattered.")
+@click.command(cls=_Attribute)
 @with_settings("database")
 @click.argument("target", metavar="PATH|ID")
 @click.option("--runner", metavar="CMD", help="Your own command, or mini-swe-agent or claude-code.")

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 LISTED = 20
 
 
-@click.command(short_help="Score logs. Needs no server, stores nothing.")
+@click.command()
 @with_settings("sensitivity", "false_alarms", "integrity", "idle")
 @paths
 @as_json

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
 
 
-@click.command(short_help="Did the agent change, and for the worse?")
+@click.command()
 @with_settings("database", "sensitivity")
 @click.argument("a")
 @click.argument("b")

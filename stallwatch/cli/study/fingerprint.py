@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
 
 
-@click.group(short_help="Learn how agents work, and tell which one a run is.")
+@click.group()
 def fingerprint() -> None:
     """Learn how each config works from its runs, and tell by behaviour alone which one made a run.
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 LISTED = 20
 
 
-@click.command(short_help="Find sessions whose steps match a pattern.")
+@click.command()
 @with_settings("database")
 @click.argument("pattern")
 @sources.paths

@@ -23,7 +23,7 @@ out = click.option(
 )
 
 
-@click.command(short_help="Write an HTML report of a session, config or period.")
+@click.command()
 @with_settings("database", "sensitivity", "integrity")
 @click.argument("targets", nargs=-1, type=PATH, metavar="[PATH...|ID]")
 @manifest
@@ -65,7 +65,7 @@ def report(
     sys.exit(2 if found.faulty else 0)
 
 
-@click.command(short_help="List the scheduler's reports, or save one.")
+@click.command()
 @with_settings("database")
 @click.argument("id", required=False)
 @out
