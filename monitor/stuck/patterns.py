@@ -20,6 +20,10 @@ class Pattern:
     telling: float = 1
     """How well it explains an alert, beside others of the same weight."""
 
+    def __reduce__(self) -> str:
+        """Patterns are compared by identity, so a session that is packed keeps just their names."""
+        return next(name for name, value in globals().items() if value is self)
+
 
 def _news(_last: Step, step: Step) -> bool:
     return step.gain >= Gain.INFORMATION

@@ -67,9 +67,9 @@ def test_one_session_gets_its_scorecard_as_show_gives_it(cli):
     for report in cli.ok("scan", log), cli.ok("show", "stuck", *database):
         assert re.search(r"\nPB 0\.\d\d\. The log shows", report)
         assert re.search(r"\n  wrapper_workflow +- +- +not observable", report)
-        assert "step 5  `pytest -q` repeats step 4" in report
-        assert "step 8  `pytest -q` repeats" not in report
-    assert "step 8  `pytest -q` repeats" in cli.ok("show", "stuck", "--findings", *database)
+        assert "step 6  `pytest -q` repeats step 5" in report
+        assert "step 7  `pytest -q` brought nothing" not in report
+    assert "step 7  `pytest -q` brought nothing" in cli.ok("show", "stuck", "--findings", *database)
     assert re.search(r" PB .*\nstuck-1 +stuck +\w+ +8 +0\.\d\d ", cli.ok("sessions", *database))
 
 

@@ -45,7 +45,7 @@ def test_later_steps_take_back_no_finding_and_no_evidence(seed):
 @pytest.mark.timeout(600)
 def test_state_stays_bounded_over_100_000_steps():
     session, sizes = Session("chaos"), []
-    parts = {detector.name: detector for detector in session._card._detectors} | {"session": session}
+    parts = session._card._detectors | {"session": session}
     for event in chaos(1):
         assert session.apply(event).faults == []
         if session.steps == 500 * (len(sizes) + 1):

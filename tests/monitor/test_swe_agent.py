@@ -91,7 +91,9 @@ def test_a_demonstration_is_not_the_task():
 def test_each_version_of_a_growing_file_replaces_the_totals():
     entries = [swe_entry("ls"), swe_entry("make"), swe_entry("submit")]
     [record] = records_of([event for count in range(4) for event in events_of(*entries[:count])])
-    assert [record] == records_of(events_of(*entries))
+    [whole] = records_of(events_of(*entries))
+    forecasts = {"forecast", "failure_risk"}  # they draw on the tokens, which the whole file tells only at its end
+    assert record.model_dump(exclude=forecasts) == whole.model_dump(exclude=forecasts)
     assert (record.steps, record.tokens.input, record.cost_usd) == (3, 300, 0.75)
 
 

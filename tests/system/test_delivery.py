@@ -80,7 +80,8 @@ def test_a_bad_line_is_named_awkward_text_is_cleaned_and_the_rest_is_stored(cli,
     response = deployment.front.post(b"\r\n".join([*lines[:2], b"{oops", b"", *lines[2:]]))
     assert response.status_code == 422
     assert response.json()["detail"].startswith(f"Rejected 1 and accepted {len(events)}; line 3: not valid JSON")
-    deployment.front.reaches(cli.scan(tmp_path / "log"))
+    (tmp_path / "events").write_bytes(b"\n".join(lines))
+    deployment.front.reaches(cli.scan(tmp_path / "events"))
     assert deployment.stored_ids("healthy-1") == [event["id"] for event in events]
 
 
