@@ -9,7 +9,8 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.servers import Kafka, Postgres  # noqa: E402
 from tests.support.engine import Agent  # noqa: E402
-from tests.support.product import Cli, Role  # noqa: E402
+from tests.support.isolation import is_isolated  # noqa: E402
+from tests.support.product import NO_JOBS, Cli, Role  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -32,17 +33,17 @@ def agent():
 @pytest.fixture
 def cli(tmp_path):
     (tmp_path / "home").mkdir()
-    return Cli(tmp_path / "home")
+    return Cli(tmp_path / "home", forks=not is_isolated())  # a trial of a harness starts the real command
 
 
 @pytest.fixture
 def start(cli):
-    """Starts a role, which is killed after the test."""
+    """Starts a role, which is killed after the test. It runs only the jobs that are asked for."""
     roles = []
     with ExitStack() as stack:
 
         def start(*arguments, **variables):
-            roles.append(stack.enter_context(Role(cli, *arguments, **variables)))
+            roles.append(stack.enter_context(Role(cli, *arguments, **NO_JOBS | variables)))
             return roles[-1]
 
         yield start

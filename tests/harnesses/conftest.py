@@ -10,10 +10,9 @@ pytest.register_assert_rewrite("tests.harnesses.trial")
 
 from tests.harnesses.catalogue import CATALOGUE  # noqa: E402
 from tests.harnesses.trial import Trial  # noqa: E402
-from tests.support.isolation import ISOLATED, raise_loopback  # noqa: E402
+from tests.support.isolation import ISOLATED, OUTER_NETWORK, is_isolated, network, raise_loopback  # noqa: E402
 
 USUAL = ("claude-code", "mini-swe-agent")
-OUTER_NETWORK = "TEST_OUTER_NETWORK"
 
 collect_ignore = ["openhands_agent.py"]
 
@@ -59,11 +58,3 @@ def has_trial(item):
 
 def is_usual(item):
     return item.callspec.params["trial"] in USUAL and not item.get_closest_marker("all_harnesses")
-
-
-def network():
-    return os.readlink("/proc/self/ns/net")
-
-
-def is_isolated():
-    return os.environ.get(OUTER_NETWORK, network()) != network()

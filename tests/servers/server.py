@@ -103,12 +103,15 @@ class Server:
         except httpx.TransportError:
             return False
 
+    def _spawn(self, command, log):
+        return subprocess.Popen(
+            command, cwd=self.cwd, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+
     def _launch(self, command):
         with self.log.open("ab") as log:
             self._log_start = log.tell()
-            self.process = subprocess.Popen(
-                command, cwd=self.cwd, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
-            )
+            self.process = self._spawn(command, log)
         # The guard's input closes when we die, however we die. (PR_SET_PDEATHSIG would fire as soon as the
         # starting *thread* ends.) In its own session, it outlives a signal to pytest's process group.
         self._guard = subprocess.Popen(

@@ -1,6 +1,7 @@
 """Runs a command with a network of its own, which has only loopback."""
 
 import fcntl
+import os
 import socket
 import struct
 
@@ -9,6 +10,15 @@ _UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--k
 # The shell stays as process 1, which must reap orphans.
 ISOLATED = [*_UNSHARE, "sh", "-c", '"$@"; exit', "-"]
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+OUTER_NETWORK = "TEST_OUTER_NETWORK"
+
+
+def network():
+    return os.readlink("/proc/self/ns/net")
+
+
+def is_isolated():
+    return os.environ.get(OUTER_NETWORK, network()) != network()
 
 
 def raise_loopback():

@@ -1,19 +1,24 @@
 """Runs the installed command as a user would: in its own process, with a scratch HOME and a clean environment."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from urllib.parse import quote
 
 import httpx
 
+from stallwatch.batch.jobs import Schedule
 from tests.servers.server import Server
+from tests.support.forked import Forked, can_fork
 
 COMMAND = Path(sys.executable).with_name("stallwatch")
 TOKEN = "test-token"
+NO_JOBS = {f"STALLWATCH_SCHEDULE__{job.upper()}": "0" for job in Schedule.model_fields}
 
 
 def eventually(check, seconds=60):
@@ -38,18 +43,32 @@ def only_sentence(run):
 
 
 class Cli:
-    def __init__(self, home):
+    def __init__(self, home, forks=False):
         self.home = home
+        self.forks = forks
         self.variables = {"HOME": str(home), "STALLWATCH_TOKEN": TOKEN}
 
     def __call__(self, *arguments, input="", **variables):
         environment = {name: value for name, value in (self.variables | variables).items() if value is not None}
-        command = [COMMAND, *map(str, arguments)]
-        run = subprocess.run(
-            command, env=environment, cwd=self.home, input=input, capture_output=True, encoding="utf-8", check=False
-        )
+        start = self._fork if self.forks and can_fork(environment) else self._execute
+        run = start([*map(str, arguments)], {name: str(value) for name, value in environment.items()}, input)
         assert "Traceback" not in run.stderr, run.stderr
         return run
+
+    def _execute(self, arguments, environment, input):
+        options = {"capture_output": True, "encoding": "utf-8", "input": input}
+        return subprocess.run([COMMAND, *arguments], env=environment, cwd=self.home, check=False, **options)
+
+    def _fork(self, arguments, environment, input):
+        with tempfile.TemporaryDirectory() as folder:
+            given, *written = streams = [Path(folder, name) for name in ("in", "out", "err")]
+            given.write_bytes(input.encode())
+            process = Forked(arguments, environment, self.home, streams)
+            try:
+                status = process.wait()
+            finally:
+                process.send_signal(signal.SIGKILL)
+            return subprocess.CompletedProcess(arguments, status, *(file.read_text("utf-8") for file in written))
 
     def ok(self, *arguments, **options):
         run = self(*arguments, **options)
@@ -72,13 +91,20 @@ class Role(Server):
         self.url = f"http://{self.address}"
         self.http = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60)
         self._arguments = [*map(str, arguments), "--port", str(self.port)]
-        self._variables = [f"{name}={value}" for name, value in (cli.variables | variables).items() if value]
+        self._environment = {name: str(value) for name, value in (cli.variables | variables).items() if value}
+        self._variables = [f"{name}={value}" for name, value in self._environment.items()]
+        self._forks = cli.forks and can_fork(self._environment)
 
     def prepare(self):
         pass
 
     def command(self):
         return ["env", "-i", *self._variables, COMMAND, *self._arguments]
+
+    def _spawn(self, command, log):
+        if self._forks and command == Role.command(self):
+            return Forked(self._arguments, self._environment, self.cwd, [os.devnull, self.log, self.log])
+        return super()._spawn(command, log)
 
     def ready(self):
         return self.answers("/healthz")
