@@ -9,13 +9,11 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from stallwatch.batch.jobs import Schedule
 from tests.servers.programs import browser as installed_browser
-from tests.support.product import TOKEN, Cli, Role, eventually
+from tests.support.product import NO_JOBS, TOKEN, Cli, Role, eventually
 
 expect.set_options(timeout=30_000)
 
-NO_JOBS = {f"STALLWATCH_SCHEDULE__{job.upper()}": "0" for job in Schedule.model_fields}
 MARKUP = "<img src=x onerror=alert(1)>\"'></pre></code><script>alert(2)</script>{{7*7}}&amp;"
 CODES = "\x1b[31m\x1b]0;title\x07\u202e"
 
@@ -29,7 +27,7 @@ def browser():
 
 @pytest.fixture(scope="module")
 def shared_cli(tmp_path_factory):
-    return Cli(tmp_path_factory.mktemp("home"))
+    return Cli(tmp_path_factory.mktemp("home"), forks=True)
 
 
 @pytest.fixture(scope="module")
@@ -157,7 +155,7 @@ def test_from_an_alerts_link_to_the_loop_a_label_and_a_stop(watch, visit, elsewh
 
 
 def test_a_first_visit_says_how_to_connect_and_a_new_session_appears_without_a_reload(start, visit):
-    watch = start("watch", **NO_JOBS)
+    watch = start("watch")
     page = visit(watch, f"/?token={TOKEN}", logged_in=False)
     expect(page).to_have_url(f"{watch.url}/")
     expect(page.locator("main")).to_contain_text(f"stallwatch connect claude-code --to {watch.url}")
