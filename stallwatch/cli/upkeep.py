@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _SCOPES = click.Choice(["send", "read", "label", "control", "admin"], case_sensitive=False)
 
 
-@click.group(short_help="Make, list and revoke tokens with scopes.")
+@click.group()
 def token() -> None:
     """Make, list and revoke tokens with scopes. They are kept in the journal, so they hold at every gateway.
 
@@ -91,7 +91,7 @@ def revoke(settings: Settings, name: str) -> None:
     say(f"Revoked {name}. Every gateway refuses it within {tokens.TRUSTED_FOR} seconds.")
 
 
-@click.command(short_help="Delete a stored session for good.")
+@click.command()
 @with_settings("to", "database")
 @click.argument("id")
 @click.option("--yes", is_flag=True, help="Do not ask.")
@@ -124,7 +124,7 @@ def delete(settings: Settings, id: str, yes: bool) -> None:
             say(f"Deleted {deleted}.")
 
 
-@click.command(short_help="Copy the journal to a file.")
+@click.command()
 @with_settings("database")
 @click.argument("file", type=PATH)
 def backup(settings: Settings, file: Path) -> None:
@@ -142,7 +142,7 @@ def backup(settings: Settings, file: Path) -> None:
     say(f"Backed up to {file}. Sessions: {copied:,}.")
 
 
-@click.command(short_help="Fill a new journal from a backup.")
+@click.command()
 @with_settings("database")
 @click.argument("file", type=PATH)
 def restore(settings: Settings, file: Path) -> None:
@@ -170,6 +170,3 @@ def _counting() -> Iterator[Callable[[int], None]]:
     ) as bar:
         task = bar.add_task("", total=None)
         yield lambda rows: bar.advance(task, rows)
-
-
-COMMANDS = (token, delete, backup, restore)
