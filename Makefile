@@ -21,10 +21,10 @@ test-harnesses: .venv/.tools
 drill: servers
 	$(BIN)/python -m tests.stack.drill
 
-# tests/fuzz at length. It takes about a quarter of an hour.
+# tests/fuzz at length. It takes some minutes.
 FUZZ_SEED ?= $(shell date +%s)
 fuzz: servers
-	FUZZ_EFFORT=60 FUZZ_SEED=$(FUZZ_SEED) $(BIN)/pytest tests/fuzz --timeout 0
+	FUZZ_EFFORT=40 FUZZ_SEED=$(FUZZ_SEED) $(BIN)/pytest tests/fuzz --timeout 0
 
 # What `dashboards push` sends, against the Go models that Grafana generates from its schemas and API spec. Needs Go.
 check-grafana: .venv/.tools

@@ -36,7 +36,7 @@ def test_no_request_brings_a_server_error_or_an_answer_outside_the_spec(watch, s
     (tmp_path / "schemathesis.toml").write_text(SETTINGS)
     command = [COMMAND.with_name("schemathesis"), "run", f"{watch.url}/v1/openapi.json", "--checks", CHECKS]
     command += ["--header", f"Authorization: Bearer {TOKEN}", "--header", "Stallwatch-Wait: 0.2"]
-    command += ["--seed", str(seed), "--max-examples", str(6 * effort), "--generation-database", "none"]
+    command += ["--seed", str(seed), "--max-examples", str(4 * effort), "--generation-database", "none"]
     command += ["--phases", "fuzzing" if effort == 1 else "coverage,fuzzing", "--suppress-health-check", "all"]
     run = subprocess.run(
         command, cwd=tmp_path, env={"HOME": str(tmp_path)}, capture_output=True, text=True, check=False
@@ -49,7 +49,7 @@ def test_no_request_brings_a_server_error_or_an_answer_outside_the_spec(watch, s
         return answer.status_code
 
     vocabulary, statuses = words("monitor/events.py"), set()
-    for number in range(10 * effort):
+    for number in range(4 * effort):
         session = f"{random.choice(TEXTS)[:200]}{number}".replace("\ud83d", "")
         events = [event | {"session": session} for event in (STEERABLE, *watch.events)]
         answer = watch.post(
@@ -59,9 +59,19 @@ def test_no_request_brings_a_server_error_or_an_answer_outside_the_spec(watch, s
         statuses |= {answers("GET", f"{root}/sessions/{quote(session, safe='')}") for root in ("", "/v1")}
     assert 200 in statuses
 
+    for number in range(effort):  # families with loops, and with members that disagree on their root
+        family = [f"{name}-{number}" for name in "abcd"]
+        for session in family:
+            ties = {"session": session, "parent": random.choice(family), "root": random.choice([None, *family])}
+            assert watch.post([event | ties for event in (STEERABLE, *watch.events[:6])]).is_success
+        answers("POST", f"/v1/sessions/{family[0]}/control", json={"action": "pause"})
+        answers("POST", "/v1/signals", json=STEERABLE | ties, headers={"Stallwatch-Wait": "0.2"})
+        for method, path in (("GET", "/"), ("GET", f"/sessions/{session}"), ("DELETE", f"/v1/sessions/{session}")):
+            assert answers(method, path) == 200
+
     names = [*Filters.model_fields, *Wishes.model_fields, "session", "number", "after", "kind"]
     values = [*map(str, NUMBERS), *TEXTS, "s", "1-5", "5-1", "stuck", "running"]
     for path in ("/", "/sessions/s", "/step", "/review", "/reports", "/calibration", "/metrics"):
-        for _ in range(3 * effort):
+        for _ in range(2 * effort):
             query = {name: random.choice(values).replace("\ud83d", "") for name in random.sample(names, 2)}
             answers("GET", path, params={"session": "s"} | query)

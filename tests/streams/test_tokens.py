@@ -26,6 +26,12 @@ STEERABLE = {"v": 1, "id": "1", "session": "s", "type": "session", "obeys": ["nu
 
 
 @pytest.fixture
+def location(tmp_path):
+    """PostgreSQL has its turn in the test of the commands."""
+    return tmp_path / "journal.db"
+
+
+@pytest.fixture
 def site(monitor, monkeypatch):
     async def sink(batch):
         return monitor.ingest(batch)
