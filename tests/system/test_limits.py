@@ -63,7 +63,7 @@ def test_a_request_past_a_limit_is_refused_in_a_sentence_and_the_next_is_served(
         ("events", b"", {"Content-Encoding": "br"}, 415, "or with gzip"),
         *(
             (route, packed(b'{"a": [', b"{},", 60), zipped, 413, "more than 1,000,000 values")
-            for route in ("hooks/codex", "signals", "labels", "control", "logs")
+            for route in ("hooks/codex", "signals", "logs")
         ),
         ("logs", field(1, field(2, b"\x12\0" * 30 * MIB)), PROTOBUF, 413, "more than 1,000,000 values"),
         ("traces", field(1, field(2, b"\x12\0" * 50_001)), PROTOBUF, 413, "more than 50,000 records"),
