@@ -34,7 +34,8 @@ class Run:
 class TracingScan:
     """A scan that also keeps each session's trace."""
 
-    def __init__(self, idle: float, watching: Watching | None = None) -> None:
+    def __init__(self, idle: float, watching: Watching | None = None, with_text: bool = False) -> None:
+        self._with_text = with_text
         self._scan = Scan(idle, watching, self._hear)
         self._tracers: dict[str, Tracer] = {}
         self._traces: list[Trace] = []
@@ -51,7 +52,7 @@ class TracingScan:
 
     def _hear(self, session: Session, event: Event, update: Update) -> None:
         if session.id not in self._tracers:
-            self._tracers[session.id] = Tracer(session)
+            self._tracers[session.id] = Tracer(session, self._with_text)
         self._tracers[session.id].hear(event, update)
 
 

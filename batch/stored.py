@@ -28,6 +28,10 @@ def selected_runs(journal: Journal, selected: Selection) -> list[Run]:
     return list(stored_runs(journal, (summary.session for summary in wanted)))
 
 
+def with_text(journal: Journal, run: Run) -> Run:
+    return Run(run.record, trace_of(journal.events(run.record.session), with_text=True))
+
+
 def stored_trace(journal: Journal, session: str) -> Trace:
     if kept := current_note(journal.database, KEEPER, session):
         with suppress(ValidationError):  # it is of an older version

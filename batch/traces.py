@@ -1,15 +1,18 @@
 """What fingerprints and reports keep of a session's steps: about a hundredth of its log."""
 
+import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from stallwatch.batch.footprint import Footprint
 from stallwatch.batch.habits import Habits
 from stallwatch.monitor import events
 from stallwatch.monitor.atoms import Atom
+from stallwatch.monitor.pairing import Pair
 from stallwatch.monitor.scorecard.conversation import tokens_of
 from stallwatch.monitor.session import Session, Update
 from stallwatch.monitor.steps import Gain, Step
@@ -31,9 +34,17 @@ class Line(NamedTuple):
     """What its result put into the context, roughly."""
 
 
+class Passage(NamedTuple):
+    """A message has the number of the last step before it."""
+
+    step: int
+    part: Literal["rule", "user", "agent", "call", "result"]
+    text: str
+
+
 class Trace(BaseModel):
-    v: Literal[1] = 1
-    """Raise it when atoms or habits change: stored traces are then made anew."""
+    v: Literal[2] = 2
+    """Raise it when what it holds changes: stored traces are then made anew."""
     atoms: list[Atom] = []
     habits: dict[str, int] = {}
     lines: list[Line] = []
@@ -41,13 +52,17 @@ class Trace(BaseModel):
     """The steps after which a person spoke or interrupted."""
     end: str | None = None
     """Why it ended, in the harness's word."""
+    files: Footprint = Footprint()
+    text: list[Passage] = []
+    """All that was said, which is kept only for a review."""
 
 
 class Tracer:
     """Listens to one session as the engine is fed."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, with_text: bool = False) -> None:
         self._session = session
+        self._with_text = with_text
         self._trace = Trace()
         self._habits = Habits()
         self._characters: Counter[str] = Counter()
@@ -58,6 +73,9 @@ class Tracer:
         for step, pair in zip(update.steps, update.pairs, strict=True):
             self._habits.observe(step, pair.action)
             self._note(step, (pair.result and pair.result.size) or len(pair.output))
+            self._trace.files.observe(step, pair)
+        if self._with_text:
+            self._trace.text += _passages(event, update.pairs, self._session.steps)
         match event:
             case events.Message(role="user") | events.Interruption():
                 self._trace.prompts.append(self._calls)
@@ -74,6 +92,9 @@ class Tracer:
         """The session is of no further use after this."""
         for step in self._session.unanswered_steps():
             self._note(step, 0)
+            self._trace.text += [Passage(step.number, "call", step.subject)] * self._with_text
+        in_order = sorted(self._trace.text, key=lambda passage: (passage.step, passage.part not in ("call", "result")))
+        self._trace.text = list(dict.fromkeys(in_order))  # several origins may tell one message
         self._trace.habits = self._habits.counts(self._last)
         return self._trace
 
@@ -84,9 +105,24 @@ class Tracer:
         self._trace.lines.append(Line(step.number, step.batch, step.time, *told, *step.spent, tokens_of(size)))
 
 
-def trace_of(history: Iterable[events.Event]) -> Trace:
+def _passages(event: events.Event, pairs: list[Pair], steps: int) -> Iterator[Passage]:
+    for pair in pairs:
+        number, call = pair.sighting.number, pair.call
+        arguments = pair.action.subject if pair.action.in_shell else json.dumps(call.args, ensure_ascii=False)
+        yield Passage(number, "call", f"{call.tool} {arguments}")
+        if result := pair.result:
+            ending = f"(exit code {result.exit_code})" if result.exit_code else f"({result.status or 'ok'})"
+            yield Passage(number, "result", f"{pair.output} {ending}".removesuffix("(ok)").strip())
+    match event:
+        case events.Message(role="user" | "agent" as role) if event.text.strip():
+            yield Passage(steps, role, event.text)
+        case events.Rule():
+            yield Passage(steps, "rule", event.text)
+
+
+def trace_of(history: Iterable[events.Event], with_text: bool = False) -> Trace:
     """From the events of one session."""
-    tracer = Tracer(session := Session(""))
+    tracer = Tracer(session := Session(""), with_text)
     for event in history:
         tracer.hear(event, session.apply(event))
     return tracer.finish()

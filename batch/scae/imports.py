@@ -6,7 +6,7 @@ import posixpath
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from stallwatch.batch.scae.paths import Files
@@ -20,15 +20,15 @@ class ImportGraph:
     """Edges have no direction: a file is as near to those that import it as to those that it imports."""
 
     def __init__(self, repository: Path) -> None:
-        paths = set(_sources(repository))
+        paths = {path for path in files_in(repository) if path.endswith((".py", *_SCRIPTS))}
         self._files = Files(paths)
         self._edges: dict[str, set[str]] = defaultdict(set)
         for path in paths:
             source = (repository / path).read_bytes()
-            for spellings in _python_imports(path, source) if path.endswith(".py") else _script_imports(path, source):
-                if (target := next((name for name in spellings if name in paths), path)) != path:
-                    self._edges[path].add(target)
-                    self._edges[target].add(path)
+            imports = python_imports(path, parsed(source)) if path.endswith(".py") else _script_imports(path, source)
+            for target in resolved(imports, paths) - {path}:
+                self._edges[path].add(target)
+                self._edges[target].add(path)
 
     def __bool__(self) -> bool:
         return bool(self._edges)
@@ -45,22 +45,29 @@ class ImportGraph:
         return found[:count]
 
 
-def _sources(repository: Path) -> Iterator[str]:
+def files_in(repository: Path) -> Iterator[str]:
     for parent, folders, names in os.walk(repository):
         folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_OURS]
-        files = (Path(parent, name) for name in names if name.endswith((".py", *_SCRIPTS)))
+        files = (Path(parent, name) for name in names)
         yield from (file.relative_to(repository).as_posix() for file in files if file.is_file())
 
 
-def _python_imports(path: str, source: bytes) -> Iterator[list[str]]:
-    """For each import, the files that it may mean, the likeliest first."""
+def parsed(source: bytes) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError):
-        return
+            return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def resolved(imports: Iterable[list[str]], paths: Container[str]) -> set[str]:
+    return {found for spellings in imports if (found := next((name for name in spellings if name in paths), None))}
+
+
+def python_imports(path: str, tree: ast.Module | None) -> Iterator[list[str]]:
+    """For each import, the files that it may mean, the likeliest first."""
     folders = path.split("/")[:-1]
-    for node in ast.walk(tree):
+    for node in ast.walk(tree) if tree else ():
         if not isinstance(node, ast.Import | ast.ImportFrom):
             continue
         module, level = (node.module or "", node.level) if isinstance(node, ast.ImportFrom) else ("", 0)

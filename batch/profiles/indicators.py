@@ -1,0 +1,142 @@
+"""Spread, Novelty and Centrality of a patch (Shayanfar, Gallaba and Hassan, arXiv 2609.01271)."""
+
+from collections.abc import Callable, Iterable, Sequence
+from math import log2, log10
+from pathlib import PurePosixPath
+from statistics import fmean
+from typing import Literal
+
+from pydantic import BaseModel
+
+from stallwatch.batch.profiles.code import Module
+from stallwatch.batch.profiles.patch import FileChange, Patch
+from stallwatch.batch.profiles.repository import Repository, Unknown
+from stallwatch.batch.profiles.scope import Scope
+from stallwatch.batch.scae.imports import resolved
+from stallwatch.monitor.integrity.weakenings import is_test_file
+
+FLOOR = 1e-6  # before a logarithm
+CENTRAL = ("fan_in", "fan_out", "churn", "mass")
+# Prose, data and markup, which hold no callables. So does a file without an ending.
+_NO_CODE = "md rst txt json jsonl yaml yml toml ini cfg lock csv tsv xml html css svg png jpg gif po mo pyi in typed"
+
+
+class Profile(BaseModel):
+    v: Literal[1] = 1
+    of: Literal["task", "agent"] = "task"
+    """An agent's own patch depends on its run, so its profile is not the task's difficulty."""
+    base: str | None
+    files: int
+    test_files: int
+    added: int
+    deleted: int
+    entropy: float | None
+    radius: float | None
+    novelty: float | None
+    fan_in: float | None
+    fan_out: float | None
+    churn: float | None
+    mass: float | None
+    spread: float | None
+    centrality: float | None
+    reasons: dict[str, str]
+    """For each indicator that is null."""
+    scope: dict[str, Scope | None] | None = None
+
+
+def profile(patch: Patch, repository: Repository) -> Profile:
+    files = patch.files
+    added, deleted = sum(file.added for file in files), sum(file.deleted for file in files)
+    ways: dict[str, Callable[[], float]] = {
+        "entropy": lambda: _entropy([file.added + file.deleted for file in files]),
+        "radius": lambda: len(own := _folders(file.path for file in files)) / len(own | _folders(repository.paths)),
+        "novelty": lambda: _share(added, added + deleted, "the patch changes no line"),
+        "fan_in": lambda: _fan(patch, repository, end=1),
+        "fan_out": lambda: _fan(patch, repository, end=0),
+        "churn": lambda: repository.churn({path for file in files for path in (file.path, file.origin)}),
+        "mass": lambda: _mass(patch, repository),
+    }
+    values, reasons = dict[str, float](), dict[str, str]()
+    for name, way in ways.items():
+        try:
+            if not files:
+                raise Unknown("the patch is empty")
+            values[name] = way()
+        except Unknown as reason:
+            reasons[name] = str(reason)
+    logs = {name: log10(max(value, FLOOR)) for name, value in values.items()}
+    return Profile(
+        base=repository.commit,
+        files=len(files),
+        test_files=sum(is_test_file(file.path) for file in files),
+        added=added,
+        deleted=deleted,
+        **{name: values.get(name) for name in ways},  # type: ignore[arg-type]
+        spread=logs.get("radius"),
+        centrality=fmean(logs[name] for name in CENTRAL) if logs.keys() >= {*CENTRAL} else None,
+        reasons=reasons,
+    )
+
+
+def scopes(patch: Patch, gold: Patch) -> dict[str, Scope | None]:
+    """Test files are left out on both sides."""
+
+    def sizes(of: Patch) -> dict[str, int | None]:
+        files = [file for file in of.files if not is_test_file(file.path)]
+        try:
+            callables = sum(map(len, _changed(Patch(files, of.misfit)).values()))
+        except Unknown:
+            callables = None
+        return {"files": len(files), "lines": sum(f.added + f.deleted for f in files), "callables": callables}
+
+    own, real = sizes(patch), sizes(gold)
+    return {unit: Scope.of(own[unit], real[unit]) for unit in own}
+
+
+def _entropy(sizes: Sequence[int]) -> float:
+    if len(sizes) == 1:
+        return 0
+    shares = [_share(size, sum(sizes), "the patch changes no line") for size in sizes]
+    return sum(share * log2(1 / share) for share in shares if share) / log2(len(sizes))
+
+
+def _folders(paths: Iterable[str]) -> set[PurePosixPath]:
+    """With the top one."""
+    return {folder for path in paths for folder in PurePosixPath(path).parents}
+
+
+def _share(part: float, whole: float, or_else: str) -> float:
+    if not whole:
+        raise Unknown(or_else)
+    return part / whole
+
+
+def _changed(patch: Patch) -> dict[str, set[str]]:
+    """The callables that are added, deleted or rewritten, by their file's path at the base."""
+    for file in patch.files:
+        ending = PurePosixPath(file.path).suffix[1:].lower()
+        if ending not in ("py", "", *_NO_CODE.split()):
+            raise Unknown(f"only Python is parsed, and the patch changes {file.path}")
+    if patch.misfit:
+        raise Unknown(patch.misfit)
+    return {file.origin: names for file in patch.files if (names := _changed_in(file))}
+
+
+def _changed_in(file: FileChange) -> set[str]:
+    before, after = Module.of(file.path, file.before), Module.of(file.path, file.after)
+    if not (before and after):
+        raise Unknown(f"{file.path} does not parse as Python {'after' if before else 'before'} the patch")
+    return {name for name, _ in before.texts.items() ^ after.texts.items()}
+
+
+def _fan(patch: Patch, repository: Repository, end: int) -> float:
+    changed, modules = _changed(patch), repository.modules
+    edges = [(path, other) for path, one in modules.items() for other in resolved(one.imports, repository.paths) - {path}]
+    return _share(sum(edge[end] in changed for edge in edges), len(edges), "no Python file imports another")
+
+
+def _mass(patch: Patch, repository: Repository) -> float:
+    changed = _changed(patch)
+    masses = [(name in changed.get(p, ()), m) for p, one in repository.modules.items() for name, m in one.masses.items()]
+    own = sum(mass for is_changed, mass in masses if is_changed)
+    return _share(own, sum(mass for _, mass in masses), "the repository has no Python function")
