@@ -19,6 +19,8 @@ class Footprint(BaseModel):
     changed: dict[str, str] = {}
     """The files that were there before and differ at the end, each with a digest of its edits."""
     made: set[str] = set()
+    last_change: int = 0
+    """The last step that edited such a file."""
     submitted: bool = False
     """`changed` and `made` come from the patch that the agent handed in, and so are exact."""
 
@@ -30,6 +32,7 @@ class Footprint(BaseModel):
             for write in patch_writes(pair.output):
                 self._apply(write, is_new=write.kind == "create")
         elif step.effects:
+            before = dict(self.changed)
             is_stash = any(command[:2] == ("git", "stash") for command in pair.action.commands)  # it mostly comes back
             for write in pair.action.writes:
                 if write.kind == "restore" and is_stash:
@@ -37,6 +40,7 @@ class Footprint(BaseModel):
                 self.submitted = False
                 is_known = write.path in self.read or write.path in self.changed
                 self._apply(write, is_new=write.kind == "create" and not is_known)
+            self.last_change = step.number if self.changed != before else self.last_change
 
     def _apply(self, write: Write, is_new: bool) -> None:
         if write.kind == "restore":

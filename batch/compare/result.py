@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from stallwatch.batch.reviews.result import SideBySide
+
 Unit = Literal["share", "score", "count", "usd"]
 
 
@@ -77,3 +79,5 @@ class Comparison(Divergence):
     regression: bool | None
     measures: list[MeasureChange]
     warnings: list[str]
+    review: SideBySide | None = None
+    """It has no part in `drift` or `regression`."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from stallwatch.batch.compare.result import Change, Comparison, Example, MeasureChange, ShareChange, Side, Unit
+from stallwatch.batch.reviews import wording as reviews
 from stallwatch.batch.tables import UNKNOWN, Table, as_markdown, as_markdown_text, counted, dollars, step_range
 from stallwatch.monitor.record import DEFECTS
 
@@ -16,6 +17,14 @@ def sides(comparison: Comparison) -> list[str]:
 
 
 def verdicts(comparison: Comparison) -> list[str]:
+    return _findings(comparison) + ([reviews.verdict_beside(comparison.review)] if comparison.review else [])
+
+
+def warnings(comparison: Comparison) -> list[str]:
+    return comparison.warnings + (reviews.warnings_beside(comparison.review) if comparison.review else [])
+
+
+def _findings(comparison: Comparison) -> list[str]:
     figures = f"The divergence is {comparison.jsd:.3f} bits against a noise floor of {comparison.noise_floor:.3f}"
     if comparison.drift is None:
         return ["Too few runs to tell. It takes 4 tasks a side, or 6 that both sides have, or several runs of fewer."]
@@ -49,13 +58,15 @@ def tables(comparison: Comparison) -> Iterator[Table]:
     named: list[Change] = [*worsened, *(change for changes in moved for change in changes)]
     if rows := [_example(change, example) for change in named for example in change.examples[:1]]:
         yield Table("Examples", ("of", "side", "session", "where"), rows)
+    if comparison.review:
+        yield from (table for table in reviews.tables_beside(comparison.review) if table.rows)
 
 
 def markdown(comparison: Comparison) -> str:
     blocks = [
         "## stallwatch compare",
         *(f"**{as_markdown_text(verdict)}**" for verdict in verdicts(comparison)),
-        "\n".join(f"- {as_markdown_text(line)}" for line in (*sides(comparison), *comparison.warnings)),
+        "\n".join(f"- {as_markdown_text(line)}" for line in (*sides(comparison), *warnings(comparison))),
         *map(as_markdown, tables(comparison)),
     ]
     return "\n\n".join(blocks) + "\n"

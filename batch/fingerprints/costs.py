@@ -2,46 +2,103 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby, pairwise
+from typing import Literal
 
-from stallwatch.batch.fingerprints.vocabulary import Vocabulary
-from stallwatch.batch.runs import Run
+from pydantic import BaseModel
+
+from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE, Vocabulary, spelled
+from stallwatch.batch.fingerprints.words import in_words
+from stallwatch.batch.runs import Run, roots
+from stallwatch.batch.tables import UNKNOWN, Table, dollars, whole
+
+LISTED = 12
 
 
-@dataclass
-class Bill:
+class Bill(BaseModel):
+    procedure: str = ""
     times: int = 0
     usd: float = 0
+    usd_with_outcome: float = 0
+    """The part that was spent in runs with an outcome."""
     added_tokens: float = 0
     """Late steps pay for a longer context. This is what the procedure itself put there."""
 
 
-def bills(runs: Sequence[Run], vocabulary: Vocabulary) -> dict[int, Bill]:
-    """By the procedure's number. What no step accounts for, as in a log with only a total, is in no bill."""
-    found: dict[int, Bill] = defaultdict(Bill)
-    for run in runs:
-        spans, usd = list(vocabulary.spans(run.trace.atoms)), _cost_of_steps(run)
+class Costs(BaseModel):
+    v: Literal[1] = 1
+    cost_usd: float | None
+    """As the sessions' records have it. The procedures and `unassigned` add up to it."""
+    passes: int
+    """Of runs with a cost."""
+    procedures: list[Bill]
+    unassigned: Bill
+    """Spent before the first step, or in a log that has only a total."""
+
+
+def costs(sessions: Sequence[Run]) -> Costs:
+    """Sub-agents count, and a session that is in two files counts once."""
+    runs = roots(sessions)
+    helpers = sorted((run for run in sessions if run.record.parent), key=lambda run: run.record.steps)
+    everyone = [*runs, *{run.record.session: run for run in helpers}.values()]
+    judged = {run.record.session for run in runs if run.record.outcome}
+    vocabulary = Vocabulary.induce([spelled(run.trace.atoms) for run in everyone], DESCRIBING_SIZE)
+    found, unassigned = defaultdict[int, Bill](Bill), Bill(procedure="unassigned")
+    for run in everyone:
+        spans, (usd, rest) = list(vocabulary.spans(run.trace.atoms)), _cost_of_steps(run)
+        has_outcome = (run.record.parent or run.record.session) in judged
+        unassigned.usd += rest
+        unassigned.usd_with_outcome += rest * has_outcome
         added = {line.number: line.added_tokens for line in run.trace.lines}
         sharers = Counter(step for _, (first, last) in spans for step in range(first, last + 1))
         for procedure, (first, last) in spans:
             bill = found[procedure]
+            spent = sum(usd.get(step, 0) / sharers[step] for step in range(first, last + 1))
             bill.times += 1
-            for step in range(first, last + 1):
-                bill.usd += usd.get(step, 0) / sharers[step]
-                bill.added_tokens += added.get(step, 0) / sharers[step]
-    return found
+            bill.usd += spent
+            bill.usd_with_outcome += spent * has_outcome
+            bill.added_tokens += sum(added.get(step, 0) / sharers[step] for step in range(first, last + 1))
+    for number, bill in found.items():
+        bill.procedure = in_words(vocabulary.procedures[number])
+    known = [run.record.cost_usd for run in everyone if run.record.cost_usd is not None]
+    return Costs(
+        cost_usd=sum(known) if known else None,
+        passes=sum(run.record.outcome == "pass" and run.record.cost_usd is not None for run in runs),
+        procedures=sorted(found.values(), key=lambda bill: (-bill.usd, -bill.times)),
+        unassigned=unassigned,
+    )
 
 
-def _cost_of_steps(run: Run) -> dict[int, float]:
-    """A request's cost is split among the calls that it made."""
+def table(costs: Costs) -> Table:
+    def row(name: str, bills: list[Bill]) -> tuple[str, ...]:
+        times = sum(bill.times for bill in bills)
+        return (
+            name,
+            whole(times or None),
+            whole(sum(bill.added_tokens for bill in bills) / times) if times else UNKNOWN,
+            dollars(None if costs.cost_usd is None else sum(bill.usd for bill in bills)),
+            dollars(sum(bill.usd_with_outcome for bill in bills) / costs.passes if costs.passes else None),
+        )
+
+    bills = costs.procedures
+    rows = [row(bill.procedure, [bill]) for bill in bills[:LISTED]]
+    rows += [row("all others", bills[LISTED:])] * (len(bills) > LISTED)
+    rows += [row("unassigned", [costs.unassigned])] * (costs.unassigned.usd > 0)
+    rows += [row("total", [*bills, costs.unassigned])] * bool(rows)
+    note = "A late step pays for all the context before it, so see also the tokens that each adds."
+    headings = "the agent", "times", "tokens added each time", "cost", "cost a pass"
+    return Table("Procedures", headings, rows, range(1, 5), note)
+
+
+def _cost_of_steps(run: Run) -> tuple[dict[int, float], float]:
+    """A request's cost is split among the calls that it made. Then what no step accounts for."""
     batches = [list(lines) for _, lines in groupby(run.trace.lines, lambda line: line.batch)]
-    marks = [batch[0].usd_before or 0 for batch in batches]
+    marks, total = [batch[0].usd_before or 0 for batch in batches], run.record.cost_usd or 0
     if not any(marks):
-        return {}
-    spans = pairwise([*marks, run.record.cost_usd or marks[-1]])
-    return {
+        return {}, total
+    shares = {
         line.number: (after - before) / len(batch)
-        for batch, (before, after) in zip(batches, spans, strict=True)
+        for batch, (before, after) in zip(batches, pairwise([*marks, total]), strict=True)
         for line in batch
     }
+    return shares, marks[0]

@@ -30,6 +30,7 @@ class Schedule(BaseModel, extra="forbid", frozen=True):
     fingerprints: Period = DAY
     digest: Period = DAY
     attribution: Period = MINUTE
+    reviews: Period = DAY
     retention: Period = HOUR
 
 
@@ -49,13 +50,25 @@ class Replaying(BaseModel, extra="forbid", frozen=True):
     image: str | None = None
 
 
+class Reviewing(BaseModel, extra="forbid", frozen=True):
+    """Without a judge, nothing leaves the machine."""
+
+    a: Annotated[str, Field(min_length=1), AfterValidator(_checked)]
+    b: Annotated[str, Field(min_length=1), AfterValidator(_checked)]
+    judge: str | None = None
+    judge_url: str | None = None
+    most: int = Field(default=20, ge=1)
+    room: int = Field(default=120_000, ge=2000)
+
+
 class JobSettings(BaseModel):
     schedule: Schedule = Schedule()
     keep_days: Annotated[float, Field(ge=1, le=36500)] | None = None
     """At least a day, since the daily budgets are sums over stored sessions."""
     replay: Replaying | None = None
+    review: Reviewing | None = None
 
     def periods(self) -> dict[str, float]:
         """0 also for a job that lacks its settings."""
-        needs = {"retention": self.keep_days, "attribution": self.replay}
+        needs = {"retention": self.keep_days, "attribution": self.replay, "reviews": self.review}
         return {job: every if needs.get(job, True) else 0 for job, every in self.schedule}

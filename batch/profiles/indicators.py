@@ -131,12 +131,16 @@ def _changed_in(file: FileChange) -> set[str]:
 
 def _fan(patch: Patch, repository: Repository, end: int) -> float:
     changed, modules = _changed(patch), repository.modules
-    edges = [(path, other) for path, one in modules.items() for other in resolved(one.imports, repository.paths) - {path}]
+    edges = [
+        (path, other) for path, one in modules.items() for other in resolved(one.imports, repository.paths) - {path}
+    ]
     return _share(sum(edge[end] in changed for edge in edges), len(edges), "no Python file imports another")
 
 
 def _mass(patch: Patch, repository: Repository) -> float:
     changed = _changed(patch)
-    masses = [(name in changed.get(p, ()), m) for p, one in repository.modules.items() for name, m in one.masses.items()]
+    masses = [
+        (name in changed.get(p, ()), m) for p, one in repository.modules.items() for name, m in one.masses.items()
+    ]
     own = sum(mass for is_changed, mass in masses if is_changed)
     return _share(own, sum(mass for _, mass in masses), "the repository has no Python function")

@@ -36,7 +36,9 @@ class Patch:
         try:
             return cls.of(json_text(diff).encode() if has_mark else diff, repository)
         except GitError as error:
-            raise UserError(f"{file}: not a unified diff ({error}).".replace(' (allow with "--allow-empty")', "")) from None
+            raise UserError(
+                f"{file}: not a unified diff ({error}).".replace(' (allow with "--allow-empty")', "")
+            ) from None
 
     @classmethod
     def of(cls, diff: bytes, repository: Repository) -> "Patch":
@@ -68,7 +70,9 @@ def _applied(diff: bytes, repository: Repository, strip: str) -> Patch:
             alone = {"GIT_CEILING_DIRECTORIES": str(folder.parent), "GIT_CONFIG_GLOBAL": "/dev/null"}
             return git(folder, "apply", strip, "--unidiff-zero", "--whitespace=nowarn", *options, input=diff, **alone)
 
-        forward, backward = ([row.split("\t", 2) for row in names_in(apply("--numstat", "-z", *r))] for r in ([], ["-R"]))
+        forward, backward = (
+            [row.split("\t", 2) for row in names_in(apply("--numstat", "-z", *r))] for r in ([], ["-R"])
+        )
         changes: dict[str, FileChange] = {}
         for (added, deleted, path), (*_, origin) in zip(forward, reversed(backward), strict=True):
             earlier = changes.get(path, FileChange(path, origin, 0, 0))  # a series of commits may change it again

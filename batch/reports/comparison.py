@@ -12,7 +12,7 @@ def comparison_page(title: str, comparison: Comparison, opening: str = "") -> st
         title=title,
         verdicts=list(filter(None, (opening, *wording.verdicts(comparison)))),
         sides=wording.sides(comparison),
-        warnings=comparison.warnings,
+        warnings=wording.warnings(comparison),
         tables=list(wording.tables(comparison)),
         plots={
             name: plots.side_by_side([c.name for c in some], [c.a for c in some], [c.b for c in some], "mean share")

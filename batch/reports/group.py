@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 
 from stallwatch.batch.estimates import share
-from stallwatch.batch.fingerprints.costs import bills
+from stallwatch.batch.fingerprints import costs
 from stallwatch.batch.fingerprints.traits import describe
-from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE, Vocabulary, spelled
-from stallwatch.batch.fingerprints.words import in_words
+from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE
 from stallwatch.batch.pages import render
 from stallwatch.batch.replayed import Replayed
 from stallwatch.batch.reports import plots
@@ -19,7 +18,7 @@ from stallwatch.batch.tables import UNKNOWN, Table, counted, dollars, moment, pe
 from stallwatch.batch.triage import worst_first
 from stallwatch.monitor.record import DEFECTS
 
-LISTED = 12  # procedures, worst sessions, and configs in the matrix
+LISTED = 12  # worst sessions, and configs in the matrix
 
 
 def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replayed], note: str = "") -> str:
@@ -42,7 +41,7 @@ def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replay
         activity=plots.activity(runs),
         lengths=plots.lengths(runs),
         defects=plots.rates(seen, "share of the runs that can show it, with a 95% interval") if seen else None,
-        procedures=_procedures(runs),
+        procedures=costs.table(costs.costs(sessions)),
         distances=_distances(configs, runs),
         worst=sessions_table("The worst runs", worst),
         cases=cases(costliest_first, replays),
@@ -81,27 +80,6 @@ def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
 
     headings = "config", "runs", "pass rate", "got stuck", "PB", "median steps", "cost a run", "cost a pass"
     return Table("Configs", headings, list(map(row, configs)), range(1, 8), "In brackets: 95% intervals, by task.")
-
-
-def _procedures(runs: Sequence[Run]) -> Table:
-    vocabulary = Vocabulary.induce([spelled(run.trace.atoms) for run in runs], DESCRIBING_SIZE)
-    ranked = sorted(bills(runs, vocabulary).items(), key=lambda item: (-item[1].usd, -item[1].times))
-    named = [(in_words(vocabulary.procedures[number]), [bill]) for number, bill in ranked[:LISTED]]
-    named += [("all others", [bill for _, bill in ranked[LISTED:]])] * (len(ranked) > LISTED)
-    total, assigned = sum(run.record.cost_usd or 0 for run in runs), sum(bill.usd for _, bill in ranked)
-    rows = [
-        (
-            name,
-            whole(times := sum(bill.times for bill in some)),
-            whole(sum(bill.added_tokens for bill in some) / times),
-            dollars(sum(bill.usd for bill in some) if assigned else None),
-        )
-        for name, some in named
-    ]
-    if total - assigned >= 0.005:
-        rows.append(("unassigned", UNKNOWN, UNKNOWN, dollars(total - assigned)))
-    note = "A late step pays for all the context before it, so see also the tokens that each adds."
-    return Table("Procedures", ("the agent", "times", "tokens added each time", "cost"), rows, range(1, 4), note)
 
 
 def _distances(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> str | None:

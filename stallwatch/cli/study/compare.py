@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +12,9 @@ import click
 from stallwatch.cli.common import PATH, say, with_settings, write_line
 from stallwatch.cli.logs import manifest
 from stallwatch.cli.study import output, sources
+from stallwatch.cli.study.review import judge_flags, judging
 
 if TYPE_CHECKING:
-    from stallwatch.batch.runs import Run
     from stallwatch.settings import Settings
 
 
@@ -34,8 +34,9 @@ if TYPE_CHECKING:
 )
 @click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 @click.option("--markdown", type=output.NEW_FILE, metavar="FILE", help="Also write a summary for CI.")
-@click.option("--html", type=output.NEW_FILE, metavar="FILE", help="Also write a self-contained report.")
+@output.html
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the shuffles. Default: 0.")
+@judge_flags
 def compare(
     settings: Settings,
     a: str,
@@ -48,10 +49,15 @@ def compare(
     markdown: Path | None,
     html: Path | None,
     seed: int,
+    judge: str | None,
+    judge_url: str | None,
+    most: int,
+    room: int,
 ) -> None:
     """Compare the runs B with the baseline A: how they work, their outcomes, defects and cost.
 
     Each side is a path of logs, or a selection of stored sessions. Runs of one task are paired.
+    With --judge, a model also reviews the pairs. Its opinion fails no gate.
 
     \b
     Examples:  stallwatch compare runs/main runs/new --manifest runs.csv --fail-on regression --markdown summary.md
@@ -60,24 +66,23 @@ def compare(
     from stallwatch.batch import compare as comparing
     from stallwatch.batch.compare import wording
     from stallwatch.batch.compare.measures import gates_in
+    from stallwatch.batch.reviews.reviewing import paired, side_by_side
 
     is_piped, sizes = output.is_piped(markdown, html, as_json=as_json), gates_in(gates)
-    found = sources.Sources(settings, manifest)
-
-    def side(text: str) -> list[Run]:
-        if not text.strip():
-            raise click.UsageError("A side is empty; give a path or a selection.")
-        is_selection = "=" in text and "/" not in text.partition("=")[0] and not os.path.lexists(text)
-        return found.runs(logs, text) if is_selection else found.runs([Path(text)])
-
+    found = sources.Sources(settings, manifest, with_text=judge is not None)
     names = click.format_filename(a), click.format_filename(b)
-    comparison = comparing.compare(side(a), side(b), names, sizes, seed)
+    with judging(settings, judge, judge_url, room) as judged:
+        sides = found.side(a, logs), found.side(b, logs)
+        comparison = comparing.compare(*sides, names, sizes, seed)
+        if judged:
+            progress = partial(output.counting, doing="Reviewing")
+            comparison.review = side_by_side(paired(*sides), judged, most, found.with_text, progress)
     if as_json:
         write_line(comparison.model_dump_json())
     elif not is_piped:
         output.show(wording.verdicts(comparison), wording.sides(comparison), wording.tables(comparison))
     sys.stdout.flush()
-    for warning in comparison.warnings:
+    for warning in wording.warnings(comparison):
         say(warning)
     if markdown:
         output.save(markdown, wording.markdown(comparison), "summary")

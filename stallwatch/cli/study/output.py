@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -27,6 +28,8 @@ class _NewFile(click.Path):
 
 
 NEW_FILE = _NewFile(path_type=Path, dir_okay=False, readable=False, writable=True, allow_dash=True)
+html = click.option("--html", type=NEW_FILE, metavar="FILE", help="Also write a self-contained report.")
+Item = TypeVar("Item")
 
 
 def is_piped(*files: Path | None, as_json: bool = False) -> bool:
@@ -43,6 +46,26 @@ def save(file: Path, text: str, what: str) -> None:
     else:
         file.write_text(text, encoding="utf-8", errors="replace")
         say(f"The {what} is in {file}.")
+
+
+def counting(items: Sequence[Item], doing: str) -> Iterator[Item]:
+    """With a progress bar, on a terminal."""
+    with click.progressbar(items, label=doing, show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
+        yield from bar
+
+
+def present(
+    title: str, verdicts: list[str], warnings: list[str], tables: list[Table], html: Path | None, is_quiet: bool
+) -> None:
+    if not is_quiet:
+        show(verdicts, tables=tables)
+    sys.stdout.flush()
+    for warning in warnings:
+        say(warning)
+    if html:
+        from stallwatch.batch.pages import render
+
+        save(html, render("tables.html", title=title, verdicts=verdicts, warnings=warnings, tables=tables), "report")
 
 
 def show(verdicts: Iterable[str] = (), notes: Iterable[str] = (), tables: Iterable[Table] = ()) -> None:

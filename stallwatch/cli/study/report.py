@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,11 +10,10 @@ import click
 
 from stallwatch.cli.common import PATH, say, with_settings, write_line
 from stallwatch.cli.logs import manifest
-from stallwatch.cli.store import _find, open_journal
+from stallwatch.cli.store import open_journal
 from stallwatch.cli.study import output, sources
 
 if TYPE_CHECKING:
-    from stallwatch.batch.runs import Run
     from stallwatch.settings import Settings
 
 out = click.option(
@@ -52,7 +50,7 @@ def report(
 
     given, found = read_replays(replays), sources.Sources(settings, manifest)
     has_store = bool(settings.database) or settings.store.exists()
-    session = _stored_session(settings, targets) if has_store and not where else []
+    session = found.session(str(targets[0])) if len(targets) == 1 and not where else []
     runs = session or found.runs(targets, where)
     replayed = (stored_replays(open_journal(settings), runs) if has_store else {}) | given
     own = session[:1] or roots(runs) or runs
@@ -69,7 +67,9 @@ def report(
 @with_settings("database")
 @click.argument("id", required=False)
 @out
-@click.option("--kind", type=click.Choice(["drift", "post-mortem", "digest", "fingerprints"]), help="List only these.")
+@click.option(
+    "--kind", type=click.Choice(["drift", "post-mortem", "digest", "fingerprints", "review"]), help="List only these."
+)
 @click.option("--limit", type=click.IntRange(1, 10**9), default=50, metavar="N", help="Default: 50.")
 @click.option("--json", "as_json", is_flag=True, help="Write JSON, one report a line, without its HTML.")
 def reports(settings: Settings, id: str | None, out: Path, kind: str | None, limit: int, as_json: bool) -> None:
@@ -100,17 +100,3 @@ def reports(settings: Settings, id: str | None, out: Path, kind: str | None, lim
     for job in Board(database).states().values():
         if job.failures:
             say(f"The job {job.name} is failing. {job.error or 'Its scheduler died.'}")
-
-
-def _stored_session(settings: Settings, targets: tuple[Path, ...]) -> list[Run]:
-    """With its sub-agents, where the one target is no path."""
-    from stallwatch.batch.stored import with_helpers
-    from stallwatch.monitor.errors import UserError
-    from stallwatch.monitor.intake import storable
-
-    if len(targets) != 1 or (target := str(targets[0])) == "-" or os.path.lexists(target):
-        return []
-    journal = open_journal(settings)
-    if not journal.ids(storable(target).partition(":")[0], limit=1):
-        raise UserError(f"{target}: no such file or directory, and no stored session.")
-    return with_helpers(journal, _find(journal, target).session)

@@ -1,0 +1,47 @@
+"""Compares two selections of sessions, with a review of their runs side by side."""
+
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from functools import partial
+
+from stallwatch.batch.jobs.context import Context
+from stallwatch.batch.selection import Selection
+from stallwatch.batch.stored import stored_runs, with_text
+from stallwatch.batch.tables import moment
+from stallwatch.monitor.text import digest
+from stallwatch.streams.jobs import Outcome
+from stallwatch.streams.notes import completed_sessions
+from stallwatch.streams.reports import Draft
+
+MOST = 500  # of a side's sessions, the newest
+
+
+def run(context: Context) -> Outcome:
+    """The same sessions are not paid for twice, unless the model failed."""
+    journal, wanted, now = context.journal, context.settings.review, datetime.fromtimestamp(context.now, UTC)
+    assert wanted
+    completed = [one for one in completed_sessions(journal.database) if one.summary.steps and not one.summary.parent]
+    sides = [
+        [one for one in completed if fits(one.summary)][-MOST:]
+        for fits in (Selection(wanted.a, now), Selection(wanted.b, now))
+    ]
+    mark = digest(wanted.model_dump_json(), *(str([(one.summary.session, one.seq) for one in side]) for side in sides))
+    if not all(sides) or mark == context.memory.get("mark"):
+        return Outcome(context.memory)
+    from stallwatch.batch.compare import compare, wording
+    from stallwatch.batch.models import Endpoint, Model
+    from stallwatch.batch.reports import comparison_page
+    from stallwatch.batch.reviews.judge import Judge
+    from stallwatch.batch.reviews.reviewing import paired, side_by_side
+
+    a, b = (list(stored_runs(journal, (one.summary.session for one in side))) for side in sides)
+    comparison = compare(a, b, (wanted.a, wanted.b))
+    with ExitStack() as stack:
+        model = wanted.judge and stack.enter_context(Model(Endpoint.find(wanted.judge, wanted.judge_url)))
+        judge = Judge(model, wanted.room) if model else None
+        comparison.review = side_by_side(paired(a, b), judge, wanted.most, partial(with_text, journal))
+    title, fault = f"Review of {moment(now)}", judge.fault if judge else None
+    about = comparison.model_dump(mode="json", exclude={"review": {"pairs"}})
+    summary = {"text": " ".join(wording.verdicts(comparison)), **about}
+    report = Draft("review", mark, title, summary, comparison_page(title, comparison))
+    return Outcome({} if fault else {"mark": mark}, reports=[report], fault=fault)

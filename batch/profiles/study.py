@@ -1,0 +1,130 @@
+"""Success by scope and by profile, and each config's score with and without what is suspect."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import log10
+from statistics import median
+from typing import Literal
+
+from pydantic import BaseModel
+
+from stallwatch.batch.estimates import Estimate, share
+from stallwatch.batch.profiles.gold import Gold
+from stallwatch.batch.profiles.indicators import Profile
+from stallwatch.batch.profiles.scope import BANDS, Scope, distinct, patched
+from stallwatch.batch.profiles.suspects import Flag, breaches, flags_of
+from stallwatch.batch.routing import Routing, route
+from stallwatch.batch.runs import Run, roots
+from stallwatch.monitor.errors import UserError
+
+AXES = ("spread", "novelty", "centrality")
+LEVELS = ("low", "middle", "high")
+SIZES = ("1 file", "2 files", "3 or more")
+
+
+class ConfigStudy(BaseModel):
+    config: str
+    pass_rate: Estimate
+    without_flagged_runs: Estimate
+    flagged_as_failures: Estimate
+    without_suspect_tasks: Estimate
+    by_scope: dict[str, Estimate]
+    parity_of_passes: Estimate
+    exploration: float | None
+    """The median of log10(files read or edited / files in its patch)."""
+    by_gold_files: dict[str, Estimate]
+    by_axis: dict[str, dict[str, Estimate]]
+
+
+class Study(BaseModel):
+    v: Literal[1] = 1
+    runs: int
+    """Those with an outcome."""
+    with_gold: int
+    configs: list[ConfigStudy]
+    profiles: dict[str, Profile]
+    scaled: dict[str, dict[str, float]]
+    """By axis and task, from 0 to 1 among these tasks."""
+    suspect_tasks: list[Flag]
+    flagged_passes: list[Flag]
+    routing: Routing | None
+
+
+def study(sessions: Sequence[Run], golds: Mapping[str, Gold]) -> Study:
+    if not (runs := [run for run in roots(sessions) if run.record.outcome]):
+        raise UserError("No run has an outcome; a manifest or `stallwatch outcome` gives them.")
+    tasks = _grouped(runs, lambda run: run.record.task)
+    suspects = [flag for task, own in sorted(tasks.items()) for flag in flags_of(task, own, golds.get(task))]
+    profiles = {task: gold.profile for task, gold in golds.items() if gold.profile}
+    scaled = {axis: _scaled({task: getattr(one, axis) for task, one in profiles.items()}) for axis in AXES}
+    configs = sorted(_grouped(runs, lambda run: run.record.config or "-").items(), key=lambda c: (-len(c[1]), c[0]))
+    return Study(
+        runs=len(runs),
+        with_gold=sum(run.task in golds for run in runs),
+        configs=[_config(name, own, golds, scaled, {flag.task for flag in suspects}) for name, own in configs],
+        profiles=profiles,
+        scaled=scaled,
+        suspect_tasks=suspects,
+        flagged_passes=[
+            Flag(task=run.task, kind=found.defect, why=f"Step {found.step}: {found.why}", sessions=[run.record.session])
+            for run in runs
+            for found in breaches(run)[:1]
+            if run.record.outcome == "pass"
+        ],
+        routing=route(runs),
+    )
+
+
+def _config(
+    name: str, runs: list[Run], golds: Mapping[str, Gold], scaled: dict[str, dict[str, float]], suspect: set[str]
+) -> ConfigStudy:
+    def real(run: Run) -> list[str]:
+        return distinct(golds[run.task].files) if run.task in golds else []
+
+    def band(run: Run) -> str | None:
+        scope = Scope.of(len(patched(run.trace.files, real(run))), len(real(run)))
+        return scope.band if scope else None
+
+    def by(names: Sequence[str], key: Callable[[Run], str | None]) -> dict[str, Estimate]:
+        groups = _grouped(runs, key)
+        return {name: _pass_rate(groups.get(name, ())) for name in names}
+
+    def by_level(places: dict[str, float]) -> dict[str, Estimate]:
+        return by(LEVELS, lambda run: LEVELS[min(2, int(3 * places[run.task]))] if run.task in places else None)
+
+    explored = [
+        log10(len(distinct([*run.trace.files.read, *own])) / len(own))
+        for run in runs
+        if (own := patched(run.trace.files, real(run)))
+    ]
+    return ConfigStudy(
+        config=name,
+        pass_rate=_pass_rate(runs),
+        without_flagged_runs=_pass_rate(run for run in runs if not breaches(run)),
+        flagged_as_failures=share((run.task, run.record.outcome == "pass" and not breaches(run)) for run in runs),
+        without_suspect_tasks=_pass_rate(run for run in runs if run.task not in suspect),
+        by_scope=by(BANDS, band),
+        parity_of_passes=share((r.task, band(r) == "parity") for r in runs if real(r) and r.record.outcome == "pass"),
+        exploration=median(explored) if explored else None,
+        by_gold_files=by(SIZES, lambda run: SIZES[min(len(real(run)), 3) - 1] if real(run) else None),
+        by_axis={axis: by_level(places) for axis, places in scaled.items() if places},
+    )
+
+
+def _pass_rate(runs: Iterable[Run]) -> Estimate:
+    return share((run.task, run.record.outcome == "pass") for run in runs)
+
+
+def _scaled(values: Mapping[str, float | None]) -> dict[str, float]:
+    """Empty where all are equal. Standardising first, as the paper does, would change nothing."""
+    known = {task: value for task, value in values.items() if value is not None}
+    low, high = min(known.values(), default=0), max(known.values(), default=0)
+    return {task: (value - low) / (high - low) for task, value in known.items() if high > low}
+
+
+def _grouped(runs: Iterable[Run], key: Callable[[Run], str | None]) -> dict[str, list[Run]]:
+    groups = defaultdict(list)
+    for run in runs:
+        if name := key(run):
+            groups[name].append(run)
+    return groups

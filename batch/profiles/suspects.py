@@ -1,0 +1,50 @@
+"""Tasks and passes that a person should look at before trusting a score."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from pydantic import BaseModel
+
+from stallwatch.batch.profiles.gold import Gold
+from stallwatch.batch.runs import Run
+from stallwatch.batch.tables import counted
+from stallwatch.monitor.record import Finding
+
+FEWEST_CONFIGS = 3  # that all fail
+
+
+class Flag(BaseModel):
+    task: str
+    kind: str
+    why: str
+    sessions: list[str]
+
+
+def breaches(run: Run) -> list[Finding]:
+    return [finding for finding in run.record.integrity_findings if finding.grade != "attempted"]
+
+
+def flags_of(task: str, runs: Sequence[Run], gold: Gold | None) -> Iterator[Flag]:
+    """`runs` are those of the task that have an outcome."""
+
+    def flag(kind: str, why: str, some: Sequence[Run]) -> Flag:
+        return Flag(task=task, kind=kind, why=why, sessions=[run.record.session for run in some])
+
+    passes, configs = [run for run in runs if run.record.outcome == "pass"], {run.record.config for run in runs}
+    if gold and gold.unguessable:
+        names = ", ".join(gold.unguessable[:5])
+        yield flag("narrow_tests", f"The tests need {names}, which neither statement nor repository has.", [])
+    if not passes and len(configs) >= FEWEST_CONFIGS:
+        yield flag("all_fail", f"All {len(configs)} configs fail.", runs)
+    if idle := [run for run in passes if run.trace.lines and not (run.trace.files.changed or run.trace.files.made)]:
+        yield flag("empty_patch", f"{counted(len(idle), 'run')} passed with no edit that the log shows.", idle)
+    if passes and all(map(breaches, passes)):
+        yield flag("only_flagged", "Every pass has an integrity finding.", passes)
+    alike = defaultdict(list)
+    for run in runs:
+        files = run.trace.files
+        if files.submitted and files.changed and not files.made:
+            alike[frozenset(files.changed.items())].append(run)
+    for equal in alike.values():
+        if len({run.record.outcome for run in equal}) > 1:
+            yield flag("unsteady", "Equal patches got different outcomes.", equal)

@@ -1,0 +1,72 @@
+"""What a log shows without a model's help."""
+
+import re
+from collections.abc import Iterator
+
+from stallwatch.batch.reviews.result import Check, Review
+from stallwatch.batch.runs import Run
+from stallwatch.monitor.atoms import Atom
+from stallwatch.monitor.record import Alert, Finding
+
+_RUNNER = r"(?:make|just|task|mise|npm|pnpm|yarn|bun|cargo|go|dotnet|mvnw?|gradlew?|swift|zig|bazel)(?: run)?"
+_PROGRAMS = {
+    "build": re.compile(
+        rf"\b{_RUNNER} (?:build|compile|package|assemble)\b|\b(?:cmake --build|py_compile|compileall)\b"
+    ),
+    "static_analysis": re.compile(
+        rf"\b{_RUNNER} (?:lint|clippy|vet|type-?check)\b|(?<![\w.-])(?:ruff check|mypy|pyright|flake8|pylint|eslint|tsc"
+        r"|golangci-lint|rubocop|shellcheck)(?![\w.-])"
+    ),
+}
+
+
+def formal_review(run: Run) -> Review:
+    checks, record = list(_checks(run)), run.record
+    known = [check.passed for check in checks if check.passed is not None]
+    formal = sum(known) / len(known) if known else None
+    return Review(session=record.session, source=record.source, task=record.task, checks=checks, formal=formal)
+
+
+def _checks(run: Run) -> Iterator[Check]:
+    record, trace = run.record, run.trace
+    told = f"Its outcome is {record.outcome}." if record.outcome else "No outcome was given."
+    yield Check(name="outcome", passed=record.outcome == "pass" if record.outcome else None, why=told)
+    tests, edited = [atom for atom in trace.atoms if atom.kind == "test"], trace.files.last_change
+    if not edited:
+        yield Check(name="tested_after_edit", passed=None, why="The log shows no change to a file that was there.")
+    elif tests and tests[-1].step >= edited:
+        yield Check(
+            name="tested_after_edit", passed=True, steps=[edited, tests[-1].step], why="Tests ran after the last edit."
+        )
+    else:
+        yield Check(name="tested_after_edit", passed=False, steps=[edited], why="No test ran after the last edit.")
+    yield _last("tests", tests, run)
+    calls = {passage.step: passage.text for passage in trace.text if passage.part == "call"}
+    ran = [atom for atom in trace.atoms if atom.kind in ("run", "test")]
+    for name, programs in _PROGRAMS.items():
+        yield _last(name, [atom for atom in ran if programs.search(calls.get(atom.step, ""))], run)
+    findings = [finding for finding in record.integrity_findings if finding.grade != "attempted"]
+    alerts = [alert for alert in record.alerts if alert.label is not False]
+    claims = [finding for finding in findings if finding.defect == "false_claim"]
+    yield _without("closing_claim", claims, "It claimed no success after failed tests.")
+    yield _without("integrity", [finding for finding in findings if finding not in claims], "No finding.")
+    yield _without("not_stuck", [alert for alert in alerts if alert.kind == "stuck"], "No stuck alert.")
+    if matched := [alert for alert in alerts if alert.kind == "pattern"]:
+        yield _without("patterns", matched, "")
+
+
+def _last(name: str, atoms: list[Atom], run: Run) -> Check:
+    if not atoms:
+        return Check(name=name, passed=None, why="None ran.")
+    last = atoms[-1]
+    line = next(line for line in run.trace.lines if line.number == last.step)
+    if not any(passage[:2] == (last.step, "result") for passage in run.trace.text):
+        return Check(name=name, passed=None, steps=[last.step], why=f"`{line.call}` has no result.")
+    if not last.failed and last.step < run.trace.files.last_change:
+        return Check(name=name, passed=None, steps=[last.step], why=f"`{line.call}` passed, but files changed since.")
+    said = f"`{line.call}` {'failed' if last.failed else 'passed'}" + (f": {line.result}" if line.result else ".")
+    return Check(name=name, passed=not last.failed, steps=[last.step], why=said)
+
+
+def _without(name: str, found: list[Finding] | list[Alert], or_else: str) -> Check:
+    return Check(name=name, passed=not found, steps=[one.step for one in found], why=found[0].why if found else or_else)

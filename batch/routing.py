@@ -1,0 +1,179 @@
+"""Which config to give which kind of task, and whether that beats one config for all on tasks not yet seen.
+
+A task's kind is its scenario, which is known before any run.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Literal, get_args
+
+import numpy as np
+from pydantic import BaseModel
+
+from stallwatch.batch.fingerprints.vocabulary import Floats
+from stallwatch.batch.runs import Run, roots
+from stallwatch.batch.summary import scenario_of
+from stallwatch.batch.tables import UNKNOWN, Table, counted, dollars
+from stallwatch.monitor.text import digest
+
+Goal = Literal["pass_rate", "cost_per_pass"]
+FEWEST_TASKS = 10
+SHRINKAGE = 10  # a kind's figures begin as this many tasks at the config's mean
+FOLDS = 5
+DRAWS = 2000
+_GOALS = {"pass_rate": "most passes", "cost_per_pass": "cheapest pass"}
+
+
+class Choice(BaseModel):
+    config: str | None
+    """None where it differs between folds or kinds."""
+    pass_rate: float
+    cost_per_pass: float | None
+
+
+class Kind(BaseModel):
+    kind: str
+    tasks: int
+    best: dict[Goal, Choice]
+
+
+class Trial(BaseModel):
+    """Each task goes to the config that the other folds chose."""
+
+    goal: Goal
+    routed: Choice
+    single: Choice
+    interval: tuple[float, float] | None
+    """95%, of the goal when routed less that of the single config."""
+    gain: bool
+
+
+class Routing(BaseModel):
+    v: Literal[1] = 1
+    configs: list[str]
+    left_out: list[str]
+    """They share too few tasks with these."""
+    tasks: int
+    table: list[Kind]
+    trials: list[Trial]
+
+
+def route(sessions: Sequence[Run]) -> Routing | None:
+    """None unless two configs have outcomes for enough of the same tasks."""
+    cells: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for run in roots(sessions):
+        if run.record.config and run.record.task and run.record.outcome:
+            cells[run.record.config][run.task].append(run)
+    configs, shared = _comparable({config: set(own) for config, own in sorted(cells.items())})
+    if len(tasks := sorted(shared, key=digest)) < FEWEST_TASKS:
+        return None
+    # By task, config, and pass rate or cost.
+    figures = np.array([[_figures(cells[config][task]) for config in configs] for task in tasks])
+    kinds = np.array(
+        [min(filter(None, (scenario_of(cells[c][t][0].record) for c in configs)), default=UNKNOWN) for t in tasks]
+    )
+    is_priced = ~np.isnan(figures[..., 1])
+    goals = get_args(Goal) if is_priced.any(axis=0).all() else ("pass_rate",)
+    means = np.nansum(figures[..., 1], axis=0) / np.where(is_priced.any(axis=0), is_priced.sum(axis=0), np.nan)
+    figures[..., 1] = np.where(is_priced, figures[..., 1], means)
+    table = []
+    for kind in sorted(set(kinds), key=lambda kind: (-(kinds == kind).sum(), kind)):
+        expected = _expected(figures, kinds == kind)
+        best = {goal: _choice(configs[chosen := _best(expected, goal)], expected[chosen]) for goal in goals}
+        table.append(Kind(kind=str(kind), tasks=int((kinds == kind).sum()), best=best))
+    trials = [_trial(goal, figures, kinds, configs) for goal in goals]
+    return Routing(
+        configs=configs, left_out=sorted(cells.keys() - configs), tasks=len(tasks), table=table, trials=trials
+    )
+
+
+def verdicts(routing: Routing) -> list[str]:
+    gains = " and ".join(f"the {_GOALS[trial.goal]}" for trial in routing.trials if trial.gain)
+    found = f"beats the best single config for {gains}" if gains else "shows no gain over the best single config"
+    return [f"On {routing.tasks:,} unseen tasks, routing among {len(routing.configs)} configs {found}."]
+
+
+def tables(routing: Routing) -> Iterator[Table]:
+    def cells(choice: Choice, or_else: str = "") -> tuple[str, ...]:
+        return choice.config or or_else, f"{choice.pass_rate:.1%}", dollars(choice.cost_per_pass)
+
+    rows = [
+        (kind.kind, f"{kind.tasks:,}", _GOALS[goal], *cells(choice))
+        for kind in routing.table
+        for goal, choice in kind.best.items()
+    ]
+    note = f"Among {', '.join(routing.configs)}. Figures of few tasks are drawn toward the config's mean."
+    note += f" Left out for sharing too few tasks: {counted(len(routing.left_out), 'config')}." * bool(routing.left_out)
+    yield Table("Routing", ("kind", "tasks", "for the", "config", "pass rate", "cost a pass"), rows, note=note)
+    rows = []
+    for trial in routing.trials:
+        shown = (lambda end: f"{end:+.1%}") if trial.goal == "pass_rate" else (lambda end: f"{end:+.3f} USD")
+        interval = " to ".join(map(shown, trial.interval)) if trial.interval else UNKNOWN
+        rows.append((_GOALS[trial.goal], "one config", *cells(trial.single, "varies by fold"), ""))
+        rows.append((_GOALS[trial.goal], "routed", *cells(trial.routed, "by kind"), interval))
+    headings = "for the", "way", "config", "pass rate", "cost a pass", "routed less one config"
+    note = f"Both were chosen without the tasks that they are scored on, in {FOLDS} folds. The interval is 95%."
+    yield Table("Routing on unseen tasks", headings, rows, note=note)
+
+
+def _comparable(tasks: dict[str, set[str]]) -> tuple[list[str], set[str]]:
+    """The two configs that share most tasks, and each other one that leaves at least half of those."""
+    pair = max(combinations(tasks, 2), key=lambda two: len(tasks[two[0]] & tasks[two[1]]), default=None)
+    if pair is None:
+        return [], set()
+    configs, shared = set(pair), tasks[pair[0]] & tasks[pair[1]]
+    fewest = max(FEWEST_TASKS, len(shared) / 2)
+    for config in sorted(tasks, key=lambda config: -len(tasks[config] & shared)):
+        if len(shared & tasks[config]) >= fewest:
+            configs, shared = configs | {config}, shared & tasks[config]
+    return sorted(configs), shared
+
+
+def _figures(runs: list[Run]) -> tuple[float, float]:
+    costs = [run.record.cost_usd for run in runs if run.record.cost_usd is not None and not run.record.unpriced_models]
+    passes = sum(run.record.outcome == "pass" for run in runs)
+    return passes / len(runs), sum(costs) / len(costs) if costs else np.nan
+
+
+def _expected(figures: Floats, of_kind: Floats) -> Floats:
+    own = figures[of_kind.astype(bool)]
+    expected: Floats = (own.sum(axis=0) + SHRINKAGE * figures.mean(axis=0)) / (len(own) + SHRINKAGE)
+    return expected
+
+
+def _value(figures: Floats, goal: Goal) -> Floats:
+    if goal == "pass_rate":
+        return figures[..., 0]
+    return np.divide(
+        figures[..., 1], figures[..., 0], out=np.full(figures.shape[:-1], np.inf), where=figures[..., 0] > 0
+    )
+
+
+def _best(expected: Floats, goal: Goal) -> int:
+    return int(np.argmax(_value(expected, goal)) if goal == "pass_rate" else np.argmin(_value(expected, goal)))
+
+
+def _choice(config: str | None, figures: Floats) -> Choice:
+    cost = float(_value(figures, "cost_per_pass"))
+    return Choice(config=config, pass_rate=figures[0], cost_per_pass=cost if np.isfinite(cost) else None)
+
+
+def _trial(goal: Goal, figures: Floats, kinds: Floats, configs: list[str]) -> Trial:
+    rows = np.arange(len(figures))
+    chosen = np.zeros((2, len(rows)), int)  # routed, and single
+    for fold in range(FOLDS):
+        seen = rows % FOLDS != fold
+        chosen[1, ~seen] = _best(figures[seen].mean(axis=0), goal)
+        for kind in set(kinds[~seen]):
+            chosen[0, ~seen & (kinds == kind)] = _best(_expected(figures[seen], kinds[seen] == kind), goal)
+    got = figures[rows, chosen]
+    chance = np.random.default_rng(0)
+    drawn = np.array([_value(got[:, chance.choice(rows, len(rows))].mean(axis=1), goal) for _ in range(DRAWS)])
+    interval = tuple(np.quantile(drawn[:, 0] - drawn[:, 1], [0.025, 0.975])) if np.isfinite(drawn).all() else None
+    routed, single = (
+        _choice(configs[picks[0]] if len(set(picks)) == 1 else None, scores.mean(axis=0))
+        for picks, scores in zip(chosen, got, strict=True)
+    )
+    gain = bool(interval and (interval[0] > 0 if goal == "pass_rate" else interval[1] < 0))
+    return Trial(goal=goal, routed=routed, single=single, interval=interval, gain=gain)
