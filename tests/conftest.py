@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.servers import Kafka, Postgres  # noqa: E402
 from tests.support.engine import Agent  # noqa: E402
+from tests.support.inline import Inline  # noqa: E402
 from tests.support.product import Cli, Role  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -33,6 +34,11 @@ def agent():
 def cli(tmp_path):
     (tmp_path / "home").mkdir()
     return Cli(tmp_path / "home")
+
+
+@pytest.fixture
+def inline(tmp_path):
+    return Inline(tmp_path)
 
 
 @pytest.fixture

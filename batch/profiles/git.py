@@ -15,9 +15,10 @@ class GitError(UserError):
 def git(folder: Path, *arguments: str, input: bytes = b"", **variables: str) -> bytes:
     # Inside a hook, GIT_DIR and its like would point to another repository.
     kept = {name: value for name, value in os.environ.items() if not name.startswith("GIT_") or "CONFIG" in name}
+    kept["LC_ALL"] = "C"
     command = ["git", "--literal-pathspecs", "-c", "protocol.allow=never", "-C", str(folder), *arguments]
     try:
-        done = subprocess.run(command, input=input, capture_output=True, env=kept | {"LC_ALL": "C"} | variables)
+        done = subprocess.run(command, input=input, capture_output=True, env=kept | variables, check=False)
     except FileNotFoundError:
         raise UserError("A profile needs git, which is not on the PATH.") from None
     if done.returncode:
