@@ -19,12 +19,12 @@ def parser(description):
     return parsing
 
 
-def corpus(arguments):
+def corpus(arguments, watching=None):
     if arguments.cache and arguments.cache.exists():
         return roots(pickle.loads(arguments.cache.read_bytes()))
     paths = [run.path for run in runs.corpus(arguments.data, arguments.unpacked)]
     (manifest := arguments.unpacked / "manifest.csv").write_bytes((arguments.data / "corpus/manifest.csv").read_bytes())
-    scanning = TracingScan(idle=1800)
+    scanning = TracingScan(idle=1800, watching=watching)
     for batches in Logs(paths, Intake(b"benchmark"), Manifest(manifest), print):
         scanning.add((event for batch in batches for event in batch), time.time())
     if arguments.cache:
