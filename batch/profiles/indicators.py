@@ -12,7 +12,6 @@ from stallwatch.batch.profiles.code import Module
 from stallwatch.batch.profiles.patch import FileChange, Patch
 from stallwatch.batch.profiles.repository import Repository, Unknown
 from stallwatch.batch.profiles.scope import Scope
-from stallwatch.batch.scae.imports import resolved
 from stallwatch.monitor.integrity.weakenings import is_test_file
 
 FLOOR = 1e-6  # before a logarithm
@@ -130,10 +129,7 @@ def _changed_in(file: FileChange) -> set[str]:
 
 
 def _fan(patch: Patch, repository: Repository, end: int) -> float:
-    changed, modules = _changed(patch), repository.modules
-    edges = [
-        (path, other) for path, one in modules.items() for other in resolved(one.imports, repository.paths) - {path}
-    ]
+    changed, edges = _changed(patch), repository.imports()
     return _share(sum(edge[end] in changed for edge in edges), len(edges), "no Python file imports another")
 
 

@@ -2,13 +2,14 @@
 
 import io
 import os
+import posixpath
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
 from stallwatch.batch.profiles.code import Module
 from stallwatch.batch.profiles.git import GitError, git, names_in
-from stallwatch.batch.scae.imports import files_in
+from stallwatch.batch.scae.imports import files_in, resolved
 from stallwatch.monitor.errors import UserError
 
 CHURN_DAYS = 180
@@ -25,6 +26,7 @@ class Repository:
         self.folder = folder
         self.commit: str | None = None
         self._blobs: dict[str, str] = {}
+        self._links: list[str] = []
         self._no_history = f"{folder} is not the top of a git repository with a commit"
         try:
             found = git(folder, "rev-parse", "--verify", "--end-of-options", f"{base or 'HEAD'}^{{commit}}")
@@ -36,7 +38,9 @@ class Repository:
             raise UserError(f"{folder} is not the top of a git repository that has the commit {base}.")
         for entry in names_in(git(folder, "ls-tree", "-rz", self.commit)) if self.commit else ():
             about, _, path = entry.partition("\t")
-            _, kind, blob = about.split()
+            mode, kind, blob = about.split()
+            if mode == "120000":
+                self._links.append(path)
             if kind == "blob":
                 self._blobs[path] = blob
         self.paths = set(self._blobs if self.commit else files_in(folder))
@@ -62,6 +66,15 @@ class Repository:
     def modules(self) -> dict[str, Module]:
         """Its Python files, but for those that do not parse."""
         return {path: found for path, source in self.sources.items() if (found := Module.of(path, source))}
+
+    def imports(self) -> list[tuple[str, str]]:
+        """Each pair of a Python file and another that it imports, also through a linked folder."""
+        real = {path: path for path in self.sources}
+        for link, target in self.read(self._links).items():
+            folder = posixpath.normpath(posixpath.join(posixpath.dirname(link), os.fsdecode(target)))
+            real |= {link + path.removeprefix(folder): path for path in self.sources if path.startswith(f"{folder}/")}
+        named = {(path, real[name]) for path, module in self.modules.items() for name in resolved(module.imports, real)}
+        return [(path, other) for path, other in named if path != other]
 
     def churn(self, paths: Collection[str]) -> float:
         if not self.commit:

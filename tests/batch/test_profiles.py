@@ -148,6 +148,14 @@ def test_what_lacks_its_history_its_base_or_any_change_is_null_too(repo, profile
     assert set(profile(b"")["reasons"].values()) == {"the patch is empty"}
 
 
+def test_an_import_through_a_linked_folder_counts(inline, profile):
+    git(folder := inline.folder, "init")
+    (folder / "store").symlink_to("shop")
+    put(folder, {"shop/tax.py": TAX, "app.py": "import store.tax\n"})
+    git(folder, "commit", "-m", "Begin")
+    assert profile(diff(folder, {"shop/tax.py": FIX["shop/tax.py"]}), at=folder)["fan_in"] == 1
+
+
 def test_scope_leaves_tests_out(repo, profile, tmp_path):
     (tmp_path / "gold.diff").write_bytes(diff(repo, FIX))
     found = profile(diff(repo, {"shop/tax.py": FIX["shop/tax.py"], "tests/test_tax.py": ""}), "--gold", "gold.diff")
