@@ -4,14 +4,18 @@ import re
 
 from pydantic import BaseModel
 
+from stallwatch.batch.scae.paths import Files, same_file
 from stallwatch.monitor.operations import Write
-from stallwatch.monitor.operations.action import WHOLE_TREE
+from stallwatch.monitor.operations.action import WHOLE_TREE, Effects
 from stallwatch.monitor.operations.patches import patch_writes
+from stallwatch.monitor.operations.python import run_python
 from stallwatch.monitor.pairing import Pair
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import digest
 
 _CUT = re.compile(r"\[… \d+ characters cut")
+_ADDED = re.compile(r"^A (.+)$", re.MULTILINE)  # Codex's answer to a patch, which is whole even if the patch was cut
+_IN_PLACE = ("sed", "perl", "python", "patch", "ed", "ex")
 
 
 class Footprint(BaseModel):
@@ -20,35 +24,58 @@ class Footprint(BaseModel):
     """The files that were there before and differ at the end, each with a digest of its edits."""
     made: set[str] = set()
     last_change: int = 0
-    """The last step that edited such a file."""
+    """The last step that edited a file that was there before."""
     submitted: bool = False
     """`changed` and `made` come from the patch that the agent handed in, and so are exact."""
 
+
+class Footsteps:
+    """Follows a session's steps, and keeps `files` up to date."""
+
+    def __init__(self, files: Footprint) -> None:
+        self._files = files
+        self._known, self._added = Files(), Files()
+        self._scripts: dict[str, list[Write]] = {}
+        """What each of the agent's Python scripts writes when it is run."""
+
     def observe(self, step: Step, pair: Pair) -> None:
-        if not step.result.failure:
-            self.read.update(read.path for read in pair.action.reads if read.path not in self.made)
+        files, action = self._files, pair.action
         if step.operation == "submit" and "diff --git " in pair.output and not _CUT.search(pair.output):
-            self.changed, self.made, self.submitted = {}, set(), True
+            files.changed, files.made, files.submitted = {}, set(), True
             for write in patch_writes(pair.output):
                 self._apply(write, is_new=write.kind == "create")
-        elif step.effects:
-            before = dict(self.changed)
-            is_stash = any(command[:2] == ("git", "stash") for command in pair.action.commands)  # it mostly comes back
-            for write in pair.action.writes:
-                if write.kind == "restore" and is_stash:
-                    continue
-                self.submitted = False
-                is_known = write.path in self.read or write.path in self.changed
-                self._apply(write, is_new=write.kind == "create" and not is_known)
-            self.last_change = step.number if self.changed != before else self.last_change
+            return
+        if step.effects and not action.in_shell:
+            self._added.update(_ADDED.findall(pair.output))
+        before = dict(files.changed)
+        is_stash = any(command[:2] == ("git", "stash") for command in action.commands)  # it mostly comes back
+        is_edit = not action.in_shell or any(command[0] in _IN_PLACE for command in action.commands)
+        for write in action.writes if step.effects else ():
+            if not (is_stash and write.kind == "restore"):
+                was_there = write.kind == "replace" or (is_edit and write.kind in ("change", "append"))
+                self._apply(write, is_new=not was_there and write.path not in self._known)
+            if write.kind == "create" and write.path.endswith(".py"):
+                run_python(write.new, effects := Effects())
+                self._scripts[write.path.rpartition("/")[2]] = effects.writes
+        for script in (word for command in action.commands if command[0] == "python" for word in command[1:]):
+            for write in self._scripts.get(script.rpartition("/")[2], ()) if not step.result.failure else ():
+                self._apply(write, is_new=write.path not in self._known)
+        if not step.result.failure:
+            files.read.update(seen := [read.path for read in action.reads if read.path not in files.made])
+            self._known.update(seen)
+        if files.changed != before:
+            files.last_change, files.submitted = step.number, False
 
     def _apply(self, write: Write, is_new: bool) -> None:
+        files, path = self._files, write.path
         if write.kind == "restore":
-            below = "" if write.path == WHOLE_TREE else f"{write.path}/"
-            self.changed = {p: edits for p, edits in self.changed.items() if not f"{p}/".startswith(below)}
-        elif is_new or write.path in self.made:
-            (self.made.discard if write.kind == "delete" else self.made.add)(write.path)
-        elif write.kind != "delete" or self.submitted or write.path in self.read:  # else a program's leavings
-            self.changed[write.path] = digest(self.changed.get(write.path, ""), write.kind, write.old, write.new)
+            files.changed = {
+                other: edits
+                for other, edits in files.changed.items()
+                if not (path == WHOLE_TREE or same_file(other, path) or other.startswith(f"{path}/"))
+            }
+        elif is_new or path in files.made or (path in self._added and path not in files.changed):
+            (files.made.discard if write.kind == "delete" else files.made.add)(path)
         else:
-            self.changed.pop(write.path, None)
+            files.changed[path] = digest(files.changed.get(path, ""), write.kind, write.old, write.new)
+            self._known.update([path])

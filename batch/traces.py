@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from stallwatch.batch.footprint import Footprint
+from stallwatch.batch.footprint import Footprint, Footsteps
 from stallwatch.batch.habits import Habits
 from stallwatch.monitor import events
 from stallwatch.monitor.atoms import Atom
@@ -65,6 +65,7 @@ class Tracer:
         self._with_text = with_text
         self._trace = Trace()
         self._habits = Habits()
+        self._footsteps = Footsteps(self._trace.files)
         self._characters: Counter[str] = Counter()
         self._calls = 0
         self._last: Step | None = None
@@ -73,7 +74,7 @@ class Tracer:
         for step, pair in zip(update.steps, update.pairs, strict=True):
             self._habits.observe(step, pair.action)
             self._note(step, (pair.result and pair.result.size) or len(pair.output))
-            self._trace.files.observe(step, pair)
+            self._footsteps.observe(step, pair)
         if self._with_text:
             self._trace.text += _passages(event, update.pairs, self._session.steps)
         match event:

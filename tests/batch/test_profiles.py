@@ -192,6 +192,9 @@ def session(name, *commands, outcome="pass", task="t", config="a", outputs=()):
     return drafts
 
 
+SCRIPT = "cat > fix.py <<EOF\nopen('a.py', 'w').write('x')\nopen('out.txt', 'w').write('y')\nEOF"
+
+
 def edit(*paths):
     return f"sed -i s/a/b/ {' '.join(paths)}"
 
@@ -203,12 +206,22 @@ def edit(*paths):
         ([edit("a.py"), "git reset --hard", edit("b.py")], ["b.py"]),
         ([edit("a.py"), "git stash", "git stash pop"], ["a.py"]),
         (["echo x > try.py", edit("try.py"), "rm out.log"], []),
-        (["cat a.py", "echo x > a.py"], ["a.py"]),
+        (["cat a.py", "echo x > a.py", "cp a.py a.py.backup", "git diff > patch.txt"], ["a.py"]),
+        (["cat a.py", SCRIPT], []),
+        (["cat a.py", SCRIPT, "python3 fix.py"], ["a.py"]),
     ],
 )
 def test_the_files_that_a_log_shows_as_changed(commands, changed):
     [run] = runs_of([session("s", *commands)])
     assert [Path(path).name for path in run.trace.files.changed] == changed
+
+
+def test_a_file_that_only_the_answer_to_a_patch_names_as_added_is_the_agents_own():
+    drafts = session("s", "", "", outputs=["Success.\nA one.md\nA notes.md\n"])
+    patches = "*** Add File: one.md\n+x\n", "*** Update File: notes.md\n-x\n+y\n*** Update File: a.py\n-x\n+y\n"
+    for call, patch in zip((draft for draft in drafts if draft["type"] == "call"), patches, strict=True):
+        call |= {"tool": "apply_patch", "args": {"input": patch}}
+    assert list(runs_of([drafts])[0].trace.files.changed) == ["/repo/a.py"]
 
 
 def test_success_by_scope_and_profile_with_the_flags(inline, repo):
