@@ -145,9 +145,9 @@ def _expected(figures: Floats, of_kind: Floats) -> Floats:
 def _value(figures: Floats, goal: Goal) -> Floats:
     if goal == "pass_rate":
         return figures[..., 0]
-    return np.divide(
-        figures[..., 1], figures[..., 0], out=np.full(figures.shape[:-1], np.inf), where=figures[..., 0] > 0
-    )
+    cost: Floats = np.full(figures.shape[:-1], np.inf)
+    np.divide(figures[..., 1], figures[..., 0], out=cost, where=figures[..., 0] > 0)
+    return cost
 
 
 def _best(expected: Floats, goal: Goal) -> int:
