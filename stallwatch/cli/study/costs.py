@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 
 
-@click.command(short_help="What each procedure costs.")
+@click.command()
 @with_settings("database")
 @sources.paths
 @manifest
@@ -38,7 +38,7 @@ def costs(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, wh
     sys.exit(2 if found.faulty else 0)
 
 
-@click.command(short_help="Which config does best on which kind of task.")
+@click.command()
 @with_settings("database")
 @sources.paths
 @manifest

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
 
 
-@click.command(short_help="What kind of task a patch is; success by kind and scope.")
+@click.command()
 @with_settings("database", "integrity")
 @sources.paths
 @click.option("--repo", type=PATH, metavar="DIR", help="The repository. Default: this folder.")

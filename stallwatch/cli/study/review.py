@@ -52,7 +52,7 @@ def judging(settings: Settings, name: str | None, url: str | None, room: int) ->
         yield Judge(model, room)
 
 
-@click.command(short_help="Formal checks and a model's review of a run, or of two.")
+@click.command()
 @with_settings("database", "sensitivity", "integrity")
 @click.argument("a")
 @click.argument("b", required=False)
