@@ -78,7 +78,8 @@ def tables(study: Study) -> Iterator[Table]:
             for c in study.configs
         ],
         range(1, 5),
-        "Pass rates, with 95% intervals by task. None is the rate that the agent would have with the leaks closed.",
+        "Pass rates, with 95% intervals by task. No column tells how it would do with the leaks closed. "
+        "Leaving out tasks that all configs fail raises every score.",
     )
     yield _flags("Suspect tasks", study.suspect_tasks)
     yield _flags("Passes with an integrity finding", study.flagged_passes)
