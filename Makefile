@@ -10,7 +10,7 @@ run: .venv/.product
 	$(BIN)/stallwatch watch --demo
 
 test: lint wheel servers harnesses
-	$(BIN)/pytest --numprocesses 3
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 # Every real harness, where `make test` runs two.
 test-harnesses: .venv/.tools
