@@ -34,7 +34,7 @@ def forget(database: Database, before: float) -> int:
 
 
 def erase(database: Database, session: str) -> list[str]:
-    """Takes a session now, with those below it and the digests that name one of them. Gives the ids."""
+    """Takes a session now, with those below it and the reports that name one of them. Gives the ids."""
     with database.transaction(writes=True) as connection:
         root = connection.scalar(select(sessions.c.root).where(sessions.c.id == session))
         if root is None:
@@ -45,9 +45,10 @@ def erase(database: Database, session: str) -> list[str]:
         below = below.union(select(listings.c.session).where(listings.c.parent == below.c.session))
         wanted = (sessions.c.id == session) | (sessions.c.root == session) | sessions.c.id.in_(select(below))
         ids = sorted(connection.scalars(select(sessions.c.id).where(wanted)))
+        may_quote = reports.c.kind.not_in(["drift", "fingerprints"])  # these hold only statistics
         for id in ids:
             names_it = reports.c.html.contains(str(escape(id)), autoescape=True)
-            connection.execute(delete(reports).where(reports.c.kind == "digest", names_it))
+            connection.execute(delete(reports).where(reports.c.session.is_(None), may_quote, names_it))
         _delete(connection, ids)
     database.overwrite_deleted()
     return ids

@@ -4,6 +4,7 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -185,9 +186,12 @@ class LogReader:
 
 
 def _first_format(records: list[Json]) -> type[Format] | None:
-    return next(
-        (known for record in records[:MAX_UNKNOWN_LINES] for known in FORMATS if known.recognises(record)), None
-    )
+    for record in records[:MAX_UNKNOWN_LINES]:
+        for known in FORMATS:
+            with suppress(TypeError, AttributeError, LookupError):  # a format's mark, on a value of another type
+                if known.recognises(record):
+                    return known
+    return None
 
 
 def _records_in(value: object) -> list[Json]:

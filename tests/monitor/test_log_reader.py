@@ -123,6 +123,10 @@ def test_other_files_are_no_logs(content):
         read(content)
 
 
+def test_a_formats_mark_on_a_value_of_another_type_is_no_mark():
+    assert events_in(b'{"[]": {"a": 1}}\n' + LINES) == events_in(LINES)
+
+
 @pytest.mark.parametrize("line", [b'{"level": "info"}\n', b"[INFO] started\n"])
 def test_a_long_file_that_is_no_log_is_given_up_before_its_end(line):
     with pytest.raises(NotALog):
