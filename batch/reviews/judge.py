@@ -103,7 +103,7 @@ def _answer_on(aspect: str, reply: str) -> dict[str, Any]:
     >>> _answer_on("pitfalls", 'Well: {"pitfalls": {"score": 1}, "tool_calls": {"sco')
     {'score': 1}
     """
-    for found in reversed(list(re.finditer(rf'(?<!\\)"{aspect}"\s*:\s*(?=\{{)', reply))[-10:]):
+    for found in reversed(list(re.finditer(rf'(?<!\\)"{re.escape(aspect)}"\s*:\s*(?=\{{)', reply))[-10:]):
         with suppress(ValueError, RecursionError):
             return dict(json.JSONDecoder(strict=False).raw_decode(reply, found.end())[0])
     return {}
