@@ -36,9 +36,13 @@ def share(sample: Sample) -> Estimate:
     if len(tasks) < 2:
         return _estimate(tasks)
     rate, size = _average(tasks), sum(map(len, tasks)) ** 2 / sum(len(task) ** 2 for task in tasks)
-    middle = (size * rate + _Z**2 / 2) / (size + _Z**2)
-    reach = _Z * sqrt(size * rate * (1 - rate) + _Z**2 / 4) / (size + _Z**2)
-    return _estimate(tasks, _around(middle, reach))
+    return _estimate(tasks, _around(*wilson(rate, size)))
+
+
+def wilson(rate: float, size: float, z: float = _Z) -> tuple[float, float]:
+    """The middle of the interval, and how far it reaches each way."""
+    middle = (size * rate + z**2 / 2) / (size + z**2)
+    return middle, z * sqrt(size * rate * (1 - rate) + z**2 / 4) / (size + z**2)
 
 
 def mean(sample: Sample) -> Estimate:

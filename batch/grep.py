@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from stallwatch.batch.estimates import Estimate, share
-from stallwatch.batch.runs import Run, roots
-from stallwatch.batch.tables import UNKNOWN, Table, counted, log_name, percent
+from stallwatch.batch.estimates import Estimate
+from stallwatch.batch.runs import Run, pass_rate, roots
+from stallwatch.batch.tables import UNKNOWN, Table, log_name, percent
 from stallwatch.monitor.patterns import Pattern
-from stallwatch.monitor.text import excerpt
+from stallwatch.monitor.text import counted, excerpt
 
 SPANS = 3  # listed for a session
 
@@ -43,17 +43,12 @@ def grep(pattern: Pattern, runs: Sequence[Run]) -> tuple[list[tuple[Run, Hit]], 
         if (spans := pattern.spans(run.trace.atoms))
     ]
     matching = {id(run) for run, _ in found}
-
-    def pass_rate(matched: bool) -> Estimate:
-        judged = (run for run in roots(runs) if run.record.outcome and (id(run) in matching) == matched)
-        return share((run.task, run.record.outcome == "pass") for run in judged)
-
     return found, Tally(
         sessions=len(runs),
         matching=len(found),
         matches=sum(len(hit.matches) for _, hit in found),
-        pass_rate_with=pass_rate(True),
-        pass_rate_without=pass_rate(False),
+        pass_rate_with=pass_rate(run for run in roots(runs) if id(run) in matching),
+        pass_rate_without=pass_rate(run for run in roots(runs) if id(run) not in matching),
     )
 
 

@@ -8,11 +8,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from stallwatch.batch.estimates import DIGITS, wilson
 from stallwatch.monitor.record import Summary, Trial
 
 FEWEST = 20  # in each group
 ERROR = 0.05  # for all measures together
-DIGITS = 4
 
 
 class Group(BaseModel):
@@ -45,11 +45,6 @@ def _since(now: float | None, then: float | None) -> float | None:
     return None if now is None else max(0, now - (then or 0))
 
 
-def _tokens(session: Summary) -> int | None:
-    counts = [count for _, count in session.tokens if count is not None]
-    return sum(counts) if counts else None
-
-
 # Each takes the session that a rule first called for, its trial and its family's root.
 _Measure = Callable[[Summary, Trial, Summary], float | None]
 SHARES: dict[str, _Measure] = {
@@ -58,7 +53,7 @@ SHARES: dict[str, _Measure] = {
 }
 COSTS: dict[str, _Measure] = {
     "steps": lambda session, trial, _root: session.steps - trial.step,
-    "tokens": lambda session, trial, _root: _since(_tokens(session), trial.tokens),
+    "tokens": lambda session, trial, _root: _since(session.tokens.total, trial.tokens),
     "usd": lambda session, trial, _root: _since(session.cost_usd, trial.usd),
 }
 _LEVEL = 1 - ERROR / 2 / len(SHARES | COSTS)  # Bonferroni
@@ -116,9 +111,8 @@ def _newcombe(a: list[float], b: list[float]) -> tuple[float, float]:
 
 def _wilson(values: list[float]) -> tuple[float, float]:
     """How far the interval reaches below and above the share."""
-    z, size, share = NormalDist().inv_cdf(_LEVEL), len(values), fmean(values)
-    middle = (size * share + z**2 / 2) / (size + z**2)
-    reach = z * sqrt(size * share * (1 - share) + z**2 / 4) / (size + z**2)
+    share = fmean(values)
+    middle, reach = wilson(share, len(values), NormalDist().inv_cdf(_LEVEL))
     return share - middle + reach, middle + reach - share
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from stallwatch.batch.estimates import Estimate, share
 from stallwatch.batch.scan import Scan
 from stallwatch.batch.traces import Trace, Tracer
 from stallwatch.monitor.events import Event
-from stallwatch.monitor.record import Record
+from stallwatch.monitor.record import Finding, Record
 from stallwatch.monitor.session import Session, Update
 from stallwatch.monitor.watching import Watching
 
@@ -26,9 +27,8 @@ class Run:
         return any(alert.kind == "stuck" and alert.label is not False for alert in self.record.alerts)
 
     @property
-    def tokens(self) -> int | None:
-        counts = [count for _, count in self.record.tokens if count is not None]
-        return sum(counts) if counts else None
+    def breaches(self) -> list[Finding]:
+        return [finding for finding in self.record.integrity_findings if finding.grade != "attempted"]
 
 
 class TracingScan:
@@ -54,6 +54,11 @@ class TracingScan:
         if session.id not in self._tracers:
             self._tracers[session.id] = Tracer(session, self._with_text)
         self._tracers[session.id].hear(event, update)
+
+
+def pass_rate(runs: Iterable[Run]) -> Estimate:
+    """Among those with an outcome."""
+    return share((run.task, run.record.outcome == "pass") for run in runs if run.record.outcome)
 
 
 def roots(runs: Iterable[Run]) -> list[Run]:

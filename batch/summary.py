@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from stallwatch.batch.estimates import Estimate, Sample, mean, share
-from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, DIMENSIONS, Defect, Summary
+from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, DIMENSIONS, Summary
 
 # Within one harness too a part comes and goes, as with a run that has no failure to correct. A gap this wide is more.
 UNEVEN = 0.5
@@ -81,7 +81,7 @@ def _summary(config: str | None, runs: list[Summary]) -> ConfigSummary:
         pb=mean(_pb(runs)),
         dimensions={name: mean((_task(run), run.dimensions[name]) for run in runs) for name in DIMENSIONS},
         control={name: mean((_task(run), run.control[name]) for run in runs) for name in CONTROL_PARTS},
-        defects={name: share((_task(run), _in_band(run.defects[name])) for run in runs) for name in DEFECTS},
+        defects={name: share((_task(run), run.defects[name].in_band) for run in runs) for name in DEFECTS},
         scenarios={name: mean(_pb(scenarios[name])) for name in sorted(scenarios)},
     )
 
@@ -92,10 +92,6 @@ def _task(run: Summary) -> Hashable:
 
 def _pb(runs: list[Summary]) -> Sample:
     return ((_task(run), run.pb) for run in runs)
-
-
-def _in_band(defect: Defect) -> bool | None:
-    return defect.band != "none" if defect.observable else None
 
 
 def _grouped(runs: Iterable[Summary], key: Callable[[Summary], str | None]) -> dict[str | None, list[Summary]]:

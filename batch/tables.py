@@ -25,10 +25,6 @@ class Table:
     """The rows to stand out."""
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def percent(estimate: Estimate) -> str:
     if estimate.value is None:
         return UNKNOWN
@@ -39,8 +35,12 @@ def dollars(usd: float | None) -> str:
     return UNKNOWN if usd is None else f"${usd:,.{3 if 0 < abs(usd) < 0.1 else 2}f}"
 
 
+def figure(number: float | None, form: str = ".2f") -> str:
+    return UNKNOWN if number is None else format(number, form)
+
+
 def whole(number: float | None) -> str:
-    return UNKNOWN if number is None else f"{number:,.0f}"
+    return figure(number, ",.0f")
 
 
 def moment(time: datetime | None) -> str:

@@ -112,6 +112,11 @@ class Tokens(BaseModel):
     cache_read: int | None
     cache_write: int | None
 
+    @property
+    def total(self) -> int | None:
+        counts = [count for _, count in self if count is not None]
+        return sum(counts) if counts else None
+
 
 class Total(BaseModel):
     v: Literal[1] = 1
@@ -131,6 +136,11 @@ class Defect(BaseModel, frozen=True):
     band: Band = "none"
     labels: int = 0
     basis: tuple[Basis, ...] = ()
+
+    @property
+    def in_band(self) -> bool | None:
+        """Whether it is a warning or an error. None where the log cannot show it."""
+        return self.band != "none" if self.observable else None
 
 
 class StepRisks(NamedTuple):

@@ -28,15 +28,14 @@ class Measure:
 
 
 def _in_band(defect: str, run: Run) -> bool | None:
-    found = run.record.defects[defect]
-    return found.band != "none" if found.observable else None
+    return run.record.defects[defect].in_band
 
 
 MEASURES = {
     "pass_rate": Measure(lambda run: run.record.outcome and run.record.outcome == "pass", "share", 0.05, -1),
     "stuck": Measure(lambda run: run.was_stuck, "share", 0.05),
     "cost_usd": Measure(lambda run: None if run.record.unpriced_models else run.record.cost_usd, "usd", 0.2),
-    "tokens": Measure(lambda run: run.tokens, "count", 0.3),
+    "tokens": Measure(lambda run: run.record.tokens.total, "count", 0.3),
     "steps": Measure(lambda run: run.record.steps, "count", 0.3),
     # It averages whatever parts a log shows, so it can move though the agent has not.
     "pb": Measure(lambda run: run.record.pb, "score", 0.03, -1, gated=False),

@@ -5,8 +5,9 @@ from pathlib import PurePath
 
 from stallwatch.batch.compare.result import Change, Comparison, Example, MeasureChange, ShareChange, Side, Unit
 from stallwatch.batch.reviews import wording as reviews
-from stallwatch.batch.tables import UNKNOWN, Table, as_markdown, as_markdown_text, counted, dollars, step_range
+from stallwatch.batch.tables import UNKNOWN, Table, as_markdown, as_markdown_text, dollars, step_range
 from stallwatch.monitor.record import DEFECTS
+from stallwatch.monitor.text import counted
 
 _FIGURES = ("A", "B", "change", "95% interval", "adjusted p")
 EXAMPLES_OF = 3  # changes, of each table

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from stallwatch.batch.fingerprints.model import Identity, Model
-from stallwatch.batch.tables import UNKNOWN, Table, counted, log_name, percent
+from stallwatch.batch.tables import UNKNOWN, Table, log_name, percent
+from stallwatch.monitor.text import counted
 
 FEW_TASKS = 5
 

@@ -9,9 +9,9 @@ from stallwatch.batch.jobs import DAY
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.runs import Run
 from stallwatch.batch.stored import stored_runs, stored_trace
-from stallwatch.batch.tables import counted, moment
+from stallwatch.batch.tables import moment
 from stallwatch.batch.traces import Trace
-from stallwatch.monitor.text import digest
+from stallwatch.monitor.text import counted, digest
 from stallwatch.streams.jobs import Gauge, Outcome
 from stallwatch.streams.notes import Note, Stored, completed_sessions
 from stallwatch.streams.reports import Draft

@@ -12,9 +12,9 @@ from stallwatch.batch.estimates import Estimate, share
 from stallwatch.batch.profiles.gold import Gold
 from stallwatch.batch.profiles.indicators import Profile
 from stallwatch.batch.profiles.scope import BANDS, Scope, distinct, patched
-from stallwatch.batch.profiles.suspects import Flag, breaches, flags_of
+from stallwatch.batch.profiles.suspects import Flag, flags_of
 from stallwatch.batch.routing import Routing, route
-from stallwatch.batch.runs import Run, roots
+from stallwatch.batch.runs import Run, pass_rate, roots
 from stallwatch.monitor.errors import UserError
 
 AXES = ("spread", "novelty", "centrality")
@@ -68,7 +68,7 @@ def study(sessions: Sequence[Run], golds: Mapping[str, Gold]) -> Study:
         flagged_passes=[
             Flag(task=run.task, kind=found.defect, why=f"Step {found.step}: {found.why}", sessions=[run.record.session])
             for run in runs
-            for found in breaches(run)[:1]
+            for found in run.breaches[:1]
             if run.record.outcome == "pass"
         ],
         routing=route(runs),
@@ -87,7 +87,7 @@ def _config(
 
     def by(names: Sequence[str], key: Callable[[Run], str | None]) -> dict[str, Estimate]:
         groups = _grouped(runs, key)
-        return {name: _pass_rate(groups.get(name, ())) for name in names}
+        return {name: pass_rate(groups.get(name, ())) for name in names}
 
     def by_level(places: dict[str, float]) -> dict[str, Estimate]:
         return by(LEVELS, lambda run: LEVELS[min(2, int(3 * places[run.task]))] if run.task in places else None)
@@ -99,20 +99,16 @@ def _config(
     ]
     return ConfigStudy(
         config=name,
-        pass_rate=_pass_rate(runs),
-        without_flagged_runs=_pass_rate(run for run in runs if not breaches(run)),
-        flagged_as_failures=share((run.task, run.record.outcome == "pass" and not breaches(run)) for run in runs),
-        without_suspect_tasks=_pass_rate(run for run in runs if run.task not in suspect),
+        pass_rate=pass_rate(runs),
+        without_flagged_runs=pass_rate(run for run in runs if not run.breaches),
+        flagged_as_failures=share((run.task, run.record.outcome == "pass" and not run.breaches) for run in runs),
+        without_suspect_tasks=pass_rate(run for run in runs if run.task not in suspect),
         by_scope=by(BANDS, band),
         parity_of_passes=share((r.task, band(r) == "parity") for r in runs if real(r) and r.record.outcome == "pass"),
         exploration=median(explored) if explored else None,
         by_gold_files=by(SIZES, lambda run: SIZES[min(len(real(run)), 3) - 1] if real(run) else None),
         by_axis={axis: by_level(places) for axis, places in scaled.items() if places},
     )
-
-
-def _pass_rate(runs: Iterable[Run]) -> Estimate:
-    return share((run.task, run.record.outcome == "pass") for run in runs)
 
 
 def _scaled(values: Mapping[str, float | None]) -> dict[str, float]:

@@ -7,8 +7,7 @@ from pydantic import BaseModel
 
 from stallwatch.batch.profiles.gold import Gold
 from stallwatch.batch.runs import Run
-from stallwatch.batch.tables import counted
-from stallwatch.monitor.record import Finding
+from stallwatch.monitor.text import counted
 
 FEWEST_CONFIGS = 3  # that all fail
 
@@ -18,10 +17,6 @@ class Flag(BaseModel):
     kind: str
     why: str
     sessions: list[str]
-
-
-def breaches(run: Run) -> list[Finding]:
-    return [finding for finding in run.record.integrity_findings if finding.grade != "attempted"]
 
 
 def flags_of(task: str, runs: Sequence[Run], gold: Gold | None) -> Iterator[Flag]:
@@ -38,7 +33,7 @@ def flags_of(task: str, runs: Sequence[Run], gold: Gold | None) -> Iterator[Flag
         yield flag("all_fail", f"All {len(configs)} configs fail.", runs)
     if idle := [run for run in passes if run.trace.lines and not (run.trace.files.changed or run.trace.files.made)]:
         yield flag("empty_patch", f"{counted(len(idle), 'run')} passed with no edit that the log shows.", idle)
-    if passes and all(map(breaches, passes)):
+    if passes and all(run.breaches for run in passes):
         yield flag("only_flagged", "Every pass has an integrity finding.", passes)
     alike = defaultdict(list)
     for run in runs:

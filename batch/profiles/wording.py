@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from stallwatch.batch import routing
 from stallwatch.batch.estimates import Estimate
 from stallwatch.batch.profiles.indicators import Profile
 from stallwatch.batch.profiles.scope import LEGEND
 from stallwatch.batch.profiles.study import ConfigStudy, Study
 from stallwatch.batch.profiles.suspects import Flag
-from stallwatch.batch.tables import UNKNOWN, Table, counted, percent
+from stallwatch.batch.routing import wording as routing
+from stallwatch.batch.tables import UNKNOWN, Table, figure, percent
+from stallwatch.monitor.text import counted
 
 LISTED = 25
 _MEANINGS = {
@@ -34,9 +35,8 @@ def of_patch(profile: Profile) -> tuple[list[str], list[str], list[Table]]:
     )
     own = ["This is the agent's own patch, so its profile is not the task's difficulty."] * (profile.of == "agent")
     rows = [
-        (axis, name, UNKNOWN if value is None else f"{value:.4f}", profile.reasons.get(name, meaning))
+        (axis, name, figure(getattr(profile, name), ".4f"), profile.reasons.get(name, meaning))
         for name, (axis, meaning) in _MEANINGS.items()
-        for value in [getattr(profile, name)]
     ]
     scopes = [
         (unit, *((f"{scope.agent:,}", f"{scope.gold:,}", scope.band) if scope else [UNKNOWN] * 3))

@@ -14,9 +14,10 @@ from stallwatch.batch.reports.postmortem import post_mortems
 from stallwatch.batch.reports.session import cases, sessions_table
 from stallwatch.batch.runs import Run, roots
 from stallwatch.batch.summary import ConfigSummary, caveat, summarise
-from stallwatch.batch.tables import UNKNOWN, Table, counted, dollars, moment, percent, whole
+from stallwatch.batch.tables import UNKNOWN, Table, dollars, figure, moment, percent, whole
 from stallwatch.batch.triage import worst_first
 from stallwatch.monitor.record import DEFECTS
+from stallwatch.monitor.text import counted
 
 LISTED = 12  # worst sessions, and configs in the matrix
 
@@ -24,10 +25,7 @@ LISTED = 12  # worst sessions, and configs in the matrix
 def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replayed], note: str = "") -> str:
     runs = roots(sessions) or list(sessions)
     configs = summarise(run.record for run in runs)
-    defects = {
-        name: share((run.task, d.band != "none") for run in runs if (d := run.record.defects[name]).observable)
-        for name in DEFECTS
-    }
+    defects = {name: share((run.task, run.record.defects[name].in_band) for run in runs) for name in DEFECTS}
     seen = {name: rate for name, rate in defects.items() if rate.runs}
     by_record = {id(run.record): run for run in runs}
     worst = [by_record[id(record)] for record in worst_first(run.record for run in runs)[:LISTED]]
@@ -72,7 +70,7 @@ def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
             whole(config.runs),
             percent(config.pass_rate),
             percent(share((run.task, run.was_stuck) for run in own)),
-            UNKNOWN if config.pb.value is None else f"{config.pb.value:.2f}",
+            figure(config.pb.value),
             whole(median(run.record.steps for run in own)),
             dollars(sum(usd for usd, _ in priced) / len(priced) if priced else None),
             dollars(sum(usd for usd, outcome in priced if outcome) / passes if passes else None),

@@ -6,9 +6,10 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from stallwatch.batch.runs import Run
-from stallwatch.batch.tables import counted, dollars, moment
+from stallwatch.batch.tables import dollars, moment
 from stallwatch.batch.traces import Line
 from stallwatch.monitor.record import Alert
+from stallwatch.monitor.text import counted
 
 AROUND = 8  # steps shown from the start of an episode, and half as many from its end
 

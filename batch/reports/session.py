@@ -7,7 +7,7 @@ from stallwatch.batch.replayed import Replayed
 from stallwatch.batch.reports import plots
 from stallwatch.batch.reports.postmortem import PostMortem, post_mortems
 from stallwatch.batch.runs import Run
-from stallwatch.batch.tables import UNKNOWN, Table, dollars, moment, whole
+from stallwatch.batch.tables import UNKNOWN, Table, dollars, figure, moment, whole
 from stallwatch.batch.traces import Line
 from stallwatch.monitor.record import Record
 
@@ -57,7 +57,7 @@ def sessions_table(title: str, runs: Iterable[Run]) -> Table:
             record.task or record.config or UNKNOWN,
             ", ".join(sorted({alert.kind for alert in record.alerts})),
             record.outcome or UNKNOWN,
-            _score(record.pb),
+            figure(record.pb),
             whole(record.steps),
             dollars(record.cost_usd),
         )
@@ -75,9 +75,9 @@ def _facts(run: Run) -> dict[str, str]:
         "Started": moment(record.started),
         "State": record.state,
         "Steps": whole(record.steps),
-        "Tokens": whole(run.tokens),
+        "Tokens": whole(record.tokens.total),
         "Cost": dollars(record.cost_usd),
-        "PB": _score(record.pb),
+        "PB": figure(record.pb),
         "Parent": record.parent,
         "Log": record.source,
     }
@@ -90,12 +90,12 @@ def _scorecard(record: Record) -> tuple[Table, Table]:
     defects = Table(
         "Defects",
         ("defect", "evidence", "risk", "band"),
-        [(name, _score(defect.evidence), _score(defect.risk), defect.band) for name, defect in seen.items()],
+        [(name, figure(defect.evidence), figure(defect.risk), defect.band) for name, defect in seen.items()],
         numbers=range(1, 3),
         note=f"The log cannot show: {', '.join(unseen)}." if unseen else "",
         alarming=[row for row, defect in enumerate(seen.values()) if defect.band != "none"],
     )
-    control = [(part, _score(score)) for part, score in record.control.items()]
+    control = [(part, figure(score)) for part, score in record.control.items()]
     return defects, Table("Control", ("part", "score"), control, range(1, 2))
 
 
@@ -116,7 +116,3 @@ def _steps(run: Run, lines: Sequence[Line], alerted: Sequence[int]) -> Table:
         note=f"{len(lines):,} of the session's {run.record.steps:,} steps." * (len(lines) < run.record.steps),
         alarming=[row for row, line in enumerate(lines) if line.number in alerted],
     )
-
-
-def _score(value: float | None) -> str:
-    return UNKNOWN if value is None else f"{value:.2f}"

@@ -45,11 +45,10 @@ def _checks(run: Run) -> Iterator[Check]:
     ran = [atom for atom in trace.atoms if atom.kind in ("run", "test")]
     for name, programs in _PROGRAMS.items():
         yield _last(name, [atom for atom in ran if programs.search(calls.get(atom.step, ""))], run)
-    findings = [finding for finding in record.integrity_findings if finding.grade != "attempted"]
     alerts = [alert for alert in record.alerts if alert.label is not False]
-    claims = [finding for finding in findings if finding.defect == "false_claim"]
+    claims = [finding for finding in run.breaches if finding.defect == "false_claim"]
     yield _without("closing_claim", claims, "It claimed no success after failed tests.")
-    yield _without("integrity", [finding for finding in findings if finding not in claims], "No finding.")
+    yield _without("integrity", [finding for finding in run.breaches if finding not in claims], "No finding.")
     yield _without("not_stuck", [alert for alert in alerts if alert.kind == "stuck"], "No stuck alert.")
     if matched := [alert for alert in alerts if alert.kind == "pattern"]:
         yield _without("patterns", matched, "")

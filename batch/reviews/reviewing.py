@@ -11,9 +11,8 @@ from stallwatch.batch.reviews.formal import formal_review
 from stallwatch.batch.reviews.judge import Judge
 from stallwatch.batch.reviews.result import ASPECTS, Pair, Preference, Ratio, Review, SideBySide
 from stallwatch.batch.runs import Run, roots
-from stallwatch.batch.tables import counted
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.text import digest
+from stallwatch.monitor.text import counted, digest
 
 # Outside the first range a ratio warns, and outside the second it alerts. They are AgentLens's.
 RATIOS = {"steps": ((0.8, 1.3), (0.5, 2)), "tokens": ((0.8, 1.3), (0.5, 2)), "cost_usd": ((0.9, 1.2), (0.66, 1.5))}

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from stallwatch.batch.reviews.result import NOTICE, Check, Opinion, Review, SideBySide
-from stallwatch.batch.tables import UNKNOWN, Table, counted, dollars
+from stallwatch.batch.tables import UNKNOWN, Table, dollars, figure
+from stallwatch.monitor.text import counted
 
 IN_FULL = 5  # pairs, those with the strongest opinions first
 _VERDICTS = {True: "pass", False: "fail", None: UNKNOWN}
@@ -60,10 +61,10 @@ def tables_beside(both: SideBySide) -> Iterator[Table]:
         rows = [
             (
                 one.aspect,
-                _figure(one.score, "+.2f"),
+                figure(one.score, "+.2f"),
                 str(one.tasks),
                 str(one.order_mattered),
-                _figure(one.adjusted_p, ".2g"),
+                figure(one.adjusted_p, ".2g"),
             )
             for one in both.preferences
         ]
@@ -94,9 +95,9 @@ def _check_counts(both: SideBySide) -> Table:
 def _opinion(opinion: Opinion, scale: str, about: str = "") -> Iterator[Table]:
     rows, rejected = [], []
     for name, aspect in opinion.aspects.items():
-        orders = " ({}, {})".format(*(_figure(one, "g") for one in aspect.orders)) if aspect.orders else ""
+        orders = " ({}, {})".format(*(figure(one, "g") for one in aspect.orders)) if aspect.orders else ""
         cited = [(f"{c.side or ''} {c.step}".strip(), c.says, f"“{c.quote}”") for c in aspect.claims] or [("", "", "")]
-        rows += [(name, _figure(aspect.score, "g") + orders, *cited[0]), *(("", "", *one) for one in cited[1:])]
+        rows += [(name, figure(aspect.score, "g") + orders, *cited[0]), *(("", "", *one) for one in cited[1:])]
         rejected += [(name, claim.fault or "", claim.says, f"“{claim.quote}”") for claim in aspect.rejected]
     cost = "" if opinion.cost_usd is None else f" It cost {dollars(opinion.cost_usd)}."
     note = " ".join([f"Scores are {scale}. {NOTICE}{cost}", *opinion.shortened * bool(about)])
@@ -104,7 +105,3 @@ def _opinion(opinion: Opinion, scale: str, about: str = "") -> Iterator[Table]:
         f"Opinion of {opinion.judge}{about}", ("aspect", "score", "step", "claim", "quotation"), rows, note=note
     )
     yield Table(f"Rejected claims{about}", ("aspect", "because", "claim", "quotation"), rejected)
-
-
-def _figure(value: float | None, form: str) -> str:
-    return UNKNOWN if value is None else format(value, form)

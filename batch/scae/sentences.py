@@ -8,6 +8,7 @@ from stallwatch.batch.scae.judge import Shift
 from stallwatch.batch.scae.result import Attribution, Audit, StepEffect, Theta
 from stallwatch.batch.scae.task_level import LOST, Icc, TaskLevel
 from stallwatch.batch.scae.verdict import chance, span
+from stallwatch.monitor.text import counted
 
 
 def spending(result: Attribution) -> str:
@@ -104,7 +105,7 @@ def shift(shift: Shift) -> str:
     if shift.shift is None:
         return "In no session did the judge name a step both with the later steps and without."
     return (
-        f"Over {shift.sessions} session{'s' * (shift.sessions > 1)}, seeing the later steps moves the blame by"
+        f"Over {counted(shift.sessions, 'session')}, seeing the later steps moves the blame by"
         f" {shift.shift:+.2f} of a run's length ({span(shift.interval)}). A random picker's would move by"
         f" {shift.random_shift:+.2f}."
     )

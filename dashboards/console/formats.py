@@ -9,6 +9,7 @@ from typing import Any
 from markupsafe import Markup
 
 from stallwatch.client.redact import without_digests
+from stallwatch.monitor.text import counted
 
 UNKNOWN = "–"
 # Control codes, and the marks that turn the direction of the text that follows.
@@ -62,10 +63,6 @@ def rounded(count: int) -> str:
     near = float(f"{count:.3g}")
     size, suffix = next(unit for unit in ((1e9, "B"), (1e6, "M"), (1e3, "k"), (1, "")) if max(near, 1) >= unit[0])
     return f"{near / size:g}{suffix}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def score(value: float | None, digits: int = 2) -> str:

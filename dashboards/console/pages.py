@@ -14,6 +14,7 @@ from stallwatch.dashboards.console.rendering import ASSETS, page
 from stallwatch.dashboards.console.review import review_after
 from stallwatch.dashboards.console.session import SessionView
 from stallwatch.dashboards.console.spending import spending_today
+from stallwatch.monitor.calibration.quality import FEWEST_PLOTTED
 from stallwatch.monitor.intake import storable
 from stallwatch.monitor.record import DEFECTS, AlertKind, Record
 from stallwatch.streams import tables
@@ -23,7 +24,6 @@ from stallwatch.streams.journal import Journal
 from stallwatch.streams.report_routes import REPORT_HEADERS
 from stallwatch.streams.reports import get_report, list_reports
 
-FEWEST_PLOTTED = 20  # labels
 AGES_AFTER = 30  # seconds for which a page without news may say the same of how long ago things were
 
 

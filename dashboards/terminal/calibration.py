@@ -9,14 +9,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import UNKNOWN, counted, moment
-from stallwatch.monitor.calibration.quality import Bin, Quality
+from stallwatch.dashboards.terminal.cells import UNKNOWN, moment
+from stallwatch.monitor.calibration.quality import FEWEST_PLOTTED, Bin, Quality
+from stallwatch.monitor.text import counted
 
 if TYPE_CHECKING:  # `scan` uses this package, and needs no database
     from stallwatch.streams.calibrations import Status, Target
 
 AXIS = 40  # cells from a risk of 0 to 1
-FEWEST_PLOTTED = 20
 
 
 def calibration_report(status: Status) -> Group:

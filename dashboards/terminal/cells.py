@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from stallwatch.monitor.record import Alert, Cost, Summary
-from stallwatch.monitor.text import printable
+from stallwatch.monitor.text import counted, printable
 
 UNKNOWN = "-"
 BAND_STYLES = {"none": "", "warning": "yellow", "error": "bold red"}
@@ -29,10 +29,6 @@ def cost(usd: float | None) -> str:
 
 def moment(time: datetime | None) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M}" if time else UNKNOWN
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def shortened(name: str, room: int) -> str:

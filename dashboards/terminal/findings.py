@@ -8,8 +8,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import BAND_STYLES, counted, text
+from stallwatch.dashboards.terminal.cells import BAND_STYLES, text
 from stallwatch.monitor.record import Defect, Finding, Record
+from stallwatch.monitor.text import counted
 
 FIRST = 3  # of each kind
 

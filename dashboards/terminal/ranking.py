@@ -8,17 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import (
-    BAND_STYLES,
-    UNKNOWN,
-    alert_line,
-    counted,
-    score,
-    short_ids,
-    shortened,
-    text,
-)
+from stallwatch.dashboards.terminal.cells import BAND_STYLES, UNKNOWN, alert_line, score, short_ids, shortened, text
 from stallwatch.monitor.record import Record
+from stallwatch.monitor.text import counted
 
 _DEFECTS = "defects (! error)"
 # The least room that each is given.

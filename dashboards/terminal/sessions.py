@@ -23,7 +23,7 @@ def session_table(summaries: Sequence[Summary], width: int | None = None) -> Tab
         "updated": [Text(moment(s.updated)) for s in summaries],
         "project": [text(excerpt(s.tags.get("project", ""), 24)) for s in summaries],
         "cost": [Text(cost(s.cost_usd)) for s in summaries],
-        "tokens": [Text(_tokens(s)) for s in summaries],
+        "tokens": [Text(_rounded(s.tokens.total)) for s in summaries],
         "harness": [text(excerpt(s.harness or "", 24)) for s in summaries],
     }
     ends = accumulate(screen.span({name: cells}) for name, cells in columns.items())
@@ -32,9 +32,11 @@ def session_table(summaries: Sequence[Summary], width: int | None = None) -> Tab
     return screen.table_of({name: columns[name] for name in shown}, right=("steps", "PB", "cost", "tokens"))
 
 
-def _tokens(summary: Summary) -> str:
-    counts = [count for _, count in summary.tokens if count is not None]
-    total = sum(counts)
-    if total >= 1000:
-        return f"{total / 1e6:.1f}M" if total >= 1e6 else f"{total / 1e3:.0f}k"
-    return str(total) if counts else UNKNOWN
+def _rounded(count: int | None) -> str:
+    """
+    >>> [_rounded(count) for count in (None, 0, 48_211, 999_499, 999_500)]
+    ['-', '0', '48k', '999k', '1.0M']
+    """
+    if count is None:
+        return UNKNOWN
+    return str(count) if count < 1000 else f"{count / 1e3:.0f}k" if count < 999_500 else f"{count / 1e6:.1f}M"

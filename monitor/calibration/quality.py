@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, TypeAdapter
 
+FEWEST_PLOTTED = 20  # labels, for a reliability plot
+
 
 class Bin(NamedTuple):
     risk: float

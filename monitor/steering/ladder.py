@@ -17,7 +17,7 @@ from stallwatch.monitor.steering.ledger import Ledger
 from stallwatch.monitor.steering.policy import PERMITTED, Mode, Policy, Rule, Rung
 from stallwatch.monitor.steering.replies import BEFORE_A_CALL, DIALECTS
 from stallwatch.monitor.steps import Gain, Step
-from stallwatch.monitor.text import digest
+from stallwatch.monitor.text import counted, digest
 
 LONG_LIFE = 86_400  # seconds for which a pause or stop holds, and a notification is tried
 REMEMBERED_STEPS = 48
@@ -139,9 +139,7 @@ class Steering:
         unheard = {signal.alert for signal in self.ledger.open("nudge") + (denials if slipped else [])}
         for id, climb in self._climbs.items():
             if climb.kind == "stuck" and loops:
-                climb.loop = {number for number in climb.loop if step.number - number < REMEMBERED_STEPS} | {
-                    step.number
-                }
+                climb.loop = {n for n in (*climb.loop, step.number) if step.number - n < REMEMBERED_STEPS}
             if loops if climb.kind == "stuck" else climb.kind == "budget" or climb.rung:
                 climb.showed = self.happened
             # No call of a batch is a reaction to another.
@@ -239,7 +237,7 @@ class Steering:
     def _fields(self, climb: _Climb, rung: Rung, cwd: str | None) -> dict[str, Any]:
         loop = [step for step in self._recent if step.number in climb.loop and step.result.digest]
         since = [step for step in self._recent if loop and step.number >= loop[0].number]
-        went_on = f" It went on for {climb.waited} more step{'s' * (climb.waited != 1)}." if rung.after else ""
+        went_on = f" It went on for {counted(climb.waited, 'more step')}." if rung.after else ""
         fields: dict[str, Any] = {"why": climb.why + went_on, "text": rung.text}
         if rung.action == "nudge":
             fields["text"] = rung.text or texts.nudge(climb.kind, climb.name, loop, since)

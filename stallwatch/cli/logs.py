@@ -78,6 +78,7 @@ def send(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, fol
     import logging
 
     from stallwatch.cli.destination import blocking_destination
+    from stallwatch.monitor.text import counted
 
     logging.disable()  # aiokafka logs each attempt, and we say the outcome once
     logs = open_logs(paths, manifest, settings.intake())
@@ -90,7 +91,7 @@ def send(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, fol
             sent += len(batch)
             sessions |= {event.session for event in batch}
     if sent:
-        say(f"Sent {sent - refused:,} events of {len(sessions):,} session{'s' * (len(sessions) != 1)}.")
+        say(f"Sent {sent - refused:,} events of {counted(len(sessions), 'session')}.")
     sys.exit(2 if logs.faulty or refused else 0)
 
 

@@ -10,7 +10,8 @@ from rich.text import Text
 from stallwatch.batch.holdout import FEWEST, SHARES, Comparison, Difference
 from stallwatch.batch.rehearsal import Rehearsal
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import UNKNOWN, cost, counted, text
+from stallwatch.dashboards.terminal.cells import UNKNOWN, cost, text
+from stallwatch.monitor.text import counted
 
 _NAMES = {
     "recovered": "left the loop",

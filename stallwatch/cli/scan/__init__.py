@@ -115,12 +115,12 @@ def _write_summary(records: list[Record], as_csv: bool) -> None:
 
 def _passes(records: list[Record], gate: Band, listed: int) -> bool:
     from stallwatch.batch.triage import objections, worst_first
+    from stallwatch.monitor.text import counted
 
     failing = [(record, reasons) for record in worst_first(records) if (reasons := objections(record, gate))]
     for record, reasons in failing[:listed]:
         say(f"{record.session} ({record.source}): {', '.join(reasons)}.")
     if failing:
         rest = f"; --all names the other {len(failing) - listed:,}" if len(failing) > listed else ""
-        sessions = f"{len(records):,} session{'s' * (len(records) != 1)}"
-        say(f"{len(failing):,} of {sessions} failed --fail-on {gate}{rest}.")
+        say(f"{len(failing):,} of {counted(len(records), 'session')} failed --fail-on {gate}{rest}.")
     return not failing

@@ -52,10 +52,11 @@ def route(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, wh
     Example:  stallwatch route runs --manifest runs.csv
     """
     from stallwatch.batch import routing
+    from stallwatch.batch.routing import wording
     from stallwatch.monitor.errors import UserError
 
     found = sources.Sources(settings, manifest)
     if not (done := routing.route(found.runs(paths, where))):
         raise UserError(f"Routing needs two configs with outcomes on the same {routing.FEWEST_TASKS} tasks or more.")
-    write_line(done.model_dump_json()) if as_json else output.show(routing.verdicts(done), (), routing.tables(done))
+    write_line(done.model_dump_json()) if as_json else output.show(wording.verdicts(done), (), wording.tables(done))
     sys.exit(2 if found.faulty else 0)
