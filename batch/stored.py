@@ -23,9 +23,8 @@ def stored_runs(journal: Journal, sessions: Iterable[str], traces: Mapping[str, 
             yield Run(record, (traces or {}).get(session) or stored_trace(journal, session))
 
 
-def selected_runs(journal: Journal, selected: Selection) -> list[Run]:
-    wanted = (stored.summary for stored in all_sessions(journal.database) if selected(stored.summary))
-    return list(stored_runs(journal, (summary.session for summary in wanted)))
+def selected_ids(journal: Journal, selected: Selection) -> list[str]:
+    return [stored.summary.session for stored in all_sessions(journal.database) if selected(stored.summary)]
 
 
 def with_text(journal: Journal, run: Run) -> Run:

@@ -20,7 +20,7 @@ from stallwatch.batch.scae.replays import Samples
 from stallwatch.batch.scae.run import Run, ToolCall
 from stallwatch.batch.scae.secrets import is_whole
 from stallwatch.monitor.errors import UserError, first_cause
-from stallwatch.monitor.text import excerpt
+from stallwatch.monitor.text import excerpt, json_text
 
 FROM_EACH_SOURCE = 3
 Source = Literal["user", "replay", "output", "oracle"]
@@ -68,8 +68,8 @@ def parse(text: str, run: Run) -> list[Alternative]:
 
 def _read(text: str, step: int | None, run: Run) -> Iterator[Alternative]:
     if text.startswith("@") or (text.endswith((".json", ".jsonl")) and os.path.isfile(text)):
-        content = Path(text.removeprefix("@")).read_text(encoding="utf-8-sig")
-        for part in content.splitlines() if text.endswith(".jsonl") else [content]:
+        content = json_text(Path(text.removeprefix("@")).read_bytes())
+        for part in content.split("\n") if text.endswith(".jsonl") else [content]:
             yield from _from_json(json.loads(part), step, run) if part.strip() else ()
     elif re.match(r"\{(?!\s+\w)|\[\s*\{", text):  # but not a shell's `{ a; b; }` or `[ -f a ]`
         yield from _from_json(json.loads(text), step, run)

@@ -9,6 +9,7 @@ import click
 
 from stallwatch.cli.common import PATH, say, with_settings, write_line
 from stallwatch.cli.store import add_events, open_journal
+from stallwatch.cli.targets import has_store
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
@@ -44,7 +45,7 @@ def show(settings: Settings, as_json: bool) -> None:
     from stallwatch.streams.calibrations import Status
     from stallwatch.streams.learning import catch_up
 
-    if settings.database or settings.store.exists():
+    if has_store(settings):
         catch_up(journal := open_journal(settings))
         status = journal.calibrations.status()
     else:

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 _SETTING_FLAGS = {
     "data": ("DIR", "The embedded store. Default: stallwatch in the XDG data folder."),
@@ -30,6 +31,7 @@ _SETTING_FLAGS = {
 }
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON, one session a line.")
+one_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 all_findings = click.option("--findings", "all_findings", is_flag=True, help="List every finding, also the exempted.")
 
 
@@ -44,7 +46,11 @@ def write_line(line: str) -> None:
     sys.stdout.buffer.write(line.encode() + b"\n")
 
 
-def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def together(*flags: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda flagged, flag: flag(flagged), reversed(flags), command)
+
+
+def with_settings(*names: str) -> Decorator:
     """Gives a command flags for these settings, and calls it with the settings first."""
     names = (*names, "data")
 

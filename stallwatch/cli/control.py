@@ -4,34 +4,27 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from stallwatch.cli.common import say, with_settings, write_line
+from stallwatch.cli.common import as_json, say, together, with_settings, write_line
 from stallwatch.cli.store import _find, local_pipeline, open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
     from stallwatch.streams.control import Answer, Command, Selection
 
-_ALERT_KINDS = click.Choice(["stuck", "silent", "budget", "integrity"])
-_OPTIONS = (
+_ALERT_KINDS = click.Choice(["stuck", "silent", "budget", "integrity", "pattern"])
+_steering = together(
     with_settings("to", "database", "idle"),
     click.option("--all", "everyone", is_flag=True, help="In place of ID: every session that has not ended."),
     click.option("--tag", "tags", multiple=True, metavar="NAME=PATTERN", help="In place of ID: those with this tag."),
     click.option("--harness", metavar="NAME", help="In place of ID: those of this harness."),
     click.option("--alert", type=_ALERT_KINDS, help="In place of ID: those with an open alert of this kind."),
     click.option("--why", metavar="TEXT", help="For the audit trail. The agent is not shown it."),
-    click.option("--json", "as_json", is_flag=True, help="Write JSON, one session a line."),
+    as_json,
 )
-
-
-def _steering(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
 
 
 @click.command()

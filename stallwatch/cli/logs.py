@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stallwatch.cli import progress
 from stallwatch.cli.common import PATH, say, with_settings, write_line
 
 if TYPE_CHECKING:
@@ -43,11 +44,11 @@ def convert(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, 
     if target == "atif":
         from stallwatch.monitor.atif_writer import to_atif
 
-        for batches in logs:
+        for batches in progress.reading(logs, logs, "Converting", writes=True):
             for trajectory in to_atif(chain.from_iterable(batches)):
                 write_line(json.dumps(trajectory, ensure_ascii=False))
     else:
-        for batch in logs.batches():
+        for batch in progress.reading(logs, logs.batches(), "Converting", writes=True):
             write_line("\n".join(event.encode() for event in batch))
             sys.stdout.flush()
     sys.exit(2 if logs.faulty else 0)
@@ -84,7 +85,7 @@ def send(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, fol
     logs = open_logs(paths, manifest, settings.intake())
     sent, refused, sessions = 0, 0, set()
     with blocking_destination(settings) as deliver:
-        for batch in logs.batches():
+        for batch in progress.reading(logs, logs.batches(), "Sending"):
             for refusal in deliver(batch):
                 refused += 1
                 say(f"Event {refusal.event.id} of session {refusal.event.session} was refused: {refusal.reason}.")
@@ -111,7 +112,8 @@ def usage(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
     from stallwatch.cli.store import open_journal
 
     logs = open_logs(paths, None, settings.passing_intake())
-    days = count_days(event for batch in logs.batches() for event in batch) if paths else open_journal(settings).days()
+    events = chain.from_iterable(progress.reading(logs, logs.batches()))
+    days = count_days(events) if paths else open_journal(settings).days()
     if as_json:
         write_line("\n".join(total.model_dump_json() for total in totals(days)))
     else:

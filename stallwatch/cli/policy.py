@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stallwatch.cli import progress
 from stallwatch.cli.common import as_json, say, with_settings, write_line
 from stallwatch.cli.logs import manifest, open_logs, paths
-from stallwatch.cli.scan.progress import progress
 from stallwatch.cli.store import open_journal
 
 if TYPE_CHECKING:
@@ -47,10 +47,8 @@ def rehearse(settings: Settings, paths: tuple[Path, ...], manifest: Path | None,
     if watching.control == "observe":
         watching.control = "enforce"
     logs, rehearsals = open_logs(paths, manifest, settings.passing_intake()), []
-    with progress(logs) as advance:
-        for batches in logs:
-            rehearsals += rehearsal.rehearse(chain.from_iterable(batches), watching)
-            advance()
+    for batches in progress.reading(logs, logs):
+        rehearsals += rehearsal.rehearse(chain.from_iterable(batches), watching)
     if as_json:
         for session in rehearsals:
             write_line(session.model_dump_json())

@@ -222,3 +222,10 @@ def test_any_alternative_is_read_or_refused(text):
         assert all(one.step in (None, 1, 2, 3) for one in parse(text, Agent([0.5] * 4).run))
     except UserError as error:
         assert str(error).startswith("--alternative")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_of_alternatives_is_read_however_it_was_saved(tmp_path, encoding):
+    (file := tmp_path / "others.jsonl").write_text('{"step": 2, "action": "grep \u2028 a"}\r\n', encoding)
+    action = ToolCall(tool="bash", args={"command": "grep \u2028 a"})
+    assert parse(f"@{file}", Agent([0.5] * 4).run) == [Alternative(2, action)]

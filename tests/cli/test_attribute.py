@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from stallwatch.streams.journal import Journal
 from tests.support import runner
 from tests.support.model_api import KEY, ModelApi
 from tests.support.product import COMMAND, eventually, only_sentence
@@ -83,3 +84,9 @@ def test_the_other_levels_need_no_runner(cli, log):
     with ModelApi(lambda _: "Step 1.") as api:
         shown = cli.ok("judge", log, "--judge", "anthropic/judge", "--judge-url", api.url, ANTHROPIC_API_KEY=KEY)
     assert "moves the blame by +0.00" in shown
+
+
+def test_a_name_that_is_not_utf_8_is_no_stored_session(cli, log):
+    Journal(cli.home / "journal.db")
+    run = cli("attribute", "caf\udce9.json", "--database", "sqlite:///journal.db")
+    assert "no such file or directory, and no stored session" in only_sentence(run)

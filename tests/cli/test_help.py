@@ -1,11 +1,13 @@
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import click
 import pytest
 
 from stallwatch.cli import main
+from stallwatch.monitor.record import AlertKind
 
 MANUAL = Path(__file__).parents[2] / "docs"
 
@@ -54,3 +56,8 @@ def test_help_loads_no_command():
 def test_a_shell_completes_commands_flags_and_choices(cli, typed, offered):
     words = {"COMP_WORDS": f"stallwatch {typed}", "COMP_CWORD": str(len(typed.split()))}
     assert cli.ok(_STALLWATCH_COMPLETE="bash_complete", **words).split() == [f"plain,{offered}"]
+
+
+def test_sessions_can_be_chosen_by_every_kind_of_alert():
+    [flag] = [option for option in COMMANDS["stop"].params if option.name == "alert"]
+    assert tuple(flag.type.choices) == get_args(AlertKind)

@@ -113,6 +113,12 @@ def test_a_terminal_gets_a_bar_for_many_files_with_messages_on_their_own_line(cl
     assert on_terminal(cli, "scan", "--json", "runs/0.jsonl")[0] == ""
 
 
+def test_a_bar_leaves_what_is_piped_as_it_is(cli, runs):
+    shown, piped = on_terminal(cli, "convert", "runs")
+    assert "23/23" in shown
+    assert {line[0] for line in piped.splitlines()} == {"{"}
+
+
 @pytest.mark.parametrize("flags", [["--json"], ["--csv", "--summary"]])
 def test_a_pipe_does_not_wait_for_rich_to_load(cli, runs, flags):
     imports = cli("scan", *runs, *flags, PYTHONPROFILEIMPORTTIME="1").stderr

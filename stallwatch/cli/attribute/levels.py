@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stallwatch.cli import progress
 from stallwatch.cli.attribute import sources
-from stallwatch.cli.attribute.replay import open_judge
-from stallwatch.cli.common import PATH, say, with_settings, write_line
+from stallwatch.cli.common import PATH, one_json, say, with_settings, write_line
+from stallwatch.cli.judge import judge_url, open_judge
 from stallwatch.cli.logs import manifest, open_logs, paths
 from stallwatch.cli.store import open_journal
 
@@ -20,13 +21,11 @@ if TYPE_CHECKING:
     from stallwatch.batch.scae.result import Attribution
     from stallwatch.settings import Settings
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
-
 
 @click.command()
 @with_settings("database")
 @click.argument("files", nargs=-1, type=click.Path(path_type=Path), metavar="[FILE.json]...")
-@as_json
+@one_json
 def variance(settings: Settings, files: tuple[Path, ...], as_json: bool) -> None:
     """Split the variance of replays between task, step and chance. It reads the stored attributions, or files
     that `attribute --json` wrote.
@@ -59,7 +58,7 @@ def variance(settings: Settings, files: tuple[Path, ...], as_json: bool) -> None
 @manifest
 @click.option("--repo", type=PATH, metavar="DIR", help="Also predict from this repository's import graph.")
 @click.option("--top", type=click.IntRange(1), default=3, metavar="K", help="Guesses for each step. Default: 3.")
-@as_json
+@one_json
 def next_file(
     settings: Settings, paths: tuple[Path, ...], manifest: Path | None, repo: Path | None, top: int, as_json: bool
 ) -> None:
@@ -76,7 +75,8 @@ def next_file(
     logs, graph = open_logs(paths, manifest, settings.passing_intake()), ImportGraph(repo) if repo else None
     if graph is not None and not graph:
         raise UserError(f"--repo {repo}: no Python, JavaScript or TypeScript file there imports another.")
-    level = ActionLevel.of([visit for run in sources.runs_in(logs) for visit in visits_of(run, top, graph)], top)
+    runs = progress.reading(logs, sources.runs_in(logs))
+    level = ActionLevel.of([visit for run in runs for visit in visits_of(run, top, graph)], top)
     write_line(level.model_dump_json() if as_json else "\n".join(sentences.action_level(level)))
     sys.exit(2 if logs.faulty else 0)
 
@@ -86,7 +86,7 @@ def next_file(
 @paths
 @manifest
 @click.option("--judge", "name", required=True, metavar="MODEL", help="openai/NAME or anthropic/NAME.")
-@click.option("--judge-url", metavar="URL", help="The judge's endpoint.")
+@judge_url
 @click.option("--json", "as_json", is_flag=True, help="Write JSON: a session a line, and last their shift.")
 def judge(
     settings: Settings, paths: tuple[Path, ...], manifest: Path | None, name: str, judge_url: str | None, as_json: bool
@@ -103,7 +103,7 @@ def judge(
 
     logs, audits = open_logs(paths, manifest, settings.passing_intake()), []
     with open_judge(settings, name, judge_url) as model:
-        for run in sources.runs_in(logs):
+        for run in progress.reading(logs, sources.runs_in(logs), "Judging", writes=True):
             if run.facts.get("outcome") != "pass" and not run.facts.get("parent"):
                 audits.append(done := audit(run, model))
                 write_line(done.model_dump_json() if as_json else printable(f"{run.session}: {sentences.picks(done)}"))

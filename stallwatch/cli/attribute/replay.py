@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from stallwatch.cli import progress
 from stallwatch.cli.attribute import sources
-from stallwatch.cli.common import PATH, say, with_settings, write_line
+from stallwatch.cli.common import PATH, one_json, say, with_settings, write_line
+from stallwatch.cli.judge import judge_url, open_judge
 from stallwatch.cli.logs import manifest
 
 if TYPE_CHECKING:
@@ -77,12 +77,12 @@ class _Attribute(click.Command):
 )
 @click.option("--fresh", is_flag=True, help="First forget this session's cached replays.")
 @click.option("--dry-run", is_flag=True, help="Only estimate the cost.")
-@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+@one_json
 @click.option("--html", type=PATH, metavar="FILE", help="Also write a self-contained report.")
 @click.option("--session", metavar="ID", help="Which one, where PATH holds several.")
 @manifest
 @click.option("--judge", metavar="MODEL", help="Also ask openai/NAME or anthropic/NAME which step it blames.")
-@click.option("--judge-url", metavar="URL", help="The judge's endpoint.")
+@judge_url
 @click.option("--repo", type=PATH, metavar="DIR", help="The git repository. Default: where the session ran.")
 @click.option("--gold", multiple=True, metavar="FILE", help="A file that the real fix changed.")
 @click.option("--commit", metavar="REV", help="Built-in: where the session began, if that was not recorded.")
@@ -136,16 +136,18 @@ def attribute(
         raise UserError(f"--html {html}: no file can be written there.")
     replayer = None if runner is None else runner_for(run, runner, setup)
     limits = Budget(budget, max_minutes and max_minutes * 60, max_usd, jobs, timeout)
+    expected = forecast(run, limits)
     if dry_run:
-        write_line(forecast(run, limits).model_dump_json() if as_json else str(forecast(run, limits)))
+        write_line(expected.model_dump_json() if as_json else str(expected))
         return
     judging, store = open_judge(settings, judge, judge_url) if judge else None, sources.replay_store(settings)
     if replayer:
-        say(str(forecast(run, limits)))
+        say(str(expected))
         if fresh:
             store.forget_replays(run.session)
         graph = ImportGraph(setup.repo) if setup.repo else None
-        with _progress(budget) as progress:
+        _interrupt_on_ending()
+        with progress.bar("Replaying", budget) as tell:
             result = estimator.attribute(
                 run,
                 replayer,
@@ -155,7 +157,7 @@ def attribute(
                 cache=store,
                 gold=setup.gold,
                 graph=graph,
-                progress=progress,
+                progress=tell,
             )
     else:
         result = _stored(store, run)
@@ -166,12 +168,6 @@ def attribute(
     for fault in faults:
         say(fault)
     sys.exit(2 if faults else 0)
-
-
-def open_judge(settings: Settings, name: str, url: str | None) -> Model:
-    from stallwatch.batch.models import Endpoint, Model
-
-    return Model(Endpoint.find(name, url), settings.prices)
 
 
 def _stored(store: ReplayStore, run: Run) -> Attribution:
@@ -216,17 +212,9 @@ def _report(result: Attribution, store: ReplayStore, as_json: bool, html: Path |
         say(f"The report is in {html}.")
 
 
-@contextmanager
-def _progress(total: int) -> Iterator[Callable[[int], None]]:
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    # Runners have process groups of their own, so only we can end them. An interrupt does that in good order.
+def _interrupt_on_ending() -> None:
+    """Runners have process groups of their own, so only we can end them. An interrupt does that in good order."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is signal.SIG_DFL:
             signal.signal(ending, lambda *_: signal.raise_signal(signal.SIGINT))
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
-        task = bar.add_task("Replaying", total=total)
-        yield lambda done: bar.update(task, completed=done)

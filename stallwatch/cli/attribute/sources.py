@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
@@ -10,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stallwatch.cli.logs import open_logs
-from stallwatch.cli.store import _find, open_journal
+from stallwatch.cli.store import open_journal
+from stallwatch.cli.targets import has_store, is_path, stored_id
 
 if TYPE_CHECKING:
     from stallwatch.batch.scae.run import Run
@@ -36,21 +36,17 @@ def one_run(settings: Settings, target: str, session: str | None, manifest: Path
     from dataclasses import replace
 
     from stallwatch.batch.scae.run import Run
-    from stallwatch.monitor.errors import UserError
 
-    has_store = bool(settings.database) or settings.store.exists()
-    if target != "-" and not os.path.lexists(target):
-        if not (has_store and open_journal(settings).ids(target.partition(":")[0], limit=1)):
-            raise UserError(f"{target}: no such file or directory, and no stored session.")
-        journal = open_journal(settings)
-        return Run.of(journal.events(_find(journal, target).session))
+    if not is_path(target):
+        found = stored_id(settings, target)
+        return Run.of(open_journal(settings).events(found))
     logs = open_logs((Path(target),), manifest, settings.passing_intake())
     runs = list(runs_in(logs))
     if logs.faulty:
         raise SystemExit(2)  # it has said why; a prefix with a hole in it would mislead
     run = _chosen(runs, target, session)
     # Hooks tell the commit on which it began, which a log does not.
-    stored = list(open_journal(settings).events(run.session)) if has_store else []
+    stored = list(open_journal(settings).events(run.session)) if has_store(settings) else []
     known = {name: value for name, value in run.facts.items() if value is not None}
     return replace(run, facts=Run.of(stored).facts | known) if stored else run
 

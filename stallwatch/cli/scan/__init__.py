@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stallwatch.cli import progress
 from stallwatch.cli.common import all_findings, as_json, say, with_settings, write_line
 from stallwatch.cli.logs import manifest, open_logs, paths
-from stallwatch.cli.scan.progress import progress
 
 if TYPE_CHECKING:
     from stallwatch.monitor.record import Band, Record
@@ -83,10 +83,9 @@ def _score(logs: Logs, settings: Settings) -> list[Record]:
 
     collect_rarely()
     scanning = Scan(settings.idle)
-    with progress(logs) as advance:
-        for part in logs.map(partial(scanned, idle=settings.idle, now=time.time(), watching=settings.watching())):
-            scanning.join(part)
-            advance()
+    parts = logs.map(partial(scanned, idle=settings.idle, now=time.time(), watching=settings.watching()))
+    for part in progress.reading(logs, parts):
+        scanning.join(part)
     for fault in scanning.faults:
         say(fault)
     return scanning.records()

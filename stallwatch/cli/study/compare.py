@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stallwatch.cli.common import PATH, say, with_settings, write_line
+from stallwatch.cli import progress
+from stallwatch.cli.common import PATH, one_json, say, with_settings, write_line
+from stallwatch.cli.judge import judge_flags, judging
 from stallwatch.cli.logs import manifest
 from stallwatch.cli.study import output, sources
-from stallwatch.cli.study.review import judge_flags, judging
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     metavar="MEASURE[=SIZE]",
     help="Only these can be a regression, from this size on: pass_rate=0.1. Default: all but pb.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+@one_json
 @click.option("--markdown", type=output.NEW_FILE, metavar="FILE", help="Also write a summary for CI.")
 @output.html
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the shuffles. Default: 0.")
@@ -75,8 +76,8 @@ def compare(
         sides = found.side(a, logs), found.side(b, logs)
         comparison = comparing.compare(*sides, names, sizes, seed)
         if judged:
-            progress = partial(output.counting, doing="Reviewing")
-            comparison.review = side_by_side(paired(*sides), judged, most, found.with_text, progress)
+            counting = partial(progress.counting, doing="Reviewing")
+            comparison.review = side_by_side(paired(*sides), judged, most, found.with_text, counting)
     if as_json:
         write_line(comparison.model_dump_json())
     elif not is_piped:

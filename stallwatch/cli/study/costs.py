@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stallwatch.cli.common import with_settings, write_line
+from stallwatch.cli.common import one_json, with_settings, write_line
 from stallwatch.cli.logs import manifest
 from stallwatch.cli.study import output, sources
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
-
-as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 
 
 @click.command()
@@ -23,7 +21,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 @sources.paths
 @manifest
 @sources.where
-@as_json
+@one_json
 def costs(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, where: str, as_json: bool) -> None:
     """Split the cost of the sessions at PATH, or else in the store, among the procedures that it was spent on.
 
@@ -43,7 +41,7 @@ def costs(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, wh
 @sources.paths
 @manifest
 @sources.where
-@as_json
+@one_json
 def route(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, where: str, as_json: bool) -> None:
     """Choose a config for each scenario, from the runs at PATH or else in the store, and test that on unseen tasks
     against the best single config.

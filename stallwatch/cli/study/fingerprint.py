@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stallwatch.cli import progress
 from stallwatch.cli.common import PATH, as_json, say, with_settings, write_line
 from stallwatch.cli.logs import manifest
 from stallwatch.cli.study import output, sources
@@ -51,7 +52,9 @@ def fit(
     from stallwatch.batch.fingerprints import fitting, wording
 
     is_piped, found = output.is_piped(out, html, as_json=as_json), sources.Sources(settings, manifest)
-    model = fitting.fit(found.runs(paths, where))
+    runs = found.runs(paths, where)
+    with progress.bar("Fitting"):
+        model = fitting.fit(runs)
     if as_json:
         write_line(model.model_dump_json(include={"v", "agents", "size", "vocabulary", "validation", "distances"}))
     elif not is_piped:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -29,7 +29,6 @@ class _NewFile(click.Path):
 
 NEW_FILE = _NewFile(path_type=Path, dir_okay=False, readable=False, writable=True, allow_dash=True)
 html = click.option("--html", type=NEW_FILE, metavar="FILE", help="Also write a self-contained report.")
-Item = TypeVar("Item")
 
 
 def is_piped(*files: Path | None, as_json: bool = False) -> bool:
@@ -46,12 +45,6 @@ def save(file: Path, text: str, what: str) -> None:
     else:
         file.write_text(text, encoding="utf-8", errors="replace")
         say(f"The {what} is in {file}.")
-
-
-def counting(items: Sequence[Item], doing: str) -> Iterator[Item]:
-    """With a progress bar, on a terminal."""
-    with click.progressbar(items, label=doing, show_pos=True, file=sys.stderr, hidden=not sys.stderr.isatty()) as bar:
-        yield from bar
 
 
 def present(

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from stallwatch.cli.common import PATH, say, with_settings, write_line
+from stallwatch.cli import progress
+from stallwatch.cli.common import PATH, one_json, say, with_settings, write_line
 from stallwatch.cli.logs import manifest
 from stallwatch.cli.study import output, sources
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 @click.option("--gold", type=PATH, metavar="FILE", help="The real fix: a diff for a patch, JSON by task for runs.")
 @manifest
 @sources.where
-@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+@one_json
 @output.html
 def profile(
     settings: Settings,
@@ -69,7 +70,7 @@ def profile(
     if gold:
         gold.stat()  # before the logs, which may take minutes
     runs = found.runs(paths, where)
-    golds, is_faulty = read_gold(gold, {run.task for run in runs}, say, output.counting) if gold else ({}, False)
+    golds, is_faulty = read_gold(gold, {run.task for run in runs}, say, progress.counting) if gold else ({}, False)
     done = study(runs, golds)
     if as_json:
         write_line(done.model_dump_json())

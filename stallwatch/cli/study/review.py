@@ -1,55 +1,22 @@
-"""`stallwatch review`, and the judge that `compare` shares with it."""
+"""`stallwatch review`."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from stallwatch.cli import progress
 from stallwatch.cli.common import PATH, with_settings, write_line
+from stallwatch.cli.judge import judge_flags, judging
 from stallwatch.cli.logs import manifest
 from stallwatch.cli.study import output, sources
 
 if TYPE_CHECKING:
-    from stallwatch.batch.reviews.judge import Judge
     from stallwatch.settings import Settings
-
-_JUDGE_FLAGS = (
-    click.option("--judge", metavar="MODEL", help="openai/NAME or anthropic/NAME. It is sent the redacted logs."),
-    click.option("--judge-url", metavar="URL", help="The judge's endpoint."),
-    click.option("--most", type=click.IntRange(1), default=20, metavar="N", help="Runs or pairs for it. Default: 20."),
-    click.option(
-        "--room",
-        type=click.IntRange(2000),
-        default=120_000,
-        metavar="N",
-        help="Characters of log a request. Default: 120000.",
-    ),
-)
-
-
-def judge_flags(command: Callable[..., None]) -> Callable[..., None]:
-    for flag in reversed(_JUDGE_FLAGS):
-        command = flag(command)
-    return command
-
-
-@contextmanager
-def judging(settings: Settings, name: str | None, url: str | None, room: int) -> Iterator[Judge | None]:
-    from stallwatch.batch.models import Endpoint, Model
-    from stallwatch.batch.reviews.judge import Judge
-
-    if name is None:
-        if url:
-            raise click.UsageError("--judge-url needs --judge.")
-        yield None
-        return
-    with Model(Endpoint.find(name, url), settings.prices) as model:
-        yield Judge(model, room)
 
 
 @click.command()
@@ -90,7 +57,7 @@ def review(
     with judging(settings, judge, judge_url, room) as judged:
         if b is None:
             runs, reviews = roots(given := found.side(a, logs)) or given, []
-            for number, run in enumerate(output.counting(runs, "Reviewing")):
+            for number, run in enumerate(progress.counting(runs, "Reviewing", hidden=as_json and sys.stdout.isatty())):
                 reviews.append(done := reviewing.review(found.with_text(run), judged if number < most else None))
                 if as_json:
                     write_line(done.model_dump_json())
@@ -101,7 +68,7 @@ def review(
         else:
             pairs = reviewing.paired(found.side(a, logs), found.side(b, logs))
             both = reviewing.side_by_side(
-                pairs, judged, most, found.with_text, lambda p: output.counting(p, "Reviewing")
+                pairs, judged, most, found.with_text, partial(progress.counting, doing="Reviewing")
             )
             if as_json:
                 write_line(both.model_dump_json())

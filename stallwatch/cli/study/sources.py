@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from stallwatch.cli.common import PATH
-from stallwatch.cli.scan.progress import feed
-from stallwatch.cli.store import _find, open_journal
+from stallwatch.cli import progress
+from stallwatch.cli.common import PATH, say
+from stallwatch.cli.store import open_journal
+from stallwatch.cli.targets import has_store, is_path, stored_id
 
 if TYPE_CHECKING:
     from stallwatch.batch.runs import Run
@@ -58,14 +61,10 @@ class Sources:
     def session(self, target: str) -> list[Run]:
         """A stored session with its sub-agents. Nothing if the target is a path, or there is no store."""
         from stallwatch.batch.stored import with_helpers
-        from stallwatch.monitor.errors import UserError
-        from stallwatch.monitor.intake import storable
 
-        if target == "-" or os.path.lexists(target) or not (self._settings.database or self._settings.store.exists()):
+        if is_path(target) or not has_store(self._settings):
             return []
-        if not self._journal.ids(storable(target).partition(":")[0], limit=1):
-            raise UserError(f"{target}: no such file or directory, and no stored session.")
-        return with_helpers(self._journal, _find(self._journal, target).session)
+        return with_helpers(self._journal, stored_id(self._settings, target))
 
     def with_text(self, run: Run) -> Run:
         """A log's text is kept as it is read, and the store's is fetched when it is needed."""
@@ -85,11 +84,15 @@ class Sources:
         if paths not in self._read:
             logs = open_logs(paths, self._manifest, self._settings.passing_intake())
             scanning = TracingScan(self._settings.idle, self._settings.watching(), self._with_text)
-            feed(scanning, logs)
+            for batches in progress.reading(logs, logs):
+                scanning.add(chain.from_iterable(batches), time.time())
+            for fault in scanning.faults:
+                say(fault)
             self._read[paths], self.faulty = scanning.runs(), self.faulty or logs.faulty
         return self._read[paths]
 
     def _stored(self, selected: Selection) -> list[Run]:
-        from stallwatch.batch.stored import selected_runs
+        from stallwatch.batch.stored import selected_ids, stored_runs
 
-        return selected_runs(self._journal, selected)
+        ids = selected_ids(self._journal, selected)
+        return list(stored_runs(self._journal, progress.counting(ids, "Loading", hidden=len(ids) < progress.MANY)))
