@@ -19,6 +19,8 @@ from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.prices import Price
 from stallwatch.monitor.watching import Watching
+from stallwatch.streams.kafka_access import KafkaAccess
+from stallwatch.streams.seal import Seal
 
 
 def is_address(text: str) -> bool:
@@ -57,7 +59,7 @@ def _words(value: object) -> object:
     return json.loads(value) if value.lstrip().startswith("[") else value.split()
 
 
-class Settings(BaseSettings, Watching, JobSettings):
+class Settings(BaseSettings, Watching, JobSettings, KafkaAccess):
     model_config = SettingsConfigDict(env_nested_delimiter="__", env_prefix="STALLWATCH_", env_ignore_empty=True)
 
     data: Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))] = Field(
@@ -125,6 +127,11 @@ class Settings(BaseSettings, Watching, JobSettings):
 
     def intake(self) -> Intake:
         return Intake(self.key(), self.prices)
+
+    def seal(self) -> Seal:
+        from importlib.metadata import version
+
+        return Seal(repr((self.key(), self.prices, version("stallwatch"))).encode())
 
     def passing_intake(self) -> Intake:
         """For a command that prints no placeholder, so that any key will do and none is stored."""

@@ -1,5 +1,6 @@
 """Connections to SQLite and PostgreSQL, and all that differs between the two."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,17 @@ from stallwatch.monitor.errors import UserError
 from stallwatch.streams.tables import REVISION
 
 MIGRATION_LOCK = 0x5741544348  # any number, the same in every process
+CONNECTIONS = 15  # at most, for each process
+# By itself, libpq would notice after two hours that a server has vanished. A URL may set others.
+_NETWORK = {
+    "connect_timeout": "5",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+# SQLSTATE classes that the same data would bring about again: a bad value, a broken constraint, a limit of the server.
+_ABOUT_THE_DATA = ("22", "23", "54")
 
 
 class Unavailable(UserError):
@@ -27,23 +39,29 @@ class Database:
         self._engine = create_engine(
             url,
             hide_parameters=True,
+            pool_size=5,
+            max_overflow=CONNECTIONS - 5,
+            pool_timeout=2,
             pool_pre_ping=not self._sqlite,
-            connect_args={"timeout": 30, "isolation_level": None} if self._sqlite else {"connect_timeout": 5},
+            connect_args={"timeout": 30, "isolation_level": None} if self._sqlite else {},
         )
+        self._hung: str | None = None
+        self._probing = threading.Lock()
         self._migrate()
 
     @contextmanager
     def transaction(self, writes: bool = False) -> Iterator[Connection]:
         """Reads see one snapshot. Writes are on disk when it ends."""
         try:
-            with self._engine.begin() as connection:
+            with self._connect() as connection, connection.begin():
                 for statement in self._opening(writes):
                     connection.exec_driver_sql(statement)
                 yield connection
-        except exc.DataError:
-            raise
-        except (exc.DBAPIError, exc.TimeoutError) as error:
-            cause = str(getattr(error, "orig", error)).partition("\n")[0].rpartition("failed: ")[2]
+        except exc.DBAPIError as error:
+            state = getattr(error.orig, "sqlstate", None) or ""
+            if isinstance(error, exc.DataError | exc.IntegrityError) or state.startswith(_ABOUT_THE_DATA):
+                raise
+            cause = str(error.orig).partition("\n")[0].rpartition("failed: ")[2]
             raise Unavailable(f"The database {self.name} cannot be used: {' '.join(cause.split())}.") from error
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
@@ -52,10 +70,28 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
+    def _connect(self) -> Connection:
+        """While the server hangs, one thread waits for it and the others fail at once, or none would be left free."""
+        if (hung := self._hung) and not self._probing.acquire(blocking=False):
+            raise Unavailable(hung)
+        try:
+            connection = self._engine.connect()
+        except (exc.TimeoutError, exc.OperationalError) as error:
+            if isinstance(error, exc.OperationalError) and "timeout" not in str(error.orig):
+                self._hung = None
+                raise
+            self._hung = fault = f"The database {self.name} cannot be used: it does not answer in time."
+            raise Unavailable(fault) from error
+        finally:
+            if hung:
+                self._probing.release()
+        self._hung = None
+        return connection
+
     def _opening(self, writes: bool) -> list[str]:
         if not self._sqlite:
             # A frozen worker must not hold its sessions' rows against the one that takes over.
-            patience = "SET LOCAL idle_in_transaction_session_timeout = '60s'"
+            patience = "SET LOCAL idle_in_transaction_session_timeout = '20s'"
             return [patience if writes else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"]
         # SQLite has no row locks, so a writer takes the whole file from the start.
         return ["PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "BEGIN IMMEDIATE"] if writes else ["BEGIN"]
@@ -82,7 +118,7 @@ def _parse(location: str) -> URL:
     try:
         url = make_url(location)
         if url.get_backend_name() in ("postgres", "postgresql"):
-            return url.set(drivername="postgresql+psycopg")
+            return url.set(drivername="postgresql+psycopg", query={**_NETWORK, **url.query})
         if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
             return url
     except (exc.ArgumentError, ValueError):

@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.intake import Intake, storable
 from stallwatch.monitor.record import Record, SignalStatus, Verdict
+from stallwatch.streams.backpressure import Backpressure
 from stallwatch.streams.control import Command, Control, NoSuchSession, Selection, Uncontrollable
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.delivery import Delivery
@@ -63,6 +64,7 @@ def add_api(
     app.include_router(report_routes(journal.database), prefix="/v1", dependencies=[Depends(people)])
     for kind in (UserError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
+    app.add_middleware(Backpressure)
     app.add_middleware(CountRefusals, metrics)
 
 

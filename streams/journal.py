@@ -1,6 +1,6 @@
 """The journal: every event once, in the order of arrival, and the records that follow from them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ from stallwatch.monitor.scorecard import family
 from stallwatch.monitor.scorecard.member import Member
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.spend import AMOUNTS, Request
-from stallwatch.streams import outline, tables
+from stallwatch.streams import bulk, outline, tables
 from stallwatch.streams.calibrations import Calibrations
 from stallwatch.streams.database import Database
 from stallwatch.streams.signals import Signals, SignalWriter, signals_of
@@ -31,6 +31,21 @@ from stallwatch.streams.tables import (
     sessions,
     signals,
     verdicts,
+)
+
+# Built once: for a small batch, building them would cost more than running them.
+_LOCK = (
+    select(sessions.c.id, sessions.c.seq)
+    .where(sessions.c.id.in_(bindparam("ids")))
+    .order_by(sessions.c.id)
+    .with_for_update()
+)
+_CALIBRATION_IN_USE = select(learner.c.version)
+_IDS_AFTER = select(events.c.id).where(events.c.session == bindparam("session"), events.c.seq > bindparam("seq"))
+_PAGE = (
+    update(alerts)
+    .where(alerts.c.session == bindparam("of"), alerts.c.id == bindparam("alert"), alerts.c.paged.is_(None))
+    .values(paged=bindparam("now"))
 )
 
 
@@ -142,9 +157,9 @@ class Journal:
             rows = connection.execute(query).mappings().all()
         return {row["day"]: {k: int(n) for k, n in row.items() if k != "day" and n is not None} for row in rows}
 
-    def due(self, now: float, limit: int) -> list[str]:
+    def has_due(self, now: float) -> bool:
         with self.database.transaction() as connection:
-            return list(connection.scalars(select(sessions.c.id).where(sessions.c.deadline <= now).limit(limit)))
+            return connection.scalar(select(sessions.c.id).where(sessions.c.deadline <= now).limit(1)) is not None
 
     def unlisted(self, limit: int) -> list[str]:
         """Sessions that an earlier release stored, without an outline."""
@@ -196,23 +211,29 @@ class Writer:
 
     def __init__(self, journal: Journal, connection: Connection) -> None:
         self._journal = journal
-        self._insert = journal.database.insert
         self._connection = connection
         self.signals = SignalWriter(connection)
 
-    def open_sessions(self, batch: Sequence[Event], watching: str) -> None:
+    def open_sessions(self, batch: Sequence[Event], watching: str) -> dict[str, int]:
+        """Locks the sessions of these events, and makes those that are new."""
         first = {event.session: event for event in reversed(batch)}
-        rows = [
-            {"id": id, "root": event.family, "began": event.happened, "seq": 0, "watching": watching, "summary": ""}
-            for id, event in sorted(first.items())
-        ]
-        insert = self._insert(sessions).values(calibration=select(learner.c.version).scalar_subquery())
-        self._connection.execute(insert.on_conflict_do_nothing(), rows)
+        seqs = self.lock(set(first))
+        while missing := first.keys() - seqs.keys():  # retention may delete a session between the two statements
+            calibration = self._connection.scalar(_CALIBRATION_IN_USE)
+            blank = {"seq": 0, "watching": watching, "summary": "", "calibration": calibration}
+            rows = [{"id": id, "root": first[id].family, "began": first[id].happened} | blank for id in sorted(missing)]
+            bulk.insert_new(self._connection, sessions, rows)
+            seqs |= self.lock(missing)
+        return seqs
 
     def lock(self, ids: set[str]) -> dict[str, int]:
         """Keeps other writers off these sessions, and gives the sequence number of each."""
-        query = select(sessions.c.id, sessions.c.seq).where(sessions.c.id.in_(ids)).order_by(sessions.c.id)
-        return {row.id: row.seq for row in self._connection.execute(query.with_for_update())}
+        return {id: seq for id, seq in self._connection.execute(_LOCK, {"ids": list(ids)}).all()}
+
+    def lock_due(self, now: float, limit: int) -> dict[str, int]:
+        """Likewise for some whose deadline has come. Those that another writer holds are left to it."""
+        due = select(sessions.c.id, sessions.c.seq).where(sessions.c.deadline <= now).limit(limit)
+        return {id: seq for id, seq in self._connection.execute(due.with_for_update(skip_locked=True))}
 
     def append(self, batch: Sequence[Event], seqs: dict[str, int], now: float) -> list[tuple[int, Event]]:
         """Stores the events that are new, and returns them with their sequence numbers."""
@@ -225,9 +246,14 @@ class Writer:
             {"session": event.session, "id": event.id, "seq": seq, "received": now, "body": event.encode()}
             for seq, event in numbered.values()
         ]
-        insert = self._insert(events).on_conflict_do_nothing(index_elements=["session", "id"])
-        new = {tuple(row) for row in self._connection.execute(insert.returning(events.c.session, events.c.id), rows)}
-        return [entry for key, entry in numbered.items() if key in new]
+        written = bulk.insert_new(self._connection, events, rows)
+        if written in (0, len(rows)):
+            return list(numbered.values()) if written else []
+        added = {
+            session: set(self._connection.scalars(_IDS_AFTER, {"session": session, "seq": seq}))
+            for session, seq in seqs.items()
+        }
+        return [entry for (session, id), entry in numbered.items() if id in added[session]]
 
     def beginning(self, session: str) -> tuple[str, int]:
         """The settings and the calibration's version that it began with."""
@@ -241,11 +267,11 @@ class Writer:
     def is_listed(self, session: str) -> bool:
         return self._connection.scalar(select(tables.listings.c.rank).filter_by(session=session)) is not None
 
-    def save_sessions(self, states: Sequence[tuple[Session, int]], idle: float, steps: list[outline.Row]) -> None:
+    def save_sessions(self, states: Sequence[tuple[Session, int]], idle: float, steps: list[bulk.Row]) -> None:
         summaries = {s.id: s.summary() for s, _ in states}
         rows = [
             {
-                "key": s.id,
+                "id": s.id,
                 "root": s.root,
                 "summary": summaries[s.id].model_dump_json(),
                 "member": s.member().model_dump_json(),
@@ -254,40 +280,42 @@ class Writer:
             }
             for s, seq in states
         ]
-        self._connection.execute(update(sessions).where(sessions.c.id == bindparam("key")), rows)
+        bulk.update(self._connection, sessions, rows)
         listed = [outline.listing_row(s, summaries[s.id]) for s, _ in states]
         open_steps = [row for s, _ in states for row in outline.open_step_rows(s)]
-        outline.save_outlines(self._journal.database, self._connection, listed, steps + open_steps)
+        bulk.replace(self._connection, tables.listings, listed)
+        bulk.replace(self._connection, tables.steps, steps + open_steps)
         # What spans a family is worked out from all its members, which is too much for every step.
         at_rest = {s.root for s, _ in states if summaries[s.id].state != "running"}
         if at_rest and (assessed := self._journal.families(self._connection, at_rest)):
             outline.save_family_defects(self._connection, [summary for summary, _ in assessed.values()])
 
     def save_requests(self, latest: dict[str, dict[str, Request]]) -> None:
-        """By session and key. A better origin's requests replace all those of the one before."""
-        origins = {id: [*by_key.values()][-1].origin for id, by_key in latest.items() if by_key}
-        if not origins:
-            return
-        superseded = (requests.c.session == bindparam("id")) & (requests.c.origin != bindparam("best"))
-        self._connection.execute(delete(requests).where(superseded), [{"id": i, "best": o} for i, o in origins.items()])
+        """By session and key."""
         rows = {
             key: {"key": key, "session": id, "origin": r.origin, "day": r.day} | dict.fromkeys(AMOUNTS) | r.amounts
             for id, by_key in reversed(latest.items())
             for key, r in by_key.items()
-            if r.origin == origins[id]
         }
-        insert = self._insert(requests)
-        upsert = insert.on_conflict_do_update(
-            index_elements=["key"],
-            set_={name: insert.excluded[name] for name in AMOUNTS},
-            where=requests.c.session == insert.excluded.session,
-        )
-        self._connection.execute(upsert, [rows[key] for key in sorted(rows)])  # one order for all, against deadlock
+        in_order = [rows[key] for key in sorted(rows)]  # one order for all writers, against deadlock
+        bulk.replace(self._connection, requests, in_order, AMOUNTS, where="requests.session = excluded.session")
 
-    def save_alert(self, session: str, alert: Alert) -> None:
-        state = {"closed": alert.resolved_step is not None or alert.label is False, "body": alert.model_dump_json()}
-        row = self._insert(alerts).values(session=session, id=alert.id, step=alert.step, **state)
-        self._connection.execute(row.on_conflict_do_update(index_elements=["session", "id"], set_=state))
+    def drop_requests(self, session: str) -> None:
+        """Since a better origin tells them anew."""
+        self._connection.execute(delete(requests).where(requests.c.session == session))
+
+    def save_alerts(self, session: str, changed: Iterable[Alert]) -> None:
+        rows = [
+            {
+                "session": session,
+                "id": alert.id,
+                "step": alert.step,
+                "closed": alert.resolved_step is not None or alert.label is False,
+                "body": alert.model_dump_json(),
+            }
+            for alert in changed
+        ]
+        bulk.replace(self._connection, alerts, rows, only=("closed", "body"))
 
     def save_findings(self, found: Sequence[tuple[str, int, list[Finding]]]) -> None:
         """By session and the sequence number of the event."""
@@ -296,12 +324,11 @@ class Writer:
             for session, seq, some in found
             for number, finding in enumerate(some)
         ]
-        if rows:
-            self._connection.execute(findings.insert(), rows)
+        bulk.insert(self._connection, findings, rows)
 
     def save_risks(self, by_session: dict[str, list[StepRisks]]) -> None:
-        if rows := [{"session": id, **step._asdict()} for id, steps in by_session.items() for step in steps]:
-            self._connection.execute(risks.insert(), rows)
+        rows = [{"session": id, **step._asdict()} for id, steps in by_session.items() for step in steps]
+        bulk.replace(self._connection, risks, rows)  # a later release may seal a step that an earlier one had
 
     def save_verdict(self, verdict: Label, seq: int, now: float, place: int) -> None:
         row = {"session": verdict.session, "seq": seq, "received": now, "place": place, "body": verdict.encode()}
@@ -309,8 +336,7 @@ class Writer:
 
     def start_page(self, session: str, alert: str, now: float) -> bool:
         """False if the alert has paged before."""
-        unpaged = update(alerts).where(alerts.c.session == session, alerts.c.id == alert, alerts.c.paged.is_(None))
-        return self._connection.execute(unpaged.values(paged=now)).rowcount > 0
+        return self._connection.execute(_PAGE, {"of": session, "alert": alert, "now": now}).rowcount > 0
 
 
 def _events(connection: Connection, session: str, up_to: int) -> Iterator[Event]:

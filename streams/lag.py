@@ -14,22 +14,16 @@ EVERY = 5  # seconds
 
 async def measure_lag(cluster: Cluster, producer: Producer, metrics: Metrics) -> None:
     while True:
-        # It subscribes to nothing, so it reads the group's offsets without joining the group.
-        observer = AIOKafkaConsumer(
-            bootstrap_servers=cluster.brokers.split(","), group_id=cluster.group, enable_auto_commit=False
-        )
         try:
             with suppress(Unavailable):  # the health of the broker tells of that
-                async with cluster.answering():
-                    await observer.start()
-                while True:
-                    async with cluster.answering():
-                        for partition, behind in (await _lags(observer, await producer.partitions())).items():
-                            metrics.lag.labels(partition).set(behind)
-                    await asyncio.sleep(EVERY)
+                async with cluster.reader(cluster.group) as observer:
+                    while True:
+                        async with cluster.answering():
+                            for partition, behind in (await _lags(observer, await producer.partitions())).items():
+                                metrics.lag.labels(partition).set(behind)
+                        await asyncio.sleep(EVERY)
         finally:
             metrics.lag.clear()
-            await asyncio.wait([asyncio.create_task(observer.stop())], timeout=2)
         await asyncio.sleep(EVERY)
 
 

@@ -34,6 +34,7 @@ class Metrics:
         self.duplicates = self._counter("events_duplicate", "Events that the journal held already.")
         self.rejected = self._counter("events_rejected", "Lines of requests and tailed logs that were left out.")
         self.refused = self._counter("requests_refused", "Requests to the API that got an error.", "code")
+        self.records = self._counter("records_consumed", "Kafka records that were stored or set aside.")
         self.dead_letters = self._counter("dead_letters", "Kafka records that went to the dead-letter topic.")
         self.alerts = self._counter("alerts", "Alerts raised on live sessions.", "kind")
         self.detector_errors = self._counter("detector_errors", "Sessions on which a detector failed.", "detector")
@@ -41,7 +42,7 @@ class Metrics:
         self.tokens = self._counter("spend_tokens", "Tokens of all kinds that live sessions have used.", "phase")
         self.storing = self._histogram("store_duration", "How long a batch takes to be analysed and stored.")
         self.delay = self._histogram("queue_delay", "From a record's time in Kafka until it is stored.")
-        self.lag = self._gauge("consumer_lag_events", "Records that the workers have yet to commit.", "partition")
+        self.lag = self._gauge("consumer_lag_records", "Records that the workers have yet to commit.", "partition")
         self._parts = self._gauge("part_up", "Whether this part of the process works, as /healthz has it.", "part")
         # increase() overlooks a series that begins at 1.
         phases = ("working", "stuck")

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from stallwatch.monitor.pairing import Pair
 from stallwatch.monitor.record import Summary
@@ -14,10 +13,8 @@ from stallwatch.monitor.scorecard.defects import ACROSS_AGENTS
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.steps import summary_of
 from stallwatch.monitor.text import digest, excerpt
-from stallwatch.streams.database import Database
-from stallwatch.streams.tables import listings, steps
-
-Row = dict[str, Any]
+from stallwatch.streams.bulk import Row
+from stallwatch.streams.tables import listings
 
 ENDED, LIVE, ALERTING = 0, 100, 1000
 """The ranks at which these kinds of session begin."""
@@ -70,12 +67,6 @@ def listing_row(session: Session, summary: Summary) -> Row:
     }
 
 
-def save_outlines(database: Database, connection: Connection, listed: Sequence[Row], stepped: Sequence[Row]) -> None:
-    for table, rows in ((listings, listed), (steps, stepped)):
-        if rows:
-            _replace(database, connection, table, rows)
-
-
 def save_family_defects(connection: Connection, members: Sequence[Summary]) -> None:
     """Writes only what has changed, since this transaction has not locked the relatives."""
     flagged = {member.session: _flagged(member, ACROSS_AGENTS) for member in members}
@@ -83,12 +74,6 @@ def save_family_defects(connection: Connection, members: Sequence[Summary]) -> N
     rows = connection.execute(stored.order_by(listings.c.session))
     if changed := [{"id": id, "family_defects": flagged[id]} for id, names in rows if names != flagged[id]]:
         connection.execute(update(listings).where(listings.c.session == bindparam("id")), changed)
-
-
-def _replace(database: Database, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
-    insert, key = database.insert(table), table.primary_key.columns.keys()
-    changes = {name: insert.excluded[name] for name in rows[0] if name not in key}
-    connection.execute(insert.on_conflict_do_update(index_elements=key, set_=changes), rows)
 
 
 def _title(prompt: str) -> str | None:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from stallwatch.monitor.events import Event, Label, Signal
 from stallwatch.monitor.record import Alert, Finding, SignalStatus, StepRisks
@@ -15,6 +16,7 @@ from stallwatch.monitor.steering.ladder import Occasion
 from stallwatch.monitor.watching import Watching
 from stallwatch.streams import outline
 from stallwatch.streams.budgets import SharedBudgets
+from stallwatch.streams.bulk import Row
 from stallwatch.streams.cache import SessionCache
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.journal import Journal, Writer
@@ -44,12 +46,15 @@ class _Open:
     session: Session
     seq: int
     meter: Meter
+    spent_by: str | None = None
+    """The origin whose requests count."""
+    has_new_origin: bool = False
     changed_alerts: dict[str, Alert] = field(default_factory=dict)
     live_alerts: dict[str, Alert] = field(default_factory=dict)
     requests: dict[str, Request] = field(default_factory=dict)
     findings: dict[int, list[Finding]] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
-    steps: list[outline.Row] = field(default_factory=list)
+    steps: list[Row] = field(default_factory=list)
     risks: list[StepRisks] = field(default_factory=list)
     verdicts: list[tuple[Label, int, int]] = field(default_factory=list)
     """Each with its sequence number, and its place in the batch."""
@@ -72,15 +77,17 @@ class Pipeline:
         """`destinations` are the names of the places to notify."""
         self._destinations = destinations
         self._holdout_key = journal.signals.holdout_key()
-        self._watching = watching
+        self._watching, self._watching_text = watching, watching.model_dump_json()
         self._budgets = SharedBudgets(journal, watching.budget)
         self._journal = journal
         self._metrics = metrics
         self._idle = idle
         self._clock = clock
         self._lock = threading.Lock()
-        self.cache = SessionCache[tuple[Session, Meter]]()
+        self.cache = SessionCache[tuple[Session, Meter, str | None]]()
         self._all_listed = False
+        self.timers_from = 0.0
+        """No timer fires before this time."""
         journal.calibrations.keep_shipped()
 
     def ingest(self, batch: Sequence[Event]) -> list[Refusal]:
@@ -90,10 +97,11 @@ class Pipeline:
 
     def tick(self) -> None:
         """Fires the timers that are due. Any process may: the rebuilt state decides, under the row's lock."""
-        while due := self._journal.due(self._clock(), limit=20):
-            self._revisit(due)
+        while (now := self._clock()) >= self.timers_from and self._journal.has_due(now):
+            if not self._revisit(partial(Writer.lock_due, now=now, limit=20)):
+                break
         if not self._all_listed and (unlisted := self._journal.unlisted(limit=50)):
-            self._revisit(unlisted)
+            self._revisit(lambda writer: writer.lock(set(unlisted)))
         else:
             self._all_listed = True
         self.ingest(self._budgets.notices(self._clock()))
@@ -103,11 +111,13 @@ class Pipeline:
         with self._lock:
             self.cache.clear()
 
-    def _revisit(self, ids: list[str]) -> None:
+    def _revisit(self, lock: Callable[[Writer], dict[str, int]]) -> bool:
+        """False if there was no session to lock."""
         with self._lock, self._journal.writing() as writer:
-            opened = [self._open(writer, id, seq) for id, seq in writer.lock(set(ids)).items()]
+            opened = [self._open(writer, id, seq) for id, seq in lock(writer).items()]
             pages = self._save(writer, opened, self._clock())
         self._announce(pages, opened)
+        return bool(opened)
 
     def _isolating_faults(self, batch: Sequence[Event]) -> list[Refusal]:
         try:
@@ -128,10 +138,7 @@ class Pipeline:
         # Sessions leave the cache while they are worked on, and return only after the commit.
         opened: dict[str, _Open] = {}
         with self._journal.writing() as writer:
-            ids, seqs = {event.session for event in batch}, dict[str, int]()
-            while len(seqs) < len(ids):  # retention may delete a session between the two
-                writer.open_sessions(batch, self._watching.model_dump_json())
-                seqs = writer.lock(ids)
+            seqs = writer.open_sessions(batch, self._watching_text)
             new = writer.append(batch, seqs, now)
             for place, (seq, event) in enumerate(new):
                 if event.session not in opened:
@@ -140,7 +147,7 @@ class Pipeline:
             pages = self._save(writer, list(opened.values()), now)
         for id, state in opened.items():
             state.meter.report(self._metrics)
-            self.cache.keep(id, state.seq, (state.session, state.meter))
+            self.cache.keep(id, state.seq, (state.session, state.meter, state.spent_by))
         self._metrics.stored.inc(sum(event.origin != "monitor" for _, event in new))  # no sign that agents get through
         self._metrics.duplicates.inc(len(batch) - len(new))
         self._budgets.note(event for _, event in new if event.happened > now - LIVE_WITHIN)
@@ -155,7 +162,7 @@ class Pipeline:
 
     def _open(self, writer: Writer, id: str, seq: int) -> _Open:
         if cached := self.cache.take(id, seq):
-            return _Open(cached[0], seq, cached[1])
+            return _Open(cached[0], seq, *cached[1:])
         watching, version = writer.beginning(id)
         settings = Watching.model_validate_json(watching) if seq else self._watching
         session = Session(id, settings, self._journal.calibrations.get(version))
@@ -166,20 +173,22 @@ class Pipeline:
                 update = session.apply(event)  # a rebuild emits nothing
                 state.steps += [] if is_listed else _step_rows(id, update)
                 state.meter.read(session, event, is_live=False)
+                state.spent_by = update.request.origin if update.request else state.spent_by
         return state
 
     def _save(self, writer: Writer, opened: list[_Open], now: float) -> list[tuple[str, Alert]]:
         pages, occasion = [], Occasion(now, self._holdout_key, bool(self._destinations), now - LIVE_WITHIN)
         for state in opened:
             id = state.session.id
-            while own := state.session.timeout(self._idle, now, state.seq + 1) or (
+            while own := (now >= self.timers_from and state.session.timeout(self._idle, now, state.seq + 1)) or (
                 state.is_live and state.session.signal_due(occasion)
             ):
                 writer.append([own], {id: state.seq}, now)
                 _apply(state, state.seq + 1, own, now)
             writer.signals.save(id, state.issued, state.signals, self._destinations, now)
-            for alert in state.changed_alerts.values():
-                writer.save_alert(id, alert)
+            writer.save_alerts(id, state.changed_alerts.values())
+            if state.has_new_origin:
+                writer.drop_requests(id)
             pages += [(id, alert) for alert in state.live_alerts.values() if writer.start_page(id, alert.id, now)]
             for verdict, seq, place in state.verdicts:
                 writer.save_verdict(verdict, seq, now, place)
@@ -197,7 +206,7 @@ class Pipeline:
         return pages
 
 
-def _step_rows(session: str, update: Update) -> list[outline.Row]:
+def _step_rows(session: str, update: Update) -> list[Row]:
     return [outline.step_row(session, pair, step.result) for pair, step in zip(update.pairs, update.steps, strict=True)]
 
 
@@ -217,7 +226,9 @@ def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH)
     if update.findings:
         state.findings[seq] = update.findings
     if update.request:
-        state.requests.pop(update.request.key, None)  # the latest stands last
+        if state.spent_by not in (None, update.request.origin):
+            state.requests, state.has_new_origin = {}, True
+        state.spent_by = update.request.origin
         state.requests[update.request.key] = update.request
     # A loop that began during an outage pages once a live step shows that it still goes on.
     if (update.steps or update.alerts) and event.happened > now - LIVE_WITHIN and not isinstance(event, Label):

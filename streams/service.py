@@ -9,6 +9,7 @@ import socket
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.database import Unavailable
+from stallwatch.streams.database import CONNECTIONS, Unavailable
 from stallwatch.streams.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -107,6 +108,8 @@ class _Server(uvicorn.Server):
 
 
 async def serve(app: FastAPI, listener: socket.socket, *work: Coroutine[Any, Any, None]) -> None:
+    # Enough that some are free while each connection to the database hangs.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * CONNECTIONS + 2))
     server = _Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5))
 
     async def answer() -> None:

@@ -7,7 +7,7 @@ from stallwatch.dashboards.grafana.panels import graph, number, per_second
 from stallwatch.dashboards.links import Links
 
 UP = 'up{job=~"stallwatch.*"}'
-LAG = "max by (partition) (stallwatch_consumer_lag_events)"
+LAG = "max by (partition) (stallwatch_consumer_lag_records)"
 NO_KAFKA = "Only with Kafka"
 
 
@@ -15,7 +15,7 @@ def dashboard(links: Links) -> Dashboard:
     now = [
         number("Processes down", "Prometheus cannot scrape them.", f"sum(1 - {UP})", red_from=1),
         number("Parts failing", "Of processes that are up.", "sum(1 - stallwatch_part_up)", red_from=1),
-        number("Events waiting", "In Kafka, for a worker.", f"sum({LAG})"),
+        number("Records waiting", "In Kafka, for a worker.", f"sum({LAG})"),
         number(
             "Dead letters", "In the time shown.", "sum(increase(stallwatch_dead_letters_total[$__range]))", red_from=1
         ),

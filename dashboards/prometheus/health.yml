@@ -2,15 +2,10 @@
 groups:
   - name: stallwatch-health
     rules:
-      - record: :stallwatch_consumer_lag_events:sum
-        expr: sum(max by (partition) (stallwatch_consumer_lag_events))
-      - record: :stallwatch_events_consumed:rate2m
-        expr: |
-          sum(
-            rate(stallwatch_events_stored_total[2m])
-            + rate(stallwatch_events_duplicate_total[2m])
-            + rate(stallwatch_dead_letters_total[2m])
-          )
+      - record: :stallwatch_consumer_lag_records:sum
+        expr: sum(max by (partition) (stallwatch_consumer_lag_records))
+      - record: :stallwatch_records_consumed:rate2m
+        expr: sum(rate(stallwatch_records_consumed_total[2m]))
 
       - alert: StallwatchDown
         expr: up{job=~"stallwatch.*"} == 0 or absent(up{job=~"stallwatch.*"})
@@ -44,14 +39,14 @@ groups:
           dashboard_url: "http://127.0.0.1:3000/d/stallwatch-pipeline"
 
       - alert: StallwatchLagging
-        expr: :stallwatch_consumer_lag_events:sum > 60 * :stallwatch_events_consumed:rate2m
+        expr: :stallwatch_consumer_lag_records:sum > 60 * :stallwatch_records_consumed:rate2m
         for: 3m
         keep_firing_for: 2m
         labels:
           severity: critical
         annotations:
           summary: "The workers are more than a minute behind"
-          description: "{{ $value | humanize }} events wait in Kafka, so alerts and control come late."
+          description: "{{ $value | humanize }} records wait in Kafka, so alerts and control come late."
           runbook: "If the workers are busy, add some. If one partition stands still, restart the workers."
           runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchLagging"
           console_url: "http://127.0.0.1:7447/"

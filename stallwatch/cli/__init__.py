@@ -3,6 +3,7 @@
 import click
 
 from stallwatch.cli import attribute, calibration, connect, control, dashboards, logs, policy, roles, scan, store, study
+from stallwatch.cli.dead_letters import dead_letters
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -22,6 +23,7 @@ for command in (
     roles.worker,
     roles.scheduler,
     roles.demo,
+    dead_letters,
     dashboards.dashboards,
     scan.scan,
     logs.convert,

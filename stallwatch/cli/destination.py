@@ -47,7 +47,9 @@ async def destination(settings: Settings) -> AsyncIterator[Sink]:
         brokers = check_brokers(settings.to or "")
     except ValueError:
         raise UserError(_WHERE) from None
-    async with connect(Cluster(brokers, settings.topic_prefix, settings.partitions)) as producer:
+    async with connect(
+        Cluster(brokers, settings.topic_prefix, settings.partitions, settings.kafka_options())
+    ) as producer:
         yield producer.send
 
 

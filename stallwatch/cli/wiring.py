@@ -6,7 +6,6 @@ import asyncio
 import logging
 import socket
 import sys
-import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
@@ -19,13 +18,13 @@ from stallwatch.batch.jobs.context import Order
 from stallwatch.cli.store import open_journal
 from stallwatch.dashboards.console import add_console
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.events import Event
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.text import digest, printable
 from stallwatch.settings import Settings, own_secret
 from stallwatch.streams import demo
 from stallwatch.streams.connections import Connections
 from stallwatch.streams.database import Unavailable
+from stallwatch.streams.funnel import Funnel
 from stallwatch.streams.gateway import add_api
 from stallwatch.streams.jobs import Board, Lease
 from stallwatch.streams.journal import Journal
@@ -33,14 +32,14 @@ from stallwatch.streams.learning import take_turn
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.notify.channels import channel
 from stallwatch.streams.notify.notifier import Notifier
-from stallwatch.streams.pipeline import Pipeline, Refusal, Sink
+from stallwatch.streams.pipeline import Pipeline, Sink
 from stallwatch.streams.scheduler import Scheduler
 from stallwatch.streams.service import Health, address, listen, monitored_app, serve, until_signalled
 from stallwatch.streams.tailer import Tailer
 from stallwatch.streams.tokens import agent_token
 
 if TYPE_CHECKING:
-    from stallwatch.streams.kafka import Cluster, Producer
+    from stallwatch.streams.kafka import Cluster
 
 log = logging.getLogger(__name__)
 
@@ -54,9 +53,7 @@ async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> N
     metrics, health = Metrics(journal, settings.budget), Health("journal")
     pipeline, notifying = _pipeline(settings, journal, metrics)
 
-    async def sink(batch: Sequence[Event]) -> list[Refusal]:
-        return await asyncio.to_thread(pipeline.ingest, batch)
-
+    sink = Funnel(pipeline.ingest).send
     connections = Connections(settings.data)
     tailer = Tailer(paths, connections.logs, intake, sink, journal, metrics, health)
     app = _gateway_app(settings, listener, intake, sink, journal, metrics, health, lag=0)
@@ -101,7 +98,7 @@ async def gateway(settings: Settings) -> None:
 
     cluster, database = _cluster(settings)
     listener = _listen(settings, GATEWAY_PORT)
-    async with connect(cluster) as producer:
+    async with connect(cluster, settings.seal()) as producer:
         journal = Journal(database)
         metrics, health = Metrics(journal), Health("broker")
         app = _gateway_app(settings, listener, settings.intake(), producer.send, journal, metrics, health, lag=5)
@@ -110,6 +107,7 @@ async def gateway(settings: Settings) -> None:
 
 
 async def worker(settings: Settings) -> None:
+    from stallwatch.streams.announcer import announce
     from stallwatch.streams.kafka import connect
     from stallwatch.streams.lag import measure_lag
     from stallwatch.streams.worker import Worker
@@ -120,7 +118,7 @@ async def worker(settings: Settings) -> None:
         journal = Journal(database)
         metrics, health = Metrics(journal, settings.budget), Health("journal", "broker", "consumer")
         pipeline, notifying = _pipeline(settings, journal, metrics)
-        consumer = Worker(cluster, producer, settings.intake(), pipeline, metrics, health)
+        consumer = Worker(cluster, producer, settings.intake(), settings.seal(), pipeline, metrics, health)
         log.info("Consuming %s; /metrics and /healthz are on %s.", cluster.events, address(listener))
         await serve(
             monitored_app(metrics, health),
@@ -130,7 +128,7 @@ async def worker(settings: Settings) -> None:
             health.repeat("broker", producer.ping, every=3),
             health.repeat("journal", partial(asyncio.to_thread, pipeline.tick)),
             _learning(journal, health),
-            _every(0.2, partial(_announce, journal, producer)),
+            announce(journal.signals, cluster, producer, lambda: consumer.leads),
             *notifying,
         )
 
@@ -174,12 +172,6 @@ def _pipeline(
     return pipeline, [_every(0.5, partial(asyncio.to_thread, send)) for send in senders]
 
 
-async def _announce(journal: Journal, producer: Producer) -> None:
-    if waiting := await asyncio.to_thread(journal.signals.unannounced, 500):
-        await producer.announce([signal for signal in waiting if signal.expires.timestamp() > time.time()])
-        await asyncio.to_thread(journal.signals.mark_announced, waiting)
-
-
 async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
     while True:
         with suppress(Unavailable):  # the timers and the broker's ping report it
@@ -218,7 +210,9 @@ def _cluster(settings: Settings) -> tuple[Cluster, str]:
 
     if not settings.kafka or not settings.database:
         raise UserError("This role needs both --kafka HOST:PORT and --database URL.")
-    return Cluster(settings.kafka, settings.topic_prefix, settings.partitions), settings.database
+    return Cluster(
+        settings.kafka, settings.topic_prefix, settings.partitions, settings.kafka_options()
+    ), settings.database
 
 
 def _gateway_app(

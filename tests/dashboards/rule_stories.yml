@@ -227,19 +227,15 @@ StallwatchUnhealthy:
 StallwatchLagging:
   - story: a partition stands still
     series:
-      stallwatch_consumer_lag_events{instance="g", partition="0"}: 0 0 500x6 0x5
-      stallwatch_consumer_lag_events{instance="w", partition="0"}: 0 0 500x6 0x5
-      stallwatch_events_stored_total{instance="w"}: 0+100x15
-      stallwatch_events_duplicate_total{instance="w"}: 0x15
-      stallwatch_dead_letters_total{instance="w"}: 0x15
+      stallwatch_consumer_lag_records{instance="g", partition="0"}: 0 0 500x6 0x5
+      stallwatch_consumer_lag_records{instance="w", partition="0"}: 0 0 500x6 0x5
+      stallwatch_records_consumed_total{instance="w"}: 0+100x15
     firing: { 4m: [], 5m: [{}], 13m: [] }
-    says: { description: "500 events wait in Kafka, so alerts and control come late." }
+    says: { description: "500 records wait in Kafka, so alerts and control come late." }
   - story: the same lag is a second's work for a busy cluster
     series:
-      stallwatch_consumer_lag_events{instance="g", partition="0"}: 500x10
-      stallwatch_events_stored_total{instance="w"}: 0+30000x10
-      stallwatch_events_duplicate_total{instance="w"}: 0x10
-      stallwatch_dead_letters_total{instance="w"}: 0x10
+      stallwatch_consumer_lag_records{instance="g", partition="0"}: 500x10
+      stallwatch_records_consumed_total{instance="w"}: 0+30000x10
     firing: { 10m: [] }
 
 StallwatchNoEvents:

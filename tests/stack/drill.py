@@ -41,7 +41,7 @@ MAY_BE_ZERO = {
     "Labels waiting",
     "Targets drifting",
     "Parts failing",
-    "Events waiting",
+    "Records waiting",
     "Lag by partition",
     "Jobs overdue",
 }
@@ -164,7 +164,7 @@ class Drill:
         }.items():
             [series] = queries.values(self.prometheus, query).values()
             assert max(series) == expected, (query, max(series), expected)
-        [lag] = queries.values(self.prometheus, ":stallwatch_consumer_lag_events:sum").values()
+        [lag] = queries.values(self.prometheus, ":stallwatch_consumer_lag_records:sum").values()
         assert lag[-1] == 0, lag
         return {"queries": sum(map(len, highest.values())), "rules": len(rules)}
 

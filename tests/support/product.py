@@ -1,6 +1,7 @@
 """Runs the installed command as a user would: in its own process, with a scratch HOME and a clean environment."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -41,6 +42,7 @@ class Cli:
     def __init__(self, home):
         self.home = home
         self.variables = {"HOME": str(home), "STALLWATCH_TOKEN": TOKEN}
+        self.variables |= {name: os.environ[name] for name in ("PYTHONPATH",) if name in os.environ}
 
     def __call__(self, *arguments, input="", **variables):
         environment = {name: value for name, value in (self.variables | variables).items() if value is not None}

@@ -1,9 +1,11 @@
 import asyncio
 import json
+import math
 import signal
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
+from stallwatch.streams.kafka import EVENTS_IN_A_RECORD
 from tests.support.product import eventually
 from tests.support.transcript import Transcript, healthy, stuck
 
@@ -95,10 +97,12 @@ def test_the_gateway_tells_the_lag_while_no_worker_lives(cli, cluster):
     events = cli.lines("convert", "-", input=healthy().bytes().decode())
     assert cluster.engine.stop() == 0
     cluster.front.post(events)
-    eventually(lambda: cluster.front.metric("stallwatch_consumer_lag_events") == len(events))
+    records = math.ceil(len(events) / EVENTS_IN_A_RECORD)
+    eventually(lambda: cluster.front.metric("stallwatch_consumer_lag_records") == records)
     cluster.engine.start()
-    eventually(lambda: cluster.front.metric("stallwatch_consumer_lag_events") == 0)
-    assert cluster.engine.metric("stallwatch_queue_delay_seconds_count") == len(events)
+    eventually(lambda: cluster.front.metric("stallwatch_consumer_lag_records") == 0)
+    assert cluster.engine.metric("stallwatch_queue_delay_seconds_count") == records
+    assert cluster.engine.metric("stallwatch_records_consumed_total") == records
 
 
 def test_an_outage_of_the_database_is_waited_out(cli, cluster, postgres, tmp_path):
@@ -130,4 +134,4 @@ def test_an_outage_of_the_broker_is_refused_at_the_gateway_and_waited_out_by_the
     cluster.front.reaches(cli.scan(tmp_path / "log"))
     eventually(lambda: cluster.front.ready() and cluster.engine.ready())
     assert cluster.engine.output().count("cannot be reached") == 1
-    eventually(lambda: "stallwatch_consumer_lag_events{" in cluster.front.get("/metrics").text)
+    eventually(lambda: "stallwatch_consumer_lag_records{" in cluster.front.get("/metrics").text)
