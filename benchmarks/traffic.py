@@ -6,16 +6,19 @@ from datetime import UTC, datetime
 from benchmarks import runs
 
 
-def sample(data, unpacked, count):
-    """The events of that many runs, spread over the corpus."""
-    corpus = runs.corpus(data, unpacked)
-    return [run.events() for run in corpus[:: max(1, len(corpus) // count)][:count]]
+def sample(data, unpacked, events, chance):
+    """Runs drawn from the corpus until they have that many events. None comes twice unless all have come."""
+    corpus, recorded = runs.corpus(data, unpacked), []
+    for run in itertools.cycle(chance.sample(corpus, len(corpus))):
+        recorded.append(run.events())
+        if (events := events - len(recorded[-1])) <= 0:
+            return recorded
 
 
 def as_session(events, name):
     """The same run under another name, happening now."""
-    now = {"session": name, "parent": None, "root": None, "time": None, "seen": datetime.now(UTC)}
-    return (event.model_copy(update=now | {"id": f"e{number}"}) for number, event in enumerate(events))
+    own = {"session": name, "parent": None, "root": None, "time": None}
+    return (e.model_copy(update=own | {"id": f"e{n}", "seen": datetime.now(UTC)}) for n, e in enumerate(events))
 
 
 def fleet(recorded, sessions, together, prefix="s"):

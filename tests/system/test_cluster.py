@@ -1,7 +1,6 @@
 import asyncio
 import json
 import math
-import signal
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
@@ -56,7 +55,8 @@ def test_bad_records_are_cleaned_or_go_to_the_dead_letters_and_block_nothing(cli
     produce(cluster, [*good[:3], *bad], key=b"healthy-1")
     for codec in ("gzip", "snappy", "lz4", "zstd"):
         produce(cluster, good[3:], key=b"healthy-1", compression_type=codec)
-    cluster.front.reaches(cli.scan(tmp_path / "log"))
+    (tmp_path / "events").write_bytes(b"\n".join(good))
+    cluster.front.reaches(cli.scan(tmp_path / "events"))
     eventually(lambda: cluster.engine.metric("stallwatch_dead_letters_total") == len(bad))
     letters = [json.loads(record.value) for record in consume(cluster, "dead-letters", partitions=1)]
     assert [(letter["offset"], letter["reason"].partition(" (")[0]) for letter in letters] == list(
@@ -69,28 +69,6 @@ def test_bad_records_are_cleaned_or_go_to_the_dead_letters_and_block_nothing(cli
     produce(cluster, good[:1], key=b"healthy-1")
     eventually(lambda: cluster.engine.metric("stallwatch_events_duplicate_total"))
     assert cluster.engine.metric("stallwatch_dead_letters_total") == 0  # their offsets were committed
-
-
-def test_a_worker_that_is_frozen_replaced_and_woken_does_no_harm(cli, cluster, tmp_path):
-    logs = [stuck(f"s{number}", live=True) for number in range(12)]
-
-    def grow():
-        for number, log in enumerate(logs):
-            log.work(20).loop().write(tmp_path / f"logs/{number}.jsonl")
-        cli.ok("send", tmp_path / "logs", "--to", cluster.front.url)
-
-    second = cluster.add_worker()
-    grow()
-    cluster.engine.process.send_signal(signal.SIGSTOP)
-    grow()
-    cluster.front.reaches(cli.scan(tmp_path / "logs"))
-    cluster.engine.process.send_signal(signal.SIGCONT)
-    grow()
-    cluster.front.reaches(cli.scan(tmp_path / "logs"))
-    assert sum(worker.metric("stallwatch_alerts_total") for worker in (cluster.engine, second)) == 12 * 4
-    assert second.stop() == 0
-    grow()
-    cluster.front.reaches(cli.scan(tmp_path / "logs"))
 
 
 def test_the_gateway_tells_the_lag_while_no_worker_lives(cli, cluster):

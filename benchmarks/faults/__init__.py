@@ -1,0 +1,1 @@
+"""A cluster under faults, and the checks of what it stored."""

@@ -1,0 +1,103 @@
+"""What must hold after any faults. Each check gives how many things it looked at, and those that are wrong."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from benchmarks.faults.cluster import Deployment
+from stallwatch.streams import tables
+
+
+@dataclass
+class Aftermath:
+    deployment: Deployment
+    acknowledged: dict[str, list[str]]
+    nudges: Counter
+    notified: list[str]
+
+    def findings(self):
+        checks = {
+            "acknowledged events, each stored once and in order": self.events,
+            "records equal to `scan`'s": self.records,
+            "alerts that paged, each once": self.pages,
+            "signals, each issued once": self.signals,
+            "signals on the `control` topic, each once": self.announcements,
+            "nudges that reached an agent, each once": self.deliveries,
+            "notifications, each sent once": self.notifications,
+            "processes, none with a crash of its own or a dead letter": self.processes,
+        }
+        return {name: check() for name, check in checks.items()}
+
+    def events(self):
+        wrong = []
+        for session, lines in self.acknowledged.items():
+            stored = [event.encode() for event in self.deployment.journal.events(session) if event.origin != "monitor"]
+            if list(map(_essence, stored)) != list(map(_essence, lines)):
+                wrong.append(f"{session} has {len(stored)} events for {len(lines)}, or others")
+        return sum(map(len, self.acknowledged.values())), wrong
+
+    def records(self):
+        """But for the signals, which `scan` does not issue."""
+        log = self.deployment.cli.home / "acknowledged.jsonl"
+        with log.open("w", encoding="utf-8") as file:
+            file.writelines(line + "\n" for lines in self.acknowledged.values() for line in lines)
+        scanned, wrong = self.deployment.cli.scan(log, "--config", self.deployment.settings), []
+        for session in self.acknowledged:
+            stored = self.deployment.gateways[0].record(session)
+            if differing := [
+                name for name, value in scanned[session].items() if stored[name] != value and name != "signals"
+            ]:
+                wrong.append(f"{session} differs in {', '.join(differing)}")
+        return len(self.acknowledged), wrong
+
+    def pages(self):
+        logs = "".join(worker.log.read_text() for worker in self.deployment.roles)
+        return _each_once(re.findall(r"Session \S+ .+ at step \d+\..*", logs))
+
+    def signals(self):
+        return _each_once([(s["session"], s["alert"], s["rung"], s["action"]) for s in self._issued()])
+
+    def announcements(self):
+        announced = map(json.loads, self.deployment.read(self.deployment.topics.control))
+        return _each_once(list(map(_name, announced)), due=[_name(s) for s in self._issued() if "withheld" not in s])
+
+    def deliveries(self):
+        claims = select(tables.signals.c.session).where(tables.signals.c.claimed.is_not(None))
+        claimed = Counter(self._column(claims.where(tables.signals.c.action == "nudge")))
+        return self.nudges.total(), [f"{session} had too many" for session in self.nudges - claimed]
+
+    def notifications(self):
+        due = [s["id"] for s in self._issued() if s["action"] == "notify" and "withheld" not in s]
+        return _each_once(self.notified, due if self.deployment.webhook else [])
+
+    def processes(self):
+        running = self.deployment.gateways + self.deployment.workers
+        wrong = [f"{role.log} ends" for role in running if role.process.poll() is not None]
+        wrong += [
+            f"{role.log} has a traceback" for role in self.deployment.roles if "Traceback" in role.log.read_text()
+        ]
+        return len(self.deployment.roles), wrong + self.deployment.read(self.deployment.topics.dead_letters)
+
+    def _issued(self):
+        return list(map(json.loads, self._column(select(tables.signals.c.event))))
+
+    def _column(self, query):
+        with self.deployment.journal.database.transaction() as connection:
+            return connection.scalars(query).all()
+
+
+def _essence(line):
+    """A gateway prices each event anew, by the time that it has then."""
+    return {name: value for name, value in json.loads(line).items() if not name.startswith("list_")}
+
+
+def _name(signal):
+    return signal["session"], signal["id"]
+
+
+def _each_once(found, due=()):
+    twice = [f"{item} came {times} times" for item, times in Counter(found).items() if times > 1]
+    return len(found), twice + [f"{item} never came" for item in set(due) - set(found)]
