@@ -1,21 +1,20 @@
 """The floor for a worker: a Faust agent that decodes each record and does nothing more.
 
-python -m benchmarks.decode_only BROKER TOPIC EVENTS   prints the CPU seconds between its first event and its last.
+python -m benchmarks.decode_only BROKER TOPIC EVENTS FOLDER   prints the CPU seconds between its first event and its last.
 """
 
 import asyncio
 import json
 import os
 import sys
-import tempfile
 import time
 
 import faust
 
 
-async def main(broker, topic, wanted):
+async def main(broker, topic, wanted, datadir):
     app = faust.App(
-        f"decode-{os.getpid()}", broker=f"kafka://{broker}", datadir=tempfile.mkdtemp(), web_enabled=False,
+        f"decode-{os.getpid()}", broker=f"kafka://{broker}", datadir=datadir, web_enabled=False,
         topic_disable_leader=True, topic_allow_declare=False, table_standby_replicas=0,
     )  # fmt: skip
 
@@ -25,9 +24,10 @@ async def main(broker, topic, wanted):
         async for records in stream.noack_take(500, within=0.05):
             began = began or time.process_time()
             for record in records:
-                json.loads(record.message.value)
+                value = json.loads(record.message.value)
+                count += len(value) if isinstance(value, list) else 1
                 record.ack()
-            if (count := count + len(records)) >= wanted:
+            if count >= wanted:
                 print(time.process_time() - began, flush=True)
                 os._exit(0)
 
@@ -37,4 +37,4 @@ async def main(broker, topic, wanted):
 
 
 if __name__ == "__main__":
-    asyncio.run(main(sys.argv[1], sys.argv[2], int(sys.argv[3])))
+    asyncio.run(main(sys.argv[1], sys.argv[2], int(sys.argv[3]), sys.argv[4]))

@@ -1,162 +1,146 @@
-"""A worker against a Faust agent that only decodes, two workers against one, and the time from an event to its alert.
+"""A worker against a Faust agent that only decodes, and two workers against one.
 
-python -m benchmarks.speed_cluster DATA [--sessions N]
+python -m benchmarks.speed_cluster DATA [--events N]
 
-It starts Kafka and PostgreSQL as the tests do.
+It starts Kafka and PostgreSQL as the tests do, and reads CPU times from Linux's /proc.
 """
 
 import argparse
 import asyncio
 import itertools
-import json
-import statistics
+import os
+import random
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-import httpx
-from sqlalchemy import select
+import psycopg
 
 from benchmarks import runs, traffic
-from stallwatch.streams.journal import Journal
+from stallwatch.settings import Settings
 from stallwatch.streams.kafka import Cluster, connect
-from stallwatch.streams.tables import alerts
 from tests.servers import Kafka, Postgres
-from tests.support.product import Cli, Role, eventually
+from tests.support.product import Cli, Role
 
-STEP = 4  # events, which a tailed log or a hook sends together
-STORED, CPU = "stallwatch_events_stored_total", "stallwatch_process_cpu_seconds_total"
+STEP = 4  # events, which a tailed log sends together
+KEY = "benchmark"
 
 
-def produce(cluster, turns):
-    async def send():
-        async with connect(cluster) as producer:
-            for start in range(0, len(turns), 200):
-                await asyncio.gather(*map(producer.send, turns[start : start + 200]))
+class Cost(NamedTuple):
+    """In seconds."""
 
-    asyncio.run(send())
+    cpu: float
+    database_cpu: float
+    clock: float
 
 
 class Bench:
     def __init__(self, stack, folder):
         self.kafka, self.postgres = (stack.enter_context(server(folder)) for server in (Kafka, Postgres))
         self.cli = Cli(folder)
+        self.cli.variables["STALLWATCH_REDACTION_KEY"] = KEY
 
     def cluster(self):
         cluster, database = Cluster(self.kafka.address, f"{uuid.uuid4().hex[:8]}.", 12), self.postgres.new_database()
         return cluster, database, ("--kafka", cluster.brokers, "--database", database, "--topic-prefix", cluster.prefix)
 
-    def decoding(self, events):
-        """CPU seconds, for one event to a record."""
+    def decoding(self, turns):
+        """CPU seconds, with a record for each turn."""
         cluster, *_ = self.cluster()
-        produce(cluster, [[event] for event in events])
-        command = [sys.executable, "-m", "benchmarks.decode_only", cluster.brokers, cluster.events, str(len(events))]
-        return float(subprocess.run(command, capture_output=True, check=True, text=True).stdout)
+        produce(cluster, turns, None)
+        wanted = str(sum(map(len, turns)))
+        command = [sys.executable, "-m", "benchmarks.decode_only", cluster.brokers, cluster.events, wanted]
+        return float(subprocess.run([*command, self.cli.home], capture_output=True, check=True, text=True).stdout)
 
-    def working(self, turns, workers):
-        """Seconds of CPU and on the clock, from a tenth of a backlog to its end, scaled to all of it."""
-        (cluster, _, flags), total = self.cluster(), sum(map(len, turns))
-        produce(cluster, turns)
-        with ExitStack() as stack:
-            roles = [stack.enter_context(Role(self.cli, "worker", *flags)) for _ in range(workers)]
+    def working(self, turns, workers, seal):
+        """For a backlog that has built up while the journal was locked."""
+        (cluster, database, flags), total = self.cluster(), sum(map(len, turns))
+        with ExitStack() as stack, psycopg.connect(database, autocommit=True) as connection:
+            roles = [
+                stack.enter_context(Role(self.cli, "worker", *flags, "--control", "nudge")) for _ in range(workers)
+            ]
 
-            def reading(least):
-                while (stored := sum(role.metric(STORED) for role in roles)) < least:
-                    time.sleep(0.5)
-                return stored, sum(role.metric(CPU) for role in roles), time.monotonic()
+            def reading():
+                own = sum(cpu_seconds(role.process.pid) for role in roles)
+                return own, cpu_seconds(self.postgres.process.pid), time.monotonic()
 
-            eventually(lambda: all(role.metric(STORED) for role in roles))
-            first, last = reading(total / 10), reading(total)
-        stored, cpu, clock = (after - before for before, after in zip(first, last, strict=True))
-        return cpu * total / stored, clock * total / stored
-
-
-def lines(events):
-    return "\n".join(event.encode() for event in events).encode()
-
-
-def top_rate(role, turns):
-    """Requests a second, of one sender that waits for each answer."""
-    began = time.monotonic()
-    for turn in turns:
-        role.post(lines(turn)).raise_for_status()
-    return len(turns) / (time.monotonic() - began)
+            with connection.transaction():
+                connection.execute("LOCK TABLE events")
+                produce(cluster, turns, seal)
+                first = reading()
+            wait_until_stored(connection, total)
+            return Cost(*(after - before for before, after in zip(first, reading(), strict=True)))
 
 
-def send_at(role, turns, rate, stop):
-    with httpx.Client(base_url=role.url, headers=role.http.headers, timeout=60) as http:
-        began = time.monotonic()
-        for number, turn in enumerate(turns):
-            if stop.wait(max(0, began + number / rate - time.monotonic())):
-                return
-            http.post("/v1/events", content=lines(turn))
+@contextmanager
+def bench():
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        yield Bench(stack, Path(folder))
 
 
-def delay_of_an_alert(role, journal):
-    """From sending the step that makes a loop until the alert is in the journal, where a scrape finds it."""
-    session = uuid.uuid4().hex
-    lap = [{"type": "call", "tool": "Bash", "args": {"command": "make"}}, {"type": "result", "exit_code": 2}]
-    events = [{"v": 1, "id": str(n), "session": session, "output": "no rule", **e} for n, e in enumerate(lap * 4)]
-    role.post(events[:-1])
-    began = time.monotonic()
-    role.post(json.dumps(events[-1]).encode())
-    while True:
-        with journal.database.transaction() as connection:
-            if connection.scalar(select(alerts.c.paged).where(alerts.c.session == session)):
-                return time.monotonic() - began
-        time.sleep(0.005)
+def produce(cluster, turns, seal):
+    async def send():
+        async with connect(cluster, seal) as producer:
+            for start in range(0, len(turns), 200):
+                await asyncio.gather(*map(producer.send, turns[start : start + 200]))
+
+    asyncio.run(send())
 
 
-def latency(name, role, location, turns, rate, probes):
-    stop, journal, delays = threading.Event(), Journal(location), []
-    load = threading.Thread(target=send_at, args=(role, turns, rate, stop))
-    load.start()
-    while len(delays) < probes:
-        delays.append(delay_of_an_alert(role, journal))
-        time.sleep(0.1)
-    stop.set()
-    load.join()
-    cuts = statistics.quantiles(delays, n=100, method="inclusive")
-    print(
-        f"{name}, at {rate * STEP:,.0f} events a second: median {cuts[49] * 1000:.0f} ms, p99 {cuts[98] * 1000:.0f} ms."
-    )
+def wait_until_stored(connection, total):
+    """Counting the events takes long, so first it waits for their sequence numbers, which also count signals."""
+    for query in ("SELECT sum(seq) FROM sessions", "SELECT count(*) FROM events WHERE id NOT LIKE 'stallwatch:%'"):
+        while (connection.execute(query).fetchone()[0] or 0) < total:
+            time.sleep(0.1)
+
+
+def cpu_seconds(pid):
+    """With its children's, also of those that have ended."""
+    ticks = 0
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            fields = file.read_text().rpartition(")")[2].split()
+            ticks += sum(map(int, fields[11:15])) if str(pid) in (file.parent.name, fields[1]) else 0
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
-    parser.add_argument("--sessions", type=int, default=120, help="that run at once")
-    parser.add_argument("--probes", type=int, default=300, help="alerts whose delay is measured")
+    parser.add_argument("--events", type=int, default=50_000)
     arguments = parser.parse_args()
-    recorded = traffic.sample(arguments.data, arguments.unpacked, 40)
-    turns = list(traffic.fleet(recorded, arguments.sessions, STEP))
-    events = list(itertools.chain.from_iterable(turns))
-    endless = itertools.chain.from_iterable(
-        traffic.fleet(recorded, arguments.sessions, STEP, f"wave{wave}-") for wave in itertools.count()
+    recorded = traffic.drawn(arguments.data, arguments.unpacked, arguments.events, random.Random(1))
+    steps = list(traffic.fleet(recorded, len(recorded), STEP))
+    singles = [[event] for event in itertools.chain.from_iterable(steps)]
+    seal, count = Settings(redaction_key=KEY, prices={}).seal(), len(singles)
+    print(f"{count:,} events of {len(recorded)} sessions, which take turns.\n")
+    print(
+        "| consumer | events a CPU second | ÷ floor | with PostgreSQL's CPU | events a second |\n|---|---|---|---|---|"
     )
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        Path(folder).chmod(0o755)
-        bench = Bench(stack, Path(folder))
-        floor, (cpu, clock), (cpu_of_two, clock_of_two) = (
-            bench.decoding(events),
-            *(bench.working(turns, n) for n in (1, 2)),
-        )
-        print(f"Of {len(events):,} events, a worker handles {floor / cpu:.2f} times as many a CPU second as the floor.")
-        print(f"On this machine that is {len(events) / cpu:,.0f} against {len(events) / floor:,.0f}.")
-        print(f"Two workers are {clock / clock_of_two:.2f} times as fast, for {cpu_of_two / cpu:.2f} times the CPU.")
-        with Role(bench.cli, "watch", "--data", Path(folder, "store")) as watch:
-            rate = top_rate(watch, list(itertools.islice(endless, 1000))) / 2
-            latency("One machine", watch, Path(folder, "store/journal.db"), endless, rate, arguments.probes)
-        _, database, flags = bench.cluster()
-        with Role(bench.cli, "gateway", *flags) as gateway, Role(bench.cli, "worker", *flags):
-            rate = min(top_rate(gateway, list(itertools.islice(endless, 300))), len(turns) / clock) / 2
-            delay_of_an_alert(gateway, Journal(database))  # until the worker has caught up
-            latency("Through Kafka", gateway, database, endless, rate, arguments.probes)
+    with bench() as servers:
+        floor = servers.decoding(singles)
+        for name, cpu in (
+            ("floor: Faust decodes, 1 event a record", floor),
+            (f"the same, {STEP}", servers.decoding(steps)),
+        ):
+            print(f"| {name} | {count / cpu:,.0f} | {floor / cpu:.2f} | | |", flush=True)
+        trials = {
+            f"a worker, from a gateway, {STEP} events a record": (steps, 1, seal),
+            "two workers, the same": (steps, 2, seal),
+            "a worker, from a gateway, 1 event a record": (singles, 1, seal),
+            "a worker, from your own producer, 1 event a record": (singles, 1, None),
+        }
+        for name, trial in trials.items():
+            cpu, database_cpu, clock = servers.working(*trial)
+            cells = (
+                f"{count / cpu:,.0f} | {floor / cpu:.2f} | {count / (cpu + database_cpu):,.0f} | {count / clock:,.0f}"
+            )
+            print(f"| {name} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

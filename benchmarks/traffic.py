@@ -6,7 +6,13 @@ from datetime import UTC, datetime
 from benchmarks import runs
 
 
-def sample(data, unpacked, events, chance):
+def sample(data, unpacked, count):
+    """The events of that many runs, spread over the corpus."""
+    corpus = runs.corpus(data, unpacked)
+    return [run.events() for run in corpus[:: max(1, len(corpus) // count)][:count]]
+
+
+def drawn(data, unpacked, events, chance):
     """Runs drawn from the corpus until they have that many events. None comes twice unless all have come."""
     corpus, recorded = runs.corpus(data, unpacked), []
     for run in itertools.cycle(chance.sample(corpus, len(corpus))):

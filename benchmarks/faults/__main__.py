@@ -2,8 +2,8 @@
 
 python -m benchmarks.faults DATA [--seed N]
 
-It starts Kafka and PostgreSQL as the tests do, and exits with 1 if a check fails. The seed fixes the runs, the requests and
-the order and length of the faults. Where a process is when a fault strikes depends on the machine.
+It starts Kafka and PostgreSQL as the tests do, and exits with 1 if a check fails. The seed fixes the runs, the requests
+and the order and length of the faults. Where a process is when a fault strikes depends on the machine.
 """
 
 import argparse
@@ -33,7 +33,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=3, help="of all six faults")
     arguments = parser.parse_args()
     say("Reading the runs.")
-    recorded = traffic.sample(arguments.data, arguments.unpacked, arguments.events, random.Random(arguments.seed))
+    recorded = traffic.drawn(arguments.data, arguments.unpacked, arguments.events, random.Random(arguments.seed))
     folder = Path(tempfile.mkdtemp(prefix="stallwatch-faults-"))
     say(f"The logs are in {folder}, which is kept unless all goes well.")
     with ExitStack() as stack:

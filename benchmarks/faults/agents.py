@@ -12,11 +12,12 @@ from stallwatch.monitor.events import MARK, Facts
 
 AT_ONCE = 40  # sessions of one sender
 REPEATED = 0.05  # of the requests, an acknowledged one is sent once more
+SLOWER = 20
 ASKING = 0.2  # of the requests, signals are fetched after it
 
 
 class Sender:
-    """It sends `rate` events a second at most, and none beyond `allowed`."""
+    """It sends `rate` events a second at most, and beyond `allowed` just a trickle."""
 
     def __init__(self, name, recorded, gateways, seed, rate):
         self.total = sum(map(len, recorded)) + len(recorded)
@@ -32,9 +33,6 @@ class Sender:
         waiting = [(f"{self._name}-{number}", [obeys, *run]) for number, run in enumerate(self._recorded)]
         playing = []
         while (waiting or playing) and not self.stop.is_set():
-            if self.sent >= self.allowed:
-                time.sleep(0.02)
-                continue
             while waiting and len(playing) < AT_ONCE:
                 name, run = waiting.pop()
                 playing.append((name, traffic.as_session(run, name)))
@@ -54,7 +52,8 @@ class Sender:
                 self.counts["repeated events"] += len(again)
             if self._chance.random() < ASKING:
                 self._ask(name)
-            time.sleep(max(0, began + len(lines) / self._rate - time.monotonic()))
+            while time.monotonic() < began + len(lines) / self._rate * (SLOWER if self.sent >= self.allowed else 1):
+                time.sleep(0.005)
 
     def _send(self, lines):
         while not self._post("/v1/events", content="\n".join(lines).encode()) and not self.stop.wait(0.2):

@@ -11,8 +11,8 @@ JVM = ["-Xms64m", "-Xmx384m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-X
 SETTINGS = """\
 process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://{address},CONTROLLER://{controller}
-advertised.listeners=PLAINTEXT://{address}
+listeners=PLAINTEXT://{address},CONTROLLER://{controller}{more}
+advertised.listeners=PLAINTEXT://{address}{more}
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@{controller}
 log.dirs=data
@@ -35,10 +35,18 @@ broker.heartbeat.interval.ms=250
 
 
 class Kafka(Server):
+    more_listeners, more_settings, more_formatting = "", "", ()
+
     def prepare(self):
-        settings = SETTINGS.format(address=self.address, controller=f"127.0.0.1:{free_port()}")
-        (self.folder / "server.properties").write_text(settings)
-        self.run(self._java("kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", "server.properties"))
+        settings = SETTINGS.format(
+            address=self.address, controller=f"127.0.0.1:{free_port()}", more=self.more_listeners
+        )
+        (self.folder / "server.properties").write_text(settings + self.more_settings)
+        self.run(
+            self._java(
+                "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", "server.properties", *self.more_formatting
+            )
+        )
 
     def command(self):
         return self._java("kafka.Kafka", "server.properties")

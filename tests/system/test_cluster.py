@@ -2,9 +2,15 @@ import asyncio
 import json
 import math
 
+import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
-from stallwatch.streams.kafka import EVENTS_IN_A_RECORD
+from stallwatch.monitor.errors import UserError
+from stallwatch.streams.database import Unavailable
+from stallwatch.streams.kafka import EVENTS_IN_A_RECORD, Cluster, connect
+from tests.support.engine import events_in
 from tests.support.product import eventually
 from tests.support.transcript import Transcript, healthy, stuck
 
@@ -58,7 +64,8 @@ def test_bad_records_are_cleaned_or_go_to_the_dead_letters_and_block_nothing(cli
     (tmp_path / "events").write_bytes(b"\n".join(good))
     cluster.front.reaches(cli.scan(tmp_path / "events"))
     eventually(lambda: cluster.engine.metric("stallwatch_dead_letters_total") == len(bad))
-    letters = [json.loads(record.value) for record in consume(cluster, "dead-letters", partitions=1)]
+    flags = ("--kafka", cluster.kafka.address, "--topic-prefix", cluster.prefix)
+    letters = cli.lines("dead-letters", "--json", *flags)
     assert [(letter["offset"], letter["reason"].partition(" (")[0]) for letter in letters] == list(
         enumerate(bad.values(), start=3)
     )
@@ -69,6 +76,45 @@ def test_bad_records_are_cleaned_or_go_to_the_dead_letters_and_block_nothing(cli
     produce(cluster, good[:1], key=b"healthy-1")
     eventually(lambda: cluster.engine.metric("stallwatch_events_duplicate_total"))
     assert cluster.engine.metric("stallwatch_dead_letters_total") == 0  # their offsets were committed
+
+    assert cli("dead-letters", "send", *flags).stderr == "stallwatch: Dead letters sent again: 5.\n"
+    eventually(lambda: cluster.engine.metric("stallwatch_dead_letters_total") == len(bad))
+    originals = [record.value or None for record in consume(cluster, "events", partitions=4)]
+    assert originals[-len(bad) :] == list(bad)
+    listed = cli.ok("dead-letters", *flags)
+    assert listed.count("partition ") == len(bad) and ", offset 3:" not in listed and SECRET not in listed
+    cli.ok("dead-letters", "drop", *flags)
+    assert cli.ok("dead-letters", *flags) == ""
+
+
+def test_a_topic_that_would_lose_or_refuse_events_is_named_and_a_refusal_does_not_last(kafka):
+    cluster = Cluster(kafka.address, "narrow.", 1)
+    small, large = (events_in(Transcript("s").user("x " * size).bytes()) for size in (1, 7000))
+
+    async def run():
+        admin = AIOKafkaAdminClient(**cluster.client)
+        await admin.start()
+
+        async def change(settings):
+            await admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, cluster.events, settings)])
+            await asyncio.sleep(0.5)
+
+        async with connect(cluster) as producer:
+            await producer.send(small)
+            await change({"max.message.bytes": "5000"})
+            with pytest.raises(Unavailable, match="MessageSizeTooLarge"):
+                await producer.send(large)
+            assert await producer.send(small) == []
+            for settings, cause in (
+                ({"max.message.bytes": "5000"}, "too small"),
+                ({"cleanup.policy": "compact"}, "compacted"),
+            ):
+                await change(settings)
+                with pytest.raises(UserError, match=cause):
+                    await connect(cluster).__aenter__()
+        await admin.close()
+
+    asyncio.run(run())
 
 
 def test_the_gateway_tells_the_lag_while_no_worker_lives(cli, cluster):
