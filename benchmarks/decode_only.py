@@ -1,6 +1,6 @@
 """The floor for a worker: a Faust agent that decodes each record and does nothing more.
 
-python -m benchmarks.decode_only BROKER TOPIC EVENTS FOLDER   prints the CPU seconds between its first event and its last.
+python -m benchmarks.decode_only BROKER TOPIC EVENTS FOLDER   prints the CPU seconds from its first event to its last.
 """
 
 import asyncio

@@ -225,3 +225,22 @@ def test_a_session_keeps_the_settings_that_it_began_with(open_monitor):
     open_monitor(exempt={"commands": ["pytest"]}).ingest(STUCK[:9])
     (successor := open_monitor()).ingest(STUCK + events_in(stuck("later").bytes()))
     assert (kinds(successor, "stuck-1"), kinds(successor, "later")) == ([], [("stuck", 7, None)])
+
+
+def test_while_timers_are_held_a_session_whose_events_come_late_is_not_silent(open_monitor):
+    monitor, log = open_monitor(silence=600), Transcript("s").user("Build.").call("a", "Bash", {"command": "make"})
+    monitor.pipeline.timers_from = monitor.now.timestamp() + 1000
+    monitor.pass_time(700)
+    monitor.ingest(events_in(log.bytes()))
+    monitor.pass_time(200)
+    assert kinds(monitor, "s") == []
+    monitor.pass_time(200)
+    assert kinds(monitor, "s") == [("silent", 1, None)]
+
+
+def test_an_event_that_the_database_can_never_take_is_refused_and_not_tried_for_ever(monitor):
+    with monitor.journal.database.transaction(writes=True) as connection:
+        connection.execute(text("CREATE UNIQUE INDEX one_step_each ON steps (session)"))
+    refusals = monitor.ingest(STUCK)
+    assert {refusal.reason for refusal in refusals} == {"stallwatch could not process it (IntegrityError)"}
+    assert monitor.journal.record("stuck-1").steps == 1
