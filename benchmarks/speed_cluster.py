@@ -22,7 +22,10 @@ from typing import NamedTuple
 import psycopg
 
 from benchmarks import runs, traffic
+from stallwatch.monitor.events import EVENT
+from stallwatch.monitor.session import Session
 from stallwatch.settings import Settings
+from stallwatch.streams.cache import SessionCache
 from stallwatch.streams.kafka import Cluster, connect
 from tests.servers import Kafka, Postgres
 from tests.support.product import Cli, Role
@@ -32,11 +35,12 @@ KEY = "benchmark"
 
 
 class Cost(NamedTuple):
-    """In seconds."""
+    """In seconds, and the journal's bytes."""
 
     cpu: float
     database_cpu: float
     clock: float
+    stored: int
 
 
 class Bench:
@@ -67,7 +71,8 @@ class Bench:
 
             def reading():
                 own = sum(cpu_seconds(role.process.pid) for role in roles)
-                return own, cpu_seconds(self.postgres.process.pid), time.monotonic()
+                [size] = connection.execute("SELECT pg_database_size(current_database())").fetchone()
+                return own, cpu_seconds(self.postgres.process.pid), time.monotonic(), size
 
             with connection.transaction():
                 connection.execute("LOCK TABLE events")
@@ -109,6 +114,24 @@ def cpu_seconds(pid):
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def costs_of_a_return(recorded):
+    """CPU seconds for a session halfway through its run: to unpack and pack it, and to rebuild it from its events."""
+    halves = [[event.encode() for event in events[: len(events) // 2]] for events in recorded]
+    cache, began = SessionCache(ready=0), time.process_time()
+    sessions = [Session(str(number)) for number in range(len(halves))]
+    for session, lines in zip(sessions, halves, strict=True):
+        for line in lines:
+            session.apply(EVENT.validate_json(line))
+    rebuilding = time.process_time() - began
+    for session in sessions:
+        cache.keep(session.id, 0, session)
+    began = time.process_time()
+    for session in sessions:
+        cache.keep(session.id, 0, cache.take(session.id, 0))
+    totals = time.process_time() - began, rebuilding, sum(session.steps for session in sessions)
+    return [total / len(sessions) for total in totals]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
@@ -136,11 +159,16 @@ def main():
             "a worker, from your own producer, 1 event a record": (singles, 1, None),
         }
         for name, trial in trials.items():
-            cpu, database_cpu, clock = servers.working(*trial)
+            cpu, database_cpu, clock, stored = servers.working(*trial)
             cells = (
                 f"{count / cpu:,.0f} | {floor / cpu:.2f} | {count / (cpu + database_cpu):,.0f} | {count / clock:,.0f}"
             )
             print(f"| {name} | {cells} |", flush=True)
+    size = sum(len(event.encode().encode()) for [event] in singles)
+    print(f"\nAn event takes {size / count:,.0f} bytes in Kafka and {stored / count:,.0f} in PostgreSQL.")
+    packing, rebuilding, length = costs_of_a_return(recorded)
+    print(f"At {length:.0f} steps, unpacking and packing a session takes {packing * 1000:.1f} ms of CPU,", end=" ")
+    print(f"and rebuilding it {rebuilding * 1000:.0f} ms.")
 
 
 if __name__ == "__main__":

@@ -1,31 +1,33 @@
 """Bounds what requests hold in memory while the database or the broker is slow. Past that, senders get a 503."""
 
+from collections import Counter
+
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from stallwatch.streams.database import Unavailable
 
 MOST_HELD = 32 * 2**20  # bytes of bodies, which take several times as much once they are events
-A_REQUEST = 16 * 2**10  # counted for each, so that small ones are bounded too
+A_REQUEST = 16 * 2**10  # counted for each, so that empty ones are bounded too
+SMALL = 128 * 2**10  # requests have an allowance of their own for this much, so that an upload shuts out no hook
 
 
 class Backpressure:
-    """A request that is alone may be of any size, or a large one would never get in."""
+    """A request is refused for what the others hold, or a large one would never get in."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._held = 0
+        self._held: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        own = 0
+        own: Counter[str] = Counter()
 
         def hold(size: int) -> None:
-            nonlocal own
             size += 0 if own else A_REQUEST
-            is_first = self._held == own
-            if not is_first and self._held + size > MOST_HELD:
+            allowance = "small" if own.total() + size <= SMALL else "large"
+            if self._held[allowance] - own[allowance] >= MOST_HELD:
                 raise Unavailable("Too many events wait to be stored; send these again in a moment.")
-            own += size
-            self._held += size
+            own[allowance] += size
+            self._held[allowance] += size
 
         async def counted() -> Message:
             message = await receive()

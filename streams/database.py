@@ -54,8 +54,7 @@ class Database:
         """Reads see one snapshot. Writes are on disk when it ends."""
         try:
             with self._connect() as connection, connection.begin():
-                for statement in self._opening(writes):
-                    connection.exec_driver_sql(statement)
+                connection.exec_driver_sql(self._opening(connection, writes))
                 yield connection
         except exc.DBAPIError as error:
             state = getattr(error.orig, "sqlstate", None) or ""
@@ -88,13 +87,17 @@ class Database:
         self._hung = None
         return connection
 
-    def _opening(self, writes: bool) -> list[str]:
+    def _opening(self, connection: Connection, writes: bool) -> str:
         if not self._sqlite:
             # A frozen worker must not hold its sessions' rows against the one that takes over.
             patience = "SET LOCAL idle_in_transaction_session_timeout = '20s'"
-            return [patience if writes else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"]
+            return patience if writes else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        if writes and not connection.info.get("durable"):
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            connection.exec_driver_sql("PRAGMA synchronous = FULL")
+            connection.info["durable"] = True
         # SQLite has no row locks, so a writer takes the whole file from the start.
-        return ["PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "BEGIN IMMEDIATE"] if writes else ["BEGIN"]
+        return "BEGIN IMMEDIATE" if writes else "BEGIN"
 
     def _migrate(self) -> None:
         with self.transaction() as connection:

@@ -138,13 +138,16 @@ async def body(request: Request) -> bytes:
             raise too_large
     if encoding == "identity":
         return bytes(received)
+    packed, unpacked = gzip.GzipFile(fileobj=io.BytesIO(received)), bytearray()
     try:
-        unpacked = await asyncio.to_thread(gzip.GzipFile(fileobj=io.BytesIO(received)).read, MAX_BODY + 1)
+        while len(unpacked) <= MAX_BODY and (piece := await asyncio.to_thread(packed.read, 2**20)):
+            request.state.hold(len(piece))
+            unpacked += piece
     except (OSError, EOFError, zlib.error):
         raise UserError("The body's gzip data is damaged.") from None
     if len(unpacked) > MAX_BODY:
         raise too_large
-    return unpacked
+    return bytes(unpacked)
 
 
 async def json_body(request: Request) -> dict[str, Any]:

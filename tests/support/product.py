@@ -72,7 +72,8 @@ class Role(Server):
         super().__init__(cli.home)
         self.name = arguments[0]
         self.url = f"http://{self.address}"
-        self.http = httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60)
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, limits=httpx.Limits())
         self._arguments = [*map(str, arguments), "--port", str(self.port)]
         self._variables = [f"{name}={value}" for name, value in (cli.variables | variables).items() if value]
 

@@ -1,5 +1,6 @@
 """A full disk and a slow database."""
 
+import gzip
 import json
 import os
 import re
@@ -58,9 +59,10 @@ def test_a_full_disk_refuses_events_until_there_is_room(cli, tmp_path):
 def test_while_the_database_hangs_senders_are_pushed_back_and_memory_is_bounded(start, tmp_path):
     watch = start("watch", "--data", tmp_path)
     body, before = a_mebibyte("s"), peak_memory(watch)
-    with closing(sqlite3.connect(tmp_path / "journal.db")) as other, ThreadPoolExecutor(90) as senders:
+    ways = [{"content": body}, {"content": gzip.compress(body), "headers": {"Content-Encoding": "gzip"}}]
+    with closing(sqlite3.connect(tmp_path / "journal.db")) as other, ThreadPoolExecutor(200) as senders:
         other.execute("BEGIN IMMEDIATE")
-        answers = list(senders.map(lambda _: watch.post(body), range(12 * MOST_HELD // MIB)))
+        answers = list(senders.map(lambda way: watch.http.post("/v1/events", **way), ways * (6 * MOST_HELD // MIB)))
     assert all(map(is_pushed_back, answers))
     assert peak_memory(watch) - before < 6 * MOST_HELD
     assert watch.post(body).is_success
