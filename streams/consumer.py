@@ -8,6 +8,7 @@
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -39,7 +40,7 @@ class Fetch(ConsumerMessage):
 
 
 class Consumer(driver.Consumer):
-    logger = driver.logger  # or it would talk in ours
+    logger = logging.getLogger("faust.consumer")  # or it would talk in ours
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)

@@ -97,7 +97,7 @@ class Pipeline:
 
     def tick(self) -> None:
         """Fires the timers that are due. Any process may: the rebuilt state decides, under the row's lock."""
-        while (now := self._clock()) >= self.timers_from and self._journal.has_due(now):
+        while self._journal.has_due(now := self._clock()) and now >= self.timers_from:
             if not self._revisit(partial(Writer.lock_due, now=now, limit=20)):
                 break
         if not self._all_listed and (unlisted := self._journal.unlisted(limit=50)):

@@ -16,7 +16,7 @@ DONE = {"list": "waiting", "send": "sent again", "drop": "dropped"}
 SHOWN = 100  # characters of a record
 
 
-@click.command("dead-letters", short_help="List the records that workers have set aside, or send them again.")
+@click.command("dead-letters")
 @with_settings("kafka", "topic_prefix")
 @click.argument("action", type=click.Choice(["list", "send", "drop"]), default="list")
 @click.option("--json", "as_json", is_flag=True, help="List them as JSON, one a line, with their redacted values.")

@@ -140,7 +140,7 @@ def test_an_outage_of_the_database_is_waited_out(cli, cluster, postgres, tmp_pat
     finally:
         postgres.start()
     cluster.front.reaches(cli.scan(tmp_path / "log"))
-    assert cluster.engine.output().count("cannot be used") == 1
+    assert cluster.engine.output().count("cannot be used") in (1, 2)  # once by the journal, once by the learner
 
 
 def test_an_outage_of_the_broker_is_refused_at_the_gateway_and_waited_out_by_the_worker(cli, cluster, kafka, tmp_path):
