@@ -8,6 +8,7 @@ It starts Kafka and PostgreSQL as the tests do, and reads CPU times from Linux's
 import argparse
 import asyncio
 import itertools
+import logging
 import os
 import random
 import subprocess
@@ -84,8 +85,10 @@ class Bench:
 
 @contextmanager
 def bench():
+    logging.getLogger("aiokafka").setLevel(logging.ERROR)  # of retries while a new topic gets its leaders
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         yield Bench(stack, Path(folder))
+    print(f"\nThe load was {os.getloadavg()[0]:.1f}, on {os.cpu_count()} CPUs.")
 
 
 def produce(cluster, turns, seal):

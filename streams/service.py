@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import logging
 import os
 import signal
@@ -110,6 +111,9 @@ class _Server(uvicorn.Server):
 async def serve(app: FastAPI, listener: socket.socket, *work: Coroutine[Any, Any, None]) -> None:
     # Enough that some are free while each connection to the database hangs.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * CONNECTIONS + 2))
+    # The modules' objects are most of what a search for cycles would go through, while every request waits.
+    gc.freeze()
+    gc.set_threshold(5000, 4, 10)
     server = _Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5))
 
     async def answer() -> None:
