@@ -29,7 +29,7 @@ from stallwatch.settings import Settings
 from stallwatch.streams.cache import SessionCache
 from stallwatch.streams.kafka import Cluster, connect
 from tests.servers import Kafka, Postgres
-from tests.support.product import Cli, Role
+from tests.support.product import NO_JOBS, Cli, Role
 
 STEP = 4  # events, which a tailed log sends together
 KEY = "benchmark"
@@ -48,7 +48,7 @@ class Bench:
     def __init__(self, stack, folder):
         self.kafka, self.postgres = (stack.enter_context(server(folder)) for server in (Kafka, Postgres))
         self.cli = Cli(folder)
-        self.cli.variables["STALLWATCH_REDACTION_KEY"] = KEY
+        self.cli.variables |= NO_JOBS | {"STALLWATCH_REDACTION_KEY": KEY}
 
     def cluster(self):
         cluster, database = Cluster(self.kafka.address, f"{uuid.uuid4().hex[:8]}.", 12), self.postgres.new_database()
