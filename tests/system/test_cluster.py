@@ -1,6 +1,7 @@
 import asyncio
 import json
 import math
+from datetime import UTC, datetime
 
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
@@ -8,9 +9,11 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from stallwatch.monitor.errors import UserError
+from stallwatch.streams.announcer import announce
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.kafka import EVENTS_IN_A_RECORD, Cluster, connect
 from tests.support.engine import events_in
+from tests.support.monitor import Monitor
 from tests.support.product import eventually
 from tests.support.transcript import Transcript, healthy, stuck
 
@@ -159,3 +162,22 @@ def test_an_outage_of_the_broker_is_refused_at_the_gateway_and_waited_out_by_the
     eventually(lambda: cluster.front.ready() and cluster.engine.ready())
     assert cluster.engine.output().count("cannot be reached") == 1
     eventually(lambda: "stallwatch_consumer_lag_records{" in cluster.front.get("/metrics").text)
+
+
+def test_signals_that_a_dead_worker_had_announced_are_not_announced_again(kafka, tmp_path):
+    cluster, monitor = Cluster(kafka.address, "again.", 1), Monitor(tmp_path / "journal.db", control="nudge")
+    monitor.now = datetime.now(UTC)
+    monitor.ingest([event for name in "ab" for event in events_in(stuck(name, live=True).bytes(), monitor.now)])
+    signals = monitor.journal.signals
+    first, *others = due = signals.unannounced(10)
+
+    async def run():
+        async with connect(cluster) as producer, cluster.reader() as reader:
+            await producer.announce([first])
+            successor = asyncio.create_task(announce(signals, cluster, producer, leads=lambda: True))
+            await asyncio.to_thread(eventually, lambda: not signals.unannounced(1))
+            successor.cancel()
+            [(partition, end)] = (await cluster.ends(reader, cluster.control)).items()
+            return [json.loads(record.value)["id"] async for record in cluster.records(reader, partition, 0, end)]
+
+    assert others and asyncio.run(run()) == [signal.id for signal in due]
