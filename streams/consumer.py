@@ -47,6 +47,7 @@ class Consumer(driver.Consumer):
         self._round = 0  # each begins at the committed offsets
         self._stored: dict[TopicPartition, int] = {}
         self._next_fetch = 0.0
+        self._committing: asyncio.Task[bool] | None = None
 
     def has_first_partition(self) -> bool:
         return any(tp.partition == 0 for tp in self.assignment())
@@ -82,9 +83,16 @@ class Consumer(driver.Consumer):
         return False
 
     async def _try_to_commit(self, offsets: dict[TopicPartition, int]) -> bool:
-        with suppress(KafkaError, TimeoutError):
-            async with asyncio.timeout(COMMIT_SECONDS):  # aiokafka would wait out an outage
-                await self._thread._ensure_consumer().commit(offsets)
+        """aiokafka waits out an outage, and logs a traceback if it is cancelled. So a slow commit is left to go on."""
+        if self._committing and not self._committing.done():
+            return False
+        self._committing = asyncio.create_task(self._commit_patiently(offsets))
+        done, _ = await asyncio.wait([self._committing], timeout=COMMIT_SECONDS)
+        return bool(done) and self._committing.result()
+
+    async def _commit_patiently(self, offsets: dict[TopicPartition, int]) -> bool:
+        with suppress(KafkaError):
+            await self._thread._ensure_consumer().commit(offsets)
             return True
         return False
 
