@@ -95,7 +95,7 @@ def measure(way, role, journal, loads, probes, catch_up=lambda _: None):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
-    parser.add_argument("--events", type=int, default=50_000)
+    parser.add_argument("--events", type=int, default=30_000)
     parser.add_argument("--probes", type=int, default=500, help="alerts whose delay is measured")
     arguments = parser.parse_args()
     recorded = traffic.drawn(arguments.data, arguments.unpacked, arguments.events, random.Random(1))

@@ -138,7 +138,7 @@ def costs_of_a_return(recorded):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
-    parser.add_argument("--events", type=int, default=50_000)
+    parser.add_argument("--events", type=int, default=30_000)
     arguments = parser.parse_args()
     recorded = traffic.drawn(arguments.data, arguments.unpacked, arguments.events, random.Random(1))
     steps = list(traffic.fleet(recorded, len(recorded), STEP))
