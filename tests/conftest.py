@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.servers import Kafka, Postgres  # noqa: E402
 from tests.support.engine import Agent  # noqa: E402
+from tests.support.inline import Inline  # noqa: E402
 from tests.support.isolation import is_isolated  # noqa: E402
 from tests.support.product import NO_JOBS, Cli, Role  # noqa: E402
 
@@ -34,6 +35,11 @@ def agent():
 def cli(tmp_path):
     (tmp_path / "home").mkdir()
     return Cli(tmp_path / "home", forks=not is_isolated())  # a trial of a harness starts the real command
+
+
+@pytest.fixture
+def inline(tmp_path):
+    return Inline(tmp_path)
 
 
 @pytest.fixture
