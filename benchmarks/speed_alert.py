@@ -28,8 +28,8 @@ from stallwatch.streams.tables import alerts
 from tests.support.product import TOKEN, Role
 
 SENDERS = 8
-FOR_THE_TOP_RATE = 400  # requests of each sender
-PROBE_EVERY = 0.05  # seconds
+FOR_THE_TOP_RATE = 250  # requests of each sender
+PROBES_A_SECOND = 6  # of two requests each, which count as part of the load
 PAGED = select(alerts.c.paged).where(alerts.c.session == bindparam("session"))
 
 
@@ -50,7 +50,7 @@ def send(role, requests, rate=None, stop=None):
     """At a `rate`, a request that is late goes at once, so a slow answer does not lessen the load."""
     connection, due = http.client.HTTPConnection(role.address), time.monotonic()
     for body in requests:
-        if rate and stop.wait((due := due + random.expovariate(rate)) - time.monotonic()):
+        if stop and stop.wait((due := due + random.expovariate(rate)) - time.monotonic()):
             return True
         post(connection, body)
     return False
@@ -79,12 +79,13 @@ def measure(way, role, journal, loads, probes, catch_up=lambda _: None):
         list(pool.map(partial(send, role), opening))
         catch_up(events)
         seconds, cpu = time.monotonic() - began, cpu_seconds(role.process.pid) - cpu
-        rate = FOR_THE_TOP_RATE / seconds / 2
+        rate = FOR_THE_TOP_RATE / seconds / 2 - 2 * PROBES_A_SECOND / SENDERS
+        assert rate > 0, "The machine is too busy."
         loading = [pool.submit(send, role, load[FOR_THE_TOP_RATE:], rate, stop) for load in loads]
         probing = []
         for _ in range(probes):
             probing.append(pool.submit(delay_of_an_alert, role, journal))
-            time.sleep(PROBE_EVERY)
+            time.sleep(1 / PROBES_A_SECOND)
         cuts = statistics.quantiles([probe.result() * 1000 for probe in probing], n=100, method="inclusive")
         stop.set()
         assert all(work.result() for work in loading), "The load ran out before the probes; raise --events."
@@ -96,7 +97,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
     parser.add_argument("--events", type=int, default=30_000)
-    parser.add_argument("--probes", type=int, default=500, help="alerts whose delay is measured")
+    parser.add_argument("--probes", type=int, default=200, help="alerts whose delay is measured")
     arguments = parser.parse_args()
     recorded = traffic.drawn(arguments.data, arguments.unpacked, arguments.events, random.Random(1))
     loads = [

@@ -41,10 +41,10 @@ class Aftermath:
 
     def records(self):
         """But for the signals, which `scan` does not issue."""
-        log = self.deployment.cli.home / "acknowledged.jsonl"
-        with log.open("w", encoding="utf-8") as file:
-            file.writelines(line + "\n" for lines in self.acknowledged.values() for line in lines)
-        scanned, wrong = self.deployment.cli.scan(log, "--config", self.deployment.settings), []
+        (logs := self.deployment.cli.home / "acknowledged").mkdir(exist_ok=True)
+        for session, lines in self.acknowledged.items():
+            (logs / f"{session}.jsonl").write_text("\n".join(lines) + "\n", encoding="utf-8")
+        scanned, wrong = self.deployment.cli.scan(logs, "--config", self.deployment.settings), []
         for session in self.acknowledged:
             stored = self.deployment.gateways[0].record(session)
             if differing := [
