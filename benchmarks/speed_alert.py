@@ -50,8 +50,10 @@ def send(role, requests, rate=None, stop=None):
     """At a `rate`, a request that is late goes at once, so a slow answer does not lessen the load."""
     connection, due = http.client.HTTPConnection(role.address), time.monotonic()
     for body in requests:
-        if stop and stop.wait((due := due + random.expovariate(rate)) - time.monotonic()):
+        if stop and stop.wait(pause := (due := due + random.expovariate(rate)) - time.monotonic()):
             return True
+        if stop and pause > 4:  # the server closes an idle connection after 5 seconds
+            connection.close()
         post(connection, body)
     return False
 
