@@ -17,6 +17,7 @@ from starlette.requests import ClientDisconnect
 from stallwatch.monitor.errors import TooLarge, UserError, first_cause
 from stallwatch.monitor.intake import Intake, storable
 from stallwatch.monitor.record import Record, SignalStatus, Summary, Verdict
+from stallwatch.streams.backpressure import Backpressure
 from stallwatch.streams.control import Command, Control, NoSuchSession, Selection, Uncontrollable
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.delivery import Delivery
@@ -87,6 +88,7 @@ def add_api(
     include(_admin_routes(journal), "admin")
     for kind in (UserError, StarletteHTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
+    app.add_middleware(Backpressure)
     app.add_middleware(CountRefusals, metrics)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import logging
 import os
 import signal
@@ -9,6 +10,7 @@ import socket
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -16,7 +18,7 @@ import uvicorn
 from fastapi import FastAPI, Response
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.database import Unavailable
+from stallwatch.streams.database import CONNECTIONS, Unavailable
 from stallwatch.streams.metrics import Metrics
 
 log = logging.getLogger(__name__)
@@ -72,7 +74,10 @@ class Health:
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        # Its connections inherit this. Without it, the body of a reply waits 40 ms for the client to confirm the head.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return listener
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             raise UserError(f"Port {port} on {host} is in use; choose another with --port.") from None
@@ -107,6 +112,11 @@ class _Server(uvicorn.Server):
 
 
 async def serve(app: FastAPI, listener: socket.socket, *work: Coroutine[Any, Any, None]) -> None:
+    # Enough that some are free while each connection to the database hangs.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * CONNECTIONS + 2))
+    # The modules' objects are most of what a search for cycles would go through, while every request waits.
+    gc.freeze()
+    gc.set_threshold(5000, 4, 10)
     server = _Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5))
 
     async def answer() -> None:

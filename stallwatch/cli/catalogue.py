@@ -48,6 +48,7 @@ SECTIONS = {
         "gateway": ("roles", "Take events over HTTP and produce them to Kafka."),
         "worker": ("roles", "Consume events from Kafka, and write the journal."),
         "scheduler": ("roles", "Run the periodic jobs on completed sessions."),
+        "dead-letters": ("dead_letters", "List the records that workers set aside, or send them again."),
         "dashboards": ("dashboards", "Set up Prometheus, Alertmanager and Grafana."),
         "demo": ("roles", "Play made-up sessions to a running monitor."),
     },

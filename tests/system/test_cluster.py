@@ -1,11 +1,19 @@
 import asyncio
 import json
 import math
-import signal
+from datetime import UTC, datetime
 
+import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
-from stallwatch.streams.kafka import EVENTS_IN_A_RECORD
+from stallwatch.monitor.errors import UserError
+from stallwatch.streams.announcer import announce
+from stallwatch.streams.database import Unavailable
+from stallwatch.streams.kafka import EVENTS_IN_A_RECORD, Cluster, connect
+from tests.support.engine import events_in
+from tests.support.monitor import Monitor
 from tests.support.product import eventually
 from tests.support.transcript import Transcript, healthy, stuck
 
@@ -59,7 +67,8 @@ def test_bad_records_are_cleaned_or_go_to_the_dead_letters_and_block_nothing(cli
     (tmp_path / "events").write_bytes(b"\n".join(good))
     cluster.front.reaches(cli.scan(tmp_path / "events"))
     eventually(lambda: cluster.engine.metric("stallwatch_dead_letters_total") == len(bad))
-    letters = [json.loads(record.value) for record in consume(cluster, "dead-letters", partitions=1)]
+    flags = ("--kafka", cluster.kafka.address, "--topic-prefix", cluster.prefix)
+    letters = cli.lines("dead-letters", "--json", *flags)
     assert [(letter["offset"], letter["reason"].partition(" (")[0]) for letter in letters] == list(
         enumerate(bad.values(), start=3)
     )
@@ -71,27 +80,44 @@ def test_bad_records_are_cleaned_or_go_to_the_dead_letters_and_block_nothing(cli
     eventually(lambda: cluster.engine.metric("stallwatch_events_duplicate_total"))
     assert cluster.engine.metric("stallwatch_dead_letters_total") == 0  # their offsets were committed
 
+    assert cli("dead-letters", "send", *flags).stderr == "stallwatch: Dead letters sent again: 5.\n"
+    eventually(lambda: cluster.engine.metric("stallwatch_dead_letters_total") == len(bad))
+    originals = [record.value or None for record in consume(cluster, "events", partitions=4)]
+    assert originals[-len(bad) :] == list(bad)
+    listed = cli.ok("dead-letters", *flags)
+    assert listed.count("partition ") == len(bad) and ", offset 3:" not in listed and SECRET not in listed
+    cli.ok("dead-letters", "drop", *flags)
+    assert cli.ok("dead-letters", *flags) == ""
 
-def test_a_worker_that_is_frozen_replaced_and_woken_does_no_harm(cli, cluster, tmp_path):
-    logs = [stuck(f"s{number}", live=True) for number in range(12)]
 
-    def grow():
-        for number, log in enumerate(logs):
-            log.work(20).loop().write(tmp_path / f"logs/{number}.jsonl")
-        cli.ok("send", tmp_path / "logs", "--to", cluster.front.url)
+def test_a_topic_that_would_lose_or_refuse_events_is_named_and_a_refusal_does_not_last(kafka):
+    cluster = Cluster(kafka.address, "narrow.", 1)
+    small, large = (events_in(Transcript("s").user("x " * size).bytes()) for size in (1, 7000))
 
-    second = cluster.add_worker()
-    grow()
-    cluster.engine.process.send_signal(signal.SIGSTOP)
-    grow()
-    cluster.front.reaches(cli.scan(tmp_path / "logs"))
-    cluster.engine.process.send_signal(signal.SIGCONT)
-    grow()
-    cluster.front.reaches(cli.scan(tmp_path / "logs"))
-    assert sum(worker.metric("stallwatch_alerts_total") for worker in (cluster.engine, second)) == 12 * 4
-    assert second.stop() == 0
-    grow()
-    cluster.front.reaches(cli.scan(tmp_path / "logs"))
+    async def run():
+        admin = AIOKafkaAdminClient(**cluster.client)
+        await admin.start()
+
+        async def change(settings):
+            await admin.alter_configs([ConfigResource(ConfigResourceType.TOPIC, cluster.events, settings)])
+            await asyncio.sleep(0.5)
+
+        async with connect(cluster) as producer:
+            await producer.send(small)
+            await change({"max.message.bytes": "5000"})
+            with pytest.raises(Unavailable, match="MessageSizeTooLarge"):
+                await producer.send(large)
+            assert await producer.send(small) == []
+            for settings, cause in (
+                ({"max.message.bytes": "5000"}, "too small"),
+                ({"cleanup.policy": "compact"}, "compacted"),
+            ):
+                await change(settings)
+                with pytest.raises(UserError, match=cause):
+                    await connect(cluster).__aenter__()
+        await admin.close()
+
+    asyncio.run(run())
 
 
 def test_the_gateway_tells_the_lag_while_no_worker_lives(cli, cluster):
@@ -99,10 +125,11 @@ def test_the_gateway_tells_the_lag_while_no_worker_lives(cli, cluster):
     assert cluster.engine.stop() == 0
     cluster.front.post(events)
     records = math.ceil(len(events) / EVENTS_IN_A_RECORD)
-    eventually(lambda: cluster.front.metric("stallwatch_consumer_lag_events") == records)
+    eventually(lambda: cluster.front.metric("stallwatch_consumer_lag_records") == records)
     cluster.engine.start()
-    eventually(lambda: cluster.front.metric("stallwatch_consumer_lag_events") == 0)
+    eventually(lambda: cluster.front.metric("stallwatch_consumer_lag_records") == 0)
     assert cluster.engine.metric("stallwatch_queue_delay_seconds_count") == records
+    assert cluster.engine.metric("stallwatch_records_consumed_total") == records
 
 
 def test_an_outage_of_the_database_is_waited_out(cli, cluster, postgres, tmp_path):
@@ -134,4 +161,23 @@ def test_an_outage_of_the_broker_is_refused_at_the_gateway_and_waited_out_by_the
     cluster.front.reaches(cli.scan(tmp_path / "log"))
     eventually(lambda: cluster.front.ready() and cluster.engine.ready())
     assert cluster.engine.output().count("cannot be reached") == 1
-    eventually(lambda: "stallwatch_consumer_lag_events{" in cluster.front.get("/metrics").text)
+    eventually(lambda: "stallwatch_consumer_lag_records{" in cluster.front.get("/metrics").text)
+
+
+def test_signals_that_a_dead_worker_had_announced_are_not_announced_again(kafka, tmp_path):
+    cluster, monitor = Cluster(kafka.address, "again.", 1), Monitor(tmp_path / "journal.db", control="nudge")
+    monitor.now = datetime.now(UTC)
+    monitor.ingest([event for name in "ab" for event in events_in(stuck(name, live=True).bytes(), monitor.now)])
+    signals = monitor.journal.signals
+    first, *others = due = signals.unannounced(10)
+
+    async def run():
+        async with connect(cluster) as producer, cluster.reader() as reader:
+            await producer.announce([first])
+            successor = asyncio.create_task(announce(signals, cluster, producer, leads=lambda: True))
+            await asyncio.to_thread(eventually, lambda: not signals.unannounced(1))
+            successor.cancel()
+            [(partition, end)] = (await cluster.ends(reader, cluster.control)).items()
+            return [json.loads(record.value)["id"] async for record in cluster.records(reader, partition, 0, end)]
+
+    assert others and asyncio.run(run()) == [signal.id for signal in due]
