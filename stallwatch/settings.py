@@ -18,7 +18,6 @@ from stallwatch.batch.jobs import JobSettings
 from stallwatch.client.redact import OWN_PREFIX
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.intake import Intake
-from stallwatch.monitor.prices import Price
 from stallwatch.monitor.watching import Watching
 from stallwatch.streams.kafka_access import KafkaAccess
 from stallwatch.streams.seal import Seal
@@ -78,7 +77,6 @@ class Settings(BaseSettings, Watching, JobSettings, KafkaAccess):
     kafka: Annotated[str, AfterValidator(check_brokers)] | None = None
     topic_prefix: str = Field(default="", pattern=r"^[a-zA-Z0-9._-]{0,200}$")
     partitions: int = Field(default=12, ge=1)
-    prices: dict[str, Price] = {}
     notify: Annotated[list[str], NoDecode, BeforeValidator(_words)] = []
     console_url: BaseUrl = "http://127.0.0.1:7447"
     grafana_url: BaseUrl = "http://127.0.0.1:3000"

@@ -17,7 +17,7 @@ from stallwatch.streams.tables import lessons, metadata, sessions, tokens
 ROWS_AT_ONCE = 200
 
 Progress = Callable[[int], None]
-"""Is told of each lot of rows."""
+"""Is told how many rows are done."""
 
 
 def back_up(database: Database, file: Path, progress: Progress) -> int:
@@ -65,9 +65,10 @@ def _opened(file: Path, folder: Path) -> Database:
 
 
 def _copy(source: Connection, to: Connection, progress: Progress) -> int:
+    done = 0
     for table in metadata.sorted_tables:
         to.execute(delete(table))  # a new journal has a few rows of its own
         for rows in source.execute(select(table).execution_options(yield_per=ROWS_AT_ONCE)).partitions():
             to.execute(table.insert(), [row._asdict() for row in rows])
-            progress(len(rows))
+            progress(done := done + len(rows))
     return to.scalar(select(func.count()).select_from(sessions)) or 0

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from stallwatch.batch.selection import Selection
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.prices import Price
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
@@ -67,6 +68,7 @@ class JobSettings(BaseModel):
     """At least a day, since the daily budgets are sums over stored sessions."""
     replay: Replaying | None = None
     review: Reviewing | None = None
+    prices: dict[str, Price] = {}
 
     def periods(self) -> dict[str, float]:
         """0 also for a job that lacks its settings."""

@@ -9,7 +9,6 @@ from stallwatch.batch.selection import Selection
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.database import Unavailable
 from stallwatch.streams.jobs import Outcome
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.notes import Note, Stored, completed_sessions
 from stallwatch.streams.replays import ReplayStore
 
@@ -23,7 +22,7 @@ def run(context: Context) -> Outcome:
     for summary, seq, _ in candidates(context, replay.where) if len(attempts) < replay.sessions_a_day else ():
         notes.append(Note(summary.session, seq))
         try:
-            if not _attribute(journal, summary.session, replay):
+            if not _attribute(context, summary.session, replay):
                 continue
             reports, fault = post_mortem(journal, summary.session), None
         except Unavailable:
@@ -55,14 +54,14 @@ def candidates(context: Context, where: str) -> list[Stored]:
     return sorted((s for s in failures if not store.attribution(s.summary.session)), key=worth, reverse=True)
 
 
-def _attribute(journal: Journal, session: str, replay: Replaying) -> bool:
+def _attribute(context: Context, session: str, replay: Replaying) -> bool:
     """False if the runner cannot restore this session, which costs nothing."""
     from stallwatch.batch.scae.budget import Budget
     from stallwatch.batch.scae.runners import NotReplayable, Setup
     from stallwatch.batch.scae.stored import attribute_stored
 
-    budget = Budget(replay.budget, replay.max_minutes * MINUTE, replay.max_usd, replay.jobs)
-    setup = Setup(test=replay.test, model=replay.model, model_url=replay.model_url, image=replay.image)
+    journal, budget = context.journal, Budget(replay.budget, replay.max_minutes * MINUTE, replay.max_usd, replay.jobs)
+    setup = Setup(**replay.model_dump(include={"test", "model", "model_url", "image"}), prices=context.settings.prices)
     try:
         attribute_stored(list(journal.events(session)), ReplayStore(journal.database), replay.runner, budget, setup)
     except NotReplayable as error:

@@ -37,7 +37,8 @@ def run(context: Context) -> Outcome:
     a, b = (list(stored_runs(journal, (one.summary.session for one in side))) for side in sides)
     comparison = compare(a, b, (wanted.a, wanted.b))
     with ExitStack() as stack:
-        model = wanted.judge and stack.enter_context(Model(Endpoint.find(wanted.judge, wanted.judge_url)))
+        endpoint = Endpoint.find(wanted.judge, wanted.judge_url) if wanted.judge else None
+        model = endpoint and stack.enter_context(Model(endpoint, context.settings.prices))
         judge = Judge(model, wanted.room) if model else None
         comparison.review = side_by_side(paired(a, b), judge, wanted.most, partial(with_text, journal))
     title, fault = f"Review of {moment(now)}", judge.fault if judge else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
@@ -72,9 +72,7 @@ _NOTIFY = Rung(action="notify")
 _LOOP = [_NOTIFY, Rung(action="nudge"), Rung(action="deny", after=3), Rung(action="stop", after=3)]
 DEFAULT_RULES = (
     Rule(name="default", alert="stuck", ladder=_LOOP),
-    Rule(name="default", alert="silent", ladder=[_NOTIFY]),
-    Rule(name="default", alert="budget", ladder=[_NOTIFY]),
-    Rule(name="default", alert="integrity", ladder=[_NOTIFY]),
+    *(Rule(name="default", alert=kind, ladder=[_NOTIFY]) for kind in get_args(AlertKind) if kind != "stuck"),
 )
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stallwatch.cli.common import as_json, say, together, with_settings, write_line
-from stallwatch.cli.store import _find, local_pipeline, open_journal
+from stallwatch.cli.store import find_session, local_pipeline, open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
@@ -135,7 +135,7 @@ async def _in_store(settings: Settings, target: str | Selection, command: Comman
     control = Control(settings.intake(), lambda batch: asyncio.to_thread(pipeline.ingest, batch), journal, lag=0)
     if not isinstance(target, str):
         return await control.send_to_all(target, command)
-    session = _find(journal, target).session
+    session = find_session(journal, target).session
     return [Answer(session=session, signal=await control.send(session, command))]
 
 

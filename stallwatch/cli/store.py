@@ -81,7 +81,7 @@ def show(settings: Settings, id: str, as_json: bool, all_steps: bool, all_findin
     Example:  stallwatch show 4f1c9a20
     """
     journal = open_journal(settings)
-    record = _find(journal, id)
+    record = find_session(journal, id)
     if as_json:
         write_line(record.model_dump_json())
         return
@@ -105,7 +105,9 @@ def outcome(settings: Settings, id: str, outcome: str) -> None:
         _tell(settings, f"/v1/sessions/{id}/outcome", outcome=outcome)
     else:
         journal = open_journal(settings)
-        add_events(settings, journal, [{"session": _find(journal, id).session, "type": "outcome", "outcome": outcome}])
+        add_events(
+            settings, journal, [{"session": find_session(journal, id).session, "type": "outcome", "outcome": outcome}]
+        )
 
 
 @click.command()
@@ -129,7 +131,7 @@ def label(settings: Settings, id: str, verdict: str, target: str, step: int | No
     from stallwatch.monitor.record import Verdict
 
     journal = open_journal(settings)
-    record = _find(journal, id)
+    record = find_session(journal, id)
     Verdict(session=record.session, **fields).check_against(record)
     add_events(settings, journal, [{"session": record.session, "type": "label", **fields}])
 
@@ -163,7 +165,7 @@ def local_pipeline(settings: Settings, journal: Journal) -> Pipeline:
     return Pipeline(journal, Metrics(journal), settings.idle, settings.watching())
 
 
-def _find(journal: Journal, wanted: str) -> Record:
+def find_session(journal: Journal, wanted: str) -> Record:
     from stallwatch.monitor.errors import UserError
     from stallwatch.monitor.intake import storable
 

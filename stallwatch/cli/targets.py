@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from stallwatch.cli.store import _find, open_journal
+from stallwatch.cli.store import find_session, open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
@@ -27,4 +27,4 @@ def stored_id(settings: Settings, target: str) -> str:
     journal = open_journal(settings) if has_store(settings) else None
     if not (journal and journal.ids(storable(target).partition(":")[0], limit=1)):
         raise UserError(f"{target}: no such file or directory, and no stored session.")
-    return _find(journal, target).session
+    return find_session(journal, target).session

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from stallwatch.cli.common import PATH, say, with_settings, write_line
-from stallwatch.cli.store import _find, new_or_old_journal, open_journal
+from stallwatch.cli.progress import bar
+from stallwatch.cli.store import find_session, new_or_old_journal, open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
@@ -116,7 +115,7 @@ def delete(settings: Settings, id: str, yes: bool) -> None:
             return list((await http.ask(f"/v1/sessions/{id}", {}, "deleted", "DELETE"))["deleted"])
 
     if journal := None if settings.to else open_journal(settings):
-        id = _find(journal, id).session
+        id = find_session(journal, id).session
     if not yes and not sys.stdin.isatty():
         raise UserError(f"Add --yes to delete {id} for good.")
     if yes or click.confirm(f"Delete {printable(id)} for good?", err=True):
@@ -137,7 +136,7 @@ def backup(settings: Settings, file: Path) -> None:
 
     if str(file) == "-":
         raise click.UsageError("A backup cannot go to standard output; name a file.")
-    with _counting() as progress:
+    with bar("Copying") as progress:
         copied = back_up(open_journal(settings).database, file, progress)
     say(f"Backed up to {file}. Sessions: {copied:,}.")
 
@@ -154,19 +153,6 @@ def restore(settings: Settings, file: Path) -> None:
     from stallwatch.streams import backup
 
     database = new_or_old_journal(settings).database
-    with _counting() as progress:
+    with bar("Copying") as progress:
         copied = backup.restore(file, database, progress)
     say(f"Restored to {database.name}. Sessions: {copied:,}.")
-
-
-@contextmanager
-def _counting() -> Iterator[Callable[[int], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(
-        "Copied {task.completed:,} rows", console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda rows: bar.advance(task, rows)

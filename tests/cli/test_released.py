@@ -1,7 +1,7 @@
 """What each release wrote must open, whole, in every later one. Add a folder for a release, and never change one.
 
-A folder holds the `events.jsonl` that `convert` wrote, the `journal.db.gz` of a monitor that had them, with labels, signals,
-replays and reports, a `model.json` of fingerprints, and in `answers.json` what some commands printed of these.
+A folder holds the `events.jsonl` that `convert` wrote, the `journal.db.gz` of a monitor that had them, with labels,
+signals, replays and reports, a `model.json` of fingerprints, and in `answers.json` what some commands printed.
 """
 
 import gzip

@@ -120,6 +120,10 @@ def test_an_alert_that_is_called_wrong_and_then_right_does_not_begin_anew():
     assert agent.works(2).trail == [(2, "notify", "pending")]
 
 
+def test_a_pattern_s_alert_notifies_by_default():
+    assert Steered(patterns={"failing": "test:failed{2}"}, notifies=True).loops(2).trail == [(2, "notify", "pending")]
+
+
 def test_a_prompt_lifts_a_stop_and_only_resume_lifts_a_pause():
     agent = Steered().works(1).is_told("stop").receives("delivered").emit("interruption")
     assert agent.signals[0].open

@@ -132,7 +132,7 @@ def attribute(
     asked = [alternative for text in alternatives for alternative in spellings.parse(text, run)]
     if runner not in BUILT_IN and setup != Setup(repo=setup.repo, gold=setup.gold):
         raise UserError(f"The flags marked `Built-in` need --runner {' or '.join(BUILT_IN)}.")
-    if html and (html.is_dir() or not html.parent.is_dir()):
+    if html and (str(html) == "-" or html.is_dir() or not html.parent.is_dir()):
         raise UserError(f"--html {html}: no file can be written there.")
     replayer = None if runner is None else runner_for(run, runner, setup)
     limits = Budget(budget, max_minutes and max_minutes * 60, max_usd, jobs, timeout)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stallwatch.cli.logs import open_logs
-from stallwatch.cli.store import open_journal
+from stallwatch.cli.store import open_journal, private
 from stallwatch.cli.targets import has_store, is_path, stored_id
 
 if TYPE_CHECKING:
@@ -55,10 +55,7 @@ def replay_store(settings: Settings) -> ReplayStore:
     from stallwatch.streams.database import Database
     from stallwatch.streams.replays import ReplayStore
 
-    if not settings.database:
-        settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        settings.store.touch(mode=0o600)
-    return ReplayStore(Database(settings.database or settings.store))
+    return ReplayStore(Database(settings.database or private(settings.store)))
 
 
 def _chosen(runs: list[Run], target: str, session: str | None) -> Run:
