@@ -39,8 +39,11 @@ class Notifier:
         self._pipeline = pipeline
         self._results = metrics.control.notifications
         self._clock = clock
+        self._unrecorded: Signal | None = None
+        """Sent just as the journal failed. It would be sent again once its lease is over."""
 
     def send_due(self) -> None:
+        self._record_sent()
         own = (notifications.c.destination == self._channel.name) & (notifications.c.due <= self._clock())
         its_signal = (signals.c.session == notifications.c.session) & (signals.c.id == notifications.c.signal)
         query = select(signals.c.event, notifications.c.attempts).join_from(notifications, signals, its_signal)
@@ -67,7 +70,13 @@ class Notifier:
                 self._put_off(signal, min(2**attempt, LONGEST_WAIT), attempt, attempt)
                 self._results.labels("retried").inc()
         else:
-            self._finish(signal, sent=True)
+            self._unrecorded = signal
+            self._record_sent()
+
+    def _record_sent(self) -> None:
+        if self._unrecorded:
+            self._finish(self._unrecorded, sent=True)
+            self._unrecorded = None
 
     def _notification(self, signal: Signal) -> Notification:
         raised = select(alerts.c.body).where(alerts.c.session == signal.session, alerts.c.id == signal.alert)
