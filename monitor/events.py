@@ -59,7 +59,7 @@ class Envelope(BaseModel):
     def happened(self) -> float:
         """Seconds since 1970, for telling live events from old ones."""
         best = self.seen or self.time
-        return in_utc(best).timestamp() if best else 0.0
+        return (best if best.tzinfo else in_utc(best)).timestamp() if best else 0.0
 
     def encode(self) -> str:
         return self.model_dump_json(exclude_none=True)

@@ -183,7 +183,7 @@ class Summary(BaseModel):
     stuck: Defect = Defect()
     forecast: float | None = None
     """The last `failure_risk`."""
-    defects: dict[str, Defect] = dict.fromkeys(DEFECTS, Defect())
+    defects: dict[str, Defect] = Field(default_factory=lambda: dict.fromkeys(DEFECTS, Defect()))
     dimensions: dict[str, float | None] = dict.fromkeys(DIMENSIONS)
     control: dict[str, float | None] = dict.fromkeys(CONTROL_PARTS)
     pb: float | None = None

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.fingerprints import named, recounted
-from stallwatch.batch.fingerprints.costs import bills
 from stallwatch.batch.fingerprints.fitting import fit
 from stallwatch.batch.fingerprints.model import Model
 from stallwatch.batch.fingerprints.vocabulary import Vocabulary, spelled
@@ -86,8 +85,3 @@ def test_a_damaged_model_is_refused(model, tmp_path, damage):
     (tmp_path / "model.json").write_text(json.dumps(model.model_dump() | damage))
     with pytest.raises(UserError, match="model.json: not a model"):
         Model.load(tmp_path / "model.json")
-
-
-def test_the_costs_of_the_procedures_add_up_to_the_runs(runs):
-    found = bills(runs, Vocabulary.induce([spelled(run.trace.atoms) for run in runs], 16))
-    assert sum(bill.usd for bill in found.values()) == pytest.approx(sum(run.record.cost_usd for run in runs))

@@ -15,6 +15,7 @@ def services(tmp_path):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.first
 def test_twenty_stuck_sessions_and_a_killed_worker_are_a_page_each_and_every_panel_has_data():
     run = subprocess.run(drill.isolated(6), cwd=ROOT, env={"PATH": PATH}, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stderr
