@@ -8,6 +8,7 @@ from apprise.plugins.slack import NotifySlack
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.watching import Watching
+from stallwatch.streams.database import Unavailable
 from stallwatch.streams.notify.channels import Notification, channel
 from stallwatch.streams.notify.notifier import ATTEMPTS, LONGEST_WAIT, Notifier
 from stallwatch.streams.pipeline import Pipeline
@@ -63,6 +64,20 @@ def test_a_webhook_is_retried_and_gets_an_alert_once(monitor, receiver):
     assert monitor.keeps_trying(6) == (["delivered"], {"sent": 1, "retried": 2, "failed": 0})
     assert receiver.bodies("title") == ["claude-code in shop is stuck"] * 3
     assert len(set(receiver.bodies("id"))) == 1 and "yamlx" in receiver.bodies("text")[0]
+
+
+def test_what_was_sent_as_the_journal_failed_is_not_sent_again(monitor, receiver, monkeypatch):
+    def down(**_):
+        raise Unavailable("The database cannot be used.")
+
+    receiver.answer = lambda _arrival: monkeypatch.setattr(monitor.journal.database, "transaction", down) or http(200)
+    monitor.pipeline.ingest(STUCK)
+    with pytest.raises(Unavailable):
+        monitor.send_due()
+    monkeypatch.undo()
+    monitor.pass_time(LONGEST_WAIT)
+    assert monitor.keeps_trying(2) == (["delivered"], {"sent": 1, "retried": 0, "failed": 0})
+    assert len(receiver.arrivals) == 1
 
 
 @pytest.mark.parametrize(("status", "attempts"), [(404, 1), (500, ATTEMPTS)])
