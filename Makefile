@@ -9,7 +9,8 @@ INSTALL := $(UV) pip install --quiet --constraint constraints.txt
 run: .venv/.product
 	$(BIN)/stallwatch watch --demo
 
-test: lint wheel servers harnesses
+test: .venv/.tools
+	$(MAKE) --jobs --output-sync lint wheel servers harnesses
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 # Every real harness, where `make test` runs two.

@@ -66,8 +66,4 @@ def test_its_events_and_its_model_are_read(cli, release, store):
     old = [json.loads(line) for line in events.read_text().splitlines()]
     assert within(old, cli.lines("convert", events)) == old
     guesses = cli.lines("fingerprint", "identify", events, "--model", release / "model.json", "--json")
-    assert (
-        {guess["session"] for guess in guesses}
-        == {event["session"] for event in old if not event.get("parent")}
-        <= sessions
-    )
+    assert {guess["session"] for guess in guesses} == {event["session"] for event in old} <= sessions

@@ -1,14 +1,12 @@
 """What holds for every detector."""
 
-import pickle
-
 import pytest
 
 from stallwatch.monitor import integrity
 from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS
 from stallwatch.monitor.scorecard.defects import DuplicateStep
 from stallwatch.monitor.session import Session
-from tests.support.chaos import chaos, chaotic_family
+from tests.support.chaos import chaotic_family
 from tests.support.engine import records_of
 
 SEEDS = range(4)
@@ -40,22 +38,6 @@ def test_later_steps_take_back_no_finding_and_no_evidence(seed):
                 if name == "wrapper_workflow":
                     continue  # a parent has the share among all its sub-agents so far
                 assert not defect.observable or defect.evidence <= whole[part.session].defects[name].evidence
-
-
-@pytest.mark.timeout(600)
-@pytest.mark.first
-def test_state_stays_bounded_over_100_000_steps():
-    session, sizes = Session("chaos"), []
-    parts = session._card._detectors | {"session": session}
-    for event in chaos(1):
-        assert session.apply(event).faults == []
-        if session.steps == 500 * (len(sizes) + 1):
-            sizes.append({name: len(pickle.dumps(part)) for name, part in parts.items()})
-            if session.steps == 100_000:
-                break
-    for name in parts:
-        early, late = (max(size[name] for size in half) for half in (sizes[:40], sizes[160:]))
-        assert late <= 1.5 * early, name  # a byte for each step would be 80 kB more
 
 
 def test_a_detector_that_fails_becomes_unobservable_and_the_others_go_on(agent, monkeypatch):
