@@ -45,7 +45,7 @@ lint: .venv/.tools
 servers: .venv/.tools
 	$(BIN)/python -m tests.servers.install
 
-harnesses: .venv/.tools
+harnesses: servers
 	$(BIN)/python -m tests.harnesses.install claude-code mini-swe-agent
 
 # A wrong setting builds an incomplete wheel without a warning, so the wheel is installed and used.
