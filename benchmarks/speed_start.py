@@ -11,7 +11,8 @@ from pathlib import Path
 from benchmarks.speed_scan import STALLWATCH, compare, seconds
 from tests.support.product import Cli, Role, eventually
 
-PAYLOAD = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_name": "Bash", "tool_input": {"command": "ls"}}
+CALL = {"tool_use_id": "t", "tool_name": "Bash", "tool_input": {"command": "ls"}}
+PAYLOAD = {"hook_event_name": "PreToolUse", "session_id": "s", **CALL}
 
 
 def main():

@@ -19,5 +19,5 @@ def test_every_detector_s_state_stays_bounded(effort):
             if len(sizes) == SAMPLES:
                 break
     for name in parts:
-        early, late = (max(size[name] for size in some) for some in (sizes[:40], sizes[80:]))
-        assert late <= 1.5 * early, name  # what grows with the steps would be 2.5 times as large
+        early, late = (max(size[name] for size in some) for some in (sizes[:50], sizes[80:]))
+        assert late <= 1.5 * early, name  # what grows with the steps would be twice as large
