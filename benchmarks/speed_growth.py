@@ -5,6 +5,7 @@ python -m benchmarks.speed_growth DATA [--sessions N]
 
 import argparse
 import itertools
+import logging
 import resource
 import tempfile
 import time
@@ -65,6 +66,7 @@ def main():
     runs.add_arguments(parser)
     parser.add_argument("--sessions", type=int, default=10_000)
     arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
     recorded = traffic.sample(arguments.data, arguments.unpacked, 40)
     with_length(recorded)
     with_sessions(recorded, arguments.sessions)
