@@ -115,6 +115,8 @@ class Drill:
         nudge = self.running["gateway"].inside(["stallwatch", "nudge", asker["session"], "Install it."])
         eventually(lambda: subprocess.run(nudge, capture_output=True, check=False).returncode == 0)
         eventually(lambda: "Install it." in self.api.post("/v1/signals", json=asker).text)
+        # The worker that counts it may be the one to die, and a count that was not yet scraped dies with it.
+        eventually(lambda: queries.values(self.prometheus, 'stallwatch_signals_total{state="delivered"} > 0'))
 
     def a_worker_dies(self):
         self.running["worker-2"].kill()
