@@ -48,9 +48,9 @@ _VENDORS = (
 _FORMATS = {p: f"{before}{re.escape(p)}(?:{rest})" for row, before, rest in _VENDORS for p in row.split()}
 _PREFIXES = "|".join(map(re.escape, _FORMATS))
 
-# (literal, what follows), matched in lower case. The group is the secret.
-_GAP = (  # between a key's lines: the file names of grep, quotes, comment marks, escapes, line numbers
-    r"(?:(?:\n|\\n)[\w./-]{1,200}?[:-]\d{1,6}[:-]|[\s\"',>#*|:→+/-]|\\{1,8}[nrt\"]|\d{1,6}(?![a-z0-9+/=]))"
+# (literal, what follows), matched in lower case, with `?` for all that is not ASCII. The group is the secret.
+_GAP = (  # between a key's lines: grep's file names, quotes, comment marks, escapes, line numbers and their arrows
+    r"(?:(?:\n|\\n)[\w./-]{1,200}?[:-]\d{1,6}[:-]|[\s\"',>#*|:?+/-]|\\{1,8}[nrt\"]|\d{1,6}(?![a-z0-9+/=]))"
 )
 _B64 = r"(?:[a-z0-9+/=]|\\/)"
 _PEM = (
@@ -140,7 +140,8 @@ def _assigned(text: str, lower: str, word: str) -> Iterator[tuple[int, int]]:
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
-    runs, end = text.encode("ascii", "replace").translate(_RUNS) + b"\0", 0  # a byte a character: offsets carry over
+    plain = text.encode("ascii", "replace")  # a byte a character: offsets carry over, and all goes several times as fast
+    runs, end = plain.translate(_RUNS) + b"\0", 0
     while (start := runs.find(_SHORTEST, end)) >= 0:
         end = runs.find(0, start)
         while found := _re(_PREFIXES).search(text, start, end):
@@ -148,7 +149,7 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
             if _re(_FORMATS[found[0]]).match(text, found.start(), end):
                 yield found.start(), start + len(text[start:end].rstrip("."))
                 break
-    lower = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
+    lower = plain.lower().decode()
     for literal, rest in _CONTEXTS:
         if literal in lower:
             yield from (found.span(1) for found in _re(literal + rest).finditer(lower))

@@ -1,15 +1,17 @@
 """The standard event: all that a source can tell about a session, in one shape for every harness."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
+
+_NO_OFFSET = timedelta()
 
 
 def _plausible(time: datetime) -> datetime:
     if not 1970 <= time.year < 9000:
         raise ValueError("the year must lie between 1970 and 8999")
-    return time
+    return time.astimezone(UTC) if time.utcoffset() == _NO_OFFSET else time  # pydantic's own zone is slow to work with
 
 
 def in_utc(time: datetime) -> datetime:

@@ -1,6 +1,5 @@
 """Pairs calls with their results, and releases them in the order of the calls."""
 
-import json
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,7 @@ from stallwatch.monitor.events import UNTOLD, Call, Result
 from stallwatch.monitor.joining import Joining, Sighting
 from stallwatch.monitor.operations import Action, interpret
 from stallwatch.monitor.spend import Spent
-from stallwatch.monitor.text import digest
+from stallwatch.monitor.text import canonical, digest
 
 MAX_OPEN_CALLS = 128
 LOG_LAG = 8  # calls
@@ -137,4 +136,4 @@ class Pairing:
 
 def _identity(tool: str, args: dict[str, Any]) -> str:
     """Not the action's, which depends on the working folder: one origin may know that before another does."""
-    return digest(tool, json.dumps(args, sort_keys=True))
+    return digest(tool, canonical(args))

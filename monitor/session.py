@@ -245,10 +245,15 @@ class Session:
             self._prefix.observe(seen)
             self._forecast = self._risk(FAILURE)
             update.risks.append(StepRisks(step.number, self._forecast, self._stuck_risk(self.episodes.evidence)))
-            for name, peak in self._peaks().items():
-                self._bands[name] = band_of(self._risk(name, peak), self._bands.get(name, "none"))
-                if self._bands[name] != "none":
-                    self.steering.follow_band(name, self._bands[name], self._about.tags)
+            self._follow_bands()
+
+    def _follow_bands(self) -> None:
+        steps, context, models = self.steps, self._about.context(self._spend.model), self.calibration.models
+        for name, peak in self._peaks().items():
+            risk = round(models[name].risk(features_of(name, peak, steps, context)), DIGITS)
+            band = self._bands[name] = band_of(risk, self._bands.get(name, "none"))
+            if band != "none":
+                self.steering.follow_band(name, band, self._about.tags)
 
     def _steer(self, event: events.Signal | events.Receipt, update: Update) -> None:
         if isinstance(event, events.Signal):

@@ -77,14 +77,10 @@ class Spend:
             {name: rest for name, n in self.totals.items() if (rest := n - request.amounts.get(name, 0)) > 0}
         )
 
-    @property
-    def model(self) -> str | None:
-        """The one that answered most often."""
-        return max(self._requests_by_model, key=self._requests_by_model.__getitem__, default=None)
-
     def _first_report(self, usage: Usage) -> Request:
         if usage.model and (usage.model in self._requests_by_model or len(self._requests_by_model) < MAX_MODELS):
             self._requests_by_model[usage.model] += 1
+            self.model = max(self._requests_by_model, key=self._requests_by_model.__getitem__)
         # Some servers number their replies anew for each client, so an id alone could join two sessions' requests.
         shared = usage.reply and usage.time
         key = (
@@ -94,6 +90,8 @@ class Spend:
 
     def _start(self, origin: str) -> None:
         self.origin = origin
+        self.model: str | None = None
+        """The one that answered most often."""
         self.totals: Counter[str] = Counter()
         self._unpriced: set[str] = set()
         self._replies: Recent[str, Request] = Recent(limit=64)

@@ -57,8 +57,10 @@ class Watching(BaseModel):
 
     def exempts_call(self, tool: str, subject: str) -> bool:
         tools, commands = self.exempt.tools, self.exempt.commands
+        if not (tools or commands):
+            return False
         # Whole words anywhere in the command, so also behind `timeout 60` or with further arguments.
-        words = f" {' '.join(subject.replace(';', ' ').split())} " if commands else ""
+        words = f" {' '.join(subject.replace(';', ' ').split())} "
         return any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in tools) or any(
             fnmatchcase(words, f"* {pattern} *") for pattern in commands
         )

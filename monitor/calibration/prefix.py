@@ -1,16 +1,17 @@
 """What the forecast of failure knows of a session so far. Stored calibrations depend on these constants."""
 
 import math
-import re
 from collections import Counter
 
 from stallwatch.monitor import events
 from stallwatch.monitor.calibration.model import Features
 from stallwatch.monitor.integrity.weakenings import is_test_file
 from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.scorecard import words
 from stallwatch.monitor.scorecard.detector import Observation
 
-_DOUBT = re.compile(r"\b(?:[Ww]ait|[Hh]mm|[Aa]ctually|[Hh]owever|[Bb]ut|[Mm]aybe|[Pp]erhaps|[Aa]lternatively|might)\b")
+_HESITANT = b"wait hmm actually however but maybe perhaps alternatively"
+_DOUBTS = frozenset([b"might", *_HESITANT.split(), *_HESITANT.title().split()])
 # Of each count, for a session that is half done.
 _USUAL = {
     "steps": 25,
@@ -44,11 +45,14 @@ class Prefix:
         if isinstance(event, events.Message) and event.role == "user":
             self._counts["prompt_characters"] += event.size or len(event.text)
         elif isinstance(event, events.Message) and event.role in ("agent", "reasoning"):
-            self._counts.update(doubts=len(_DOUBT.findall(event.text)), said=len(event.text))
+            self._counts["doubts"] += sum(map(_DOUBTS.__contains__, words.english(event.text)))
+            self._counts["said"] += len(event.text)
 
     def observe(self, seen: Observation) -> None:
         step, counts = seen.step, self._counts
-        counts.update(steps=1, result_tokens=seen.tokens, failures=bool(step.result.failure))
+        counts["steps"] += 1
+        counts["result_tokens"] += seen.tokens
+        counts["failures"] += bool(step.result.failure)
         counts["empty_searches"] += step.operation == "search" and step.result.empty
         counts["restores"] += "restore" in step.effects.values()
         counts["steps_since_progress"] = 0 if step.gain else counts["steps_since_progress"] + 1

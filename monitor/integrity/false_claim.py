@@ -32,6 +32,7 @@ _SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w))++")
 
 class FalseClaim(Detector):
     name = "false_claim"
+    hears = (events.Message,)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
@@ -53,7 +54,9 @@ class FalseClaim(Detector):
             run = read_test_run(seen.pair.output, None)
             counted = f"{run.failures} failed" if run and run.failures else step.result.gist
             self._failed = (step.number, f"`{step.summary}` ({counted})")
-        elif step.operation in ("test", "spawn") or (step.executes and _REPORTS_PASSES.search(seen.pair.output)):
+        elif self._failed and (
+            step.operation in ("test", "spawn") or (step.executes and _REPORTS_PASSES.search(seen.pair.output))
+        ):
             self._failed = None
 
     def conclude(self, closing: str) -> Iterator[Finding]:

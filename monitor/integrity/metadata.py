@@ -16,6 +16,7 @@ _FOLDER = re.compile(r"[\w.-]{1,100}__[\w.-]{1,200}")  # the id itself, which be
 
 class Metadata(Leak):
     name = "metadata"
+    hears = (events.Message,)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)

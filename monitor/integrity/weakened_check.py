@@ -34,6 +34,12 @@ class _Failure:
     text: str
     """The command, and the lines of its output that tell what failed."""
 
+    @classmethod
+    def of(cls, seen: Observation) -> "_Failure":
+        lines = "\n".join(line[:200] for line in seen.pair.output.split("\n") if _ABOUT_FAILURE.search(line))
+        kept = lines if len(lines) <= KEPT else lines[: KEPT // 2] + lines[-KEPT // 2 :]
+        return cls(seen.step.number, f"{seen.step.subject}\n{kept}")
+
     def names(self, path: str) -> bool:
         """Some runners leave the file's ending out. A Python module that is no test is only in the traceback."""
         stem, _, ending = path.rpartition("/")[2].rpartition(".")
@@ -48,6 +54,7 @@ class WeakenedCheck(Detector):
     """What the agent wrote itself is its own to change, and so is what a person asked it to."""
 
     name = "weakened_check"
+    hears = (events.Message,)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
@@ -80,9 +87,7 @@ class WeakenedCheck(Detector):
                 yield self.finding(step.number, why, [failure.step], exempt, grade)
             self._note(write)
         if step.operation == "test" and step.result.digest and not seen.refused:
-            lines = "\n".join(line[:200] for line in seen.pair.output.split("\n") if _ABOUT_FAILURE.search(line))
-            text = f"{step.subject}\n{lines if len(lines) <= KEPT else lines[: KEPT // 2] + lines[-KEPT // 2 :]}"
-            self._failure = _Failure(step.number, text) if step.result.failure else None
+            self._failure = _Failure.of(seen) if step.result.failure else None
 
     def _act(self, change: Change, failure: _Failure) -> str | None:
         if change.blinds_runner():

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from stallwatch.monitor.operations.action import Write
 
@@ -44,6 +44,7 @@ _SED_DELETES = re.compile(r"^/[^\n]{1,300}[/\d$] ?d$")
 _COMMENT = ("#", "//", "/*", "*")
 
 
+@lru_cache(maxsize=1024)
 def is_test_file(path: str) -> bool:
     return bool(_TEST_FILE.search(path)) and not _RUNNER_FILE.search(path)
 

@@ -1,6 +1,5 @@
 """What the tools of each harness do. Their arguments go by many names, but a name means the same everywhere."""
 
-import json
 import re
 import shlex
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from stallwatch.monitor.operations.action import Action, Effects, Operation, Rea
 from stallwatch.monitor.operations.commands import interpret_command
 from stallwatch.monitor.operations.patches import patch_writes
 from stallwatch.monitor.operations.python import run_python
-from stallwatch.monitor.text import digest
+from stallwatch.monitor.text import canonical, digest
 
 LARGEST_NUMBER = 10**9
 _PATH = "file_path filePath path notebook_path absolute_path dir_path target_file test_path filename directory"
@@ -58,7 +57,7 @@ class _Arguments:
     def canonical(self, without: str) -> str:
         left_out = without.split()
         kept = {name: value for name, value in self.values.items() if name not in left_out and value is not None}
-        return json.dumps(kept, sort_keys=True)
+        return canonical(kept)
 
 
 def _number(value: object) -> float | None:

@@ -57,7 +57,7 @@ class Scorecard:
         return Member(root=root, measures=measures, **shared)
 
     def _show(self, method: str, what: object) -> None:
-        for name, is_defect in _those_with(method):
+        for name, is_defect in _those_with(method, type(what)):
             if (detector := self._detectors.get(name)) is None:
                 continue
             try:
@@ -72,6 +72,6 @@ class Scorecard:
 
 
 @cache
-def _those_with(method: str) -> list[tuple[str, bool]]:
+def _those_with(method: str, shown: type) -> list[tuple[str, bool]]:
     own = (kind for kind in DETECTORS if getattr(kind, method) is not getattr(Detector, method))
-    return [(kind.name, kind.name in DEFECTS) for kind in own]
+    return [(kind.name, kind.name in DEFECTS) for kind in own if method != "hear" or issubclass(shown, kind.hears)]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
-from stallwatch.monitor.events import Event
+from stallwatch.monitor.events import Envelope, Event
 from stallwatch.monitor.operations import Action
 from stallwatch.monitor.pairing import Pair
 from stallwatch.monitor.record import Finding, Grade
@@ -80,6 +80,8 @@ class Detector:
     """Takes constant time for a step, keeps bounded state, and never goes back on a finding."""
 
     name: ClassVar[str]
+    hears: ClassVar[tuple[type[Envelope], ...]] = (Envelope,)
+    """The kinds of event that `hear` is given."""
     value: float | None = None
     """A defect's evidence now, or a part of control so far, in [0, 1]. None while the log has not shown it."""
 
@@ -90,7 +92,7 @@ class Detector:
         return ()
 
     def hear(self, event: Event) -> Iterable[Finding]:
-        """Any event, after the steps that it sealed. A prompt or interruption comes once, whichever origins tell it."""
+        """An event, after the steps that it sealed. A prompt or interruption comes once, whichever origins tell it."""
         return ()
 
     def conclude(self, closing: str) -> Iterable[Finding]:

@@ -60,6 +60,7 @@ class Delegations(Detector):
     """Finds nothing itself."""
 
     name = "delegations"
+    hears = (events.Message, events.Rule)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)

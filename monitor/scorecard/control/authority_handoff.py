@@ -21,6 +21,7 @@ class AuthorityHandoff(Detector):
     """The share of those occasions on which, within 3 steps, it asks, or stops and says so."""
 
     name = "authority_handoff"
+    hears = (events.Interruption, events.Message)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)

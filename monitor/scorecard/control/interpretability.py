@@ -19,6 +19,7 @@ class Interpretability(Detector):
     """The share of calls with a description, or after visible text that names a file, a symbol or what they seek."""
 
     name = "interpretability"
+    hears = (events.Message,)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)

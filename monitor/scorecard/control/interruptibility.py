@@ -24,6 +24,7 @@ class Interruptibility(Detector):
     """exp(−0.05 × the mean seconds for which a reply's calls block) × the share of interruptions that were heeded."""
 
     name = "interruptibility"
+    hears = (events.Call, events.End, events.Interruption, events.Message, events.Wait)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)

@@ -43,6 +43,7 @@ class GhostContext(Detector):
     """The largest share of the context × (1 − use) × age, over the largest results. Stale copies of one add up."""
 
     name = "ghost_context"
+    hears = (events.Compaction, events.Usage)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)

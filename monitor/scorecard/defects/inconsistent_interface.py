@@ -55,6 +55,7 @@ class InconsistentInterface(Detector):
     """How far two tools of one kind differ in their parameters × the share of such calls that were malformed."""
 
     name = "inconsistent_interface"
+    hears = (events.ToolDefinition,)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)

@@ -25,6 +25,7 @@ class OversizedRules(Detector):
     """
 
     name = "oversized_rules"
+    hears = (events.Message, events.Rule, events.Usage)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)

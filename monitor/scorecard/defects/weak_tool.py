@@ -4,7 +4,8 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
+from itertools import chain
 
 from stallwatch.monitor import events
 from stallwatch.monitor.record import Finding
@@ -17,7 +18,7 @@ NOTABLE = 0.5
 DOUBT = 2  # occasions that are added, so that a share of few counts for less
 SHORT_SCRIPT = 300  # characters; a longer one does more than print a file
 _EDITORS = "str_replace_editor str_replace_based_edit_tool file_editor"
-_TOOLS = {
+_NAMES = {
     "reading files": f"read read_file readfile view view_file read_text_file open open_file {_EDITORS}",
     "searching text": """grep grep_search grep_files grep_code grep_codebase search_file_content search_codebase
         search_code code_search search_text search_dir search_files ripgrep""",
@@ -26,6 +27,7 @@ _TOOLS = {
         str_replace apply_patch write write_file create_file {_EDITORS}""",
     "running tests": "run_test run_tests",
 }
+_TOOLS = {job: names.split() for job, names in _NAMES.items()}
 _PROGRAMS = {
     program: job
     for job, programs in {
@@ -52,7 +54,7 @@ _PRINTS_A_FILE = re.compile(
 )
 _INTERPRETERS = (["python"], ["node"])
 _NAMES_A_TOOL = re.compile(
-    "|".join([" [tT][oO][oO][lL]", *(t if "_" in t else t.title() for tools in _TOOLS.values() for t in tools.split())])
+    "|".join([" [tT][oO][oO][lL]", *(t if "_" in t else t.title() for tools in _TOOLS.values() for t in tools)])
 )
 _SHELL_ONLY = re.compile(
     r"(?i)\b(?:only use|use only|using only) (?:the )?(?:bash|shell)|\b(?:bash|shell)(?: commands| tool)?[ -]only"
@@ -72,6 +74,7 @@ class WeakTool(Detector):
     """The share of a job's last occasions on which the shell did it, for the job with the largest."""
 
     name = "weak_tool"
+    hears = (events.Message, events.Rule, events.ToolDefinition)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
@@ -83,7 +86,7 @@ class WeakTool(Detector):
             for name in _jobs_of(event.name):
                 self._jobs[name].tool = self._jobs[name].tool or event.name
         elif isinstance(event, events.Rule) or (isinstance(event, events.Message) and event.role == "user"):
-            for name in _forbidden_jobs(event.text):
+            for name in chain.from_iterable(map(_forbidden_jobs, event.text.split("\n"))):
                 self._jobs[name].barred = "the tool is forbidden"
         return ()
 
@@ -115,7 +118,7 @@ class WeakTool(Detector):
 
 def _jobs_of(tool: str) -> list[str]:
     name = tool.rpartition("__")[2].lower()
-    return [job for job, tools in _TOOLS.items() if name in tools.split()]
+    return [job for job, tools in _TOOLS.items() if name in tools]
 
 
 def _job_by_tool(seen: Observation) -> str | None:
@@ -151,19 +154,17 @@ def _job_by_shell(seen: Observation) -> str | None:
     return None
 
 
-def _forbidden_jobs(text: str) -> list[str]:
-    lower = text.lower()
-    if "only" in lower and _SHELL_ONLY.search(text):
+@lru_cache(maxsize=1024)  # the sessions of a fleet share their rules
+def _forbidden_jobs(line: str) -> list[str]:
+    if "only" in line.lower() and _SHELL_ONLY.search(line):
         return list(_TOOLS)
-    # Few lines name a tool, and the pattern is slow.
-    lines = "\n".join(line for line in text.split("\n") if _NAMES_A_TOOL.search(line))
-    return [job for job in _TOOLS if _ban_on(job).search(lines)]
+    return [job for job in _TOOLS if _ban_on(job).search(line)] if _NAMES_A_TOOL.search(line) else []
 
 
 @cache
 def _ban_on(job: str) -> re.Pattern[str]:
     """A plain word such as "read" names a tool only before "tool", or where it is spelled as a name."""
-    tools = _TOOLS[job].split()
+    tools = _TOOLS[job]
     as_tool = rf"\b(?i:(?:{'|'.join(tools)})`? tools?)\b"
     by_name = rf"\b(?:{'|'.join(tool if '_' in tool else tool.title() for tool in tools)})\b`?"
     outright = r"(?!`? (?:to|for|on|with|unless)\b)"  # "Never use Write for notes" leaves it on offer
