@@ -44,18 +44,19 @@ class Activity:
         if event.origin == "monitor":
             self.state, self.last = state or self.state, self.last or event.happened
             return False
-        if event.time and not isinstance(event, events.Outcome | events.Label | events.Signal):
-            time = events.in_utc(event.time)  # clocks in logs go backwards at times
+        time, happened = event.time and events.in_utc(event.time), event.happened
+        if time and kind not in ("outcome", "label", "signal"):  # clocks in logs go backwards at times
             self.started = min(self.started or time, time)
             self.updated = max(self.updated or time, time)
-        happened = event.happened
-        told = min(happened, events.in_utc(event.time).timestamp()) if event.time else happened
+        told = min(happened, time.timestamp()) if time and event.seen else happened
         self.last = self.last or happened
         self.is_due &= kind != "harness"  # the answer to a command that the person gave the harness itself
-        own_order_holds = not (event.origin == "otlp-traces" and kind == "user")  # a turn's span is sent when it ends
-        others = (heard for origin, heard in self._heard.items() if origin != event.origin or not own_order_holds)
-        if not state or any(told < heard for heard in others):
+        if not state:
             return False
+        own_order_holds = not (event.origin == "otlp-traces" and kind == "user")  # a turn's span is sent when it ends
+        for origin, heard in self._heard.items():
+            if told < heard and (origin != event.origin or not own_order_holds):
+                return False
         if self.is_due and kind != "user":
             self.worked += max(0, happened - self.last)
         self._heard[event.origin], self.last = told, max(self.last, happened)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from stallwatch.client.redact import IDS, Redactor
 from stallwatch.monitor.bounds import MAX_VALUES, TooManyValues, loads
@@ -18,9 +19,10 @@ from stallwatch.monitor.text import digest, without_noise
 MAX_TEXT = 16_000
 KEPT_AT_EACH_END = 7_000
 MAX_EVENT_BYTES = 900_000  # fits in a Kafka record, whose default limit is 1 MiB
+MOST_ADDED = 1000  # bytes, by what the intake fills in
 MAX_DEPTH = 64
 MAX_PRICE = 1e6
-NAMES_KEPT = 2000
+SHORT_TEXT, SHORT_TEXTS_KEPT = 200, 4000
 WESTMOST_ZONE = timedelta(hours=12)
 
 _VERBATIM = frozenset({*IDS, "type", "time", "seen", "origin"})
@@ -30,7 +32,13 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def storable(text: str) -> str:
-    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
+    if "\0" not in text:
+        try:
+            text.encode()  # far quicker than a search
+            return text
+        except UnicodeEncodeError:
+            pass
+    return _UNSTORABLE.sub("\ufffd", text)
 
 
 def json_fault(error: ValueError | RecursionError) -> str:
@@ -60,7 +68,7 @@ class Intake:
     def __init__(self, key: bytes, prices: dict[str, Price] | None = None) -> None:
         self._prices = prices or {}
         self._redactor = Redactor(key)
-        self._names: dict[str, str] = {}
+        self._cleaned: dict[tuple[str, str], str] = {}
 
     def parse(self, line: bytes, now: datetime) -> Event:
         return self.admit(json_in(line), now)
@@ -76,7 +84,7 @@ class Intake:
             elif name in _BODIES and isinstance(value, str):
                 clean |= self._body(name, value)
             elif value is not None:
-                clean.setdefault(self._name(name), self._scrub(name, value))
+                clean.setdefault(self._short(name), self._scrub(name, value))
         try:
             event = EVENT.validate_python(clean)
         except ValidationError as error:
@@ -87,7 +95,7 @@ class Intake:
             event.list_window = list_window(event) or event.list_window
             if (price := list_price(event, self._prices)) is not None:
                 event.list_price_usd = min(price, MAX_PRICE)
-        if _may_be_large(clean) and len(event.encode().encode()) > MAX_EVENT_BYTES:
+        if len(to_json(clean)) > MAX_EVENT_BYTES - MOST_ADDED and len(event.encode().encode()) > MAX_EVENT_BYTES:
             raise UserError(f"an event of more than {MAX_EVENT_BYTES:,} bytes, even with its long texts cut")
         return event
 
@@ -95,12 +103,14 @@ class Intake:
         """Redacts before it cuts, since half a secret is no longer recognised."""
         return self._cut(self._redactor.field(name, storable(text)))
 
-    def _name(self, name: str) -> str:
-        """The same few come again and again."""
-        if (clean := self._names.get(name)) is None:
-            clean = self.text(name)
-            if len(self._names) < NAMES_KEPT and len(name) < 100:
-                self._names[name] = clean
+    def _short(self, text: str, name: str = "") -> str:
+        """The same few keys, roles, tools and paths come again and again."""
+        if (clean := self._cleaned.get((name, text))) is None:
+            clean = self.text(text, name)
+            if len(self._cleaned) >= SHORT_TEXTS_KEPT:
+                self._cleaned.clear()
+            if clean == text and len(name) + len(text) < SHORT_TEXT:  # so no secret stays in memory
+                self._cleaned[name, text] = clean
         return clean
 
     def _body(self, name: str, text: str) -> dict[str, Any]:
@@ -119,24 +129,14 @@ class Intake:
 
     def _scrub(self, name: str, value: Any, depth: int = 0) -> Any:
         if isinstance(value, str):
-            return self.text(value, name)
+            return self._short(value, name)
         if depth > MAX_DEPTH:
             raise UserError(f"an event that is nested more than {MAX_DEPTH} deep")
         if isinstance(value, dict):
-            return {self._name(key): self._scrub(key, item, depth + 1) for key, item in value.items()}
+            return {self._short(key): self._scrub(key, item, depth + 1) for key, item in value.items()}
         if isinstance(value, list):
             return [self._scrub(name, item, depth + 1) for item in value]
         return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _may_be_large(fields: dict[str, Any]) -> bool:
-    """A character takes 6 bytes at most, and all that is added to an event less than 1,000."""
-    size = 1000
-    for name, value in fields.items():
-        if isinstance(value, dict | list):
-            return True
-        size += 6 * (len(name) + (len(value) if isinstance(value, str) else 1000))
-    return size > MAX_EVENT_BYTES
 
 
 def _date(event: Event, now: datetime) -> None:

@@ -241,7 +241,7 @@ class Session:
             self._stuck(self.episodes.observe(step, excuse, self._spend.so_far))
             self.steering.observe(step, self.episodes.went_on, pair.turned_away)
             stuck = self.episodes.open.id if self.episodes.open else None
-            self._card.observe(seen := Observation(step, pair, excuse, excuses.free_runs, stuck))
+            self._card.observe(seen := Observation(step, pair, excuse, excuses.free_runs, stuck, self._conversation.said))
             self._prefix.observe(seen)
             self._forecast = self._risk(FAILURE)
             update.risks.append(StepRisks(step.number, self._forecast, self._stuck_risk(self.episodes.evidence)))

@@ -33,6 +33,9 @@ class Request:
 
 
 class Spend:
+    model: str | None
+    """The one that answered most often."""
+
     def __init__(self) -> None:
         self._stated: Counter[str] = Counter()
         self._start(_BEST_FIRST[-1])
@@ -90,8 +93,7 @@ class Spend:
 
     def _start(self, origin: str) -> None:
         self.origin = origin
-        self.model: str | None = None
-        """The one that answered most often."""
+        self.model = None
         self.totals: Counter[str] = Counter()
         self._unpriced: set[str] = set()
         self._replies: Recent[str, Request] = Recent(limit=64)

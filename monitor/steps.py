@@ -22,7 +22,7 @@ REMEMBERED = 256
 REMEMBERED_LINES = 2000  # and as many older ones
 NEW_LINES = 0.1  # the share of a look's lines that must be unseen for it to tell something
 _DEBUGGING = re.compile(r"DEBUG|\bdbg!|console\.(?:log|debug)|stderr\.write|\bvar_dump|System\.(?:out|err)\.print")
-_LINE_NUMBERS = "0123456789 \t→:|-"
+_LINE_NUMBERS = b"0123456789 \t:|-"
 
 
 class Gain(IntEnum):
@@ -178,8 +178,9 @@ class StepView:
         """Lines are known with their file and without their numbers, so a shifted window is nothing new."""
         is_read = pair.action.operation == "read"
         salt = int(digest(*pair.action.targets)[:8], 16) if is_read else 0
-        texts = {line.lstrip(_LINE_NUMBERS) or line.strip() for line in pair.output.split("\n")}
-        lines = {zlib.crc32(text.encode(), salt) for text in texts if not is_read or not text[:1].isdigit()}
+        rows = pair.output.replace("→", ":").encode(errors="replace").split(b"\n")
+        texts = {line.lstrip(_LINE_NUMBERS) or line.strip() for line in rows}
+        lines = {zlib.crc32(text, salt) for text in texts if not is_read or not text[:1].isdigit()}
         new = len(lines - self._lines - self._older_lines)
         if len(self._lines) > REMEMBERED_LINES:
             self._older_lines, self._lines = self._lines, set()

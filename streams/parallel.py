@@ -3,6 +3,8 @@
 import gc
 import os
 import signal
+import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -17,16 +19,22 @@ def cores() -> int:
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], processes: int) -> Iterator[Result]:
-    """In the order of the items."""
+    """In the order of the items. The processes start at once."""
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    # Not forked: a progress bar's thread may hold a lock.
-    pool = ProcessPoolExecutor(processes, get_context("spawn"), _begin, (work,))
-    try:
-        yield from pool.map(_do, items)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # A fork need not import everything again. It is unsafe on macOS, and where another thread may hold a lock.
+    may_fork = sys.platform == "linux" and threading.active_count() == 1
+    pool = ProcessPoolExecutor(processes, get_context("fork" if may_fork else "spawn"), _begin, (work,))
+    results = pool.map(_do, items)
+
+    def until_done() -> Iterator[Result]:
+        try:
+            yield from results
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    return until_done()
 
 
 def collect_rarely() -> None:

@@ -24,7 +24,7 @@ _PROMPT_TOKENS = {
 
 
 def has_qoder_mark(record: Json) -> bool:
-    return record.get("type") in _QODER_TYPES or any(name in record for name in _QODER_FIELDS)
+    return record.get("type") in _QODER_TYPES or not record.keys().isdisjoint(_QODER_FIELDS)
 
 
 @dataclass

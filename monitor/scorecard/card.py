@@ -57,7 +57,8 @@ class Scorecard:
         return Member(root=root, measures=measures, **shared)
 
     def _show(self, method: str, what: object) -> None:
-        for name, is_defect in _those_with(method, type(what)):
+        shown: type = type(what)
+        for name, is_defect in _those_with(method, shown):
             if (detector := self._detectors.get(name)) is None:
                 continue
             try:

@@ -31,6 +31,8 @@ class Observation:
     """How often the person asked for something to be run."""
     stuck: str | None
     """The id of the open `stuck` alert."""
+    said: set[int]
+    """The rare words of the agent's messages since the last step."""
 
     @property
     def action(self) -> Action:
@@ -59,6 +61,10 @@ class Observation:
     def named(self) -> set[int]:
         """The rare words of the call."""
         return words.rare(self.arguments)
+
+    @cached_property
+    def told(self) -> set[int]:
+        return self.named | self.said
 
     @cached_property
     def files(self) -> set[int]:

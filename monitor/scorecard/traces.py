@@ -22,14 +22,14 @@ class Trace:
 
     @classmethod
     def of(cls, seen: Observation, conversation: Conversation) -> "Trace":
-        fresh = (seen.shown | seen.named) - conversation.vocabulary - conversation.said
+        fresh = (seen.shown | seen.named) - conversation.vocabulary - seen.said
         return cls(words.packed(fresh), words.packed(seen.shown - fresh), seen.step.targets[:TARGETS_KEPT])
 
-    def is_used_by(self, later: Observation, said: set[int]) -> bool:
-        told = later.named | said if said else later.named
+    def is_used_by(self, later: Observation) -> bool:
+        told = later.told
         return bool(
             not later.places.isdisjoint(self.targets)
             or words.shared(told, self.fresh)
-            or words.shared(later.files, self.familiar)
+            or (later.files and words.shared(later.files, self.familiar))
             or (len(told) > COINCIDENCE and len(words.shared(told, self.familiar)) > COINCIDENCE)
         )

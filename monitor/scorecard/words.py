@@ -13,23 +13,6 @@ _NAME = re.compile(rb"[a-z\d][A-Z_]|[A-Z]_|_[a-zA-Z]|[A-Z]{2}[a-z]|[a-zA-Z]\d|\d
 _SUFFIX = re.compile(rb"\.[a-z]{1,4}\b(?!\()")
 _STEM = _PART_OF_WORD + b"-"
 LONG, LONGEST = 9, 80
-REMEMBERED = 2**16
-_COMMON = -1
-
-
-class _Checksums(dict[bytes, int]):
-    """Of rare words. Most words have come before, and `lru_cache` takes twice as long to say so."""
-
-    def __missing__(self, word: bytes) -> int:
-        if (size := len(word)) > LONGEST:
-            return _COMMON
-        if len(self) > REMEMBERED:
-            self.clear()
-        checksum = self[word] = zlib.crc32(word) if size >= LONG or (size > 3 and _NAME.search(word)) else _COMMON
-        return checksum
-
-
-_CHECKSUMS = _Checksums()
 
 
 def rare(text: str) -> set[int]:
@@ -39,16 +22,21 @@ def rare(text: str) -> set[int]:
     (True, 1)
     """
     data = text.encode(errors="replace")
-    names, done = set(map(_CHECKSUMS.__getitem__, data.translate(_SPACES).split())), 0
-    names.discard(_COMMON)
+    names = [
+        word
+        for word in set(data.translate(_SPACES).split())
+        if 3 < (size := len(word)) <= LONGEST
+        and (size >= LONG or (not (word.isalpha() and word.islower()) and _NAME.search(word)))
+    ]
+    done = 0
     for suffix in _SUFFIX.finditer(data):  # a pattern that begins with the stem would be tried at every letter
         dot, end = suffix.span()
         before = data[max(0, dot - LONGEST - 1) : dot]
         stem = len(before) - len(before.rstrip(_STEM))
         if 0 < stem <= LONGEST and dot - stem >= done:
-            names.add(zlib.crc32(data[dot - stem : end]))
+            names.append(data[dot - stem : end])
             done = end
-    return names
+    return set(map(zlib.crc32, names))
 
 
 def english(text: str) -> list[bytes]:

@@ -1,6 +1,7 @@
 """Adds up the signs of the last steps, and lets progress wear them down."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.steps import Step
@@ -10,6 +11,7 @@ from stallwatch.monitor.stuck.signs import Sign
 WINDOW = 40  # steps after which a sighting is forgotten
 THREADS = 96
 SIDE_SHARE = 0.6  # for all but the two strongest threads: long untidy work gathers many weak ones
+_WEIGHT = attrgetter("weight")
 
 
 @dataclass(slots=True)
@@ -33,19 +35,20 @@ class Evidence:
 
     @property
     def total(self) -> float:
-        weights = sorted((thread.weight for thread in self._threads.values()), reverse=True)
+        weights = sorted(filter(None, map(_WEIGHT, self._threads.values())), reverse=True)
         return sum(weights[:2]) + SIDE_SHARE * sum(weights[2:])
 
     def strongest(self) -> list[Thread]:
         return sorted((thread for thread in self._threads.values() if thread.weight), key=lambda t: -t.weight)
 
     def wear_down(self, step: Step) -> None:
-        for sign, thread in list(self._threads.items()):
+        kept, oldest = KEPT_AFTER[step.gain], step.number - WINDOW
+        for thread in list(self._threads.values()):
             last = thread.steps[-1] if thread.steps else step
-            if thread.pattern.ended_by(last, step) or step.number - last.number > WINDOW:
-                del self._threads[sign]
+            if last.number < oldest or thread.pattern.ended_by(last, step):
+                del self._threads[thread.pattern, thread.key]
             else:
-                thread.weight *= KEPT_AFTER[step.gain]
+                thread.weight *= kept
 
     def add(self, sign: Sign, step: Step | None, share: float = 1, free: int = 0, quote: str = "") -> float:
         """Returns what it added. The first `free` sightings add nothing, and the rest a `share` of their weight."""

@@ -21,7 +21,8 @@ _REWORK = {
     "redo": patterns.REDOING,
     "again": patterns.REAPPLYING,
 }
-_SENTENCE_END = re.compile(r"[.!?。！？]\s*|\n")
+_SENTENCE_ENDS = ".!?。！？\n"
+_SENTENCE_END = re.compile(f"[{_SENTENCE_ENDS}]")
 
 
 def signs_of(step: Step) -> Iterator[Sign]:
@@ -61,7 +62,7 @@ def chant_in(text: str) -> tuple[str, int] | None:
     >>> chant_in("Let me check that now. " * 12)
     ('Let me check that now', 12)
     """
-    if len(text) < 20 * CHANT_REPEATS:
+    if len(text) < 20 * CHANT_REPEATS or sum(map(text.count, _SENTENCE_ENDS)) < CHANT_REPEATS - 1:
         return None
     prose = "\n".join(line for part in text.split("```")[::2] for line in part.split("\n") if "|" not in line)
     sentences = Counter(part for part in map(str.strip, _SENTENCE_END.split(prose)) if any(map(str.isalpha, part)))

@@ -55,18 +55,18 @@ class DeadStep(Detector):
         self._only_surveyed &= step.operation in (*_SURVEYS, "noop", "plan")
         waiting, self._pending = self._pending, []
         for pending in waiting:
-            why = f"Nothing in the next {PENDING} steps drew on `{pending.summary}`."
             if pending.steers and step.batch != pending.batch:
                 if step.call == pending.call and not pending.exempt and not excuse_for(seen, self.conversation):
                     self._dead.append(pending.step)
                     why = f"`{pending.summary}` brought nothing, and the agent just made the same call again."
                     yield self.finding(pending.step, why, [step.number])
-            elif pending.trace.is_used_by(seen, self.conversation.said):
+            elif pending.trace.is_used_by(seen):
                 continue
             elif step.number - pending.step < PENDING:
                 self._pending.append(pending)
             else:
                 self._dead += [] if pending.exempt else [pending.step]
+                why = f"Nothing in the next {PENDING} steps drew on `{pending.summary}`."
                 yield self.finding(pending.step, why, exempt=pending.exempt)
         self._note(seen)
         if step.result.digest or self.value is not None:

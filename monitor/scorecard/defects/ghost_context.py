@@ -63,7 +63,7 @@ class GhostContext(Detector):
         for segment in self._segments:
             if segment.superseded_at is None and _supersedes(seen, segment):
                 segment.superseded_at = number
-            elif segment.superseded_at is None and segment.trace.is_used_by(seen, self.conversation.said):
+            elif segment.superseded_at is None and segment.trace.is_used_by(seen):
                 segment.needed_at, segment.used = number, True
         if self.conversation.context and (seen.step.result.digest or self.value is not None):
             yield from self._weigh(number, self.conversation.context)
@@ -76,13 +76,13 @@ class GhostContext(Detector):
             copies.setdefault(segment.reads[0].path if segment.reads else segment.call, []).append(segment)
         self.value = 0.0
         for group in copies.values():
-            weights = [(_stale_tokens(segment, number), segment) for segment in group]
-            share = min(1, sum(weight for weight, _ in weights) / max(context, SMALL_CONTEXT))
-            worst = max(weights, key=lambda weighed: weighed[0])[1]
+            weights = [_stale_tokens(segment, number) for segment in group]
+            share = min(1, sum(weights) / max(context, SMALL_CONTEXT))
+            worst = group[weights.index(max(weights))]
             self.value = self.value if worst.pinned else max(self.value, share)
             if share >= NOTABLE and not any(segment.reported for segment in group):
                 worst.reported = True
-                stale = [segment for weight, segment in weights if weight]
+                stale = [segment for weight, segment in zip(weights, group, strict=True) if weight]
                 why = _why(worst, stale, number, context)
                 related = (step for segment in stale for step in (segment.step, segment.superseded_at) if step)
                 yield self.finding(worst.step, why, related, "pinned memory" if worst.pinned else None)
@@ -100,12 +100,11 @@ def _supersedes(seen: Observation, segment: _Segment) -> bool:
     """The same call again, or a read of all the same lines."""
     if seen.tokens * 2 < segment.tokens:
         return False
-    covers = (
-        new.path == old.path and new.first and old.first and new.first <= old.first and _end(new) >= _end(old)
-        for old in segment.reads
-        for new in seen.action.reads
-    )
-    return seen.step.call == segment.call or any(covers)
+    for old in segment.reads:
+        for new in seen.action.reads:
+            if new.path == old.path and new.first and old.first and new.first <= old.first and _end(new) >= _end(old):
+                return True
+    return seen.step.call == segment.call
 
 
 def _end(read: Read) -> float:
