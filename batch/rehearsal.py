@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from stallwatch.monitor.events import Event, Receipt, Signal, SignalAction
+from stallwatch.monitor.events import Event, Receipt, Signal, SignalAction, without_repeats
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.steering.ladder import Occasion
 from stallwatch.monitor.steering.policy import PERMITTED
@@ -42,13 +42,10 @@ class _Run:
 
 def rehearse(events: Iterable[Event], watching: Watching) -> list[Rehearsal]:
     runs: dict[str, _Run] = {}
-    seen: set[tuple[str, str]] = set()
-    for event in events:
-        if (event.session, event.id) not in seen and not isinstance(event, Signal | Receipt):
-            seen.add((event.session, event.id))
-            if event.session not in runs:
-                runs[event.session] = _Run(Session(event.session, watching))
-            _follow(runs[event.session], event)
+    for event in without_repeats(event for event in events if not isinstance(event, Signal | Receipt)):
+        if event.session not in runs:
+            runs[event.session] = _Run(Session(event.session, watching))
+        _follow(runs[event.session], event)
     return [_told(run) for run in runs.values()]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from stallwatch.monitor.calibration import shipped
-from stallwatch.monitor.events import Event
+from stallwatch.monitor.events import Event, without_repeats
 from stallwatch.monitor.record import Alert, Finding, Record, SignalStatus, StepRisks, Summary
 from stallwatch.monitor.scorecard import family
 from stallwatch.monitor.scorecard.member import Member
@@ -37,11 +37,7 @@ class Scan:
 
     def add(self, events: Iterable[Event], now: float) -> None:
         sessions: dict[str, tuple[Session, _Lists]] = {}
-        seen: set[tuple[str, str]] = set()
-        for event in events:
-            if (event.session, event.id) in seen:
-                continue
-            seen.add((event.session, event.id))
+        for event in without_repeats(events):
             if event.session not in sessions:
                 sessions[event.session] = Session(event.session, self._watching), _Lists()
             self._apply(*sessions[event.session], event)
@@ -70,10 +66,12 @@ class Scan:
         update = session.apply(event)
         if self._listener:
             self._listener(session, event, update)
-        lists.alerts |= {alert.id: alert for alert in update.alerts}
+        for alert in update.alerts:
+            lists.alerts[alert.id] = alert
         lists.findings += update.findings
         lists.risks += update.risks
-        lists.signals |= {signal.id: signal for signal in update.signals}
+        for signal in update.signals:
+            lists.signals[signal.id] = signal
         for detector, error in update.faults:
             self.faults.append(f"The detector {detector} failed on session {session.id} ({type(error).__name__}).")
 

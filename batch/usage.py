@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from stallwatch.monitor.events import Event, Usage
+from stallwatch.monitor.events import Event, Usage, without_repeats
 from stallwatch.monitor.record import Total
 from stallwatch.monitor.spend import Request, Spend, total
 
@@ -14,13 +14,10 @@ def count_days(events: Iterable[Event]) -> Days:
     """What `Journal.days` would give after these events."""
     spends: dict[str, Spend] = defaultdict(Spend)
     requests: dict[str, tuple[str, Request]] = {}
-    seen: set[tuple[str, str]] = set()
-    for event in events:
-        if isinstance(event, Usage) and (event.session, event.id) not in seen:
-            seen.add((event.session, event.id))
-            request = spends[event.session].add(event)
-            if request and requests.get(request.key, (event.session,))[0] == event.session:
-                requests[request.key] = event.session, request
+    for usage in without_repeats(event for event in events if isinstance(event, Usage)):
+        request = spends[usage.session].add(usage)
+        if request and requests.get(request.key, (usage.session,))[0] == usage.session:
+            requests[request.key] = usage.session, request
     days: dict[str, Counter[str]] = defaultdict(Counter)
     for session, request in requests.values():
         if request.origin == spends[session].origin:

@@ -140,7 +140,7 @@ def _assigned(text: str, lower: str, word: str) -> Iterator[tuple[int, int]]:
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
-    plain = text.encode("ascii", "replace")  # a byte a character: offsets carry over, and all goes several times as fast
+    plain = text.encode("ascii", "replace")  # a byte a character: offsets carry over, and all is several times as fast
     runs, end = plain.translate(_RUNS) + b"\0", 0
     while (start := runs.find(_SHORTEST, end)) >= 0:
         end = runs.find(0, start)

@@ -1,13 +1,13 @@
 """One HTTP request to the monitor, which ends by its deadline whatever the other side does.
 
 A hook call pays for every import, and urllib's take longer than all the rest. So plain HTTP is written to a socket,
-and urllib is kept for TLS and proxies.
+and urllib is kept for TLS and proxies. Even `socket` adds a quarter of an interpreter's start to `_socket`.
 """
 
+import _socket
 import io
 import json
 import os
-import socket
 import threading
 import time
 
@@ -90,14 +90,36 @@ def _left(deadline: float) -> float:
 
 def _by_socket(url: str, headers: dict[str, str], body: bytes | None, deadline: float) -> tuple[int, bytes]:
     authority, _, path = url.removeprefix("http://").partition("/")
-    host, port = _address(authority)
     lines = [f"{'GET' if body is None else 'POST'} /{path} HTTP/1.1", f"Host: {authority}"]
     lines += [f"{name}: {value}" for name, value in headers.items()] + [f"Content-Length: {len(body or b'')}"]
-    # As bytes, the host needs no IDNA codec.
-    with socket.create_connection((host.encode(), port), _left(deadline)) as peer:  # type: ignore[arg-type]
+    peer = _connect(*_address(authority), deadline)
+    try:
         peer.sendall("\r\n".join([*lines, "", ""]).encode() + (body or b""))
-        with peer.makefile("rb") as stream:
-            return _read_answer(stream, deadline)
+        return _read_answer(io.BufferedReader(_Incoming(peer)), deadline)
+    finally:
+        peer.close()
+
+
+def _connect(host: str, port: int, deadline: float) -> _socket.socket:
+    places = _socket.getaddrinfo(host.encode(), port, 0, _socket.SOCK_STREAM)  # as bytes, it needs no IDNA codec
+    while True:
+        family, kind, _, _, address = places.pop(0)
+        try:
+            peer = _socket.socket(family, kind)
+            peer.settimeout(_left(deadline))
+            peer.connect(address)
+            return peer
+        except OSError:
+            if not places:
+                raise
+
+
+class _Incoming(io.RawIOBase):
+    def __init__(self, peer: _socket.socket) -> None:
+        self.readinto = peer.recv_into  # type: ignore[method-assign]
+
+    def readable(self) -> bool:
+        return True
 
 
 def _read_answer(stream: io.BufferedReader, deadline: float) -> tuple[int, bytes]:

@@ -1,7 +1,8 @@
 """The standard event: all that a source can tell about a session, in one shape for every harness."""
 
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 
@@ -313,6 +314,16 @@ Event = (
     | Receipt
 )
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
+Kind = TypeVar("Kind", bound=Envelope)
+
+
+def without_repeats(events: Iterable[Kind]) -> Iterator[Kind]:
+    """Each once, as the journal would store them."""
+    seen = set()
+    for event in events:
+        if (key := (event.session, event.id)) not in seen:
+            seen.add(key)
+            yield event
 
 
 def json_schema() -> dict[str, Any]:

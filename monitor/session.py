@@ -31,7 +31,7 @@ from stallwatch.monitor.watching import Watching
 PROMPT_KEPT = 600  # characters
 
 
-@dataclass
+@dataclass(slots=True)
 class Update:
     """What one event brought about: the steps that it sealed, findings, and the alerts that it raised or changed."""
 
@@ -44,6 +44,8 @@ class Update:
     alerts: list[Alert] = field(default_factory=list)
     signals: list[SignalStatus] = field(default_factory=list)
     request: Request | None = None
+    voids_requests: bool = False
+    """A better origin has begun to tell the earlier ones anew."""
     verdict: events.Label | None = None
     """A label or outcome to learn from."""
 
@@ -121,7 +123,9 @@ class Session:
             case events.Result():
                 self._observe(self._pairing.result(event), update)
             case events.Usage():
+                believed = self._spend.origin
                 update.request = self._spend.add(event)
+                update.voids_requests = believed not in (None, self._spend.origin)
                 is_news = update.request is not None
             case events.Message(role="user") | events.Interruption() if heard and not behind:
                 self._observe(self._pairing.seal(), update)
@@ -241,7 +245,9 @@ class Session:
             self._stuck(self.episodes.observe(step, excuse, self._spend.so_far))
             self.steering.observe(step, self.episodes.went_on, pair.turned_away)
             stuck = self.episodes.open.id if self.episodes.open else None
-            self._card.observe(seen := Observation(step, pair, excuse, excuses.free_runs, stuck, self._conversation.said))
+            self._card.observe(
+                seen := Observation(step, pair, excuse, excuses.free_runs, stuck, self._conversation.said)
+            )
             self._prefix.observe(seen)
             self._forecast = self._risk(FAILURE)
             update.risks.append(StepRisks(step.number, self._forecast, self._stuck_risk(self.episodes.evidence)))

@@ -33,17 +33,19 @@ class Request:
 
 
 class Spend:
+    origin: str | None
+    """Whose requests count."""
     model: str | None
     """The one that answered most often."""
 
     def __init__(self) -> None:
         self._stated: Counter[str] = Counter()
-        self._start(_BEST_FIRST[-1])
+        self._start(None)
 
     def add(self, usage: Usage) -> Request | None:
         if usage.cost_usd and usage.origin.startswith("otlp"):
             self._stated[usage.origin] += round(usage.cost_usd * NANO)
-        if _BEST_FIRST.index(usage.origin) > _BEST_FIRST.index(self.origin):
+        if self.origin and _BEST_FIRST.index(usage.origin) > _BEST_FIRST.index(self.origin):
             return None
         if usage.origin != self.origin:
             self._start(usage.origin)
@@ -91,7 +93,7 @@ class Spend:
         )
         return Request(key, usage.origin, datetime.fromtimestamp(usage.happened, UTC).date().isoformat(), {})
 
-    def _start(self, origin: str) -> None:
+    def _start(self, origin: str | None) -> None:
         self.origin = origin
         self.model = None
         self.totals: Counter[str] = Counter()

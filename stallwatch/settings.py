@@ -117,6 +117,10 @@ class Settings(BaseSettings, Watching, JobSettings, KafkaAccess):
         return self.data / "journal.db"
 
     @property
+    def has_store(self) -> bool:
+        return bool(self.database) or self.store.exists()
+
+    @property
     def token_file(self) -> Path:
         return self.data / "token"
 

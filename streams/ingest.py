@@ -64,7 +64,8 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delive
     async def post_events(request: Request) -> Response:
         if (content := await body(request)).count(b"\n") > MAX_RECORDS:
             raise TooLarge(f"The body has more than {MAX_RECORDS:,} lines; send it in parts.")
-        await asyncio.to_thread(_check_values, content)
+        if len(content) > MAX_VALUES:
+            await asyncio.to_thread(_check_values, content)
         lines = enumerate(map(bytes.rstrip, io.BytesIO(content)), 1)
         parse = intake.parse if request.state.holder.may("admin") else parse_an_agents
         stored, faults = await take(request, ((number, line) for number, line in lines if line), parse)

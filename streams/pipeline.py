@@ -44,11 +44,9 @@ class _Open:
     """A session in memory, which is right as long as the journal has the same `seq` for it."""
 
     session: Session
-    seq: int
     meter: Meter
-    spent_by: str | None = None
-    """The origin whose requests count."""
-    has_new_origin: bool = False
+    seq: int
+    voids_requests: bool = False
     changed_alerts: dict[str, Alert] = field(default_factory=dict)
     live_alerts: dict[str, Alert] = field(default_factory=dict)
     requests: dict[str, Request] = field(default_factory=dict)
@@ -84,7 +82,7 @@ class Pipeline:
         self._idle = idle
         self._clock = clock
         self._lock = threading.Lock()
-        self.cache = SessionCache[tuple[Session, Meter, str | None]]()
+        self.cache = SessionCache[tuple[Session, Meter]]()
         self._all_listed = False
         self.timers_from = 0.0
         """No timer fires before this time."""
@@ -147,10 +145,10 @@ class Pipeline:
             pages = self._save(writer, list(opened.values()), now)
         for id, state in opened.items():
             state.meter.report(self._metrics)
-            self.cache.keep(id, state.seq, (state.session, state.meter, state.spent_by))
+            self.cache.keep(id, state.seq, (state.session, state.meter))
         self._metrics.stored.inc(sum(event.origin != "monitor" for _, event in new))  # no sign that agents get through
         self._metrics.duplicates.inc(len(batch) - len(new))
-        self._budgets.note(event for _, event in new if event.happened > now - LIVE_WITHIN)
+        self._budgets.note(event for _, event in new if _is_live(event, now))
         self._announce(pages, opened.values())
 
     def _announce(self, pages: list[tuple[str, Alert]], opened: Iterable[_Open]) -> None:
@@ -162,18 +160,17 @@ class Pipeline:
 
     def _open(self, writer: Writer, id: str, seq: int) -> _Open:
         if cached := self.cache.take(id, seq):
-            return _Open(cached[0], seq, *cached[1:])
+            return _Open(*cached, seq)
         watching, version = writer.beginning(id)
         settings = Watching.model_validate_json(watching) if seq else self._watching
         session = Session(id, settings, self._journal.calibrations.get(version))
-        state = _Open(session, seq, Meter())
+        state = _Open(session, Meter(), seq)
         if seq:
             is_listed = writer.is_listed(id)
             for event in writer.events(id, up_to=seq):
                 update = session.apply(event)  # a rebuild emits nothing
                 state.steps += [] if is_listed else _step_rows(id, update)
                 state.meter.read(session, event, is_live=False)
-                state.spent_by = update.request.origin if update.request else state.spent_by
         return state
 
     def _save(self, writer: Writer, opened: list[_Open], now: float) -> list[tuple[str, Alert]]:
@@ -187,7 +184,7 @@ class Pipeline:
                 _apply(state, state.seq + 1, own, now)
             writer.signals.save(id, state.issued, state.signals, self._destinations, now)
             writer.save_alerts(id, state.changed_alerts.values())
-            if state.has_new_origin:
+            if state.voids_requests:
                 writer.drop_requests(id)
             pages += [(id, alert) for alert in state.live_alerts.values() if writer.start_page(id, alert.id, now)]
             for verdict, seq, place in state.verdicts:
@@ -206,18 +203,24 @@ class Pipeline:
         return pages
 
 
+def _is_live(event: Event, now: float) -> bool:
+    return event.happened > now - LIVE_WITHIN
+
+
 def _step_rows(session: str, update: Update) -> list[Row]:
     return [outline.step_row(session, pair, step.result) for pair, step in zip(update.pairs, update.steps, strict=True)]
 
 
 def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH) -> None:
-    update = state.session.apply(event)
+    update, is_live = state.session.apply(event), _is_live(event, now)
     state.seq = seq
-    state.meter.read(state.session, event, is_live=event.happened > now - LIVE_WITHIN)
-    state.changed_alerts |= {alert.id: alert for alert in update.alerts}
+    state.meter.read(state.session, event, is_live)
+    for alert in update.alerts:
+        state.changed_alerts[alert.id] = alert
     state.faults += update.faults
-    state.risks += update.risks
-    state.steps += _step_rows(state.session.id, update)
+    if update.steps:
+        state.risks += update.risks
+        state.steps += _step_rows(state.session.id, update)
     state.signals += update.signals
     if isinstance(event, Signal):
         state.issued.append((event, seq))
@@ -225,12 +228,11 @@ def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH)
         state.verdicts.append((update.verdict, seq, place))
     if update.findings:
         state.findings[seq] = update.findings
+    if update.voids_requests:
+        state.requests, state.voids_requests = {}, True
     if update.request:
-        if state.spent_by not in (None, update.request.origin):
-            state.requests, state.has_new_origin = {}, True
-        state.spent_by = update.request.origin
         state.requests[update.request.key] = update.request
     # A loop that began during an outage pages once a live step shows that it still goes on.
-    if (update.steps or update.alerts) and event.happened > now - LIVE_WITHIN and not isinstance(event, Label):
+    if (update.steps or update.alerts) and is_live and not isinstance(event, Label):
         state.is_live = True
         state.live_alerts |= {alert.id: alert for alert in state.session.alerts.open}

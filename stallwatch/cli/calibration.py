@@ -9,7 +9,6 @@ import click
 
 from stallwatch.cli.common import PATH, say, with_settings, write_line
 from stallwatch.cli.store import add_events, open_journal
-from stallwatch.cli.targets import has_store
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
@@ -45,7 +44,7 @@ def show(settings: Settings, as_json: bool) -> None:
     from stallwatch.streams.calibrations import Status
     from stallwatch.streams.learning import catch_up
 
-    if has_store(settings):
+    if settings.has_store:
         catch_up(journal := open_journal(settings))
         status = journal.calibrations.status()
     else:

@@ -11,10 +11,6 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
 
 
-def has_store(settings: Settings) -> bool:
-    return bool(settings.database) or settings.store.exists()
-
-
 def is_path(target: str) -> bool:
     return target == "-" or os.path.lexists(target)
 
@@ -24,7 +20,7 @@ def stored_id(settings: Settings, target: str) -> str:
     from stallwatch.monitor.errors import UserError
     from stallwatch.monitor.intake import storable
 
-    journal = open_journal(settings) if has_store(settings) else None
+    journal = open_journal(settings) if settings.has_store else None
     if not (journal and journal.ids(storable(target).partition(":")[0], limit=1)):
         raise UserError(f"{target}: no such file or directory, and no stored session.")
     return find_session(journal, target).session

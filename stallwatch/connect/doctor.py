@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from stallwatch.client.hook import PING
+from stallwatch.client.forwarder import PING
 from stallwatch.client.spool import Spool
 from stallwatch.client.transport import is_loopback, json_object
 from stallwatch.connect import codex

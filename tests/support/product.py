@@ -18,7 +18,6 @@ from tests.support.forked import Forked, can_fork
 
 COMMAND = Path(sys.executable).with_name("stallwatch")
 TOKEN = "test-token"
-SAME_CODE = {name: os.environ[name] for name in ("PYTHONPATH",) if name in os.environ}
 NO_JOBS = {f"STALLWATCH_SCHEDULE__{job.upper()}": "0" for job in Schedule.model_fields}
 
 
@@ -58,7 +57,7 @@ class Cli:
 
     def _execute(self, arguments, environment, input):
         options = {"capture_output": True, "encoding": "utf-8", "input": input}
-        return subprocess.run([COMMAND, *arguments], env=SAME_CODE | environment, cwd=self.home, check=False, **options)
+        return subprocess.run([COMMAND, *arguments], env=environment, cwd=self.home, check=False, **options)
 
     def _fork(self, arguments, environment, input):
         with tempfile.TemporaryDirectory() as folder:
@@ -94,7 +93,7 @@ class Role(Server):
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, limits=httpx.Limits())
         self._arguments = [*map(str, arguments), "--port", str(self.port)]
         self._environment = {name: str(value) for name, value in (cli.variables | variables).items() if value}
-        self._variables = [f"{name}={value}" for name, value in (SAME_CODE | self._environment).items()]
+        self._variables = [f"{name}={value}" for name, value in self._environment.items()]
         self._forks = cli.forks and can_fork(self._environment)
 
     def prepare(self):

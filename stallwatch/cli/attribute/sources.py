@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from stallwatch.cli.logs import open_logs
 from stallwatch.cli.store import open_journal, private
-from stallwatch.cli.targets import has_store, is_path, stored_id
+from stallwatch.cli.targets import is_path, stored_id
 
 if TYPE_CHECKING:
     from stallwatch.batch.scae.run import Run
@@ -46,7 +46,7 @@ def one_run(settings: Settings, target: str, session: str | None, manifest: Path
         raise SystemExit(2)  # it has said why; a prefix with a hole in it would mislead
     run = _chosen(runs, target, session)
     # Hooks tell the commit on which it began, which a log does not.
-    stored = list(open_journal(settings).events(run.session)) if has_store(settings) else []
+    stored = list(open_journal(settings).events(run.session)) if settings.has_store else []
     known = {name: value for name, value in run.facts.items() if value is not None}
     return replace(run, facts=Run.of(stored).facts | known) if stored else run
 

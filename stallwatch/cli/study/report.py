@@ -12,7 +12,6 @@ from stallwatch.cli.common import PATH, say, with_settings, write_line
 from stallwatch.cli.logs import manifest
 from stallwatch.cli.store import open_journal
 from stallwatch.cli.study import output, sources
-from stallwatch.cli.targets import has_store
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
@@ -52,7 +51,7 @@ def report(
     given, found = read_replays(replays), sources.Sources(settings, manifest)
     session = found.session(str(targets[0])) if len(targets) == 1 and not where else []
     runs = session or found.runs(targets, where)
-    replayed = (stored_replays(open_journal(settings), runs) if has_store(settings) else {}) | given
+    replayed = (stored_replays(open_journal(settings), runs) if settings.has_store else {}) | given
     own = session[:1] or roots(runs) or runs
     if len(own) == 1:
         page = reports.session_page(own[0], replayed, [r for r in runs if r.record.session != own[0].record.session])

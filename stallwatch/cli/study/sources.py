@@ -16,7 +16,7 @@ import click
 from stallwatch.cli import progress
 from stallwatch.cli.common import PATH, say
 from stallwatch.cli.store import open_journal
-from stallwatch.cli.targets import has_store, is_path, stored_id
+from stallwatch.cli.targets import is_path, stored_id
 
 if TYPE_CHECKING:
     from stallwatch.batch.runs import Run
@@ -62,7 +62,7 @@ class Sources:
         """A stored session with its sub-agents. Nothing if the target is a path, or there is no store."""
         from stallwatch.batch.stored import with_helpers
 
-        if is_path(target) or not has_store(self._settings):
+        if is_path(target) or not self._settings.has_store:
             return []
         return with_helpers(self._journal, stored_id(self._settings, target))
 
