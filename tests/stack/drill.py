@@ -115,10 +115,13 @@ class Drill:
         nudge = self.running["gateway"].inside(["stallwatch", "nudge", asker["session"], "Install it."])
         eventually(lambda: subprocess.run(nudge, capture_output=True, check=False).returncode == 0)
         eventually(lambda: "Install it." in self.api.post("/v1/signals", json=asker).text)
-        # The worker that counts it may be the one to die, and a count that was not yet scraped dies with it.
-        eventually(lambda: queries.values(self.prometheus, 'stallwatch_signals_total{state="delivered"} > 0'))
+        counted = 'stallwatch_signals_total{action="nudge", state="delivered"} > 0'
+        eventually(lambda: queries.values(self.prometheus, counted))
 
     def a_worker_dies(self):
+        # A count that was not yet scraped would die with it.
+        scraped = f'timestamp(up{{instance="worker-2:7452"}}) > {time.time()}'
+        eventually(lambda: queries.values(self.prometheus, scraped))
         self.running["worker-2"].kill()
         killed = time.monotonic()
         [alert] = self.notified("StallwatchDown", "firing")["alerts"]
