@@ -267,8 +267,10 @@ class Writer:
     def is_listed(self, session: str) -> bool:
         return self._connection.scalar(select(tables.listings.c.rank).filter_by(session=session)) is not None
 
-    def save_sessions(self, states: Sequence[tuple[Session, int]], idle: float, steps: list[bulk.Row]) -> None:
-        summaries = {s.id: s.summary() for s, _ in states}
+    def save_sessions(self, states: Sequence[tuple[Session, int, float | None]], steps: list[bulk.Row]) -> None:
+        """Each with its sequence number and its deadline."""
+        changed = [session for session, *_ in states]
+        summaries = {s.id: s.summary() for s in changed}
         rows = [
             {
                 "id": s.id,
@@ -276,17 +278,17 @@ class Writer:
                 "summary": summaries[s.id].model_dump_json(),
                 "member": s.member().model_dump_json(),
                 "seq": seq,
-                "deadline": s.deadline(idle),
+                "deadline": deadline,
             }
-            for s, seq in states
+            for s, seq, deadline in states
         ]
         bulk.update(self._connection, sessions, rows)
-        listed = [outline.listing_row(s, summaries[s.id]) for s, _ in states]
-        open_steps = [row for s, _ in states for row in outline.open_step_rows(s)]
+        listed = [outline.listing_row(s, summaries[s.id]) for s in changed]
+        open_steps = [row for s in changed for row in outline.open_step_rows(s)]
         bulk.replace(self._connection, tables.listings, listed)
         bulk.replace(self._connection, tables.steps, steps + open_steps)
         # What spans a family is worked out from all its members, which is too much for every step.
-        at_rest = {s.root for s, _ in states if summaries[s.id].state != "running"}
+        at_rest = {s.root for s in changed if summaries[s.id].state != "running"}
         if at_rest and (assessed := self._journal.families(self._connection, at_rest)):
             outline.save_family_defects(self._connection, [summary for summary, _ in assessed.values()])
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from stallwatch.monitor.events import Event, Label, Signal
+from stallwatch.monitor.events import Event, Label, Notice, Signal
 from stallwatch.monitor.record import Alert, Finding, SignalStatus, StepRisks
 from stallwatch.monitor.scorecard.card import Fault
 from stallwatch.monitor.session import Session, Update
@@ -26,6 +26,7 @@ from stallwatch.streams.spending import Meter
 log = logging.getLogger(__name__)
 
 LIVE_WITHIN = 300  # seconds; what happened longer ago is recorded, but pages no one
+MORE_WITHIN = 10  # seconds; events that are overdue when they come may be part of a backlog, so timers wait for more
 BATCH = 500
 
 
@@ -46,6 +47,8 @@ class _Open:
     session: Session
     meter: Meter
     seq: int
+    has_news: bool = False
+    """Events have just come, where otherwise a timer has."""
     voids_requests: bool = False
     changed_alerts: dict[str, Alert] = field(default_factory=dict)
     live_alerts: dict[str, Alert] = field(default_factory=dict)
@@ -141,6 +144,7 @@ class Pipeline:
             for place, (seq, event) in enumerate(new):
                 if event.session not in opened:
                     opened[event.session] = self._open(writer, event.session, seqs[event.session])
+                    opened[event.session].has_news = True
                 _apply(opened[event.session], seq, event, now, place)
             pages = self._save(writer, list(opened.values()), now)
         for id, state in opened.items():
@@ -177,9 +181,7 @@ class Pipeline:
         pages, occasion = [], Occasion(now, self._holdout_key, bool(self._destinations), now - LIVE_WITHIN)
         for state in opened:
             id = state.session.id
-            while own := (now >= self.timers_from and state.session.timeout(self._idle, now, state.seq + 1)) or (
-                state.is_live and state.session.signal_due(occasion)
-            ):
+            while own := self._timeout(state, now) or (state.is_live and state.session.signal_due(occasion)):
                 writer.append([own], {id: state.seq}, now)
                 _apply(state, state.seq + 1, own, now)
             writer.signals.save(id, state.issued, state.signals, self._destinations, now)
@@ -199,8 +201,16 @@ class Pipeline:
             writer.save_risks({state.session.id: state.risks for state in opened})
             writer.save_requests({state.session.id: state.requests for state in opened})
             steps = [row for state in opened for row in state.steps]
-            writer.save_sessions([(state.session, state.seq) for state in opened], self._idle, steps)
+            writer.save_sessions([(state.session, state.seq, self._deadline(state, now)) for state in opened], steps)
         return pages
+
+    def _timeout(self, state: _Open, now: float) -> Event | None:
+        due = state.session.timeout(self._idle, now, state.seq + 1) if now >= self.timers_from else None
+        return None if state.has_news and isinstance(due, Notice) else due
+
+    def _deadline(self, state: _Open, now: float) -> float | None:
+        deadline = state.session.deadline(self._idle)
+        return deadline if deadline is None or deadline > now else now + MORE_WITHIN
 
 
 def _is_live(event: Event, now: float) -> bool:

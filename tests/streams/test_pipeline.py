@@ -185,6 +185,19 @@ def test_waiting_for_a_person_a_sub_agent_or_a_sleep_is_not_silence(open_monitor
     assert kinds(monitor, "s") == []
 
 
+@pytest.mark.parametrize(("goes_on", "alerts"), [(True, []), (False, [("silent", 1, None)])])
+def test_a_log_that_is_read_late_and_in_parts_is_silent_only_if_no_more_comes(open_monitor, goes_on, alerts):
+    monitor = open_monitor(silence=600)
+    log = Transcript("s").user("Build.").call("a", "Bash", {"command": "make"})
+    monitor.pass_time(700)
+    monitor.ingest(events_in(log.bytes()))
+    monitor.pass_time(2)
+    if goes_on:
+        monitor.ingest(events_in(log.user("[Request interrupted by user]").bytes()))
+    monitor.pass_time(20)
+    assert (kinds(monitor, "s"), monitor.paging()) == (alerts, ["s"] * len(alerts))
+
+
 def test_an_old_log_that_breaks_off_is_not_silent(open_monitor):
     monitor = open_monitor(silence=600)
     monitor.pass_time(10 * IDLE)

@@ -97,6 +97,7 @@ def test_watch_follows_the_log_of_a_harness_that_is_connected_later(cli, start):
 
 def test_every_sample_and_capture_that_is_followed_gives_the_record_of_scan(cli, start, data):
     folders = [data / "samples", *data.glob("captures/*/log")]
+    cli.variables["STALLWATCH_IDLE"] = "1"  # or a log without a clock would be judged by the age of its file
     records = cli.lines("scan", "--json", *folders)
     ids = [record["session"] for record in records]
     # Harbor's test files share one id, so the journal joins them.
