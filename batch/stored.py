@@ -9,9 +9,9 @@ from stallwatch.batch.replayed import Replayed
 from stallwatch.batch.runs import Run
 from stallwatch.batch.selection import Selection
 from stallwatch.batch.traces import Trace, trace_of
-from stallwatch.streams.journal import Journal
-from stallwatch.streams.notes import all_sessions, current_note
-from stallwatch.streams.replays import ReplayStore
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.notes import all_sessions, current_note
+from stallwatch.streams.store.replays import ReplayStore
 
 KEEPER = "drift"
 

@@ -20,10 +20,10 @@ from stallwatch.dashboards.console import add_console
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.session import steps_of
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams import tables
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.store import tables
+from stallwatch.streams.store.journal import Journal
 from tests.servers import Postgres
 
 A_DAY, LIVE, DAYS, STEPS = 1000, 200, 100, 30

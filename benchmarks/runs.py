@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stallwatch.monitor.intake import Intake
-from stallwatch.streams.files import Logs
-from stallwatch.streams.manifest import Manifest
+from stallwatch.streams.logs.files import Logs
+from stallwatch.streams.logs.manifest import Manifest
 
 
 @dataclass(frozen=True)

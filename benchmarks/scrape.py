@@ -8,9 +8,9 @@ from pathlib import Path
 
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.store.journal import Journal
 
 LAP = [
     {"type": "call", "tool": "Bash", "args": {"command": "make"}},

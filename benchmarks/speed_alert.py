@@ -23,8 +23,8 @@ from sqlalchemy import bindparam, select
 
 from benchmarks import runs, traffic
 from benchmarks.speed_cluster import STEP, bench, cpu_seconds, wait_until_stored
-from stallwatch.streams.journal import Journal
-from stallwatch.streams.tables import alerts
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.tables import alerts
 from tests.support.product import TOKEN, Role
 
 SENDERS = 8

@@ -14,9 +14,9 @@ from pathlib import Path
 from benchmarks import runs, traffic
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.store.journal import Journal
 
 
 def cpu_seconds(session, events):

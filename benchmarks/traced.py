@@ -8,8 +8,8 @@ from pathlib import Path
 from benchmarks import runs
 from stallwatch.batch.runs import TracingScan, roots
 from stallwatch.monitor.intake import Intake
-from stallwatch.streams.files import Logs
-from stallwatch.streams.manifest import Manifest
+from stallwatch.streams.logs.files import Logs
+from stallwatch.streams.logs.manifest import Manifest
 
 
 def parser(description):

@@ -19,8 +19,8 @@ from stallwatch.client.redact import OWN_PREFIX
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams.kafka_access import KafkaAccess
-from stallwatch.streams.seal import Seal
+from stallwatch.streams.kafka.access import KafkaAccess
+from stallwatch.streams.kafka.seal import Seal
 
 
 def is_address(text: str) -> bool:

@@ -9,7 +9,7 @@ from stallwatch.monitor.limits import overruns
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.spend import spent_in
 from stallwatch.monitor.watching import Budget
-from stallwatch.streams.journal import Journal
+from stallwatch.streams.store.journal import Journal
 
 log = logging.getLogger(__name__)
 

@@ -18,8 +18,8 @@ from stallwatch.monitor.steering.ladder import LONG_LIFE, UNREACHABLE
 from stallwatch.monitor.steering.ledger import status_of
 from stallwatch.monitor.steering.policy import has_tags
 from stallwatch.monitor.text import digest
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.pipeline import Sink
+from stallwatch.streams.store.journal import Journal
 
 Found = TypeVar("Found")
 

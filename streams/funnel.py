@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable, Sequence
 
 from stallwatch.monitor.events import Event
-from stallwatch.streams.database import Unavailable
 from stallwatch.streams.pipeline import BATCH, Refusal
+from stallwatch.streams.store.database import Unavailable
 
 PATIENCE = 10  # seconds; then the sender is told to come again, and its events leave memory
 

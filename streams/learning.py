@@ -14,9 +14,9 @@ from stallwatch.monitor.events import Label
 from stallwatch.monitor.learning.lessons import Lesson, lesson_from
 from stallwatch.monitor.record import DIMENSIONS
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams.database import Unavailable
-from stallwatch.streams.journal import Journal
-from stallwatch.streams.tables import calibrations, learner, lessons, sessions, verdicts
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.tables import calibrations, learner, lessons, sessions, verdicts
 
 if TYPE_CHECKING:
     from stallwatch.monitor.learning.learner import Learner

@@ -14,14 +14,15 @@ from stallwatch.monitor.session import Session, Update
 from stallwatch.monitor.spend import Request
 from stallwatch.monitor.steering.ladder import Occasion
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams import outline
 from stallwatch.streams.budgets import SharedBudgets
-from stallwatch.streams.bulk import Row
 from stallwatch.streams.cache import SessionCache
-from stallwatch.streams.database import Unavailable
-from stallwatch.streams.journal import Journal, Writer
 from stallwatch.streams.metrics import Metrics
-from stallwatch.streams.spending import Meter
+from stallwatch.streams.metrics.spending import Meter
+from stallwatch.streams.store import outline
+from stallwatch.streams.store.bulk import Row
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.writer import Writer
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
-from stallwatch.streams.database import Unavailable
-from stallwatch.streams.jobs import Board, Lease
-from stallwatch.streams.notes import mark_of
 from stallwatch.streams.service import Health
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.jobs import Board, Lease
+from stallwatch.streams.store.notes import mark_of
 
 log = logging.getLogger(__name__)
 

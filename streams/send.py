@@ -11,8 +11,8 @@ import httpx
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
-from stallwatch.streams.database import Unavailable
 from stallwatch.streams.pipeline import Refusal
+from stallwatch.streams.store.database import Unavailable
 
 MAX_REQUEST = 2**20  # with one more event, still within a gateway's limits on lines and values
 PATIENCE = 30  # seconds for which a gateway that was reached may be busy or away

@@ -18,8 +18,8 @@ import uvicorn
 from fastapi import FastAPI, Response
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.database import CONNECTIONS, Unavailable
 from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.store.database import CONNECTIONS, Unavailable
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")

@@ -12,9 +12,9 @@ from pathlib import Path
 from stallwatch.batch.jobs import HOUR, MINUTE
 from stallwatch.batch.jobs.context import Context, Order
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.database import Unavailable
-from stallwatch.streams.jobs import LEASE, Board, Lease, Outcome
-from stallwatch.streams.journal import Journal
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.jobs import LEASE, Board, Lease, Outcome
+from stallwatch.streams.store.journal import Journal
 
 LONGEST = 2 * HOUR  # besides the time for replays; a job that hangs must not keep its lease for good
 

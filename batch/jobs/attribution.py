@@ -7,10 +7,10 @@ from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.jobs.post_mortems import post_mortem
 from stallwatch.batch.selection import Selection
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.database import Unavailable
-from stallwatch.streams.jobs import Outcome
-from stallwatch.streams.notes import Note, Stored, completed_sessions
-from stallwatch.streams.replays import ReplayStore
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.jobs import Outcome
+from stallwatch.streams.store.notes import Note, Stored, completed_sessions
+from stallwatch.streams.store.replays import ReplayStore
 
 
 def run(context: Context) -> Outcome:

@@ -9,9 +9,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from stallwatch.batch.jobs import JobSettings
-from stallwatch.streams.database import Unavailable
-from stallwatch.streams.jobs import Lease
-from stallwatch.streams.journal import Journal
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.jobs import Lease
+from stallwatch.streams.store.journal import Journal
 
 log = logging.getLogger(__name__)
 

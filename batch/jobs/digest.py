@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.stored import stored_replays, stored_runs
 from stallwatch.batch.tables import moment
-from stallwatch.streams.jobs import Outcome
-from stallwatch.streams.notes import Note, completed_sessions
-from stallwatch.streams.reports import Draft
+from stallwatch.streams.store.jobs import Outcome
+from stallwatch.streams.store.notes import Note, completed_sessions
+from stallwatch.streams.store.reports import Draft
 
 MOST = 2000  # sessions
 

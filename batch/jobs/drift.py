@@ -12,9 +12,9 @@ from stallwatch.batch.stored import stored_runs, stored_trace
 from stallwatch.batch.tables import moment
 from stallwatch.batch.traces import Trace
 from stallwatch.monitor.text import counted, digest
-from stallwatch.streams.jobs import Gauge, Outcome
-from stallwatch.streams.notes import Note, Stored, completed_sessions
-from stallwatch.streams.reports import Draft
+from stallwatch.streams.store.jobs import Gauge, Outcome
+from stallwatch.streams.store.notes import Note, Stored, completed_sessions
+from stallwatch.streams.store.reports import Draft
 
 AT_ONCE = 200  # sessions traced in one run, which is all that a crash can lose
 WINDOW = 200  # runs of a config

@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.stored import stored_runs
-from stallwatch.streams.jobs import Gauge, Outcome
-from stallwatch.streams.notes import completed_sessions
-from stallwatch.streams.reports import Draft
+from stallwatch.streams.store.jobs import Gauge, Outcome
+from stallwatch.streams.store.notes import completed_sessions
+from stallwatch.streams.store.reports import Draft
 
 CONFIGS = 12  # those with the most runs
 FEWEST_RUNS, MOST_RUNS = 10, 100  # of a config

@@ -2,10 +2,10 @@
 
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.stored import stored_replays, with_helpers
-from stallwatch.streams.jobs import Outcome
-from stallwatch.streams.journal import Journal
-from stallwatch.streams.notes import MOST, Note, completed_sessions
-from stallwatch.streams.reports import Draft, list_reports
+from stallwatch.streams.store.jobs import Outcome
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.notes import MOST, Note, completed_sessions
+from stallwatch.streams.store.reports import Draft, list_reports
 
 AT_ONCE = 50  # reports
 

@@ -2,8 +2,8 @@
 
 from stallwatch.batch.jobs import DAY
 from stallwatch.batch.jobs.context import Context
-from stallwatch.streams.jobs import Gauge, Outcome
-from stallwatch.streams.retention import forget
+from stallwatch.streams.store.jobs import Gauge, Outcome
+from stallwatch.streams.store.retention import forget
 
 
 def run(context: Context) -> Outcome:

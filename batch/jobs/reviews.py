@@ -9,9 +9,9 @@ from stallwatch.batch.selection import Selection
 from stallwatch.batch.stored import stored_runs, with_text
 from stallwatch.batch.tables import moment
 from stallwatch.monitor.text import digest
-from stallwatch.streams.jobs import Outcome
-from stallwatch.streams.notes import completed_sessions
-from stallwatch.streams.reports import Draft
+from stallwatch.streams.store.jobs import Outcome
+from stallwatch.streams.store.notes import completed_sessions
+from stallwatch.streams.store.reports import Draft
 
 MOST = 500  # of a side's sessions, the newest
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from benchmarks.faults.cluster import Deployment
-from stallwatch.streams import tables
+from stallwatch.streams.store import tables
 
 
 @dataclass

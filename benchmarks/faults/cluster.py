@@ -8,8 +8,8 @@ from contextlib import ExitStack
 
 from aiokafka.admin import AIOKafkaAdminClient
 
-from stallwatch.streams.journal import Journal
-from stallwatch.streams.kafka import Cluster
+from stallwatch.streams.kafka.cluster import Cluster
+from stallwatch.streams.store.journal import Journal
 from tests.support.product import Role, eventually
 
 # Few real runs get stuck, so a low budget gives most sessions an alert, a notification and a nudge.

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from benchmarks.faults.agents import Sender
 from benchmarks.faults.checks import Aftermath
-from stallwatch.streams import tables
+from stallwatch.streams.store import tables
 from tests.support.product import eventually
 
 SENDERS = 4

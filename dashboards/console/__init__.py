@@ -7,8 +7,8 @@ from stallwatch.dashboards.console.actions import add_actions
 from stallwatch.dashboards.console.pages import add_pages
 from stallwatch.monitor.intake import Intake
 from stallwatch.streams.control import Control
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.pipeline import Sink
+from stallwatch.streams.store.journal import Journal
 
 
 def add_console(app: FastAPI, token: str, intake: Intake, sink: Sink, journal: Journal, lag: float) -> None:

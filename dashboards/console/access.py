@@ -16,10 +16,10 @@ from starlette.requests import ClientDisconnect
 from stallwatch.dashboards.console.rendering import HEADERS, here, page
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.intake import storable
+from stallwatch.streams.api.gateway import WRONG_TOKEN, check_scope, holder_of
 from stallwatch.streams.control import NoSuchSession, Uncontrollable
-from stallwatch.streams.database import Database, Unavailable
-from stallwatch.streams.gateway import WRONG_TOKEN, check_scope, holder_of
-from stallwatch.streams.tokens import AGENT_PREFIX, Holder, Scope, Tokens, matches
+from stallwatch.streams.store.database import Database, Unavailable
+from stallwatch.streams.store.tokens import AGENT_PREFIX, Holder, Scope, Tokens, matches
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 

@@ -13,8 +13,8 @@ from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.record import Verdict
 from stallwatch.streams.control import Command, Control
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.pipeline import Sink
+from stallwatch.streams.store.journal import Journal
 
 
 def add_actions(routes: APIRouter, intake: Intake, sink: Sink, journal: Journal, control: Control) -> None:

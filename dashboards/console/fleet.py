@@ -10,9 +10,9 @@ from sqlalchemy import ColumnElement, Connection, Select, and_, bindparam, func,
 from stallwatch.dashboards.console.laps import DOT, Dot, episode_of
 from stallwatch.monitor.intake import storable
 from stallwatch.monitor.record import Alert, State, Summary
-from stallwatch.streams.journal import Journal
-from stallwatch.streams.outline import ALERTING, ENDED, LONGEST_FACT
-from stallwatch.streams.tables import alerts, listings, sessions, steps
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.outline import ALERTING, ENDED, LONGEST_FACT
+from stallwatch.streams.store.tables import alerts, listings, sessions, steps
 
 PAGE = 50
 STRIP = 40  # of a session's last steps

@@ -10,7 +10,7 @@ from stallwatch.dashboards.console.laps import DOT, Dot
 from stallwatch.monitor.events import EVENT, Call, Event, Label, Message, Result
 from stallwatch.monitor.learning.lessons import Lesson, subject_of
 from stallwatch.monitor.record import DEFECTS
-from stallwatch.streams.tables import events, lessons, listings, sessions, steps, verdicts
+from stallwatch.streams.store.tables import events, lessons, listings, sessions, steps, verdicts
 
 Line = Row[*tuple[Any, ...]]
 """A row of `steps`, with the `seq` of its call."""

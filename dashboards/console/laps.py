@@ -9,7 +9,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from stallwatch.monitor.record import Alert
-from stallwatch.streams.tables import steps
+from stallwatch.streams.store.tables import steps
 
 
 class Dot(NamedTuple):

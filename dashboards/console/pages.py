@@ -17,12 +17,12 @@ from stallwatch.dashboards.console.spending import spending_today
 from stallwatch.monitor.calibration.quality import FEWEST_PLOTTED
 from stallwatch.monitor.intake import storable
 from stallwatch.monitor.record import DEFECTS, AlertKind, Record
-from stallwatch.streams import tables
-from stallwatch.streams.gateway import NO_SUCH_SESSION
-from stallwatch.streams.jobs import Board
-from stallwatch.streams.journal import Journal
-from stallwatch.streams.report_routes import REPORT_HEADERS
-from stallwatch.streams.reports import get_report, list_reports
+from stallwatch.streams.api.gateway import NO_SUCH_SESSION
+from stallwatch.streams.api.report_routes import REPORT_HEADERS
+from stallwatch.streams.store import tables
+from stallwatch.streams.store.jobs import Board
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.reports import get_report, list_reports
 
 AGES_AFTER = 30  # seconds for which a page without news may say the same of how long ago things were
 

@@ -6,9 +6,9 @@ from itertools import groupby
 from sqlalchemy import select
 
 from stallwatch.monitor.record import Alert, Finding, Record
-from stallwatch.streams.journal import Journal
-from stallwatch.streams.review_queue import Question, review_queue
-from stallwatch.streams.tables import listings, sessions
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.review_queue import Question, review_queue
+from stallwatch.streams.store.tables import listings, sessions
 
 AT_ONCE = 10  # sessions
 SIGNS = 2  # for a question, the latest

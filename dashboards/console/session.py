@@ -8,8 +8,8 @@ from stallwatch.dashboards.console.laps import Loop, echoes, loop_of
 from stallwatch.dashboards.console.rendering import session_url
 from stallwatch.monitor.events import HALTS, Message
 from stallwatch.monitor.record import Finding, Record
-from stallwatch.streams.journal import Journal
-from stallwatch.streams.reports import list_reports
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.reports import list_reports
 
 ALERTS_SHOWN = 20
 SIGNALS_SHOWN = 20

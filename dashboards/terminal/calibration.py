@@ -14,7 +14,7 @@ from stallwatch.monitor.calibration.quality import FEWEST_PLOTTED, Bin, Quality
 from stallwatch.monitor.text import counted
 
 if TYPE_CHECKING:  # `scan` uses this package, and needs no database
-    from stallwatch.streams.calibrations import Status, Target
+    from stallwatch.streams.store.calibrations import Status, Target
 
 AXIS = 40  # cells from a risk of 0 to 1
 

@@ -41,8 +41,8 @@ def show(settings: Settings, as_json: bool) -> None:
     Example:  stallwatch calibration show --json
     """
     from stallwatch.monitor.calibration import shipped
-    from stallwatch.streams.calibrations import Status
     from stallwatch.streams.learning import catch_up
+    from stallwatch.streams.store.calibrations import Status
 
     if settings.has_store:
         catch_up(journal := open_journal(settings))
@@ -69,7 +69,7 @@ def queue(settings: Settings, limit: int) -> None:
     Example:  stallwatch calibration queue > labels.csv
     """
     from stallwatch.batch.spreadsheet import as_csv
-    from stallwatch.streams.review_queue import review_queue
+    from stallwatch.streams.store.review_queue import review_queue
 
     rows = [
         {"session": q.summary.session, "target": q.target, "chance": q.chance, "risk": q.defect.risk}
@@ -91,8 +91,8 @@ def import_(settings: Settings, file: Path) -> None:
     \b
     Example:  stallwatch calibration import labels.csv
     """
-    from stallwatch.streams.label_sheet import read_labels
     from stallwatch.streams.learning import catch_up
+    from stallwatch.streams.logs.label_sheet import read_labels
 
     journal = open_journal(settings)
     add_events(settings, journal, drafts := read_labels(file, journal))

@@ -36,7 +36,7 @@ def connect(
     from stallwatch.client.transport import is_loopback
     from stallwatch.connect import connection, harnesses
     from stallwatch.settings import own_secret
-    from stallwatch.streams.tokens import agent_token
+    from stallwatch.streams.store.tokens import agent_token
 
     harness = harnesses.named(name)
     url = _monitor(to or settings.to or f"http://127.0.0.1:{settings.port or 7447}")

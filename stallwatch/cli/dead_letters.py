@@ -44,8 +44,9 @@ async def _run(settings: Settings, action: str, as_json: bool) -> int:
 
     from stallwatch.monitor.errors import UserError
     from stallwatch.monitor.text import excerpt, printable
-    from stallwatch.streams.dead_letters import dead_letters
-    from stallwatch.streams.kafka import Cluster, Producer
+    from stallwatch.streams.kafka.cluster import Cluster
+    from stallwatch.streams.kafka.dead_letters import dead_letters
+    from stallwatch.streams.kafka.producer import Producer
 
     if not settings.kafka:
         raise UserError("Say where Kafka is: --kafka HOST:PORT.")

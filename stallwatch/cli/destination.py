@@ -41,7 +41,8 @@ async def destination(settings: Settings) -> AsyncIterator[Sink]:
         async with aclosing(gateway(settings)) as http:
             yield http.send
         return
-    from stallwatch.streams.kafka import Cluster, connect
+    from stallwatch.streams.kafka.cluster import Cluster
+    from stallwatch.streams.kafka.producer import connect
 
     try:
         brokers = check_brokers(settings.to or "")

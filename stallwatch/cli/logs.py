@@ -16,15 +16,15 @@ from stallwatch.cli.common import PATH, say, with_settings, write_line
 if TYPE_CHECKING:
     from stallwatch.monitor.intake import Intake
     from stallwatch.settings import Settings
-    from stallwatch.streams.files import Logs
+    from stallwatch.streams.logs.files import Logs
 
 paths = click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PATH...")
 manifest = click.option("--manifest", type=PATH, metavar="FILE.csv", help="Adds config, task, outcome and scenario.")
 
 
 def open_logs(paths: tuple[Path, ...], manifest: Path | None, intake: Intake) -> Logs:
-    from stallwatch.streams.files import Logs
-    from stallwatch.streams.manifest import Manifest
+    from stallwatch.streams.logs.files import Logs
+    from stallwatch.streams.logs.manifest import Manifest
 
     return Logs(paths, intake, Manifest(manifest), say)
 

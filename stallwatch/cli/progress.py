@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from stallwatch.streams.files import Logs
+    from stallwatch.streams.logs.files import Logs
 
 MANY = 10  # files or stored sessions
 Item = TypeVar("Item")

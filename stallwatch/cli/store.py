@@ -12,15 +12,15 @@ from stallwatch.cli.common import all_findings, as_json, say, with_settings, wri
 if TYPE_CHECKING:
     from stallwatch.monitor.record import Record
     from stallwatch.settings import Settings
-    from stallwatch.streams.journal import Journal
     from stallwatch.streams.pipeline import Pipeline
+    from stallwatch.streams.store.journal import Journal
 
 LISTED = 50
 
 
 def open_journal(settings: Settings) -> Journal:
     from stallwatch.monitor.errors import UserError
-    from stallwatch.streams.journal import Journal
+    from stallwatch.streams.store.journal import Journal
 
     if not settings.database and not settings.store.exists():
         raise UserError(f"There is no store in {settings.data}; `stallwatch watch` makes one.")
@@ -31,7 +31,7 @@ def open_journal(settings: Settings) -> Journal:
 
 
 def new_or_old_journal(settings: Settings) -> Journal:
-    from stallwatch.streams.journal import Journal
+    from stallwatch.streams.store.journal import Journal
 
     return Journal(settings.database or private(settings.store))
 

@@ -13,7 +13,7 @@ from stallwatch.cli.store import find_session, new_or_old_journal, open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
-    from stallwatch.streams.tokens import Scope
+    from stallwatch.streams.store.tokens import Scope
 
 _SCOPES = click.Choice(["send", "read", "label", "control", "admin"], case_sensitive=False)
 
@@ -42,7 +42,7 @@ def create(settings: Settings, name: str, scopes: tuple[Scope, ...], days: int |
     import re
 
     from stallwatch.monitor.errors import UserError
-    from stallwatch.streams.tokens import issue
+    from stallwatch.streams.store.tokens import issue
 
     if not re.fullmatch(r"\w[\w.@-]{0,59}", name):
         raise UserError("A token's name has up to 60 letters, digits and . @ _ -.")
@@ -62,7 +62,7 @@ def list_tokens(settings: Settings, as_json: bool) -> None:
     """
     from datetime import UTC, datetime
 
-    from stallwatch.streams.tokens import issued
+    from stallwatch.streams.store.tokens import issued
 
     tokens = issued(open_journal(settings).database)
     width, now = max((len(each.name) for each in tokens), default=0), datetime.now(UTC)
@@ -84,7 +84,7 @@ def revoke(settings: Settings, name: str) -> None:
     Example:  stallwatch token revoke ci
     """
     from stallwatch.monitor.intake import storable
-    from stallwatch.streams import tokens
+    from stallwatch.streams.store import tokens
 
     tokens.revoke(open_journal(settings).database, storable(name))
     say(f"Revoked {name}. Every gateway refuses it within {tokens.TRUSTED_FOR} seconds.")
@@ -108,7 +108,7 @@ def delete(settings: Settings, id: str, yes: bool) -> None:
     from stallwatch.cli.destination import gateway
     from stallwatch.monitor.errors import UserError
     from stallwatch.monitor.text import printable
-    from stallwatch.streams.retention import erase
+    from stallwatch.streams.store.retention import erase
 
     async def there() -> list[str]:
         async with aclosing(gateway(settings)) as http:
@@ -132,7 +132,7 @@ def backup(settings: Settings, file: Path) -> None:
     \b
     Example:  stallwatch backup monday.db
     """
-    from stallwatch.streams.backup import back_up
+    from stallwatch.streams.store.backup import back_up
 
     if str(file) == "-":
         raise click.UsageError("A backup cannot go to standard output; name a file.")
@@ -150,7 +150,7 @@ def restore(settings: Settings, file: Path) -> None:
     \b
     Example:  stallwatch restore monday.db --database postgresql://stallwatch@db/stallwatch
     """
-    from stallwatch.streams import backup
+    from stallwatch.streams.store import backup
 
     database = new_or_old_journal(settings).database
     with bar("Copying") as progress:

@@ -22,25 +22,25 @@ from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.text import digest, printable
 from stallwatch.settings import Settings, own_secret
 from stallwatch.streams import demo
+from stallwatch.streams.api.gateway import add_api
+from stallwatch.streams.api.quotas import Quotas
 from stallwatch.streams.connections import Connections
-from stallwatch.streams.database import Unavailable
 from stallwatch.streams.funnel import Funnel
-from stallwatch.streams.gateway import add_api
-from stallwatch.streams.jobs import Board, Lease
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.learning import take_turn
+from stallwatch.streams.logs.tailer import Tailer
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.notify.channels import channel
 from stallwatch.streams.notify.notifier import Notifier
 from stallwatch.streams.pipeline import Pipeline, Sink
-from stallwatch.streams.quotas import Quotas
 from stallwatch.streams.scheduler import Scheduler
 from stallwatch.streams.service import Health, address, listen, monitored_app, serve, until_signalled
-from stallwatch.streams.tailer import Tailer
-from stallwatch.streams.tokens import agent_token
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.jobs import Board, Lease
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.tokens import agent_token
 
 if TYPE_CHECKING:
-    from stallwatch.streams.kafka import Cluster
+    from stallwatch.streams.kafka.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
@@ -94,8 +94,8 @@ async def send_demo(settings: Settings, rounds: int, every: float) -> None:
 
 
 async def gateway(settings: Settings) -> None:
-    from stallwatch.streams.kafka import connect
-    from stallwatch.streams.lag import measure_lag
+    from stallwatch.streams.kafka.lag import measure_lag
+    from stallwatch.streams.kafka.producer import connect
 
     cluster, database = _cluster(settings)
     listener = _listen(settings, GATEWAY_PORT)
@@ -108,10 +108,10 @@ async def gateway(settings: Settings) -> None:
 
 
 async def worker(settings: Settings) -> None:
-    from stallwatch.streams.announcer import announce
-    from stallwatch.streams.kafka import connect
-    from stallwatch.streams.lag import measure_lag
-    from stallwatch.streams.worker import Worker
+    from stallwatch.streams.kafka.announcer import announce
+    from stallwatch.streams.kafka.lag import measure_lag
+    from stallwatch.streams.kafka.producer import connect
+    from stallwatch.streams.kafka.worker import Worker
 
     cluster, database = _cluster(settings)
     listener = _listen(settings, WORKER_PORT)
@@ -201,7 +201,7 @@ def _listen(settings: Settings, default_port: int) -> socket.socket:
 
 
 def _cluster(settings: Settings) -> tuple[Cluster, str]:
-    from stallwatch.streams.kafka import Cluster
+    from stallwatch.streams.kafka.cluster import Cluster
 
     if not settings.kafka or not settings.database:
         raise UserError("This role needs both --kafka HOST:PORT and --database URL.")

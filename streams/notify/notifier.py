@@ -9,11 +9,11 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 
 from stallwatch.monitor.events import Receipt, Signal
 from stallwatch.monitor.record import Alert
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.notify.channels import Channel, Notification, NotSent
 from stallwatch.streams.pipeline import Pipeline
-from stallwatch.streams.tables import alerts, notifications, signals
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.tables import alerts, notifications, signals
 
 log = logging.getLogger(__name__)
 

@@ -20,10 +20,10 @@ from stallwatch.batch.scae.runners.command import Command
 from stallwatch.batch.scae.stored import attribute_stored
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.intake import Intake
-from stallwatch.streams.database import Database
-from stallwatch.streams.files import Logs
-from stallwatch.streams.manifest import Manifest
-from stallwatch.streams.replays import ReplayStore
+from stallwatch.streams.logs.files import Logs
+from stallwatch.streams.logs.manifest import Manifest
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.replays import ReplayStore
 from tests.support import runner
 from tests.support.product import eventually
 from tests.support.trajectory import document, trajectory, turn

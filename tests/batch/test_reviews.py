@@ -14,9 +14,9 @@ from stallwatch.batch.reviews.transcript import Transcript
 from stallwatch.batch.runs import TracingScan
 from stallwatch.batch.traces import Passage
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.store.journal import Journal
 from tests.support import transcript
 from tests.support.engine import IDLE, NOW
 from tests.support.habits import admitted, stories, story, write

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from stallwatch.streams.journal import Journal
+from stallwatch.streams.store.journal import Journal
 from tests.support import runner
 from tests.support.model_api import KEY, ModelApi
 from tests.support.product import COMMAND, eventually, only_sentence

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from stallwatch.connect.harnesses import named
 from stallwatch.connect.hooks import FORWARDER, shell_line
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.tokens import agent_token
+from stallwatch.streams.store.tokens import agent_token
 from tests.support.product import TOKEN, eventually, only_sentence
 from tests.support.receiver import Receiver, http
 

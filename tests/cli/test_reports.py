@@ -11,9 +11,9 @@ from stallwatch.batch.summary import summarise
 from stallwatch.cli.scan.summary import whole_summary
 from stallwatch.dashboards import terminal
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.store.journal import Journal
 from tests.support.engine import IDLE, events_in
 from tests.support.product import COMMAND
 from tests.support.records import record

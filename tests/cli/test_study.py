@@ -5,9 +5,9 @@ import json
 import pytest
 
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.store.journal import Journal
 from tests.support.engine import IDLE
 from tests.support.habits import admitted, stories, story, write
 from tests.support.product import only_sentence

@@ -14,7 +14,7 @@ import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from stallwatch.client.sdk.destination import Destination
-from stallwatch.streams.journal import Journal
+from stallwatch.streams.store.journal import Journal
 from tests.support.product import Role, eventually
 
 ROOT = Path(__file__).parents[2]

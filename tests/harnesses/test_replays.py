@@ -13,7 +13,7 @@ from stallwatch.batch.scae.replays import Replayer
 from stallwatch.batch.scae.run import Run, ToolCall
 from stallwatch.batch.scae.runners import Setup, runner_for
 from stallwatch.client.context import SNAPSHOT
-from stallwatch.streams.journal import Journal
+from stallwatch.streams.store.journal import Journal
 from tests.servers.programs import program
 from tests.support.product import eventually
 

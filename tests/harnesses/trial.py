@@ -6,7 +6,7 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
-from stallwatch.streams.journal import Journal
+from stallwatch.streams.store.journal import Journal
 from tests.support.product import TOKEN, eventually
 
 from .install import HARNESSES, NODE

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from stallwatch.monitor.hooks import hook_events
 from stallwatch.monitor.otlp import otlp_events
 from stallwatch.monitor.session import steps_of
-from stallwatch.streams.files import Logs
-from stallwatch.streams.manifest import Manifest
+from stallwatch.streams.logs.files import Logs
+from stallwatch.streams.logs.manifest import Manifest
 from tests.support.engine import INTAKE, NOW, records_of
 
 START = NOW - timedelta(minutes=20)

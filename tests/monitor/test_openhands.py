@@ -3,7 +3,7 @@ import json
 import pytest
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.containers.openhands_folder import OpenHandsFolder
+from stallwatch.streams.logs.containers.openhands_folder import OpenHandsFolder
 from tests.support.engine import events_in, records_of
 from tests.support.runs import lines, of_type, openhands_event, openhands_events, sdk_action, sdk_event, sdk_events
 from tests.support.trajectory import document

@@ -4,7 +4,7 @@ import csv
 
 import pytest
 
-from stallwatch.streams.containers.openhands_folder import OpenHandsFolder
+from stallwatch.streams.logs.containers.openhands_folder import OpenHandsFolder
 from tests.support.engine import events_in, records_of
 from tests.support.runs import lines
 

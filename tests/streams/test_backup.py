@@ -9,12 +9,12 @@ from sqlalchemy import select
 from stallwatch.batch.reports.group import group_page
 from stallwatch.batch.stored import stored_runs
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.backup import back_up, restore
-from stallwatch.streams.database import Database
-from stallwatch.streams.reports import Draft, list_reports, save_reports
-from stallwatch.streams.retention import erase
-from stallwatch.streams.tables import metadata
-from stallwatch.streams.tokens import issue
+from stallwatch.streams.store.backup import back_up, restore
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.reports import Draft, list_reports, save_reports
+from stallwatch.streams.store.retention import erase
+from stallwatch.streams.store.tables import metadata
+from stallwatch.streams.store.tokens import issue
 from tests.support.engine import Agent, events_in
 from tests.support.monitor import Monitor
 from tests.support.transcript import healthy, stuck
@@ -99,7 +99,7 @@ def migrate_to(file, revision):
 
     with (engine := create_engine(f"sqlite:///{file}")).begin() as connection:
         settings = config.Config(attributes={"connection": connection})
-        settings.set_main_option("script_location", "stallwatch.streams:migrations")
+        settings.set_main_option("script_location", "stallwatch.streams.store:migrations")
         command.upgrade(settings, revision)
     engine.dispose()
 

@@ -12,15 +12,16 @@ from stallwatch.batch.jobs import DAY, JobSettings, drift
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.stored import stored_runs, stored_trace
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams import tables
-from stallwatch.streams.jobs import LEASE, Board, Outcome
-from stallwatch.streams.journal import Journal, Writer
 from stallwatch.streams.learning import catch_up
 from stallwatch.streams.metrics import Metrics
-from stallwatch.streams.notes import Note
 from stallwatch.streams.pipeline import Pipeline
-from stallwatch.streams.reports import Draft, list_reports
-from stallwatch.streams.retention import forget
+from stallwatch.streams.store import tables
+from stallwatch.streams.store.jobs import LEASE, Board, Outcome
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.notes import Note
+from stallwatch.streams.store.reports import Draft, list_reports
+from stallwatch.streams.store.retention import forget
+from stallwatch.streams.store.writer import Writer
 from tests.support import runner
 from tests.support.engine import IDLE, NOW
 from tests.support.habits import admitted, runs_of, stories, story

@@ -1,7 +1,7 @@
 import pytest
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.kafka_access import KafkaAccess
+from stallwatch.streams.kafka.access import KafkaAccess
 
 
 @pytest.mark.parametrize(

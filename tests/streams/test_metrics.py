@@ -2,8 +2,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from stallwatch.monitor.watching import Budget
-from stallwatch.streams import fleet_metrics
-from stallwatch.streams.fleet_metrics import HOLD, RECENT, FleetCollector
+from stallwatch.streams.metrics import fleet
+from stallwatch.streams.metrics.fleet import HOLD, RECENT, FleetCollector
 from tests.support.engine import IDLE, INTAKE, events_in
 from tests.support.transcript import healthy, stuck
 
@@ -71,7 +71,7 @@ def test_a_session_s_series_outlasts_a_quick_recovery_and_then_goes(monitor):
 
 
 def test_series_stay_bounded_whatever_agents_send(open_monitor, monkeypatch):
-    monkeypatch.setattr(fleet_metrics, "MAX_ALERTS_OF_A_KIND", 3)
+    monkeypatch.setattr(fleet, "MAX_ALERTS_OF_A_KIND", 3)
     monitor = open_monitor(budget={"steps": 2})
     monitor.ingest([e for n in range(2) for e in under(monitor, "usual", stuck(f"usual-{n}"))])
     seen = []

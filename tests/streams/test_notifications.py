@@ -8,10 +8,10 @@ from apprise.plugins.slack import NotifySlack
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams.database import Unavailable
 from stallwatch.streams.notify.channels import Notification, channel
 from stallwatch.streams.notify.notifier import ATTEMPTS, LONGEST_WAIT, Notifier
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.store.database import Unavailable
 from tests.servers import Alertmanager
 from tests.support.engine import IDLE, events_in
 from tests.support.monitor import Monitor

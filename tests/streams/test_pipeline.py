@@ -11,10 +11,10 @@ from sqlalchemy import text
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.scorecard.defects import DuplicateStep
 from stallwatch.monitor.session import Session
-from stallwatch.streams import tables
-from stallwatch.streams.database import Unavailable
-from stallwatch.streams.fleet_metrics import HOLD
-from stallwatch.streams.journal import Writer
+from stallwatch.streams.metrics.fleet import HOLD
+from stallwatch.streams.store import tables
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.writer import Writer
 from tests.support.chaos import chaotic_family
 from tests.support.engine import IDLE, INTAKE, events_in, records_of
 from tests.support.transcript import Transcript, healthy, stuck

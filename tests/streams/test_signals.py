@@ -12,10 +12,10 @@ from fastapi.testclient import TestClient
 
 from stallwatch.client.transport import HOLD, WAIT
 from stallwatch.monitor.calibration import FAILURE
-from stallwatch.streams.database import Unavailable
-from stallwatch.streams.gateway import add_api
+from stallwatch.streams.api.gateway import add_api
 from stallwatch.streams.learning import catch_up
-from stallwatch.streams.tokens import agent_token
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.tokens import agent_token
 from tests.support.engine import INTAKE, events_in
 from tests.support.monitor import Monitor
 from tests.support.steered import Hooked

@@ -8,10 +8,10 @@ from fastapi.testclient import TestClient
 from sqlalchemy import select
 
 from stallwatch.dashboards.console import add_console
-from stallwatch.streams import tables, tokens
-from stallwatch.streams.database import Unavailable
-from stallwatch.streams.gateway import add_api
-from stallwatch.streams.tokens import SCOPES, agent_token, issue, revoke
+from stallwatch.streams.api.gateway import add_api
+from stallwatch.streams.store import tables, tokens
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.tokens import SCOPES, agent_token, issue, revoke
 from tests.support.engine import INTAKE
 
 NEEDS = {

@@ -19,7 +19,7 @@ LOADED = [
     "stallwatch.batch.scan",
     "stallwatch.cli.wiring",
     "stallwatch.dashboards.console",
-    "stallwatch.streams.worker",
+    "stallwatch.streams.kafka.worker",
 ]
 _READ_WHILE_RUNNING = ("HOME", "COLUMNS", "STALLWATCH_")
 

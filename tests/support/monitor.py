@@ -3,10 +3,10 @@
 from datetime import timedelta
 
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams.fleet_metrics import HOLD
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.metrics.fleet import HOLD
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.store.journal import Journal
 from tests.support.engine import IDLE, records_of
 from tests.support.transcript import LONG_AGO
 

@@ -2,7 +2,7 @@ import uuid
 
 import pytest
 
-from stallwatch.streams.journal import Journal
+from stallwatch.streams.store.journal import Journal
 from tests.support.transcript import Transcript, healthy, stuck
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import psycopg
 
 from stallwatch.client.transport import WAIT
-from stallwatch.streams.backpressure import MOST_HELD
+from stallwatch.streams.api.backpressure import MOST_HELD
 from tests.support.product import Role, eventually
 from tests.support.transcript import stuck
 

@@ -9,9 +9,10 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.announcer import announce
-from stallwatch.streams.database import Unavailable
-from stallwatch.streams.kafka import EVENTS_IN_A_RECORD, Cluster, connect
+from stallwatch.streams.kafka.announcer import announce
+from stallwatch.streams.kafka.cluster import Cluster
+from stallwatch.streams.kafka.producer import EVENTS_IN_A_RECORD, connect
+from stallwatch.streams.store.database import Unavailable
 from tests.support.engine import events_in
 from tests.support.monitor import Monitor
 from tests.support.product import eventually

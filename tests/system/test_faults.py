@@ -6,7 +6,7 @@ from sqlalchemy import delete, insert, select, update
 
 from benchmarks.faults.cluster import Deployment
 from benchmarks.faults.trial import play
-from stallwatch.streams.tables import events, findings, signals
+from stallwatch.streams.store.tables import events, findings, signals
 from tests.support.chaos import chaos
 
 

@@ -7,9 +7,9 @@ import json
 import pytest
 
 from stallwatch.monitor.calibration import shipped
-from stallwatch.streams.journal import Journal
 from stallwatch.streams.learning import catch_up, take_turn
-from stallwatch.streams.review_queue import AUDITED, review_queue
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.review_queue import AUDITED, review_queue
 from tests.support.engine import events_in
 from tests.support.monitor import Monitor
 from tests.support.product import eventually, only_sentence

@@ -10,7 +10,7 @@ from pathlib import Path
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord, LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from stallwatch.streams.quotas import BURST
+from stallwatch.streams.api.quotas import BURST
 from tests.support.product import COMMAND, eventually
 from tests.support.transcript import healthy
 

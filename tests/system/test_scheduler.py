@@ -7,9 +7,9 @@ import httpx
 from sqlalchemy import update
 
 from stallwatch.batch.jobs import Schedule
-from stallwatch.streams.jobs import Board
-from stallwatch.streams.journal import Journal
-from stallwatch.streams.tables import jobs
+from stallwatch.streams.store.jobs import Board
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.tables import jobs
 from tests.support.habits import stories
 from tests.support.product import eventually
 

@@ -13,7 +13,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from stallwatch.client.redact import IDS
 from stallwatch.monitor.intake import KEPT_AT_EACH_END
 from stallwatch.monitor.readers.log import NotALog
-from stallwatch.streams.tokens import agent_token
+from stallwatch.streams.store.tokens import agent_token
 from tests.fuzz.mutation import slots
 from tests.fuzz.seeds import LOGS, otlp_request, written
 from tests.support.engine import read

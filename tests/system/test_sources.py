@@ -7,7 +7,7 @@ import subprocess
 import httpx
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from stallwatch.streams.tokens import agent_token
+from stallwatch.streams.store.tokens import agent_token
 from tests.support.product import COMMAND, TOKEN, eventually, only_sentence
 from tests.support.transcript import Transcript, healthy, stuck
 

@@ -6,7 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from stallwatch.client.sdk import Session
-from stallwatch.streams.tokens import agent_token
+from stallwatch.streams.store.tokens import agent_token
 from tests.support.product import TOKEN, eventually, only_sentence
 from tests.support.receiver import Receiver
 from tests.support.steered import Hooked

@@ -37,7 +37,7 @@ def variance(settings: Settings, files: tuple[Path, ...], as_json: bool) -> None
     from stallwatch.batch.scae.result import Attribution
     from stallwatch.batch.scae.task_level import task_level
     from stallwatch.monitor.errors import UserError
-    from stallwatch.streams.replays import ReplayStore
+    from stallwatch.streams.store.replays import ReplayStore
 
     faults: list[str] = []
     stored = [] if files else ReplayStore(open_journal(settings).database).attributions()

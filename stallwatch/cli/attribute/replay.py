@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from stallwatch.batch.scae.result import Attribution
     from stallwatch.batch.scae.run import Run
     from stallwatch.settings import Settings
-    from stallwatch.streams.replays import ReplayStore
+    from stallwatch.streams.store.replays import ReplayStore
 
 DEFAULT_BUDGET = 240
 

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from stallwatch.batch.scae.run import Run
     from stallwatch.monitor.events import Event
     from stallwatch.settings import Settings
-    from stallwatch.streams.files import Logs
-    from stallwatch.streams.replays import ReplayStore
+    from stallwatch.streams.logs.files import Logs
+    from stallwatch.streams.store.replays import ReplayStore
 
 
 def runs_in(logs: Logs) -> Iterator[Run]:
@@ -52,8 +52,8 @@ def one_run(settings: Settings, target: str, session: str | None, manifest: Path
 
 
 def replay_store(settings: Settings) -> ReplayStore:
-    from stallwatch.streams.database import Database
-    from stallwatch.streams.replays import ReplayStore
+    from stallwatch.streams.store.database import Database
+    from stallwatch.streams.store.replays import ReplayStore
 
     return ReplayStore(Database(settings.database or private(settings.store)))
 

@@ -17,7 +17,7 @@ from stallwatch.cli.logs import manifest, open_logs, paths
 if TYPE_CHECKING:
     from stallwatch.monitor.record import Band, Record
     from stallwatch.settings import Settings
-    from stallwatch.streams.files import Logs
+    from stallwatch.streams.logs.files import Logs
 
 LISTED = 20
 

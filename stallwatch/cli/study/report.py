@@ -80,8 +80,8 @@ def reports(settings: Settings, id: str | None, out: Path, kind: str | None, lim
     """
     from stallwatch.batch.tables import Table, moment
     from stallwatch.monitor.errors import UserError
-    from stallwatch.streams.jobs import Board
-    from stallwatch.streams.reports import get_report, list_reports
+    from stallwatch.streams.store.jobs import Board
+    from stallwatch.streams.store.reports import get_report, list_reports
 
     database = open_journal(settings).database
     if id:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from stallwatch.batch.runs import Run
     from stallwatch.batch.selection import Selection
     from stallwatch.settings import Settings
-    from stallwatch.streams.journal import Journal
+    from stallwatch.streams.store.journal import Journal
 
 paths = click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]...")
 where = click.option("--where", default="", metavar="SELECTION", help="Only some sessions, as config=new*,since=7d.")

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from stallwatch.dashboards.console import access
-from stallwatch.streams.tokens import agent_token
+from stallwatch.streams.store.tokens import agent_token
 from tests.support.engine import Agent
 from tests.support.product import TOKEN
 

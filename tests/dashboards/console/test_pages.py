@@ -4,10 +4,10 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import delete, select
 
-from stallwatch.streams.jobs import Board, Outcome
 from stallwatch.streams.learning import catch_up
-from stallwatch.streams.reports import Draft
-from stallwatch.streams.tables import listings, steps
+from stallwatch.streams.store.jobs import Board, Outcome
+from stallwatch.streams.store.reports import Draft
+from stallwatch.streams.store.tables import listings, steps
 from tests.support.engine import IDLE, Agent
 
 

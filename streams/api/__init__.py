@@ -1,0 +1,1 @@
+"""The HTTP API, which `watch` and the gateway serve."""

@@ -1,0 +1,43 @@
+"""Bounds what requests hold in memory while the database or the broker is slow. Past that, senders get a 503."""
+
+from collections import Counter
+
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from stallwatch.streams.store.database import Unavailable
+
+MOST_HELD = 32 * 2**20  # bytes of bodies, which take several times as much once they are events
+A_REQUEST = 16 * 2**10  # counted for each, so that empty ones are bounded too
+SMALL = 128 * 2**10  # requests have an allowance of their own for this much, so that an upload shuts out no hook
+
+
+class Backpressure:
+    """A request is refused for what the others hold, or a large one would never get in."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._held: Counter[str] = Counter()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        own: Counter[str] = Counter()
+
+        def hold(size: int) -> None:
+            size += 0 if own else A_REQUEST
+            allowance = "small" if own.total() + size <= SMALL else "large"
+            if self._held[allowance] - own[allowance] >= MOST_HELD:
+                raise Unavailable("Too many events wait to be stored; send these again in a moment.")
+            own[allowance] += size
+            self._held[allowance] += size
+
+        async def counted() -> Message:
+            message = await receive()
+            hold(len(message.get("body", b"")))
+            return message
+
+        if scope.get("method") != "POST":
+            return await self._app(scope, receive, send)
+        scope.setdefault("state", {})["hold"] = hold  # for what a body unpacks to
+        try:
+            await self._app(scope, counted, send)
+        finally:
+            self._held -= own

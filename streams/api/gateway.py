@@ -1,0 +1,212 @@
+"""The HTTP API. It is the same in front of the embedded pipeline and in front of Kafka."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException as StarletteHTTPException
+from starlette.requests import ClientDisconnect
+
+from stallwatch.monitor.errors import TooLarge, UserError, first_cause
+from stallwatch.monitor.intake import Intake, storable
+from stallwatch.monitor.record import Record, SignalStatus, Summary, Verdict
+from stallwatch.streams.api.backpressure import Backpressure
+from stallwatch.streams.api.delivery import Delivery
+from stallwatch.streams.api.ingest import OTLP_PATHS, ingest_routes, is_protobuf, json_body, otlp_response
+from stallwatch.streams.api.openapi import specification, takes
+from stallwatch.streams.api.quotas import Quotas
+from stallwatch.streams.api.refusals import CountRefusals
+from stallwatch.streams.api.report_routes import report_routes
+from stallwatch.streams.control import Command, Control, NoSuchSession, Selection, Uncontrollable
+from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.pipeline import Sink
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.retention import erase
+from stallwatch.streams.store.tokens import Holder, Scope, Tokens
+
+NO_SUCH_SESSION = "There is no such session."
+WRONG_TOKEN = "The token is wrong, revoked or out of date."
+_STATUSES: dict[type, int] = {NoSuchSession: 404, Uncontrollable: 409, TooLarge: 413}
+
+
+class Listing(BaseModel):
+    sessions: list[Summary]
+    next: str | None
+
+
+async def holder_of(tokens: Tokens, authorization: str) -> Holder:
+    scheme, _, given = authorization.partition(" ")
+    given = given.strip() if scheme.lower() == "bearer" else ""
+    if holder := await tokens.holder(given):
+        return holder
+    cause = WRONG_TOKEN if given else "Send the token as `Authorization: Bearer TOKEN`."
+    raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
+
+
+def check_scope(holder: Holder, scope: Scope) -> None:
+    if not holder.may(scope):
+        raise HTTPException(403, f"This needs the scope `{scope}`, and the token has only: {', '.join(holder.scopes)}.")
+
+
+def add_api(
+    app: FastAPI,
+    token: str,
+    intake: Intake,
+    sink: Sink,
+    journal: Journal,
+    metrics: Metrics,
+    lag: float,
+    quotas: Quotas | None = None,
+) -> None:
+    """`lag` is how many seconds an acknowledged event may take to reach the journal."""
+    tokens, quotas = Tokens(token, journal.database), quotas or Quotas(journal.database)
+
+    def include(routes: APIRouter, scope: Scope | None) -> None:
+        async def check(request: Request) -> None:
+            request.state.holder = holder = await holder_of(tokens, request.headers.get("authorization", ""))
+            if scope:
+                check_scope(holder, scope)
+            if scope == "send":  # a flood of events must not keep a person from stopping its agent
+                quotas.rates.check(holder.name)
+
+        app.include_router(routes, prefix="/v1", dependencies=[Depends(check)])
+
+    include(_own_routes(app), None)
+    include(ingest_routes(intake, sink, metrics, Delivery(journal.signals, sink), quotas), "send")
+    include(_reading_routes(journal), "read")
+    include(report_routes(journal.database), "read")
+    include(_label_routes(intake, sink, journal, lag), "label")
+    include(_control_routes(Control(intake, sink, journal, lag)), "control")
+    include(_admin_routes(journal), "admin")
+    for kind in (UserError, StarletteHTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _explain)
+    app.add_middleware(Backpressure)
+    app.add_middleware(CountRefusals, metrics)
+
+
+def _own_routes(app: FastAPI) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/ping")
+    async def ping() -> dict[str, str]:
+        return {}
+
+    @routes.get("/openapi.json")
+    def describe() -> dict[str, Any]:
+        return specification(app)
+
+    return routes
+
+
+def _reading_routes(journal: Journal) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/sessions")
+    def list_sessions(limit: Annotated[int, Query(ge=1, le=1000)] = 100, cursor: str | None = None) -> Listing:
+        summaries, following = journal.summaries(limit, cursor)
+        return Listing(sessions=summaries, next=following)
+
+    @routes.get("/sessions/{id:path}")
+    def get_session(id: str) -> Record:
+        if record := journal.record(storable(id)):
+            return record
+        raise HTTPException(404, NO_SUCH_SESSION)
+
+    return routes
+
+
+def _admin_routes(journal: Journal) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.delete("/sessions/{id:path}")
+    def delete_session(id: str) -> dict[str, list[str]]:
+        if deleted := erase(journal.database, storable(id)):
+            return {"deleted": deleted}
+        raise HTTPException(404, NO_SUCH_SESSION)
+
+    return routes
+
+
+def _label_routes(intake: Intake, sink: Sink, journal: Journal, lag: float) -> APIRouter:
+    routes = APIRouter()
+
+    async def envelope(id: str) -> dict[str, Any]:
+        """For a new event of a known session."""
+        give_up = time.monotonic() + lag
+        while (root := await asyncio.to_thread(journal.root_of, storable(id))) is None:
+            if time.monotonic() >= give_up:
+                raise HTTPException(404, NO_SUCH_SESSION)
+            await asyncio.sleep(0.2)
+        return {"v": 1, "id": uuid.uuid4().hex, "session": id, "root": root}
+
+    @routes.post("/sessions/{id:path}/outcome", openapi_extra=takes("TaskOutcome"))
+    async def post_outcome(id: str, request: Request) -> dict[str, Any]:
+        outcome = (await json_body(request)).get("outcome")
+        if outcome not in ("pass", "fail"):
+            raise UserError("`outcome` must be pass or fail.")
+        await sink([intake.admit(await envelope(id) | {"type": "outcome", "outcome": outcome}, datetime.now(UTC))])
+        return {"outcome": outcome}
+
+    @routes.post("/labels", openapi_extra=takes("Verdict"))
+    async def post_label(request: Request) -> dict[str, Any]:
+        try:
+            verdict = Verdict.model_validate(await json_body(request))
+        except ValidationError as error:
+            raise UserError(f"The label is wrong: {first_cause(error)}.") from None
+        draft = await envelope(verdict.session) | {"type": "label", **verdict.model_dump(exclude={"session"})}
+        verdict.check_against(await asyncio.to_thread(journal.record, storable(verdict.session)))
+        await sink([intake.admit(draft, datetime.now(UTC))])
+        return {"label": verdict.label}
+
+    return routes
+
+
+def _control_routes(control: Control) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/sessions/{id:path}/control", openapi_extra=takes("Command"))
+    async def post_control(id: str, request: Request) -> SignalStatus:
+        return await control.send(id, _signed(await json_body(request), request))
+
+    @routes.post("/control", openapi_extra=takes("CommandForMany"))
+    async def post_control_for_many(request: Request) -> dict[str, Any]:
+        fields = await json_body(request)
+        if not isinstance(wanted := fields.pop("select", None), dict):
+            raise UserError('Say which sessions with `select`; `"select": {}` means all that have not ended.')
+        selection = Selection.of(wanted)
+        return {"results": await control.send_to_all(selection, _signed(fields, request))}
+
+    return routes
+
+
+def _signed(fields: dict[str, Any], request: Request) -> Command:
+    """A token with a name signs its own signals."""
+    return Command.of(fields | ({"by": name} if (name := request.state.holder.name) else {}))
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    status, cause, headers = _refusal(error)
+    if request.url.path in OTLP_PATHS:
+        from stallwatch.streams.api.otlp_reply import otlp_refusal
+
+        return otlp_response(otlp_refusal(cause, is_protobuf(request)), request, status, headers)
+    return JSONResponse({"detail": storable(cause)}, status, headers)
+
+
+def _refusal(error: Exception) -> tuple[int, str, Mapping[str, str] | None]:
+    if isinstance(error, StarletteHTTPException):
+        return error.status_code, error.detail, error.headers
+    if isinstance(error, Unavailable):
+        return 503, str(error), {"Retry-After": "2"}
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        return 400, f"`{fault['loc'][-1]}` is wrong: {fault['msg'].lower()}.", None
+    return _STATUSES.get(type(error), 400), str(error), None

@@ -1,0 +1,204 @@
+"""The routes by which events come in: standard events, hooks and OTLP. Signals go out in their replies."""
+
+import asyncio
+import gzip
+import io
+import uuid
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, TypeVar
+
+from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi.responses import JSONResponse
+
+from stallwatch.client.transport import WAIT
+from stallwatch.monitor.bounds import MAX_RECORDS, MAX_VALUES, TooManyValues, check_values
+from stallwatch.monitor.errors import TooLarge, UserError
+from stallwatch.monitor.events import Call, Event
+from stallwatch.monitor.hooks import HOOKS, hook_events
+from stallwatch.monitor.intake import Intake, json_in
+from stallwatch.monitor.steering.replies import DIALECTS, SDK, hook_name
+from stallwatch.streams.api.delivery import Delivery, Patience
+from stallwatch.streams.api.openapi import takes
+from stallwatch.streams.api.quotas import Quotas
+from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.pipeline import Sink
+
+Raw = TypeVar("Raw")
+
+MAX_BODY = 64 * 2**20
+BODY_WITHIN = 120  # seconds
+MAX_LISTED_FAULTS = 100
+PROTOBUF = "application/x-protobuf"
+OTLP_PATHS = ("/v1/logs", "/v1/traces", "/v1/metrics")
+_OTLP: dict[str, Any] = {"tags": ["OTLP"], "openapi_extra": takes("OtlpRequest")}
+_NOT_FOR_AGENTS = ("label", "signal", "receipt", "notice")
+
+
+def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delivery, quotas: Quotas) -> APIRouter:
+    routes = APIRouter()
+
+    def parse_an_agents(line: bytes, now: datetime) -> Event:
+        event = intake.parse(line, now)
+        if event.type in _NOT_FOR_AGENTS:
+            raise UserError(f"an agent's token cannot send a {event.type}")
+        if event.origin == "monitor" or event.id.startswith("stallwatch:"):
+            raise UserError("an agent's token cannot send events in stallwatch's own name")
+        return event
+
+    async def take(
+        request: Request, items: Iterable[tuple[int, Raw]], admit: Callable[[Raw, datetime], Event]
+    ) -> tuple[list[Event], dict[int, str]]:
+        """Stores the good ones. Returns them, and what is wrong with the others by their numbers."""
+        events, faults = await asyncio.to_thread(_admit_all, items, admit)
+        quotas.rates.charge(request.state.holder.name, len(events) + len(faults))
+        await quotas.sessions.check(list(events.values()))
+        refusals = {id(refusal.event): refusal.reason for refusal in await sink(list(events.values()))}
+        faults |= {number: refusals[id(event)] for number, event in events.items() if id(event) in refusals}
+        metrics.accepted.inc(len(events) - len(refusals))
+        metrics.rejected.inc(len(faults))
+        return [event for event in events.values() if id(event) not in refusals], faults
+
+    @routes.post("/events", openapi_extra=takes("Event", "application/x-ndjson"))
+    async def post_events(request: Request) -> Response:
+        if (content := await body(request)).count(b"\n") > MAX_RECORDS:
+            raise TooLarge(f"The body has more than {MAX_RECORDS:,} lines; send it in parts.")
+        if len(content) > MAX_VALUES:
+            await asyncio.to_thread(_check_values, content)
+        lines = enumerate(map(bytes.rstrip, io.BytesIO(content)), 1)
+        parse = intake.parse if request.state.holder.may("admin") else parse_an_agents
+        stored, faults = await take(request, ((number, line) for number, line in lines if line), parse)
+        accepted = len(stored)
+        if not faults:
+            return JSONResponse({"accepted": accepted})
+        rejected = [{"line": line, "reason": faults[line]} for line in sorted(faults)[:MAX_LISTED_FAULTS]]
+        detail = f"Rejected {len(faults)} and accepted {accepted}; line {min(faults)}: {faults[min(faults)]}."
+        return JSONResponse({"detail": detail, "accepted": accepted, "rejected": rejected}, 422)
+
+    @routes.post("/hooks/{harness}", openapi_extra=takes("HookPayload"))
+    async def post_hook(
+        harness: Annotated[str, Path(json_schema_extra={"enum": [*HOOKS]})], request: Request
+    ) -> dict[str, Any]:
+        if harness not in HOOKS:
+            raise HTTPException(404, f"Hooks are known for {', '.join(HOOKS)}.")
+        patience, payload = Patience.of(request.headers), await json_body(request)
+        drafts = hook_events(harness, payload, datetime.now(UTC), uuid.uuid4().hex)
+        stored, faults = await take(request, enumerate(drafts), intake.admit)
+        if faults:
+            raise UserError(f"The {harness} hook payload is wrong: {faults[min(faults)]}.")
+        dialect = DIALECTS[harness]
+        is_spooled = "stallwatch" in payload and WAIT not in request.headers  # so no one reads the reply
+        if is_spooled or not stored or not (accepted := dialect.moments.get(hook_name(payload))):
+            return {}
+        calls = [event for event in stored if isinstance(event, Call) and "deny" in accepted]
+        return dialect.reply(payload, await delivery.orders((calls or stored)[0], accepted, patience))
+
+    @routes.post("/signals", openapi_extra=takes("Event"))
+    async def fetch_signals(request: Request) -> dict[str, Any]:
+        """The body is the call that is about to be made, or else any event of the session. It is not stored."""
+        patience = Patience.of(request.headers)
+        try:
+            asker = await asyncio.to_thread(intake.parse, await body(request), datetime.now(UTC))
+        except UserError as error:
+            raise type(error)(f"The body is {error}.") from None
+        accepted = SDK.moments["before" if isinstance(asker, Call) else "between"]
+        return SDK.reply({}, await delivery.orders(asker, accepted, patience))
+
+    async def post_otlp(signal: Literal["logs", "traces"], request: Request) -> Response:
+        from stallwatch.monitor.otlp import otlp_events
+        from stallwatch.streams.api.otlp_reply import otlp_reply
+
+        protobuf = is_protobuf(request)
+        drafts, unusable = await asyncio.to_thread(otlp_events, signal, await body(request), protobuf)
+        _, faults = await take(request, enumerate(drafts), intake.admit)
+        metrics.rejected.inc(len(unusable))
+        return otlp_response(otlp_reply(signal, [*unusable, *faults.values()], protobuf), request)
+
+    @routes.post("/logs", **_OTLP)
+    async def post_logs(request: Request) -> Response:
+        return await post_otlp("logs", request)
+
+    @routes.post("/traces", **_OTLP)
+    async def post_traces(request: Request) -> Response:
+        return await post_otlp("traces", request)
+
+    @routes.post("/metrics", **_OTLP)
+    async def drop_metrics(request: Request) -> Response:
+        """Exporters send these too, and would complain of a 404. They tell nothing that logs and traces do not."""
+        return otlp_response(b"" if is_protobuf(request) else b"{}", request)
+
+    return routes
+
+
+def is_protobuf(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith(PROTOBUF)
+
+
+def otlp_response(
+    content: bytes, request: Request, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(content, status, headers, PROTOBUF if is_protobuf(request) else "application/json")
+
+
+async def body(request: Request) -> bytes:
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    if encoding not in ("identity", "gzip"):
+        raise HTTPException(415, "Send the body as it is, or with gzip.")
+    too_large = HTTPException(413, f"The body is larger than {MAX_BODY // 2**20} MiB; send it in parts.")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY:
+        raise too_large
+    received = bytearray()
+    try:
+        async with asyncio.timeout(BODY_WITHIN):
+            async for chunk in request.stream():
+                received += chunk
+                if len(received) > MAX_BODY:
+                    raise too_large
+    except TimeoutError:
+        raise HTTPException(408, f"The body did not arrive within {BODY_WITHIN} seconds.") from None
+    if encoding == "identity":
+        return bytes(received)
+    packed, unpacked = gzip.GzipFile(fileobj=io.BytesIO(received)), bytearray()
+    try:
+        while len(unpacked) <= MAX_BODY and (piece := await asyncio.to_thread(packed.read, 2**20)):
+            request.state.hold(len(piece))
+            unpacked += piece
+    except (OSError, EOFError, zlib.error):
+        raise UserError("The body's gzip data is damaged.") from None
+    if len(unpacked) > MAX_BODY:
+        raise too_large
+    return bytes(unpacked)
+
+
+async def json_body(request: Request) -> dict[str, Any]:
+    content = await body(request)
+    try:
+        value = json_in(content) if len(content) < 2**16 else await asyncio.to_thread(json_in, content)
+    except UserError as error:
+        raise type(error)(f"The body is {error}.") from None
+    if not isinstance(value, dict):
+        raise UserError("The body is not a JSON object.")
+    return value
+
+
+def _check_values(lines: bytes) -> None:
+    """Of all lines together, since their events are in memory together."""
+    try:
+        check_values(lines.decode("latin-1"))
+    except TooManyValues:
+        raise TooLarge(f"The body has more than {MAX_VALUES:,} values; send it in parts.") from None
+
+
+def _admit_all(
+    items: Iterable[tuple[int, Raw]], admit: Callable[[Raw, datetime], Event]
+) -> tuple[dict[int, Event], dict[int, str]]:
+    events, faults, now = {}, {}, datetime.now(UTC)
+    for number, item in items:
+        try:
+            events[number] = admit(item, now)
+        except UserError as error:
+            faults[number] = str(error)
+            if len(faults) > 10 * MAX_LISTED_FAULTS:
+                raise UserError(f"Too much is wrong to store any; line {min(faults)}: {faults[min(faults)]}.") from None
+    return events, faults

@@ -1,0 +1,36 @@
+"""Serves the stored reports. The routes check no token: that is for whoever includes them."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.reports import Report, get_report, list_reports
+
+REPORT_HEADERS = {
+    "Content-Security-Policy": "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def report_routes(database: Database) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/reports")
+    def newest(
+        kind: str | None = None, session: str | None = None, limit: Annotated[int, Query(ge=1, le=1000)] = 100
+    ) -> dict[str, list[Report]]:
+        return {"reports": list_reports(database, kind, session, limit)}
+
+    @routes.get("/reports/{id}")
+    def one(id: str, format: Literal["html", "json"] = "html") -> Response:
+        if not (found := get_report(database, id)):
+            raise HTTPException(404, "There is no such report.")
+        if format == "json":
+            return JSONResponse(found[0].model_dump(mode="json"))
+        return HTMLResponse(found[1], headers=REPORT_HEADERS)
+
+    return routes

@@ -1,0 +1,1 @@
+"""The way through Kafka: topics, the producer and the Faust worker."""

@@ -1,0 +1,126 @@
+"""Sends events, signals and dead letters to their topics."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import KafkaError
+
+from stallwatch.monitor.events import Event, Signal
+from stallwatch.streams.kafka.cluster import TIMEOUT, Cluster, stop
+from stallwatch.streams.kafka.seal import Seal
+from stallwatch.streams.kafka.topics import make_topics
+from stallwatch.streams.pipeline import Refusal
+
+# A record costs the producer and the broker as much as a small event, so events that come together share one.
+EVENTS_IN_A_RECORD = 16
+CHARACTERS_IN_A_RECORD = 2**16
+
+
+class Outgoing(NamedTuple):
+    """In the order in which aiokafka's `send` takes them."""
+
+    value: bytes | None
+    key: bytes | None
+    partition: int | None = None
+    timestamp_ms: int | None = None
+    headers: list[tuple[str, bytes]] | None = None
+
+
+class Producer:
+    def __init__(self, cluster: Cluster, seal: Seal | None = None) -> None:
+        self._cluster = cluster
+        self._seal = seal
+        self._client: AIOKafkaProducer | None = None
+        self._starting = asyncio.Lock()
+
+    async def send(self, batch: Sequence[Event]) -> list[Refusal]:
+        """Returns once all in-sync replicas have the events. A session and its sub-agents share a partition."""
+        seal = self._seal
+        records = [Outgoing(value, key, headers=seal.headers(value) if seal else None) for key, value in _packed(batch)]
+        await self.produce(self._cluster.events, records)
+        return []
+
+    async def announce(self, signals: Sequence[Signal]) -> None:
+        """Waits out an outage: what is given up still goes out later, so trying again would send it twice."""
+        records = [Outgoing(signal.encode().encode(), signal.family.encode()) for signal in signals]
+        await self.produce(self._cluster.control, records, seconds=None)
+
+    async def send_dead_letters(self, letters: Iterable[dict[str, object]]) -> None:
+        texts = (json.dumps({"v": 1, **letter}, ensure_ascii=False) for letter in letters)
+        await self.produce(self._cluster.dead_letters, [Outgoing(text.encode(), None) for text in texts])
+
+    async def produce(self, topic: str, records: Sequence[Outgoing], seconds: float | None = TIMEOUT) -> None:
+        for start in range(0, len(records), 1000):
+            async with self._answering(seconds) as client:
+                sent = [await client.send(topic, *record) for record in records[start : start + 1000]]
+                for outcome in await asyncio.shield(asyncio.gather(*sent, return_exceptions=True)):
+                    if isinstance(outcome, Exception):
+                        raise outcome
+
+    async def ping(self) -> None:
+        async with self._cluster.answering():
+            await (await self._started()).client.fetch_all_metadata()
+
+    async def partitions(self) -> list[TopicPartition]:
+        topic = self._cluster.events
+        return [TopicPartition(topic, number) for number in await (await self._started()).partitions_for(topic)]
+
+    async def aclose(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            await stop(client)
+
+    @asynccontextmanager
+    async def _answering(self, seconds: float | None) -> AsyncIterator[AIOKafkaProducer]:
+        async with self._cluster.answering(seconds):
+            client = await self._started()
+            try:
+                yield client
+            except KafkaError:
+                # A refused batch leaves a gap in the sequence numbers, and the broker then refuses all that follow.
+                if client is self._client:
+                    await self.aclose()
+                raise
+
+    async def _started(self) -> AIOKafkaProducer:
+        async with self._starting:
+            if self._client is None:
+                client = AIOKafkaProducer(**self._cluster.client, enable_idempotence=True, max_batch_size=2**18)
+                try:
+                    await client.start()
+                except BaseException:
+                    await stop(client)
+                    raise
+                self._client = client
+            return self._client
+
+
+@asynccontextmanager
+async def connect(cluster: Cluster, seal: Seal | None = None) -> AsyncIterator[Producer]:
+    """Makes the topics that are missing. With a `seal`, only admitted events may be sent."""
+    producer = Producer(cluster, seal)
+    try:
+        async with cluster.first_contact():
+            await make_topics(cluster)
+        await producer.ping()
+        yield producer
+    finally:
+        await producer.aclose()
+
+
+def _packed(batch: Sequence[Event]) -> Iterator[tuple[bytes, bytes]]:
+    """Each family's events in their order: one alone as an object, and several as an array."""
+    by_family: dict[str, list[list[str]]] = {}
+    for event in batch:
+        records, text = by_family.setdefault(event.family, [[]]), event.encode()
+        last = records[-1]
+        if last and (len(last) == EVENTS_IN_A_RECORD or len(text) + sum(map(len, last)) > CHARACTERS_IN_A_RECORD):
+            records.append([])
+        records[-1].append(text)
+    for family, records in by_family.items():
+        for texts in records:
+            yield family.encode(), (f"[{','.join(texts)}]" if texts[1:] else texts[0]).encode()

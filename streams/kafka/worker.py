@@ -1,0 +1,166 @@
+"""The Faust worker: Kafka records in, journal out. An offset is committed only after its events are stored.
+
+Faust is kept to fetching and group membership. With its own decoding, one malformed record stops every partition in
+silence; and an exception that reaches it loses a batch.
+"""
+
+import asyncio
+import logging
+import math
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from typing import Annotated, Any
+
+from faust.types import Message
+from pydantic import Field, TypeAdapter, ValidationError
+
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.events import EVENT, Event
+from stallwatch.monitor.intake import Intake, json_in
+from stallwatch.streams.kafka.cluster import Cluster
+from stallwatch.streams.kafka.consumer import faust_app
+from stallwatch.streams.kafka.producer import Producer
+from stallwatch.streams.kafka.seal import Seal
+from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.service import Health
+
+log = logging.getLogger(__name__)
+
+JOIN_SECONDS = 90  # after a failed join, Faust's start would hang for good
+LATE = 60  # seconds in Kafka
+_EVENTS: TypeAdapter[list[Event]] = TypeAdapter(list[Annotated[Event, Field(discriminator="type")]])
+
+
+@dataclass
+class Worker:
+    cluster: Cluster
+    producer: Producer
+    intake: Intake
+    seal: Seal
+    pipeline: Pipeline
+    metrics: Metrics
+    health: Health
+    leads: bool = False
+    """It has the first partition, which just one worker has."""
+    _failure: Exception | None = None
+    _busy: bool = False
+    _is_late: bool = False
+    _behind_since: float | None = None
+
+    def __post_init__(self) -> None:
+        self._keep_up(is_behind=True)
+
+    async def run(self) -> None:
+        with tempfile.TemporaryDirectory() as unused:  # Faust makes a folder for tables, though we have none
+            app = self._app(unused)
+            try:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(app.start(), JOIN_SECONDS)
+                while app.started and not (app.crashed or app.should_stop or self._failure):
+                    if not self._busy and not app.rebalancing:
+                        self.health.beat("consumer")
+                    self.leads = not app.rebalancing and app.consumer.has_first_partition()
+                    self._keep_up(self._is_late or bool(self.health.faults()))
+                    await asyncio.sleep(0.2)
+                cause = repr(app.crash_reason) if app.crash_reason else "it could not join its group"
+                raise self._failure or UserError(f"The consumer of Kafka at {self.cluster.brokers} gave up: {cause}.")
+            finally:
+                await asyncio.wait([asyncio.create_task(app.stop())], timeout=10)
+
+    def _keep_up(self, is_behind: bool) -> None:
+        """An agent whose events wait in Kafka, or in its own spool, is neither silent nor idle."""
+        now = time.time()
+        if is_behind:
+            self._behind_since, self.pipeline.timers_from = self._behind_since or now, math.inf
+        elif self._behind_since:
+            self.pipeline.timers_from = now + min(LATE, now - self._behind_since)
+            self._behind_since = None
+
+    def _app(self, datadir: str) -> Any:
+        app: Any = faust_app(self.cluster, datadir)
+
+        async def consume(stream: Any) -> None:
+            async for delivery in stream.events():
+                if not app.consumer.is_current(fetch := delivery.message):
+                    continue
+                self._busy, self._is_late = True, fetch.has_more and fetch.records[-1].timestamp < time.time() - LATE
+                try:
+                    await self._process(fetch.records)
+                except Exception as error:  # noqa: BLE001
+                    self._failure = error
+                    await asyncio.Future()  # no further batch may be stored before this one; `run` ends the process
+                app.consumer.mark_stored(fetch)
+                self._busy, self._is_late = False, False
+                self.health.beat("consumer")
+
+        topic = app.topic(self.cluster.events, key_serializer="raw", value_serializer="raw", acks=False)
+        app.agent(topic, name="consume")(consume)
+        return app
+
+    async def _process(self, messages: Sequence[Message]) -> None:
+        bad = await self.health.persist("journal", partial(asyncio.to_thread, self._store, messages))
+        now = time.time()
+        for message in messages:
+            if 0 < message.timestamp < now:
+                self.metrics.delay.observe(now - message.timestamp)
+        if bad:
+            letters = await asyncio.to_thread(lambda: [self._dead_letter(*entry) for entry in bad.items()])
+            await self.health.persist("broker", partial(self.producer.send_dead_letters, letters))
+            self.metrics.dead_letters.inc(len(bad))
+            first, reason = next(iter(bad.items()))
+            place = f"The record at partition {first.partition}, offset {first.offset}"
+            more = f" (and {len(bad) - 1} more)" if len(bad) > 1 else ""
+            log.warning("%s%s went to %s: %s.", place, more, self.cluster.dead_letters, reason)
+        self.metrics.records.inc(len(messages))
+
+    def _store(self, messages: Sequence[Message]) -> dict[Message, str]:
+        """Gives the first fault of each record that has one. Its good events are stored all the same."""
+        admitted: list[tuple[Message, Event]] = []
+        bad: dict[Message, str] = {}
+        for message in messages:
+            events, faults = self._decode(message)
+            admitted += ((message, event) for event in events)
+            if faults:
+                bad[message] = faults[0]
+        # Each session's events stay in order, and mostly share a transaction, so that its rows are written once.
+        by_session = sorted((event for _, event in admitted), key=lambda event: event.session)
+        refused = {id(refusal.event): refusal.reason for refusal in self.pipeline.ingest(by_session)}
+        return {message: refused[id(event)] for message, event in admitted if id(event) in refused} | bad
+
+    def _decode(self, message: Message) -> tuple[list[Event], list[str]]:
+        value, now = message.value, time.time()
+        if not value:
+            return [], ["the record has no value"]
+        if self.seal.is_on(value, dict(message.headers or ())):
+            with suppress(ValidationError):  # the intake says what is wrong
+                return _EVENTS.validate_json(value) if value.startswith(b"[") else [EVENT.validate_json(value)], []
+        # The record's own time, so that a backlog is not taken for news.
+        produced = datetime.fromtimestamp(message.timestamp if 0 < message.timestamp < now else now, UTC)
+        try:
+            drafts = json_in(value)
+        except UserError as error:
+            return [], [str(error)]
+        events, faults = [], []
+        for draft in drafts if isinstance(drafts, list) and drafts else [drafts]:
+            try:
+                events.append(self.intake.admit(draft, produced))
+            except UserError as error:
+                faults.append(str(error))
+        return events, faults
+
+    def _dead_letter(self, message: Message, reason: str) -> dict[str, object]:
+        """Redacted and cut like any text. The whole record is still at its offset."""
+        raw = {"key": message.key, "value": message.value}
+        texts = {name: self.intake.text(data.decode(errors="replace")) for name, data in raw.items() if data}
+        return {
+            "reason": reason,
+            "topic": message.topic,
+            "partition": message.partition,
+            "offset": message.offset,
+        } | texts

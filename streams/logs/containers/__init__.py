@@ -1,0 +1,13 @@
+"""Logs that are not one file of JSON."""
+
+from pathlib import Path
+
+from stallwatch.streams.logs.containers.base import Container
+from stallwatch.streams.logs.containers.opencode_database import OpenCodeDatabase
+from stallwatch.streams.logs.containers.openhands_folder import OpenHandsFolder
+
+CONTAINERS: tuple[type[Container], ...] = (OpenCodeDatabase, OpenHandsFolder)
+
+
+def container_of(file: Path) -> tuple[type[Container], Path] | None:
+    return next(((kind, path) for kind in CONTAINERS if (path := kind.holding(file))), None)

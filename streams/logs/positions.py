@@ -1,0 +1,67 @@
+"""Reads what is new in a log since the last time.
+
+No position is stored. A log that changed while nobody watched is read again from its start,
+and the journal drops the events that it knows by their ids.
+"""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+from stallwatch.monitor.events import Event
+from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.readers.log import LogReader, Problem
+from stallwatch.streams.logs.containers.base import Container
+from stallwatch.streams.logs.files import CHUNK, container_pieces, last_written, open_log
+
+OVERLAP = 1024  # bytes read again each time, to notice a file that was truncated and has grown back
+
+
+class FilePosition:
+    unfinished: Problem | None
+    """What is wrong with a document that may still be half-written."""
+    _offset: int
+    _last_bytes: bytes
+
+    def __init__(self, path: Path, intake: Intake) -> None:
+        self._path = path
+        self._intake = intake
+        self._rewind()
+
+    def advance(self) -> Iterator[list[Event | Problem]]:
+        with open_log(self._path) as file:
+            if not self._has_only_grown(file):
+                self._rewind()
+            file.seek(self._offset)
+            while chunk := file.read1(CHUNK):
+                self._offset += len(chunk)
+                self._last_bytes = (self._last_bytes + chunk)[-OVERLAP:]
+                yield list(self.reader.feed(chunk, last_written(self._path)))
+        yield list(self.reader.pause(last_written(self._path)))
+        if self.reader.format is None and self._offset:
+            items = list(self.reader.finish(last_written(self._path)))
+            if self.reader.format:
+                yield items
+            else:
+                self.unfinished = next((item for item in items if isinstance(item, Problem)), None)
+
+    def _has_only_grown(self, file: io.BufferedIOBase) -> bool:
+        if self.reader.format is None or self.reader.is_document:
+            return False
+        file.seek(self._offset - len(self._last_bytes))
+        return file.read(len(self._last_bytes)) == self._last_bytes
+
+    def _rewind(self) -> None:
+        self.reader = LogReader(str(self._path), self._intake)
+        self.unfinished, self._offset, self._last_bytes = None, 0, b""
+
+
+class ContainerPosition:
+    unfinished: Problem | None = None
+
+    def __init__(self, kind: type[Container], path: Path, intake: Intake) -> None:
+        self.reader = LogReader(str(path), intake)
+        self._container = kind(path)
+
+    def advance(self) -> Iterator[list[Event | Problem]]:
+        return map(list, container_pieces(self._container, self.reader))

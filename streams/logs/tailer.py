@@ -1,0 +1,191 @@
+"""Notices which logs have changed, and delivers what is new in them."""
+
+import asyncio
+import logging
+import os
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from watchfiles import awatch
+
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.events import Event
+from stallwatch.monitor.intake import Intake, storable
+from stallwatch.monitor.readers.log import NotALog, Problem
+from stallwatch.monitor.recent import Recent
+from stallwatch.streams.logs.containers import container_of
+from stallwatch.streams.logs.files import READ_ERRORS, events_of, files_below, unreadable
+from stallwatch.streams.logs.positions import ContainerPosition, FilePosition
+from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.pipeline import Sink
+from stallwatch.streams.service import Health
+from stallwatch.streams.store.journal import Journal
+
+log = logging.getLogger(__name__)
+
+RESCAN_EVERY = 3  # seconds; finds what notifications miss, as on a network drive
+SETTLED_AFTER = 5  # seconds without a change, after which a broken document is no longer being written
+OPEN_READERS = 2000
+
+Position = FilePosition | ContainerPosition
+
+
+@dataclass
+class _Reading:
+    log: Path
+    position: Position
+    status: os.stat_result
+    batches: Iterator[list[Event]]
+
+
+class Tailer:
+    """Follows `paths`, which must exist, and whatever `connected` names at any time."""
+
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        connected: Callable[[], list[Path]],
+        intake: Intake,
+        sink: Sink,
+        journal: Journal,
+        metrics: Metrics,
+        health: Health,
+    ) -> None:
+        for path in paths:
+            if not os.path.isdir(path) and not os.path.isfile(path):
+                raise UserError(f"{path}: no such file or directory.")
+        self._named = [Path(os.path.abspath(path)) for path in paths]
+        self._connected = connected
+        self._intake = intake
+        self._sink = sink
+        self._journal = journal
+        self._metrics = metrics
+        self._health = health
+        self._read_as = journal.file_signatures()
+        self._positions: Recent[Path, Position] = Recent(OPEN_READERS)
+        self._reading: dict[Path, _Reading] = {}
+        self._reported: Recent[Problem, bool] = Recent(OPEN_READERS)
+        self._queue: OrderedDict[Path, None] = OrderedDict()
+        self._work = asyncio.Event()
+
+    async def run(self) -> None:
+        await asyncio.gather(self._rescan(), self._drain())
+
+    async def _rescan(self) -> None:
+        listening: list[Path] = []
+        async with asyncio.TaskGroup() as group:
+            listener = None
+            while True:
+                roots = [root for root in dict.fromkeys(self._named + self._connected()) if os.path.exists(root)]
+                if roots != listening:
+                    if listener:
+                        listener.cancel()
+                    for root in roots:
+                        if root not in listening:
+                            log.info("Following %s.", root)
+                    listener, listening = group.create_task(self._listen(roots)) if roots else None, roots
+                for path in await asyncio.to_thread(self._changed_files, roots):
+                    self._enqueue(path)
+                await asyncio.sleep(RESCAN_EVERY)
+
+    async def _listen(self, roots: list[Path]) -> None:
+        try:
+            async for changes in awatch(*roots, watch_filter=None, debounce=100, step=10):
+                for _, name in changes:
+                    self._enqueue(Path(name), urgent=True)
+        except (OSError, RuntimeError) as error:
+            log.warning("No notice of changes (%s); looking every %d seconds instead.", error, RESCAN_EVERY)
+
+    def _changed_files(self, roots: list[Path]) -> list[Path]:
+        """The latest first: a live session must not wait for last month's logs."""
+        files = (file for root in roots for file in _files_of(root))
+        changed = {file: status for file in files if (status := self._status_if_changed(file))}
+        return sorted(changed, key=lambda file: -changed[file].st_mtime)
+
+    def _status_if_changed(self, path: Path) -> os.stat_result | None:
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        return status if self._read_as.get(storable(str(path))) != _signature(status) else None
+
+    def _enqueue(self, path: Path, urgent: bool = False) -> None:
+        self._queue[path] = None
+        if urgent:
+            self._queue.move_to_end(path, last=False)
+        self._work.set()
+
+    async def _drain(self) -> None:
+        """A chunk at a time, so that a live log does not wait for the whole of a large old one."""
+        while await self._work.wait():
+            self._work.clear()
+            while self._queue:
+                file, _ = self._queue.popitem(last=False)
+                reading = self._reading.pop(file, None) or self._start_reading(file)
+                if reading and (batch := await asyncio.to_thread(next, reading.batches, None)) is not None:
+                    self._reading[file] = reading
+                    self._enqueue(file, urgent=True)  # a change that is noticed meanwhile still goes before it
+                    await self._deliver(reading.log, batch)
+                elif reading:
+                    await self._finish_reading(file, reading)
+
+    def _start_reading(self, file: Path) -> _Reading | None:
+        if not os.path.isfile(file) or not (status := self._status_if_changed(file)):
+            return None
+        kind, path = container_of(file) or (None, file)
+        if any(reading.log == path for reading in self._reading.values()):
+            return None  # through another of its files; the next look comes back to this one
+        known = self._positions.pop(path, None)
+        position = known or (ContainerPosition(kind, path, self._intake) if kind else FilePosition(path, self._intake))
+        return _Reading(path, position, status, self._new_events(path, position))
+
+    async def _deliver(self, path: Path, batch: list[Event]) -> None:
+        for refusal in await self._health.persist("monitor", partial(self._sink, batch)) if batch else []:
+            self._report(Problem(str(path), None, f"event {refusal.event.id}: {refusal.reason}"))
+
+    async def _finish_reading(self, file: Path, reading: _Reading) -> None:
+        if reading.position.unfinished:
+            if time.time() - reading.status.st_mtime < SETTLED_AFTER:
+                return  # most likely half-written; the next look tries again
+            self._report(reading.position.unfinished)
+        name = storable(str(file))
+        self._read_as[name] = _signature(reading.status)
+        if reading.log in self._positions:
+            save = partial(asyncio.to_thread, self._journal.save_file_signature, name, self._read_as[name])
+            await self._health.persist("journal", save)
+        if self._status_if_changed(file):
+            self._enqueue(file, urgent=True)
+
+    def _new_events(self, path: Path, position: Position) -> Iterator[list[Event]]:
+        try:
+            for items in position.advance():
+                yield events_of(items, self._report)
+            if position.reader.format:
+                self._positions.swap(path, position)
+        except NotALog as error:
+            if path in self._named:
+                self._report(Problem(str(path), None, str(error)))
+        except (FileNotFoundError, EOFError):
+            pass  # deleted meanwhile, or half-written gzip
+        except READ_ERRORS as error:
+            self._report(unreadable(str(path), error))
+
+    def _report(self, problem: Problem) -> None:
+        if not self._reported.swap(problem, True):
+            self._metrics.rejected.inc()
+            log.warning("%s", problem)
+
+
+def _files_of(root: Path) -> Iterator[Path]:
+    if os.path.isdir(root):
+        return files_below(root)
+    container = container_of(root)  # a database changes in the files beside it
+    return (file for file in root.parent.glob("*") if container_of(file) == container) if container else iter([root])
+
+
+def _signature(status: os.stat_result) -> str:
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"

@@ -1,0 +1,81 @@
+"""What /metrics shows."""
+
+from collections.abc import Iterator
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.metrics import disable_created_metrics
+from prometheus_client.registry import Collector
+
+from stallwatch.monitor.record import AlertKind
+from stallwatch.monitor.watching import Budget
+from stallwatch.streams.metrics.calibration import CalibrationCollector
+from stallwatch.streams.metrics.fleet import FleetCollector
+from stallwatch.streams.metrics.jobs import JobCollector
+from stallwatch.streams.metrics.signals import SignalCollector
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.journal import Journal
+
+SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800)
+
+
+class Metrics:
+    def __init__(self, journal: Journal, budget: Budget | None = None) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._registry = CollectorRegistry()
+        from_journal = [FleetCollector(journal, budget or Budget()), CalibrationCollector(journal.calibrations)]
+        self._registry.register(_WhileTheJournalAnswers([*from_journal, JobCollector(journal.database)]))
+        self.control = SignalCollector()
+        self._registry.register(self.control)
+        ProcessCollector(namespace="stallwatch", registry=self._registry)
+        self.accepted = self._counter("events_accepted", "Events that were acknowledged over HTTP.")
+        self.stored = self._counter("events_stored", "New events in the journal, other than the monitor's own.")
+        self.duplicates = self._counter("events_duplicate", "Events that the journal held already.")
+        self.rejected = self._counter("events_rejected", "Lines of requests and tailed logs that were left out.")
+        self.refused = self._counter("requests_refused", "Requests to the API that got an error.", "code")
+        self.records = self._counter("records_consumed", "Kafka records that were stored or set aside.")
+        self.dead_letters = self._counter("dead_letters", "Kafka records that went to the dead-letter topic.")
+        self.alerts = self._counter("alerts", "Alerts raised on live sessions.", "kind")
+        self.detector_errors = self._counter("detector_errors", "Sessions on which a detector failed.", "detector")
+        self.usd = self._counter("spend_usd", "What live sessions have cost.", "phase")
+        self.tokens = self._counter("spend_tokens", "Tokens of all kinds that live sessions have used.", "phase")
+        self.storing = self._histogram("store_duration", "How long a batch takes to be analysed and stored.")
+        self.delay = self._histogram("queue_delay", "From a record's time in Kafka until it is stored.")
+        self.lag = self._gauge("consumer_lag_records", "Records that the workers have yet to commit.", "partition")
+        self._parts = self._gauge("part_up", "Whether this part of the process works, as /healthz has it.", "part")
+        # increase() overlooks a series that begins at 1.
+        phases = ("working", "stuck")
+        known = {self.alerts: get_args(AlertKind), self.usd: phases, self.tokens: phases}
+        for counter, values in (known | {self.refused: (400, 401, 403, 413, 429, 503)}).items():
+            for value in values:
+                counter.labels(value)
+
+    def text(self, parts: dict[str, bool] | None = None) -> bytes:
+        for part, is_up in (parts or {}).items():
+            self._parts.labels(part).set(is_up)
+        return generate_latest(self._registry)
+
+    def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
+        return Counter(name, meaning, labels, namespace="stallwatch", registry=self._registry)
+
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(name, meaning, labels, namespace="stallwatch", registry=self._registry)
+
+    def _histogram(self, name: str, meaning: str) -> Histogram:
+        return Histogram(f"stallwatch_{name}_seconds", meaning, buckets=SECONDS, registry=self._registry)
+
+
+class _WhileTheJournalAnswers(Collector):
+    """Gives up at the first failure: a timeout for each collector would add up to more than a scrape may take."""
+
+    def __init__(self, collectors: list[Collector]) -> None:
+        self._collectors = collectors
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            families, up = [family for collector in self._collectors for family in collector.collect()], True
+        except Unavailable:
+            families, up = [], False
+        yield GaugeMetricFamily("stallwatch_journal_up", "Whether the journal answers.", up)
+        yield from families

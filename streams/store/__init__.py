@@ -1,0 +1,1 @@
+"""The journal's database: its tables, and what reads and writes them."""

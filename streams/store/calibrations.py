@@ -1,0 +1,97 @@
+"""The journal's calibrations: which there are, which is in use, and how well it does."""
+
+import time
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Literal
+
+from pydantic import BaseModel
+from sqlalchemy import func, select, update
+
+from stallwatch.monitor.calibration import Calibration, shipped
+from stallwatch.monitor.calibration.quality import QUALITIES, Quality
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.record import Basis
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.tables import calibrations, learner, lessons, verdicts
+
+LISTED = 20
+
+
+class Version(BaseModel):
+    version: int
+    published: datetime | None
+    target: str | None
+    """The one whose model it changed. None for the shipped calibration."""
+
+
+class Target(BaseModel):
+    labels: int
+    """That the model in use rests on, the shipped ones among them."""
+    basis: tuple[Basis, ...]
+    received: int = 0
+    """Labels or outcomes in this store."""
+    quality: Quality | None = None
+
+
+class Status(BaseModel):
+    v: Literal[1] = 1
+    version: int
+    held: bool = False
+    waiting: int = 0
+    """Labels and outcomes that the learner has yet to read."""
+    targets: dict[str, Target]
+    versions: list[Version]
+
+    @classmethod
+    def of(cls, calibration: Calibration) -> "Status":
+        targets = {name: Target(labels=m.labels, basis=m.basis) for name, m in calibration.models.items()}
+        return cls(version=calibration.version, targets=targets, versions=[])
+
+
+class Calibrations:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self.get = lru_cache(maxsize=256)(self._load)
+
+    def keep_shipped(self) -> None:
+        """A later release ships another, and this store's sessions must keep theirs."""
+        row = self._database.insert(calibrations).values(
+            version=1, published=time.time(), body=shipped().model_dump_json()
+        )
+        with self._database.transaction(writes=True) as connection:
+            connection.execute(row.on_conflict_do_nothing())
+
+    def status(self) -> Status:
+        with self._database.transaction() as connection:
+            state = connection.execute(select(learner)).one()
+            waiting = connection.scalar(select(func.count()).select_from(verdicts))
+            counts = connection.execute(select(lessons.c.target, func.count()).group_by(lessons.c.target)).all()
+            columns = (calibrations.c.version, calibrations.c.published, calibrations.c.target)
+            rows = connection.execute(select(*columns).order_by(calibrations.c.version.desc()).limit(LISTED)).all()
+        status = Status.of(self.get(state.version))
+        status.held, status.waiting = state.held, waiting or 0
+        status.versions = [Version(version=v, published=datetime.fromtimestamp(t, UTC), target=of) for v, t, of in rows]
+        qualities = QUALITIES.validate_json(state.quality)
+        for name, count in counts:
+            status.targets[name].received, status.targets[name].quality = count, qualities.get(name)
+        return status
+
+    def roll_back(self, version: int | None) -> int:
+        """To that version, or the one before that in use. The learner publishes nothing until it is released."""
+        with self._database.transaction(writes=True) as connection:
+            in_use = connection.scalars(select(learner.c.version).with_for_update()).one()
+            wanted: int = in_use - 1 if version is None else version
+            if not connection.scalar(select(func.count()).where(calibrations.c.version == wanted)):
+                raise UserError(f"There is no version {wanted}; the one in use is {in_use}.")
+            connection.execute(update(learner).values(version=wanted, held=True, turn=learner.c.turn + 1))
+        return wanted
+
+    def release(self) -> None:
+        with self._database.transaction(writes=True) as connection:
+            connection.execute(update(learner).values(held=False, turn=learner.c.turn + 1))
+
+    def _load(self, version: int) -> Calibration:
+        with self._database.transaction() as connection:
+            body = connection.scalar(select(calibrations.c.body).where(calibrations.c.version == version))
+        return Calibration.model_validate_json(body) if body else shipped()

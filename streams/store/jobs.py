@@ -1,0 +1,134 @@
+"""Who runs which job, and when. A lease keeps others off a job, and a job's results count only with its lease."""
+
+import json
+import time
+import uuid
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Row, case, select, update
+
+from stallwatch.monitor.text import excerpt
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.notes import Note, save_notes
+from stallwatch.streams.store.reports import Draft, save_reports
+from stallwatch.streams.store.tables import jobs
+
+LEASE = 30  # seconds; the holder renews it several times in between
+FIRST_RETRY = 30  # seconds; it doubles with each failure, up to the job's own period
+_FREE = {"holder": None, "held_until": None}
+
+
+class Gauge(NamedTuple):
+    name: str
+    meaning: str
+    labels: Mapping[str, str]
+    value: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    memory: Mapping[str, Any] = field(default_factory=dict)
+    """For its next run."""
+    gauges: Sequence[Gauge] = ()
+    reports: Sequence[Draft] = ()
+    notes: Sequence[Note] = ()
+    more: bool = False
+    """It has more to do, and is due again at once."""
+    fault: str | None = None
+    """The results are kept, but the run counts as failed."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    job: str
+    holder: str
+    began: float
+    every: float
+    mark: str
+
+
+class Board:
+    def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
+        self.database = database
+        self.clock = clock
+
+    def enrol(self, periods: Mapping[str, float], off: Collection[str] = ()) -> None:
+        """A new job is due at once, and one that has a shorter period now, sooner."""
+        now, blank = self.clock(), {"failures": 0, "gauges": "[]"}
+        with self.database.transaction(writes=True) as connection:
+            for name in sorted([*periods, *off]):  # one order for all, against deadlock
+                if name in off:
+                    connection.execute(update(jobs).where(jobs.c.name == name).values(due=None, mark=None, **blank))
+                    continue
+                latest = now + periods[name]
+                due = case((jobs.c.due.is_(None), now), (jobs.c.due > latest, latest), else_=jobs.c.due)
+                insert = self.database.insert(jobs).values(name=name, due=now, runs=0, memory="{}", **blank)
+                connection.execute(insert.on_conflict_do_update(index_elements=["name"], set_={"due": due}))
+
+    def states(self) -> dict[str, Row[*tuple[Any, ...]]]:
+        with self.database.transaction() as connection:
+            rows = connection.execute(select(*(column for column in jobs.c if column.name != "memory")))
+            return {row.name: row for row in rows}
+
+    def claim(self, job: str, every: float, mark: str, early: bool = False) -> Lease | None:
+        """None if it is not due, or another has it. A lease that ran out tells of a crash, which is a failure."""
+        lease = Lease(job, uuid.uuid4().hex, now := self.clock(), every, mark)
+        crashes = case((jobs.c.holder.is_(None), 0), else_=1)
+        taking = {"holder": lease.holder, "held_until": now + LEASE, "failures": jobs.c.failures + crashes}
+        free = (jobs.c.name == job) & (jobs.c.holder.is_(None) | (jobs.c.held_until < now))
+        return lease if self._change(free if early else free & (jobs.c.due <= now), taking) else None
+
+    def postpone(self, job: str, seconds: float) -> None:
+        now = self.clock()
+        self._change((jobs.c.name == job) & jobs.c.holder.is_(None) & (jobs.c.due <= now), {"due": now + seconds})
+
+    def renew(self, lease: Lease) -> bool:
+        """False if another has taken the job over."""
+        return self._change(_held(lease), {"held_until": self.clock() + LEASE})
+
+    def release(self, lease: Lease) -> None:
+        """The job stays due."""
+        self._change(_held(lease), _FREE)
+
+    def memory(self, job: str) -> dict[str, Any]:
+        with self.database.transaction() as connection:
+            return dict(json.loads(connection.scalar(select(jobs.c.memory).where(jobs.c.name == job)) or "{}"))
+
+    def fail(self, lease: Lease, error: str) -> bool:
+        failures = self.states()[lease.job].failures
+        due = self.clock() + min(lease.every, FIRST_RETRY * 2 ** min(failures, 20))
+        return self._change(_held(lease), {**_FREE, "due": due, "failures": failures + 1, "error": excerpt(error, 300)})
+
+    def finish(self, lease: Lease, outcome: Outcome) -> bool:
+        """All is stored together, or nothing if the lease is lost."""
+        now = self.clock()
+        results = {"memory": json.dumps(outcome.memory), "gauges": json.dumps(outcome.gauges)}
+        verdict = {
+            "succeeded": now,
+            "seconds": now - lease.began,
+            "runs": jobs.c.runs + 1,
+            "failures": 0,
+            "error": None,
+        }
+        if outcome.fault:
+            verdict = {"failures": jobs.c.failures + 1, "error": excerpt(outcome.fault, 300)}
+        following = (
+            {"due": now, "mark": None} if outcome.more else {"due": lease.began + lease.every, "mark": lease.mark}
+        )
+        done = update(jobs).values(**_FREE, **results, **verdict, **following)
+        with self.database.transaction(writes=True) as connection:
+            if not connection.execute(done.where(_held(lease))).rowcount:
+                return False
+            save_reports(self.database, connection, outcome.reports, now)
+            save_notes(self.database, connection, lease.job, outcome.notes)
+        return True
+
+    def _change(self, where: ColumnElement[bool], values: Mapping[str, Any]) -> bool:
+        with self.database.transaction(writes=True) as connection:
+            return connection.execute(update(jobs).where(where).values(**values)).rowcount > 0
+
+
+def _held(lease: Lease) -> ColumnElement[bool]:
+    return (jobs.c.name == lease.job) & (jobs.c.holder == lease.holder)

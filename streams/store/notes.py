@@ -1,0 +1,72 @@
+"""What each job has made of each session, and so which completed sessions are news to it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from stallwatch.monitor.record import Summary
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.tables import events, job_notes, sessions
+
+MOST = 20_000  # sessions that a job sees at once, which bounds its memory
+_COMPLETED = sessions.c.deadline.is_(None)
+_CURRENT = (job_notes.c.session == sessions.c.id) & (job_notes.c.seq == sessions.c.seq)
+
+
+class Note(NamedTuple):
+    session: str
+    seq: int
+    """The session's, when it was read."""
+    body: str = ""
+
+
+class Stored(NamedTuple):
+    summary: Summary
+    seq: int
+    began: float
+
+
+def mark_of(database: Database) -> str:
+    """Changes whenever a session is completed, or a completed one learns something. Empty without any."""
+    with database.transaction() as connection:
+        count, total = connection.execute(select(func.count(), func.sum(sessions.c.seq)).where(_COMPLETED)).one()
+    return f"{count} {total}" if count else ""
+
+
+def all_sessions(database: Database) -> list[Stored]:
+    return _sessions(database, None)
+
+
+def completed_sessions(database: Database, news_to: str | None = None) -> list[Stored]:
+    """The newest `MOST`. News to a job are those that it has not noted as they are now."""
+    if news_to is None:
+        return _sessions(database, MOST, _COMPLETED)
+    return _sessions(
+        database, MOST, _COMPLETED, ~select(job_notes).where(_CURRENT, job_notes.c.job == news_to).exists()
+    )
+
+
+def current_note(database: Database, job: str, session: str) -> str | None:
+    """None also if the session has changed since."""
+    query = select(job_notes.c.body).where(_CURRENT, job_notes.c.session == session, job_notes.c.job == job)
+    with database.transaction() as connection:
+        body: str | None = connection.scalar(query)
+    return body
+
+
+def save_notes(database: Database, connection: Connection, job: str, notes: Sequence[Note]) -> None:
+    insert = database.insert(job_notes)
+    changes = {"seq": insert.excluded.seq, "body": insert.excluded.body}
+    if rows := [{"job": job, **note._asdict()} for note in sorted(notes)]:
+        connection.execute(insert.on_conflict_do_update(index_elements=["session", "job"], set_=changes), rows)
+
+
+def _sessions(database: Database, newest: int | None, *where: ColumnElement[bool]) -> list[Stored]:
+    """The oldest first, and of those that began together, the first to arrive."""
+    arrived = select(events.c.received).where(events.c.session == sessions.c.id).order_by(events.c.seq).limit(1)
+    query = select(sessions.c.summary, sessions.c.seq, sessions.c.began).where(*where)
+    with database.transaction() as connection:
+        backwards = (column.desc() for column in (sessions.c.began, arrived.scalar_subquery(), sessions.c.id))
+        rows = connection.execute(query.order_by(*backwards).limit(newest))
+        return [Stored(Summary.model_validate_json(summary), seq, began) for summary, seq, began in rows][::-1]

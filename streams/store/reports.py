@@ -1,0 +1,78 @@
+"""Finished reports, as the journal keeps them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, Row, delete, select
+
+from stallwatch.monitor.intake import storable
+from stallwatch.monitor.text import digest
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.tables import reports
+
+KEPT = 500  # of each kind, besides those about one session, which go with the session
+_ABOUT = [column for column in reports.c if column.name != "html"]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A report as a job hands it in. It replaces one of the same kind and key."""
+
+    kind: str
+    key: str
+    title: str
+    summary: Mapping[str, Any]
+    html: str
+    session: str | None = None
+
+    @property
+    def id(self) -> str:
+        return digest(self.kind, self.key)
+
+
+class Report(BaseModel):
+    v: Literal[1] = 1
+    id: str
+    kind: str
+    title: str
+    time: datetime
+    session: str | None
+    summary: dict[str, Any]
+    """It has at least `text`, a sentence or two."""
+
+
+def save_reports(database: Database, connection: Connection, drafts: Sequence[Draft], now: float) -> None:
+    for draft in drafts:
+        texts = {"title": storable(draft.title), "summary": json.dumps(draft.summary), "html": storable(draft.html)}
+        row = {"kind": draft.kind, "time": now, "session": draft.session, **texts}
+        insert = database.insert(reports).values(id=draft.id, **row)
+        connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=row))
+    for kind in {draft.kind for draft in drafts}:
+        newest = select(reports.c.id).where(reports.c.kind == kind, reports.c.session.is_(None))
+        connection.execute(delete(reports).where(reports.c.id.in_(newest.order_by(reports.c.time.desc()).offset(KEPT))))
+
+
+def list_reports(
+    database: Database, kind: str | None = None, session: str | None = None, limit: int = 100
+) -> list[Report]:
+    """The newest first."""
+    wanted = {name: storable(value) for name, value in (("kind", kind), ("session", session)) if value}
+    query = select(*_ABOUT).filter_by(**wanted).order_by(reports.c.time.desc(), reports.c.id).limit(limit)
+    with database.transaction() as connection:
+        return [_report(row) for row in connection.execute(query)]
+
+
+def get_report(database: Database, id: str) -> tuple[Report, str] | None:
+    """With its HTML."""
+    with database.transaction() as connection:
+        row = connection.execute(select(reports).where(reports.c.id == storable(id))).first()
+    return (_report(row), row.html) if row else None
+
+
+def _report(row: Row[*tuple[Any, ...]]) -> Report:
+    time, summary = datetime.fromtimestamp(row.time, UTC), json.loads(row.summary)
+    return Report(id=row.id, kind=row.kind, title=row.title, time=time, session=row.session, summary=summary)

@@ -1,0 +1,67 @@
+"""Deletes sessions, with their rows in every table that has a column `session`."""
+
+from markupsafe import escape
+from sqlalchemy import Connection, Select, case, delete, exists, func, select
+
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.tables import events, job_notes, listings, metadata, reports, sessions
+
+AT_ONCE = 20  # families in a transaction, so that live sessions never wait for long
+
+
+def forget(database: Database, before: float) -> int:
+    """Takes each family whose sessions have all ended and had no event since `before`. Gives the number of sessions."""
+    with database.transaction() as connection:
+        roots = list(connection.scalars(_expired(before)))
+    forgotten = 0
+    for start in range(0, len(roots), AT_ONCE):
+        some = sessions.c.root.in_(roots[start : start + AT_ONCE])
+        with database.transaction(writes=True) as connection:
+            members = connection.execute(
+                select(sessions.c.id, sessions.c.root).where(some).order_by("id").with_for_update()
+            )
+            family_of = {id: root for id, root in members}
+            still_expired = set(connection.scalars(_expired(before).where(some)))
+            forgotten += _delete(connection, [id for id, root in family_of.items() if root in still_expired])
+    with database.transaction(writes=True) as connection:
+        # Reports of many sessions quote their logs too.
+        connection.execute(delete(reports).where(reports.c.session.is_(None), reports.c.time < before))
+        for table in (job_notes, reports):  # a job may have written of a session just after it went
+            is_gone = table.c.session.is_not(None) & ~exists().where(sessions.c.id == table.c.session)
+            connection.execute(delete(table).where(is_gone))
+    database.overwrite_deleted()
+    return forgotten
+
+
+def erase(database: Database, session: str) -> list[str]:
+    """Takes a session now, with those below it and the reports that name one of them. Gives the ids."""
+    with database.transaction(writes=True) as connection:
+        root = connection.scalar(select(sessions.c.root).where(sessions.c.id == session))
+        if root is None:
+            return []
+        related = sessions.c.root.in_([root, session])
+        connection.execute(select(sessions.c.id).where(related).order_by("id").with_for_update()).all()
+        below = select(listings.c.session).where(listings.c.session == session).cte(recursive=True)
+        below = below.union(select(listings.c.session).where(listings.c.parent == below.c.session))
+        wanted = (sessions.c.id == session) | (sessions.c.root == session) | sessions.c.id.in_(select(below))
+        ids = sorted(connection.scalars(select(sessions.c.id).where(wanted)))
+        may_quote = reports.c.kind.not_in(["drift", "fingerprints"])  # these hold only statistics
+        for id in ids:
+            names_it = reports.c.html.contains(str(escape(id)), autoescape=True)
+            connection.execute(delete(reports).where(reports.c.session.is_(None), may_quote, names_it))
+        _delete(connection, ids)
+    database.overwrite_deleted()
+    return ids
+
+
+def _delete(connection: Connection, ids: list[str]) -> int:
+    for table in reversed(metadata.sorted_tables):
+        if "session" in table.c:
+            connection.execute(delete(table).where(table.c.session.in_(ids)))
+    return connection.execute(delete(sessions).where(sessions.c.id.in_(ids))).rowcount
+
+
+def _expired(before: float) -> Select[str]:
+    last = select(events.c.received).where(events.c.session == sessions.c.id).order_by(events.c.seq.desc()).limit(1)
+    wanted = sessions.c.deadline.is_not(None) | (last.scalar_subquery() >= before)
+    return select(sessions.c.root).group_by(sessions.c.root).having(func.max(case((wanted, 1), else_=0)) == 0)

@@ -1,0 +1,104 @@
+"""The journal's signals: what waits for an agent, for the `control` topic, and for a person."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, Connection, select, tuple_, update
+
+from stallwatch.monitor.events import HALTS, Envelope, Signal
+from stallwatch.monitor.record import SignalStatus
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.tables import holdout, notifications, sessions, signals
+
+
+class Signals:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def holdout_key(self) -> bytes:
+        with self._database.transaction() as connection:
+            key: str = connection.execute(select(holdout.c.key)).scalar_one()
+        return key.encode()
+
+    def status(self, session: str, id: str) -> SignalStatus | None:
+        with self._database.transaction() as connection:
+            body = connection.scalar(select(signals.c.body).where(signals.c.session == session, signals.c.id == id))
+        return SignalStatus.model_validate_json(body) if body else None
+
+    def waiting(self, asker: Envelope, now: float) -> list[Signal]:
+        """Its own unclaimed signals, and the halts that hold for it or a session above it. The oldest come first."""
+        known_root = select(sessions.c.root).where(sessions.c.id == asker.session).scalar_subquery()
+        lineage = signals.c.session.in_([asker.session, asker.parent or asker.session, asker.family, known_root])
+        own = (signals.c.session == asker.session) & signals.c.claimed.is_(None) & (signals.c.action != "notify")
+        query = select(signals.c.event).where(lineage, _is_open(now), own | signals.c.action.in_(HALTS))
+        with self._database.transaction() as connection:
+            return [*map(Signal.model_validate_json, connection.scalars(query.order_by(signals.c.seq)))]
+
+    def claim(self, wanted: Sequence[Signal], now: float) -> set[str]:
+        """The ids of those that no one had claimed before."""
+        claiming = update(signals).where(_among(wanted), _is_open(now), signals.c.claimed.is_(None)).values(claimed=now)
+        with self._database.transaction(writes=True) as connection:
+            return set(connection.scalars(claiming.returning(signals.c.id)))
+
+    def release(self, claimed: Sequence[Signal]) -> None:
+        with self._database.transaction(writes=True) as connection:
+            connection.execute(update(signals).where(_among(claimed)).values(claimed=None))
+
+    def has_steered(self, session: str) -> bool:
+        """Whether anything but a pause was handed to the session, or to another agent of its family."""
+        root = select(sessions.c.root).where(sessions.c.id == session).scalar_subquery()
+        family = signals.c.session.in_(select(sessions.c.id).where(sessions.c.root == root))
+        query = select(signals.c.event).where(family, signals.c.claimed.is_not(None))
+        with self._database.transaction() as connection:
+            handed = [*map(Signal.model_validate_json, connection.scalars(query))]
+        return any(signal.action in ("nudge", "deny", "stop") or signal.text for signal in handed)
+
+    def unannounced(self, limit: int) -> list[Signal]:
+        query = select(signals.c.event).where(signals.c.unannounced).order_by(signals.c.seq).limit(limit)
+        with self._database.transaction() as connection:
+            return [*map(Signal.model_validate_json, connection.scalars(query))]
+
+    def mark_announced(self, announced: Sequence[Signal]) -> None:
+        with self._database.transaction(writes=True) as connection:
+            connection.execute(update(signals).where(_among(announced)).values(unannounced=False))
+
+
+class SignalWriter:
+    """Within the transaction of the events."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def save(
+        self,
+        session: str,
+        issued: Sequence[tuple[Signal, int]],
+        changes: Sequence[SignalStatus],
+        destinations: Sequence[str],
+        now: float,
+    ) -> None:
+        latest = {status.id: status for status in changes}
+        for signal, seq in issued:
+            status = latest.pop(signal.id)
+            row = {"seq": seq, "action": signal.action, "expires": status.expires.timestamp(), "event": signal.encode()}
+            state = {"open": status.open, "body": status.model_dump_json(), "unannounced": not signal.withheld}
+            self._connection.execute(signals.insert().values(session=session, id=signal.id, **row, **state))
+            # A person must hear of an agent that a rule has halted.
+            if status.open and destinations and (signal.action == "notify" or (signal.rule and signal.action in HALTS)):
+                about = {"session": session, "signal": signal.id, "attempts": 0, "due": now}
+                self._connection.execute(notifications.insert(), [about | {"destination": d} for d in destinations])
+        for status in latest.values():
+            known = update(signals).where(signals.c.session == session, signals.c.id == status.id)
+            self._connection.execute(known.values(open=status.open, body=status.model_dump_json()))
+
+
+def signals_of(connection: Connection, session: str) -> list[SignalStatus]:
+    query = select(signals.c.body).where(signals.c.session == session).order_by(signals.c.seq)
+    return [*map(SignalStatus.model_validate_json, connection.scalars(query))]
+
+
+def _is_open(now: float) -> ColumnElement[bool]:
+    return signals.c.open & (signals.c.expires > now)
+
+
+def _among(some: Sequence[Signal]) -> ColumnElement[bool]:
+    return tuple_(signals.c.session, signals.c.id).in_([(signal.session, signal.id) for signal in some])
