@@ -144,7 +144,7 @@ class LogReader:
         except (ValueError, RecursionError) as error:
             start = text[:MARK_WITHIN].lstrip()
             marked = any(known.document_mark and known.document_mark in start for known in FORMATS)
-            if not (marked and _OPENING.match(start)):
+            if not (marked and _OPENING.match(start)) or self._may_be_document is False:
                 raise self._not_a_log() from None
             yield Problem(self._source, getattr(error, "lineno", None), json_fault(error))
             return

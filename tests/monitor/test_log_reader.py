@@ -123,6 +123,11 @@ def test_other_files_are_no_logs(content):
         read(content)
 
 
+def test_whole_lines_that_mention_the_mark_of_a_document_are_no_damaged_one():
+    with pytest.raises(NotALog):
+        read(b'{"hook": {"projectID": "a"}}\n' * 2)
+
+
 def test_a_formats_mark_on_a_value_of_another_type_is_no_mark():
     assert events_in(b'{"[]": {"a": 1}}\n' + LINES) == events_in(LINES)
 
