@@ -74,7 +74,8 @@ def compare(
     names = click.format_filename(a), click.format_filename(b)
     with judging(settings, judge, judge_url, room) as judged:
         sides = found.side(a, logs), found.side(b, logs)
-        comparison = comparing.compare(*sides, names, sizes, seed)
+        with progress.bar("Comparing"):
+            comparison = comparing.compare(*sides, names, sizes, seed)
         if judged:
             counting = partial(progress.counting, doing="Reviewing")
             comparison.review = side_by_side(paired(*sides), judged, most, found.with_text, counting)

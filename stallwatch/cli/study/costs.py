@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stallwatch.cli import progress
 from stallwatch.cli.common import one_json, with_settings, write_line
 from stallwatch.cli.logs import manifest
 from stallwatch.cli.study import output, sources
@@ -54,7 +55,10 @@ def route(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, wh
     from stallwatch.monitor.errors import UserError
 
     found = sources.Sources(settings, manifest)
-    if not (done := routing.route(found.runs(paths, where))):
+    runs = found.runs(paths, where)
+    with progress.bar("Routing"):
+        done = routing.route(runs)
+    if not done:
         raise UserError(f"Routing needs two configs with outcomes on the same {routing.FEWEST_TASKS} tasks or more.")
     write_line(done.model_dump_json()) if as_json else output.show(wording.verdicts(done), (), wording.tables(done))
     sys.exit(2 if found.faulty else 0)

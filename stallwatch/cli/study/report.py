@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from stallwatch.cli import progress
 from stallwatch.cli.common import PATH, say, with_settings, write_line
 from stallwatch.cli.logs import manifest
 from stallwatch.cli.store import open_journal
@@ -57,7 +58,8 @@ def report(
         page = reports.session_page(own[0], replayed, [r for r in runs if r.record.session != own[0].record.session])
     else:
         named = ", ".join(filter(None, [*map(click.format_filename, targets[:3]), "…" * (len(targets) > 3), where]))
-        page = reports.group_page(f"Report of {named or 'all stored sessions'}", runs, replayed)
+        with progress.bar("Drawing"):
+            page = reports.group_page(f"Report of {named or 'all stored sessions'}", runs, replayed)
     output.save(out, page, "report")
     sys.exit(2 if found.faulty else 0)
 
