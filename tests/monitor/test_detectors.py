@@ -3,7 +3,9 @@
 import pytest
 
 from stallwatch.monitor import integrity
+from stallwatch.monitor.events import Envelope
 from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS
+from stallwatch.monitor.scorecard import card
 from stallwatch.monitor.scorecard.defects import DuplicateStep
 from stallwatch.monitor.session import Session
 from tests.support.chaos import chaotic_family
@@ -38,6 +40,15 @@ def test_later_steps_take_back_no_finding_and_no_evidence(seed):
                 if name == "wrapper_workflow":
                     continue  # a parent has the share among all its sub-agents so far
                 assert not defect.observable or defect.evidence <= whole[part.session].defects[name].evidence
+
+
+def test_no_detector_would_make_anything_of_an_event_that_it_does_not_ask_for(monkeypatch):
+    families = [chaotic_family(seed, 400) for seed in SEEDS]
+    as_asked = [*map(records_of, families)]
+    for detector in card.DETECTORS:
+        monkeypatch.setattr(detector, "hears", (Envelope,))
+    monkeypatch.setattr(card, "_those_with", card._those_with.__wrapped__)
+    assert [*map(records_of, families)] == as_asked
 
 
 def test_a_detector_that_fails_becomes_unobservable_and_the_others_go_on(agent, monkeypatch):
