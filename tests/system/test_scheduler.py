@@ -6,16 +6,15 @@ from pathlib import Path
 import httpx
 from sqlalchemy import update
 
-from stallwatch.batch.jobs import Schedule
 from stallwatch.streams.store.jobs import Board
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.tables import jobs
 from tests.support.habits import stories
-from tests.support.product import eventually
+from tests.support.product import NO_JOBS, eventually
 
 
 def only(**periods):
-    return {f"STALLWATCH_SCHEDULE__{job.upper()}": str(periods.get(job, 0)) for job in Schedule.model_fields}
+    return NO_JOBS | {f"STALLWATCH_SCHEDULE__{job.upper()}": str(period) for job, period in periods.items()}
 
 
 def jobs_of(role):
