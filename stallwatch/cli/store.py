@@ -108,6 +108,7 @@ def outcome(settings: Settings, id: str, outcome: str) -> None:
         add_events(
             settings, journal, [{"session": find_session(journal, id).session, "type": "outcome", "outcome": outcome}]
         )
+    say(f"Noted the outcome of {id}: {outcome}.")
 
 
 @click.command()
@@ -127,13 +128,14 @@ def label(settings: Settings, id: str, verdict: str, target: str, step: int | No
     fields: dict[str, Any] = {"target": target, "step": step, "label": verdict in ("right", "yes")}
     if settings.to:
         _tell(settings, "/v1/labels", session=id, **fields)
-        return
-    from stallwatch.monitor.record import Verdict
+    else:
+        from stallwatch.monitor.record import Verdict
 
-    journal = open_journal(settings)
-    record = find_session(journal, id)
-    Verdict(session=record.session, **fields).check_against(record)
-    add_events(settings, journal, [{"session": record.session, "type": "label", **fields}])
+        journal = open_journal(settings)
+        record = find_session(journal, id)
+        Verdict(session=record.session, **fields).check_against(record)
+        add_events(settings, journal, [{"session": record.session, "type": "label", **fields}])
+    say(f"Labelled `{target}` in {id}: {verdict}.")
 
 
 def _tell(settings: Settings, path: str, **fields: object) -> None:

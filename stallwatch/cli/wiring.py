@@ -220,7 +220,8 @@ def _gateway_app(
     health: Health,
     lag: float,
 ) -> FastAPI:
-    first_start = not settings.token and not settings.token_file.exists()
+    # The link holds the token, so it is for a person's eyes, and goes into a log file only once.
+    shows_link = not settings.token and (sys.stderr.isatty() or not settings.token_file.exists())
     token = settings.token or own_secret(settings.token_file)
     app = monitored_app(metrics, health)
     add_api(
@@ -235,7 +236,7 @@ def _gateway_app(
     )
     add_console(app, token, intake, sink, journal, lag)
     log.info("Listening on %s.", address(listener))
-    if first_start:
+    if shows_link:
         log.info("The console is at %s/?token=%s", address(listener), token)
     if not settings.token:
         log.info("The token is in %s.", settings.token_file)

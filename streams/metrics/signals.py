@@ -35,7 +35,8 @@ class SignalCollector(Collector):
             if self._counted.swap((session, signal.id), signal.state) != signal.state:  # and not merely closed
                 self._signals.labels(signal.action, signal.state).inc()
                 if signal.action != "notify" and signal.state != "pending":
-                    log.info("Session %s: %s %s.", session, signal.action, signal.state.replace("_", " "))
+                    state = "not sent, only recorded" if signal.state == "observed" else signal.state.replace("_", " ")
+                    log.info("Session %s: %s %s.", session, signal.action, state)
 
     def collect(self) -> Iterator[Metric]:
         yield from self._signals.collect()

@@ -1,14 +1,19 @@
 import gzip
+import os
+import pty
 import random
 import re
 import shutil
 import signal
+import subprocess
 import time
+from itertools import takewhile
 
 import httpx
 import pytest
 
-from tests.support.product import eventually, only_sentence
+from tests.servers.server import free_port
+from tests.support.product import COMMAND, eventually, only_sentence
 from tests.support.trajectory import document, trajectory, turn
 from tests.support.transcript import Transcript, healthy, stuck
 
@@ -129,6 +134,20 @@ def test_the_first_start_makes_a_private_token_that_send_finds_by_itself(cli, st
     assert watch.stop(signal.SIGINT) == 0
     watch.start()
     assert (store / "token").read_text().strip() not in watch.output()
+
+
+def test_a_terminal_gets_the_console_s_link_also_when_connect_has_made_the_token(cli):
+    cli.ok("connect", "claude-code", STALLWATCH_TOKEN=None)
+    token = (cli.home / ".local/share/stallwatch/token").read_text().strip()
+    screen, device = pty.openpty()
+    command = [COMMAND, "watch", "--port", str(free_port())]
+    with open(screen) as shown, subprocess.Popen(command, env={"HOME": str(cli.home)}, stderr=device) as watch:
+        os.close(device)
+        try:
+            said = "".join(takewhile(lambda line: "The token is in" not in line, shown))
+        finally:
+            watch.kill()
+    assert f"/?token={token}" in said
 
 
 def test_sessions_and_show_read_the_store_while_watch_runs(cli, start, folder):
