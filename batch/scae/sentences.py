@@ -47,7 +47,7 @@ def recoverability(result: Attribution) -> str:
     course = result.recoverability
     if course is None:
         return "No replay gave an outcome."
-    said = f"By fifth of the run, the value is {', '.join(f'{value:.2f}' for value in course.by_fifth)}."
+    said = f"In each fifth of the run, the value is {', '.join(f'{value:.2f}' for value in course.by_fifth)}."
     if course.last_success is None:
         return f"{said} No replay succeeded."
     lost = "" if course.lost_from is None else f" From {_place(course.lost_from)}, the value stays below {LOST}."
@@ -67,14 +67,15 @@ def task_level(level: TaskLevel) -> Iterator[str]:
         yield f"The task has {split.task:.0%} of the variance, the step {split.step:.0%} and chance {split.chance:.0%}."
     if level.variances:
         yield f"The ICC of a prefix's variance, less what its mean explains, is {_icc(level.variances)}."
-    yield f"By fifth of these runs, the mean value is {', '.join(f'{one.value:.2f}' for one in level.recoverability)}."
+    means = ", ".join(f"{one.value:.2f}" for one in level.recoverability)
+    yield f"In each fifth of these runs, the mean value is {means}."
 
 
 def action_level(level: ActionLevel) -> Iterator[str]:
     if not level.visits:
         yield "No step opened a file."
         return
-    yield f"Of {level.visits:,} first visits to a file, the share that was among the top {level.top} by"
+    yield f"Of {counted(level.visits, 'first visit')} to a file, the share that was among the top {level.top} by"
     for name, estimate in level.accuracy.items():
         yield f"- {PREDICTORS[name]}: {_share(estimate)}"
 
