@@ -22,7 +22,7 @@ test-harnesses: .venv/.tools
 drill: servers
 	$(BIN)/python -m tests.stack.drill
 
-# tests/fuzz at length. Allow half an hour.
+# tests/fuzz at length. It takes five minutes or more.
 FUZZ_SEED ?= $(shell date +%s)
 fuzz: servers
 	FUZZ_EFFORT=40 FUZZ_SEED=$(FUZZ_SEED) $(BIN)/pytest tests/fuzz --timeout 0

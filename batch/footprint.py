@@ -4,7 +4,7 @@ import re
 
 from pydantic import BaseModel
 
-from stallwatch.batch.scae.paths import Files, same_file
+from stallwatch.batch.paths import Files, same_file
 from stallwatch.monitor.operations import Write
 from stallwatch.monitor.operations.action import WHOLE_TREE, Effects
 from stallwatch.monitor.operations.patches import patch_writes

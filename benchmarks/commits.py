@@ -7,7 +7,7 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from stallwatch.batch.profiles.git import git
+from stallwatch.batch.git import git
 from stallwatch.batch.profiles.indicators import profile
 from stallwatch.batch.profiles.patch import Patch
 from stallwatch.batch.profiles.repository import Repository

@@ -62,6 +62,10 @@ def excerpt(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
+def ends(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: room // 2]} […] {text[-room // 2 :]}"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

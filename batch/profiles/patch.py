@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stallwatch.batch.profiles.git import GitError, git, names_in
+from stallwatch.batch.git import GitError, git, names_in
 from stallwatch.batch.profiles.repository import Repository
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import json_text

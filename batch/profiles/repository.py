@@ -7,9 +7,9 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
+from stallwatch.batch.git import GitError, git, names_in
+from stallwatch.batch.imports import files_in, resolved
 from stallwatch.batch.profiles.code import Module
-from stallwatch.batch.profiles.git import GitError, git, names_in
-from stallwatch.batch.scae.imports import files_in, resolved
 from stallwatch.monitor.errors import UserError
 
 CHURN_DAYS = 180

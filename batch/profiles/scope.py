@@ -6,7 +6,7 @@ from math import log10
 from pydantic import BaseModel
 
 from stallwatch.batch.footprint import Footprint
-from stallwatch.batch.scae.paths import Files
+from stallwatch.batch.paths import Files
 from stallwatch.monitor.integrity.weakenings import is_test_file
 
 BANDS = ("far less", "less", "parity", "more", "far more")

@@ -1,5 +1,6 @@
 """Profiles in sentences and tables."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
 from stallwatch.batch.estimates import Estimate
@@ -98,7 +99,8 @@ def _rates(study: Study, title: str, of: Callable[[ConfigStudy], Mapping[str, Es
 
 
 def _flags(title: str, flags: list[Flag]) -> Table:
-    rarest_first = sorted(flags, key=lambda flag: sum(other.kind == flag.kind for other in flags))
+    kinds = Counter(flag.kind for flag in flags)
+    rarest_first = sorted(flags, key=lambda flag: kinds[flag.kind])
     rows = [(flag.task, flag.kind, flag.why, ", ".join(flag.sessions[:1])) for flag in rarest_first[:LISTED]]
     more = f" --json lists the other {len(flags) - LISTED:,}." * (len(flags) > LISTED)
     return Table(title, ("task", "flag", "why", "a session"), rows, note=f"For a person to check.{more}")

@@ -10,7 +10,7 @@ from stallwatch.batch.models import Model, ModelError, Reply
 from stallwatch.batch.reviews.result import ASPECTS, Aspect, Claim, Opinion
 from stallwatch.batch.reviews.transcript import Transcript
 from stallwatch.batch.runs import Run
-from stallwatch.batch.scae.secrets import without_secrets
+from stallwatch.batch.secrets import without_secrets
 from stallwatch.monitor.text import excerpt
 
 PROMPT_VERSION = 1

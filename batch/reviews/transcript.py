@@ -5,9 +5,9 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stallwatch.batch.scae.run import ends
 from stallwatch.batch.traces import Passage
 from stallwatch.client.redact import without_digests
+from stallwatch.monitor.text import ends
 
 SHORTEST = 160  # characters of a passage; below that, steps are left out instead
 PROMPTS_GET = 8  # times as much, since all else is judged against them

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from stallwatch.batch.estimates import Estimate, mean
-from stallwatch.batch.scae.imports import ImportGraph
-from stallwatch.batch.scae.paths import Files, named_in, opened_by, same_file
+from stallwatch.batch.imports import ImportGraph
+from stallwatch.batch.paths import Files, named_in, opened_by, same_file
 from stallwatch.batch.scae.run import LoggedStep, Run
 from stallwatch.monitor.operations import interpret
 

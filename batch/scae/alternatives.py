@@ -18,7 +18,7 @@ from stallwatch.batch.scae.action_level import Leads
 from stallwatch.batch.scae.protocol import Arm
 from stallwatch.batch.scae.replays import Samples
 from stallwatch.batch.scae.run import Run, ToolCall
-from stallwatch.batch.scae.secrets import is_whole
+from stallwatch.batch.secrets import is_whole
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.text import excerpt, json_text
 

@@ -8,18 +8,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+from stallwatch.batch.imports import ImportGraph
 from stallwatch.batch.scae import statistics, verdict
 from stallwatch.batch.scae.action_level import ActionLevel, visits_of
 from stallwatch.batch.scae.alternatives import Alternative
 from stallwatch.batch.scae.budget import Budget
-from stallwatch.batch.scae.imports import ImportGraph
 from stallwatch.batch.scae.protocol import Arm, Cache, Runner
 from stallwatch.batch.scae.replays import Replay, Replayer, Samples
 from stallwatch.batch.scae.result import Attribution, Choice, Failure, Logged, PrefixValue, StepEffect, Test, Theta
 from stallwatch.batch.scae.run import Run, ToolCall
 from stallwatch.batch.scae.search import Candidate, Search, branch, fitted
-from stallwatch.batch.scae.secrets import without_secrets
 from stallwatch.batch.scae.task_level import recoverability
+from stallwatch.batch.secrets import without_secrets
 from stallwatch.monitor.errors import UserError
 
 TOP = 3

@@ -15,11 +15,11 @@ from pydantic import BaseModel
 
 from stallwatch.batch.models import Model, ModelError
 from stallwatch.batch.scae.result import Audit, Figure, Pick, Span
-from stallwatch.batch.scae.run import Run, ends
-from stallwatch.batch.scae.secrets import without_secrets
+from stallwatch.batch.scae.run import Run
 from stallwatch.batch.scae.statistics import bounded_interval
+from stallwatch.batch.secrets import without_secrets
 from stallwatch.client.redact import without_digests
-from stallwatch.monitor.text import excerpt
+from stallwatch.monitor.text import ends, excerpt
 
 PROMPT_VERSION = 1
 CUTS = (0.25, 0.5, 0.75)

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from stallwatch.batch.scae.budget import Budget, share_of_cost
 from stallwatch.batch.scae.protocol import Answer, Arm, Cache, Job, ReplayFailed, Request, Runner
 from stallwatch.batch.scae.run import Run, ToolCall
-from stallwatch.batch.scae.secrets import without_secrets
+from stallwatch.batch.secrets import without_secrets
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import digest, excerpt
 

@@ -13,6 +13,7 @@ from stallwatch.monitor.operations import Action, interpret
 from stallwatch.monitor.pairing import Pair, Pairing
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.steps import summary_of
+from stallwatch.monitor.text import ends
 
 _START = ("base_commit", "dirty", "snapshot")
 
@@ -143,10 +144,6 @@ class Run:
         return ToolCall(
             tool="Bash" if self.facts.get("harness") == "claude-code" else "bash", args={"command": command}
         )
-
-
-def ends(text: str, room: int) -> str:
-    return text if len(text) <= room else f"{text[: room // 2]} […] {text[-room // 2 :]}"
 
 
 def _logged(pair: Pair, said: str) -> LoggedStep:

@@ -6,11 +6,11 @@ import re
 import pytest
 
 from benchmarks.attribution_agents import Agent, levels, shell
+from stallwatch.batch.imports import ImportGraph
 from stallwatch.batch.models import Model
 from stallwatch.batch.scae.action_level import visits_of
 from stallwatch.batch.scae.budget import Budget
 from stallwatch.batch.scae.estimator import attribute
-from stallwatch.batch.scae.imports import ImportGraph
 from stallwatch.batch.scae.judge import Shift, audit
 from stallwatch.batch.scae.run import LoggedStep, Run
 from stallwatch.batch.scae.task_level import task_level

@@ -21,7 +21,7 @@ from stallwatch.batch.scae.runners.relay import Relay
 from stallwatch.batch.scae.runners.sandbox import Mount
 from stallwatch.batch.scae.runners.setup import NotReplayable, Setup, most_turns
 from stallwatch.batch.scae.runners.stage import Stage
-from stallwatch.batch.scae.secrets import is_whole
+from stallwatch.batch.secrets import is_whole
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.readers.log import LogReader, Problem

@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
-from stallwatch.batch.scae.paths import Files, named_in
+from stallwatch.batch.paths import Files, named_in
 from stallwatch.batch.scae.protocol import Answer, ReplayFailed, TakenStep
 from stallwatch.batch.scae.run import Run
 from stallwatch.batch.scae.runners.processes import finish, last_line
 from stallwatch.batch.scae.runners.sandbox import HOME, Mount, sandbox_for
 from stallwatch.batch.scae.runners.setup import Setup
 from stallwatch.batch.scae.runners.start import Start
-from stallwatch.batch.scae.secrets import without_secrets
+from stallwatch.batch.secrets import without_secrets
 from stallwatch.client.redact import without_digests
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import without_noise

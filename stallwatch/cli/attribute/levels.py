@@ -67,9 +67,9 @@ def next_file(
     \b
     Example:  stallwatch next-file runs/ --repo ~/src/shop
     """
+    from stallwatch.batch.imports import ImportGraph
     from stallwatch.batch.scae import sentences
     from stallwatch.batch.scae.action_level import ActionLevel, visits_of
-    from stallwatch.batch.scae.imports import ImportGraph
     from stallwatch.monitor.errors import UserError
 
     logs, graph = open_logs(paths, manifest, settings.passing_intake()), ImportGraph(repo) if repo else None

@@ -121,10 +121,10 @@ def attribute(
     Examples:  stallwatch attribute run.jsonl --runner ./replay.py --budget 240 --html why.html
                stallwatch attribute 4f1c9a20 --runner claude-code --test 'pytest -q' --dry-run
     """
+    from stallwatch.batch.imports import ImportGraph
     from stallwatch.batch.scae import alternatives as spellings
     from stallwatch.batch.scae import estimator
     from stallwatch.batch.scae.budget import Budget, forecast
-    from stallwatch.batch.scae.imports import ImportGraph
     from stallwatch.batch.scae.runners import BUILT_IN, Setup, runner_for
     from stallwatch.monitor.errors import UserError
 

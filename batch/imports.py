@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
-from stallwatch.batch.scae.paths import Files
+from stallwatch.batch.paths import Files
 
 _SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx")
 _NOT_OURS = ("node_modules", "site-packages", "venv", "__pycache__")
