@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stallwatch.cli.common import PATH, say, with_settings, write_line
-from stallwatch.cli.store import add_events, open_journal
+from stallwatch.cli.journal import add_events, open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stallwatch.cli.common import as_json, say, together, with_settings, write_line
-from stallwatch.cli.store import find_session, local_pipeline, open_journal
+from stallwatch.cli.journal import find_session, local_pipeline, open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings

@@ -109,7 +109,7 @@ def usage(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
     Example:  stallwatch usage ~/.claude/projects
     """
     from stallwatch.batch.usage import count_days, totals
-    from stallwatch.cli.store import open_journal
+    from stallwatch.cli.journal import open_journal
 
     logs = open_logs(paths, None, settings.passing_intake())
     events = chain.from_iterable(progress.reading(logs, logs.batches()))

@@ -11,8 +11,8 @@ import click
 
 from stallwatch.cli import progress
 from stallwatch.cli.common import as_json, say, with_settings, write_line
+from stallwatch.cli.journal import open_journal
 from stallwatch.cli.logs import manifest, open_logs, paths
-from stallwatch.cli.store import open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import click
 
 from stallwatch.cli.common import PATH, say, with_settings, write_line
+from stallwatch.cli.journal import find_session, new_or_old_journal, open_journal
 from stallwatch.cli.progress import bar
-from stallwatch.cli.store import find_session, new_or_old_journal, open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from fastapi import FastAPI
 
 from stallwatch.batch.jobs.context import Order
-from stallwatch.cli.store import new_or_old_journal, open_journal, private
+from stallwatch.cli.journal import new_or_old_journal, open_journal, private
 from stallwatch.dashboards.console import add_console
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.intake import Intake

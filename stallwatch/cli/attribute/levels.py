@@ -13,9 +13,9 @@ import click
 from stallwatch.cli import progress
 from stallwatch.cli.attribute import sources
 from stallwatch.cli.common import PATH, one_json, say, with_settings, write_line
+from stallwatch.cli.journal import open_journal
 from stallwatch.cli.judge import judge_url, open_judge
 from stallwatch.cli.logs import manifest, open_logs, paths
-from stallwatch.cli.store import open_journal
 
 if TYPE_CHECKING:
     from stallwatch.batch.scae.result import Attribution

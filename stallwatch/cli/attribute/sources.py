@@ -8,9 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from stallwatch.cli.journal import is_path, new_or_old_journal, open_journal, stored_id
 from stallwatch.cli.logs import open_logs
-from stallwatch.cli.store import open_journal, private
-from stallwatch.cli.targets import is_path, stored_id
 
 if TYPE_CHECKING:
     from stallwatch.batch.scae.run import Run
@@ -52,10 +51,9 @@ def one_run(settings: Settings, target: str, session: str | None, manifest: Path
 
 
 def replay_store(settings: Settings) -> ReplayStore:
-    from stallwatch.streams.store.database import Database
     from stallwatch.streams.store.replays import ReplayStore
 
-    return ReplayStore(Database(settings.database or private(settings.store)))
+    return ReplayStore(new_or_old_journal(settings).database)
 
 
 def _chosen(runs: list[Run], target: str, session: str | None) -> Run:

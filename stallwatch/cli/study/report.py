@@ -10,8 +10,8 @@ import click
 
 from stallwatch.cli import progress
 from stallwatch.cli.common import PATH, say, with_settings, write_line
+from stallwatch.cli.journal import open_journal
 from stallwatch.cli.logs import manifest
-from stallwatch.cli.store import open_journal
 from stallwatch.cli.study import output, sources
 
 if TYPE_CHECKING:

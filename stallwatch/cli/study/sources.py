@@ -15,8 +15,7 @@ import click
 
 from stallwatch.cli import progress
 from stallwatch.cli.common import PATH, say
-from stallwatch.cli.store import open_journal
-from stallwatch.cli.targets import is_path, stored_id
+from stallwatch.cli.journal import is_path, open_journal, stored_id
 
 if TYPE_CHECKING:
     from stallwatch.batch.runs import Run
