@@ -4,12 +4,12 @@ import ast
 import os
 import posixpath
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from stallwatch.batch.paths import Files
+from stallwatch.monitor.operations.python import parsed
 
 _SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx")
 _NOT_OURS = ("node_modules", "site-packages", "venv", "__pycache__")
@@ -50,14 +50,6 @@ def files_in(repository: Path) -> Iterator[str]:
         folders[:] = [name for name in folders if not name.startswith(".") and name not in _NOT_OURS]
         files = (Path(parent, name) for name in names)
         yield from (file.relative_to(repository).as_posix() for file in files if file.is_file())
-
-
-def parsed(source: bytes) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
 
 
 def resolved(imports: Iterable[list[str]], paths: Container[str]) -> set[str]:

@@ -47,6 +47,10 @@ class TracingScan:
         self._traces += [tracer.finish() for tracer in self._tracers.values()]
         self._tracers.clear()
 
+    def join(self, other: "TracingScan") -> None:
+        self._scan.join(other._scan)
+        self._traces += other._traces
+
     def runs(self) -> list[Run]:
         return [Run(record, trace) for record, trace in zip(self._scan.records(), self._traces, strict=True)]
 
@@ -54,6 +58,14 @@ class TracingScan:
         if session.id not in self._tracers:
             self._tracers[session.id] = Tracer(session, self._with_text)
         self._tracers[session.id].hear(event, update)
+
+
+def traced(
+    events: Iterable[Event], idle: float, now: float, watching: Watching | None = None, with_text: bool = False
+) -> TracingScan:
+    scanning = TracingScan(idle, watching, with_text)
+    scanning.add(events, now)
+    return scanning
 
 
 def pass_rate(runs: Iterable[Run]) -> Estimate:

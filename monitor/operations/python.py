@@ -12,7 +12,7 @@ _EDITING_MODULES = frozenset(["io", "json", "os", "pathlib", "re", "sys", "textw
 
 
 def run_python(source: str, effects: Effects) -> None:
-    tree = _parse(source) if _MAY_WRITE.search(source) else None
+    tree = parsed(source) if _MAY_WRITE.search(source) else None
     script = _Script(tree) if tree else None
     if script and script.files:
         effects.write(*script.writes(source))
@@ -20,7 +20,7 @@ def run_python(source: str, effects: Effects) -> None:
         effects.does("run", executes=True)
 
 
-def _parse(source: str) -> ast.Module | None:
+def parsed(source: str | bytes) -> ast.Module | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)

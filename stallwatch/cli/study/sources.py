@@ -6,8 +6,7 @@ import os
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,6 +34,7 @@ class Sources:
         self._manifest = manifest
         self._with_text = with_text
         self._read: dict[tuple[Path, ...], list[Run]] = {}
+        self._from_logs: set[int] = set()
 
     def runs(self, paths: Sequence[Path], where: str = "") -> list[Run]:
         """Those of the store, if there are no paths."""
@@ -69,25 +69,27 @@ class Sources:
         """A log's text is kept as it is read, and the store's is fetched when it is needed."""
         from stallwatch.batch.stored import with_text
 
-        is_read = any(run is other for runs in self._read.values() for other in runs)
-        return run if is_read else with_text(self._journal, run)
+        return run if id(run) in self._from_logs else with_text(self._journal, run)
 
     @cached_property
     def _journal(self) -> Journal:
         return open_journal(self._settings)
 
     def _in_logs(self, paths: tuple[Path, ...]) -> list[Run]:
-        from stallwatch.batch.runs import TracingScan
+        from stallwatch.batch.runs import TracingScan, traced
         from stallwatch.cli.logs import open_logs
 
         if paths not in self._read:
             logs = open_logs(paths, self._manifest, self._settings.passing_intake())
-            scanning = TracingScan(self._settings.idle, self._settings.watching(), self._with_text)
-            for batches in progress.reading(logs, logs):
-                scanning.add(chain.from_iterable(batches), time.time())
+            idle, watching = self._settings.idle, self._settings.watching()
+            parts = logs.map(partial(traced, idle=idle, now=time.time(), watching=watching, with_text=self._with_text))
+            scanning = TracingScan(idle)
+            for part in progress.reading(logs, parts):
+                scanning.join(part)
             for fault in scanning.faults:
                 say(fault)
             self._read[paths], self.faulty = scanning.runs(), self.faulty or logs.faulty
+            self._from_logs.update(map(id, self._read[paths]))
         return self._read[paths]
 
     def _stored(self, selected: Selection) -> list[Run]:
