@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from stallwatch.monitor.readers.base import Json, workplace
-from stallwatch.monitor.readers.codex_tools import arguments, result_of
+from stallwatch.monitor.readers.codex_tools import result_of
+from stallwatch.monitor.readers.provider import arguments_of
 
 
 def translate(payload: Json) -> Iterator[Json]:
@@ -45,7 +46,7 @@ def _facts(payload: Json) -> Json:
 
 
 def _call(payload: Json) -> Json:
-    id, tool, args = payload["tool_use_id"], payload["tool_name"], arguments(payload.get("tool_input"))
+    id, tool, args = payload["tool_use_id"], payload["tool_name"], arguments_of(payload.get("tool_input"))
     if tool == "apply_patch" and "command" in args:
         args = {"input": args["command"]}
     return {"id": f"{id}.call", "type": "call", "call_id": id, "tool": tool, "args": args}

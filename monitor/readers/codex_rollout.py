@@ -5,7 +5,8 @@ from typing import ClassVar
 
 from stallwatch.monitor.readers.base import Json, workplace
 from stallwatch.monitor.readers.codex_script import Script
-from stallwatch.monitor.readers.codex_tools import ITEM_STATUS, arguments, content_text, result_of, tokens_of, tool_name
+from stallwatch.monitor.readers.codex_tools import ITEM_STATUS, content_text, result_of, tokens_of, tool_name
+from stallwatch.monitor.readers.provider import arguments_of
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.text import digest
 
@@ -192,7 +193,7 @@ class _Thread:
 
     def _item_function_call(self, item: Json) -> Iterator[Json]:
         tool = tool_name(item.get("namespace") or "", item["name"])
-        call = self._call(item["call_id"], tool, arguments(item.get("arguments")))
+        call = self._call(item["call_id"], tool, arguments_of(item.get("arguments")))
         if tool == "wait" and "cell_id" in call["args"]:  # for a script that is still running
             self._wrappers.swap(item["call_id"], call)
         else:
@@ -210,7 +211,7 @@ class _Thread:
         yield self._call(item.get("call_id") or item["id"], "shell", item["action"])
 
     def _item_tool_search_call(self, item: Json) -> Iterator[Json]:
-        yield self._call(item.get("call_id"), "tool_search", arguments(item.get("arguments")))
+        yield self._call(item.get("call_id"), "tool_search", arguments_of(item.get("arguments")))
 
     def _item_web_search_call(self, item: Json) -> Iterator[Json]:
         id = item.get("id") or f"search-{self._position}"

@@ -5,8 +5,8 @@ import shlex
 from typing import Any
 
 from stallwatch.client.usage import exclusive_tokens
-from stallwatch.monitor.bounds import loads
 from stallwatch.monitor.readers.base import Json, text_of
+from stallwatch.monitor.readers.provider import arguments_of
 
 _HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Exit code|Process|Script|Original token count|Total output lines)\b.*\n){1,8}"
@@ -41,11 +41,6 @@ def tool_name(namespace: str, name: str) -> str:
     return f"{namespace.removesuffix('__')}__{name}" if namespace.startswith("mcp__") else name
 
 
-def arguments(raw: Any) -> Json:
-    """A model's arguments are JSON in a string, unless it wrote them wrongly."""
-    return raw if isinstance(raw, dict) else _object_in(raw or "{}", otherwise={"input": raw})
-
-
 def result_of(content: Any) -> Json:
     r"""A result's fields, from the answer that the model was given. A command that still runs has no exit code.
 
@@ -58,7 +53,7 @@ def result_of(content: Any) -> Json:
     if header := _HEADER.match(text):
         exited = _EXIT_CODE.search(header[0])
         return {"output": text[header.end() :], "exit_code": int(exited[1]) if exited else None}
-    fields = _object_in(text, otherwise={})
+    fields = arguments_of(text)
     if fields.keys() == {"output", "metadata"}:
         return {"output": fields["output"], "exit_code": fields["metadata"].get("exit_code")}
     status = next((status for status, start in _REFUSALS.items() if start.match(text)), None)
@@ -76,9 +71,9 @@ def item_call(item: Json) -> Json | None:
             # It has no diff. Without its id, every edit of a file would look like the same one.
             return {"tool": "file_change", "args": {"changes": item["changes"], "item": item["id"]}}
         case "McpToolCall" | "mcp_tool_call":
-            return {"tool": f"mcp__{item['server']}__{item['tool']}", "args": arguments(item.get("arguments"))}
+            return {"tool": f"mcp__{item['server']}__{item['tool']}", "args": arguments_of(item.get("arguments"))}
         case "DynamicToolCall":
-            return {"tool": item["tool"], "args": arguments(item.get("arguments"))}
+            return {"tool": item["tool"], "args": arguments_of(item.get("arguments"))}
         case "CollabAgentToolCall" | "collab_tool_call":
             return {"tool": item["tool"], "args": {"message": item["prompt"]} if item.get("prompt") else {}}
         case "ImageView":
@@ -109,14 +104,6 @@ def tokens_of(usage: Json) -> Json:
     """Codex's input includes what was read from the cache and written to it."""
     names = ("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
     return exclusive_tokens(*map(usage.get, names))
-
-
-def _object_in(text: str, otherwise: Json) -> Json:
-    try:
-        value = loads(text)
-    except (ValueError, RecursionError):
-        return otherwise
-    return value if isinstance(value, dict) else otherwise
 
 
 def _script_of(command: str | list[str]) -> str:
