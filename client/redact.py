@@ -59,23 +59,33 @@ _PEM = (
     rf"(?:(?:{_GAP}{{1,80}}+{_B64}{{1,15}}+){{1,2}}?(?={_GAP}{{0,80}}?-----end)|{_GAP}{{1,80}}+[a-z0-9+/]{{2,15}}=+)?)"
 )
 _USER = r"[^\s:/\"'\\]{0,256}+:(?![$<{*\[]|%[s(]|\.\.)"  # its password is not a variable or a blank to fill in
+_PASSWORD_FLAG = r"(?<!\S)-p ?\\?[\"']?(?![$<{\[])([^\s\"'`\\]{4,})"
 _CONTEXTS = (
     ("-----begin ", _PEM),
     ("://", _USER + r"([^\s/\"\\]{1,512})@"),
+    ("://", r"(?=[a-z_-]{0,40}\d)([\w-]{20,255})@"),  # a token in the user's place
     ("://", r"(?:hooks\.slack\.com/[a-z]{1,9}|discord(?:app)?\.com/api/webhooks)/([\w/-]{30,})"),
     ("bearer ", r"(?=[a-z_.~+/-]{0,40}\d)([\w.~+/-]{15,}[\w~+/-]=*)"),
     ("cookie: ", r"([\w.-]{1,80}+=(?![$<{])[^\n\"'`\\]{8,})"),
     ("curl ", rf"(?:(?!curl )[^\n|]|(?<=\\)\n)*?(?<!\S)(?:-u ?|--user[ =])\\?[\"']?{_USER}([^\s\"'`\\]+)"),
+    ("docker login ", r"[^\n|;&]{0,200}?" + _PASSWORD_FLAG),
+    ("sshpass ", _PASSWORD_FLAG),
 )
 
 # An assignment is a name that holds one of these words and that _is_secret accepts, a separator and a value.
-_WORDS = ("pass", "pwd", "secret", "token", "key", "auth", "credential")
-_LABEL = r"(?:word|wd|phrase|orization|_base|s)?+((?:\\*+[\"']\]?)?(?:: ?str(?:ing)?)?[ \t]*+(?::=|=>|[:=])| )[ \t]*+"
+_WORDS = ("pass", "pwd", "secret", "token", "key", "auth", "credential", "sig")
+_LABEL = (
+    r"(?:word|wd|phrase|orization|_base|-data|s)?+((?:\\*+[\"']\]?)?"
+    r"(?:,?\s{1,40}\"?value\"?)?(?:: ?str(?:ing)?)?[ \t]*+(?::=|=>|[:=])| )[ \t]*+"  # also Kubernetes's name and value
+)
 _NAME = (
     r"(?:pass(?:word|wd|phrase)|[a-z]_pwd|(?:db|mysql|pg|redis|smtp|mail|admin|user|root)_?pass|secret|authorization"
     r"|(?:^|_)(?:credentials?|cookie)|(?:^|basic)_auth|secret_key_base|token"
     r"|(?:api|access|secret|private|signing|encryption|master|license|account|auth|app|subscription)_?key)$"
 )
+# These names, and a name with only a space after it, are as often about something else, so the value must look random.
+_WEAK_NAME = r"(?:[A-Z\d]_KEY|^auth|^sig|[-_]key[-_]data)$"
+_RANDOM = r"\\?[\"']?[\w+/%-]{0,60}?(?=[A-Za-z]{0,13}\d)[A-Za-z\d]{14}"
 _NOT_NAME = r"(?:page|next|continuation|sync|cancellation|(?:^|_)(?:max|per|start|end|stop|[be]os|pad|unk))_?token$"
 _VALUE = (
     r"(?P<quote>\"\"\"|'''|[bf]?+(?P<mark>\\{0,7}[\"'`]))?(?P<scheme>(?i:bearer|basic|token|bot) +)?(?P<value>(?(quote)"
@@ -99,6 +109,11 @@ def _re(pattern: str) -> re.Pattern[str]:
 def _is_secret(name: str) -> bool:
     name = name.lower().replace("-", "_")
     return _re(_NAME).search(name) is not None and not _re(_NOT_NAME).search(name)
+
+
+@lru_cache(maxsize=1024)
+def _is_weak(name: str) -> bool:
+    return _re(_WEAK_NAME).search(name) is not None
 
 
 def _is_literal(name: str, separator: str, found: re.Match[str]) -> bool:
@@ -127,10 +142,12 @@ def _assigned(text: str, lower: str, word: str) -> Iterator[tuple[int, int]]:
     done = 0
     for label in _re(word + _LABEL).finditer(lower):
         before, spaced = text[max(0, label.start(1) - 40) : label.start(1)], label[1] == " "
-        if label.start() < done or (spaced and "--" not in before):
+        is_random = _re(_RANDOM).match(text, label.end())
+        if label.start() < done or (spaced and "--" not in before and not is_random):
             continue
         name = _re(r"\\[nrt]|[^\w-]").split(before)[-1]
-        if not _is_secret(name) or (spaced and not name.startswith("--")):
+        is_weak = is_random and not spaced and _is_weak(name)
+        if not (_is_secret(name) or is_weak) or (spaced and not (name.startswith("--") or is_random)):
             continue
         glance = _re(_VALUE).match(text, label.end(), label.end() + _GLANCE)
         if glance and _is_literal(name, text[label.start(1) : label.end()], glance):
@@ -178,7 +195,8 @@ class Redactor:
 
     def field(self, name: str, value: str) -> str:
         """Redact a string value of a JSON object: all of it, if its name says that it is a secret."""
-        if value and _is_secret(name[-40:]) and not _re(_PLACEHOLDER).fullmatch(value):
+        is_weak = _is_weak(name[-40:]) and _re(_RANDOM).match(value)
+        if value and (is_weak or _is_secret(name[-40:])) and not _re(_PLACEHOLDER).fullmatch(value):
             return self._placeholder(value)
         return self.text(value)
 
@@ -208,10 +226,25 @@ class Redactor:
 def scrub(name: str, value: Any, field: Callable[[str, str], str]) -> Any:
     """A JSON value with `field` applied to each of its keys, and to each string with the name that it stands under."""
     if isinstance(value, dict):
-        return {field("", key): scrub(key, item, field) for key, item in value.items()}
+        return {field("", key): scrub(name_of(key, value), item, field) for key, item in value.items()}
     if isinstance(value, list):
-        return [scrub(name, item, field) for item in value]
+        return [scrub(own, item, field) for own, item in named_items(name, value)]
     return field(name, value) if isinstance(value, str) else value
+
+
+def name_of(key: str, fields: dict[str, Any]) -> str:
+    """In `{"name": "API_KEY", "value": …}` the value goes by that name."""
+    name = fields.get("name") or fields.get("key") if key == "value" else None
+    return name if isinstance(name, str) else key
+
+
+def named_items(name: str, items: list[Any]) -> Iterator[tuple[str, Any]]:
+    """In `["--token", …]` an item goes by the flag before it."""
+    flag = None
+    for item in items:
+        is_flag = isinstance(item, str) and item.startswith("--")
+        yield name if is_flag else flag or name, item
+        flag = item if is_flag and "=" not in item else None
 
 
 def without_digests(text: str) -> str:

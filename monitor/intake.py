@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from stallwatch.client.redact import IDS, Redactor
+from stallwatch.client.redact import IDS, Redactor, name_of, named_items
 from stallwatch.monitor.bounds import MAX_VALUES, TooManyValues, loads
 from stallwatch.monitor.errors import TooLarge, UserError, first_cause
 from stallwatch.monitor.events import EVENT, Event, Usage, in_utc
@@ -133,9 +133,9 @@ class Intake:
         if depth > MAX_DEPTH:
             raise UserError(f"an event that is nested more than {MAX_DEPTH} deep")
         if isinstance(value, dict):
-            return {self._short(key): self._scrub(key, item, depth + 1) for key, item in value.items()}
+            return {self._short(key): self._scrub(name_of(key, value), item, depth + 1) for key, item in value.items()}
         if isinstance(value, list):
-            return [self._scrub(name, item, depth + 1) for item in value]
+            return [self._scrub(own, item, depth + 1) for own, item in named_items(name, value)]
         return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

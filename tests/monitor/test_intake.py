@@ -113,3 +113,10 @@ def test_what_is_admitted_can_be_stored_and_processed_and_passes_the_next_hop_un
         assert Intake(b"another key").parse(line.encode(), NOW + timedelta(days=1)).encode() == line
         steps = session.apply(event).steps
     assert (steps[0].summary + steps[0].result.gist).isprintable()
+
+
+def test_an_argument_goes_by_the_name_or_the_flag_beside_it():
+    args = {"env": [{"name": "API_KEY", "value": "hunter2"}], "argv": ["--token", "hunter2", "--token", "--help", "a"]}
+    call = admit(type="call", tool="deploy", args=args)
+    assert "hunter2" not in call.encode()
+    assert (call.args["env"][0]["name"], call.args["argv"][2:]) == ("API_KEY", args["argv"][2:])
