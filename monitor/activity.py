@@ -32,6 +32,7 @@ class Activity:
         self.is_due = False
         """Whether the agent owes another event."""
         self._heard: dict[str, float] = {}
+        self._file_time: float | None = None
 
     def excuse(self, event: events.Event) -> None:
         """The agent is quiet because we hold it, which is neither silence, work nor idleness."""
@@ -59,6 +60,14 @@ class Activity:
                 return False
         if self.is_due and kind != "user":
             self.worked += max(0, happened - self.last)
-        self._heard[event.origin], self.last = told, max(self.last, happened)
-        self.state, self.is_due = state, kind in _AWAITS_MORE
+        self.last = max(self.last, happened) if self._heard else happened  # bookkeeping may bear the file's time
+        self._heard[event.origin] = told
+        self.state, self.is_due = state, self._tells_the_time(event) and kind in _AWAITS_MORE
         return True
+
+    def _tells_the_time(self, event: events.Event) -> bool:
+        """A log without times has its file's, which is that of a copy unless the file was seen to grow."""
+        if event.time or event.origin != "log":
+            return True
+        self._file_time = self._file_time or event.happened
+        return event.happened > self._file_time

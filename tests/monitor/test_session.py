@@ -1,6 +1,9 @@
+from datetime import timedelta
+
 import pytest
 
-from tests.support.engine import IDLE, NOW, Agent
+from stallwatch.monitor.session import Session
+from tests.support.engine import IDLE, INTAKE, NOW, Agent
 
 
 def outputs(agent):
@@ -84,3 +87,23 @@ def test_later_facts_and_outcomes_replace_earlier_ones(agent):
     agent.emit("session", config="v2", tags={"team": "b"}).emit("outcome", outcome="pass")
     summary = agent.session.summary()
     assert (summary.config, summary.tags, summary.outcome) == ("v2", {"team": "b", "project": "p"}, "pass")
+
+
+def timer_after(seconds, *drafts):
+    """Each draft is a call in a log, and has a time or else its file's."""
+    session = Session("s")
+    for number, draft in enumerate(drafts):
+        call = {"type": "call", "tool": "Bash", "args": {"command": "make"}}
+        session.apply(INTAKE.admit({"v": 1, "id": str(number), "session": "s", "origin": "log", **call, **draft}, NOW))
+    timer = session.timeout(1800, NOW.timestamp() + seconds, 0)
+    return timer and timer.type
+
+
+def test_a_file_s_time_makes_no_silence_unless_the_file_was_seen_to_grow():
+    assert timer_after(1200, {}, {}) is None
+    assert timer_after(1200, {"seen": NOW - timedelta(seconds=5)}, {}) == "notice"
+    assert timer_after(1200, {"time": NOW}) == "notice"
+
+
+def test_an_old_log_has_ended_although_its_header_has_no_time():
+    assert timer_after(1200, {"type": "session"}, {"time": NOW - timedelta(days=9)}) == "end"
