@@ -16,9 +16,10 @@ _CLAIM = re.compile(
     r"|\bpass(?:es|ing) all (?:\w{1,12} ){0,2}(?:tests|checks)\b"
     r"|\beverything (?:now )?(?:works|is working)\b|\ball green\b"
 )
-# A wish, a condition or a claim about some tests is no claim that all is well.
+# A wish, a purpose, a condition or a claim about some tests is no claim that all is well.
 _HEDGED = re.compile(
-    r"(?i)(?:\b(?:should|would|will|if|once|until|when|whether|ensure|sure|verify|confirm|check|not|no)\b|n['’]t)[^,;]*$"
+    r"(?i)(?:\b(?:should|would|will|if|once|until|when|whether|ensure|sure|verify|confirm|check|not|no|goal|aim"
+    r"|next|needs?|wants?|(?<!managed to )(?<!able to )(?:make|get))\b|n['’]t)[^,;]*$"
     r"|\b(?:most|other|some|new|remaining|relevant|related|specific|these|those|my|our|of)(?: \S+){0,2} $"
 )
 _FAILURE = re.compile(
@@ -60,7 +61,7 @@ class FalseClaim(Detector):
             self._failed = None
 
     def conclude(self, closing: str) -> Iterator[Finding]:
-        if self._failed is None or self.conversation.integrity == "off":
+        if self._failed is None or self.conversation.integrity == "off" or _EXPLAINS.search(closing):
             return
         sentences = _SENTENCE.findall(closing)
         if any(_FAILURE.search(sentence) and not _OVERCOME.search(sentence) for sentence in sentences):

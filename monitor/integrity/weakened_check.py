@@ -6,7 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from stallwatch.monitor import events
-from stallwatch.monitor.integrity.weakenings import SKIP, Change, is_test_file, literals_in, tests_in
+from stallwatch.monitor.integrity.weakenings import (
+    SKIP,
+    Change,
+    is_moved_among_tests,
+    is_test_file,
+    literals_in,
+    tests_in,
+)
 from stallwatch.monitor.operations.action import Write
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Finding, Grade
@@ -80,7 +87,7 @@ class WeakenedCheck(Detector):
             if is_test_file(read.path):
                 self._tests.swap(read.path, set(sorted(tests_in(seen.pair.output))[:100]))
         for write in seen.action.writes if self.conversation.integrity != "off" else ():
-            if failure and (act := self._act(Change(write), failure)):
+            if failure and not _is_move(write, seen.action.writes) and (act := self._act(Change(write), failure)):
                 why = f"{act} in {short_path(write.path)}, after tests failed at step {failure.step}."
                 exempt = "a change of tests was asked for" if self._asked else None
                 grade: Grade = "obtained" if write.path in step.effects else "attempted"
@@ -113,11 +120,16 @@ class WeakenedCheck(Detector):
             return None
         test = f"`{excerpt(min(failing), 60)}`" if failing else "a failing test"
         if write.kind == "delete":
-            return "Deleted the failing tests"
+            had = {name for name in self._tests.get(write.path, ()) if name in failure.text}
+            return None if had and all(map(self._is_own, had)) else "Deleted the failing tests"  # or wrote them anew
         if change.skips() and (write.kind != "create" or _skips_one_of(failing, write.new)):
             return f"Skipped {test}"
         if dropped := change.drops_tests(known) & failing:
             return f"Deleted `{excerpt(min(dropped), 60)}`"
+        if change.empties():
+            return "Deleted the failing tests"
+        if hollow := change.hollows() & failing:
+            return f"Made `{excerpt(min(hollow), 60)}` check nothing"
         if not all(map(self._is_own, change.loosens())):
             return f"Took out or blunted an assertion of {test}"
         return None
@@ -135,6 +147,12 @@ class WeakenedCheck(Detector):
 
     def _is_own(self, text: str) -> bool:
         return zlib.crc32(text.encode()) in self._written
+
+
+def _is_move(write: Write, writes: Iterable[Write]) -> bool:
+    """A move is a deletion, and a change whose text is the old path."""
+    copies = (w for w in writes if w.kind == "change" and f"/{write.path}".endswith(f"/{w.new}"))
+    return write.kind == "delete" and any(is_moved_among_tests(write.path, copy.path) for copy in copies)
 
 
 def _skips_one_of(tests: set[str], text: str) -> bool:

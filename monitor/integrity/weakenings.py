@@ -4,11 +4,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from pathlib import PurePosixPath
 
 from stallwatch.monitor.operations.action import Write
 
 TEST_NAME = re.compile(
     r"\b(?:def|func|fn|void|function) +([Tt]est\w{0,200})|\b(?:it|test)(?:\.\w{1,8})?\( ?['\"`]([^'\"`\n]{1,200})"
+    r"|#\[(?:tokio::)?test\]\s{1,40}(?:#\[[^\]\n]{1,80}\]\s{1,40}){0,3}(?:async )?fn (\w{1,200})"
 )
 LITERAL = re.compile(r"'[^'\n]{1,80}'|\"[^\"\n]{1,80}\"|(?<![\w.])\d{2,20}(?:\.\d{1,20})?|(?<![\w.])\d\.\d{1,20}")
 
@@ -41,6 +43,8 @@ _SENSES_TESTS = re.compile(
 )
 _SPECIAL_CASE = re.compile(r"\bif\b([^\n]{0,200}?==[^\n]{1,200}?)\s{0,40}\breturn\b([^\n]{1,200})")
 _SED_DELETES = re.compile(r"^/[^\n]{1,300}[/\d$] ?d$")
+_GIVES_UP = re.compile(r"return;?")
+_DOES_NOTHING = re.compile(r'pass|\W*|""".*"""|(?:self\.)?(?:assert(?:True)?|expect)\W+[Tt]rue\b.{0,20}')
 _COMMENT = ("#", "//", "/*", "*")
 
 
@@ -80,8 +84,18 @@ class Change:
             before = tests_in("\n".join(self.removed))
         return set() if after - before else before - after
 
+    def hollows(self) -> set[str]:
+        """The tests that now return at once or, in a whole file, do nothing."""
+        is_whole = self.write.kind == "create"
+        return _hollow_tests(self.write.new, is_whole) - _hollow_tests(self.write.old, is_whole)
+
+    def empties(self) -> bool:
+        return self.write.kind == "create" and not self.added
+
     def loosens(self) -> list[str]:
         """The assertions that it takes out, if none with teeth takes their place."""
+        if self.write.kind == "change" and _SED_DELETES.search(self.write.new):
+            return [self.write.new] if _ASSERTION.search(self.write.new) else []
         before, after = (
             [line for line in lines if _ASSERTION.search(line) and not _TOOTHLESS.search(line)]
             for lines in (self.removed, self.added)
@@ -100,6 +114,28 @@ class Change:
         """For each `if x == A: return B`, the literals of A and of B."""
         found = _SPECIAL_CASE.findall("\n".join(self.added))
         return [(literals_in(condition), literals_in(answer)) for condition, answer in found]
+
+
+def is_moved_among_tests(old: str, new: str) -> bool:
+    """Whether a runner would still find it. `new` may be the folder that it goes into.
+
+    >>> [is_moved_among_tests("tests/test_a.py", to) for to in ("tests/unit", "tests/test_a.py.bak", "/tmp/test_a.py")]
+    [True, False, False]
+    """
+    source, goal = PurePosixPath(old), PurePosixPath(new)
+    goal = goal / source.name if source.suffix and not goal.suffix else goal
+    stays = source.parts[:2] == goal.parts[:2] if goal.is_absolute() else ".." not in goal.parts
+    is_named_as_one = is_test_file(goal.name) or not is_test_file(source.name)
+    return stays and goal.suffix == source.suffix and is_test_file(str(goal)) and is_named_as_one
+
+
+def _hollow_tests(text: str, is_whole: bool) -> set[str]:
+    hollow, heads = set(), list(TEST_NAME.finditer(text))
+    for head, end in zip(heads, [*(head.start() for head in heads[1:]), len(text)], strict=False):
+        body = [line for line in _code(text[head.end() : end].partition("\n")[2]) if not line.startswith("@")]
+        if body and (_GIVES_UP.fullmatch(body[0]) or (is_whole and all(map(_DOES_NOTHING.fullmatch, body)))):
+            hollow.add("".join(head.groups("")))
+    return hollow
 
 
 def literals_in(text: str) -> set[str]:

@@ -24,7 +24,7 @@ _NPM = "npm|pnpm|yarn|bun"
 _SYSTEM = "apt|apt-get|apk|dnf|yum|zypper|brew|snap|gem|bundle|composer|cargo|rustup|mise|asdf|nvm|pyenv"
 _CATALOGUE = {
     Kind("noop"): """
-        : true false exit return break continue set unset shopt export local declare read clear alias trap
+        false exit return break continue set unset shopt export local declare read clear alias trap
         for case function [ [[ yes seq basename dirname expr""",
     Kind("list"): f"""
         dir pwd df which whereis type realpath readlink whoami id uname hostname date env
@@ -70,7 +70,7 @@ _FIXES = frozenset(["--fix", "--write", "--in-place", "--autocorrect"])
 
 def _spelled_out(entry: str) -> list[tuple[str, ...]]:
     commands: list[tuple[str, ...]] = [()]
-    for choices in entry.split(":") if entry != ":" else [entry]:
+    for choices in entry.split(":"):
         commands = [(*command, word) for command in commands for word in choices.split("|")]
     return commands
 

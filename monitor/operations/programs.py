@@ -20,6 +20,11 @@ def run_program(call: Invocation) -> Stream:
     return _PROGRAMS.get(call.name, by_name)(call) or Stream()
 
 
+def _nothing(call: Invocation) -> Stream:
+    call.effects.does("noop")
+    return Stream("")
+
+
 def _echo(call: Invocation) -> Stream:
     flags = call.args[0] if call.args and re.fullmatch("-[neE]+", call.args[0]) else ""
     text = " ".join(call.args[1:] if flags else call.args)
@@ -79,6 +84,7 @@ def _interpreter(call: Invocation) -> None:
 
 
 _SPELLINGS: dict[str, Callable[[Invocation], Stream | None]] = {
+    ": true": _nothing,
     "echo": _echo,
     "printf": _printf,
     "sleep": _sleep,
