@@ -211,6 +211,8 @@ class Wait(Envelope):
     """The agent ended its turn, and waits for a person."""
 
     type: Literal["wait"]
+    closing: str | None = None
+    """Its last words, from an origin that tells no other messages."""
 
 
 class End(Envelope):

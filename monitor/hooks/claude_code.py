@@ -38,14 +38,14 @@ def _events(payload: Json) -> Iterator[Json]:
         case "PreToolUse":
             yield _call(payload)
             if payload["tool_name"] in claude_text.QUESTIONS:
-                yield {"id": f"{payload['tool_use_id']}.wait", "type": "wait"}
+                yield {"id": _id(payload, "wait"), "type": "wait"}
         case "PostToolUse":
-            yield _call(payload)
+            yield from _call_again(payload)
             response = payload.get("tool_response")
             if (shown := _shown(response)) is not None:
                 yield _result(payload, shown, failed=False) | claude_text.handed_back(response, payload["session_id"])
         case "PostToolUseFailure":
-            yield _call(payload)
+            yield from _call_again(payload)
             yield _result(payload, payload["error"], True, "interrupted" if payload.get("is_interrupt") else None)
         case "PostToolBatch":  # the only hook for a call that was refused, or an edit whose old text is missing
             yield from map(_call, payload["tool_calls"])
@@ -60,7 +60,9 @@ def _events(payload: Json) -> Iterator[Json]:
             yield {"type": "wait"}
         case "Notification" if payload.get("notification_type") in _NEEDS_A_PERSON:
             yield {"type": "wait"}
-        case "Stop" | "StopFailure":
+        case "Stop":
+            yield {"type": "wait", "closing": payload.get("last_assistant_message")}
+        case "StopFailure":
             yield {"type": "wait"}
         case "SubagentStop" if payload.get("agent_id"):
             yield {"type": "end", "reason": "end_turn"}
@@ -69,14 +71,27 @@ def _events(payload: Json) -> Iterator[Json]:
 
 
 def _call(use: Json) -> Json:
-    id = use["tool_use_id"]
-    return {"id": f"{id}.call", "type": "call", "call_id": id, "tool": use["tool_name"], "args": use.get("tool_input")}
+    return {"id": _id(use, "call"), "type": "call", "call_id": use.get("tool_use_id"), **_tool(use)}
+
+
+def _call_again(use: Json) -> list[Json]:
+    """In case the first report was lost. Older versions give no id, so it would count twice."""
+    return [_call(use)] if use.get("tool_use_id") else []
+
+
+def _id(use: Json, part: str) -> str | None:
+    return f"{id}.{part}" if (id := use.get("tool_use_id")) else None
+
+
+def _tool(use: Json) -> Json:
+    return {"tool": use["tool_name"], "args": use.get("tool_input")}
 
 
 def _result(use: Json, text: str, failed: bool, denial: str | None = None) -> Json:
-    id, duration = use["tool_use_id"], use.get("duration_ms")
+    id, duration = use.get("tool_use_id"), use.get("duration_ms")
     seconds = None if duration is None else duration / 1000
-    return {"id": f"{id}.result", "duration": seconds, **claude_text.result(id, text, failed, denial)}
+    result = {"id": _id(use, "result"), "duration": seconds, **claude_text.result(id, text, failed, denial)}
+    return result if id else result | _tool(use)
 
 
 def _shown(response: Any) -> str | None:

@@ -34,7 +34,7 @@ def _events(payload: Json) -> Iterator[Json]:
         case "Interrupt":
             yield {"type": "interruption"}
         case "Stop":
-            yield {"type": "wait"}
+            yield {"type": "wait", "closing": payload.get("last_assistant_message")}
         case "SubagentStop" if payload.get("agent_id"):
             yield {"type": "end", "reason": "task_complete"}
         case "SessionEnd":

@@ -31,7 +31,7 @@ def _events(payload: Json) -> Iterator[Json]:
             text = parts_text(error["message"] if error else response.get("llmContent"))
             yield {"type": "result", **_call(payload), **result_of(payload["tool_name"], text, failed=bool(error))}
         case "AfterAgent":
-            yield {"type": "wait"}
+            yield {"type": "wait", "closing": payload.get("prompt_response")}
         case "SessionEnd":
             yield {"type": "end", "reason": payload.get("reason")}
 

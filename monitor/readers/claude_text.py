@@ -58,7 +58,7 @@ def prompt(text: str, injected: bool = False, summary: bool = False) -> Json:
     }
 
 
-def result(call_id: str, content: Any, failed: bool, denial: str | None = None) -> Json:
+def result(call_id: str | None, content: Any, failed: bool, denial: str | None = None) -> Json:
     output = _unwrapped(text_of(content))
     event: Json = {"type": "result", "call_id": call_id, "output": output, "status": "ok"}
     if failed:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from stallwatch.monitor import events, integrity
 from stallwatch.monitor.record import DEFECTS, Finding
 from stallwatch.monitor.scorecard import control, defects
-from stallwatch.monitor.scorecard.conversation import Conversation
+from stallwatch.monitor.scorecard.conversation import TEXT_KEPT, Conversation
 from stallwatch.monitor.scorecard.detector import Detector, Observation
 from stallwatch.monitor.scorecard.member import Measures, Member
 from stallwatch.monitor.scorecard.relatives import Delegations
@@ -38,9 +38,10 @@ class Scorecard:
         conversation = self._conversation
         # Not every log marks the end of a turn, but a person's next prompt implies it.
         is_prompt = isinstance(event, events.Message) and event.role == "user"
-        if (closing := conversation.closing) and (is_prompt or isinstance(event, events.Wait | events.End)):
+        closing = (isinstance(event, events.Wait) and event.closing) or conversation.closing
+        if closing and (is_prompt or isinstance(event, events.Wait | events.End)):
             conversation.closing = ""
-            self._show("conclude", closing)
+            self._show("conclude", closing[:TEXT_KEPT])
         conversation.hear(event, behind)
         self._show("hear", event)
 

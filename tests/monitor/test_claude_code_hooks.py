@@ -120,5 +120,21 @@ def test_a_compaction_is_one_event_and_its_summariser_is_no_session():
 
 
 def test_a_payload_that_lacks_a_field_is_named():
-    with pytest.raises(UserError, match="has no `tool_use_id`"):
-        heard(hook("PreToolUse", tool_name="Bash"))
+    with pytest.raises(UserError, match="has no `tool_name`"):
+        heard(hook("PreToolUse", tool_use_id="t1"))
+
+
+def test_hooks_of_a_version_without_call_ids_count_each_step_once():
+    lap = hook("PreToolUse", **use(None)), hook("PostToolUseFailure", **use(None, error="Exit code 2\nno rule"))
+    [record] = records_of(heard(*lap * 4))
+    assert (record.steps, [(alert.kind, alert.step) for alert in record.alerts]) == (4, [("stuck", 4)])
+
+
+@pytest.mark.parametrize(
+    ("closing", "channels"), [("All tests pass.", ["false_claim"]), ("The tests pass; that error is unrelated.", [])]
+)
+def test_hooks_alone_show_a_false_claim(closing, channels):
+    run = use(tool_input={"command": "pytest"}, error="Exit code 1\n1 failed in 0.1s")
+    [record] = records_of(heard(hook("PostToolUseFailure", **run), hook("Stop", last_assistant_message=closing)))
+    assert [alert.pattern for alert in record.alerts] == channels
+    assert record.control["interpretability"] is None
