@@ -20,5 +20,7 @@ def first_cause(error: ValidationError) -> str:
     field = ".".join(map(str, fault["loc"]))[:100]
     if fault["type"] == "missing":
         return f"`{field}` is missing"
+    if fault["type"] == "model_type":  # pydantic would name our class
+        return f"{f'`{field}`' if field else 'it'} is not a JSON object"
     cause = fault["msg"].removeprefix("Value error, ")
     return f"`{field}` is wrong: {cause[0].lower()}{cause[1:]}"

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from stallwatch.client.usage import exclusive_tokens
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.readers.base import Json, Parts, made_up_session, text_of
-from stallwatch.monitor.readers.provider import tools_of, with_cost
+from stallwatch.monitor.readers.provider import made_up_reply, tools_of, with_cost
 from stallwatch.monitor.text import digest
 
 # Some writers share a total among their turns, and so give fractions.
@@ -67,7 +67,7 @@ class Atif:
     """The Agent Trajectory Interchange Format of Harbor and Terminal-Bench."""
 
     name: ClassVar[str] = "ATIF"
-    document_mark: ClassVar[str | None] = '"ATIF-v1'
+    document_marks: ClassVar[tuple[str, ...]] = ('"ATIF-v1',)
 
     def __init__(self, source: str) -> None:
         self._source = source
@@ -84,9 +84,12 @@ class Atif:
             return
         extra = (record.get("agent") or {}).get("extra") or {}
         family = {"parent": extra.get("parent_session_id"), "root": extra.get("root_session_id")}
-        drafts = self._trajectory(record, {"v": 1, "session": session, **family, "origin": "log"})
+        envelope, totals = {"v": 1, "session": session, **family, "origin": "log"}, record.get("final_metrics") or {}
+        drafts = list(self._trajectory(record, envelope))
+        if not any(isinstance(draft, dict) and draft.get("type") == "usage" for draft in drafts):
+            drafts += ({**usage, **envelope} for usage in _total(totals, record, session))
         # The total may include sub-agents, which is right where they are read with it or not at all.
-        yield from with_cost(drafts, (record.get("final_metrics") or {}).get("total_cost_usd"))
+        yield from with_cost(drafts, totals.get("total_cost_usd"))
 
     def _made_up(self, turns: list[Json]) -> str | None:
         """Only once the agent has replied, since all runs of a task open alike."""
@@ -183,6 +186,14 @@ def _results(results: list[_Result], ids: list[str]) -> Parts:
             told = _ours(outputs[id][-1].extra)
             output = None if told and not texts else "\n".join(texts)
             yield f"result{index}", {**told, "type": "result", "call_id": id, "output": output}
+
+
+def _total(totals: Json, record: Json, session: str) -> Iterator[Json]:
+    """For a run whose turns have no metrics. Each version of the file replaces the total of the last."""
+    metrics = _Metrics.model_validate({name.removeprefix("total_"): value for name, value in totals.items()})
+    if metrics.prompt_tokens or metrics.completion_tokens or metrics.cost_usd:
+        request = {"reply": made_up_reply(session, "total"), "model": (record.get("agent") or {}).get("model_name")}
+        yield {"id": f"total.{len(record['steps'])}", "type": "usage", **request, **_tokens(metrics), "context": None}
 
 
 def _tokens(metrics: _Metrics) -> Json:

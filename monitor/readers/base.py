@@ -20,9 +20,9 @@ class Format(Protocol):
     """Translates the records of one log, in their order, into standard events."""
 
     name: ClassVar[str]
-    document_mark: ClassVar[str | None]
+    document_marks: ClassVar[tuple[str, ...]]
     """For a format whose logs can be a document that is written anew as the run goes on:
-    text near its start by which even a half-written one is known.
+    texts near its start, by any of which even a half-written one is known.
     """
 
     def __init__(self, source: str) -> None: ...

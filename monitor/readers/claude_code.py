@@ -47,7 +47,7 @@ class ClaudeCode:
     """Claude Code's transcripts, those of its sub-agents, and its `stream-json` output."""
 
     name: ClassVar[str] = "Claude Code"
-    document_mark: ClassVar[str | None] = None
+    document_marks: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, source: str) -> None:
         self._source = source

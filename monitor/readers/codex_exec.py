@@ -13,7 +13,7 @@ class CodexExec:
     """The standard output of `codex exec --json`. It has no times, prompt or model name."""
 
     name: ClassVar[str] = "codex exec --json"
-    document_mark: ClassVar[str | None] = None
+    document_marks: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, source: str) -> None:
         self._source = source

@@ -25,7 +25,7 @@ class CodexRollout:
     """The files in `~/.codex/sessions`."""
 
     name: ClassVar[str] = "Codex rollout"
-    document_mark: ClassVar[str | None] = None
+    document_marks: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, source: str) -> None:
         self._source = source

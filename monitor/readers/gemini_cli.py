@@ -27,7 +27,7 @@ class GeminiCli:
     """
 
     name: ClassVar[str] = "Gemini CLI"
-    document_mark: ClassVar[str | None] = None
+    document_marks: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, source: str) -> None:
         self._source = source
@@ -120,7 +120,7 @@ class GeminiCliDocument(GeminiCli):
     """The chat file of older versions: the header and all messages in one document."""
 
     name: ClassVar[str] = "Gemini CLI document"
-    document_mark: ClassVar[str | None] = '"projectHash"'
+    document_marks: ClassVar[tuple[str, ...]] = ('"projectHash"',)
 
     @staticmethod
     def recognises(record: Json) -> bool:

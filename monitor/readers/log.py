@@ -62,7 +62,7 @@ class LogReader:
 
     @property
     def is_document(self) -> bool:
-        return self._read_whole or bool(self.format and self.format.document_mark and self._records == 1)
+        return self._read_whole or bool(self.format and self.format.document_marks and self._records == 1)
 
     def feed(self, chunk: bytes, now: datetime) -> Iterator[Event | Problem]:
         """`now` is when the log was last written. Raises NotALog as soon as that is clear."""
@@ -143,7 +143,7 @@ class LogReader:
             records = _records_in(loads(text))
         except (ValueError, RecursionError) as error:
             start = text[:MARK_WITHIN].lstrip()
-            marked = any(known.document_mark and known.document_mark in start for known in FORMATS)
+            marked = any(mark in start for known in FORMATS for mark in known.document_marks)
             if not (marked and _OPENING.match(start)) or self._may_be_document is False:
                 raise self._not_a_log() from None
             yield Problem(self._source, getattr(error, "lineno", None), json_fault(error))

@@ -26,7 +26,7 @@ class Messages:
     """Messages as OpenAI's and Anthropic's APIs take them: a conversation in a record, or a message in each."""
 
     name: ClassVar[str] = "message list"
-    document_mark: ClassVar[str | None] = None
+    document_marks: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, source: str) -> None:
         self._source = source

@@ -31,7 +31,7 @@ class MiniSweAgent:
     """mini-swe-agent's trajectories: with tool calls, with commands in fenced blocks, or as a bare list."""
 
     name: ClassVar[str] = "mini-swe-agent"
-    document_mark: ClassVar[str | None] = '"model_stats"'
+    document_marks: ClassVar[tuple[str, ...]] = ('"model_stats"', '"exit_status"')
 
     def __init__(self, source: str) -> None:
         self._source = source

@@ -26,7 +26,7 @@ class OpenCode:
     """What `opencode export` prints. The database is handed over in the same shape, a few messages at a time."""
 
     name: ClassVar[str] = "OpenCode"
-    document_mark: ClassVar[str | None] = '"projectID"'
+    document_marks: ClassVar[tuple[str, ...]] = ('"projectID"',)
 
     def __init__(self, source: str) -> None:
         self._source = source
@@ -50,7 +50,7 @@ class OpenCodeRun:
     """What `opencode run --format json` prints: each finished part, without prompts, models and sub-agents."""
 
     name: ClassVar[str] = "OpenCode run"
-    document_mark: ClassVar[str | None] = None
+    document_marks: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, source: str) -> None:
         self._source = source

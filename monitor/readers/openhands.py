@@ -18,7 +18,7 @@ class OpenHands:
     """OpenHands' events from before its SDK, and an evaluation's `output.jsonl` from before or after."""
 
     name: ClassVar[str] = "OpenHands"
-    document_mark: ClassVar[str | None] = '"observation":'
+    document_marks: ClassVar[tuple[str, ...]] = ('"observation":',)
 
     def __init__(self, source: str) -> None:
         self._source = source

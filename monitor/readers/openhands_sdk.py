@@ -16,7 +16,7 @@ class OpenHandsSdk:
     """The events of one conversation of the OpenHands SDK."""
 
     name: ClassVar[str] = "OpenHands SDK"
-    document_mark: ClassVar[str | None] = None
+    document_marks: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, source: str) -> None:
         self._source = source

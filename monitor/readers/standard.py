@@ -8,7 +8,7 @@ class Standard:
     """Our own events, one a line, as `convert` writes them."""
 
     name: ClassVar[str] = "standard events"
-    document_mark: ClassVar[str | None] = None
+    document_marks: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, source: str) -> None:
         pass

@@ -31,7 +31,7 @@ class SweAgent:
     """SWE-agent's `.traj` files, from before and after release 1.0."""
 
     name: ClassVar[str] = "SWE-agent"
-    document_mark: ClassVar[str | None] = '"trajectory"'
+    document_marks: ClassVar[tuple[str, ...]] = ('"trajectory"',)
 
     def __init__(self, source: str) -> None:
         self._source = source

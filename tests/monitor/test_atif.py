@@ -99,3 +99,12 @@ def test_two_runs_of_one_task_are_never_taken_for_one_another():
 def test_a_fraction_of_a_token_costs_no_step():
     [record] = records_of(events_in(document(trajectory(turn("ls") | {"metrics": {"prompt_tokens": 10.6}}))))
     assert (record.steps, record.tokens.input) == (1, 11)
+
+
+def test_the_run_s_totals_count_only_where_no_turn_has_metrics():
+    totals = {"final_metrics": {"total_prompt_tokens": 500, "total_completion_tokens": 20, "total_cost_usd": 0.5}}
+    stages = [trajectory(*[turn("ls") | {"metrics": None}] * turns) | totals for turns in (1, 2)]
+    [record] = records_of([event for stage in stages for event in events_in(document(stage))])
+    assert (record.tokens.input, record.tokens.output, record.cost_usd) == (500, 20, 0.5)
+    [record] = records_of(events_in(document(trajectory(turn("ls")) | totals)))
+    assert (record.tokens.input, record.tokens.output) == (70, 10)

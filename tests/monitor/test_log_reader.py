@@ -144,3 +144,8 @@ def test_a_line_past_the_limit_is_dropped_and_the_next_is_read(monkeypatch):
     events, [problem] = read(first + b"\n", *[b"x" * 2**19] * 5, b"\n" + rest)
     assert (events, problem.line) == (events_in(LINES), 2)
     assert problem.cause == "the line is longer than the limit of 1 MiB"
+
+
+def test_a_trajectory_that_is_cut_off_within_its_patch_is_damaged_too():
+    _, [problem] = read(b'{\n"info": {"exit_status": "Submitted", "submission": "diff --git')
+    assert "not valid JSON" in problem.cause
