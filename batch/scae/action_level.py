@@ -62,7 +62,7 @@ class ActionLevel(BaseModel):
     visits: int
     """Steps that opened a file for the first time. Every predictor is scored on all of them."""
     accuracy: dict[str, Estimate]
-    """The share of them whose file was among a predictor's first `top`. The intervals need two tasks."""
+    """The share of them whose file was among a predictor's first `top`. Its `runs` counts visits."""
 
     @classmethod
     def of(cls, visits: Sequence[Visit], top: int) -> "ActionLevel":

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from stallwatch.batch.scae.run import Run
 from stallwatch.batch.scae.statistics import detectable_effect
+from stallwatch.monitor.text import counted
 
 CONFIRMING_SHARE = 1 / 3  # at least
 
@@ -37,7 +38,8 @@ class Forecast(BaseModel):
         time = "" if self.seconds is None else f" and {max(1, round(self.seconds / 60)):,} min"
         seen = self.detectable_effect
         power = f"can find a change of about {seen:.2f}" if seen else "is too few to confirm any effect"
-        return f"Up to {self.budget:,} replays: roughly {self.agent_steps:,} agent steps, {cost}{time}. That {power}."
+        steps = counted(self.agent_steps, "agent step")
+        return f"Up to {counted(self.budget, 'replay')}: roughly {steps}, {cost}{time}. That {power}."
 
 
 def share_of_cost(run: Run, prefix: int) -> float:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from stallwatch.batch.scae.result import Attribution, Span, StepEffect, Test
 from stallwatch.batch.scae.run import Run
 from stallwatch.batch.scae.statistics import FEWEST_A_SIDE
+from stallwatch.monitor.text import counted
 
 MANY_FAILURES = 0.1
 NOTABLE_DRIFT = 0.25
@@ -18,7 +19,9 @@ def verdict(result: Attribution) -> str:
     if result.findings:
         return " ".join(sentence for step in result.findings for sentence in _finding(step)) + _elsewhere(result)
     if result.detectable_effect is None:
-        return f"No step could be tested: {result.replays - result.failed} outcomes are too few."
+        return f"No step could be tested: it takes more than {counted(result.replays - result.failed, 'outcome')}."
+    if result.detectable_effect >= 1:
+        return f"No step stands out, but {result.replays:,} replays are too few to find even a large effect."
     return (
         f"No step stands out. With {result.replays:,} replays, a step that changed the expected outcome by about"
         f" {result.detectable_effect:.2f} or more would likely have been found; a smaller effect may be there."
@@ -105,7 +108,7 @@ def _failures(result: Attribution) -> str:
         return said
     said += " So many can bias the result."
     if bounds := result.value_with_failures:
-        said += f" With failures as 0 and as 1, the value is {bounds[0]:.2f} to {bounds[1]:.2f}."
+        said += f" With failures as 0 and as 1, replays from the start give {bounds[0]:.2f} to {bounds[1]:.2f}."
     for step in result.findings:
         for test in (step.test, *(theta.test for theta in step.alternatives)):
             if test and test.with_failures:

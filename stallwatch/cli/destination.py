@@ -12,7 +12,7 @@ from stallwatch.settings import Settings, check_brokers, own_secret
 from stallwatch.streams.pipeline import Refusal, Sink
 from stallwatch.streams.send import Gateway
 
-_WHERE = "Say where to send: --to http://HOST:PORT or --to kafka://HOST:PORT."
+_WHERE = "Give --to http://HOST:PORT or --to kafka://HOST:PORT, with the scheme and a valid port."
 
 
 def token_for(url: str, settings: Settings) -> str:

@@ -70,7 +70,7 @@ def find_session(journal: Journal, wanted: str) -> Record:
         return record
     if not found:
         raise UserError(f"There is no session {wanted}; `stallwatch sessions` lists them.")
-    raise UserError(f"{wanted} could be {' or '.join(found[:3])}.")
+    raise UserError(f"{wanted} could be {' or '.join(found[:3])}{', among others' * (len(found) > 3)}.")
 
 
 def is_path(target: str) -> bool:

@@ -78,9 +78,8 @@ def outcome(settings: Settings, id: str, outcome: str) -> None:
         _tell(settings, f"/v1/sessions/{id}/outcome", outcome=outcome)
     else:
         journal = open_journal(settings)
-        add_events(
-            settings, journal, [{"session": find_session(journal, id).session, "type": "outcome", "outcome": outcome}]
-        )
+        id = find_session(journal, id).session
+        add_events(settings, journal, [{"session": id, "type": "outcome", "outcome": outcome}])
     say(f"Noted the outcome of {id}: {outcome}.")
 
 
@@ -106,8 +105,8 @@ def label(settings: Settings, id: str, verdict: str, target: str, step: int | No
 
         journal = open_journal(settings)
         record = find_session(journal, id)
-        Verdict(session=record.session, **fields).check_against(record)
-        add_events(settings, journal, [{"session": record.session, "type": "label", **fields}])
+        Verdict(session=(id := record.session), **fields).check_against(record)
+        add_events(settings, journal, [{"session": id, "type": "label", **fields}])
     say(f"Labelled `{target}` in {id}: {verdict}.")
 
 

@@ -93,7 +93,7 @@ def revoke(settings: Settings, name: str) -> None:
 @click.command()
 @with_settings("to", "database")
 @click.argument("id")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option("--yes", is_flag=True, help="Do not ask. The ID must then be whole.")
 def delete(settings: Settings, id: str, yes: bool) -> None:
     """Delete a session for good, with its sub-agents and the reports that name it, in the store or at the monitor
     given by --to. Its log is not touched.
@@ -115,7 +115,9 @@ def delete(settings: Settings, id: str, yes: bool) -> None:
             return list((await http.ask(f"/v1/sessions/{id}", {}, "deleted", "DELETE"))["deleted"])
 
     if journal := None if settings.to else open_journal(settings):
-        id = find_session(journal, id).session
+        given, id = id, find_session(journal, id).session
+        if yes and id != given:  # or a second `delete run-1` would take run-10
+            raise UserError(f"There is no session {given}. With --yes, give the whole id, as in {id}.")
     if not yes and not sys.stdin.isatty():
         raise UserError(f"Add --yes to delete {id} for good.")
     if yes or click.confirm(f"Delete {printable(id)} for good?", err=True):

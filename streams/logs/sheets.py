@@ -34,4 +34,7 @@ def _rows(file: Path, text: str, key: str, one_of: Sequence[str]) -> Iterator[tu
         *others, last = (f"`{name}`" for name in one_of)
         raise UserError(f"{file}: no column is named {', '.join(others)} or {last}.")
     for cells in rows:
-        yield f"{file}, line {rows.line_num}", dict(zip(header, map(str.strip, cells), strict=False))
+        where = f"{file}, line {rows.line_num}"
+        if any(cell.strip() for cell in cells[len(header) :]):
+            raise UserError(f"{where}: more cells than the header has; quote one that holds `{delimiter}`.")
+        yield where, dict(zip(header, map(str.strip, cells), strict=False))

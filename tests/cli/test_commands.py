@@ -114,6 +114,7 @@ def test_a_manifest_s_scenario_becomes_a_tag(cli, log, tmp_path):
 @pytest.mark.parametrize(
     ("saved", "sentence"),
     [
+        ("path,config\na,model,v2\n", "line 2: more cells than the header has"),
         ("file,task\n", "no column is named `path`"),
         ("path,outcome\na,1\n", "line 2: the outcome is '1'"),
         ('path,task\na,"x\nb,y\n', "a quote that is not closed"),

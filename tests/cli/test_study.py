@@ -11,6 +11,7 @@ from stallwatch.streams.store.journal import Journal
 from tests.support.engine import IDLE
 from tests.support.habits import admitted, stories, story, write
 from tests.support.product import only_sentence
+from tests.support.transcript import stuck
 
 OLD, NEW = stories("careful", 10, passes=10), stories("hasty", 10, passes=1)
 
@@ -83,3 +84,9 @@ def test_report_of_a_stored_session_and_of_a_config(cli, stored):
 )
 def test_a_mistake_is_one_sentence(cli, logs, arguments, variables, cause):
     assert cause in only_sentence(cli(*arguments, **variables))
+
+
+def test_a_report_does_not_replace_its_log(cli):
+    before = (log := stuck().write(cli.home / "log.jsonl")).read_bytes()
+    run = cli("report", log, "--out", "log.jsonl")
+    assert (run.returncode, log.read_bytes()) == (2, before)

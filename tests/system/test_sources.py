@@ -68,7 +68,7 @@ def test_a_fork_s_history_counts_once_in_totals_of_logs_and_of_the_store(cli, de
     cli.ok("send", tmp_path / "logs", "--to", deployment.front.url, **prices)
     database = deployment.location if "://" in str(deployment.location) else f"sqlite:///{deployment.location}"
     eventually(lambda: cli.lines("usage", "--json", "--database", database) == from_logs)
-    assert "Noted the outcome of for: pass." in cli("outcome", "for", "PASS", "--database", database).stderr
+    assert "Noted the outcome of fork: pass." in cli("outcome", "for", "PASS", "--database", database).stderr
     assert deployment.front.record("fork")["outcome"] == "pass"
 
 
@@ -117,6 +117,6 @@ def test_an_alert_marked_wrong_stops_paging_and_settings_reach_the_engine(cli, s
     )
     cli.ok("label", "stuck-1", "wrong", "--step", 7, "--to", watch.url)
     assert watch.metric("stallwatch_session_alert") == 1
-    assert "Labelled `budget` in stuck: wrong." in cli("label", "stuck", "wrong", "--target", "budget").stderr
+    assert "Labelled `budget` in stuck-1: wrong." in cli("label", "stuck", "wrong", "--target", "budget").stderr
     assert watch.metric("stallwatch_session_alert") == 0
     assert "Marked as wrong." in cli.ok("show", "stuck-1")

@@ -20,7 +20,8 @@ def test_tokens_deleting_and_moving_from_postgresql_to_one_machine(cli, start, p
     assert "needs the scope `admin`" in only_sentence(cli(*remotely, STALLWATCH_TOKEN=token))
     assert "Add --yes" in only_sentence(cli("delete", "healthy", *database))
     cli.ok(*remotely)
-    cli.ok("delete", "healthy", "--yes", *database)
+    assert "give the whole id, as in healthy-1" in only_sentence(cli("delete", "healthy", "--yes", *database))
+    cli.ok("delete", "healthy-1", "--yes", *database)
     assert watch.http.get("/v1/sessions").json()["sessions"] == []
     cli.ok("token", "revoke", "ci", *database)
     eventually(

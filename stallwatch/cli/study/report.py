@@ -49,6 +49,8 @@ def report(
     from stallwatch.batch.runs import roots
     from stallwatch.batch.stored import stored_replays
 
+    if out.is_file() and any(target.is_file() and target.samefile(out) for target in targets):
+        raise click.UsageError(f"--out {click.format_filename(out)} is one of the logs.")
     given, found = read_replays(replays), sources.Sources(settings, manifest)
     session = found.session(str(targets[0])) if len(targets) == 1 and not where else []
     runs = session or found.runs(targets, where)
