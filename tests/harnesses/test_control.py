@@ -84,8 +84,11 @@ def test_a_loop_is_nudged_then_denied_then_stopped(trial, way, request):
 def test_a_loop_of_edits_that_miss_is_nudged_too(trial):
     """Each harness with hooks treats those in a way of its own."""
     misses = [trial.harness.edit("calc.py", f"not there {number}", "anything") for number in range(10)]
-    trial.model.play(trial.harness.read("calc.py"), *misses, trial.harness.last_move)
+    trial.model.play(trial.harness.read("calc.py"))
     trial.begin("--control", "nudge")
+    # Only its log tells of Codex's misses, and a scripted loop is over before a new folder of logs is found.
+    trial.while_running(lambda: trial.only_record()["source"])
+    trial.model.play(*misses, trial.harness.last_move)
     assert trial.process.wait(200) == 0
     assert heard(trial, "[stallwatch]")[-1] == 1
 
