@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from stallwatch.client.usage import exclusive_tokens
 from stallwatch.monitor.errors import UserError, first_cause
-from stallwatch.monitor.readers.base import Json, Parts, made_up_session, text_of
+from stallwatch.monitor.readers.base import Json, Parts, guarded, made_up_session, text_of
 from stallwatch.monitor.readers.provider import made_up_reply, tools_of, with_cost
 from stallwatch.monitor.text import digest
 
@@ -87,7 +87,7 @@ class Atif:
         envelope, totals = {"v": 1, "session": session, **family, "origin": "log"}, record.get("final_metrics") or {}
         drafts = list(self._trajectory(record, envelope))
         if not any(isinstance(draft, dict) and draft.get("type") == "usage" for draft in drafts):
-            drafts += ({**usage, **envelope} for usage in _total(totals, record, session))
+            drafts += guarded("`final_metrics`", (usage | envelope for usage in _total(totals, record, session)))
         # The total may include sub-agents, which is right where they are read with it or not at all.
         yield from with_cost(drafts, totals.get("total_cost_usd"))
 

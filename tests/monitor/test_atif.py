@@ -101,6 +101,12 @@ def test_a_fraction_of_a_token_costs_no_step():
     assert (record.steps, record.tokens.input) == (1, 11)
 
 
+def test_wrong_totals_cost_no_step():
+    run = trajectory(turn("ls") | {"metrics": None}) | {"final_metrics": {"total_cost_usd": "n/a"}}
+    events, [problem] = read(document(run))
+    assert (records_of(events)[0].steps, problem.cause) == (1, "`final_metrics` has a field of the wrong type")
+
+
 def test_the_run_s_totals_count_only_where_no_turn_has_metrics():
     totals = {"final_metrics": {"total_prompt_tokens": 500, "total_completion_tokens": 20, "total_cost_usd": 0.5}}
     stages = [trajectory(*[turn("ls") | {"metrics": None}] * turns) | totals for turns in (1, 2)]
