@@ -60,6 +60,10 @@ _PEM = (
 )
 _USER = r"[^\s:/\"'\\]{0,256}+:(?![$<{*\[]|%[s(]|\.\.)"  # its password is not a variable or a blank to fill in
 _PASSWORD_FLAG = r"(?<!\S)-p ?\\?[\"']?(?![$<{\[])([^\s\"'`\\]{4,})"
+_MYSQL = (  # the user tells a client's call from `find /var/lib/mysql -print`, and digits alone are the port of -P
+    r"(?=[^\n|;&]{0,200}? (?:-u(?!ser |id )|--user))[^\n|;&]{0,200}? -p\\?[\"']?"
+    r"(?![$<{\[]|[\d:]{1,11}(?![^\s\"'\\]))([^\s\"'`\\]{4,})"
+)
 _CONTEXTS = (
     ("-----begin ", _PEM),
     ("://", _USER + r"([^\s/\"\\]{1,512})@"),
@@ -70,6 +74,8 @@ _CONTEXTS = (
     ("curl ", rf"(?:(?!curl )[^\n|]|(?<=\\)\n)*?(?<!\S)(?:-u ?|--user[ =])\\?[\"']?{_USER}([^\s\"'`\\]+)"),
     ("docker login ", r"[^\n|;&]{0,200}?" + _PASSWORD_FLAG),
     ("sshpass ", _PASSWORD_FLAG),
+    ("mysql", _MYSQL),
+    ("mariadb", _MYSQL),
 )
 
 # An assignment is a name that holds one of these words and that _is_secret accepts, a separator and a value.

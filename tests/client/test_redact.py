@@ -68,6 +68,9 @@ LABELLED = [
     "İİİ → password: @@",
     "docker login -u app -p @@ registry.example",
     "sshpass -p '@@' ssh db",
+    "mysql -u root -p@@ shop",
+    "mysqldump -P3306 -p'@@' --user=app shop",
+    "mariadb-admin -uroot -p@@ ping",
     "env:\n  - name: DB_PASSWORD\n    value: @@\n",
     '[{"name": "API_KEY", "value": "@@"}]',
 ]
@@ -97,6 +100,8 @@ ORDINARY = [
     "https://example.test:8080/a@b ssh://git@example.test postgres://app:${PASSWORD}@db",
     "docker run -u 1000:1000 image",
     "docker login -u app -p $PASSWORD && docker run -p 8080:8080 image",
+    "mysql -u root -p shop; mysql -uroot -P3306 -p$PASSWORD; find /var/lib/mysql -user mysql -print",
+    "docker run --name mysql -u 999 -p3306:3306 mysql",
     "PARTITION_KEY=customer_id_2 CACHE_KEY=build-linux-x86-64-py3-11",
     'sig = inspect.signature(handler); "auth": "oauth2"',
     "the token tests/unit/test_base64_2x.py checks, and the password field",
