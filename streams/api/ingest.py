@@ -33,6 +33,7 @@ MAX_LISTED_FAULTS = 100
 PROTOBUF = "application/x-protobuf"
 OTLP_PATHS = ("/v1/logs", "/v1/traces", "/v1/metrics")
 _OTLP: dict[str, Any] = {"tags": ["OTLP"], "openapi_extra": takes("OtlpRequest")}
+_PIECE = 64 * 2**10  # small, since every request at once may unpack one before it is counted as held
 _NOT_FOR_AGENTS = ("label", "signal", "receipt", "notice")
 
 
@@ -161,7 +162,7 @@ async def body(request: Request) -> bytes:
         return bytes(received)
     packed, unpacked = gzip.GzipFile(fileobj=io.BytesIO(received)), bytearray()
     try:
-        while len(unpacked) <= MAX_BODY and (piece := await asyncio.to_thread(packed.read, 2**20)):
+        while len(unpacked) <= MAX_BODY and (piece := await asyncio.to_thread(packed.read, _PIECE)):
             request.state.hold(len(piece))
             unpacked += piece
     except (OSError, EOFError, zlib.error):

@@ -11,6 +11,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 import psycopg
+import pytest
 
 from stallwatch.client.transport import WAIT
 from stallwatch.streams.api.backpressure import MOST_HELD
@@ -56,13 +57,14 @@ def test_a_full_disk_refuses_events_until_there_is_room(cli, tmp_path):
     assert "Traceback" not in watch.output()
 
 
-def test_while_the_database_hangs_senders_are_pushed_back_and_memory_is_bounded(start, tmp_path):
+@pytest.mark.parametrize(("encoding", "pack"), [("identity", bytes), ("gzip", gzip.compress)], ids=["plain", "gzip"])
+def test_while_the_database_hangs_senders_are_pushed_back_and_memory_is_bounded(start, tmp_path, encoding, pack):
     watch = start("watch", "--data", tmp_path)
     body, before = a_mebibyte("s"), peak_memory(watch)
-    ways = [{"content": body}, {"content": gzip.compress(body), "headers": {"Content-Encoding": "gzip"}}]
+    requests = [{"content": pack(body), "headers": {"Content-Encoding": encoding}}] * (12 * MOST_HELD // MIB)
     with closing(sqlite3.connect(tmp_path / "journal.db")) as other, ThreadPoolExecutor(200) as senders:
         other.execute("BEGIN IMMEDIATE")
-        answers = list(senders.map(lambda way: watch.http.post("/v1/events", **way), ways * (6 * MOST_HELD // MIB)))
+        answers = list(senders.map(lambda request: watch.http.post("/v1/events", **request), requests))
     assert all(map(is_pushed_back, answers))
     assert peak_memory(watch) - before < 6 * MOST_HELD
     assert watch.post(body).is_success
