@@ -31,7 +31,7 @@ def test_kill_9_in_mid_stream_loses_no_acknowledged_event_and_repeats_no_alert(c
             log.work(25).loop()
         log.write(tmp_path / f"logs/{number}.jsonl")
     events = sorted(cli.lines("convert", tmp_path / "logs"), key=lambda event: int(event["id"][5:].split(".")[0]))
-    acknowledged, allowed = [], threading.Semaphore(0)
+    acknowledged, allowed, sent = [], threading.Semaphore(0), threading.Semaphore(0)
     batches = [events[start : start + 20] for start in range(0, len(events), 20)]
 
     def send():
@@ -40,6 +40,7 @@ def test_kill_9_in_mid_stream_loses_no_acknowledged_event_and_repeats_no_alert(c
             allowed.acquire()
             eventually(lambda: is_acknowledged(batch))
             acknowledged.extend(batch)
+            sent.release()
             time.sleep(0.01)
 
     def is_acknowledged(batch):
@@ -51,12 +52,16 @@ def test_kill_9_in_mid_stream_loses_no_acknowledged_event_and_repeats_no_alert(c
     stored_at_kill, allowed_at_kill = [], []
     sender = threading.Thread(target=send, daemon=True)
     sender.start()
-    for _ in range(3):
-        allowed.release(len(batches) // 4)
+    eighth = len(batches) // 8
+    for kills in range(1, 4):
+        allowed.release(eighth)
         eventually(lambda: deployment.engine.metric("stallwatch_events_stored_total") > 200)
+        allowed.release(eighth)
+        # The sender gives the moment, a few batches into the second eighth. Polling would often come after it.
+        assert all(sent.acquire(timeout=60) for _ in range(eighth + 3 if kills == 1 else 2 * eighth))
         deployment.engine.kill()
         stored_at_kill.append(sum(len(deployment.stored_ids(f"s{number}")) for number in range(8)))
-        allowed_at_kill.append(20 * (len(batches) // 4) * (len(allowed_at_kill) + 1))
+        allowed_at_kill.append(20 * 2 * eighth * kills)
         deployment.engine.start()
     allowed.release(len(batches))
     sender.join()
