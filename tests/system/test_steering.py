@@ -92,6 +92,7 @@ def test_through_kafka_a_signal_is_announced_and_acts_once_though_the_worker_cra
     agent = Hooked(cluster.front.http.post)
     assert agent.steps(3) == {}
     agent.before()
+    eventually(lambda: cluster.front.record("hooked"))  # so the session began under this worker
     worker.kill()
     assert agent.fails() == {}
     assert cluster.front.http.post("/v1/sessions/nobody/control", json={"action": "stop"}).status_code == 404
