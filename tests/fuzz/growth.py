@@ -178,11 +178,13 @@ def too_slow(work, texts, longest=64_000):
 def _grows(work, text, longest):
     """The longest text is tried only where the two shorter ones give cause."""
     short, middle = text.text(longest // LONGER**2), text.text(longest // LONGER)
-    if (taken := _seconds(work, middle, GIVE_UP)) >= GIVE_UP:
-        return True
+    if (taken := _seconds(work, middle, patience := GIVE_UP)) >= patience:  # which a busy machine can also cause
+        patience = LONGER**2 * _seconds(work, short, GIVE_UP)
+        if patience >= LONGER**2 * GIVE_UP or (taken := _seconds(work, middle, patience)) >= patience:
+            return True
     if taken < NOTICEABLE or taken < SUSPECT_GROWTH * _seconds(work, short, GIVE_UP):
         return False
-    allowed = MOST_GROWTH * min(taken, _seconds(work, middle, GIVE_UP))
+    allowed = MOST_GROWTH * min(taken, _seconds(work, middle, patience))
     return _seconds(work, text.text(longest), allowed) >= allowed
 
 

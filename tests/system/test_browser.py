@@ -16,6 +16,7 @@ expect.set_options(timeout=30_000)
 
 MARKUP = "<img src=x onerror=alert(1)>\"'></pre></code><script>alert(2)</script>{{7*7}}&amp;"
 CODES = "\x1b[31m\x1b]0;title\x07\u202e"
+HARMLESS = ("Failed to load resource", "Autofocus processing was blocked")  # the last, if a key comes before the paint
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +48,7 @@ def visit(browser):
         page = context.new_page()
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda said: said.text.startswith("Failed to load resource") or faults.append(said.text))
+        page.on("console", lambda said: said.text.startswith(HARMLESS) or faults.append(said.text))
         if logged_in:
             context.request.get(f"/?token={TOKEN}", max_redirects=0)
         page.goto(path)
