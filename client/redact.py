@@ -59,10 +59,11 @@ _PEM = (
     rf"(?:(?:{_GAP}{{1,80}}+{_B64}{{1,15}}+){{1,2}}?(?={_GAP}{{0,80}}?-----end)|{_GAP}{{1,80}}+[a-z0-9+/]{{2,15}}=+)?)"
 )
 _USER = r"[^\s:/\"'\\]{0,256}+:(?![$<{*\[]|%[s(]|\.\.)"  # its password is not a variable or a blank to fill in
-_PASSWORD_FLAG = r"(?<!\S)-p ?\\?[\"']?(?![$<{\[])([^\s\"'`\\]{4,})"
+_PASSWORD = r"(?![$<{\[])([^\s\"'`\\]{4,})"
+_PASSWORD_FLAG = r"(?<!\S)-p ?\\?[\"']?" + _PASSWORD
 _MYSQL = (  # the user tells a client's call from `find /var/lib/mysql -print`, and digits alone are the port of -P
     r"(?=[^\n|;&]{0,200}? (?:-u(?!ser |id )|--user))[^\n|;&]{0,200}? -p\\?[\"']?"
-    r"(?![$<{\[]|[\d:]{1,11}(?![^\s\"'\\]))([^\s\"'`\\]{4,})"
+    r"(?![\d:]{1,11}(?![^\s\"'\\]))" + _PASSWORD
 )
 _CONTEXTS = (
     ("-----begin ", _PEM),

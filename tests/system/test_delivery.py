@@ -49,7 +49,7 @@ def test_kill_9_in_mid_stream_loses_no_acknowledged_event_and_repeats_no_alert(c
         except httpx.TransportError:
             return False
 
-    stored_at_kill, allowed_at_kill = [], []
+    stored_at_kill = []
     sender = threading.Thread(target=send, daemon=True)
     sender.start()
     eighth = len(batches) // 8
@@ -61,11 +61,11 @@ def test_kill_9_in_mid_stream_loses_no_acknowledged_event_and_repeats_no_alert(c
         assert all(sent.acquire(timeout=60) for _ in range(eighth + 3 if kills == 1 else 2 * eighth))
         deployment.engine.kill()
         stored_at_kill.append(sum(len(deployment.stored_ids(f"s{number}")) for number in range(8)))
-        allowed_at_kill.append(20 * 2 * eighth * kills)
         deployment.engine.start()
     allowed.release(len(batches))
     sender.join()
 
+    allowed_at_kill = [20 * 2 * eighth * kills for kills in range(1, 4)]
     assert any(map(int.__lt__, stored_at_kill, allowed_at_kill)), "no kill came in mid-stream"
     assert acknowledged == events
     expected = cli.scan(tmp_path / "logs")
