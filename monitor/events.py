@@ -162,6 +162,8 @@ class Usage(Envelope):
     """The part of `cache_write` that is kept for an hour, which costs more."""
     context: Count | None = None
     """The size of the whole prompt."""
+    tier: str | None = None
+    """The service tier or speed as the harness names it, such as `fast`, `priority`, `flex` or `batch`."""
     cost_usd: Amount | None = None
     """As the source states it."""
     list_price_usd: Amount | None = None
