@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from stallwatch.monitor.events import Event, Receipt, Signal, SignalAction, without_repeats
+from stallwatch.monitor.labels import with_final_labels
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.steering.ladder import Occasion
 from stallwatch.monitor.steering.policy import PERMITTED
@@ -42,7 +43,8 @@ class _Run:
 
 def rehearse(events: Iterable[Event], watching: Watching) -> list[Rehearsal]:
     runs: dict[str, _Run] = {}
-    for event in without_repeats(event for event in events if not isinstance(event, Signal | Receipt)):
+    unsteered = (event for event in events if not isinstance(event, Signal | Receipt))
+    for event in with_final_labels(without_repeats(unsteered)):
         if event.session not in runs:
             runs[event.session] = _Run(Session(event.session, watching))
         _follow(runs[event.session], event)

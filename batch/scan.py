@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from stallwatch.monitor.calibration import shipped
 from stallwatch.monitor.events import Event, without_repeats
+from stallwatch.monitor.labels import with_final_labels
 from stallwatch.monitor.record import Alert, Finding, Record, SignalStatus, StepRisks, Summary
 from stallwatch.monitor.scorecard import family
 from stallwatch.monitor.scorecard.member import Member
@@ -37,7 +38,7 @@ class Scan:
 
     def add(self, events: Iterable[Event], now: float) -> None:
         sessions: dict[str, tuple[Session, _Lists]] = {}
-        for event in without_repeats(events):
+        for event in with_final_labels(without_repeats(events)):
             if event.session not in sessions:
                 sessions[event.session] = Session(event.session, self._watching), _Lists()
             self._apply(*sessions[event.session], event)

@@ -1,5 +1,7 @@
 """A session's alerts of every kind."""
 
+from stallwatch.monitor.events import Label
+from stallwatch.monitor.labels import is_about
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Alert, Finding
 from stallwatch.monitor.text import digest
@@ -40,8 +42,7 @@ class Alerts:
         if earlier and alert.label is None and earlier.label is not None:
             alert = alert.model_copy(update={"label": earlier.label})
         if alert != earlier:
-            self._latest.swap(alert.id, alert)
-            self._changed.append(alert)
+            self._change(alert)
             self.count += earlier is None
 
     def notice(self, name: str, why: str, step: int) -> None:
@@ -64,7 +65,15 @@ class Alerts:
             self.put(self.silent.model_copy(update={"resolved_step": step}))
             self.silent = None
 
-    def label(self, kind: str, step: int | None, right: bool) -> None:
-        for alert in list(self._latest.values()):
-            if alert.kind == kind and step in (None, alert.step):
-                self.put(alert.model_copy(update={"label": right}))
+    def label(self, label: Label) -> bool:
+        """Gives the label to the alerts that it is about. True if one of them was marked as wrong, and no longer is."""
+        corrects = False
+        for alert in self.latest:
+            if is_about(label, alert.kind, alert.step) and alert.label is not label.label:
+                corrects = corrects or alert.label is False
+                self._change(alert.model_copy(update={"label": label.label}))
+        return corrects
+
+    def _change(self, alert: Alert) -> None:
+        self._latest.swap(alert.id, alert)
+        self._changed.append(alert)

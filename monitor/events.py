@@ -246,8 +246,8 @@ class Label(Envelope):
     type: Literal["label"]
     target: str
     """An alert's kind, or a defect."""
-    label: bool
-    """Whether it is really there."""
+    label: bool | None = None
+    """Whether it is really there. Null takes the label back; without `step`, every label of that target."""
     step: Count | None = None
     """The alert's or finding's step, where the verdict is about one."""
     source: Literal["people", "model"] | None = None

@@ -236,7 +236,8 @@ class Verdict(BaseModel, strict=True):
 
     session: str
     target: str
-    label: bool
+    label: bool | None
+    """None takes the label back."""
     step: int | None = Field(default=None, ge=0, lt=2**53)
     source: Literal["people", "model"] | None = None
     chance: float | None = Field(default=None, gt=0, le=1)

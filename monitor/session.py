@@ -48,6 +48,8 @@ class Update:
     """A better origin has begun to tell the earlier ones anew."""
     verdict: events.Label | None = None
     """A label or outcome to learn from."""
+    needs_rebuild: bool = False
+    """A label of `wrong` was corrected, so the session must be built again from `with_final_labels` of its events."""
 
 
 class Session:
@@ -157,9 +159,9 @@ class Session:
                 self._steer(event, update)
                 is_news = False
             case events.Label():
-                self.alerts.label(event.target, event.step, event.label)
-                if event.target == "stuck" and not event.label:
-                    self._stuck(self.episodes.dismiss(event.step, self.steps, self._spend.so_far))
+                update.needs_rebuild = self.alerts.label(event)
+                if event.label is False:
+                    self._stuck(self.episodes.dismiss(event, self.steps, self._spend.so_far))
         turn = self._conversation.turn
         if is_news:
             self._card.hear(event, behind)

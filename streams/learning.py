@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import logging
 import time
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Row, delete, func, select, tuple_, update
 
-from stallwatch.monitor.calibration import FAILURE, Calibration, shipped
+from stallwatch.monitor.calibration import FAILURE, TARGETS, Calibration, shipped
 from stallwatch.monitor.calibration.quality import QUALITIES
-from stallwatch.monitor.events import Label
-from stallwatch.monitor.learning.lessons import Lesson, lesson_from
+from stallwatch.monitor.events import Event, Label
+from stallwatch.monitor.learning.lessons import Lesson, lesson_from, overruled_subjects
 from stallwatch.monitor.record import DIMENSIONS
 from stallwatch.monitor.watching import Watching
-from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.tables import calibrations, learner, lessons, sessions, verdicts
 
@@ -24,6 +24,16 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 TURN = 50  # verdicts
+
+
+@dataclass(frozen=True)
+class _Change:
+    """What one label or outcome has changed of a target's lessons."""
+
+    target: str
+    overruled: set[str] = field(default_factory=set)
+    lesson: Lesson | None = None
+    calibration: Calibration | None = None
 
 
 def catch_up(journal: Journal) -> None:
@@ -44,8 +54,13 @@ def take_turn(journal: Journal) -> bool:
     from stallwatch.monitor.learning.scoring import recent_quality
 
     learning = Learner(shipped(), journal.calibrations.get(state.version), newest, state.held)
-    learnt = [_learn(journal, learning, lesson) for row in rows if (lesson := _lesson(journal, row))]
-    quality = QUALITIES.validate_json(state.quality) | {t: recent_quality(w) for t, w in learning.windows.items()}
+    changes = [_learn(journal, learning, row) for row in rows]
+    quality = QUALITIES.validate_json(state.quality)
+    for target, window in learning.windows.items():
+        if window:
+            quality[target] = recent_quality(window)
+        else:
+            quality.pop(target, None)
     news = {
         "turn": state.turn + 1,
         "version": learning.current.version,
@@ -56,44 +71,52 @@ def take_turn(journal: Journal) -> bool:
             return True
         done = [(row.session, row.seq) for row in rows]
         connection.execute(delete(verdicts).where(tuple_(verdicts.c.session, verdicts.c.seq).in_(done)))
-        for lesson, calibration in learnt:
-            _save(connection, lesson, calibration)
+        for change in changes:
+            _save(connection, change)
     if learning.current.version != state.version:
         log.info("New sessions use calibration %d.", learning.current.version)
     return True
 
 
-def _lesson(journal: Journal, row: Row[*tuple[Any, ...]]) -> Lesson | None:
-    verdict, evidence = Label.model_validate_json(row.body), None
-    if verdict.target == FAILURE and journal.signals.has_steered(row.session):
+def _lesson(journal: Journal, history: list[Event], verdict: Label, watching: Watching) -> Lesson | None:
+    evidence = None
+    if verdict.target == FAILURE and journal.signals.has_steered(verdict.session):
         return None  # its outcome is partly our doing
-    if verdict.target in DIMENSIONS["workflow"] and (record := journal.record(row.session)):
+    if verdict.target in DIMENSIONS["workflow"] and (record := journal.record(verdict.session)):
         evidence = record.defects[verdict.target].evidence
-    watching = Watching.model_validate_json(row.watching)
     try:
-        return lesson_from(journal.events(row.session, up_to=row.seq), verdict, watching, evidence)
-    except Unavailable:
-        raise
+        return lesson_from(history, verdict, watching, evidence)
     except Exception:  # one session must not hold up the labels behind it
-        log.exception("The label of %s on session %s cannot be learnt.", verdict.target, row.session)
+        log.exception("The label of %s on session %s cannot be learnt.", verdict.target, verdict.session)
         return None
 
 
-def _learn(journal: Journal, learning: Learner, lesson: Lesson) -> tuple[Lesson, Calibration | None]:
+def _learn(journal: Journal, learning: Learner, row: Row[*tuple[Any, ...]]) -> _Change:
     from stallwatch.monitor.learning.learner import WINDOW
 
-    if lesson.target not in learning.windows:
-        latest = select(lessons.c.body).where(lessons.c.target == lesson.target).order_by(lessons.c.number.desc())
+    verdict = Label.model_validate_json(row.body)
+    target = verdict.target
+    if target not in TARGETS:
+        return _Change(target)  # no risk belongs to this kind of alert
+    if target not in learning.windows:
+        latest = select(lessons.c.body).where(lessons.c.target == target).order_by(lessons.c.number.desc())
         with journal.database.transaction() as connection:
             bodies = connection.scalars(latest.limit(WINDOW)).all()
-        learning.windows[lesson.target] = [Lesson.model_validate_json(body) for body in reversed(bodies)]
-    return learning.learn(lesson)
+        learning.windows[target] = [Lesson.model_validate_json(body) for body in reversed(bodies)]
+    history = list(journal.events(row.session, up_to=row.seq))
+    overruled = overruled_subjects(history, verdict)
+    if lesson := _lesson(journal, history, verdict, Watching.model_validate_json(row.watching)):
+        return _Change(target, overruled, *learning.learn(lesson, overruled))
+    return _Change(target, overruled, calibration=learning.forget(target, overruled))
 
 
-def _save(connection: Connection, lesson: Lesson, calibration: Calibration | None) -> None:
-    connection.execute(delete(lessons).where(lessons.c.target == lesson.target, lessons.c.subject == lesson.subject))
-    key = lesson.model_dump(include={"target", "subject", "number"})
-    connection.execute(lessons.insert().values(**key, body=lesson.model_dump_json()))
-    if calibration:
-        about = {"version": calibration.version, "published": time.time(), "target": lesson.target}
-        connection.execute(calibrations.insert().values(**about, body=calibration.model_dump_json()))
+def _save(connection: Connection, change: _Change) -> None:
+    replaced = {change.lesson.subject} if change.lesson else set()
+    gone = lessons.c.subject.in_(change.overruled | replaced)
+    connection.execute(delete(lessons).where(lessons.c.target == change.target, gone))
+    if change.lesson:
+        key = change.lesson.model_dump(include={"target", "subject", "number"})
+        connection.execute(lessons.insert().values(**key, body=change.lesson.model_dump_json()))
+    if change.calibration:
+        about = {"version": change.calibration.version, "published": time.time(), "target": change.target}
+        connection.execute(calibrations.insert().values(**about, body=change.calibration.model_dump_json()))

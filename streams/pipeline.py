@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from stallwatch.monitor.events import Event, Label, Notice, Signal
+from stallwatch.monitor.labels import with_final_labels
 from stallwatch.monitor.record import Alert, Finding, SignalStatus, StepRisks
 from stallwatch.monitor.scorecard.card import Fault
 from stallwatch.monitor.session import Session, Update
@@ -50,6 +51,7 @@ class _Open:
     seq: int
     has_news: bool = False
     """Events have just come, where otherwise a timer has."""
+    needs_rebuild: bool = False
     voids_requests: bool = False
     changed_alerts: dict[str, Alert] = field(default_factory=dict)
     live_alerts: dict[str, Alert] = field(default_factory=dict)
@@ -166,22 +168,47 @@ class Pipeline:
     def _open(self, writer: Writer, id: str, seq: int) -> _Open:
         if cached := self.cache.take(id, seq):
             return _Open(*cached, seq)
-        watching, version = writer.beginning(id)
-        settings = Watching.model_validate_json(watching) if seq else self._watching
-        session = Session(id, settings, self._journal.calibrations.get(version))
+        session = self._begin(writer, id, is_new=not seq)
         state = _Open(session, Meter(), seq)
         if seq:
             is_listed = writer.is_listed(id)
-            for event in writer.events(id, up_to=seq):
+            for event in with_final_labels(writer.events(id, up_to=seq)):
                 update = session.apply(event)  # a rebuild emits nothing
                 state.steps += [] if is_listed else _step_rows(id, update)
                 state.meter.read(session, event, is_live=False)
         return state
 
+    def _begin(self, writer: Writer, id: str, is_new: bool) -> Session:
+        """The session before its first event."""
+        watching, version = writer.beginning(id)
+        settings = self._watching if is_new else Watching.model_validate_json(watching)
+        return Session(id, settings, self._journal.calibrations.get(version))
+
+    def _correct(self, writer: Writer, state: _Open) -> None:
+        """Builds the session again without its corrected labels, and replaces all that had followed from them."""
+        id = state.session.id
+        state.session = self._begin(writer, id, is_new=False)
+        state.changed_alerts = {}
+        state.findings = {state.seq: []}
+        state.risks = []
+        signals: dict[str, SignalStatus] = {}
+        for event in with_final_labels(writer.events(id, up_to=state.seq)):
+            update = state.session.apply(event)
+            state.changed_alerts |= {alert.id: alert for alert in update.alerts}
+            state.findings[state.seq] += update.findings
+            state.risks += update.risks
+            signals |= {signal.id: signal for signal in update.signals}
+        state.signals += writer.signals.differing(id, signals.values())
+        state.live_alerts = {alert.id: alert for alert in state.session.alerts.open if state.is_live}
+        writer.drop_findings(id)
+        writer.keep_only_alerts(id, state.changed_alerts.keys())
+
     def _save(self, writer: Writer, opened: list[_Open], now: float) -> list[tuple[str, Alert]]:
         pages, occasion = [], Occasion(now, self._holdout_key, bool(self._destinations), now - LIVE_WITHIN)
         for state in opened:
             id = state.session.id
+            if state.needs_rebuild:
+                self._correct(writer, state)
             while own := self._timeout(state, now) or (state.is_live and state.session.signal_due(occasion)):
                 writer.append([own], {id: state.seq}, now)
                 _apply(state, state.seq + 1, own, now)
@@ -229,6 +256,7 @@ def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH)
     for alert in update.alerts:
         state.changed_alerts[alert.id] = alert
     state.faults += update.faults
+    state.needs_rebuild |= update.needs_rebuild
     if update.steps:
         state.risks += update.risks
         state.steps += _step_rows(state.session.id, update)

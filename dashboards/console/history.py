@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, func, select
 
 from stallwatch.dashboards.console.laps import DOT, Dot
 from stallwatch.monitor.events import EVENT, Call, Event, Label, Message, Result
+from stallwatch.monitor.labels import is_about
 from stallwatch.monitor.learning.lessons import Lesson, subject_of
 from stallwatch.monitor.record import DEFECTS
 from stallwatch.streams.store.tables import events, lessons, listings, sessions, steps, verdicts
@@ -77,8 +78,12 @@ class History:
         found = map(Lesson.model_validate_json, self._connection.scalars(learnt))
         labels = {(lesson.target, step_of[lesson.subject]): lesson.label for lesson in found}
         waiting = select(verdicts.c.body).filter_by(session=self._session).order_by(verdicts.c.seq)
-        newer = map(Label.model_validate_json, self._connection.scalars(waiting))
-        return labels | {(label.target, label.step): label.label for label in newer if label.step}
+        for newer in map(Label.model_validate_json, self._connection.scalars(waiting)):
+            if newer.label is None:
+                labels = {finding: label for finding, label in labels.items() if not is_about(newer, *finding)}
+            elif newer.step:
+                labels[newer.target, newer.step] = newer.label
+        return labels
 
     def _event(self, id: str | None) -> Event | None:
         body = self._connection.scalar(select(events.c.body).filter_by(session=self._session, id=id)) if id else None

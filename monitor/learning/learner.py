@@ -1,7 +1,7 @@
 """The one learner. What it publishes follows from the lessons and their order alone."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -38,28 +38,66 @@ class Learner:
     """After a rollback it goes on scoring, and publishes nothing."""
     windows: dict[str, list[Lesson]] = field(default_factory=dict)
 
-    def learn(self, lesson: Lesson) -> tuple[Lesson, Calibration | None]:
-        """Returns it with its number and forecast, and the version that it has brought about, if any."""
-        target, earlier = lesson.target, self.windows.get(lesson.target, [])
+    def learn(self, lesson: Lesson, overruled: Collection[str] = ()) -> tuple[Lesson, Calibration | None]:
+        """Returns it with its number and forecast, and the version that it has brought about, if any.
+
+        `overruled` are the subjects of other lessons that it shows to be mistakes.
+        """
+        target = lesson.target
+        mistakes = set(overruled)
+        if any(old.subject == lesson.subject and old.label != lesson.label for old in self.windows.get(target, [])):
+            mistakes.add(lesson.subject)
+        was_misled = self._drop(target, mistakes)
+        earlier = self.windows[target]
         number = earlier[-1].number + 1 if earlier else 1
         forecast = round(self.current.models[target].risk(lesson.rows[-1]), 6)
         lesson = lesson.model_copy(update={"number": number, "forecast": forecast})
         kept = (old for old in earlier if old.subject != lesson.subject and old.number > number - WINDOW)
         self.windows[target] = [*kept, lesson]
-        return lesson, None if self.held or number % ROUND else self._publish(target)
+        if self.held:
+            return lesson, None
+        if was_misled:
+            return lesson, self._publish_corrected(target)
+        return lesson, None if number % ROUND else self._publish_if_no_worse(target)
 
-    def _publish(self, target: str) -> Calibration | None:
-        window, prior = self.windows[target], self.prior.models[target]
+    def forget(self, target: str, subjects: Collection[str]) -> Calibration | None:
+        """Takes lessons back. If the version in use has learnt one of them, it returns one that has not."""
+        was_misled = self._drop(target, subjects)
+        return self._publish_corrected(target) if was_misled and not self.held else None
+
+    def _drop(self, target: str, subjects: Collection[str]) -> bool:
+        """True if the version in use has learnt one of these."""
+        window = self.windows.get(target, [])
+        self.windows[target] = [lesson for lesson in window if lesson.subject not in subjects]
+        through = self.current.models[target].through
+        return any(lesson.subject in subjects and lesson.number <= through for lesson in window)
+
+    def _publish_if_no_worse(self, target: str) -> Calibration | None:
+        window = self.windows[target]
         weighed = weigh(window)
-        if not _does_no_worse(weighed, prior, self.current.models[target]):
+        if not _does_no_worse(weighed, self.prior.models[target], self.current.models[target]):
             return None
-        model = Logistic(
-            weights=fit(weighed, prior).weights,
-            labels=prior.labels + len(window),
-            basis=tuple(sorted({*prior.basis, *(lesson.basis for lesson in window)} - {"prior"})),
-            through=window[-1].number,
-        )
-        maxima = [lesson.nearest for lesson in window if lesson.nearest is not None]
+        return self._publish(target, weighed)
+
+    def _publish_corrected(self, target: str) -> Calibration:
+        """Fits the version in use again, on the lessons as they are now."""
+        window = self.windows[target]
+        last_round = window[-1].number // ROUND * ROUND if window else 0
+        through = min(last_round, self.current.models[target].through)
+        learnt = [lesson for lesson in window if lesson.number <= through]
+        return self._publish(target, weigh(learnt) if learnt else [])
+
+    def _publish(self, target: str, weighed: Sequence[Weighed]) -> Calibration:
+        learnt = [entry.lesson for entry in weighed]
+        model = prior = self.prior.models[target]
+        if learnt:
+            model = Logistic(
+                weights=fit(weighed, prior).weights,
+                labels=prior.labels + len(learnt),
+                basis=tuple(sorted({*prior.basis, *(lesson.basis for lesson in learnt)} - {"prior"})),
+                through=learnt[-1].number,
+            )
+        maxima = [lesson.nearest for lesson in learnt if lesson.nearest is not None]
         healthy = Healthy.of(maxima) if len(maxima) >= FEWEST_HEALTHY else self.current.healthy
         self.newest_version += 1
         models = self.current.models | {target: model}

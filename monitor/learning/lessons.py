@@ -7,7 +7,8 @@ from pydantic import BaseModel
 
 from stallwatch.monitor import events
 from stallwatch.monitor.calibration import FAILURE, PRIORS, Features
-from stallwatch.monitor.record import Basis
+from stallwatch.monitor.labels import with_final_labels
+from stallwatch.monitor.record import DEFECTS, Basis
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.text import digest
 from stallwatch.monitor.watching import Watching
@@ -45,16 +46,33 @@ def subject_of(session: str, step: int | None = None) -> str:
     return digest(session, str(step or ""))
 
 
+def overruled_subjects(history: Iterable[events.Event], verdict: events.Label) -> set[str]:
+    """The subjects of the session's earlier labels that this one contradicts or takes back."""
+    earlier = (event for event in history if isinstance(event, events.Label) and event.target == verdict.target)
+    return {subject_of(label.session, label.step) for label in earlier if _overrules(verdict, label)}
+
+
+def _overrules(verdict: events.Label, earlier: events.Label) -> bool:
+    if verdict.label is earlier.label:
+        return False
+    if verdict.step == earlier.step or (verdict.step is None and verdict.label is None):
+        return True
+    # A label without a step is given to each alert. It says nothing of a defect's single findings.
+    return verdict.target not in DEFECTS and None in (verdict.step, earlier.step)
+
+
 def lesson_from(
     history: Iterable[events.Event], verdict: events.Label, watching: Watching, evidence: float | None = None
 ) -> Lesson | None:
     """None if there is nothing to learn. `evidence` is for a defect that only the session's family shows."""
+    if verdict.label is None:
+        return None
     session, rows, target = Session(verdict.session, watching, PRIORS), [], verdict.target
     is_stuck = False
-    for event in history:
+    for event in with_final_labels(history):
         update = session.apply(event)
         if isinstance(event, events.Label) and event.target == "stuck":
-            is_stuck = event.label
+            is_stuck = bool(event.label)
         for step in update.steps:
             if target == FAILURE and step.number in CHECKPOINTS:
                 rows.append(session.features(target))

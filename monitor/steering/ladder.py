@@ -99,6 +99,8 @@ class Steering:
         can_obey = signal.action == "notify" or signal.action in self.obeys
         note = self._notes.get(signal.action) if can_obey or signal.withheld else UNREACHABLE
         self.ledger.issue(signal, step, can_obey, note)
+        if signal.rung is not None:
+            self._issued += 1  # also where a corrected label has removed its alert, or its id would be used again
         if signal.rung is None or not (climb := self._climbs.get(signal.alert or "")):
             return
         for earlier in self._signals_of(climb) if climb.kind == "stuck" and climb.waited else ():
@@ -106,7 +108,6 @@ class Steering:
                 self.ledger.settle(earlier.id, "ignored")  # the loop went on up to a further rung
         climb.rung, climb.waited = signal.rung + 1, 0
         climb.signals.append(signal.id)
-        self._issued += 1
         self._spoken += signal.action in ("nudge", "deny")
         if signal.action == "nudge":
             self._last_nudge = (signal.alert or "", step)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from stallwatch.monitor.calibration.features import allowance
 from stallwatch.monitor.calibration.model import Healthy
-from stallwatch.monitor.events import Message
+from stallwatch.monitor.events import Label, Message
+from stallwatch.monitor.labels import is_about
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Alert, Cost
 from stallwatch.monitor.spend import Spent
@@ -99,9 +100,9 @@ class Episodes:
         self._prompt = prompt, self._prompt[1] + 1 if prompt == self._prompt[0] else 1
         return bool(text) and self._prompt[1] >= PRODS
 
-    def dismiss(self, alert_step: int | None, step: int, spent: Spent) -> Alert | None:
+    def dismiss(self, label: Label, step: int, spent: Spent) -> Alert | None:
         """A person says that the alert is wrong. What it was about no longer counts."""
-        if not self.open or alert_step not in (None, self.open.step):
+        if not self.open or not is_about(label, self.open.kind, self.open.step):
             return None
         for thread in reversed(self._evidence.strongest()):
             self._dismissed.swap((thread.pattern, thread.key), True)

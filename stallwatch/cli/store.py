@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
 
 LISTED = 50
+LABELS = {"right": True, "wrong": False, "yes": True, "no": False, "clear": None}
 
 
 @click.command()
@@ -86,18 +87,19 @@ def outcome(settings: Settings, id: str, outcome: str) -> None:
 @click.command()
 @with_settings("to", "database", "idle")
 @click.argument("id")
-@click.argument("verdict", type=click.Choice(["right", "wrong", "yes", "no"], case_sensitive=False))
+@click.argument("verdict", type=click.Choice(list(LABELS), case_sensitive=False))
 @click.option("--target", default="stuck", metavar="KIND", help="An alert's kind, or a defect. Default: stuck.")
 @click.option("--step", type=int, metavar="N", help="The alert's or finding's step. Default: the whole session.")
 def label(settings: Settings, id: str, verdict: str, target: str, step: int | None) -> None:
     """Say whether an alert or a defect is really there: `right` and `yes` say that it is, also where none was found.
     The calibration learns from it. A wrong alert stops paging, and the session goes on being watched.
+    A new label replaces the old one, and `clear` takes it back.
 
     \b
     Example:  stallwatch label 4f1c9a20 wrong --step 17
               stallwatch label 4f1c9a20 yes --target dead_step
     """
-    fields: dict[str, Any] = {"target": target, "step": step, "label": verdict in ("right", "yes")}
+    fields: dict[str, Any] = {"target": target, "step": step, "label": LABELS[verdict]}
     if settings.to:
         _tell(settings, "/v1/labels", session=id, **fields)
     else:
@@ -107,7 +109,10 @@ def label(settings: Settings, id: str, verdict: str, target: str, step: int | No
         record = find_session(journal, id)
         Verdict(session=(id := record.session), **fields).check_against(record)
         add_events(settings, journal, [{"session": id, "type": "label", **fields}])
-    say(f"Labelled `{target}` in {id}: {verdict}.")
+    if verdict == "clear":
+        say(f"Cleared the label of `{target}` in {id}.")
+    else:
+        say(f"Labelled `{target}` in {id}: {verdict}.")
 
 
 def _tell(settings: Settings, path: str, **fields: object) -> None:

@@ -39,8 +39,12 @@ def review_queue(journal: Journal, limit: int) -> list[Question]:
         stuck = [(id, alert) for id, body in raised if (alert := Alert.model_validate_json(body)).kind == "stuck"]
         learnt = select(lessons.c.target, lessons.c.subject).where(lessons.c.subject.in_(map(subject_of, ids)))
         answered = {tuple(row) for row in connection.execute(learnt)}
-        waiting = map(Label.model_validate_json, connection.scalars(select(verdicts.c.body).limit(LOOKED_AT)))
-        answered |= {(verdict.target, subject_of(verdict.session)) for verdict in waiting}
+        waiting = select(verdicts.c.body).order_by(verdicts.c.received, verdicts.c.place).limit(LOOKED_AT)
+        for verdict in map(Label.model_validate_json, connection.scalars(waiting)):
+            if verdict.label is None:
+                answered.discard((verdict.target, subject_of(verdict.session)))
+            else:
+                answered.add((verdict.target, subject_of(verdict.session)))
     answered |= {("stuck", subject_of(id)) for id, alert in stuck if alert.label is not None}
     alerted = {id for id, _ in stuck}
     questions = [

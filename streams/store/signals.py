@@ -1,6 +1,6 @@
 """The journal's signals: what waits for an agent, for the `control` topic, and for a person."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import ColumnElement, Connection, select, tuple_, update
 
@@ -67,6 +67,11 @@ class SignalWriter:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+
+    def differing(self, session: str, statuses: Iterable[SignalStatus]) -> list[SignalStatus]:
+        """Those that are not stored as they are."""
+        stored = {status.id: status for status in signals_of(self._connection, session)}
+        return [status for status in statuses if status != stored.get(status.id)]
 
     def save(
         self,

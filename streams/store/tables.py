@@ -79,7 +79,7 @@ alerts = Table(
     Index("alerts_by_page", "paged"),
 )
 
-# Only ever added to.
+# Only added to, unless a corrected label has the session built again.
 findings = Table(
     "findings",
     metadata,

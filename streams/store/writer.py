@@ -150,6 +150,14 @@ class Writer:
         ]
         bulk.replace(self._connection, alerts, rows, only=("closed", "body"))
 
+    def keep_only_alerts(self, session: str, ids: Iterable[str]) -> None:
+        stored = self._connection.scalars(select(alerts.c.id).where(alerts.c.session == session))
+        for id in set(stored).difference(ids):
+            self._connection.execute(delete(alerts).where(alerts.c.session == session, alerts.c.id == id))
+
+    def drop_findings(self, session: str) -> None:
+        self._connection.execute(delete(findings).where(findings.c.session == session))
+
     def save_findings(self, found: Sequence[tuple[str, int, list[Finding]]]) -> None:
         """By session and the sequence number of the event."""
         rows = [

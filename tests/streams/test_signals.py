@@ -1,64 +1,18 @@
 """Signals from the pipeline to the hook's reply, with the real routes in this process."""
 
-import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 import pytest
-from fastapi import FastAPI
-from fastapi.testclient import TestClient
 
 from stallwatch.client.transport import HOLD, WAIT
 from stallwatch.monitor.calibration import FAILURE
-from stallwatch.streams.api.gateway import add_api
 from stallwatch.streams.learning import catch_up
-from stallwatch.streams.store.database import Unavailable
-from stallwatch.streams.store.tokens import agent_token
-from tests.support.engine import INTAKE, events_in
-from tests.support.monitor import Monitor
+from tests.support.engine import events_in
+from tests.support.gateway import AS_AGENT
 from tests.support.steered import Hooked
 from tests.support.transcript import stuck
-
-AS_AGENT = {"Authorization": f"Bearer {agent_token('full')}"}
-
-
-class Gateway(Monitor):
-    def __init__(self, location, **watching):
-        super().__init__(location, **watching)
-        self.now, self.takes_receipts = datetime.now(UTC), True
-        add_api(app := FastAPI(), "full", INTAKE, self._sink, self.journal, self.metrics, lag=0)
-        self.http = TestClient(app, headers={"Authorization": "Bearer full"})
-
-    async def _sink(self, batch):
-        if not self.takes_receipts and any(event.type == "receipt" for event in batch):
-            raise Unavailable("Down.")
-        return await asyncio.to_thread(self.ingest, batch)
-
-    def agent(self, session="hooked", **common):
-        agent = Hooked(lambda path, json: self.http.post(path, json=json, headers=AS_AGENT), session, **common)
-        agent.send("UserPromptSubmit", prompt="Fix the build.")
-        return agent
-
-    def control(self, action, text=None, session="hooked", **more):
-        return self.http.post(f"/v1/sessions/{session}/control", json={"action": action, "text": text, **more})
-
-    def trail(self, session="hooked"):
-        return [(signal.action, signal.state) for signal in self.journal.record(session).signals]
-
-
-@pytest.fixture
-def open_gateway(tmp_path):
-    with ExitStack() as stack:
-
-        def open_gateway(location=tmp_path / "journal.db", **watching):
-            gateway = Gateway(location, **watching)
-            stack.callback(gateway.journal.database.close)
-            stack.enter_context(gateway.http)
-            return gateway
-
-        yield open_gateway
 
 
 @pytest.fixture

@@ -100,8 +100,8 @@ class Hooked:
     def before(self, command="pytest -q"):
         return self.send("PreToolUse", **self.call(command))
 
-    def fails(self):
-        return self.send("PostToolUseFailure", **self._call, error="Exit code 1\nImportError: no module named yamlx")
+    def fails(self, error="ImportError: no module named yamlx"):
+        return self.send("PostToolUseFailure", **self._call, error=f"Exit code 1\n{error}")
 
     def step(self, command="pytest -q"):
         """What the replies to one failing call asked for."""
