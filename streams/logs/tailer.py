@@ -19,10 +19,12 @@ from stallwatch.monitor.readers.log import NotALog, Problem
 from stallwatch.monitor.recent import Recent
 from stallwatch.streams.logs.containers import container_of
 from stallwatch.streams.logs.files import READ_ERRORS, events_of, files_below, unreadable
+from stallwatch.streams.logs.own_files import is_own
 from stallwatch.streams.logs.positions import ContainerPosition, FilePosition
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
 from stallwatch.streams.service import Health
+from stallwatch.streams.store.in_use import database_using
 from stallwatch.streams.store.journal import Journal
 
 log = logging.getLogger(__name__)
@@ -63,6 +65,7 @@ class Tailer:
         self._intake = intake
         self._sink = sink
         self._journal = journal
+        self._journal_file = Path(os.path.realpath(str(journal.database.name)))
         self._metrics = metrics
         self._health = health
         self._read_as = journal.file_signatures()
@@ -136,12 +139,19 @@ class Tailer:
     def _start_reading(self, file: Path) -> _Reading | None:
         if not os.path.isfile(file) or not (status := self._status_if_changed(file)):
             return None
+        if self._is_ours(file):
+            self._read_as[storable(str(file))] = _signature(status)
+            return None
         kind, path = container_of(file) or (None, file)
         if any(reading.log == path for reading in self._reading.values()):
             return None  # through another of its files; the next look comes back to this one
         known = self._positions.pop(path, None)
         position = known or (ContainerPosition(kind, path, self._intake) if kind else FilePosition(path, self._intake))
         return _Reading(path, position, status, self._new_events(path, position))
+
+    def _is_ours(self, file: Path) -> bool:
+        """The journal may lie outside the data folder."""
+        return is_own(file) or database_using(file) == self._journal_file
 
     async def _deliver(self, path: Path, batch: list[Event]) -> None:
         for refusal in await self._health.persist("monitor", partial(self._sink, batch)) if batch else []:
