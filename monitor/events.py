@@ -50,8 +50,12 @@ class Envelope(BaseModel):
     """When it happened, by the source's clock. Without a zone it is shown as UTC."""
     seen: Time | None = None
     """Set by stallwatch where `time` is missing, has no zone or lies ahead: the latest it can have happened."""
-    origin: Literal["log", "hook", "otlp-logs", "otlp-traces", "sdk", "monitor"] = "sdk"
-    """The way it came. One call that is reported from several origins is one step."""
+    origin: Literal["log", "stream", "hook", "otlp-logs", "otlp-traces", "sdk", "monitor"] = "sdk"
+    """The way it came. One call that is reported from several origins is one step.
+    `stream` is a harness's printed output, where that cannot be matched with its log by the events' ids.
+    """
+    run: Id | None = None
+    """Set by the ATIF reader. Runs whose files give the same `session` are told apart by it."""
 
     @property
     def family(self) -> str:
@@ -147,7 +151,11 @@ class Result(Envelope):
 
 
 class Usage(Envelope):
-    """The tokens of one model request. Another event for the same `reply` replaces it."""
+    """The tokens of one model request. Another event for the same `reply` replaces it.
+
+    Some relays give all replies one id. So it is a new request if the model has had new input since, and the
+    prompt has another size.
+    """
 
     type: Literal["usage"]
     reply: Id | None = None
@@ -166,6 +174,10 @@ class Usage(Envelope):
     """The service tier or speed as the harness names it, such as `fast`, `priority`, `flex` or `batch`."""
     cost_usd: Amount | None = None
     """As the source states it."""
+    total: bool | None = None
+    """The sums of a run or turn. They add only what the session's single requests lack, and their cost is believed."""
+    demo: bool | None = None
+    """Made up. It shows in its own session, and in no sum over sessions."""
     list_price_usd: Amount | None = None
     """Set by stallwatch from the model's prices. It counts where `cost_usd` is missing or 0."""
     list_window: Count | None = None
@@ -236,7 +248,7 @@ class Notice(Envelope):
     """From stallwatch itself: the agent is silent, or over a budget that its own events do not show."""
 
     type: Literal["notice"]
-    name: Literal["silent", "steps", "minutes", "tokens", "usd", "daily_tokens", "daily_usd"]
+    name: Literal["silent", "steps", "minutes", "tokens", "usd", "daily_tokens", "daily_usd", "unpriced"]
     why: str
 
 

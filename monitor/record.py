@@ -127,6 +127,8 @@ class Total(BaseModel):
     """Requests whose price is unknown, and so missing from the cost."""
     tokens: Tokens
     cost_usd: float | None
+    output_is_lower_bound: bool = False
+    cost_is_lower_bound: bool = False
 
 
 class Defect(BaseModel, frozen=True):
@@ -172,6 +174,10 @@ class Summary(BaseModel):
     cost_usd: float | None
     unpriced_models: list[str]
     """Their requests are missing from the cost."""
+    output_is_lower_bound: bool = False
+    """The log states too few output tokens for the text that the model wrote."""
+    cost_is_lower_bound: bool = False
+    """The cost rests on such a count, or leaves out requests of unknown price."""
     repository: str | None
     base_commit: str | None
     dirty: bool | None

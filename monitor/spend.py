@@ -15,7 +15,7 @@ NANO = 10**9  # cost is summed in whole nano-dollars, so that the total does not
 KINDS = tuple(Tokens.model_fields)
 AMOUNTS = (*KINDS, "cost")
 # Origins share no request ids, so their counts cannot be joined. The first of these that reports any is believed.
-_BEST_FIRST = ("log", "sdk", "otlp-logs", "otlp-traces", "hook", "monitor")
+_BEST_FIRST = ("log", "stream", "sdk", "otlp-logs", "otlp-traces", "hook", "monitor")
 
 # Tokens of all kinds, and dollars.
 Spent = tuple[int | None, float | None]
