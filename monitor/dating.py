@@ -1,0 +1,42 @@
+"""Says how late the events of a log can have happened."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from stallwatch.monitor.events import Time, in_utc
+
+EASTMOST_ZONE = timedelta(hours=14)
+_TIME: TypeAdapter[datetime | None] = TypeAdapter(Time | None)
+
+
+class Dating:
+    """The upper bound on the times in one log, which is usually when its file was last written.
+
+    An archive, a checkout or a copy can leave a file with a time before its own contents. Then the contents are
+    believed, unless they lie ahead of the clock as well. Without a clock, the file's time is the only bound.
+
+    >>> dating, written = Dating(lambda: datetime(2026, 6, 1, tzinfo=UTC)), datetime(1980, 1, 1, tzinfo=UTC)
+    >>> [dating.latest({"time": time}, written).year for time in ("2031-01-01T09:00Z", "2025-01-01T09:00Z", None)]
+    [1980, 2025, 2025]
+    """
+
+    def __init__(self, clock: Callable[[], datetime] | None) -> None:
+        self._clock = clock
+        self._reached = datetime.min.replace(tzinfo=UTC)
+
+    def latest(self, draft: dict[str, Any], written: datetime) -> datetime:
+        bound = max(written, self._reached)
+        try:
+            claimed = _TIME.validate_python(draft.get("seen") or draft.get("time"))
+        except ValidationError:
+            return bound  # the intake says what is wrong with it
+        if self._clock is None or claimed is None:
+            return bound
+        # A time without a zone may be that of any zone.
+        earliest = claimed if claimed.tzinfo else in_utc(claimed) - EASTMOST_ZONE
+        if written < earliest and in_utc(claimed) <= self._clock():
+            self._reached = max(self._reached, in_utc(claimed))
+        return max(written, self._reached)
