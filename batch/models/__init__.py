@@ -1,6 +1,7 @@
-"""A small client for language models behind OpenAI-compatible and Anthropic endpoints."""
+"""Language models behind OpenAI-compatible and Anthropic endpoints."""
 
-from stallwatch.batch.models.client import Model, ModelError, Reply
+from stallwatch.batch.models.client import Model, Reply
 from stallwatch.batch.models.endpoint import Endpoint
+from stallwatch.batch.models.errors import AccountError, ModelError
 
-__all__ = ["Endpoint", "Model", "ModelError", "Reply"]
+__all__ = ["AccountError", "Endpoint", "Model", "ModelError", "Reply"]

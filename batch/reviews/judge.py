@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
-from stallwatch.batch.models import Model, ModelError, Reply
+from stallwatch.batch.models import AccountError, Model, ModelError, Reply
 from stallwatch.batch.reviews.result import ASPECTS, Aspect, Claim, Opinion
 from stallwatch.batch.reviews.transcript import Transcript
 from stallwatch.batch.runs import Run
@@ -92,7 +92,8 @@ class Judge:
                 return self._model.ask(_RUBRIC, prompt, REPLY_TOKENS), shown
             except ModelError as error:
                 smaller = min(self._room, sum(map(len, logs))) // 2
-                if smaller < LEAST_ROOM / 2 or not (error.status == 413 or _TOO_LONG.search(str(error))):
+                is_too_long = error.status == 413 or _TOO_LONG.search(str(error))
+                if isinstance(error, AccountError) or not is_too_long or smaller < LEAST_ROOM / 2:
                     raise
                 self._room = smaller
 

@@ -25,6 +25,32 @@ class Refusal:
     message: str = "No."
     headers: dict = field(default_factory=dict)
     code: str | None = None
+    more: dict = field(default_factory=dict)
+    """Other fields of the error."""
+
+
+_NO_CREDIT = "the account has no credit left"
+_LIMIT = "a spend limit has been reached"
+_QUOTA = {"type": "insufficient_quota"}
+_RETRY = {"retry-after": "0", "x-should-retry": "true"}
+_TIER_CAP = {"details": {"error_code": "enforced_spend_limit_reached"}}
+ACCOUNT_FAULTS = {
+    "anthropic-balance": (Refusal(400, "Your credit balance is too low to access the Anthropic API."), _NO_CREDIT),
+    "anthropic-billing": (Refusal(402, more={"type": "billing_error"}), _NO_CREDIT),
+    "anthropic-limit": (Refusal(400, "You have reached your specified workspace API usage limits."), _LIMIT),
+    "anthropic-tier": (Refusal(429, more=_TIER_CAP), _LIMIT),
+    "openai-quota": (Refusal(429, "You exceeded your current quota.", _RETRY, "insufficient_quota"), _NO_CREDIT),
+    "openai-balance": (Refusal(429, code="credit_balance_exhausted", more=_QUOTA), _NO_CREDIT),
+    "openai-project": (Refusal(429, code="project_spend_limit_exceeded", more=_QUOTA), _LIMIT),
+    "openai-hard-limit": (Refusal(400, code="billing_hard_limit_reached"), _LIMIT),
+    "gateway-402": (Refusal(402, "This request exceeds the maximum that you can afford.", code=402), _NO_CREDIT),
+    "gateway-200": (Refusal(200, code=402), _NO_CREDIT),
+    "litellm-budget": (Refusal(400, "Budget has been exceeded!", more={"type": "budget_exceeded"}), _LIMIT),
+    "bad-key": (Refusal(401), "the key was refused"),
+    "bad-key-400": (Refusal(400, "API key not valid."), "the key was refused"),
+    "no-access": (Refusal(403), "the key has no access"),
+}
+"""Refusals that no retry cures, each with the cause that the user must be told."""
 
 
 @dataclass
@@ -38,6 +64,7 @@ class Raw:
 class Question:
     api: str
     body: dict
+    headers: dict
 
     @property
     def system(self):
@@ -76,7 +103,8 @@ class ModelApi(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        question = Question(APIS.get(self.path), json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        question = Question(APIS.get(self.path), body, dict(self.headers))
         server = self.server
         server.questions.append(question)
         move = self._fault(question) or (server.moves.popleft() if server.moves else server.answer(question))
@@ -85,10 +113,10 @@ class _Handler(BaseHTTPRequestHandler):
                 self.close_connection = True
             case Raw(body):
                 self._send(200, body)
-            case Refusal(status, message, headers, code):
+            case Refusal(status, message, headers, code, more):
                 kind = _KINDS.get(status, "api_error" if status >= 500 else "invalid_request_error")
                 outer = {"type": "error"} if question.api == "anthropic" else {}
-                error = {"type": kind, "message": message} | ({"code": code} if code else {})
+                error = {"type": kind, "message": message} | ({"code": code} if code else {}) | more
                 self._send(status, json.dumps(outer | {"error": error}).encode(), headers)
             case _:
                 shape = _anthropic if question.api == "anthropic" else _openai

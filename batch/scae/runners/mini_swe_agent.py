@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from stallwatch.batch.models import Endpoint
-from stallwatch.batch.models.usage import openai_tokens, price_of
+from stallwatch.batch.models.usage import price_of, tokens_of
 from stallwatch.batch.scae.protocol import Answer, Job, ReplayFailed, Request, TakenStep
 from stallwatch.batch.scae.run import Run
 from stallwatch.batch.scae.runners.processes import LineServer, line_servers
@@ -80,7 +80,7 @@ class MiniSweAgent:
                 "seed": request.seed,
             }
             done = await driver.ask(self._settings | job | {"inside": inside, "access": self._access})
-            costs = [price_of(self._model, openai_tokens(usage), self._prices) for usage in done["usages"]]
+            costs = [price_of(self._model, tokens_of("openai", usage), self._prices) for usage in done["usages"]]
             # A replay of the whole run asks nothing, and so costs nothing.
             cost = None if costs and all(one is None for one in costs) else sum(filter(None, costs))
             if "failure" in done:
