@@ -37,6 +37,7 @@ class Tally(BaseModel):
 
 
 def grep(pattern: Pattern, runs: Sequence[Run]) -> tuple[list[tuple[Run, Hit]], Tally]:
+    runs = [run for run in runs if run.has_log]  # of the others, nobody knows whether they match
     found = [
         (run, Hit(**run.record.model_dump(include=set(Hit.model_fields)), matches=spans))
         for run in runs

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from stallwatch.batch.estimates import Estimate, share
+from stallwatch.batch.run_identity import one_for_each_run
 from stallwatch.batch.scan import Scan
 from stallwatch.batch.traces import Trace, Tracer
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.record import Finding, Record
+from stallwatch.monitor.run_tags import has_log
 from stallwatch.monitor.session import Session, Update
 from stallwatch.monitor.watching import Watching
 
@@ -21,6 +23,11 @@ class Run:
     def task(self) -> str:
         """A run without a task is a task of its own."""
         return self.record.task or f"session {self.record.session}"
+
+    @property
+    def has_log(self) -> bool:
+        """False for a run that only a manifest or a result file tells of."""
+        return has_log(self.record)
 
     @property
     def was_stuck(self) -> bool:
@@ -74,7 +81,13 @@ def pass_rate(runs: Iterable[Run]) -> Estimate:
 
 
 def roots(runs: Iterable[Run]) -> list[Run]:
-    """Without sub-agents. Of a session in two files, the part with the outcome speaks for it, or else the longer."""
-    ranked = sorted(runs, key=lambda run: (run.record.outcome is not None, run.record.steps))
-    once = {(r.record.session, r.record.config or "", r.task): r for r in ranked if r.record.parent is None}
-    return [once[key] for key in sorted(once)]
+    """Without sub-agents, and each run once."""
+    given = list(runs)
+    traces = {_log_of(run.record): run.trace for run in given}
+    same = {id(run.record): run for run in given}
+    once = [same.get(id(r)) or Run(r, traces[_log_of(r)]) for r in one_for_each_run(run.record for run in given)]
+    return sorted(once, key=lambda run: (run.record.session, run.record.config or "", run.task))
+
+
+def _log_of(record: Record) -> tuple[str, str | None]:
+    return record.session, record.source

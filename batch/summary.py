@@ -8,7 +8,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 from stallwatch.batch.estimates import Estimate, Sample, mean, share
+from stallwatch.batch.run_identity import one_for_each_run
 from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, DIMENSIONS, Summary
+from stallwatch.monitor.run_tags import has_log
 
 # Within one harness too a part comes and goes, as with a run that has no failure to correct. A gap this wide is more.
 UNEVEN = 0.5
@@ -21,6 +23,8 @@ class ConfigSummary(BaseModel):
     runs: int
     tasks: int
     """A run without a task counts as one of its own."""
+    without_log: int = 0
+    """The runs that left no log. They count in the pass rate and in no other measure."""
     pass_rate: Estimate
     """Among runs with an outcome."""
     fragile_rate: Estimate
@@ -37,12 +41,12 @@ class ConfigSummary(BaseModel):
     """The defects and parts of control that another configuration's logs show far more often."""
 
     def coverage(self, part: str) -> float:
-        return (self.defects | self.control)[part].runs / self.runs
+        return (self.defects | self.control)[part].runs / (self.runs - self.without_log)
 
 
 def summarise(sessions: Iterable[Summary]) -> list[ConfigSummary]:
     """The configuration with the most runs first."""
-    by_config = _grouped(_runs(sessions), lambda run: run.config)
+    by_config = _grouped(one_for_each_run(sessions), lambda run: run.config)
     configs = [_summary(config, runs) for config, runs in by_config.items()]
     for part in (*DEFECTS, *CONTROL_PARTS):
         scored = [config for config in configs if config.pb.runs]
@@ -55,7 +59,16 @@ def summarise(sessions: Iterable[Summary]) -> list[ConfigSummary]:
 
 def caveat(configs: Sequence[ConfigSummary]) -> str | None:
     parts = [part for part in (*DEFECTS, *CONTROL_PARTS) if any(part in config.lacks for config in configs)]
-    return f"PB does not compare across these configs: only some show {', '.join(parts)}." if parts else None
+    sentences = []
+    if without_log := sum(config.without_log for config in configs):
+        sentences.append(without_log_note(without_log))
+    if parts:
+        sentences.append(f"PB does not compare across these configs: only some show {', '.join(parts)}.")
+    return " ".join(sentences) or None
+
+
+def without_log_note(runs: int) -> str:
+    return f"Runs without a log: {runs:,}. They count in the pass rate, and in no measure that needs a log."
 
 
 def scenario_of(session: Summary) -> str | None:
@@ -63,19 +76,15 @@ def scenario_of(session: Summary) -> str | None:
     return session.tags.get("scenario") or (repository[1] if repository else session.tags.get("project") or None)
 
 
-def _runs(sessions: Iterable[Summary]) -> Iterable[Summary]:
-    """A session that is in two files is one run. The part with the outcome speaks for it, or else the longer."""
-    roots = sorted((s for s in sessions if s.parent is None), key=lambda s: (s.outcome is not None, s.steps))
-    return {(run.session, run.config, run.task): run for run in roots}.values()
-
-
-def _summary(config: str | None, runs: list[Summary]) -> ConfigSummary:
+def _summary(config: str | None, listed: list[Summary]) -> ConfigSummary:
+    runs = list(filter(has_log, listed))
     scenarios = {name: some for name, some in _grouped(runs, scenario_of).items() if name}
     return ConfigSummary(
         config=config,
-        runs=len(runs),
-        tasks=len(set(map(_task, runs))),
-        pass_rate=share((_task(run), run.outcome == "pass") for run in runs if run.outcome),
+        runs=len(listed),
+        tasks=len(set(map(_task, listed))),
+        without_log=len(listed) - len(runs),
+        pass_rate=share((_task(run), run.outcome == "pass") for run in listed if run.outcome),
         fragile_rate=share((_task(run), run.fragile) for run in runs if run.outcome == "pass"),
         alert_rate=share((_task(run), run.alert_count > 0) for run in runs),
         pb=mean(_pb(runs)),

@@ -1,64 +1,90 @@
 """Did the agent change between two groups of runs, and for the worse?"""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from threadpoolctl import threadpool_limits
 
 from stallwatch.batch.compare.drift import drift
-from stallwatch.batch.compare.measures import changes
+from stallwatch.batch.compare.gate import Gates, Outcomes, judge
+from stallwatch.batch.compare.measures import MEASURES, measure_changes
 from stallwatch.batch.compare.result import Comparison, Side
-from stallwatch.batch.compare.shuffling import Design
 from stallwatch.batch.runs import Run, roots
+from stallwatch.batch.summary import without_log_note
 from stallwatch.monitor.errors import UserError
 
 __all__ = ["Comparison", "compare"]
 
 # With this much of the smaller side's tasks on both sides, the other tasks would only add noise.
-MOSTLY_SHARED, FEWEST_PAIRS = 0.8, 10
+MOSTLY_SHARED = 0.8
+FEWEST_PAIRS = 10
 
 
 def compare(
     a: Sequence[Run],
     b: Sequence[Run],
     names: tuple[str, str] = ("A", "B"),
-    gates: Mapping[str, float | None] | None = None,
+    gates: Gates | None = None,
     seed: int = 0,
 ) -> Comparison:
-    """A is the baseline. `gates` names the measures that can be a regression, each with its size or None."""
-    given = roots(a), roots(b)
-    for name, runs in zip(names, given, strict=True):
-        if not any(run.trace.atoms for run in runs):
-            raise UserError(f"{name} has no run with a step, so there is nothing to compare.")
-    tasks_a, tasks_b = ({run.task for run in runs} for runs in given)
-    shared = tasks_a & tasks_b
-    a, b = given
-    if len(shared) >= max(FEWEST_PAIRS, MOSTLY_SHARED * min(len(tasks_a), len(tasks_b))):
-        paired = [[run for run in runs if run.task in shared] for runs in given]
-        a, b = paired if all(any(run.trace.atoms for run in runs) for runs in paired) else given
+    """A is the baseline."""
+    given_a = roots(a)
+    given_b = roots(b)
+    for name, runs in zip(names, (given_a, given_b), strict=True):
+        if not any(run.trace.atoms or run.record.outcome for run in runs):
+            raise UserError(f"{name} has no run with a step or an outcome, so there is nothing to compare.")
+    a, b = _comparable(given_a, given_b)
+    named = gates or {}
     with threadpool_limits(1):  # the products are small, and threads only wait for each other
-        divergence, measures = drift(a, b, seed), changes(a, b, gates, seed)
-    enough = Design([run.task for run in a], [run.task for run in b]).is_enough
-    unknown = sorted(set(gates or ()) - {measure.name for measure in measures})
-    warnings = list(_warnings(a, b, left_out=sum(map(len, given)) - len(a) - len(b)))
-    warnings += [f"The gate on {name} cannot fail, since a side's runs do not tell it." for name in unknown]
+        divergence = drift(a, b, seed)
+        tested = measure_changes(a, b, named, seed)
+    judgement = judge(tested, named, _outcomes(given_a, given_b))
+    left_out = len(given_a) + len(given_b) - len(a) - len(b)
     return Comparison(
         **dict(divergence),
+        **dict(judgement),
         a=_side(names[0], a),
         b=_side(names[1], b),
-        shared_tasks=len(shared),
-        regression=any(measure.regression for measure in measures) if enough else None,
-        measures=measures,
-        warnings=warnings,
+        shared_tasks=len(_tasks(a) & _tasks(b)),
+        measures=[test.change for test in tested.values()],
+        warnings=list(_warnings(a, b, left_out)),
     )
+
+
+def _tasks(runs: Sequence[Run]) -> set[str]:
+    return {run.task for run in runs}
+
+
+def _comparable(a: list[Run], b: list[Run]) -> tuple[list[Run], list[Run]]:
+    """Only the runs of shared tasks, where those are most of them."""
+    shared = _tasks(a) & _tasks(b)
+    is_paired = len(shared) >= max(FEWEST_PAIRS, MOSTLY_SHARED * min(len(_tasks(a)), len(_tasks(b))))
+    # A run whose task was only in its lost log has no partner. Pairing would drop just the runs that crashed.
+    if not is_paired or any(not run.has_log and not run.record.task for run in (*a, *b)):
+        return a, b
+    return [run for run in a if run.task in shared], [run for run in b if run.task in shared]
+
+
+def _outcomes(a: Sequence[Run], b: Sequence[Run]) -> Outcomes:
+    judged_a = [run for run in a if run.record.outcome]
+    judged_b = [run for run in b if run.record.outcome]
+    lacking = len(b) - len(judged_b)
+    if len(_tasks(a) & _tasks(b)) >= MOSTLY_SHARED * len(_tasks(b)):  # B was meant to repeat A
+        lacking += round(len(_tasks(judged_a) - _tasks(b)) * len(b) / len(_tasks(b)))
+    beyond_a = lacking / (lacking + len(judged_b)) - (len(a) - len(judged_a)) / len(a)
+    return Outcomes(bool(judged_a), bool(judged_b), lacking, max(0, beyond_a))
 
 
 def _side(name: str, runs: Sequence[Run]) -> Side:
     configs = sorted({run.record.config for run in runs if run.record.config})
-    return Side(name=name, configs=configs, runs=len(runs), tasks=len({run.task for run in runs}))
+    without_log = sum(not run.has_log for run in runs)
+    return Side(name=name, configs=configs, runs=len(runs), tasks=len(_tasks(runs)), without_log=without_log)
 
 
 def _warnings(a: Sequence[Run], b: Sequence[Run], left_out: int) -> Iterator[str]:
-    tasks_a, tasks_b = ({run.task for run in runs} for runs in (a, b))
+    tasks_a = _tasks(a)
+    tasks_b = _tasks(b)
+    if without_log := sum(not run.has_log for run in (*a, *b)):
+        yield without_log_note(without_log)
     if left_out:
         yield f"Runs of tasks that only one side has were left out: {left_out:,}."
     if not any(run.record.task for run in (*a, *b)):
@@ -66,9 +92,14 @@ def _warnings(a: Sequence[Run], b: Sequence[Run], left_out: int) -> Iterator[str
     elif tasks_a != tasks_b:
         shared = f"{len(tasks_a & tasks_b):,} of {len(tasks_a | tasks_b):,} tasks are on both sides"
         yield f"The task mix differs ({shared}), so a difference may come from the tasks."
-    if {run.record.harness for run in a} != {run.record.harness for run in b}:
+    harnesses_a, harnesses_b = ({run.record.harness for run in runs if run.has_log} for runs in (a, b))
+    if harnesses_a and harnesses_b and harnesses_a != harnesses_b:
         yield "The harnesses differ, and with them what the logs can show of habits and defects."
     if not all(any(run.record.outcome for run in runs) for runs in (a, b)):
         yield "Without outcomes on both sides, the pass rate is not compared."
+    for name in ("cost_usd", "tokens"):
+        told_a, told_b = (any(MEASURES[name].of(run) is not None for run in runs) for runs in (a, b))
+        if told_a != told_b:
+            yield f"No run of {'B' if told_a else 'A'} tells {name}, so it is not compared."
     if twice := {run.record.session for run in a} & {run.record.session for run in b}:
         yield f"Sessions that are on both sides: {len(twice):,}."

@@ -35,8 +35,9 @@ class Prints:
 
 
 def drift(a: Sequence[Run], b: Sequence[Run], seed: int = 0) -> Divergence:
-    """Each side needs a run with a step."""
     a, b = ([run for run in runs if run.trace.atoms] for runs in (a, b))
+    if not a or not b:
+        return Divergence()
     runs = [*a, *b]
     printed = Prints(runs)
     vocabulary, told, known = printed.vocabulary, printed.told, len(printed.vocabulary.procedures)

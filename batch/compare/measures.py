@@ -1,38 +1,62 @@
-"""Outcome, defects and cost, and which of their changes are regressions."""
+"""Outcome, defects and cost, and how each changed."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import isfinite
 
 import numpy as np
 
+from stallwatch.batch.compare.precision import Precision
 from stallwatch.batch.compare.result import Example, MeasureChange, Unit
 from stallwatch.batch.compare.shuffling import LEVEL, Design
 from stallwatch.batch.runs import Run
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.record import DEFECTS
+from stallwatch.monitor.run_tags import REWARD
 
 EXAMPLES = 2
+PASS_RATE = "pass_rate"
 
 
 @dataclass(frozen=True)
 class Measure:
-    of: Callable[[Run], float | None]
+    """A number that each run may have, and by which two groups of runs are compared."""
+
+    read: Callable[[Run], float | None]
     unit: Unit
     size: float
     """The least worsening that matters: a difference for shares and scores, and else a part of A's mean."""
     worsening: int = 1
     """-1 where less is worse."""
     gated: bool = True
+    needs_log: bool = True
+
+    def of(self, run: Run) -> float | None:
+        """None where it is unknown."""
+        return self.read(run) if run.has_log or not self.needs_log else None
 
 
 def _in_band(defect: str, run: Run) -> bool | None:
     return run.record.defects[defect].in_band
 
 
+def _passed(run: Run) -> bool | None:
+    return run.record.outcome == "pass" if run.record.outcome else None
+
+
+def _reward(run: Run) -> float | None:
+    try:
+        reward = float(run.record.tags.get(REWARD, "nan"))
+    except ValueError:
+        return None
+    return reward if isfinite(reward) else None
+
+
 MEASURES = {
-    "pass_rate": Measure(lambda run: run.record.outcome and run.record.outcome == "pass", "share", 0.05, -1),
+    PASS_RATE: Measure(_passed, "share", 0.05, -1, needs_log=False),
+    "reward": Measure(_reward, "score", 0.05, -1, needs_log=False),
     "stuck": Measure(lambda run: run.was_stuck, "share", 0.05),
     "cost_usd": Measure(lambda run: None if run.record.unpriced_models else run.record.cost_usd, "usd", 0.2),
     "tokens": Measure(lambda run: run.record.tokens.total, "count", 0.3),
@@ -44,32 +68,30 @@ MEASURES = {
 
 
 @dataclass(frozen=True)
-class _Tested:
+class Tested:
+    """A measure's change, with what the gate needs to judge it."""
+
     change: MeasureChange
     varies: bool
     """One that is the same in every run is no test, and must not weaken the others."""
     p_worse: float
     p_better: float
+    least_p: float
+    """What `p_worse` would be if every run of B were worse than every run of A."""
+    precision: Precision | None
+    """None where a side has one task."""
 
 
-def changes(
-    a: Sequence[Run], b: Sequence[Run], gates: Mapping[str, float | None] | None, seed: int
-) -> list[MeasureChange]:
-    tested = {name: found for name in MEASURES if (found := _test(name, a, b, seed))}
-    real = {name: test for name, test in tested.items() if test.varies}
-    for name, p in holm({name: test.change.p for name, test in real.items()}).items():
-        real[name].change.adjusted_p, real[name].change.significant = p, p <= LEVEL
-    if not gates:
-        # Solving more tasks may take more steps and money, and that is no regression.
-        solves_more = "pass_rate" in real and real["pass_rate"].p_better <= LEVEL
-        gates = dict.fromkeys(["pass_rate"] if solves_more else [name for name in MEASURES if MEASURES[name].gated])
-    for name in gates.keys() & tested.keys():
-        tested[name].change.gate = MEASURES[name].size if gates[name] is None else gates[name]
-    for name, p in holm({name: test.p_worse for name, test in real.items() if name in gates}).items():
-        change = real[name].change
-        least = (change.gate or 0) * (1 if change.unit in ("share", "score") else change.a)
-        change.gate_p, change.regression = p, change.worse and p <= LEVEL and abs(change.difference) >= least
-    return [test.change for test in tested.values()]
+def measure_changes(a: Sequence[Run], b: Sequence[Run], named: Collection[str], seed: int) -> dict[str, Tested]:
+    """Each measure that both sides tell. `named` are those that the user gates."""
+    names = list(MEASURES)
+    if "reward" not in named and all(_reward(run) in (None, 0, 1) for run in (*a, *b)):
+        names.remove("reward")  # it would only repeat the pass rate
+    tested = {name: found for name in names if (found := _test(name, a, b, seed))}
+    for name, p in holm({name: test.change.p for name, test in tested.items() if test.varies}).items():
+        tested[name].change.adjusted_p = p
+        tested[name].change.significant = p <= LEVEL
+    return tested
 
 
 def gates_in(texts: Sequence[str]) -> dict[str, float | None]:
@@ -99,14 +121,15 @@ def holm(p_values: Mapping[str, float]) -> dict[str, float]:
     return dict(zip(names, np.minimum(1, scaled).round(4).tolist(), strict=True))
 
 
-def _test(name: str, a: Sequence[Run], b: Sequence[Run], seed: int) -> _Tested | None:
+def _test(name: str, a: Sequence[Run], b: Sequence[Run], seed: int) -> Tested | None:
     measure = MEASURES[name]
     known_a, known_b = ([(run, float(v)) for run in runs if (v := measure.of(run)) is not None] for runs in (a, b))
     if not known_a or not known_b:
         return None
     design = Design([run.task for run, _ in known_a], [run.task for run, _ in known_b])
-    values = np.array([[value] for _, value in known_a + known_b])
-    means = design.means(values, seed)
+    values = np.array([value for _, value in known_a + known_b])
+    all_worse = np.repeat([0, measure.worsening], [len(known_a), len(known_b)])
+    means = design.means(np.column_stack([values, all_worse]), seed)
     worse = bool(measure.worsening * (means.b[0] - means.a[0]) > 1e-12)
     change = MeasureChange(
         name=name,
@@ -119,8 +142,15 @@ def _test(name: str, a: Sequence[Run], b: Sequence[Run], seed: int) -> _Tested |
         runs=(len(known_a), len(known_b)),
         examples=_worsened(known_a, known_b, measure.worsening) if worse else [],
     )
-    varies = design.is_enough and bool(np.ptp(values))
-    return _Tested(change, varies, means.p(measure.worsening)[0], means.p(-measure.worsening)[0])
+    precision = None
+    if means.error is not None:
+        precision = Precision(float(means.error[0]), means.tasks, min(change.runs), measure.unit == "share")
+    if precision and precision.is_share:
+        low, high = np.clip(change.difference + np.array([-1, 1]) * precision.reach(), -1, 1).round(6).tolist()
+        change.interval = (low, high)
+    p_worse, least_p = means.p(measure.worsening).tolist()
+    p_better = float(means.p(-measure.worsening)[0])
+    return Tested(change, bool(np.ptp(values)), p_worse, p_better, least_p, precision)
 
 
 def _worsened(a: list[tuple[Run, float]], b: list[tuple[Run, float]], worsening: int) -> list[Example]:

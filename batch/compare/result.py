@@ -14,6 +14,8 @@ class Side(BaseModel):
     configs: list[str]
     runs: int
     tasks: int
+    without_log: int = 0
+    """The runs that count only in the pass rate and the reward."""
 
 
 class Example(BaseModel):
@@ -33,7 +35,10 @@ class Change(BaseModel):
     """95%, for this difference alone."""
     p: float
     adjusted_p: float
-    """For the number of tests: by Holm for measures, and by Benjamini and Hochberg for procedures and habits."""
+    """For the number of tests: by Holm for measures, and by Benjamini and Hochberg for procedures and habits.
+
+    Of a gated measure that is worse, it is `gate_p`, and `p` is one-sided too.
+    """
     significant: bool
     examples: list[Example]
 
@@ -53,31 +58,48 @@ class MeasureChange(Change):
     gate: float | None = None
     """The size from which a worsening is a regression. None if it is not gated."""
     gate_p: float | None = None
-    """One-sided, and adjusted by Holm over the gated measures."""
+    """One-sided, and adjusted for the number of gated measures."""
     regression: bool = False
+    inconclusive: bool = False
+    """Whether it leaves the verdict open."""
 
 
 class Divergence(BaseModel):
+    """How differently the sides work. The figures are None where a side has no run with a step."""
+
     v: Literal[1] = 1
-    jsd: float
+    jsd: float | None = None
     """The mean of the next two."""
-    jsd_of_procedures: float
-    jsd_of_habits: float
-    noise_floor: float
-    p: float
-    drift: bool | None
+    jsd_of_procedures: float | None = None
+    jsd_of_habits: float | None = None
+    noise_floor: float | None = None
+    p: float | None = None
+    drift: bool | None = None
     """None with too few runs."""
-    vocabulary: str
-    procedures: list[ShareChange]
-    habits: list[ShareChange]
+    vocabulary: str | None = None
+    procedures: list[ShareChange] = []
+    habits: list[ShareChange] = []
 
 
-class Comparison(Divergence):
+class Judgement(BaseModel):
+    """The gate's answer."""
+
+    verdict: Literal["regression", "no_regression", "inconclusive"]
+    regression: bool | None
+    """None where there was too little to judge by."""
+    reasons: list[str] = []
+    """Why it is inconclusive."""
+    runs_needed: int | None = None
+    """About how many a side would settle it, if the figures held."""
+
+
+class Comparison(Judgement, Divergence):
+    """All that is found about two groups of runs."""
+
     a: Side
     b: Side
     shared_tasks: int
-    regression: bool | None
     measures: list[MeasureChange]
     warnings: list[str]
     review: SideBySide | None = None
-    """It has no part in `drift` or `regression`."""
+    """It has no part in `drift` or the verdict."""

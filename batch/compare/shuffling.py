@@ -26,12 +26,17 @@ class Means:
     b: Floats
     shuffled_a: Floats
     shuffled_b: Floats
-    reach: Floats | None
-    """Half the width of the difference's 95% interval. None where a side has one task."""
+    error: Floats | None
+    """The difference's standard error. None where a side has one task."""
+    tasks: int
+    """Of the smaller side."""
 
     def figures(self, column: int) -> dict[str, Any]:
         a, b = self.a[column], self.b[column]
-        interval = None if self.reach is None else (b - a + np.array([-1, 1]) * self.reach[column]).round(6).tolist()
+        interval = None
+        if self.error is not None:
+            reach = self.error[column] * stdtrit(self.tasks - 1, 1 - LEVEL / 2)
+            interval = (b - a + np.array([-reach, reach])).round(6).tolist()
         return {"a": round(a, 6), "b": round(b, 6), "difference": round(b - a, 6), "interval": interval}
 
     def p(self, direction: int = 0) -> Floats:
@@ -84,17 +89,19 @@ class Design:
         tasks_a = _task_means(values, [a for a, _ in self._shared] + self._only_a)
         tasks_b = _task_means(values, [b for _, b in self._shared] + self._only_b)
         shuffled = sums[0] / self._tasks[0], sums[1] / self._tasks[1]
-        return Means(tasks_a.mean(axis=0), tasks_b.mean(axis=0), *shuffled, self._reach(tasks_a, tasks_b))
+        return Means(
+            tasks_a.mean(axis=0), tasks_b.mean(axis=0), *shuffled, self._error(tasks_a, tasks_b), min(self._tasks)
+        )
 
-    def _reach(self, tasks_a: Floats, tasks_b: Floats) -> Floats | None:
-        """Student's, clustered by task: the paired interval if all tasks are shared, and Welch's if none is."""
+    def _error(self, tasks_a: Floats, tasks_b: Floats) -> Floats | None:
+        """Clustered by task: the paired one if all tasks are shared, and Welch's if none is."""
         if min(self._tasks) < 2:
             return None
         a, b = ((side - side.mean(axis=0)) / np.sqrt(len(side) * (len(side) - 1)) for side in (tasks_a, tasks_b))
         shared = len(self._shared)
         errors = np.vstack([b[:shared] - a[:shared], a[shared:], b[shared:]])
-        reach: Floats = np.linalg.norm(errors, axis=0) * stdtrit(min(self._tasks) - 1, 1 - LEVEL / 2)
-        return reach
+        error: Floats = np.linalg.norm(errors, axis=0)
+        return error
 
 
 def _task_means(values: Floats, tasks: list[list[int]]) -> Floats:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
+from stallwatch.batch.compare.figures import movement, p_text, signed, value
+from stallwatch.batch.compare.gate import TOO_FEW
 from stallwatch.batch.compare.result import Change, Comparison, Example, MeasureChange, ShareChange, Side, Unit
 from stallwatch.batch.reviews import wording as reviews
-from stallwatch.batch.tables import UNKNOWN, Table, as_markdown, as_markdown_text, dollars, step_range
+from stallwatch.batch.tables import UNKNOWN, Table, as_markdown, as_markdown_text, step_range
 from stallwatch.monitor.record import DEFECTS
 from stallwatch.monitor.text import counted
 
@@ -18,24 +20,34 @@ def sides(comparison: Comparison) -> list[str]:
 
 
 def verdicts(comparison: Comparison) -> list[str]:
-    return _findings(comparison) + ([reviews.verdict_beside(comparison.review)] if comparison.review else [])
+    return [_drift(comparison), _verdict(comparison)] + (
+        [reviews.verdict_beside(comparison.review)] if comparison.review else []
+    )
 
 
 def warnings(comparison: Comparison) -> list[str]:
     return comparison.warnings + (reviews.warnings_beside(comparison.review) if comparison.review else [])
 
 
-def _findings(comparison: Comparison) -> list[str]:
-    figures = f"The divergence is {comparison.jsd:.3f} bits against a noise floor of {comparison.noise_floor:.3f}"
+def _drift(comparison: Comparison) -> str:
+    if comparison.p is None:
+        return "Drift cannot be told, since a side has no log with a step."
     if comparison.drift is None:
-        return ["Too few runs to tell. It takes 4 tasks a side, or 6 that both sides have, or several runs of fewer."]
-    drift = "Drift: B works differently from A." if comparison.drift else "No drift beyond the noise."
-    worse = ", ".join(
-        f"{change.name} went from {_value(change.a, change.unit)} to {_value(change.b, change.unit)}"
-        for change in comparison.measures
-        if change.regression
-    )
-    return [f"{drift} {figures} (p = {comparison.p:.2g}).", f"Regression: {worse}." if worse else "No regression."]
+        return f"Too few runs with a log to tell drift. {TOO_FEW}"
+    found = "Drift: B works differently from A." if comparison.drift else "No drift beyond the noise."
+    figures = f"The divergence is {comparison.jsd:.3f} bits against a noise floor of {comparison.noise_floor:.3f}"
+    return f"{found} {figures} (p = {p_text(comparison.p)})."
+
+
+def _verdict(comparison: Comparison) -> str:
+    if comparison.verdict == "regression":
+        return f"Regression: {', '.join(movement(change) for change in comparison.measures if change.regression)}."
+    if comparison.verdict == "no_regression":
+        return "No regression."
+    sentences = ["The verdict is inconclusive:", *comparison.reasons]
+    if comparison.runs_needed and comparison.regression is not None:
+        sentences.append(f"About {comparison.runs_needed:,} runs a side would settle it.")
+    return " ".join(sentences)
 
 
 def tables(comparison: Comparison) -> Iterator[Table]:
@@ -45,14 +57,14 @@ def tables(comparison: Comparison) -> Iterator[Table]:
         ("measure", *_FIGURES, ""),
         [(change.name, *_figures(change, change.unit), _judgement(change)) for change in measures],
         numbers=range(1, 6),
-        note="Means for a run; every task weighs the same. For a defect, the share of runs that have it.",
+        note=_measures_note(comparison),
         alarming=[row for row, change in enumerate(measures) if change.regression],
     )
     if comparison.procedures:
         yield _shares("Procedures", comparison.procedures, "Shares of a run's procedures.")
     if comparison.habits:
         yield _shares("Habits", comparison.habits, "Shares of a run's steps.")
-    worsened = [change for change in measures if change.regression or (change.significant and change.worse)]
+    worsened = [change for change in measures if change.worse and (change.significant or change.inconclusive)]
     moved = (
         [c for c in changes if c.significant][:EXAMPLES_OF] for changes in (comparison.procedures, comparison.habits)
     )
@@ -76,7 +88,8 @@ def markdown(comparison: Comparison) -> str:
 def _side(letter: str, side: Side) -> str:
     configs = side.configs[0] if len(side.configs) == 1 else counted(len(side.configs), "config")
     named = f" ({configs})" if side.configs and configs not in side.name else ""
-    return f"{letter} is {side.name}{named}: {counted(side.runs, 'run')} of {counted(side.tasks, 'task')}."
+    unlogged = f", {side.without_log:,} without a log" if side.without_log else ""
+    return f"{letter} is {side.name}{named}: {counted(side.runs, 'run')} of {counted(side.tasks, 'task')}{unlogged}."
 
 
 def _shares(title: str, changes: Sequence[ShareChange], note: str) -> Table:
@@ -86,22 +99,31 @@ def _shares(title: str, changes: Sequence[ShareChange], note: str) -> Table:
 
 
 def _figures(change: Change, unit: Unit) -> tuple[str, ...]:
-    interval = " to ".join(_signed(end, unit) for end in change.interval) if change.interval else UNKNOWN
-    values = _value(change.a, unit), _value(change.b, unit), _signed(change.difference, unit)
-    return *values, interval, f"{change.adjusted_p:.2g}"
-
-
-def _value(value: float, unit: Unit) -> str:
-    count = f"{value:,.{1 if value < 1000 else 0}f}"
-    return {"share": f"{value:.1%}", "score": f"{value:.2f}", "count": count, "usd": dollars(value)}[unit]
-
-
-def _signed(value: float, unit: Unit) -> str:
-    return ("-" if value < 0 else "+") + _value(abs(value), unit).rstrip("%")
+    interval = " to ".join(signed(end, unit) for end in change.interval) if change.interval else UNKNOWN
+    values = value(change.a, unit), value(change.b, unit), signed(change.difference, unit)
+    return *values, interval, p_text(change.adjusted_p)
 
 
 def _judgement(change: MeasureChange) -> str:
-    return "regression" if change.regression else ("worse" if change.worse else "better") * change.significant
+    if change.regression:
+        return "regression"
+    if change.inconclusive:
+        return "inconclusive"
+    if change.significant:
+        return "worse" if change.worse else "better"
+    return ""
+
+
+def _measures_note(comparison: Comparison) -> str:
+    note = "Means for a run; every task weighs the same. For a defect, the share of runs that have it."
+    gated = [change.name for change in comparison.measures if change.gate is not None]
+    ungated = [change.name for change in comparison.measures if change.gate is None]
+    if not gated:
+        return note
+    which = f"Gated: {', '.join(gated)}" if len(gated) <= len(ungated) else "All are gated"
+    if len(gated) > len(ungated) > 0:
+        which += f" but {', '.join(ungated)}"
+    return f"{note} {which}. Where a gated measure is worse, p is the one-sided one that decides."
 
 
 def _example(change: Change, example: Example) -> tuple[str, ...]:

@@ -15,7 +15,8 @@ MOST = 2000  # sessions
 def run(context: Context) -> Outcome:
     news = completed_sessions(context.journal.database, news_to=context.job)
     notes = [Note(new.summary.session, new.seq) for new in news]
-    if not (sessions := [new.summary.session for new in news if new.summary.steps]):
+    sessions = [new.summary.session for new in news if new.summary.steps or new.summary.outcome]
+    if not sessions:
         return Outcome(notes=notes)
     from stallwatch.batch.reports.group import group_page, headline
 

@@ -71,8 +71,9 @@ def _trace(context: Context, stored: Stored) -> Trace:
 def _by_config(sessions: Sequence[Stored]) -> dict[str, list[Stored]]:
     by_config = defaultdict(list)
     for stored in sessions:
-        if stored.summary.config and stored.summary.steps and not stored.summary.parent:
-            by_config[stored.summary.config].append(stored)
+        summary = stored.summary
+        if summary.config and (summary.steps or summary.outcome) and not summary.parent:
+            by_config[summary.config].append(stored)
     return dict(sorted(by_config.items(), key=lambda item: item[1][-1].began)[-CONFIGS:])
 
 
@@ -86,13 +87,16 @@ def _look(
         return []
     from stallwatch.batch.compare.turning import likeliest_turn
 
-    runs = [run for run in stored_runs(context.journal, window, traces) if run.trace.atoms]
-    turn = likeliest_turn(runs)
+    runs = list(stored_runs(context.journal, window, traces))
+    # The others show no way of working, but count in the pass rate.
+    with_steps = [place for place, run in enumerate(runs) if run.trace.atoms]
+    turn = likeliest_turn([runs[place] for place in with_steps])
     series.mark, series.p = mark, turn.p if turn else None
     if not turn or not turn.is_real:
         series.report = None
         return []
-    before, after = runs[: turn.first], runs[turn.first :]
+    before = runs[: with_steps[turn.first]]
+    after = runs[with_steps[turn.first] :]
     first = after[0].record.session
     if series.report is None:
         series.report, series.found = f"{config} {first}", context.now

@@ -40,6 +40,8 @@ class Study(BaseModel):
     v: Literal[1] = 1
     runs: int
     """Those with an outcome."""
+    without_log: int = 0
+    """Those of them that left no log, and so have no scope."""
     with_gold: int
     configs: list[ConfigStudy]
     profiles: dict[str, Profile]
@@ -52,7 +54,7 @@ class Study(BaseModel):
 
 def study(sessions: Sequence[Run], golds: Mapping[str, Gold]) -> Study:
     if not (runs := [run for run in roots(sessions) if run.record.outcome]):
-        raise UserError("No run has an outcome; a manifest or `stallwatch outcome` gives them.")
+        raise UserError("No run has an outcome; a manifest, a result file or `stallwatch outcome` gives them.")
     tasks = _grouped(runs, lambda run: run.record.task)
     suspects = [flag for task, own in sorted(tasks.items()) for flag in flags_of(task, own, golds.get(task))]
     profiles = {task: gold.profile for task, gold in golds.items() if gold.profile}
@@ -60,6 +62,7 @@ def study(sessions: Sequence[Run], golds: Mapping[str, Gold]) -> Study:
     configs = sorted(_grouped(runs, lambda run: run.record.config or "-").items(), key=lambda c: (-len(c[1]), c[0]))
     return Study(
         runs=len(runs),
+        without_log=sum(not run.has_log for run in runs),
         with_gold=sum(run.task in golds for run in runs),
         configs=[_config(name, own, golds, scaled, {flag.task for flag in suspects}) for name, own in configs],
         profiles=profiles,
@@ -82,6 +85,8 @@ def _config(
         return distinct(golds[run.task].files) if run.task in golds else []
 
     def band(run: Run) -> str | None:
+        if not run.has_log:
+            return None
         scope = Scope.of(len(patched(run.trace.files, real(run))), len(real(run)))
         return scope.band if scope else None
 
@@ -92,6 +97,7 @@ def _config(
     def by_level(places: dict[str, float]) -> dict[str, Estimate]:
         return by(LEVELS, lambda run: LEVELS[min(2, int(3 * places[run.task]))] if run.task in places else None)
 
+    logged_passes = [run for run in runs if run.has_log and run.record.outcome == "pass"]
     explored = [
         log10(len(distinct([*run.trace.files.read, *own])) / len(own))
         for run in runs
@@ -104,7 +110,7 @@ def _config(
         flagged_as_failures=share((run.task, run.record.outcome == "pass" and not run.breaches) for run in runs),
         without_suspect_tasks=pass_rate(run for run in runs if run.task not in suspect),
         by_scope=by(BANDS, band),
-        parity_of_passes=share((r.task, band(r) == "parity") for r in runs if real(r) and r.record.outcome == "pass"),
+        parity_of_passes=share((run.task, band(run) == "parity") for run in logged_passes if real(run)),
         exploration=median(explored) if explored else None,
         by_gold_files=by(SIZES, lambda run: SIZES[min(len(real(run)), 3) - 1] if real(run) else None),
         by_axis={axis: by_level(places) for axis, places in scaled.items() if places},

@@ -9,6 +9,7 @@ from stallwatch.batch.profiles.scope import LEGEND
 from stallwatch.batch.profiles.study import ConfigStudy, Study
 from stallwatch.batch.profiles.suspects import Flag
 from stallwatch.batch.routing import wording as routing
+from stallwatch.batch.summary import without_log_note
 from stallwatch.batch.tables import UNKNOWN, Table, figure, percent
 from stallwatch.monitor.text import counted
 
@@ -50,6 +51,8 @@ def of_patch(profile: Profile) -> tuple[list[str], list[str], list[Table]]:
 def verdicts(study: Study) -> list[str]:
     suspects = counted(len({flag.task for flag in study.suspect_tasks}), "suspect task")
     known = f"{counted(study.runs, 'run')} with an outcome, {study.with_gold:,} of them with a gold patch."
+    if study.without_log:
+        known += f" {without_log_note(study.without_log)}"
     return [f"{known} {suspects}; passes with an integrity finding: {len(study.flagged_passes):,}."] + (
         routing.verdicts(study.routing) if study.routing else []
     )

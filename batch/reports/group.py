@@ -25,10 +25,11 @@ LISTED = 12  # worst sessions, and configs in the matrix
 def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replayed], note: str = "") -> str:
     runs = roots(sessions) or list(sessions)
     configs = summarise(run.record for run in runs)
-    defects = {name: share((run.task, run.record.defects[name].in_band) for run in runs) for name in DEFECTS}
+    logged = [run for run in runs if run.has_log]
+    defects = {name: share((run.task, run.record.defects[name].in_band) for run in logged) for name in DEFECTS}
     seen = {name: rate for name, rate in defects.items() if rate.runs}
     by_record = {id(run.record): run for run in runs}
-    worst = [by_record[id(record)] for record in worst_first(run.record for run in runs)[:LISTED]]
+    worst = [by_record[id(record)] for record in worst_first(run.record for run in logged)[:LISTED]]
     costliest_first = sorted(sessions, key=lambda run: -sum(episode.usd or 0 for episode in post_mortems(run)))
     return render(
         "group.html",
@@ -36,8 +37,8 @@ def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replay
         headline=headline(sessions),
         warnings=list(filter(None, (note, caveat(configs)))),
         configs=_configs(configs, runs),
-        activity=plots.activity(runs),
-        lengths=plots.lengths(runs),
+        activity=plots.activity(logged),
+        lengths=plots.lengths(logged) if logged else None,
         defects=plots.rates(seen, "share of the runs that can show it, with a 95% interval") if seen else None,
         procedures=costs.table(costs.costs(sessions)),
         distances=_distances(configs, runs),
@@ -52,6 +53,8 @@ def headline(sessions: Sequence[Run]) -> str:
     said = [counted(len(runs), "run") + (f", from {moment(starts[0])} to {moment(starts[-1])}." if starts else ".")]
     if outcomes := [run.record.outcome for run in runs if run.record.outcome]:
         said.append(f"{outcomes.count('pass'):,} of the {len(outcomes):,} with an outcome passed.")
+    if without_log := sum(not run.has_log for run in runs):
+        said.append(f"{without_log:,} left no log.")
     if spent := sum(run.record.cost_usd or 0 for run in sessions):
         said.append(f"Their known cost is {dollars(spent)}.")
     stuck = [run for run in sessions if run.was_stuck]
@@ -62,7 +65,7 @@ def headline(sessions: Sequence[Run]) -> str:
 
 def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
     def row(config: ConfigSummary) -> tuple[str, ...]:
-        own = [run for run in runs if run.record.config == config.config]
+        own = [run for run in runs if run.record.config == config.config and run.has_log]
         priced = [(run.record.cost_usd, run.record.outcome) for run in own if run.record.cost_usd is not None]
         passes = sum(outcome == "pass" for _, outcome in priced)
         return (
@@ -71,7 +74,7 @@ def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
             percent(config.pass_rate),
             percent(share((run.task, run.was_stuck) for run in own)),
             figure(config.pb.value),
-            whole(median(run.record.steps for run in own)),
+            whole(median(run.record.steps for run in own) if own else None),
             dollars(sum(usd for usd, _ in priced) / len(priced) if priced else None),
             dollars(sum(usd for usd, outcome in priced if outcome) / passes if passes else None),
         )

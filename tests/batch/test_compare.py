@@ -50,7 +50,8 @@ def test_a_worse_agent_is_drift_and_a_regression_with_examples(careful, hasty):
 
 
 def test_the_same_agent_again_is_neither(careful, again):
-    assert wording.verdicts(found := compare(careful, again))[1] == "No regression."
+    found = compare(careful, again, gates={"pass_rate": 0.1, "steps": None})
+    assert wording.verdicts(found)[1] == "No regression."
     assert (found.drift, found.regression) == (False, False)
     assert (compare(careful, careful).jsd, compare(careful, careful).p) == (0, 1)
 
@@ -68,7 +69,10 @@ def test_a_sure_change_below_its_gate_is_no_regression(careful, hasty):
 def test_what_the_logs_do_not_tell_is_not_compared_and_is_said(careful, hasty):
     found = compare(careful, changed(hasty, outcome=None), gates={"pass_rate": None})
     assert "pass_rate" not in [measure.name for measure in found.measures]
-    assert "The gate on pass_rate cannot fail" in found.warnings[-1]
+    assert (found.regression, found.reasons) == (
+        None,
+        ["No run of B has an outcome, so the pass rate cannot be compared."],
+    )
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from stallwatch.cli.logs import manifest
 from stallwatch.cli.study import output, sources
 
 if TYPE_CHECKING:
+    from stallwatch.batch.compare import Comparison
     from stallwatch.settings import Settings
 
 
@@ -25,7 +26,12 @@ if TYPE_CHECKING:
 @click.argument("b")
 @manifest
 @click.option("--logs", multiple=True, type=PATH, metavar="PATH", help="Select from these logs, not from the store.")
-@click.option("--fail-on", multiple=True, type=click.Choice(["drift", "regression"]), help="Exit with 1 on finding it.")
+@click.option(
+    "--fail-on",
+    multiple=True,
+    type=click.Choice(["drift", "regression"]),
+    help="Exit with 1 on finding it, and with 2 if there is too little to judge by.",
+)
 @click.option(
     "--gate",
     "gates",
@@ -92,8 +98,20 @@ def compare(
         from stallwatch.batch.reports import comparison_page
 
         output.save(html, comparison_page("Comparison", comparison), "report")
-    verdicts = {gate: getattr(comparison, gate) for gate in fail_on}
-    for gate, verdict in verdicts.items():
-        if verdict is not False:
-            say(f"Failed --fail-on {gate}." if verdict else f"With so few runs, --fail-on {gate} cannot fail.")
-    sys.exit(2 if found.faulty else int(any(verdicts.values())))
+    status = _gate_status(comparison, fail_on)
+    sys.exit(2 if found.faulty else status)
+
+
+def _gate_status(comparison: Comparison, fail_on: tuple[str, ...]) -> int:
+    """Says how each gate went that did not plainly pass. One that failed outweighs one that could not judge."""
+    answers = {gate: getattr(comparison, gate) for gate in fail_on}
+    for gate, found in answers.items():
+        if found:
+            say(f"Failed --fail-on {gate}.")
+        elif found is None:
+            say(f"--fail-on {gate} had too little to judge by, so the result is inconclusive.")
+        elif gate == "regression" and comparison.verdict == "inconclusive":
+            say("--fail-on regression is inconclusive: a regression is neither shown nor ruled out.")
+    if any(answers.values()):
+        return 1
+    return 2 if None in answers.values() else 0

@@ -89,7 +89,7 @@ def identify(
     from stallwatch.batch.fingerprints.model import Model
 
     model, found = Model.load(file), sources.Sources(settings, manifest)
-    identities = model.identify(found.runs(paths, where))
+    identities = model.identify([run for run in found.runs(paths, where) if run.has_log])
     if as_json:
         write_line("\n".join(identity.model_dump_json() for identity in identities))
     else:

@@ -56,7 +56,8 @@ def grep(
     from stallwatch.monitor.patterns import Pattern
 
     compiled, found = Pattern(settings.patterns.get(pattern, pattern)), sources.Sources(settings, manifest)
-    hits, tally = searching.grep(compiled, found.runs(paths, where))
+    runs = found.runs(paths, where)
+    hits, tally = searching.grep(compiled, runs)
     listed = [] if summary else hits if list_all or as_json else hits[:LISTED]
     if as_json:
         for line in [tally] if summary else (hit for _, hit in hits):
@@ -65,4 +66,7 @@ def grep(
         output.show(searching.sentences(tally), tables=[searching.table(listed)])
     if 0 < len(listed) < len(hits):
         say(f"--all lists the other {len(hits) - len(listed):,}.")
+    if fail_on and not hits and not any(run.trace.atoms for run in runs):
+        say("--fail-on match had nothing to judge by: no session has a step.")
+        sys.exit(2)
     sys.exit(2 if found.faulty else int(bool(fail_on and hits)))

@@ -40,10 +40,12 @@ def is_piped(*files: Path | None, as_json: bool = False) -> bool:
 
 
 def save(file: Path, text: str, what: str) -> None:
+    from stallwatch.streams.private_files import write_private
+
     if str(file) == "-":
         write_line(text.rstrip("\n"))
     else:
-        file.write_text(text, encoding="utf-8", errors="replace")
+        write_private(file, text)
         say(f"The {what} is in {file}.")
 
 

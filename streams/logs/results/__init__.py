@@ -1,0 +1,1 @@
+"""The result files that benchmarks write beside their logs."""
