@@ -14,7 +14,20 @@ import sys
 from pathlib import Path
 
 from .postgres import NOT_ROOT
-from .programs import BUBBLEWRAP, COMPOSE, DEBIAN, JDK, KAFKA, POSTGRES, TOOLS, browser, find, program
+from .programs import (
+    BUBBLEWRAP,
+    COMPOSE,
+    DEBIAN,
+    JDK,
+    KAFKA,
+    OLD_SQLITE,
+    PGBOUNCER,
+    POSTGRES,
+    TOOLS,
+    browser,
+    find,
+    program,
+)
 
 POM = Path(__file__).with_name("pom.xml")
 DOWNLOADS = TOOLS / "downloads"
@@ -39,7 +52,10 @@ def main():
         step(COMPOSE, conda, "docker-compose>=2.24")
         step(KAFKA, kafka, POM.read_text())
         if DEBIAN.exists() or not all(map(find, ["prometheus", "promtool", "alertmanager"])):
-            step(DEBIAN, debian, "prometheus", "promtool", "prometheus-alertmanager")
+            step(DEBIAN, prometheus, "prometheus", "promtool", "prometheus-alertmanager")
+        if PGBOUNCER.exists() or not find("pgbouncer"):
+            step(PGBOUNCER, pgbouncer)
+        step(OLD_SQLITE, conda, "sqlite=3.26")
         if not browser():
             chromium()
         shutil.rmtree(DOWNLOADS, ignore_errors=True)
@@ -128,21 +144,43 @@ def trust_store(certificates):
     return store + hashlib.sha1(b"Mighty Aphrodite" + store).digest()  # the format's checksum, with no password
 
 
-def debian(folder, *packages):
-    if not (find("apt-get") and find("dpkg")):
-        raise Missing("Put prometheus, promtool and alertmanager on PATH: without apt-get they cannot be fetched.")
-    # Private lists need no root, and leave the machine's own alone.
-    (DOWNLOADS / "lists/partial").mkdir(parents=True)
-    private = ["-o", f"Dir::State::Lists={DOWNLOADS / 'lists'}", "-o", f"Dir::Cache={DOWNLOADS}"]
-    problem = "apt-get could not fetch Prometheus and Alertmanager, so put them and promtool on PATH"
-    # One broken third-party source fails the update, yet leaves the lists that we need.
-    with contextlib.suppress(Missing):
-        run(["apt-get", *private, "update"], problem)
+class Apt:
+    """Debian's packages, unpacked into a folder. Private lists need no root, and leave the machine's own alone."""
+
+    def __init__(self, programs):
+        if not (find("apt-get") and find("dpkg")):
+            raise Missing(f"Put {programs} on PATH: there is no apt-get to fetch with.")
+        self._problem = f"apt-get failed, so put {programs} on PATH"
+        self._private = ["-o", f"Dir::State::Lists={DOWNLOADS / 'lists'}", "-o", f"Dir::Cache={DOWNLOADS}"]
+        (DOWNLOADS / "lists/partial").mkdir(parents=True)
+        # One broken third-party source fails the update, yet leaves the lists that we need.
+        with contextlib.suppress(Missing):
+            run(["apt-get", *self._private, "update"], self._problem)
+
+    def dependencies(self, package):
+        command = ["apt-cache", *self._private, "depends", package]
+        listing = subprocess.run(command, capture_output=True, text=True, check=False, env=os.environ | {"LC_ALL": "C"})
+        return re.findall(r"Depends: (\S+)", listing.stdout)
+
+    def unpack(self, package, folder):
+        run(["apt-get", *self._private, "download", package], self._problem, cwd=DOWNLOADS)
+        run(["dpkg", "-x", next(DOWNLOADS.glob(f"{package}_*.deb")), folder], f"dpkg could not unpack {package}")
+
+
+def pgbouncer(folder):
+    apt = Apt("pgbouncer")
+    # A bare system lacks these two libraries, whose packages' names change from release to release.
+    libraries = [name for name in apt.dependencies("pgbouncer") if re.match(r"libevent|libc-?ares", name)]
+    for package in ("pgbouncer", *libraries):
+        apt.unpack(package, folder)
+
+
+def prometheus(folder, *packages):
+    apt = Apt("prometheus, promtool and alertmanager")
     for package in packages:
         if package == "promtool" and (folder / "usr/bin/promtool").exists():
             continue  # a package of its own only in newer releases
-        run(["apt-get", *private, "download", package], problem, cwd=DOWNLOADS)
-        run(["dpkg", "-x", next(DOWNLOADS.glob(f"{package}_*.deb")), folder], f"dpkg could not unpack {package}")
+        apt.unpack(package, folder)
 
     # Debian compiles in the templates' folder. A relative path of the same length makes the program run from
     # where it was unpacked, with no mount namespace, which many machines deny to ordinary users.

@@ -11,6 +11,8 @@ KAFKA = TOOLS / "kafka"
 DEBIAN = TOOLS / "debian"
 COMPOSE = TOOLS / "compose"
 BUBBLEWRAP = TOOLS / "bubblewrap"
+PGBOUNCER = TOOLS / "pgbouncer"
+OLD_SQLITE = TOOLS / "old-sqlite"
 
 DEBIAN_NAMES = {"alertmanager": "prometheus-alertmanager"}
 
@@ -18,6 +20,7 @@ DEBIAN_NAMES = {"alertmanager": "prometheus-alertmanager"}
 def find(name):
     """The program's path, or None. Ours come first: one on PATH may be the reason that ours was installed."""
     ours = [POSTGRES / "bin", JDK / "bin", DEBIAN / "usr/bin", BUBBLEWRAP / "bin", COMPOSE / "bin"]
+    ours.append(PGBOUNCER / "usr/sbin")
     path = os.pathsep.join([*map(str, ours), *os.get_exec_path()])
     found = shutil.which(DEBIAN_NAMES.get(name, name), path=path) or shutil.which(name, path=path)
     return Path(found).absolute() if found else None
