@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
-from stallwatch.streams.service import Health
+from stallwatch.streams.health import Health
 from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.jobs import Board, Lease
 from stallwatch.streams.store.notes import mark_of

@@ -1,4 +1,4 @@
-"""The life of a long-running role: its port, its health, its background work and its shutdown."""
+"""The life of a long-running role: its port, its background work and its shutdown."""
 
 import asyncio
 import errno
@@ -8,68 +8,29 @@ import os
 import signal
 import socket
 import threading
-import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
 
 from stallwatch.monitor.errors import UserError
+from stallwatch.streams.faults import FaultFilter
+from stallwatch.streams.health import Health
 from stallwatch.streams.metrics import Metrics
-from stallwatch.streams.store.database import CONNECTIONS, Unavailable
+from stallwatch.streams.store.database import CONNECTIONS
+from stallwatch.streams.store.errors import SqlError
+
+__all__ = ["Health", "address", "listen", "monitored_app", "serve", "until_signalled"]
 
 log = logging.getLogger(__name__)
-Result = TypeVar("Result")
 
 EXPOSITION = "text/plain; version=0.0.4"  # the one format that every scraper takes without asking for it
 STOP_WITHIN = 20  # seconds
-HUNG_AFTER = 60  # seconds without a sign of life
-
-
-class Health:
-    """A role is healthy while each of its parts keeps turning. It says once when one fails, and when it is back."""
-
-    def __init__(self, *parts: str) -> None:
-        self._beats: dict[str, float | None] = dict.fromkeys(parts)
-        self._faults: dict[str, str] = {}
-
-    def beat(self, part: str) -> None:
-        if part in self._beats:
-            self._beats[part] = time.monotonic()
-        if self._faults.pop(part, None):
-            log.info("The %s works again.", part)
-
-    def fail(self, part: str, fault: Unavailable) -> None:
-        if part not in self._faults:
-            log.error("%s Retrying.", fault)
-        self._faults[part] = f"The {part} is unavailable."  # /healthz needs no token, so it names no address
-
-    def faults(self) -> dict[str, str]:
-        stalled = (part for part, beat in self._beats.items() if not beat or time.monotonic() - beat > HUNG_AFTER)
-        return {part: f"The {part} is not ready." for part in stalled} | self._faults
-
-    def parts(self) -> dict[str, bool]:
-        return dict.fromkeys(self._beats, True) | dict.fromkeys(self.faults().keys() & self._beats.keys(), False)
-
-    async def persist(self, part: str, work: Callable[[], Awaitable[Result]]) -> Result:
-        """Does the work, waiting out any outage."""
-        while True:
-            try:
-                result = await work()
-            except Unavailable as fault:
-                self.fail(part, fault)
-                await asyncio.sleep(1)
-            else:
-                self.beat(part)
-                return result
-
-    async def repeat(self, part: str, work: Callable[[], Awaitable[object]], every: float = 1) -> None:
-        while True:
-            await self.persist(part, work)
-            await asyncio.sleep(every)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -90,7 +51,10 @@ def address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def monitored_app(metrics: Metrics, health: Health) -> FastAPI:
+def monitored_app(
+    metrics: Metrics, health: Health, may_read: Callable[[Request], Awaitable[bool]] | None = None
+) -> FastAPI:
+    """`may_read` says whether a scrape gets the labels that quote a log. Without it, none does."""
     app = FastAPI(title="stallwatch", docs_url=None, redoc_url=None, openapi_url=None)
 
     @app.get("/healthz")
@@ -99,8 +63,17 @@ def monitored_app(metrics: Metrics, health: Health) -> FastAPI:
         return Response(" ".join(faults or ["ok"]) + "\n", 503 if faults else 200, media_type="text/plain")
 
     @app.get("/metrics")
-    def scrape() -> Response:
-        return Response(metrics.text(health.parts()), media_type=EXPOSITION)
+    async def scrape(request: Request) -> Response:
+        with_text = may_read is not None and await may_read(request)
+        # Not the loop's own threads, which may all be waiting for the database.
+        text = await run_in_threadpool(metrics.text, health.parts(), with_text)
+        return Response(text, media_type=EXPOSITION)
+
+    @app.exception_handler(SqlError)
+    async def report(request: Request, error: SqlError) -> Response:
+        log.error("A request has met an error in stallwatch.", exc_info=error)
+        detail = "The database rejects a statement of stallwatch's; see the monitor's log."
+        return JSONResponse({"detail": detail}, 503, {"Retry-After": "2"})  # after a 500, senders would drop events
 
     return app
 
@@ -132,6 +105,8 @@ async def serve(app: FastAPI, listener: socket.socket, *work: Coroutine[Any, Any
 
 async def until_signalled(*work: Coroutine[Any, Any, None]) -> None:
     """Runs until SIGINT or SIGTERM, or until some of the work raises."""
+    for handler in logging.getLogger().handlers:
+        handler.addFilter(FaultFilter())
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)

@@ -1,11 +1,11 @@
 """Runs one job for the scheduler. If it fails, the cause is on standard output."""
 
+import logging
 import os
 import signal
 import sys
 import threading
 import time
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from stallwatch.streams.store.jobs import LEASE, Board, Lease, Outcome
 from stallwatch.streams.store.journal import Journal
 
 LONGEST = 2 * HOUR  # besides the time for replays; a job that hangs must not keep its lease for good
+
+log = logging.getLogger(__name__)
 
 
 def main() -> None:
@@ -39,11 +41,15 @@ def _hold(board: Board, lease: Lease, scheduler: int, give_up: float) -> None:
     """Renews the lease. Without it the job must stop, since another may begin."""
     held_until = time.monotonic() + LEASE
     while time.monotonic() < min(held_until, give_up) and os.getppid() == scheduler:
-        with suppress(Unavailable):
+        try:
             asked = time.monotonic()
             if not board.renew(lease):
                 break
             held_until = asked + LEASE * 3 / 4
+        except Unavailable:
+            pass  # the scheduler tells of it, and the lease holds for a while yet
+        except Exception:
+            log.exception("The job %s cannot renew its lease.", lease.job)
         time.sleep(LEASE / 10)
     os.kill(os.getpid(), signal.SIGTERM)
 

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from stallwatch.batch.jobs import JobSettings
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.errors import SqlError, Unavailable
 from stallwatch.streams.store.jobs import Lease
 from stallwatch.streams.store.journal import Journal
 
@@ -39,7 +39,7 @@ class Context:
         """One session must not hold up all those behind it."""
         try:
             yield
-        except Unavailable:
+        except (Unavailable, SqlError):
             raise
         except Exception:
             log.exception("The job %s cannot process session %s, and passes it over.", self.job, session)

@@ -59,12 +59,13 @@ def with_settings(*names: str) -> Decorator:
         def run(config: Path | None, **arguments: Any) -> None:
             from stallwatch.monitor.errors import UserError
             from stallwatch.settings import Settings
+            from stallwatch.streams.store.errors import SqlError
 
             flags = {name: arguments.pop(name) for name in names}
             try:
                 command(Settings.load(config, flags), **arguments)
                 return
-            except UserError as error:
+            except (UserError, SqlError) as error:
                 say(str(error))
             except KeyboardInterrupt:
                 sys.exit(130)

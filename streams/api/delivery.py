@@ -1,6 +1,8 @@
 """Hands signals to the agent that asks. They are claimed in the journal, so any gateway may, and only one does."""
 
 import asyncio
+import logging
+import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,13 +16,17 @@ from stallwatch.monitor.operations import interpret
 from stallwatch.monitor.steering.replies import Orders
 from stallwatch.monitor.steering.texts import HALTED
 from stallwatch.monitor.text import digest
+from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
 from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.signals import Signals
 
+log = logging.getLogger(__name__)
+
 USUAL_WAIT = 4.0  # seconds; within any hook's time-out, and the server's own time to shut down
 TO_ANSWER = 0.1  # seconds that a claim and its receipt are given
 POLL = 0.2
+WARN_EVERY = 60  # seconds
 
 
 @dataclass(frozen=True)
@@ -43,9 +49,13 @@ class Patience:
 
 
 class Delivery:
-    def __init__(self, signals: Signals, sink: Sink) -> None:
+    """The step between the journal's signals and the reply to an agent."""
+
+    def __init__(self, signals: Signals, sink: Sink, metrics: Metrics | None = None) -> None:
         self._signals = signals
         self._sink = sink
+        self._failures = metrics.unsignalled if metrics else None
+        self._warned = -math.inf
 
     async def orders(self, asker: Event, accepted: Sequence[SignalAction], patience: Patience) -> Orders:
         """`asker` is the call that is about to be made, or any other event. Trouble of ours changes nothing."""
@@ -58,8 +68,20 @@ class Delivery:
             if chosen and patience.left < TO_ANSWER:
                 raise TimeoutError
             return await self._hand_over(asker, chosen, patience) if chosen else Orders()
-        except (Unavailable, TimeoutError):
-            return Orders(hold=patience.hold == "does")
+        except Unavailable as outage:
+            self._warn(asker, str(outage))
+        except TimeoutError:
+            self._warn(asker, "They were not found within the time for which it waits.")
+        except Exception:
+            log.exception("Signals cannot be delivered, because of an error in stallwatch.")
+        if self._failures:
+            self._failures.inc()
+        return Orders(hold=patience.hold == "does")
+
+    def _warn(self, asker: Event, cause: str) -> None:
+        if time.monotonic() > self._warned + WARN_EVERY:
+            self._warned = time.monotonic()
+            log.warning("Session %s was answered without any signals that wait for it. %s", asker.session, cause)
 
     async def _choose(self, asker: Event, accepted: Sequence[SignalAction], patience: Patience) -> list[Signal]:
         async with asyncio.timeout(patience.left - TO_ANSWER):
@@ -82,7 +104,7 @@ class Delivery:
             receipts.append(_receipt(asker, bar, "blocked", asker))
         try:
             await self._sink(receipts)
-        except Unavailable:
+        except Exception:
             await asyncio.to_thread(self._signals.release, claimed)
             raise
         words = "\n".join(f"{MARK} {s.text}" for s in given if s.text and s.action in ("nudge", "resume"))

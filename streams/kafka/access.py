@@ -4,9 +4,11 @@ import ssl
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, SecretStr
+from pydantic import AfterValidator, BaseModel, Field, SecretStr
 
 from stallwatch.monitor.errors import UserError
+
+SESSION_TIMEOUT = 6.0  # seconds; the least that a broker allows by default, so a dead worker is replaced soon
 
 File = Annotated[Path, AfterValidator(Path.expanduser)]
 
@@ -19,6 +21,7 @@ class KafkaAccess(BaseModel):
     kafka_user: str | None = None
     kafka_password: SecretStr | None = None
     kafka_sasl: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
+    kafka_session_timeout: float = Field(SESSION_TIMEOUT, ge=3, le=1800)
 
     def kafka_options(self) -> dict[str, Any]:
         """As aiokafka's clients take them."""

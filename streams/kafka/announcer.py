@@ -6,29 +6,43 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from stallwatch.streams.health import Health
 from stallwatch.streams.kafka.cluster import Cluster
 from stallwatch.streams.kafka.producer import Producer
-from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.signals import Signals
 
 EVERY = 0.2  # seconds
 AT_ONCE = 500
 
 
+class Announcer:
+    """The sender of signals to the `control` topic. It works only while its worker `leads`."""
+
+    def __init__(self, signals: Signals, cluster: Cluster, producer: Producer, leads: Callable[[], bool]) -> None:
+        self._signals = signals
+        self._cluster = cluster
+        self._producer = producer
+        self._leads = leads
+        self._is_sure = False  # that no signal is on the topic without the journal's knowing
+
+    async def run(self, health: Health) -> None:
+        await health.repeat("announcer", self._announce_waiting, EVERY)
+
+    async def _announce_waiting(self) -> None:
+        was_sure = self._is_sure
+        self._is_sure = False  # stays so if anything below fails
+        if not self._leads():
+            return
+        if waiting := await asyncio.to_thread(self._signals.unannounced, AT_ONCE):
+            there = set() if was_sure else await _latest(self._cluster)
+            news = [s for s in waiting if s.expires.timestamp() > time.time() and (s.session, s.id) not in there]
+            await self._producer.announce(news)
+            await asyncio.to_thread(self._signals.mark_announced, waiting)
+        self._is_sure = was_sure or 0 < len(waiting) < AT_ONCE
+
+
 async def announce(signals: Signals, cluster: Cluster, producer: Producer, leads: Callable[[], bool]) -> None:
-    is_sure = False  # that no signal is on the topic without the journal's knowing
-    while True:
-        await asyncio.sleep(EVERY)
-        was_sure, is_sure = is_sure, False
-        if not leads():
-            continue
-        with suppress(Unavailable):  # the timers and the broker's ping report it
-            if waiting := await asyncio.to_thread(signals.unannounced, AT_ONCE):
-                there = set() if was_sure else await _latest(cluster)
-                news = [s for s in waiting if s.expires.timestamp() > time.time() and (s.session, s.id) not in there]
-                await producer.announce(news)
-                await asyncio.to_thread(signals.mark_announced, waiting)
-            is_sure = was_sure or 0 < len(waiting) < AT_ONCE
+    await Announcer(signals, cluster, producer, leads).run(Health())
 
 
 async def _latest(cluster: Cluster) -> set[tuple[str, str]]:

@@ -11,9 +11,14 @@ from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, Consume
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import KafkaError
 
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.kafka.access import SESSION_TIMEOUT
+from stallwatch.streams.store.errors import Unavailable
 
 TIMEOUT = 10  # seconds; by itself, an idempotent producer would wait out any outage
+
+
+class Refused(Unavailable):
+    """A request that Kafka has heard, and turned down."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class Cluster:
     partitions: int
     access: dict[str, Any] = field(default_factory=dict, repr=False)
     """From `KafkaAccess`."""
+    session_timeout: float = SESSION_TIMEOUT
+    """The seconds of silence after which the broker replaces a worker."""
 
     @property
     def events(self) -> str:
@@ -52,9 +59,9 @@ class Cluster:
             async with asyncio.timeout(seconds):
                 yield
         except (KafkaError, OSError) as error:
-            reached = isinstance(error, KafkaError) and getattr(error, "errno", None) and not error.retriable
-            cause = f"refuses the request ({type(error).__name__})" if reached else "cannot be reached"
-            raise Unavailable(f"Kafka at {self.brokers} {cause}.") from error
+            if isinstance(error, KafkaError) and getattr(error, "errno", None) and not error.retriable:
+                raise Refused(f"Kafka at {self.brokers} refuses the request ({type(error).__name__}).") from error
+            raise Unavailable(f"Kafka at {self.brokers} cannot be reached.") from error
 
     @asynccontextmanager
     async def first_contact(self) -> AsyncIterator[None]:

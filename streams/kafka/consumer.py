@@ -5,49 +5,111 @@
 - Faust stops at any failed commit, though the next would make up for it.
 - Faust drops records whose offsets it has seen before, as after a topic was made anew.
 - Faust spends over 100 µs on each message, so all the records of a fetch travel as one.
+- Faust reads the records of aborted transactions, unless it writes in transactions itself.
+- Faust never asks aiokafka why it was not let into the group, and aiokafka does not try again until it is asked.
+- Faust skips records that have expired, and does not tell.
 """
 
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 import faust
-from aiokafka import TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, Message
 
 from stallwatch.streams.kafka.cluster import Cluster
 
+log = logging.getLogger(__name__)
+
 RECORDS_IN_A_FETCH = 500
 FETCH_EVERY = 0.02  # seconds at least, unless the fetches are full: a batch is cheaper than its records one by one
 COMMIT_SECONDS = 3
+LOOK_EVERY = 0.5  # seconds between two looks at the positions of all partitions
 
 
 class Fetch(ConsumerMessage):
-    def __init__(self, records: list[Message], round: int, has_more: bool) -> None:
-        last = records[-1]
+    """All that one fetch has brought, as one of Faust's messages. It may have no records, and only move offsets."""
+
+    def __init__(self, records: list[Message], ends: dict[TP, int], round: int, generation: int) -> None:
+        topic, partition = next(iter(ends))
         beyond_all = 2**62  # so that Faust never takes it for one that it has seen
-        super().__init__(
-            last.topic, last.partition, beyond_all, 0, 0, None, None, b"", None, generation_id=last.generation_id
-        )
+        super().__init__(topic, partition, beyond_all, 0, 0, None, None, b"", None, generation_id=generation)
         self.records = records
+        self.ends = ends
+        """The offsets to commit once the records are stored."""
         self.round = round
-        self.has_more = has_more
+        self.gaps: dict[TP, range] = {}
+        """Offsets that were passed over before the records: expired, aborted, or the markers of transactions."""
+        self.has_more = False
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    """The thread in which aiokafka runs."""
+
+    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._isolation_level = "read_committed"
+        consumer._fetch_max_wait_ms = 500  # a worker is ready only after its first fetch, which Faust lets take 1.5 s
+        return consumer
+
+    async def take_group_error(self) -> KafkaError | None:
+        try:
+            self._ensure_consumer()._coordinator.check_errors()
+        except KafkaError as error:
+            return error
+        return None
+
+    async def rewind(self, tp: TP) -> None:
+        """From an offset that has expired, aiokafka goes on to the earliest that has not."""
+        self._ensure_consumer().seek(TopicPartition(*tp), 0)
+
+    async def positions(self) -> dict[TP, int]:
+        """Where each partition's next fetch begins. aiokafka's own `position` would wait for those not yet known."""
+        subscription = self._ensure_consumer()._subscription.subscription
+        if not subscription or not (assignment := subscription.assignment):
+            return {}
+        states = {TP(*tp): assignment.state_value(tp) for tp in assignment.tps}
+        return {tp: state.position for tp, state in states.items() if state.has_valid_position}
 
 
 class Consumer(driver.Consumer):
+    """A consumer that hands over whole fetches, and commits those that were stored."""
+
+    _thread: _Thread
     logger = logging.getLogger("faust.consumer")  # or it would talk in ours
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._round = 0  # each begins at the committed offsets
         self._stored: dict[TopicPartition, int] = {}
+        self._handed_over: dict[TP, int] = {}  # up to which offsets
         self._next_fetch = 0.0
+        self._next_look = 0.0
+        self._commit_error: str | None = None
         self._committing: asyncio.Task[bool] | None = None
+
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    async def take_group_error(self) -> KafkaError | None:
+        """Why the last attempt to join the group, or to stay in it, has failed. Taking it starts the next attempt."""
+        client = self._thread._consumer
+        if not (client and client._coordinator and client._coordinator._pending_exception):
+            return None
+        return await self._thread.call_thread(self._thread.take_group_error)
+
+    def has_fetched(self) -> bool:
+        """Whether the broker has let it read. One that stands by, without partitions, has nothing to read."""
+        client = self._thread._ensure_consumer()
+        subscription = client._subscription.subscription
+        if not subscription or not (assignment := subscription.assignment):
+            return False
+        return not assignment.tps or any(assignment.state_value(tp).highwater is not None for tp in assignment.tps)
 
     def has_first_partition(self) -> bool:
         return any(tp.partition == 0 for tp in self.assignment())
@@ -58,7 +120,7 @@ class Consumer(driver.Consumer):
 
     def mark_stored(self, fetch: Fetch) -> None:
         if self.is_current(fetch):
-            self._stored |= {TopicPartition(r.topic, r.partition): r.offset + 1 for r in fetch.records}
+            self._stored |= {TopicPartition(*tp): end for tp, end in fetch.ends.items()}
 
     def stop_flow(self) -> None:
         self._round += 1
@@ -67,12 +129,43 @@ class Consumer(driver.Consumer):
     def on_buffer_full(self, tp: TP) -> None:
         """A full queue holds up the next fetch, which is enough. Faust would pause the partition for a second."""
 
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        committed = await super().seek_to_committed()
+        for tp, offset in committed.items():
+            if not offset:  # aiokafka would stay where it is, after whatever Faust has thrown away
+                await self._thread.call_thread(self._thread.rewind, tp)
+        self._handed_over = {TP(*tp): offset or 0 for tp, offset in committed.items()}
+        return committed
+
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:
         await asyncio.sleep(self._next_fetch - time.monotonic())
-        if records := [message async for _, message in super().getmany(timeout)]:
+        began_in = self._round if self.flow_active else None
+        records = [message async for _, message in super().getmany(timeout)]
+        if records:
             self._next_fetch = time.monotonic() + FETCH_EVERY * (len(records) < RECORDS_IN_A_FETCH)
-            last = records[-1]
-            yield last.tp, Fetch(records, self._round, has_more=(self.highwater(last.tp) or 0) > last.offset + 1)
+        round = self._round
+        generation = self.app.consumer_generation_id
+        has_more = bool(records) and (self.highwater(records[-1].tp) or 0) > records[-1].offset + 1
+        ends = {TP(*record.tp): record.offset + 1 for record in records}
+        # A partition also moves on without records. If that were never committed, it would look like lag for good.
+        if time.monotonic() > self._next_look:
+            self._next_look = time.monotonic() + LOOK_EVERY
+            positions = await self._thread.call_thread(self._thread.positions)
+            if began_in == self._round:  # so Faust has thrown nothing away
+                ends = {tp: end for tp, end in positions.items() if end != self._handed_over.get(tp, 0)} | ends
+        if not ends:
+            return
+        fetch = Fetch(records, ends, round, generation)
+        fetch.has_more = has_more
+        if self.is_current(fetch):
+            fetch.gaps = self._gaps_before(fetch)
+            self._handed_over |= ends
+        yield fetch.tp, fetch
+
+    def _gaps_before(self, fetch: Fetch) -> dict[TP, range]:
+        starts = fetch.ends | {TP(*record.tp): record.offset for record in reversed(fetch.records)}
+        gaps = {tp: range(self._handed_over.get(tp, start), start) for tp, start in starts.items()}
+        return {tp: gap for tp, gap in gaps.items() if gap}
 
     async def force_commit(self, topics: object = None, start_new_transaction: bool = True) -> bool:
         offsets, self._stored, round = self._stored, {}, self._round
@@ -91,10 +184,17 @@ class Consumer(driver.Consumer):
         return bool(done) and self._committing.result()
 
     async def _commit_patiently(self, offsets: dict[TopicPartition, int]) -> bool:
-        with suppress(KafkaError):
+        try:
             await self._thread._ensure_consumer().commit(offsets)
-            return True
-        return False
+        except KafkaError as error:
+            name = type(error).__name__
+            is_expected = error.retriable or isinstance(error, CommitFailedError | IllegalStateError)  # in a rebalance
+            if not is_expected and name != self._commit_error:
+                log.error("Kafka refuses to commit offsets (%s). Retrying.", name)
+                self._commit_error = name
+            return False
+        self._commit_error = None
+        return True
 
 
 def faust_app(cluster: Cluster, datadir: str) -> faust.App:
@@ -110,7 +210,8 @@ def faust_app(cluster: Cluster, datadir: str) -> faust.App:
         table_standby_replicas=0,
         consumer_auto_offset_reset="earliest",
         consumer_metadata_max_age_ms=30_000,  # within which an added partition is noticed
-        broker_session_timeout=6,  # the least that a broker allows by default: a dead worker is replaced soon
+        broker_session_timeout=cluster.session_timeout,
+        broker_request_timeout=max(90, cluster.session_timeout),  # Faust's default, which may not be the smaller
         broker_heartbeat_interval=1,
         broker_commit_interval=1,
         broker_max_poll_records=RECORDS_IN_A_FETCH,

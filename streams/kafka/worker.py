@@ -16,19 +16,21 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Annotated, Any
 
+from aiokafka import TopicPartition
 from faust.types import Message
 from pydantic import Field, TypeAdapter, ValidationError
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import EVENT, Event
 from stallwatch.monitor.intake import Intake, json_in
+from stallwatch.streams.health import Health
 from stallwatch.streams.kafka.cluster import Cluster
-from stallwatch.streams.kafka.consumer import faust_app
+from stallwatch.streams.kafka.consumer import Fetch, faust_app
 from stallwatch.streams.kafka.producer import Producer
+from stallwatch.streams.kafka.refusals import refusal
 from stallwatch.streams.kafka.seal import Seal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
-from stallwatch.streams.service import Health
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +41,8 @@ _EVENTS: TypeAdapter[list[Event]] = TypeAdapter(list[Annotated[Event, Field(disc
 
 @dataclass
 class Worker:
+    """A member of the workers' group, which stores what it consumes. It ends if the broker refuses it."""
+
     cluster: Cluster
     producer: Producer
     intake: Intake
@@ -49,6 +53,8 @@ class Worker:
     leads: bool = False
     """It has the first partition, which just one worker has."""
     _failure: Exception | None = None
+    _has_begun: bool = False
+    _group_error: str | None = None
     _busy: bool = False
     _is_late: bool = False
     _behind_since: float | None = None
@@ -59,19 +65,49 @@ class Worker:
     async def run(self) -> None:
         with tempfile.TemporaryDirectory() as unused:  # Faust makes a folder for tables, though we have none
             app = self._app(unused)
+            starting = asyncio.create_task(app.start())
             try:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(app.start(), JOIN_SECONDS)
-                while app.started and not (app.crashed or app.should_stop or self._failure):
-                    if not self._busy and not app.rebalancing:
-                        self.health.beat("consumer")
-                    self.leads = not app.rebalancing and app.consumer.has_first_partition()
-                    self._keep_up(self._is_late or bool(self.health.faults()))
-                    await asyncio.sleep(0.2)
-                cause = repr(app.crash_reason) if app.crash_reason else "it could not join its group"
-                raise self._failure or UserError(f"The consumer of Kafka at {self.cluster.brokers} gave up: {cause}.")
+                await self._supervise(app, starting)
             finally:
+                starting.cancel()
                 await asyncio.wait([asyncio.create_task(app.stop())], timeout=10)
+
+    async def _supervise(self, app: Any, starting: asyncio.Task[None]) -> None:
+        give_up = time.monotonic() + JOIN_SECONDS + self.cluster.session_timeout
+        while not self._failure:
+            if error := await app.consumer.take_group_error():
+                self._note_group_error(error)
+            if crash := app.crash_reason or (starting.done() and starting.exception()):
+                raise refusal(crash, self.cluster) or self._gave_up(repr(crash))
+            if app.crashed or app.should_stop:
+                raise self._gave_up("it has stopped")
+            if starting.done():
+                self._note_state(app)
+            elif time.monotonic() > give_up:
+                raise self._gave_up(f"it could not join its group ({self._group_error or 'no answer came'})")
+            await asyncio.sleep(0.2)
+        raise self._failure
+
+    def _note_group_error(self, error: Exception) -> None:
+        if refused := refusal(error, self.cluster):
+            raise refused
+        if str(error) != self._group_error:
+            log.error("This worker is not in the group %s (%s). Retrying.", self.cluster.group, error)
+        self._group_error = str(error)
+
+    def _note_state(self, app: Any) -> None:
+        is_consuming = not app.rebalancing and app.consumer.has_fetched()
+        if is_consuming and not self._has_begun:
+            self._has_begun = True
+            log.info("Consuming %s in the group %s.", self.cluster.events, self.cluster.group)
+        if is_consuming and not self._busy:
+            self.health.beat("consumer")
+        self.leads = not app.rebalancing and app.consumer.has_first_partition()
+        is_cut_off = not {"journal", "broker", "consumer"}.isdisjoint(self.health.faults())
+        self._keep_up(self._is_late or is_cut_off)
+
+    def _gave_up(self, cause: str) -> UserError:
+        return UserError(f"The consumer of Kafka at {self.cluster.brokers} gave up: {cause}.")
 
     def _keep_up(self, is_behind: bool) -> None:
         """An agent whose events wait in Kafka, or in its own spool, is neither silent nor idle."""
@@ -89,19 +125,35 @@ class Worker:
             async for delivery in stream.events():
                 if not app.consumer.is_current(fetch := delivery.message):
                     continue
-                self._busy, self._is_late = True, fetch.has_more and fetch.records[-1].timestamp < time.time() - LATE
+                self._busy = True
+                self._is_late = fetch.has_more and fetch.records[-1].timestamp < time.time() - LATE
                 try:
-                    await self._process(fetch.records)
+                    if fetch.gaps:
+                        await self.health.persist("broker", partial(self._report_expired, app.consumer, fetch))
+                    if fetch.records:
+                        await self._process(fetch.records)
                 except Exception as error:  # noqa: BLE001
                     self._failure = error
                     await asyncio.Future()  # no further batch may be stored before this one; `run` ends the process
                 app.consumer.mark_stored(fetch)
-                self._busy, self._is_late = False, False
-                self.health.beat("consumer")
+                self._busy = False
+                self._is_late = False
+                if self._has_begun:
+                    self.health.beat("consumer")
 
         topic = app.topic(self.cluster.events, key_serializer="raw", value_serializer="raw", acks=False)
         app.agent(topic, name="consume")(consume)
         return app
+
+    async def _report_expired(self, consumer: Any, fetch: Fetch) -> None:
+        """Of a gap, only the part before the partition's earliest offset is lost. The rest is from transactions."""
+        async with self.cluster.answering():
+            earliest = await consumer.earliest_offsets(*(TopicPartition(*tp) for tp in fetch.gaps))
+        for tp, gap in fetch.gaps.items():
+            if lost := range(gap.start, min(gap.stop, earliest[tp])):
+                self.metrics.expired.inc(len(lost))
+                place = f"offsets {lost[0]} to {lost[-1]} of {tp.topic}, partition {tp.partition}"
+                log.error("Kafka has deleted %s. No worker had committed them, so their events may be lost.", place)
 
     async def _process(self, messages: Sequence[Message]) -> None:
         bad = await self.health.persist("journal", partial(asyncio.to_thread, self._store, messages))
@@ -130,7 +182,7 @@ class Worker:
                 bad[message] = faults[0]
         # Each session's events stay in order, and mostly share a transaction, so that its rows are written once.
         by_session = sorted((event for _, event in admitted), key=lambda event: event.session)
-        refused = {id(refusal.event): refusal.reason for refusal in self.pipeline.ingest(by_session)}
+        refused = {id(one.event): one.reason for one in self.pipeline.ingest(by_session)}
         return {message: refused[id(event)] for message, event in admitted if id(event) in refused} | bad
 
     def _decode(self, message: Message) -> tuple[list[Event], list[str]]:

@@ -1,5 +1,6 @@
 """What /metrics shows."""
 
+import logging
 from collections.abc import Iterator
 from typing import get_args
 
@@ -10,12 +11,17 @@ from prometheus_client.registry import Collector
 
 from stallwatch.monitor.record import AlertKind
 from stallwatch.monitor.watching import Budget
+from stallwatch.streams.faults import INTERNAL_ERRORS
 from stallwatch.streams.metrics.calibration import CalibrationCollector
 from stallwatch.streams.metrics.fleet import FleetCollector
 from stallwatch.streams.metrics.jobs import JobCollector
 from stallwatch.streams.metrics.signals import SignalCollector
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.metrics.withholding import WithoutText
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.errors import SqlError, Unavailable
 from stallwatch.streams.store.journal import Journal
+
+log = logging.getLogger(__name__)
 
 SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800)
 
@@ -25,7 +31,10 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = CollectorRegistry()
         from_journal = [FleetCollector(journal, budget or Budget()), CalibrationCollector(journal.calibrations)]
-        self._registry.register(_WhileTheJournalAnswers([*from_journal, JobCollector(journal.database)]))
+        self._registry.register(
+            _WhileTheJournalAnswers(journal.database, [*from_journal, JobCollector(journal.database)])
+        )
+        self._registry.register(INTERNAL_ERRORS)
         self.control = SignalCollector()
         self._registry.register(self.control)
         ProcessCollector(namespace="stallwatch", registry=self._registry)
@@ -36,6 +45,8 @@ class Metrics:
         self.refused = self._counter("requests_refused", "Requests to the API that got an error.", "code")
         self.records = self._counter("records_consumed", "Kafka records that were stored or set aside.")
         self.dead_letters = self._counter("dead_letters", "Kafka records that went to the dead-letter topic.")
+        self.expired = self._counter("records_expired", "Kafka records that were deleted before a worker read them.")
+        self.unsignalled = self._counter("signal_checks_failed", "Agents' requests for signals that could not be met.")
         self.alerts = self._counter("alerts", "Alerts raised on live sessions.", "kind")
         self.detector_errors = self._counter("detector_errors", "Sessions on which a detector failed.", "detector")
         self.usd = self._counter("spend_usd", "What live sessions have cost.", "phase")
@@ -51,10 +62,11 @@ class Metrics:
             for value in values:
                 counter.labels(value)
 
-    def text(self, parts: dict[str, bool] | None = None) -> bytes:
+    def text(self, parts: dict[str, bool] | None = None, with_text: bool = True) -> bytes:
+        """`with_text` is whether labels may quote a log."""
         for part, is_up in (parts or {}).items():
             self._parts.labels(part).set(is_up)
-        return generate_latest(self._registry)
+        return generate_latest(self._registry if with_text else WithoutText(self._registry))
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(name, meaning, labels, namespace="stallwatch", registry=self._registry)
@@ -69,13 +81,19 @@ class Metrics:
 class _WhileTheJournalAnswers(Collector):
     """Gives up at the first failure: a timeout for each collector would add up to more than a scrape may take."""
 
-    def __init__(self, collectors: list[Collector]) -> None:
+    def __init__(self, database: Database, collectors: list[Collector]) -> None:
+        self._database = database
         self._collectors = collectors
 
     def collect(self) -> Iterator[Metric]:
+        families: list[Metric] = []
+        is_up = False
         try:
-            families, up = [family for collector in self._collectors for family in collector.collect()], True
+            families = [family for collector in self._collectors for family in collector.collect()]
+            is_up = self._database.is_writable
         except Unavailable:
-            families, up = [], False
-        yield GaugeMetricFamily("stallwatch_journal_up", "Whether the journal answers.", up)
+            pass  # the gauge tells of it
+        except SqlError:
+            log.exception("A scrape has met an error in stallwatch.")
+        yield GaugeMetricFamily("stallwatch_journal_up", "Whether the journal can be read and written.", is_up)
         yield from families

@@ -1,15 +1,23 @@
 """Connections to SQLite and PostgreSQL, and all that differs between the two."""
 
+import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from stallwatch.monitor.errors import UserError
+from stallwatch.streams.store import old_sqlite, write_check
+from stallwatch.streams.store.driver_errors import is_about_the_data, translated
+from stallwatch.streams.store.errors import Full, ReadOnly, SqlError, Unavailable, Unwritable
 from stallwatch.streams.store.tables import REVISION
+
+__all__ = ["CONNECTIONS", "Database", "Unavailable"]
+
+log = logging.getLogger(__name__)
 
 MIGRATION_LOCK = 0x5741544348  # any number, the same in every process
 CONNECTIONS = 15  # at most, for each process
@@ -21,21 +29,24 @@ _NETWORK = {
     "keepalives_count": "3",
     "tcp_user_timeout": "30000",
 }
-# SQLSTATE classes that the same data would bring about again: a bad value, a broken constraint, a limit of the server.
-_ABOUT_THE_DATA = ("22", "23", "54")
-
-
-class Unavailable(UserError):
-    """A server cannot be used just now. Nothing is wrong with the events, so the same work may be tried again."""
+# A pooler in transaction mode gives each transaction another connection to the server. So nothing may outlast a
+# transaction: no prepared statement, no setting and no lock. It also refuses settings among the start-up options.
+_UNPREPARED = {"prepare_threshold": None}
+_BEGIN_READING = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+# A writer must see what was committed while it waited for a lock, whatever the server's default is. And a frozen worker
+# must not hold its sessions' rows against the one that takes over.
+_BEGIN_WRITING = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '20s'"
 
 
 class Database:
-    """Opens a database, and brings its tables up to date."""
+    """A pool of connections to one database, whose tables it brings up to date when it opens."""
 
     def __init__(self, location: str | Path) -> None:
         url = URL.create("sqlite", database=str(location)) if isinstance(location, Path) else _parse(location)
         self._sqlite = url.get_backend_name() == "sqlite"
-        self.name = url.database if self._sqlite else url.set(drivername="postgresql", query={}).render_as_string()
+        if self._sqlite:
+            old_sqlite.check_version()
+        self.name = str(url.database if self._sqlite else url.set(drivername="postgresql", query={}))
         self._engine = create_engine(
             url,
             hide_parameters=True,
@@ -43,13 +54,18 @@ class Database:
             max_overflow=CONNECTIONS - 5,
             pool_timeout=2,
             pool_pre_ping=not self._sqlite,
-            connect_args={"timeout": 30, "isolation_level": None} if self._sqlite else {},
+            connect_args={"timeout": 30, "isolation_level": None} if self._sqlite else _UNPREPARED,
         )
         if self._sqlite:  # whether deleted text stays in the file otherwise depends on how SQLite was built
             event.listen(self._engine, "connect", lambda connection, _: connection.execute("PRAGMA secure_delete = ON"))
         self._hung: str | None = None
         self._probing = threading.Lock()
-        self._migrate()
+        self.is_writable = True
+        """False from a write that was refused until `check_writable` next succeeds."""
+        try:
+            self._migrate()
+        except SqlError as error:
+            raise UserError(f"{error} Is it another program's?") from error
 
     @contextmanager
     def transaction(self, writes: bool = False) -> Iterator[Connection]:
@@ -59,17 +75,42 @@ class Database:
                 connection.exec_driver_sql(self._opening(connection, writes))
                 yield connection
         except exc.DBAPIError as error:
-            state = getattr(error.orig, "sqlstate", None) or ""
-            if isinstance(error, exc.DataError | exc.IntegrityError) or state.startswith(_ABOUT_THE_DATA):
+            if is_about_the_data(error):
                 raise
-            cause = str(error.orig).partition("\n")[0].rpartition("failed: ")[2]
-            raise Unavailable(f"The database {self.name} cannot be used: {' '.join(cause.split())}.") from error
+            fault = translated(error, self.name, writes)
+            if isinstance(fault, Unwritable):
+                self.is_writable = False
+            if isinstance(fault, ReadOnly):
+                self._engine.dispose()  # a connection that began read-only, or to a standby, would stay so
+            raise fault from error
+
+    def check_writable(self) -> None:
+        """Raises what a write would. It needs no traffic, so an idle monitor notices a fault and its end."""
+        was_writable = self.is_writable
+        try:
+            with self.transaction(writes=True) as connection:
+                write_check.write_nothing(connection)
+                if not write_check.has_room(connection):
+                    raise Full(f"The database {self.name} cannot be written: its disk is full.")
+                if not was_writable:
+                    write_check.write_ballast(connection)
+        except (Unavailable, SqlError):
+            self.is_writable = False
+            raise
+        if not was_writable:
+            self.is_writable = True
 
     def overwrite_deleted(self) -> None:
         """SQLite keeps old pages in its log. PostgreSQL frees what was deleted when it next vacuums."""
-        if self._sqlite:
-            with suppress(exc.DBAPIError), self._engine.connect() as connection:
+        if not self._sqlite:
+            return
+        try:
+            with self._engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+        except exc.DBAPIError as error:
+            log.warning(
+                "What was deleted stays in the files of %s until its next checkpoint: %s.", self.name, error.orig
+            )
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         return sqlite.insert(table) if self._sqlite else postgresql.insert(table)
@@ -97,9 +138,7 @@ class Database:
 
     def _opening(self, connection: Connection, writes: bool) -> str:
         if not self._sqlite:
-            # A frozen worker must not hold its sessions' rows against the one that takes over.
-            patience = "SET LOCAL idle_in_transaction_session_timeout = '20s'"
-            return patience if writes else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            return _BEGIN_WRITING if writes else _BEGIN_READING
         if writes and not connection.info.get("durable"):
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
             connection.exec_driver_sql("PRAGMA synchronous = FULL")

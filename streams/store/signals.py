@@ -35,9 +35,14 @@ class Signals:
 
     def claim(self, wanted: Sequence[Signal], now: float) -> set[str]:
         """The ids of those that no one had claimed before."""
-        claiming = update(signals).where(_among(wanted), _is_open(now), signals.c.claimed.is_(None)).values(claimed=now)
+        unclaimed = update(signals).where(_is_open(now), signals.c.claimed.is_(None)).values(claimed=now)
+        won = set()
         with self._database.transaction(writes=True) as connection:
-            return set(connection.scalars(claiming.returning(signals.c.id)))
+            # One at a time, since older SQLite has no RETURNING. One order for all gateways, against deadlock.
+            for signal in sorted(wanted, key=lambda signal: (signal.session, signal.id)):
+                if connection.execute(unclaimed.where(_among([signal]))).rowcount:
+                    won.add(signal.id)
+        return won
 
     def release(self, claimed: Sequence[Signal]) -> None:
         with self._database.transaction(writes=True) as connection:

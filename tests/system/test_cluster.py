@@ -9,7 +9,8 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.kafka.announcer import announce
+from stallwatch.streams.health import Health
+from stallwatch.streams.kafka.announcer import Announcer
 from stallwatch.streams.kafka.cluster import Cluster
 from stallwatch.streams.kafka.producer import EVENTS_IN_A_RECORD, connect
 from stallwatch.streams.store.database import Unavailable
@@ -144,7 +145,11 @@ def test_an_outage_of_the_database_is_waited_out(cli, cluster, postgres, tmp_pat
     finally:
         postgres.start()
     cluster.front.reaches(cli.scan(tmp_path / "log"))
-    assert cluster.engine.output().count("cannot be used") in (1, 2)  # once by the journal, once by the learner
+    assert cluster.engine.output().count("cannot be used") in (
+        1,
+        2,
+        3,
+    )  # once for each part: journal, learner, announcer
 
 
 def test_an_outage_of_the_broker_is_refused_at_the_gateway_and_waited_out_by_the_worker(cli, cluster, kafka, tmp_path):
@@ -175,7 +180,7 @@ def test_signals_that_a_dead_worker_had_announced_are_not_announced_again(kafka,
     async def run():
         async with connect(cluster) as producer, cluster.reader() as reader:
             await producer.announce([first])
-            successor = asyncio.create_task(announce(signals, cluster, producer, leads=lambda: True))
+            successor = asyncio.create_task(Announcer(signals, cluster, producer, leads=lambda: True).run(Health()))
             await asyncio.to_thread(eventually, lambda: not signals.unannounced(1))
             successor.cancel()
             [(partition, end)] = (await cluster.ends(reader, cluster.control)).items()
