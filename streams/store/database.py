@@ -13,6 +13,7 @@ from stallwatch.monitor.errors import UserError
 from stallwatch.streams.store import old_sqlite, write_check
 from stallwatch.streams.store.driver_errors import is_about_the_data, translated
 from stallwatch.streams.store.errors import Full, ReadOnly, SqlError, Unavailable, Unwritable
+from stallwatch.streams.store.in_use import InUse
 from stallwatch.streams.store.tables import REVISION
 
 __all__ = ["CONNECTIONS", "Database", "Unavailable"]
@@ -47,6 +48,7 @@ class Database:
         if self._sqlite:
             old_sqlite.check_version()
         self.name = str(url.database if self._sqlite else url.set(drivername="postgresql", query={}))
+        self._in_use = InUse(self.name) if self._sqlite else None
         self._engine = create_engine(
             url,
             hide_parameters=True,
@@ -117,6 +119,8 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+        if self._in_use:
+            self._in_use.close()
 
     def _connect(self) -> Connection:
         """While the server hangs, one thread waits for it and the others fail at once, or none would be left free."""
