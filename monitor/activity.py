@@ -67,7 +67,7 @@ class Activity:
 
     def _tells_the_time(self, event: events.Event) -> bool:
         """A log without times has its file's, which is that of a copy unless the file was seen to grow."""
-        if event.time or event.origin != "log":
+        if event.time or event.origin not in ("log", "stream"):
             return True
         self._file_time = self._file_time or event.happened
         return event.happened > self._file_time
