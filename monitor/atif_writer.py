@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from stallwatch.monitor import events
 from stallwatch.monitor.events import Event, in_utc
 from stallwatch.monitor.pairing import Pair, Pairing
-from stallwatch.monitor.readers.atif import OURS
+from stallwatch.monitor.readers.atif_turn import OURS
 from stallwatch.monitor.readers.base import Json
 from stallwatch.monitor.spend import Spend
 

@@ -1,29 +1,48 @@
-"""Knows a call again when a second origin reports it: by its id or, without one, by order and what it does."""
+"""Knows a call again when a second origin reports it: by its id or, without one, by order and what it does.
+
+A harness's printed stream is a poorer copy of its log. It has ids of its own, leaves some calls out, and tells only
+part of the arguments. So its calls are matched by their gist, and each call of another origin accounts for one of them.
+"""
 
 from collections import Counter, deque
 from dataclasses import dataclass
+from pathlib import PureWindowsPath
 
 from stallwatch.monitor.events import Call
+from stallwatch.monitor.operations import Action
+from stallwatch.monitor.text import digest
 
 REMEMBERED = 512
+REMEMBERED_OF_A_STREAM = 8192  # its whole log may come after it, with no times by which to tell what is old
 REORDERING = 16  # origins may list the calls of one batch in different orders
+LEFT_OUT_IN_A_ROW = 3  # calls that a stream may lack between two that it has, before they count as the latest
 CLOCK_SLACK = 60  # seconds by which two origins' times for one call may differ
 
 
 @dataclass(slots=True)
 class Sighting:
+    """A step, with what is needed to know its call again."""
+
     number: int
     call_id: str | None
     identity: str | None
     """None where the source left the arguments out."""
     happened: float
     origins: tuple[str, ...]
+    gist: str
+    stream_id: str | None = None
+    """The id under which a stream will tell its result."""
 
 
 class Joining:
+    """Numbers a session's calls, each once."""
+
     def __init__(self) -> None:
         self.calls = 0
         self._known: deque[Sighting] = deque(maxlen=REMEMBERED)
+        self._forgotten = 0
+        self._only_streamed: deque[Sighting] = deque(maxlen=REMEMBERED_OF_A_STREAM)
+        self._since_streamed = 0
         self._reported: Counter[str] = Counter()
         self._position: dict[str, int] = {}
 
@@ -31,24 +50,61 @@ class Joining:
     def has_several_origins(self) -> bool:
         return len(self._reported) > 1
 
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether a log is going over what its stream has told. A call that the stream left out is then an old one."""
+        return bool(self._only_streamed) and self._since_streamed <= LEFT_OUT_IN_A_ROW
+
     def is_behind(self, origin: str) -> bool:
         """Whether another origin has told of later calls. A producer of its own events mirrors no other."""
+        if origin == "log" and self.is_catching_up:
+            return True
         return origin != "sdk" and self._position.get(origin, 0) < self.calls
 
-    def sight(self, call: Call, identity: str | None) -> Sighting | None:
+    def sight(self, call: Call, identity: str | None, action: Action) -> Sighting | None:
         """The call's step, which is new if only this origin has seen it. None if it is too old to be remembered."""
         self._reported[call.origin] += 1
-        sighting = self._earlier(call, identity) if self.has_several_origins else None
+        gist = _gist(action)
+        sighting = self._of_stream(call, gist) if call.origin == "stream" else self._of_other(call, identity, gist)
         if sighting:
-            sighting.call_id = sighting.call_id or call.call_id
-            sighting.identity = sighting.identity or identity
             sighting.origins += (call.origin,)
-        elif self._is_forgotten(call):
+            self._position[call.origin] = max(sighting.number, self._position.get(call.origin, 0))
+        return sighting
+
+    def _of_stream(self, call: Call, gist: str) -> Sighting | None:
+        if self._reported["stream"] <= self._forgotten:
             return None
-        else:
-            self.calls += 1
-            self._known.append(sighting := Sighting(self.calls, call.call_id, identity, call.happened, (call.origin,)))
-        self._position[call.origin] = max(sighting.number, self._position.get(call.origin, 0))
+        alike = (known for known in self._known if known.gist == gist and "stream" not in known.origins)
+        sighting = next(alike, None)
+        if sighting is None:
+            self._only_streamed.append(sighting := self._new(call, gist))
+        sighting.stream_id = call.call_id
+        return sighting
+
+    def _of_other(self, call: Call, identity: str | None, gist: str) -> Sighting | None:
+        sighting = self._earlier(call, identity) if self.has_several_origins else None
+        if sighting is None:
+            sighting = self._streamed(gist)
+            if sighting is None and self._is_forgotten(call):
+                return None
+            sighting = sighting or self._new(call, gist)
+            if len(self._known) == REMEMBERED:
+                self._forgotten += 1
+            self._known.append(sighting)
+        sighting.call_id = sighting.call_id or call.call_id
+        sighting.identity = sighting.identity or identity
+        return sighting
+
+    def _new(self, call: Call, gist: str) -> Sighting:
+        self.calls += 1
+        return Sighting(self.calls, None, None, call.happened, (), gist)
+
+    def _streamed(self, gist: str) -> Sighting | None:
+        sighting = next((known for known in self._only_streamed if known.gist == gist), None)
+        self._since_streamed += 1
+        if sighting:
+            self._only_streamed.remove(sighting)
+            self._since_streamed = 0
         return sighting
 
     def _earlier(self, call: Call, identity: str | None) -> Sighting | None:
@@ -62,5 +118,12 @@ class Joining:
 
     def _is_forgotten(self, call: Call) -> bool:
         """As when a long session's log is sent after its hooks have reported it."""
-        behind = self._reported[call.origin] <= self.calls - len(self._known)
+        behind = self._reported[call.origin] <= self._forgotten
         return behind and call.happened <= self._known[0].happened + CLOCK_SLACK
+
+
+def _gist(action: Action) -> str:
+    """What a stream tells of a call as well: its command, the names of the files that it edits, or else its kind."""
+    if action.operation == "edit":
+        return digest("edit", *sorted({PureWindowsPath(path).name for path in action.targets}))
+    return digest(action.subject) if action.in_shell else action.operation

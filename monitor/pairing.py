@@ -58,14 +58,14 @@ class Pairing:
                 self._delegating += 1
             if nested:
                 return []
-        sighting = self.joining.sight(call, None if untold else _identity(call.tool, call.args))
+        sighting = self.joining.sight(call, None if untold else _identity(call.tool, call.args), action)
         if sighting is None:
             return []
         if len(sighting.origins) > 1:
             if sighting.number == self.joining.calls:
                 self._reply = call.reply or self._reply
             for pair in self._open:
-                if pair.sighting is sighting and pair.is_blank:
+                if pair.sighting is sighting and (pair.is_blank or pair.call.origin == "stream"):
                     pair.call, pair.action = call, action
             return []
         if not self._joins_batch(call):
@@ -122,12 +122,16 @@ class Pairing:
     def _answered_by(self, result: Result) -> Pair | None:
         waiting = [pair for pair in self._open if pair.result is None or pair.result.origin != result.origin]
         if result.call_id:
-            return next((pair for pair in waiting if pair.sighting.call_id == result.call_id), None)
+            return next(
+                (pair for pair in waiting if result.call_id in (pair.sighting.call_id, pair.sighting.stream_id)), None
+            )
         identity = result.tool and UNTOLD not in (result.args or {}) and _identity(result.tool, result.args or {})
         own = (pair for pair in waiting if result.origin in pair.sighting.origins)
         return next((pair for pair in own if not identity or pair.sighting.identity == identity), None)
 
     def _joins_batch(self, call: Call) -> bool:
+        if call.origin == "log" and self.joining.is_catching_up:
+            return True  # it only stands next to the last call, and was no reaction to it
         if call.reply is not None:
             return call.reply == self._reply
         # The source does not tell: a call made before the last one was answered cannot be a reaction to it.

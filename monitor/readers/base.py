@@ -1,9 +1,9 @@
 """What a log format is."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import PureWindowsPath
 from typing import Any, ClassVar, Protocol
 
+from stallwatch.client.project import project_of
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import digest
 
@@ -12,6 +12,7 @@ Parts = Iterator[tuple[str, Json]]
 """Events without their envelope, each with a name that is unique within the record that it came from."""
 
 TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text", "reasoning_text")
+RANDOM_ID = 20  # characters; a shorter id may be a counter, which two runs share
 ARRAY = "[]"
 """A top-level array is first offered whole, as `{ARRAY: items}`. If no format takes that, each item is a record."""
 
@@ -51,7 +52,16 @@ def enveloped(parts: Iterable[tuple[str, Json]], session: str, id: object, time:
 
 def made_up_session(prefix: str, opening: object, unique: object, source: str) -> str:
     """For a log without an id. Where its opening has nothing `unique`, only the file tells two runs apart."""
-    return f"{prefix}-{digest(repr(opening), repr(unique or source.removesuffix('.gz')))}"
+    return f"{prefix}-{digest(repr(opening), repr(unique or unpacked_name(source)))}"
+
+
+def unpacked_name(source: str) -> str:
+    return source.removesuffix(".gz").removesuffix(".zst")
+
+
+def messages_in(record: Json) -> list[Any]:
+    """The conversation that a record holds whole, if any."""
+    return next((record[name] for name in (ARRAY, "messages", "input") if isinstance(record.get(name), list)), [])
 
 
 def first(record: Json, *spellings: str) -> Any:
@@ -63,7 +73,7 @@ def workplace(cwd: str | None) -> Json:
     >>> workplace("/srv/shop")
     {'cwd': '/srv/shop', 'tags': {'project': 'shop'}}
     """
-    project = PureWindowsPath(cwd or "").name  # takes both kinds of slash
+    project = project_of(cwd or "")
     return {"cwd": cwd or None, "tags": {"project": project} if project else None}
 
 

@@ -36,7 +36,7 @@ class CodexExec:
         is_first = record["type"] == "thread.started" or not self._position
         # A resumed thread numbers its items from 0 again, maybe in another file. So a position is all that led to it.
         self._position = digest(self._position, repr(record))
-        envelope = {"v": 1, "session": self._session, "origin": "log"}
+        envelope = {"v": 1, "session": self._session, "origin": "stream"}
         if is_first:
             yield {"id": self._position, **envelope, "type": "session", "harness": "codex", "source": self._source}
         for part, event in enumerate(translate(record)):

@@ -68,14 +68,17 @@ class _Thread:
         self._lists_inner_calls = meta.get("history_mode") == "paginated"
         self._reply: str | None = None
         self._is_answered = False
+        self._tier: str | None = None
         self._total: Json | None = None
         self._has_usage_records = False
-        self._script = Script("", None)
+        self._script = Script("", None, None)
         self._wrappers: Recent[str, Json] = Recent(limit=16)
 
     def read(self, record: Json) -> Iterator[Json]:
         kind = record.get("type")
         name = record["payload"].get("type") if kind in ("response_item", "event_msg") else kind
+        if name == "thread_settings_applied":  # it takes no position, since the ids of stored events count without it
+            self._tier = (record["payload"].get("thread_settings") or {}).get("service_tier")
         # Most `event_msg` lines mirror a `response_item`, and each release adds types: all are passed over.
         translate = getattr(self, f"_{'item' if kind == 'response_item' else 'on'}_{name}", None)
         if translate is None:
@@ -153,7 +156,7 @@ class _Thread:
         if not self.is_copying and (usage.get("input_tokens") or usage.get("output_tokens")):
             request = {"reply": response or self._reply, "model": model or self._facts.get("model")}
             self._reply = None
-            yield {"type": "usage", **request, **tokens_of(usage)}
+            yield {"type": "usage", **request, **tokens_of(usage), "tier": self._tier}
 
     def _current_reply(self) -> str:
         """A reply's items come before its id is told. It ends with its usage, or where the model reacts to a result."""
@@ -202,7 +205,7 @@ class _Thread:
     def _item_custom_tool_call(self, item: Json) -> Iterator[Json]:
         call = self._call(item["call_id"], item["name"], {"input": item["input"]})
         if item["name"] == "exec":
-            self._script = Script(item["input"], call["reply"])
+            self._script = Script(item["input"], call["reply"], item["call_id"])
             self._wrappers.swap(item["call_id"], call)
         else:
             yield call

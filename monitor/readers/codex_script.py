@@ -18,7 +18,8 @@ _ESCAPE = re.compile(r"\\(u[\da-fA-F]{4}|.)", re.DOTALL)
 class Script:
     """One `exec` call. The log has an item for each call that ran, and none for a call that Codex refused."""
 
-    def __init__(self, source: str, reply: str | None) -> None:
+    def __init__(self, source: str, reply: str | None, call_id: str | None) -> None:
+        self._call_id = call_id
         self._source = source
         self._reply = reply
         self.has_items = False
@@ -45,6 +46,11 @@ class Script:
             call = self._not_run.pop(0)
             yield {"type": "call", "reply": self._reply, **call}
             yield {"type": "result", **call, **refusal}
+        elif not self.has_items:
+            # It broke before any call, so the script itself is the step.
+            call = {"tool": "exec", "args": {"input": self._source}, "reply": self._reply}
+            yield {"type": "call", "call_id": self._call_id, **call}
+            yield {"type": "result", "call_id": self._call_id, "output": error, "status": "error"}
         else:
             yield {"type": "message", "role": "agent", "text": self._source, "reply": self._reply}
             yield {"type": "message", "role": "harness", "text": error}

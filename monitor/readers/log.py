@@ -3,22 +3,26 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 from stallwatch.monitor.bounds import check_values, loads
+from stallwatch.monitor.dating import Dating
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.intake import Intake, json_fault
 from stallwatch.monitor.readers import FORMATS
 from stallwatch.monitor.readers.base import ARRAY, Format, Json, guarded
+from stallwatch.monitor.readers.standard import Standard
+from stallwatch.monitor.readers.unread import Answers, refuse_known_record, refuse_known_text
 from stallwatch.monitor.text import digest
 
 MAX_RECORD = 64 * 2**20  # characters in one line or one document
 STDIN = "standard input"
 MAX_UNKNOWN_LINES = 1000
+FIRST_LINES = 5  # by which a log that is no JSON is known
 MARK_WITHIN = 2**16  # characters from the start of a document
 _SPACE = re.compile(r"[\s\ufeff]*")  # a BOM also stands between files that were joined
 _OPENING = re.compile(r"\{|\[\s*(?:[{\[]|$)")  # of JSON that can hold records, unlike "[INFO] …"
@@ -45,7 +49,8 @@ class NotALog(UserError):
 class LogReader:
     """Reads JSON Lines, or one JSON document. The first record that a format recognises decides which."""
 
-    def __init__(self, source: str, intake: Intake) -> None:
+    def __init__(self, source: str, intake: Intake, clock: Callable[[], datetime] | None = None) -> None:
+        self._dating = Dating(clock)
         self.format: Format | None = None
         self._source = source
         self._intake = intake
@@ -59,13 +64,14 @@ class LogReader:
         self._after_record = False
         self._read_whole = False
         self._records = 0
+        self._answers = Answers()
 
     @property
     def is_document(self) -> bool:
         return self._read_whole or bool(self.format and self.format.document_marks and self._records == 1)
 
     def feed(self, chunk: bytes, now: datetime) -> Iterator[Event | Problem]:
-        """`now` is when the log was last written. Raises NotALog as soon as that is clear."""
+        """`now` is when the log was last written. Raises NotALog or Unread as soon as that is clear."""
         *lines, rest = self._decoder.decode(chunk).split("\n")
         for line in lines:
             yield from self._extend(line)
@@ -116,6 +122,7 @@ class LogReader:
             for number, text in enumerate(earlier, 1):
                 yield from self._read(text, number, now)
         yield from self._read(line, self._line, now)
+        self._check_answers()
 
     def _recognise(self, line: str) -> None:
         self._unknown.append(line)
@@ -154,6 +161,7 @@ class LogReader:
         self.format, self._read_whole = known(self._named(text)), True
         for record in records:
             yield from self._translate(record, None, now)
+        self._check_answers()
 
     def _read(self, line: str, number: int, now: datetime) -> Iterator[Event | Problem]:
         records, fault = _parse(line)
@@ -170,23 +178,31 @@ class LogReader:
             try:
                 if isinstance(draft, UserError):
                     raise draft
-                yield self._intake.admit(draft, now)
+                event = self._intake.admit(draft, self._dating.latest(draft, now))
+                self._answers.note(event)
+                yield event
             except UserError as error:
                 causes.append(str(error))
         for cause in dict.fromkeys(causes):
             yield Problem(self._source, line, cause)
+
+    def _check_answers(self) -> None:
+        if self.format and not isinstance(self.format, Standard):  # a producer of events may tell only of calls
+            self._answers.check(self.format.name)
 
     def _named(self, text: str) -> str:
         """A log without an id may be known by its file. On standard input, its first record stands in for that."""
         return f"{STDIN} #{digest(text.strip())[:8]}" if self._source == STDIN else self._source
 
     def _not_a_log(self) -> NotALog:
+        refuse_known_text("\n".join([*self._unknown[:FIRST_LINES], *self._partial[:1]]))
         names = ", ".join(known.name for known in FORMATS)
         return NotALog(f"not a log in a known format ({names}; as JSON in UTF-8)")
 
 
 def _first_format(records: list[Json]) -> type[Format] | None:
     for record in records[:MAX_UNKNOWN_LINES]:
+        refuse_known_record(record)  # first, since some of those look like a format that we read
         for known in FORMATS:
             with suppress(TypeError, AttributeError, LookupError):  # a format's mark, on a value of another type
                 if known.recognises(record):

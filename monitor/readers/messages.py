@@ -1,25 +1,28 @@
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.readers.base import (
-    ARRAY,
+    RANDOM_ID,
     TEXT_BLOCKS,
     Json,
     Parts,
     enveloped,
     guarded,
     made_up_session,
+    messages_in,
     text_of,
 )
 from stallwatch.monitor.readers.provider import arguments_of, made_up_reply, tools_of, usage_of, words_of
+from stallwatch.monitor.readers.unread import MAX_UNANSWERED_REPLIES, Unread
+from stallwatch.monitor.readers.written_calls import marked_calls
 
-_LISTS = (ARRAY, "messages", "input")
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _CALL_BLOCKS = ("tool_use", "server_tool_use", "mcp_tool_use")
+_CALL_LIKE = re.compile(r"(?:tool|function)[-_]?(?:call|use|invocation|request)s?", re.IGNORECASE)
 MAX_OPENING = 64  # messages that are held back until the first reply
-RANDOM_ID = 20  # characters; a shorter id may be a counter, which two runs share
 
 
 class Messages:
@@ -35,12 +38,12 @@ class Messages:
 
     @staticmethod
     def recognises(record: Json) -> bool:
-        messages = _messages_in(record) or [record]
+        messages = messages_in(record) or [record]
         # A prompt that nobody has answered is no run.
         return _is_message(messages[0]) and any(_is_message(one) and _is_reply(one) for one in messages)
 
     def read(self, record: Json) -> Iterator[Json | UserError]:
-        if messages := _messages_in(record):
+        if messages := messages_in(record):
             conversation = _Conversation(self._source, self._conversations, record)
             self._conversations += 1
             for message in messages:
@@ -58,6 +61,8 @@ class _Conversation:
         self._held: list[Any] = []
         self._number = 0
         self._reply: str | None = None
+        self._has_calls = False
+        self._replies_with_written_calls = 0
 
     def add(self, message: Any) -> Iterator[Json | UserError]:
         self._held.append(message)
@@ -91,14 +96,20 @@ class _Conversation:
             # The Responses API gives one reply as several items, so a reply lasts until someone else speaks.
             made_up = made_up_reply(self._session, self._number)
             self._reply = (message.get("id") or made_up) if message.get("usage") else self._reply or made_up
-            parts = _reply(message, self._reply)
+            parts = self._checked(_reply(message, self._reply))
         else:
             self._reply, parts = None, _input(message)
         yield from enveloped(parts, self._session, self._number, message.get("timestamp"))
 
-
-def _messages_in(record: Json) -> list[Any]:
-    return next((record[name] for name in _LISTS if isinstance(record.get(name), list)), [])
+    def _checked(self, reply: Parts) -> Parts:
+        for part, event in reply:
+            if event["type"] == "call":
+                self._has_calls = True
+            elif part == "agent" and not self._has_calls and marked_calls(event["text"]):
+                self._replies_with_written_calls += 1
+            if self._replies_with_written_calls > MAX_UNANSWERED_REPLIES:
+                raise Unread("it is a message list whose tool calls are written in its text, and those are not read")
+            yield part, event
 
 
 def _is_message(value: Any) -> bool:
@@ -152,6 +163,8 @@ def _reply(message: Json, reply: str) -> Parts:
             yield f"block{index}", call(block.get("id"), block["name"], block.get("input"))
         elif "tool_use_id" in block:  # of a tool that the provider ran
             yield f"block{index}", _result(block["tool_use_id"], block.get("content"), block.get("is_error"))
+        elif _CALL_LIKE.fullmatch(kind := str(block.get("type") or next(iter(block), ""))):
+            raise Unread(f"it is a message list whose tool calls are `{kind}` blocks, and those are not read")
     legacy = [message["function_call"]] if message.get("function_call") else []
     for index, entry in enumerate(message.get("tool_calls") or legacy):
         function = entry.get("function") or entry.get("custom") or entry

@@ -23,7 +23,7 @@ _CUT_SHORT = re.compile(
     re.MULTILINE,
 )
 _ENDED_BY_HARNESS = re.compile(r"exit_[a-z_]+")
-_INSTANCE_FILE = re.compile(r"([\w.-]{1,255}__[\w.-]{1,255})\.traj(?:\.gz)?")
+_INSTANCE_FILE = re.compile(r"([\w.-]{1,255}__[\w.-]{1,255})\.traj(?:\.gz|\.zst)?")
 _RUN_FOLDER = re.compile(r"(?>(.+?)__)(?>.*?__t-\d).*__p-\d")  # before 1.0 it began with the model, which no file names
 
 

@@ -1,13 +1,9 @@
 """Finds log files and reads them once, from start to end."""
 
-import gzip
-import io
 import json
 import os
-import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from itertools import chain
@@ -18,66 +14,33 @@ from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.readers.log import STDIN, LogReader, NotALog, Problem
+from stallwatch.monitor.readers.unread import UnreadFormat
+from stallwatch.monitor.runs import is_same_run, kept_apart
 from stallwatch.streams.logs.containers import container_of
 from stallwatch.streams.logs.containers.base import Container
 from stallwatch.streams.logs.manifest import Manifest
+from stallwatch.streams.logs.own_files import is_own
+from stallwatch.streams.logs.packing import READ_ERRORS as READ_ERRORS  # noqa: PLC0414
+from stallwatch.streams.logs.packing import ZstdError, open_log
+from stallwatch.streams.logs.parts import parts_of
 from stallwatch.streams.parallel import cores, in_parallel
 
 Result = TypeVar("Result")
 
 CHUNK = 2**18
 BYTES_FOR_A_PROCESS = 2**23  # reading them takes about as long as starting one
-MAX_PACKING = 200
-ALWAYS_UNPACKED = 2**23
-READ_ERRORS = (OSError, EOFError, zlib.error, UserError)
 
 
 def files_below(folder: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
     """Regular files only: reading a pipe that lies in the folder would never end."""
     walked = set()
     for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
-        if (real := os.path.realpath(parent)) in walked:
+        if (real := os.path.realpath(parent)) in walked or is_own(real):
             folders.clear()
             continue
         walked.add(real)
         folders.sort()
         yield from filter(os.path.isfile, (Path(parent, name) for name in sorted(names)))
-
-
-class _Unpacking(gzip.GzipFile):
-    """A file of a few megabytes can unpack to gigabytes, and take hours to read."""
-
-    def __init__(self, packed: io.BufferedIOBase) -> None:
-        self._packed = _Counted(packed)
-        super().__init__(fileobj=self._packed, mode="rb")
-
-    def read1(self, size: int = -1) -> bytes:
-        chunk = super().read1(size)
-        if self.tell() > max(ALWAYS_UNPACKED, MAX_PACKING * self._packed.count):
-            raise UserError(f"it unpacks to more than {MAX_PACKING} times its size; if it is a log, unpack it first")
-        return chunk
-
-
-class _Counted(io.BufferedIOBase):
-    """A pipe cannot tell how much was read from it."""
-
-    def __init__(self, file: io.BufferedIOBase) -> None:
-        self._file = file
-        self.count = 0
-
-    def read(self, size: int | None = -1) -> bytes:
-        self.count += len(chunk := self._file.read(size))
-        return chunk
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self.count = self._file.seek(offset, whence)
-        return self.count
-
-
-@contextmanager
-def open_log(path: Path) -> Iterator[io.BufferedIOBase]:
-    with open(0, "rb", closefd=False) if str(path) == "-" else open(path, "rb") as file:
-        yield _Unpacking(file) if file.peek(2).startswith(b"\x1f\x8b") else file
 
 
 def source_name(path: Path) -> str:
@@ -87,8 +50,10 @@ def source_name(path: Path) -> str:
 def unreadable(source: str, error: Exception) -> Problem:
     if isinstance(error, UserError):
         return Problem(source, None, str(error).removeprefix(f"{source}: ").rstrip("."))
-    cause = error.strerror.lower() if isinstance(error, OSError) and error.strerror else "the gzip data is damaged"
-    return Problem(source, None, cause)
+    if isinstance(error, OSError) and error.strerror:
+        return Problem(source, None, error.strerror.lower())
+    is_zstd = isinstance(error, ZstdError) or source.endswith(".zst")
+    return Problem(source, None, f"the {'zstd' if is_zstd else 'gzip'} data is damaged")
 
 
 def events_of(items: Iterable[Event | Problem], report: Callable[[Problem], None]) -> list[Event]:
@@ -106,6 +71,8 @@ class _File(NamedTuple):
     container: type[Container] | None
     folder: Path | None
     """In which it was found. None if the user named it."""
+    rest: tuple["_File", ...] = ()
+    """The other files of the same run, which are read with it."""
 
 
 class Logs:
@@ -119,6 +86,8 @@ class Logs:
         self._manifest = manifest
         self._say = say
         self._passed_over: Counter[Path | None] = Counter()
+        self._first_runs: dict[str, str] = {}
+        """For each session id, the run that keeps it."""
 
     @property
     def faulty(self) -> bool:
@@ -142,7 +111,8 @@ class Logs:
         if processes < 2 or len(on_disk) < len(self._files):  # another process cannot read our pipes
             return (work(chain.from_iterable(batches)) for batches in self)
         apart = partial(self._apart, self._intake, self._manifest, work)
-        return self._tallied(self._adopt(*done) for done in in_parallel(apart, self._files, processes))
+        done = zip(self._files, in_parallel(apart, self._files, processes), strict=True)
+        return self._tallied(self._adopt(work, file, *outcome) for file, outcome in done)
 
     @cached_property
     def _files(self) -> list[_File]:
@@ -153,15 +123,17 @@ class Logs:
                 files_below(path, lambda error: self._report(unreadable(error.filename, error))) if folder else [path]
             )
             for file in found:
+                if folder and is_own(file):
+                    continue
                 kind, place = (os.path.isfile(file) and container_of(file)) or (None, file)
                 files[_File(place, kind, folder)] = None
-        return list(files)
+        return _by_run(list(files))
 
     def _tallied(self, results: Iterable[Result]) -> Iterator[Result]:
         for result in results:
             self.files_reached += 1
             yield result
-        found = Counter(file.folder for file in self._files)
+        found = Counter(part.folder for file in self._files for part in (file, *file.rest))
         for folder in filter(_is_folder, self._paths):
             if found[folder] == (passed_over := self._passed_over[folder]):
                 self._report(Problem(str(folder), None, "the folder holds no log in a known format"))
@@ -173,12 +145,23 @@ class Logs:
     @classmethod
     def _apart(
         cls, intake: Intake, manifest: Manifest, work: Callable[[Iterable[Event]], Result], file: _File
-    ) -> tuple[Result, list[str], int, Counter[Path | None]]:
+    ) -> tuple[Result, list[str], int, Counter[Path | None], dict[str, str]]:
         said: list[str] = []
         logs = cls([], intake, manifest, said.append)
-        return work(chain.from_iterable(logs._read(file))), said, logs._faults, logs._passed_over
+        return work(chain.from_iterable(logs._read(file))), said, logs._faults, logs._passed_over, logs._first_runs
 
-    def _adopt(self, result: Result, said: list[str], faults: int, passed_over: Counter[Path | None]) -> Result:
+    def _adopt(
+        self,
+        work: Callable[[Iterable[Event]], Result],
+        file: _File,
+        result: Result,
+        said: list[str],
+        faults: int,
+        passed_over: Counter[Path | None],
+        first_runs: dict[str, str],
+    ) -> Result:
+        if not all(self._is_first_run(session, run) for session, run in first_runs.items()):
+            return work(chain.from_iterable(self._read(file)))  # the other process could not know that its id is taken
         for message in said:
             self._say(message)
         self._faults += faults
@@ -186,14 +169,24 @@ class Logs:
         return result
 
     def _read(self, file: _File) -> Iterator[list[Event]]:
-        path, kind, folder = file
+        if not file.rest:
+            yield from self._read_part(file)
+            return
+        given: set[tuple[str, str]] = set()
+        for part in (file, *file.rest):
+            for batch in self._read_part(part):
+                yield [event for event in batch if (event.session, event.id) not in given]
+                given.update((event.session, event.id) for event in batch)
+
+    def _read_part(self, file: _File) -> Iterator[list[Event]]:
+        path, kind, folder, _ = file
         source = source_name(path)
-        reader = LogReader(source, self._intake)
+        reader = LogReader(source, self._intake, clock)
         sessions: dict[str, Event] = {}
         faults = self._faults
         try:
             for items in container_pieces(kind(path), reader) if kind else _file_pieces(path, reader):
-                batch = events_of(items, self._report)
+                batch = kept_apart(events_of(items, self._report), self._is_first_run)
                 sessions |= {event.session: event for event in batch}
                 yield batch
             if not sessions and faults == self._faults:
@@ -202,14 +195,34 @@ class Logs:
             self._passed_over[folder] += 1
             if folder is None:
                 self._report(Problem(source, None, str(error)))
+        except UnreadFormat as error:
+            # Harbor keeps a harness's own log beside the trajectory, so in a folder this is no fault.
+            self._passed_over[folder] += 1
+            self._report(Problem(source, None, str(error), harmless=folder is not None))
         except READ_ERRORS as error:
             self._report(unreadable(source, error))
         for last in sessions.values():
-            yield [self._intake.admit(draft, datetime.now(UTC)) for draft in self._manifest.events(path, last)]
+            drafts = (draft | {"run": last.run} for draft in self._manifest.events(path, last))
+            yield [self._intake.admit(draft, clock()) for draft in drafts]
+
+    def _is_first_run(self, session: str, run: str) -> bool:
+        return is_same_run(self._first_runs.setdefault(session, run), run)
 
     def _report(self, problem: Problem) -> None:
         self._faults += not problem.harmless
         self._say(str(problem))
+
+
+def _by_run(files: list[_File]) -> list[_File]:
+    parts = parts_of([file.path for file in files if _is_regular(file.path)])
+    runs: dict[str | _File, list[_File]] = defaultdict(list)
+    for file in files:
+        runs[parts[file.path].run if file.path in parts else file].append(file)
+    joined = []
+    for run in runs.values():
+        first, *rest = sorted(run, key=lambda file: parts[file.path]) if len(run) > 1 else run
+        joined.append(first._replace(rest=tuple(rest)))
+    return joined
 
 
 def _is_regular(path: Path) -> bool:
@@ -230,6 +243,10 @@ def _file_pieces(path: Path, reader: LogReader) -> Iterator[Iterator[Event | Pro
 def container_pieces(container: Container, reader: LogReader) -> Iterator[Iterator[Event | Problem]]:
     for record in container.new_records():
         yield reader.feed(json.dumps(record).encode() + b"\n", datetime.now(UTC))
+
+
+def clock() -> datetime:
+    return datetime.now(UTC)
 
 
 def last_written(path: Path) -> datetime:

@@ -12,7 +12,8 @@ from stallwatch.monitor.events import Event
 from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.readers.log import LogReader, Problem
 from stallwatch.streams.logs.containers.base import Container
-from stallwatch.streams.logs.files import CHUNK, container_pieces, last_written, open_log
+from stallwatch.streams.logs.files import CHUNK, clock, container_pieces, last_written
+from stallwatch.streams.logs.packing import open_log
 
 OVERLAP = 1024  # bytes read again each time, to notice a file that was truncated and has grown back
 
@@ -52,7 +53,7 @@ class FilePosition:
         return file.read(len(self._last_bytes)) == self._last_bytes
 
     def _rewind(self) -> None:
-        self.reader = LogReader(str(self._path), self._intake)
+        self.reader = LogReader(str(self._path), self._intake, clock)
         self.unfinished, self._offset, self._last_bytes = None, 0, b""
 
 
@@ -60,7 +61,7 @@ class ContainerPosition:
     unfinished: Problem | None = None
 
     def __init__(self, kind: type[Container], path: Path, intake: Intake) -> None:
-        self.reader = LogReader(str(path), intake)
+        self.reader = LogReader(str(path), intake, clock)
         self._container = kind(path)
 
     def advance(self) -> Iterator[list[Event | Problem]]:

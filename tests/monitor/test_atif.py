@@ -24,7 +24,7 @@ def test_one_screen_for_a_batch_goes_with_its_last_call():
 def test_ids_stay_while_the_document_grows():
     unanswered = {key: value for key, value in turn("make").items() if key != "observation"}
     stages = [trajectory(), trajectory(unanswered), trajectory(turn("make")), trajectory(turn("make"), turn("ls"))]
-    events = [events_in(document(stage)) for stage in stages]
+    events = [[event.model_dump(exclude={"run"}) for event in events_in(document(stage))] for stage in stages]
     for earlier in events:
         assert earlier == events[-1][: len(earlier)]
 

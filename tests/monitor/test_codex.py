@@ -234,9 +234,34 @@ def test_a_scripts_refused_patch_is_a_step_and_the_same_one_as_its_hooks(literal
     assert [record.steps for record in records_of(log.events() + hooks)] == [2]
 
 
-def test_a_script_that_breaks_by_itself_is_no_step():
-    log = Rollout(history_mode="paginated").script('tools.exec_command({cmd: "ls"', error="SyntaxError")
-    assert [event.role for event in log.events("call", "message")] == ["agent", "harness"]
+@pytest.mark.parametrize("error", ["SyntaxError: Unexpected end", "TypeError: tools.run is not a function"])
+def test_a_script_that_breaks_before_any_call_is_a_failed_step_and_can_loop(error):
+    log = Rollout(history_mode="paginated").turn()
+    for _ in range(6):
+        log.script('tools.run({cmd: "ls"', error=error)
+    call, result = log.events("call", "result")[:2]
+    assert (call.tool, result.call_id, result.status, result.output) == ("exec", call.call_id, "error", error)
+    [record] = records_of(events_in(lines(*log.records)))
+    assert (record.steps, [alert.kind for alert in record.alerts]) == (6, ["stuck"])
+
+
+def test_a_script_that_breaks_after_a_call_adds_no_step():
+    log = Rollout(history_mode="paginated").script("…", command("ls"), error="Error: late")
+    assert [event.tool for event in log.events("call")] == ["exec_command"]
+
+
+def test_each_request_has_the_tier_that_was_last_applied_and_its_id_is_as_without():
+    def usage(*settings):
+        log = Rollout().turn()
+        for number, applied in enumerate(settings, 1):
+            if applied is not None:
+                log.event("thread_settings_applied", thread_settings=applied)
+            log.tokens(1000 * number, 1000)
+        return log.events("usage")
+
+    tiered = usage(None, {"service_tier": "priority"}, None, {"model": "gpt-test"})
+    assert [event.tier for event in tiered] == [None, "priority", "priority", None]
+    assert [event.id for event in tiered] == [event.id for event in usage(None, None, None, None)]
 
 
 def test_where_a_log_hides_the_inner_calls_the_script_is_the_step():

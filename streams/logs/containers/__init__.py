@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
+from stallwatch.streams.logs.containers.atif_continuation import AtifContinuation
 from stallwatch.streams.logs.containers.base import Container
 from stallwatch.streams.logs.containers.opencode_database import OpenCodeDatabase
+from stallwatch.streams.logs.containers.openhands_events import OpenHandsEvents
 from stallwatch.streams.logs.containers.openhands_folder import OpenHandsFolder
 
-CONTAINERS: tuple[type[Container], ...] = (OpenCodeDatabase, OpenHandsFolder)
+CONTAINERS: tuple[type[Container], ...] = (OpenCodeDatabase, OpenHandsFolder, OpenHandsEvents, AtifContinuation)
 
 
 def container_of(file: Path) -> tuple[type[Container], Path] | None:

@@ -4,7 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.intake import json_in
 from stallwatch.monitor.readers.base import Json
+from stallwatch.monitor.readers.log import MAX_RECORD
+from stallwatch.streams.logs.packing import open_log
 
 
 class Container(Protocol):
@@ -19,3 +23,18 @@ class Container(Protocol):
 
         It never changes the container. It raises OSError or UserError if that cannot be read.
         """
+
+
+def object_in(file: Path) -> Json:
+    """The JSON object in one of a container's files. An error names the file."""
+    with open_log(file) as opened:
+        data = opened.read(MAX_RECORD + 1)
+    if len(data) > MAX_RECORD:
+        raise UserError(f"{file.name} is larger than the limit of {MAX_RECORD // 2**20} MiB")
+    try:
+        value = json_in(data)
+    except UserError as error:
+        raise UserError(f"{file.name} is {error}") from None
+    if not isinstance(value, dict):
+        raise UserError(f"{file.name} is not a JSON object")
+    return value

@@ -6,11 +6,10 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from stallwatch.monitor.bounds import loads
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.intake import json_fault
 from stallwatch.monitor.readers.base import Json, guarded
 from stallwatch.monitor.readers.openhands_sdk import STATE_UPDATE, TOKEN_COUNTS, metrics_in
+from stallwatch.streams.logs.containers.base import object_in
 
 _EVENT_FILE = re.compile(r"event-(\d{1,12})-[\w-]+\.json")
 _CONVERSATION_ID = re.compile(r"[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}")
@@ -94,11 +93,7 @@ def _update(id: str, key: str, value: Json) -> Json:
 
 def _load(file: Path, faults: list[UserError]) -> Json | None:
     try:
-        value = loads(file.read_text("utf-8-sig", "replace"))
-    except (ValueError, RecursionError) as error:
-        faults.append(UserError(f"{file.name} is {json_fault(error)}"))
+        return object_in(file)
+    except UserError as error:
+        faults.append(error)
         return None
-    if isinstance(value, dict):
-        return value
-    faults.append(UserError(f"{file.name} is not a JSON object"))
-    return None

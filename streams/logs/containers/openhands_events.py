@@ -1,0 +1,52 @@
+"""A conversation of OpenHands from before its SDK: `events/`, with the files `0.json`, `1.json` and so on."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.readers.base import Json
+from stallwatch.monitor.readers.openhands import OpenHands
+from stallwatch.streams.logs.containers.base import object_in
+from stallwatch.streams.logs.packing import READ_ERRORS
+
+_EVENT_FILE = re.compile(r"(\d{1,12})\.json")
+_CACHE_FILE = re.compile(r"\d{1,12}-\d{1,12}\.json")
+
+
+class OpenHandsEvents:
+    """A folder with a file for each event. Its path is that of `events/`."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._last_event = -1
+
+    @staticmethod
+    def holding(path: Path) -> Path | None:
+        is_event = path.parent.name == "events" and _EVENT_FILE.fullmatch(path.name)
+        is_copy = path.parent.name == "event_cache" and _CACHE_FILE.fullmatch(path.name)  # of 25 events each
+        if not (is_event or is_copy):
+            return None
+        events = path.parent.with_name("events")
+        try:
+            return events if OpenHands.recognises(object_in(events / "0.json")) else None
+        except READ_ERRORS:
+            return None
+
+    def new_records(self) -> Iterator[Json]:
+        """A damaged file is named after the others were read. The newest may be half-written, and is tried again."""
+        names = filter(None, map(_EVENT_FILE.fullmatch, os.listdir(self._path)))
+        files = sorted((int(name[1]), name[0]) for name in names if int(name[1]) > self._last_event)
+        faults = []
+        for index, name in files:
+            try:
+                event = object_in(self._path / name)
+            except UserError as error:
+                if index != files[-1][0]:
+                    faults.append(error)
+                continue
+            self._last_event = index
+            yield event
+        if faults:
+            raise faults[0]
