@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.otlp import claude_code, codex, gemini_cli, gen_ai, opencode
 from stallwatch.monitor.otlp.fields import untold
+from stallwatch.monitor.otlp.unread import why_unread
 from stallwatch.monitor.otlp.wire import Export, Record, Signal
 from stallwatch.monitor.readers.base import Json, guarded
 from stallwatch.monitor.text import digest
@@ -53,8 +54,11 @@ def otlp_events(signal: Signal, body: bytes, protobuf: bool) -> tuple[list[Json]
     return [_completed(draft, f"otlp-{signal}", parents.get(draft["session"])) for draft in drafts], faults
 
 
-def _translate(record: Record, export: Export) -> Iterator[Json]:
+def _translate(record: Record, export: Export) -> Iterator[Json | UserError]:
     dialect = next(d for d in DIALECTS if f"{record.scope}.".startswith(d.marks) or record.name.startswith(d.marks))
+    if dialect.harness is None and (cause := why_unread(record)):
+        yield UserError(cause)
+        return
     events = list(dialect.translate(record, export))
     if events:
         facts = {"type": "session", "session": events[0]["session"], **_facts(record, dialect)}

@@ -60,6 +60,7 @@ def _usage(told: Json) -> Json:
         "output": count(told, "output_tokens"),
         "cache_write_1h": count(told, "cache_creation_1h_tokens"),
         "context": sum(filter(None, prompt.values())) or None,
+        "tier": told.get("speed"),
         "cost_usd": told.get("cost_usd"),
         **prompt,
     }

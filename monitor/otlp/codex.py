@@ -22,7 +22,8 @@ def _events(record: Record) -> Iterator[Json]:
             yield said("user", told.get("prompt"))
         case "codex.sse_event" if "input_token_count" in told:
             kinds = ("input", "output", "cached", "cache_write")
-            yield usage(*(count(told, f"{kind}_token_count") for kind in kinds)) | {"model": told.get("model")}
+            spent = usage(*(count(told, f"{kind}_token_count") for kind in kinds))
+            yield spent | {"model": told.get("model"), "tier": told.get("service_tier")}
         case "codex.tool_result":
             yield from _step(record)
 

@@ -116,9 +116,9 @@ def _model_request(record: Record) -> Iterator[Json]:
     for tool in tools:
         definition = {"description": tool.get("description"), "parameters": tool.get("parametersJsonSchema")}
         yield {"type": "tool", "name": tool["name"], **definition, **start}
-    if "gen_ai.usage.input_tokens" in told:
-        spent = usage(count(told, "gen_ai.usage.input_tokens"), count(told, "gen_ai.usage.output_tokens"))
-        yield spent | {"model": told.get("gen_ai.request.model"), "context": spent["context"] if tools else None}
+    if tools and (prompt_size := count(told, "gen_ai.usage.input_tokens")):
+        # A span tells neither cached nor thinking tokens, so what was spent is taken from the logs alone.
+        yield {"type": "usage", "model": told.get("gen_ai.request.model"), "context": prompt_size}
 
 
 def _listed(value: object) -> list[Json]:

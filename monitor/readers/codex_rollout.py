@@ -30,13 +30,19 @@ class CodexRollout:
     def __init__(self, source: str) -> None:
         self._source = source
         self._thread: _Thread | None = None
+        self._has_bare_items = False
 
     @staticmethod
     def recognises(record: Json) -> bool:
         kinds = ("session_meta", "turn_context", "response_item", "event_msg")
-        return record.get("type") in kinds and isinstance(record.get("payload"), dict)
+        return _is_bare_header(record) or (record.get("type") in kinds and isinstance(record.get("payload"), dict))
 
     def read(self, record: Json) -> Iterator[Json]:
+        if _is_bare_header(record):
+            self._has_bare_items = True
+            record = {"type": "session_meta", "timestamp": record["timestamp"], "payload": record}
+        elif self._has_bare_items and "type" in record and "payload" not in record:
+            record = {"type": "response_item", "payload": record}
         thread = self._thread
         if record.get("type") == "session_meta":
             meta = record["payload"]
@@ -242,6 +248,11 @@ class _Thread:
         found = list(_definitions(item.get("tools") or []))
         yield {"type": "result", "call_id": item.get("call_id"), "output": json.dumps([tool["name"] for tool in found])}
         yield from found
+
+
+def _is_bare_header(record: Json) -> bool:
+    """The earliest rollouts have no envelope around their header and items."""
+    return record.keys() - {"git"} == {"id", "timestamp", "instructions"}
 
 
 def _parent_of(meta: Json) -> str | None:

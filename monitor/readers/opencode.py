@@ -42,8 +42,10 @@ class OpenCode:
         envelope |= {"parent": info.get("parentID"), "root": info.get("rootID")}
         yield envelope | _announcement(self._source)
         yield envelope | details(info)
+        pruned: list[Json] = []
         for message in _heard(record["messages"]):
-            yield from guarded("an OpenCode message", _message(message, envelope))
+            yield from guarded("an OpenCode message", _with_prunings(message, pruned, envelope))
+        yield from pruned
 
 
 class OpenCodeRun:
@@ -132,6 +134,19 @@ def _heard(messages: list[Json]) -> list[Json]:
             case {"info": {"role": "assistant", "time": dict(time)}}:
                 return messages if "completed" in time else messages[: index + 1]
     return messages
+
+
+def _with_prunings(message: Json, pruned: list[Json], envelope: Json) -> Iterator[Json | UserError]:
+    """A pruning is noted on the old result itself. It waits in `pruned` for the first message that came after it."""
+    began = _at(message["info"]["time"]["created"]).get("time", "")
+    yield from (event for event in pruned if event["time"] <= began)
+    pruned[:] = [event for event in pruned if event["time"] > began]
+    yield from _message(message, envelope)
+    for part in message["parts"]:
+        match part:
+            case {"id": id, "callID": call_id, "state": {"time": {"compacted": time}}} if time:
+                pruning = {"type": "compaction", "trigger": "auto", "cleared": [call_id]}
+                pruned.append({"id": f"{id}.pruned", **envelope, **_at(time), **pruning})
 
 
 def _message(message: Json, envelope: Json) -> Iterator[Json | UserError]:

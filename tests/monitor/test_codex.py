@@ -245,6 +245,13 @@ def test_a_script_that_breaks_before_any_call_is_a_failed_step_and_can_loop(erro
     assert (record.steps, [alert.kind for alert in record.alerts]) == (6, ["stuck"])
 
 
+def test_an_early_rollout_without_envelopes_is_read_as_codex():
+    header = {"id": THREAD, "timestamp": "2025-08-01T10:00:00Z", "instructions": None}
+    items = [record["payload"] for record in Rollout().message("user", "Fix it.").run("make", "no rule", 2).records[1:]]
+    facts, _, _, result = events_in(lines(header, {"record_type": "state"}, *items))
+    assert (facts.session, facts.harness, result.output, result.exit_code) == (THREAD, "codex", "no rule", 2)
+
+
 def test_a_script_that_breaks_after_a_call_adds_no_step():
     log = Rollout(history_mode="paginated").script("…", command("ls"), error="Error: late")
     assert [event.tool for event in log.events("call")] == ["exec_command"]

@@ -252,3 +252,12 @@ def test_hooks_from_the_prompt_to_the_deletion():
     assert kinds == "user harness call result call result compaction interruption wait end"
     assert [(r.output, r.status) for r in of_type(events, "result")] == [("found", "ok"), ("Not found", "error")]
     assert [(r.config, r.tags) for r in records_of(events)] == [("opencode/m", {"project": "shop"})]
+
+
+def test_a_pruned_result_is_cleared_at_the_time_of_its_pruning():
+    session = OpenCodeSession().user("Fix it.").run("cat a", "a").run("cat b", "b").run("cat c", "c")
+    [tool] = (part for part in session.messages[1]["parts"] if part["type"] == "tool")
+    tool["state"]["time"]["compacted"] = session.messages[2]["info"]["time"]["completed"]
+    events = [event for event in events_in(session.export()) if event.type in ("call", "compaction")]
+    assert [event.type for event in events] == ["call", "call", "compaction", "call"]
+    assert events[2].cleared == [events[0].call_id]

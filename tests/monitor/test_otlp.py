@@ -336,6 +336,33 @@ def test_gemini_cli_traces():
     assert of(events, "result", "output") == [("a.py",), (None,)]
 
 
+def test_gemini_clis_spans_give_the_prompts_size_but_no_spend_since_they_do_not_tell_what_was_cached():
+    tools = json.dumps([{"functionDeclarations": [{"name": "glob"}]}])
+    asked = gen_ai("llm_call", conversation__id="s", request__model="gemini-2.5-pro", tool__definitions=tools)
+    tokens = {"gen_ai.usage.input_tokens": 9000, "gen_ai.usage.output_tokens": 40}
+    events = told([span("llm_call", 1, 2, asked | tokens)], scope="gemini-cli")
+    assert of(events, "usage", "context", "input") == [(9000, None)]
+    assert records_of(events)[0].cost_usd is None
+
+
+UNREAD_SPANS = [
+    ("OpenInference", {"openinference.span.kind": "TOOL", "tool.name": "bash"}),
+    ("OpenInference", {"openinference.span.kind": "LLM", "llm.token_count.prompt": 5}),
+    ("OpenLLMetry", {"traceloop.span.kind": "tool"}),
+    ("OpenLLMetry", {"gen_ai.system": "openai", "llm.request.type": "chat"}),
+    ("the Vercel AI SDK", {"ai.operationId": "ai.toolCall"}),
+    ("another convention", {"gen_ai.usage.input_tokens": 5}),
+]
+
+
+@pytest.mark.parametrize(("name", "attributes"), UNREAD_SPANS)
+def test_telemetry_that_is_not_read_is_rejected_by_name_and_costs_no_other_span(name, attributes):
+    spans = [span("step", 1, 2, attributes), span("GET", 3, 4, {"http.request.method": "GET"}), tool_span(5, 6, "ls")]
+    drafts, [fault] = otlp_events(*request(spans), False)
+    assert fault.startswith(f"Telemetry of {name}")
+    assert [draft["tool"] for draft in drafts if draft["type"] == "call"] == ["ls"]
+
+
 def opencode_spans():
     call = {"session.id": "child", "ai.toolCall.name": "bash", "ai.toolCall.args": '{"command": "make"}'}
     answer = json.dumps({"output": "no rule", "metadata": {"exit": 2}})
