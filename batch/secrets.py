@@ -3,10 +3,11 @@
 from functools import lru_cache
 from typing import Any
 
-from stallwatch.client.redact import scrub, without_digests
+from stallwatch.client.redact import Redactor, redact_by_context, scrub, without_digests
 from stallwatch.monitor.intake import Intake
 
 _INTAKE = Intake(b"")  # the key does not matter, since the digests are dropped
+_REDACTOR = Redactor(b"")
 
 
 def without_secrets(value: Any) -> Any:
@@ -15,7 +16,18 @@ def without_secrets(value: Any) -> Any:
     >>> without_secrets({"command": "DB_PASSWORD=hunter2 make"})
     {'command': 'DB_PASSWORD=[secret] make'}
     """
-    return scrub("", value, _clean)
+    return scrub("", redact_by_context(_REDACTOR, value), _clean)
+
+
+def as_logged(tool: str, args: dict[str, Any], output: str | None) -> str | None:
+    """A call's output without the secrets that only the call reveals, as a log of it would be read.
+
+    >>> without_digests(as_logged("bash", {"command": "cat .env"}, "MAPS=abc123"))
+    'MAPS=[secret]'
+    """
+    step = {"tool_name": tool, "tool_input": args, "output": output}
+    clean: str | None = redact_by_context(_REDACTOR, step)["output"]
+    return clean
 
 
 def is_whole(text: str) -> bool:

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import to_json
 
-from stallwatch.client.redact import IDS, Redactor, name_of, named_items
+from stallwatch.client.cutting import full_length
+from stallwatch.client.redact import IDS, Calls, Redactor, named_fields, named_items
 from stallwatch.monitor.bounds import MAX_VALUES, TooManyValues, loads
 from stallwatch.monitor.errors import TooLarge, UserError, first_cause
 from stallwatch.monitor.events import EVENT, Event, Usage, in_utc
@@ -57,7 +58,9 @@ def json_in(data: bytes) -> Any:
 
 
 class Intake:
-    """Admitting an event a second time changes nothing, so each hop may do it again.
+    """The check that makes a draft an event. Admitting one a second time changes nothing, so each hop may do it again.
+
+    It remembers the calls that print secrets, so a result must come to the intake that its call came to.
 
     >>> from datetime import UTC
     >>> line = b'{"v": 1, "id": "1", "session": "s", "type": "result", "output": "a\\\\u0000b"}'
@@ -68,6 +71,7 @@ class Intake:
     def __init__(self, key: bytes, prices: dict[str, Price] | None = None) -> None:
         self._prices = prices or {}
         self._redactor = Redactor(key)
+        self._calls = Calls(self._redactor)
         self._cleaned: dict[tuple[str, str], str] = {}
 
     def parse(self, line: bytes, now: datetime) -> Event:
@@ -78,11 +82,11 @@ class Intake:
         if not isinstance(draft, dict):
             raise UserError("not a JSON object")
         clean: dict[str, Any] = {}
-        for name, value in draft.items():
+        for name, value in self._calls.redact(draft).items():
             if name in _VERBATIM and isinstance(value, str):
                 clean[name] = storable(value)
             elif name in _BODIES and isinstance(value, str):
-                clean |= self._body(name, value)
+                clean |= self._body(name, value, full_length(draft[name]))
             elif value is not None:
                 clean.setdefault(self._short(name), self._scrub(name, value))
         try:
@@ -113,17 +117,17 @@ class Intake:
                 self._cleaned[name, text] = clean
         return clean
 
-    def _body(self, name: str, text: str) -> dict[str, Any]:
+    def _body(self, name: str, text: str, size: int) -> dict[str, Any]:
         whole = self._redactor.text(storable(text))
         if len(whole) <= MAX_TEXT:
             return {name: whole}
         compared = {"digest": digest(without_noise(whole))} if name == "output" else {}
-        return {name: self._cut(whole), "size": len(text), **compared}
+        return {name: self._cut(whole), "size": size, **compared}
 
     def _cut(self, text: str) -> str:
         if len(text) <= MAX_TEXT:
             return text
-        gap = f"\n[… {len(text) - 2 * KEPT_AT_EACH_END} characters cut, {digest(text)} …]\n"
+        gap = f"\n[… {full_length(text) - 2 * KEPT_AT_EACH_END} characters cut, {digest(text)} …]\n"
         # The cut can make what is left look like a secret, which the next hop would then replace.
         return self._redactor.text(text[:KEPT_AT_EACH_END] + gap + text[-KEPT_AT_EACH_END:])
 
@@ -133,7 +137,8 @@ class Intake:
         if depth > MAX_DEPTH:
             raise UserError(f"an event that is nested more than {MAX_DEPTH} deep")
         if isinstance(value, dict):
-            return {self._short(key): self._scrub(name_of(key, value), item, depth + 1) for key, item in value.items()}
+            fields = named_fields(name, value)
+            return {self._short(key): self._scrub(own, item, depth + 1) for key, own, item in fields}
         if isinstance(value, list):
             return [self._scrub(own, item, depth + 1) for own, item in named_items(name, value)]
         return None if isinstance(value, float) and not math.isfinite(value) else value

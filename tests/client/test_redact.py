@@ -186,7 +186,7 @@ def test_a_field_with_a_secrets_name_is_replaced_whole_and_once(name):
     assert A.field(name, "") == ""
 
 
-@pytest.mark.parametrize("name", ["max_tokens", "page_token", "nextPageToken", "key", "token_count", "pwd", "author"])
+@pytest.mark.parametrize("name", ["max_tokens", "page_token", "nextPageToken", "key", "token_count", "to_pass"])
 def test_any_other_field_is_text(name):
     assert without_digests(A.field(name, "abc123 " + TOKENS[0])) == "abc123 [secret]"
 

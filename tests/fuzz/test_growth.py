@@ -6,7 +6,6 @@ from copy import deepcopy
 
 import pytest
 
-from stallwatch.client import redact
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.intake import MAX_TEXT
 from stallwatch.monitor.operations import interpret
@@ -23,12 +22,8 @@ MADE_AS_THEY_RUN = {
         re.compile(kind.pattern) for kinds in destructive._BY_PROGRAM.values() for kind in kinds
     ],
     "monitor/scorecard/defects/weak_tool.py": [weak_tool._ban_on(job) for job in weak_tool._TOOLS],
-    "client/redact.py": [],  # it runs them on short windows, so it is tried as a whole
+    "client/redact/scanning.py": [],  # they run on short windows, so test_redactor.py tries the redactor as a whole
 }
-_LABELS = f"(?:--|DB_)?(?:{'|'.join(redact._WORDS)}){redact._LABEL}"
-SECRETS = [*redact._FORMATS.values(), *map("".join, redact._CONTEXTS)] + [
-    f"{_LABELS}(?:{value})" for value in (redact._VALUE, redact._NOT_VALUE, redact._CODE) for _ in range(8)
-]
 _BODIES = {"content", "text", "output", "command", "aggregated_output", "observation", "action", "thought", "message"}
 
 
@@ -80,13 +75,12 @@ def engine(text):
     [
         (shell, "monitor/operations/", 25, 64_000),
         (pattern_language, "monitor/patterns/", 10, 64_000),
-        (redact.Redactor(b"key").text, None, 100, 64_000),
         (readers, "monitor/readers/", 3, 128_000),
         (engine, "monitor/", 10, MAX_TEXT - 500),  # the intake cuts what is longer
     ],
-    ids=["shell", "pattern language", "redactor", "readers", "engine"],
+    ids=["shell", "pattern language", "readers", "engine"],
 )
 def test_the_code_around_them(work, place, count, longest, random, effort):
-    patterns = [e.pattern for e in expressions()[0] if e.place.startswith(place)] if place else map(re.compile, SECRETS)
+    patterns = [e.pattern for e in expressions()[0] if e.place.startswith(place)]
     texts = [text for pattern in patterns for text in pumped(pattern, random, 4 + effort)]
     assert too_slow(work, random.sample(texts, min(len(texts), count * effort)), longest) is None

@@ -1,0 +1,85 @@
+"""No text makes the redactor take more than linear time."""
+
+import re
+from contextlib import suppress
+
+import pytest
+
+from stallwatch.client.redact import (
+    Redactor,
+    assignments,
+    documents,
+    exposure,
+    places,
+    printed,
+    private_keys,
+    scanning,
+    values,
+    vendors,
+)
+from tests.client.secret_shapes import KINDS, VIEWS
+from tests.fuzz.growth import ENDINGS, Pumped, pumped, too_slow
+
+REDACTOR = Redactor(b"key")
+LONGEST = 32_000
+
+
+def patterns_in(value):
+    if isinstance(value, str):
+        with suppress(re.error):
+            yield re.compile(value)
+    elif isinstance(value, scanning.Patterns):
+        yield from patterns_in(value.all)
+    elif isinstance(value, tuple | list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from patterns_in(item)
+
+
+def near_matches(module, random, count):
+    constants = [value for name, value in vars(module).items() if name.isupper()]
+    return [text for pattern in patterns_in(constants) for text in pumped(pattern, random, count)]
+
+
+def as_output(text):
+    for kind in (exposure.Exposure.SETTINGS, exposure.Exposure.VALUES | exposure.Exposure.OTHER):
+        REDACTOR.exposed(text, kind)
+
+
+def as_call(text):
+    exposure.of_call(text, {"command": "cat .env " + text, "path": text})
+
+
+@pytest.mark.parametrize(
+    ("module", "work", "before"),
+    [
+        (vendors, REDACTOR.text, [""]),
+        (private_keys, REDACTOR.text, [""]),
+        (places, REDACTOR.text, ["", *(program + " " for program in places._FLAGS_OF)]),
+        (documents, REDACTOR.text, ["", "kind: Secret\n", "+++ .env\n"]),
+        (assignments, REDACTOR.text, ["password", "A_KEY", "<token"]),
+        (values, REDACTOR.text, ["password=", "a token: ", "--api-key "]),
+        (scanning, as_output, ["", "password: |\n"]),
+        (printed, as_output, [""]),
+        (exposure, as_call, [""]),
+    ],
+    ids=lambda value: getattr(value, "__name__", "").rpartition(".")[2],
+)
+def test_near_matches_of_its_patterns(module, work, before, random, effort):
+    texts = near_matches(module, random, 4 * effort)
+    chosen = []
+    for start, stretch, ending in random.sample(texts, min(len(texts), 20 * effort)):
+        lead = random.choice(before)
+        chosen.append(Pumped(lead + start, random.choice(("", lead + start)) + stretch, ending))
+    assert too_slow(work, chosen, LONGEST) is None
+
+
+def test_real_shapes_with_a_part_repeated(random, effort):
+    shapes = [shape for _, *some in KINDS.values() for shape in some]
+    texts = []
+    for _ in range(60 * effort):
+        text = random.choice(list(VIEWS.values()))(
+            random.choice(shapes).replace("§", random.choice(("", "$A", "x7Kq")))
+        )
+        first, last = sorted(random.sample(range(len(text) + 1), 2))
+        texts.append(Pumped(text[:first], text[first:last], random.choice((*ENDINGS, text[last:]))))
+    assert too_slow(REDACTOR.text, texts, LONGEST) is None
