@@ -124,6 +124,10 @@ class Settings(BaseSettings, Watching, JobSettings, KafkaAccess):
     def token_file(self) -> Path:
         return self.data / "token"
 
+    def known_token(self) -> str | None:
+        """The one that is set or in the data folder. It makes none."""
+        return self.token or (own_secret(self.token_file) if self.token_file.exists() else None)
+
     def watching(self) -> Watching:
         return Watching(**{name: getattr(self, name) for name in Watching.model_fields})
 

@@ -21,8 +21,9 @@ from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.metrics.spending import Meter
 from stallwatch.streams.store import outline
 from stallwatch.streams.store.bulk import Row
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.errors import SqlError, Unavailable
 from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.owners import FOREIGN
 from stallwatch.streams.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -126,9 +127,8 @@ class Pipeline:
     def _isolating_faults(self, batch: Sequence[Event]) -> list[Refusal]:
         try:
             with self._lock, self._metrics.storing.time():
-                self._store(batch)
-            return []
-        except Unavailable:
+                return [Refusal(event, FOREIGN) for event in self._store(batch)]
+        except (Unavailable, SqlError):  # neither is the fault of an event
             raise
         except Exception as error:
             if len(batch) > 1:
@@ -137,16 +137,17 @@ class Pipeline:
             log.exception("Event %s of session %s cannot be processed.", batch[0].id, batch[0].session)
             return [Refusal(batch[0], f"stallwatch could not process it ({type(error).__name__})")]
 
-    def _store(self, batch: Sequence[Event]) -> None:
+    def _store(self, batch: Sequence[Event]) -> list[Event]:
+        """Gives the events whose session is another token's."""
         now = self._clock()
         # Sessions leave the cache while they are worked on, and return only after the commit.
         opened: dict[str, _Open] = {}
         with self._journal.writing() as writer:
-            seqs = writer.open_sessions(batch, self._watching_text)
-            new = writer.append(batch, seqs, now)
+            admitted = writer.admit(batch, self._watching_text, now)
+            new = writer.append(admitted.events, admitted.seqs, now)
             for place, (seq, event) in enumerate(new):
                 if event.session not in opened:
-                    opened[event.session] = self._open(writer, event.session, seqs[event.session])
+                    opened[event.session] = self._open(writer, event.session, admitted.seqs[event.session])
                     opened[event.session].has_news = True
                 _apply(opened[event.session], seq, event, now, place)
             pages = self._save(writer, list(opened.values()), now)
@@ -154,9 +155,10 @@ class Pipeline:
             state.meter.report(self._metrics)
             self.cache.keep(id, state.seq, (state.session, state.meter))
         self._metrics.stored.inc(sum(event.origin != "monitor" for _, event in new))  # no sign that agents get through
-        self._metrics.duplicates.inc(len(batch) - len(new))
+        self._metrics.duplicates.inc(len(admitted.events) - len(new))
         self._budgets.note(event for _, event in new if _is_live(event, now))
         self._announce(pages, opened.values())
+        return admitted.foreign
 
     def _announce(self, pages: list[tuple[str, Alert]], opened: Iterable[_Open]) -> None:
         for id, alert in pages:

@@ -19,7 +19,7 @@ from stallwatch.monitor.intake import storable
 from stallwatch.streams.api.gateway import WRONG_TOKEN, check_scope, holder_of
 from stallwatch.streams.control import NoSuchSession, Uncontrollable
 from stallwatch.streams.store.database import Database, Unavailable
-from stallwatch.streams.store.tokens import AGENT_PREFIX, Holder, Scope, Tokens, matches
+from stallwatch.streams.store.tokens import AGENT_PREFIX, Holder, Scope, Suspended, Tokens, matches
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
@@ -90,6 +90,8 @@ class Access:
             check_scope(holder, "read")
         except HTTPException as refusal:
             return _login_form(request, back, status=refusal.status_code)
+        except Suspended as refusal:
+            return _login_form(request, back, str(refusal))
         if posts:
             check_scope(holder, _POSTING_NEEDS.get(request.scope["route"].path, "admin"))
         request.state.holder = holder
@@ -104,7 +106,10 @@ class Access:
         return await (self._tokens.by_digest(digest) if digest else self._tokens.holder(self._token))
 
     async def _log_in(self, request: Request, given: str, back: str) -> Response:
-        holder = await self._tokens.holder(given := given.strip())
+        try:
+            holder = await self._tokens.holder(given := given.strip())
+        except Suspended as refusal:
+            return _login_form(request, back, str(refusal))
         if given.startswith(AGENT_PREFIX) and not (holder and holder.may("read")):
             return _login_form(request, back, "An agent's token cannot log in.")
         if not holder or not holder.may("read"):

@@ -127,3 +127,36 @@ groups:
           runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchDetectorFailing"
           console_url: "http://127.0.0.1:7447/"
           dashboard_url: "http://127.0.0.1:3000/d/stallwatch-pipeline"
+
+      # These two may count before the first scrape, which increase() overlooks as well.
+      - alert: StallwatchRecordsExpired
+        expr: |
+          sum(
+            increase(stallwatch_records_expired_total[1h]) > 0
+            or (stallwatch_records_expired_total > 0 unless last_over_time(stallwatch_records_expired_total[1d] offset 1h))
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "Kafka has deleted events that no worker had stored"
+          description: "Sessions from that time are incomplete or missing."
+          runbook: "The log of the worker has the offsets. Raise the retention of the topic, and send the logs again."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchRecordsExpired"
+          console_url: "http://127.0.0.1:7447/"
+          dashboard_url: "http://127.0.0.1:3000/d/stallwatch-pipeline"
+
+      - alert: StallwatchInternalErrors
+        expr: |
+          sum(
+            increase(stallwatch_internal_errors_total[1h]) > 0
+            or (stallwatch_internal_errors_total > 0 unless last_over_time(stallwatch_internal_errors_total[1d] offset 1h))
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: "stallwatch has met an error of its own"
+          description: "It is neither an outage nor bad input."
+          runbook: "This is a bug, unless someone has changed the tables. Report it with the traceback from the log."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchInternalErrors"
+          console_url: "http://127.0.0.1:7447/"
+          dashboard_url: "http://127.0.0.1:3000/d/stallwatch-pipeline"

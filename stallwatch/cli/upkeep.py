@@ -20,7 +20,7 @@ _SCOPES = click.Choice(["send", "read", "label", "control", "admin"], case_sensi
 
 @click.group()
 def token() -> None:
-    """Make, list and revoke tokens with scopes. They are kept in the journal, so they hold at every gateway.
+    """Make, list, revoke and enable tokens with scopes. They are kept in the journal, so they hold at every gateway.
 
     \b
     Example:  stallwatch token create ci --scope send --scope label
@@ -69,6 +69,7 @@ def list_tokens(settings: Settings, as_json: bool) -> None:
     for each in tokens:
         end = f"  {'until' if each.expires > now else 'ran out on'} {each.expires:%Y-%m-%d}" if each.expires else ""
         line = f"{each.name:{width}}  made {each.created:%Y-%m-%d}  {', '.join(each.scopes)}{end}"
+        line += "  suspended" if each.suspended else ""
         write_line(each.model_dump_json() if as_json else line)
     if not tokens:
         say("No tokens yet, besides the full one.")
@@ -90,13 +91,31 @@ def revoke(settings: Settings, name: str) -> None:
     say(f"Revoked {name}. Every gateway refuses it within {tokens.TRUSTED_FOR} seconds.")
 
 
+@token.command()
+@with_settings("database")
+@click.argument("names", nargs=-1, required=True, metavar="NAME...")
+def enable(settings: Settings, names: tuple[str, ...]) -> None:
+    """Enable tokens that `restore` has suspended. Revoke those that you had revoked since the backup.
+
+    \b
+    Example:  stallwatch token enable ci on-call
+    """
+    from stallwatch.monitor.intake import storable
+    from stallwatch.streams.store import tokens
+
+    database = open_journal(settings).database
+    for name in names:
+        tokens.enable(database, storable(name))
+        say(f"Enabled {name}. Every gateway takes it within {tokens.TRUSTED_FOR} seconds.")
+
+
 @click.command()
 @with_settings("to", "database")
 @click.argument("id")
 @click.option("--yes", is_flag=True, help="Do not ask. The ID must then be whole.")
 def delete(settings: Settings, id: str, yes: bool) -> None:
     """Delete a session for good, with its sub-agents and the reports that name it, in the store or at the monitor
-    given by --to. Its log is not touched.
+    given by --to. Its log is not touched, and only what its agent does from now on is stored again.
 
     \b
     Example:  stallwatch delete 4f1c9a20
@@ -148,13 +167,17 @@ def backup(settings: Settings, file: Path) -> None:
 @click.argument("file", type=PATH)
 def restore(settings: Settings, file: Path) -> None:
     """Fill a new journal, in SQLite or PostgreSQL, from a FILE that `backup` made. Start the monitor afterwards.
+    Its tokens are suspended until `token enable`.
 
     \b
     Example:  stallwatch restore monday.db --database postgresql://stallwatch@db/stallwatch
     """
-    from stallwatch.streams.store import backup
+    from stallwatch.streams.store import backup, tokens
 
     database = new_or_old_journal(settings).database
     with bar("Copying") as progress:
         copied = backup.restore(file, database, progress)
     say(f"Restored to {database.name}. Sessions: {copied:,}.")
+    if names := [each.name for each in tokens.issued(database)]:
+        say(f"Its tokens are suspended, since some may have been revoked after the backup: {', '.join(names)}.")
+        say("Run `stallwatch token enable NAME` for each that is still wanted.")

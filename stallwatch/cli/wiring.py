@@ -6,8 +6,7 @@ import asyncio
 import logging
 import socket
 import sys
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from contextlib import suppress
+from collections.abc import Coroutine, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,20 +23,22 @@ from stallwatch.settings import Settings, own_secret
 from stallwatch.streams import demo
 from stallwatch.streams.api.gateway import add_api
 from stallwatch.streams.api.quotas import Quotas
+from stallwatch.streams.api.scraping import may_read
 from stallwatch.streams.connections import Connections
 from stallwatch.streams.funnel import Funnel
+from stallwatch.streams.health import Health
 from stallwatch.streams.learning import take_turn
 from stallwatch.streams.logs.tailer import Tailer
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.notify.channels import channel
+from stallwatch.streams.notify.desktop import desktop_faults
 from stallwatch.streams.notify.notifier import Notifier
 from stallwatch.streams.pipeline import Pipeline, Sink
 from stallwatch.streams.scheduler import Scheduler
-from stallwatch.streams.service import Health, address, listen, monitored_app, serve, until_signalled
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.service import address, listen, monitored_app, serve, until_signalled
 from stallwatch.streams.store.jobs import Board, Lease
 from stallwatch.streams.store.journal import Journal
-from stallwatch.streams.store.tokens import agent_token
+from stallwatch.streams.store.tokens import Tokens, agent_token
 
 if TYPE_CHECKING:
     from stallwatch.streams.kafka.cluster import Cluster
@@ -52,12 +53,12 @@ async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> N
     intake = settings.intake()
     journal = new_or_old_journal(settings)
     metrics, health = Metrics(journal, settings.budget), Health("journal")
-    pipeline, notifying = _pipeline(settings, journal, metrics)
+    pipeline, notifying = _pipeline(settings, journal, metrics, health)
 
     sink = Funnel(pipeline.ingest).send
     connections = Connections(settings.data)
     tailer = Tailer(paths, connections.logs, intake, sink, journal, metrics, health)
-    app = _gateway_app(settings, listener, intake, sink, journal, metrics, health, lag=0)
+    app = _gateway_app(settings, listener, intake, sink, journal, metrics, health, lag=0, notify=settings.notify)
     log.info("Storing in %s.", journal.database.name)
     timers = health.repeat("journal", partial(asyncio.to_thread, pipeline.tick))
     # What an agent on the SDK left behind when it ended. It wrote those files, so they go with an agent's rights.
@@ -65,6 +66,7 @@ async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> N
     sdk = {"url": address(listener), "token": rights, "key": "", "spool": settings.data / "spool"}
     work = [timers, _learning(journal, health), tailer.run(), connections.drain_spools(sdk), *notifying]
     work.append(_scheduler(settings, journal).run(health))
+    work.append(_checking(journal, health))
     if with_demo:
         work.append(demo.play(intake, sink))
     await serve(app, listener, *work)
@@ -104,11 +106,12 @@ async def gateway(settings: Settings) -> None:
         metrics, health = Metrics(journal), Health("broker")
         app = _gateway_app(settings, listener, settings.intake(), producer.send, journal, metrics, health, lag=5)
         pinging = health.repeat("broker", producer.ping, every=3)
-        await serve(app, listener, pinging, measure_lag(cluster, producer, metrics))
+        checking = _checking(journal, Health())  # not for /healthz, since Kafka still takes the events
+        await serve(app, listener, pinging, checking, measure_lag(cluster, producer, metrics))
 
 
 async def worker(settings: Settings) -> None:
-    from stallwatch.streams.kafka.announcer import announce
+    from stallwatch.streams.kafka.announcer import Announcer
     from stallwatch.streams.kafka.lag import measure_lag
     from stallwatch.streams.kafka.producer import connect
     from stallwatch.streams.kafka.worker import Worker
@@ -118,18 +121,19 @@ async def worker(settings: Settings) -> None:
     async with connect(cluster) as producer:
         journal = Journal(database)
         metrics, health = Metrics(journal, settings.budget), Health("journal", "broker", "consumer")
-        pipeline, notifying = _pipeline(settings, journal, metrics)
+        pipeline, notifying = _pipeline(settings, journal, metrics, health)
         consumer = Worker(cluster, producer, settings.intake(), settings.seal(), pipeline, metrics, health)
-        log.info("Consuming %s; /metrics and /healthz are on %s.", cluster.events, address(listener))
+        log.info("Joining the group %s; /metrics and /healthz are on %s.", cluster.group, address(listener))
         await serve(
-            monitored_app(metrics, health),
+            _monitored_app(settings.known_token(), journal, metrics, health),
             listener,
             consumer.run(),
             measure_lag(cluster, producer, metrics),
             health.repeat("broker", producer.ping, every=3),
             health.repeat("journal", partial(asyncio.to_thread, pipeline.tick)),
             _learning(journal, health),
-            announce(journal.signals, cluster, producer, lambda: consumer.leads),
+            _checking(journal, health),
+            Announcer(journal.signals, cluster, producer, lambda: consumer.leads).run(health),
             *notifying,
         )
 
@@ -142,7 +146,8 @@ async def scheduler(settings: Settings, once: bool) -> None:
         return
     listener, health = _listen(settings, SCHEDULER_PORT), Health("scheduler")
     log.info("Running the jobs on %s; /metrics and /healthz are on %s.", journal.database.name, address(listener))
-    await serve(monitored_app(Metrics(journal), health), listener, _scheduler(settings, journal).run(health))
+    app = _monitored_app(settings.known_token(), journal, Metrics(journal), health)
+    await serve(app, listener, _scheduler(settings, journal).run(health), _checking(journal, health))
 
 
 def run(role: Coroutine[Any, Any, None]) -> None:
@@ -161,23 +166,22 @@ class _OneSafeLine(logging.Formatter):
 
 
 def _pipeline(
-    settings: Settings, journal: Journal, metrics: Metrics
+    settings: Settings, journal: Journal, metrics: Metrics, health: Health
 ) -> tuple[Pipeline, list[Coroutine[Any, Any, None]]]:
     """With the work of sending its notifications."""
     places = [channel(url, number) for number, url in enumerate(dict.fromkeys(settings.notify), 1)]
     if settings.control != "observe" or places:
         log.info("Control: %s. Notifying: %s.", settings.control, ", ".join(p.kind for p in places) or "no one")
+    for fault in desktop_faults(settings.notify):
+        log.error("%s", fault)
     names = [place.name for place in places]
     pipeline = Pipeline(journal, metrics, settings.idle, settings.watching(), destinations=names)
     senders = [Notifier(place, journal, pipeline, metrics).send_due for place in places]
-    return pipeline, [_every(0.5, partial(asyncio.to_thread, send)) for send in senders]
+    return pipeline, [health.repeat("notifier", partial(asyncio.to_thread, send), every=0.5) for send in senders]
 
 
-async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
-    while True:
-        with suppress(Unavailable):  # the timers and the broker's ping report it
-            await work()
-        await asyncio.sleep(seconds)
+async def _checking(journal: Journal, health: Health) -> None:
+    await health.repeat("journal", partial(asyncio.to_thread, journal.database.check_writable), every=2)
 
 
 async def _learning(journal: Journal, health: Health) -> None:
@@ -205,9 +209,15 @@ def _cluster(settings: Settings) -> tuple[Cluster, str]:
 
     if not settings.kafka or not settings.database:
         raise UserError("This role needs both --kafka HOST:PORT and --database URL.")
-    return Cluster(
-        settings.kafka, settings.topic_prefix, settings.partitions, settings.kafka_options()
-    ), settings.database
+    access = settings.kafka_options()
+    cluster = Cluster(
+        settings.kafka, settings.topic_prefix, settings.partitions, access, settings.kafka_session_timeout
+    )
+    return cluster, settings.database
+
+
+def _monitored_app(token: str | None, journal: Journal, metrics: Metrics, health: Health) -> FastAPI:
+    return monitored_app(metrics, health, partial(may_read, Tokens(token, journal.database)))
 
 
 def _gateway_app(
@@ -219,11 +229,12 @@ def _gateway_app(
     metrics: Metrics,
     health: Health,
     lag: float,
+    notify: Sequence[str] = (),
 ) -> FastAPI:
     # The link holds the token, so it is for a person's eyes, and goes into a log file only once.
     shows_link = not settings.token and (sys.stderr.isatty() or not settings.token_file.exists())
     token = settings.token or own_secret(settings.token_file)
-    app = monitored_app(metrics, health)
+    app = _monitored_app(token, journal, metrics, health)
     add_api(
         app,
         token,
@@ -233,6 +244,7 @@ def _gateway_app(
         metrics,
         lag,
         Quotas(journal.database, settings.max_rate, settings.max_sessions),
+        faults=lambda: [*health.faults().values(), *desktop_faults(notify)],
     )
     add_console(app, token, intake, sink, journal, lag)
     log.info("Listening on %s.", address(listener))

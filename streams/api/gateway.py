@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -21,6 +21,7 @@ from stallwatch.streams.api.backpressure import Backpressure
 from stallwatch.streams.api.delivery import Delivery
 from stallwatch.streams.api.ingest import OTLP_PATHS, ingest_routes, is_protobuf, json_body, otlp_response
 from stallwatch.streams.api.openapi import specification, takes
+from stallwatch.streams.api.ownership import Ownership
 from stallwatch.streams.api.quotas import Quotas
 from stallwatch.streams.api.refusals import CountRefusals
 from stallwatch.streams.api.report_routes import report_routes
@@ -30,7 +31,7 @@ from stallwatch.streams.pipeline import Sink
 from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.retention import erase
-from stallwatch.streams.store.tokens import Holder, Scope, Tokens
+from stallwatch.streams.store.tokens import Holder, Scope, Suspended, Tokens
 
 NO_SUCH_SESSION = "There is no such session."
 WRONG_TOKEN = "The token is wrong, revoked or out of date."
@@ -45,15 +46,19 @@ class Listing(BaseModel):
 async def holder_of(tokens: Tokens, authorization: str) -> Holder:
     scheme, _, given = authorization.partition(" ")
     given = given.strip() if scheme.lower() == "bearer" else ""
-    if holder := await tokens.holder(given):
-        return holder
     cause = WRONG_TOKEN if given else "Send the token as `Authorization: Bearer TOKEN`."
+    try:
+        if holder := await tokens.holder(given):
+            return holder
+    except Suspended as refusal:
+        cause = str(refusal)
     raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
 
 
 def check_scope(holder: Holder, scope: Scope) -> None:
     if not holder.may(scope):
-        raise HTTPException(403, f"This needs the scope `{scope}`, and the token has only: {', '.join(holder.scopes)}.")
+        rights = "can only scrape /metrics" if holder.is_scraper else f"has only: {', '.join(holder.scopes)}"
+        raise HTTPException(403, f"This needs the scope `{scope}`, and the token {rights}.")
 
 
 def add_api(
@@ -65,6 +70,7 @@ def add_api(
     metrics: Metrics,
     lag: float,
     quotas: Quotas | None = None,
+    faults: Callable[[], list[str]] = list,
 ) -> None:
     """`lag` is how many seconds an acknowledged event may take to reach the journal."""
     tokens, quotas = Tokens(token, journal.database), quotas or Quotas(journal.database)
@@ -79,8 +85,9 @@ def add_api(
 
         app.include_router(routes, prefix="/v1", dependencies=[Depends(check)])
 
-    include(_own_routes(app), None)
-    include(ingest_routes(intake, sink, metrics, Delivery(journal.signals, sink), quotas), "send")
+    include(_own_routes(app, faults), None)
+    delivery = Delivery(journal.signals, sink, metrics)
+    include(ingest_routes(intake, sink, metrics, delivery, quotas, Ownership(journal.database)), "send")
     include(_reading_routes(journal), "read")
     include(report_routes(journal.database), "read")
     include(_label_routes(intake, sink, journal, lag), "label")
@@ -92,12 +99,13 @@ def add_api(
     app.add_middleware(CountRefusals, metrics)
 
 
-def _own_routes(app: FastAPI) -> APIRouter:
+def _own_routes(app: FastAPI, faults: Callable[[], list[str]]) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/ping")
-    async def ping() -> dict[str, str]:
-        return {}
+    async def ping() -> dict[str, list[str]]:
+        """`faults` has a sentence for each thing that keeps this monitor from doing its job."""
+        return {"faults": found} if (found := faults()) else {}
 
     @routes.get("/openapi.json")
     def describe() -> dict[str, Any]:

@@ -5,7 +5,7 @@ import gzip
 import io
 import uuid
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -15,15 +15,18 @@ from fastapi.responses import JSONResponse
 from stallwatch.client.transport import WAIT
 from stallwatch.monitor.bounds import MAX_RECORDS, MAX_VALUES, TooManyValues, check_values
 from stallwatch.monitor.errors import TooLarge, UserError
-from stallwatch.monitor.events import Call, Event
+from stallwatch.monitor.events import Call, Event, SignalAction
 from stallwatch.monitor.hooks import HOOKS, hook_events
 from stallwatch.monitor.intake import Intake, json_in
-from stallwatch.monitor.steering.replies import DIALECTS, SDK, hook_name
+from stallwatch.monitor.steering.replies import DIALECTS, SDK, Orders, hook_name
 from stallwatch.streams.api.delivery import Delivery, Patience
 from stallwatch.streams.api.openapi import takes
+from stallwatch.streams.api.ownership import Ownership
 from stallwatch.streams.api.quotas import Quotas
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.owners import FOREIGN
 
 Raw = TypeVar("Raw")
 
@@ -35,9 +38,13 @@ OTLP_PATHS = ("/v1/logs", "/v1/traces", "/v1/metrics")
 _OTLP: dict[str, Any] = {"tags": ["OTLP"], "openapi_extra": takes("OtlpRequest")}
 _PIECE = 64 * 2**10  # small, since every request at once may unpack one before it is counted as held
 _NOT_FOR_AGENTS = ("label", "signal", "receipt", "notice")
+# Told with 409. After a 403 a client keeps what it sent, and all that is behind it in its spool would wait for ever.
+_NOT_YOURS = "The session, or one above it, belongs to another token."
 
 
-def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delivery, quotas: Quotas) -> APIRouter:
+def ingest_routes(
+    intake: Intake, sink: Sink, metrics: Metrics, delivery: Delivery, quotas: Quotas, ownership: Ownership
+) -> APIRouter:
     routes = APIRouter()
 
     def parse_an_agents(line: bytes, now: datetime) -> Event:
@@ -55,11 +62,22 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delive
         events, faults = await asyncio.to_thread(_admit_all, items, admit)
         quotas.rates.charge(request.state.holder.name, len(events) + len(faults))
         await quotas.sessions.check(list(events.values()))
-        refusals = {id(refusal.event): refusal.reason for refusal in await sink(list(events.values()))}
+        own, foreign = await ownership.stamp(request.state.holder, list(events.values()))
+        refusals = {id(event): FOREIGN for event in foreign}
+        refusals |= {id(refusal.event): refusal.reason for refusal in await sink(own)}
         faults |= {number: refusals[id(event)] for number, event in events.items() if id(event) in refusals}
         metrics.accepted.inc(len(events) - len(refusals))
         metrics.rejected.inc(len(faults))
         return [event for event in events.values() if id(event) not in refusals], faults
+
+    async def orders(request: Request, asker: Event, accepted: Sequence[SignalAction], patience: Patience) -> Orders:
+        try:
+            if not await ownership.owns(request.state.holder, asker, within=patience.left):
+                raise HTTPException(409, _NOT_YOURS)
+        except Unavailable:
+            metrics.unsignalled.inc()
+            return Orders(hold=patience.hold == "does")
+        return await delivery.orders(asker, accepted, patience)
 
     @routes.post("/events", openapi_extra=takes("Event", "application/x-ndjson"))
     async def post_events(request: Request) -> Response:
@@ -86,6 +104,8 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delive
         patience, payload = Patience.of(request.headers), await json_body(request)
         drafts = hook_events(harness, payload, datetime.now(UTC), uuid.uuid4().hex)
         stored, faults = await take(request, enumerate(drafts), intake.admit)
+        if FOREIGN in faults.values():
+            raise HTTPException(409, _NOT_YOURS)
         if faults:
             raise UserError(f"The {harness} hook payload is wrong: {faults[min(faults)]}.")
         dialect = DIALECTS[harness]
@@ -93,7 +113,7 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delive
         if is_spooled or not stored or not (accepted := dialect.moments.get(hook_name(payload))):
             return {}
         calls = [event for event in stored if isinstance(event, Call) and "deny" in accepted]
-        return dialect.reply(payload, await delivery.orders((calls or stored)[0], accepted, patience))
+        return dialect.reply(payload, await orders(request, (calls or stored)[0], accepted, patience))
 
     @routes.post("/signals", openapi_extra=takes("Event"))
     async def fetch_signals(request: Request) -> dict[str, Any]:
@@ -104,7 +124,7 @@ def ingest_routes(intake: Intake, sink: Sink, metrics: Metrics, delivery: Delive
         except UserError as error:
             raise type(error)(f"The body is {error}.") from None
         accepted = SDK.moments["before" if isinstance(asker, Call) else "between"]
-        return SDK.reply({}, await delivery.orders(asker, accepted, patience))
+        return SDK.reply({}, await orders(request, asker, accepted, patience))
 
     async def post_otlp(signal: Literal["logs", "traces"], request: Request) -> Response:
         from stallwatch.monitor.otlp import otlp_events

@@ -15,11 +15,11 @@ _SCHEMAS = "#/components/schemas/"
 _TEXT, _COUNT = {"type": "string"}, {"type": "integer"}
 _REFUSALS = {
     400: "The request is wrong.",
-    401: "The token is missing, wrong, revoked or out of date.",
+    401: "The token is missing, wrong, revoked, suspended or out of date.",
     403: "The token lacks the scope.",
     404: "There is no such thing.",
     408: "The body took too long to arrive.",
-    409: "The session cannot be controlled.",
+    409: "The session cannot be controlled, or belongs to another token.",
     413: "The body is past a limit.",
     415: "The body's encoding is not gzip.",
     422: "Some lines are wrong; the others were stored.",

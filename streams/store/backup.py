@@ -8,10 +8,11 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, func, select
+from sqlalchemy import Connection, delete, func, select, update
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.in_use import database_using
 from stallwatch.streams.store.tables import lessons, metadata, sessions, tokens
 
 ROWS_AT_ONCE = 200
@@ -35,7 +36,10 @@ def back_up(database: Database, file: Path, progress: Progress) -> int:
 
 
 def restore(file: Path, database: Database, progress: Progress) -> int:
-    """All of it or nothing. Gives the number of sessions."""
+    """All of it or nothing. Gives the number of sessions.
+
+    The tokens are suspended, since a backup cannot know which of them have been revoked since.
+    """
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(_opened(file, Path(folder))) as backup,
@@ -44,11 +48,15 @@ def restore(file: Path, database: Database, progress: Progress) -> int:
     ):
         if any(to.execute(select(table).limit(1)).first() for table in (sessions, tokens, lessons)):
             raise UserError(f"{database.name} is not empty; restore into a new database or data folder.")
-        return _copy(source, to, progress)
+        copied = _copy(source, to, progress)
+        to.execute(update(tokens).values(suspended=True))
+        return copied
 
 
 def _opened(file: Path, folder: Path) -> Database:
     """A copy, since an older release's tables are brought up to date."""
+    if database_using(file):  # copying it would cancel this process's locks on it
+        raise UserError(f"{file} is the journal that it would be restored into.")
     if Path(f"{file}-wal").exists():
         raise UserError(f"{file} is a journal in use, with a part in {file}-wal; `stallwatch backup` makes one file.")
     copy = Path(shutil.copyfile(file, folder / "backup.db"))

@@ -1,10 +1,14 @@
 """Deletes sessions, with their rows in every table that has a column `session`."""
 
+import time
+
 from markupsafe import escape
 from sqlalchemy import Connection, Select, case, delete, exists, func, select
 
 from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.deletions import record_deletion
 from stallwatch.streams.store.tables import events, job_notes, listings, metadata, reports, sessions
+from stallwatch.streams.store.writer import events_of
 
 AT_ONCE = 20  # families in a transaction, so that live sessions never wait for long
 
@@ -22,7 +26,9 @@ def forget(database: Database, before: float) -> int:
             )
             family_of = {id: root for id, root in members}
             still_expired = set(connection.scalars(_expired(before).where(some)))
-            forgotten += _delete(connection, [id for id, root in family_of.items() if root in still_expired])
+            expired = [id for id, root in family_of.items() if root in still_expired]
+            # Not until now: what an agent did lately may be waiting in its log, unread.
+            forgotten += _delete(connection, expired, until=before)
     with database.transaction(writes=True) as connection:
         # Reports of many sessions quote their logs too.
         connection.execute(delete(reports).where(reports.c.session.is_(None), reports.c.time < before))
@@ -49,12 +55,14 @@ def erase(database: Database, session: str) -> list[str]:
         for id in ids:
             names_it = reports.c.html.contains(str(escape(id)), autoescape=True)
             connection.execute(delete(reports).where(reports.c.session.is_(None), may_quote, names_it))
-        _delete(connection, ids)
+        _delete(connection, ids, until=time.time())
     database.overwrite_deleted()
     return ids
 
 
-def _delete(connection: Connection, ids: list[str]) -> int:
+def _delete(connection: Connection, ids: list[str], until: float) -> int:
+    for id, seq in connection.execute(select(sessions.c.id, sessions.c.seq).where(sessions.c.id.in_(ids))).all():
+        record_deletion(connection, id, seq, events_of(connection, id, seq), until)
     for table in reversed(metadata.sorted_tables):
         if "session" in table.c:
             connection.execute(delete(table).where(table.c.session.in_(ids)))

@@ -4,9 +4,9 @@ JSON is kept as text, which both databases store as it is. Times are seconds sin
 Whatever belongs to a session names it in a column `session`, by which retention finds it.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text, false
 
-REVISION = "8"
+REVISION = "9"
 
 metadata = MetaData()
 
@@ -180,6 +180,7 @@ requests = Table(
     Column("origin", Text, nullable=False),
     Column("day", Text, nullable=False),
     *(Column(name, BigInteger) for name in ("input", "output", "cache_read", "cache_write", "cost")),
+    *(Column(name, BigInteger) for name in ("low_output", "low_cost", "unpriced")),  # see monitor/spend.py
     Index("requests_by_session", "session", "origin"),
     Index("requests_by_day", "day"),
 )
@@ -261,4 +262,32 @@ tokens = Table(
     Column("scopes", Text, nullable=False),
     Column("created", Double, nullable=False),
     Column("expires", Double),
+    Column("scraper_digest", Text),  # of the token that `dashboards export` derives from it, if it may read
+    Column("suspended", Boolean, nullable=False, server_default=false()),
+)
+
+# The last three outlive their sessions, which they know only by a digest of the id.
+owners = Table(
+    "owners",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("root", Text, nullable=False),  # the key of the family's
+    Column("token", Text),  # its name
+    Column("since", Double, nullable=False),
+)
+
+deletions = Table(
+    "deletions",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("until", Double, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("agent", Text, nullable=False),
+)
+
+deleted_marks = Table(
+    "deleted_marks",
+    metadata,
+    Column("mark", BigInteger, primary_key=True, autoincrement=False),
+    sqlite_with_rowid=False,
 )

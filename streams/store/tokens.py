@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import Literal, get_args
 
 from pydantic import BaseModel
-from sqlalchemy import delete, select
+from sqlalchemy import delete, or_, select, update
 
 from stallwatch.client.redact import OWN_PREFIX
 from stallwatch.monitor.errors import UserError
@@ -21,7 +21,12 @@ from stallwatch.streams.store.tables import tokens
 Scope = Literal["send", "read", "label", "control", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 AGENT_PREFIX = "agent-"
+SCRAPER_PREFIX = "metrics-"
 TRUSTED_FOR = 2  # seconds for which a process goes by what it last read of a token
+
+
+class Suspended(UserError):
+    """The refusal of a token that came from a backup, and has not been enabled since."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,9 @@ class Holder:
     """None for the full token and its agents."""
     digest: str = ""
     expires: float | None = None
+    is_suspended: bool = False
+    is_scraper: bool = False
+    """It has no scope, and may only see the text in /metrics."""
 
     def may(self, scope: Scope) -> bool:
         return scope in self.scopes or "admin" in self.scopes
@@ -43,6 +51,7 @@ class Issued(BaseModel):
     scopes: list[Scope]
     created: datetime
     expires: datetime | None
+    suspended: bool
 
 
 def agent_token(token: str) -> str:
@@ -51,9 +60,18 @@ def agent_token(token: str) -> str:
     >>> agent_token(agent_token("full")) == agent_token("full") != "full"
     True
     """
-    if token.startswith(AGENT_PREFIX):
+    return _derived(token, AGENT_PREFIX)
+
+
+def scraper_token(token: str) -> str:
+    """Likewise for Prometheus. It can only see the text in /metrics."""
+    return _derived(token, SCRAPER_PREFIX)
+
+
+def _derived(token: str, prefix: str) -> str:
+    if token.startswith(prefix):
         return token
-    return AGENT_PREFIX + hmac.new(token.encode(), b"agent", "sha256").hexdigest()[:48]
+    return prefix + hmac.new(token.encode(), prefix.rstrip("-").encode(), "sha256").hexdigest()[:48]
 
 
 def matches(given: str, token: str) -> bool:
@@ -66,12 +84,13 @@ def issue(database: Database, name: str, scopes: Collection[Scope], days: float 
         name=name,
         digest=_hashed(token),
         agent_digest=_hashed(agent_token(token)) if Holder(scopes).may("send") else None,
+        scraper_digest=_hashed(scraper_token(token)) if Holder(scopes).may("read") else None,
         scopes=" ".join(scope for scope in SCOPES if scope in scopes),
         created=now,
         expires=now + days * 86400 if days else None,
     )
     with database.transaction(writes=True) as connection:
-        if connection.scalar(row.on_conflict_do_nothing().returning(tokens.c.name)) is None:
+        if not connection.execute(row.on_conflict_do_nothing().execution_options(preserve_rowcount=True)).rowcount:
             raise UserError(f"There is a token named {name} already; revoke it, or choose another name.")
     return token
 
@@ -79,36 +98,56 @@ def issue(database: Database, name: str, scopes: Collection[Scope], days: float 
 def issued(database: Database) -> list[Issued]:
     with database.transaction() as connection:
         rows = connection.execute(select(tokens).order_by(tokens.c.name)).all()
-    return [Issued(name=r.name, scopes=r.scopes.split(), created=r.created, expires=r.expires) for r in rows]
+    return [Issued.model_validate(row._asdict() | {"scopes": row.scopes.split()}) for row in rows]
 
 
 def revoke(database: Database, name: str) -> None:
     with database.transaction(writes=True) as connection:
         if not connection.execute(delete(tokens).where(tokens.c.name == name)).rowcount:
-            raise UserError(f"There is no token named {name}; `stallwatch token list` names them.")
+            raise _no_such_token(name)
+
+
+def enable(database: Database, name: str) -> None:
+    with database.transaction(writes=True) as connection:
+        if not connection.execute(update(tokens).where(tokens.c.name == name).values(suspended=False)).rowcount:
+            raise _no_such_token(name)
+
+
+def _no_such_token(name: str) -> UserError:
+    return UserError(f"There is no token named {name}; `stallwatch token list` names them.")
 
 
 class Tokens:
     """While the journal is away, what was last read of a token holds, so that its agents still get through."""
 
-    def __init__(self, full: str, database: Database) -> None:
-        self._full = full
-        self._agent = agent_token(full)
+    def __init__(self, full: str | None, database: Database) -> None:
+        """`full` is None in a worker or scheduler that was not given the full token."""
+        self._fixed: dict[str, Holder] = {}
+        if full:
+            self._fixed[scraper_token(full)] = Holder([], is_scraper=True)
+            self._fixed[agent_token(full)] = Holder(["send"])
+            self._fixed[full] = Holder(["admin"])
         self._database = database
         self._known: dict[str, tuple[Holder, float]] = {}
 
     async def holder(self, given: str) -> Holder | None:
-        if matches(given, self._full):
-            return Holder(["admin"])
-        if matches(given, self._agent):
-            return Holder(["send"])
-        return await self.by_digest(_hashed(given)) if given.startswith((OWN_PREFIX, AGENT_PREFIX)) else None
+        """None for a wrong token. Raises `Suspended` for one that waits to be enabled."""
+        for token, holder in self._fixed.items():
+            if matches(given, token):
+                return holder
+        may_be_stored = given.startswith((OWN_PREFIX, AGENT_PREFIX, SCRAPER_PREFIX))
+        return await self.by_digest(_hashed(given)) if may_be_stored else None
 
     async def by_digest(self, digest: str) -> Holder | None:
         holder, read = self._known.get(digest, (None, 0.0))
         if holder is None or time.monotonic() > read + TRUSTED_FOR:
             holder = await self._renewed(digest, holder)
-        return holder if holder and (holder.expires is None or holder.expires > time.time()) else None
+        if holder is None or (holder.expires is not None and holder.expires <= time.time()):
+            return None
+        if holder.is_suspended:
+            cure = f"If it is still wanted, run `stallwatch token enable {holder.name}`."
+            raise Suspended(f"The token is suspended, since it was restored from a backup. {cure}")
+        return holder
 
     async def _renewed(self, digest: str, last: Holder | None) -> Holder | None:
         if last:  # other requests need not wait with this one
@@ -126,12 +165,14 @@ class Tokens:
         return holder
 
     def _stored(self, digest: str) -> Holder | None:
-        query = select(tokens).where((tokens.c.digest == digest) | (tokens.c.agent_digest == digest))
+        digests = (tokens.c.digest, tokens.c.agent_digest, tokens.c.scraper_digest)
+        query = select(tokens).where(or_(*(column == digest for column in digests)))
         with self._database.transaction() as connection:
             row = connection.execute(query).first()
         if row is None:
             return None
-        return Holder(row.scopes.split() if row.digest == digest else ["send"], row.name, digest, row.expires)
+        scopes = {row.digest: row.scopes.split(), row.agent_digest: ["send"], row.scraper_digest: []}[digest]
+        return Holder(scopes, row.name, digest, row.expires, row.suspended, is_scraper=digest == row.scraper_digest)
 
 
 def _hashed(token: str) -> str:

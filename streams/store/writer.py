@@ -1,6 +1,7 @@
 """One transaction of the pipeline: it locks sessions, appends their events, and saves what follows from them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
@@ -9,6 +10,8 @@ from stallwatch.monitor.record import Alert, Finding, StepRisks, Summary
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.spend import AMOUNTS, Request
 from stallwatch.streams.store import bulk, outline, tables
+from stallwatch.streams.store.deletions import Deleted, lineage
+from stallwatch.streams.store.owners import split_by_right
 from stallwatch.streams.store.signals import SignalWriter
 from stallwatch.streams.store.tables import (
     alerts,
@@ -39,23 +42,40 @@ _PAGE = (
 )
 
 
+@dataclass(frozen=True)
+class Admitted:
+    """A batch without what was deleted, and without the events of a token that does not own their session."""
+
+    events: Sequence[Event]
+    seqs: dict[str, int]
+    """The sequence number that each of their sessions has reached."""
+    foreign: list[Event]
+
+
 class Writer:
     def __init__(self, connection: Connection, families: Families) -> None:
         self._families = families
         self._connection = connection
         self.signals = SignalWriter(connection)
 
-    def open_sessions(self, batch: Sequence[Event], watching: str) -> dict[str, int]:
-        """Locks the sessions of these events, and makes those that are new."""
-        first = {event.session: event for event in reversed(batch)}
-        seqs = self.lock(set(first))
-        while missing := first.keys() - seqs.keys():  # retention may delete a session between the two statements
-            calibration = self._connection.scalar(_CALIBRATION_IN_USE)
-            blank = {"seq": 0, "watching": watching, "summary": "", "calibration": calibration}
-            rows = [{"id": id, "root": first[id].family, "began": first[id].happened} | blank for id in sorted(missing)]
+    def admit(self, batch: Sequence[Event], watching: str, now: float) -> Admitted:
+        """Locks the sessions of the events that may be stored, and makes those that are new."""
+        # With their parents and roots, so that no deletion of those is under way.
+        stored = self.lock({session for event in batch for session in lineage(event)})
+        own, foreign = split_by_right(self._connection, batch, now)
+        deleted = Deleted(self._connection, own)
+        news = deleted.news(stored)
+        first = {event.session: event for event in reversed(news)}
+        seqs = {id: seq for id, seq in stored.items() if id in first}
+        while missing := first.keys() - seqs.keys():  # another writer's new session may be deleted before we lock it
+            blank = {"watching": watching, "summary": "", "calibration": self._connection.scalar(_CALIBRATION_IN_USE)}
+            rows = [
+                {"id": id, "root": first[id].family, "began": first[id].happened, "seq": deleted.first_seq(id)} | blank
+                for id in sorted(missing)
+            ]
             bulk.insert_new(self._connection, sessions, rows)
             seqs |= self.lock(missing)
-        return seqs
+        return Admitted(news, seqs, foreign)
 
     def lock(self, ids: set[str]) -> dict[str, int]:
         """Keeps other writers off these sessions, and gives the sequence number of each."""

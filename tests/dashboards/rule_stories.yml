@@ -302,6 +302,26 @@ StallwatchDetectorFailing:
       stallwatch_detector_errors_total{instance="w", detector="dead_step"}: 1x100
     firing: { 100m: [] }
 
+StallwatchRecordsExpired:
+  - story: it happened before the first scrape, and again later
+    series:
+      stallwatch_records_expired_total{instance="w"}: _ _ 3x100 4x10
+    firing: { 1m: [], 2m: [{}], 80m: [], 105m: [{}] }
+  - story: it has never happened
+    series:
+      stallwatch_records_expired_total{instance="w"}: 0x100
+    firing: { 2m: [], 100m: [] }
+
+StallwatchInternalErrors:
+  - story: it happened before the first scrape, and again later
+    series:
+      stallwatch_internal_errors_total{instance="w"}: _ _ 3x100 4x10
+    firing: { 1m: [], 2m: [{}], 80m: [], 105m: [{}] }
+  - story: it has never happened
+    series:
+      stallwatch_internal_errors_total{instance="w"}: 0x100
+    firing: { 2m: [], 100m: [] }
+
 StallwatchPatternMatched:
   - story: it is raised, and goes two minutes after its series
     series:

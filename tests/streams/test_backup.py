@@ -14,15 +14,18 @@ from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.reports import Draft, list_reports, save_reports
 from stallwatch.streams.store.retention import erase
 from stallwatch.streams.store.tables import metadata
-from stallwatch.streams.store.tokens import issue
+from stallwatch.streams.store.tokens import enable, issue
 from tests.support.engine import Agent, events_in
 from tests.support.monitor import Monitor
 from tests.support.transcript import healthy, stuck
 
+HASHES = ("deletions", "deleted_marks")
 
-def contents(database):
+
+def contents(database, but=()):
     with database.transaction() as connection:
-        return {name: sorted(map(repr, connection.execute(select(table)))) for name, table in metadata.tables.items()}
+        kept = {name: table for name, table in metadata.tables.items() if name not in but}
+        return {name: sorted(map(repr, connection.execute(select(table)))) for name, table in kept.items()}
 
 
 def quietly(rows):
@@ -42,6 +45,7 @@ def test_a_backup_is_one_moment_and_work_goes_on_from_it_in_either_database(moni
     place, saved = tmp_path / "new.db" if target == "sqlite" else postgres.new_database(), file.read_bytes()
     with closing(Database(place)) as new:
         assert restore(file, new, quietly) == 1
+        enable(new, "ci")
         assert contents(new) == before and file.read_bytes() == saved
         with pytest.raises(UserError, match="is not empty"):
             restore(file, new, quietly)
@@ -114,13 +118,14 @@ def test_deleting_leaves_no_word_of_a_session_and_all_of_the_others(monitor, loc
 
     monitor.ingest(events_in(healthy().bytes()))
     digest("healthy-1")
-    before = contents(database)
+    before = contents(database, but=HASHES)
     for agent in (None, "helper"):
         monitor.ingest(events_in(stuck("<a&b>", agent=agent).run("cat notes", "confidential " * 900).bytes()))
     digest("<a&b>")
     assert len(list_reports(database)) == 2
     assert erase(database, "<a&b>") == ["<a&b>", "<a&b>:helper"]
-    assert contents(database) == before and erase(database, "<a&b>") == []
+    assert contents(database, but=HASHES) == before and erase(database, "<a&b>") == []
+    assert "a&b" not in repr(contents(database))
     if not isinstance(location, str):
         stored = b"".join(file.read_bytes() for file in location.parent.glob("journal.db*"))
         assert b"Explain the code" in stored and b"confidential" not in stored and b"yamlx" not in stored

@@ -116,6 +116,10 @@ class Role(Server):
         self.kill()
         return status
 
+    def get(self, path, **params):
+        """With the token, so that /metrics has its text."""
+        return self.http.get(path, params=params) if path == "/metrics" else super().get(path, **params)
+
     def post(self, events):
         body = events if isinstance(events, bytes) else "\n".join(map(json.dumps, events))
         return self.http.post("/v1/events", content=body)

@@ -1,0 +1,84 @@
+"""Holds each request to the sessions of its own token. `store/owners.py` has the rules."""
+
+import asyncio
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from stallwatch.monitor.events import Event, Outcome
+from stallwatch.monitor.recent import Recent
+from stallwatch.streams.store import owners
+from stallwatch.streams.store.database import Database, Unavailable
+from stallwatch.streams.store.owners import FULL_TOKEN, Claim, Sender
+from stallwatch.streams.store.tokens import Holder
+
+ANSWER_WITHIN = 0.5  # seconds; a hook cannot wait longer for a slow journal, and the pipeline checks again
+AWAY_FOR = 2  # seconds for which events do not wait for a journal that has failed
+REMEMBERED = 50_000
+
+
+class Ownership:
+    """A gateway's check of senders against the owners of sessions."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        # A session leaves its token only when that has ended, or when an earlier claim turns up after an outage.
+        # The pipeline then refuses its events, and signals are not handed out on what is remembered here.
+        self._granted: Recent[Claim, bool] = Recent(REMEMBERED)
+        self._away_until = -math.inf
+
+    async def stamp(self, holder: Holder, batch: Sequence[Event]) -> tuple[list[Event], list[Event]]:
+        """Gives the events that may go on, now with their sender's stamp, and those of other tokens' sessions."""
+        sender = _sender(holder)
+        claims = [None if _is_a_verdict(holder, event) else Claim.of(event, sender) for event in batch]
+        unknown = [claim for claim in dict.fromkeys(claims) if claim and claim not in self._granted]
+        arrived = time.time()
+        refused = await self._refused_in_time(unknown, arrived) if unknown else set()
+        if refused is None:
+            sender = replace(sender, unchecked_since=arrived)
+        own: list[Event] = []
+        foreign: list[Event] = []
+        for event, claim in zip(batch, claims, strict=True):
+            owners.stamp(event, sender if claim else None)
+            (foreign if refused and claim in refused else own).append(event)
+        return own, foreign
+
+    async def owns(self, holder: Holder, asker: Event, within: float) -> bool:
+        """Whether the token may have the session's signals. Raises `Unavailable` if the journal is slow or away."""
+        if holder.may("admin"):
+            return True
+        claim = replace(Claim.of(asker, _sender(holder)), is_outcome=False)
+        return not await self._refused([claim], time.time(), within)
+
+    async def _refused_in_time(self, claims: Sequence[Claim], now: float) -> set[Claim] | None:
+        """None if the journal cannot say."""
+        if time.monotonic() < self._away_until:
+            return None
+        try:
+            return await self._refused(claims, now, ANSWER_WITHIN)
+        except Unavailable:
+            self._away_until = time.monotonic() + AWAY_FOR
+            return None
+
+    async def _refused(self, claims: Sequence[Claim], now: float, within: float) -> set[Claim]:
+        try:
+            async with asyncio.timeout(within):
+                refused = await asyncio.to_thread(owners.settle, self._database, claims, now)
+        except TimeoutError:
+            raise Unavailable("The journal does not say in time whose session this is.") from None
+        for claim in claims:
+            if claim in refused:
+                self._granted.pop(claim, None)
+            else:
+                self._granted.swap(claim, True)
+        return refused
+
+
+def _sender(holder: Holder) -> Sender:
+    return Sender(holder.name or FULL_TOKEN, holder.may("admin"))
+
+
+def _is_a_verdict(holder: Holder, event: Event) -> bool:
+    """An outcome that the token could as well give by the route for outcomes, to any session."""
+    return isinstance(event, Outcome) and holder.may("label") and event.family == event.session

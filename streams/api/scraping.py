@@ -1,0 +1,21 @@
+"""Who gets a log's text in /metrics."""
+
+import asyncio
+
+from fastapi import HTTPException, Request
+
+from stallwatch.streams.api.gateway import holder_of
+from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.tokens import Tokens
+
+ANSWER_WITHIN = 3  # seconds, of the 10 that Prometheus gives a scrape
+
+
+async def may_read(tokens: Tokens, request: Request) -> bool:
+    """A bad token is not refused: Prometheus would take the process for dead, and every alert would end."""
+    try:
+        async with asyncio.timeout(ANSWER_WITHIN):
+            holder = await holder_of(tokens, request.headers.get("authorization", ""))
+    except (HTTPException, Unavailable, TimeoutError):
+        return False
+    return holder.is_scraper or holder.may("read")

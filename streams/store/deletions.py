@@ -1,0 +1,167 @@
+"""Keeps what was deleted from being stored again, without keeping any of its text.
+
+A deleted session's events do come again: a changed log is read from its start, `send` and spools repeat themselves,
+Kafka redelivers, and hooks, telemetry and logs each tell the same steps under ids of their own. So a deletion leaves
+two things behind:
+
+- a time. Whatever happened until then, in the session or below it, is old. That is enough for events with good times.
+- marks, which are hashes of each event's id and of what another source would know it by. They tell old from new where
+  a log has no times, or the agent's clock is ahead.
+
+An agent may go on working. Its session then begins anew with its first new piece of work, and not with a late result
+or the end that its harness reports when it is closed.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from stallwatch.monitor.events import Call, Event, Facts, Message, Notice, Result, Usage
+from stallwatch.monitor.operations import interpret
+from stallwatch.monitor.text import digest
+from stallwatch.streams.store import bulk
+from stallwatch.streams.store.tables import deleted_marks, deletions
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """What the journal keeps of a deleted session."""
+
+    until: float
+    seq: int
+    """Of its last event."""
+    agent: dict[str, dict[str, Any]]
+    """By origin, the harness and the signals that it obeys. Some sources tell these only once."""
+
+
+def record_deletion(connection: Connection, session: str, seq: int, history: Iterable[Event], until: float) -> None:
+    """Call it in the transaction that deletes the session. `history` is its events."""
+    marks: set[int] = set()
+    agent: dict[str, dict[str, Any]] = {}
+    for event in history:
+        if event.origin == "monitor":  # these ids are made anew in the same way, and never sent again
+            continue
+        marks.add(_id_mark(event))
+        marks.update(_step_marks(event), _content_marks(event))
+        if _is_speech_or_call(event):
+            marks.add(_source_mark(event))
+        if isinstance(event, Facts) and (told := event.model_dump(include={"harness", "obeys"}, exclude_none=True)):
+            agent.setdefault(event.origin, {}).update(told)
+    if earlier := _deletions_of(connection, [session]).get(session):
+        until = max(until, earlier.until)
+    row = {"key": digest(session), "until": until, "seq": seq, "agent": json.dumps(agent)}
+    bulk.replace(connection, deletions, [row])
+    bulk.insert_new(connection, deleted_marks, [{"mark": mark} for mark in sorted(marks)])
+
+
+class Deleted:
+    """What was deleted of the families of one batch. Make it once their sessions are locked."""
+
+    def __init__(self, connection: Connection, batch: Sequence[Event]) -> None:
+        self._connection = connection
+        self._batch = batch
+        self._deletions = _deletions_of(connection, {session for event in batch for session in lineage(event)})
+
+    def first_seq(self, session: str) -> int:
+        """Past all that the session had, so that no process takes the old state in its memory for the new."""
+        return self._deletions[session].seq + 1 if session in self._deletions else 0
+
+    def news(self, stored: Collection[str]) -> Sequence[Event]:
+        """The events of the batch that may be stored. `stored` are the sessions that the journal has."""
+        if not self._deletions:
+            return self._batch
+        recent = [event for event in self._batch if not self._happened_before(event)]
+        known = self._known_marks(event for event in recent if self._follows_a_deletion(event))
+        new = [event for event in recent if not (self._follows_a_deletion(event) and _is_told_again(event, known))]
+        first_work = {event.session: event for event in reversed(new) if _is_work(event)}
+        openings = [fact for id, event in first_work.items() if id not in stored for fact in self._opening(event)]
+        going_on = {*stored, *first_work}
+        return openings + [event for event in new if event.session in going_on or not self._follows_a_deletion(event)]
+
+    def _follows_a_deletion(self, event: Event) -> bool:
+        return any(session in self._deletions for session in lineage(event))
+
+    def _happened_before(self, event: Event) -> bool:
+        return any(event.happened <= self._deletions[id].until for id in lineage(event) if id in self._deletions)
+
+    def _known_marks(self, events: Iterable[Event]) -> set[int]:
+        wanted: set[int] = set()
+        for event in events:
+            wanted.update([_id_mark(event), _source_mark(event)], _step_marks(event), _content_marks(event))
+        return set(self._connection.scalars(select(deleted_marks.c.mark).where(deleted_marks.c.mark.in_(wanted))))
+
+    def _opening(self, first: Event) -> Iterator[Facts]:
+        """What a session that begins anew is told of its earlier life."""
+        if deletion := self._deletions.get(first.session):
+            envelope = first.model_dump(include={"v", "session", "parent", "root", "time", "seen"})
+            for origin, told in (deletion.agent or {first.origin: {}}).items():
+                own = {"id": f"stallwatch:continued:{origin}", "origin": origin, "type": "session", "continued": True}
+                yield Facts.model_validate(envelope | own | told)
+
+
+def lineage(event: Event) -> list[str]:
+    """The session and those above it, as far as the event names them."""
+    return [session for session in (event.session, event.parent, event.root) if session]
+
+
+def _deletions_of(connection: Connection, sessions: Iterable[str]) -> dict[str, Deletion]:
+    by_key = {digest(session): session for session in sessions}
+    rows = connection.execute(select(deletions).where(deletions.c.key.in_(by_key)))
+    return {by_key[row.key]: Deletion(row.until, row.seq, json.loads(row.agent)) for row in rows}
+
+
+def _is_told_again(event: Event, known: set[int]) -> bool:
+    """Of an event whose time does not show it to be old."""
+    if isinstance(event, Facts) and event.origin == "hook":
+        return False  # each hook states them afresh, under fixed ids
+    if _id_mark(event) in known:
+        return True
+    if _source_mark(event) in known:
+        return False  # a source keeps its ids, and an agent in a loop does the same again under new ones
+    if known.intersection(_step_marks(event)):
+        return True
+    if event.origin != "log" or event.seen is None:
+        return False
+    # Another log of the session, which has only its file's time. Nothing would show that its words are new.
+    return isinstance(event, Message | Usage) or bool(known.intersection(_content_marks(event)))
+
+
+def _is_speech_or_call(event: Event) -> bool:
+    return isinstance(event, Call) or (isinstance(event, Message) and event.role in ("user", "agent", "reasoning"))
+
+
+def _is_work(event: Event) -> bool:
+    """Or an alert about it: a sub-agent's work can take its parent over a budget."""
+    return _is_speech_or_call(event) or isinstance(event, Usage | Notice)
+
+
+def _id_mark(event: Event) -> int:
+    return _mark("id", event.session, event.id)
+
+
+def _source_mark(event: Event) -> int:
+    """A harness may write two logs of a session: one with times, and a stream without."""
+    is_stream = event.origin == "log" and event.time is None
+    return _mark("source", event.family, "stream" if is_stream else event.origin)
+
+
+def _step_marks(event: Event) -> Iterator[int]:
+    """By the ids that all sources share."""
+    if isinstance(event, Call | Result) and event.call_id:
+        yield _mark("call", event.family, event.call_id)
+    if isinstance(event, Call | Message | Usage) and event.reply:
+        yield _mark("reply", event.family, event.reply)
+
+
+def _content_marks(event: Event) -> Iterator[int]:
+    if isinstance(event, Call):
+        yield _mark("does", event.family, interpret(event.tool, event.args, None).identity)
+    if isinstance(event, Result) and event.output:
+        yield _mark("output", event.family, event.output.strip())
+
+
+def _mark(*parts: str) -> int:
+    return int.from_bytes(bytes.fromhex(digest(*parts)), signed=True)

@@ -1,0 +1,227 @@
+"""Which token a session belongs to.
+
+A session belongs to the token that began it, by that token's name: so also to the agents that were connected with it,
+and to a token that is made anew under the name. An event counts as a claim on its session, its parent and its root, and
+on the roots that the journal knows for those. It is taken only if each of them is open to its sender.
+
+Three kinds of session are open to a token that did not begin them:
+
+- one that stallwatch has read from a log, to the first token whose hooks, telemetry or log tell of it too;
+- one that came by no token, as from a Kafka producer or an earlier release, to the first token that works in it;
+- one whose token is revoked or has run out, to a token that was made after the session began, as its successor is.
+
+A gateway settles claims before it takes the events, so that the sender hears of a refusal. It also stamps each event
+with its sender, and the pipeline settles the claims again when it stores them. That covers what a gateway took while
+the journal was away: such a stamp has the time, and the earlier of two claims wins, whichever is settled first.
+"""
+
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+
+from sqlalchemy import Connection, select
+
+from stallwatch.monitor.events import EVENT, Event, Outcome
+from stallwatch.monitor.text import digest
+from stallwatch.streams.store import bulk
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.deletions import lineage
+from stallwatch.streams.store.tables import events, owners, sessions, tokens
+
+FOREIGN = "its session, or one above it, belongs to another token"
+STAMP = "stallwatch_sender"  # the field of an event on its way from a gateway to the journal
+FULL_TOKEN = "(full)"  # no token's name has brackets
+_A_LOG = "(log)"
+_HARNESS_ORIGINS = ("log", "hook", "otlp-logs", "otlp-traces")
+
+
+@dataclass(frozen=True)
+class Sender:
+    """The token by which an event came."""
+
+    token: str
+    is_admin: bool = False
+    unchecked_since: float | None = None
+    """When a gateway took the event, if it could not ask the journal."""
+
+
+@dataclass(frozen=True)
+class Claim:
+    """All of an event that decides whether its sender may send it. Most events of a session make the same."""
+
+    sender: Sender
+    lineage: tuple[str, ...]
+    origin: str
+    is_outcome: bool
+
+    @classmethod
+    def of(cls, event: Event, sender: Sender) -> "Claim":
+        return cls(sender, tuple(lineage(event)), event.origin, isinstance(event, Outcome))
+
+
+@dataclass(frozen=True)
+class _Owner:
+    key: str
+    root: str
+    token: str | None
+    since: float
+
+
+def stamp(event: Event, sender: Sender | None) -> None:
+    """In place of any stamp that the event came with."""
+    assert event.model_extra is not None
+    event.model_extra.pop(STAMP, None)
+    if sender:
+        event.model_extra[STAMP] = {"by": sender.token, "admin": sender.is_admin, "at": sender.unchecked_since}
+
+
+def split_by_right(connection: Connection, batch: Sequence[Event], now: float) -> tuple[list[Event], list[Event]]:
+    """The events that may be stored, without their stamps, and the others as they came."""
+    claims = [_stamped_claim(event) for event in batch]
+    distinct = [claim for claim in dict.fromkeys(claims) if claim]
+    register = _Register(connection, distinct, now)
+    if register.changes:
+        register = _settled(connection, distinct, now)
+    own = [_unstamped(event) for event, claim in zip(batch, claims, strict=True) if claim not in register.refused]
+    return own, [event for event, claim in zip(batch, claims, strict=True) if claim in register.refused]
+
+
+def settle(database: Database, claims: Sequence[Claim], now: float) -> set[Claim]:
+    """Gives those that are refused. Only a change of owner waits for a write transaction."""
+    with database.transaction() as connection:
+        register = _Register(connection, claims, now)
+    if register.changes:
+        with database.transaction(writes=True) as connection:
+            register = _settled(connection, claims, now)
+    return register.refused
+
+
+def _settled(connection: Connection, claims: Sequence[Claim], now: float) -> "_Register":
+    """Decides again under the rows' locks. A row without a token stands for none, and is there to be locked."""
+    keys = sorted(_Register(connection, claims, now).keys)
+    bulk.insert_new(connection, owners, [asdict(_Owner(key, key, None, now)) for key in keys])
+    for some in _in_parts(keys):
+        connection.execute(select(owners.c.key).where(owners.c.key.in_(some)).order_by("key").with_for_update()).all()
+    register = _Register(connection, claims, now)
+    bulk.replace(connection, owners, [asdict(owner) for owner in register.changes.values()])
+    return register
+
+
+class _Register:
+    """The outcome of some claims, in their order, against the owners that the journal has. It writes nothing."""
+
+    def __init__(self, connection: Connection, claims: Sequence[Claim], now: float) -> None:
+        self.refused: set[Claim] = set()
+        self.changes: dict[str, _Owner] = {}
+        self._connection = connection
+        self._now = now
+        self._owners: dict[str, _Owner] = {}
+        named = {session for claim in claims for session in claim.lineage}
+        self._load(named)
+        self.keys = {digest(session) for session in named} | self._owners.keys()
+        for claim in claims:
+            self._decide(claim)
+
+    def _load(self, named: Collection[str]) -> None:
+        self._load_rows(map(digest, named))
+        without_row = [session for session in named if digest(session) not in self._owners]
+        roots = self._load_from_sessions(without_row)
+        self._load_rows({owner.root for owner in self._owners.values()} - self._owners.keys())
+        self._load_from_sessions([root for root in roots if digest(root) not in self._owners])
+
+    def _load_rows(self, keys: Iterable[str]) -> None:
+        for some in _in_parts(list(keys)):
+            query = select(owners).where(owners.c.key.in_(some), owners.c.token.is_not(None))
+            self._owners |= {row.key: _Owner(**row._asdict()) for row in self._connection.execute(query)}
+
+    def _load_from_sessions(self, ids: Sequence[str]) -> set[str]:
+        """For those that came by no token, whose first event tells how they came. Gives their roots."""
+        earlier = events.alias()
+        first = select(earlier.c.seq).where(earlier.c.session == sessions.c.id).order_by(earlier.c.seq).limit(1)
+        is_first = (events.c.session == sessions.c.id) & (events.c.seq == first.correlate(sessions).scalar_subquery())
+        columns = select(sessions.c.id, sessions.c.root, events.c.received, events.c.body)
+        query = columns.join_from(sessions, events, is_first)
+        roots = set()
+        for some in _in_parts(ids):
+            for id, root, received, body in self._connection.execute(query.where(sessions.c.id.in_(some))):
+                token = _A_LOG if EVENT.validate_json(body).origin == "log" else None
+                self._owners[digest(id)] = _Owner(digest(id), digest(root), token, received)
+                roots.add(root)
+        return roots
+
+    def _decide(self, claim: Claim) -> None:
+        named = [digest(session) for session in claim.lineage]
+        keys = dict.fromkeys([*named, *(self._owners[key].root for key in named if key in self._owners)])
+        known = [self._owners[key] for key in keys if key in self._owners]
+        sender = claim.sender
+        holders = [owner.token for owner in known if owner.token not in (None, _A_LOG)]
+        token: str | None = sender.token
+        if sender.is_admin:  # it may write anywhere, so it need take nothing from anybody
+            taken = [owner for owner in known if _is_its_own_agent(claim, owner)]
+            if known:
+                token = holders[-1] if holders else known[-1].token
+            elif claim.origin == "log":
+                token = _A_LOG
+        elif all(self._is_open(owner, claim, is_member=token in holders) for owner in known):
+            taken = [] if claim.is_outcome else known  # whoever only judges a session must not lock its agent out
+        else:
+            self.refused.add(claim)
+            return
+        for owner in taken:
+            since = min(owner.since, sender.unchecked_since or owner.since)
+            self._put(replace(owner, token=sender.token, since=since))
+        for key in keys.keys() - self._owners.keys() if token else ():
+            self._put(_Owner(key, named[-1], token, sender.unchecked_since or self._now))
+
+    def _is_open(self, owner: _Owner, claim: Claim, is_member: bool) -> bool:
+        """`is_member` is whether the sender holds another session of the family."""
+        if owner.token in (None, claim.sender.token) or _came_first(claim.sender, owner):
+            return True
+        if owner.token == _A_LOG:
+            return is_member or (claim.origin in _HARNESS_ORIGINS and not claim.is_outcome)
+        return self._succeeds(claim.sender.token, owner)
+
+    def _succeeds(self, token: str, owner: _Owner) -> bool:
+        query = select(tokens.c.name, tokens.c.created, tokens.c.expires).where(tokens.c.name.in_([token, owner.token]))
+        rows = self._connection.execute(query)
+        created = {row.name: row.created for row in rows if row.expires is None or row.expires > time.time()}
+        is_gone = owner.token != FULL_TOKEN and owner.token not in created
+        return is_gone and created.get(token, 0) > owner.since
+
+    def _put(self, owner: _Owner) -> None:
+        if self._owners.get(owner.key) != owner:
+            self._owners[owner.key] = self.changes[owner.key] = owner
+
+
+def _came_first(sender: Sender, owner: _Owner) -> bool:
+    return sender.unchecked_since is not None and sender.unchecked_since < owner.since
+
+
+def _is_its_own_agent(claim: Claim, owner: _Owner) -> bool:
+    """For a token with every right, which also sends the logs and outcomes of other tokens' agents."""
+    if claim.origin == "log" or claim.is_outcome:
+        return False
+    return _came_first(claim.sender, owner) or (claim.origin == "hook" and owner.token in (None, _A_LOG))
+
+
+def _stamped_claim(event: Event) -> Claim | None:
+    """None for an event without a stamp. Whoever can write to the journal or to Kafka needs no token."""
+    match (event.model_extra or {}).get(STAMP):
+        case {"by": str(token), "admin": bool(is_admin), "at": float(since)}:
+            return Claim.of(event, Sender(token, is_admin, since))
+        case {"by": str(token), "admin": bool(is_admin)}:
+            return Claim.of(event, Sender(token, is_admin))
+    return None
+
+
+def _unstamped(event: Event) -> Event:
+    """A copy, since the batch is tried again if its transaction fails."""
+    if STAMP not in (event.model_extra or {}):
+        return event
+    stamp(copy := event.model_copy(), None)
+    return copy
+
+
+def _in_parts(values: Sequence[str]) -> Iterable[Sequence[str]]:
+    """SQLite takes 32,766 parameters, and PostgreSQL 65,535."""
+    return (values[start : start + 10_000] for start in range(0, len(values), 10_000))
