@@ -15,7 +15,7 @@ def one_for_each_run(sessions: Iterable[Session]) -> list[Session]:
     """Without sub-agents. A session in two files is one run, and so are all the logs of a Harbor trial."""
     roots = [session for session in sessions if session.parent is None]
     # The store may hold a run from when its log was missing, and again from when it had arrived.
-    read = {session.source for session in roots if has_log(session)}
+    read = {session.source for session in roots if has_log(session) and session.source}
     runs = defaultdict(list)
     for session in sorted(roots, key=_rank):
         if has_log(session) or session.source not in read:

@@ -25,8 +25,10 @@ def halves(configs, chance, trials):
     for config, own in configs.items():
         drawn = (chance.sample(own, min(len(own), 2 * RUNS)) for _ in range(trials))
         everything += (results := [compare(some[::2], some[1::2], seed=seed) for seed, some in enumerate(drawn)])
-        print(f"| {config} | {sum(r.drift for r in results)} | {sum(r.regression for r in results)} |", flush=True)
-    print(f"| all | {rate([r.drift for r in everything])} | {rate([r.regression for r in everything])} |")
+        print(
+            f"| {config} | {sum(r.drift for r in results)} | {sum(r.regression is True for r in results)} |", flush=True
+        )
+    print(f"| all | {rate([r.drift for r in everything])} | {rate([r.regression is True for r in everything])} |")
 
 
 def pairs(configs):

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from stallwatch.batch.compare.drift import drift
 from stallwatch.batch.compare.gate import Gates, Outcomes, judge
-from stallwatch.batch.compare.measures import MEASURES, measure_changes
+from stallwatch.batch.compare.measures import MEASURES, Sides, measure_changes
 from stallwatch.batch.compare.result import Comparison, Side
 from stallwatch.batch.runs import Run, roots
 from stallwatch.batch.summary import without_log_note
@@ -34,9 +34,10 @@ def compare(
             raise UserError(f"{name} has no run with a step or an outcome, so there is nothing to compare.")
     a, b = _comparable(given_a, given_b)
     named = gates or {}
+    logged = _with_logs(a, b)
     with threadpool_limits(1):  # the products are small, and threads only wait for each other
-        divergence = drift(a, b, seed)
-        tested = measure_changes(a, b, named, seed)
+        divergence = drift(*logged, seed)
+        tested = measure_changes((a, b), logged, named, seed)
     judgement = judge(tested, named, _outcomes(given_a, given_b))
     left_out = len(given_a) + len(given_b) - len(a) - len(b)
     return Comparison(
@@ -62,6 +63,15 @@ def _comparable(a: list[Run], b: list[Run]) -> tuple[list[Run], list[Run]]:
     if not is_paired or any(not run.has_log and not run.record.task for run in (*a, *b)):
         return a, b
     return [run for run in a if run.task in shared], [run for run in b if run.task in shared]
+
+
+def _with_logs(a: list[Run], b: list[Run]) -> Sides:
+    """Without the tasks of which a side has no log. The other side's logs of them would only shift its task mix."""
+    lost = set()
+    for runs in (a, b):
+        lost |= _tasks(runs) - _tasks([run for run in runs if run.has_log])
+    kept_a, kept_b = ([run for run in runs if run.has_log and run.task not in lost] for runs in (a, b))
+    return kept_a, kept_b
 
 
 def _outcomes(a: Sequence[Run], b: Sequence[Run]) -> Outcomes:

@@ -18,6 +18,7 @@ from stallwatch.monitor.run_tags import REWARD
 
 EXAMPLES = 2
 PASS_RATE = "pass_rate"
+Sides = tuple[Sequence[Run], Sequence[Run]]
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,12 @@ class Tested:
     """None where a side has one task."""
 
 
-def measure_changes(a: Sequence[Run], b: Sequence[Run], named: Collection[str], seed: int) -> dict[str, Tested]:
+def measure_changes(runs: Sides, logged: Sides, named: Collection[str], seed: int) -> dict[str, Tested]:
     """Each measure that both sides tell. `named` are those that the user gates."""
-    names = list(MEASURES)
-    if "reward" not in named and all(_reward(run) in (None, 0, 1) for run in (*a, *b)):
-        names.remove("reward")  # it would only repeat the pass rate
-    tested = {name: found for name in names if (found := _test(name, a, b, seed))}
+    sides = {name: logged if measure.needs_log else runs for name, measure in MEASURES.items()}
+    if "reward" not in named and all(_reward(run) in (None, 0, 1) for side in runs for run in side):
+        del sides["reward"]  # it would only repeat the pass rate
+    tested = {name: found for name, (a, b) in sides.items() if (found := _test(name, a, b, seed))}
     for name, p in holm({name: test.change.p for name, test in tested.items() if test.varies}).items():
         tested[name].change.adjusted_p = p
         tested[name].change.significant = p <= LEVEL

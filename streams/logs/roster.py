@@ -73,6 +73,8 @@ class Roster:
         found = list(map(absolute, files))
         self._manifest = manifest
         self._places = {place for path in paths for place in (absolute(path), Path(os.path.realpath(path)))}
+        if len(paths) > 1:
+            self._allow_for_wildcards(Path(os.path.commonpath(map(absolute, paths))))
         self._trials = Trials(found, say)
         self._evaluations = Evaluations(found, cache(is_log), say)
         self._absent: list[Path] = []
@@ -104,7 +106,7 @@ class Roster:
                 drafts += _stand_in(run, listing)
         self._absent = [run.path for run in found[len(logged) :]]
         if paths := self._absent:
-            counts = "They count in pass rates, and are left out of all that needs a log."
+            counts = "Such runs count in pass rates, and are left out of all that needs a log."
             say(f"{counted(len(paths), 'run')} left no log that could be read, such as {paths[0]}. {counts}")
         self._warn_of_mistyped_paths(say)
         return drafts
@@ -167,6 +169,12 @@ class Roster:
     def _covers(self, folder: Path, reports: Sequence[Path]) -> bool:
         """Whether the user asked for a whole evaluation, and not for some of its logs."""
         return any(map(self._is_below_paths, (folder / "trajs", *reports)))
+
+    def _allow_for_wildcards(self, folder: Path) -> None:
+        """`runs/*.json` cannot name a missing log. Naming all of a folder's rows that exist is naming the folder."""
+        existing = [row for row in self._manifest.rows if row.path.is_relative_to(folder) and os.path.exists(row.path)]
+        if existing and all(map(self._was_asked_for, existing)):
+            self._places.add(folder)
 
     def _was_asked_for(self, row: Row) -> bool:
         return self._is_below_paths(row.path) or self._is_below_paths(row.real_path)
