@@ -23,6 +23,7 @@ from stallwatch.streams.logs.own_files import is_own
 from stallwatch.streams.logs.packing import READ_ERRORS as READ_ERRORS  # noqa: PLC0414
 from stallwatch.streams.logs.packing import ZstdError, open_log
 from stallwatch.streams.logs.parts import parts_of
+from stallwatch.streams.logs.roster import Found, Roster, SessionFacts
 from stallwatch.streams.parallel import cores, in_parallel
 
 Result = TypeVar("Result")
@@ -75,6 +76,16 @@ class _File(NamedTuple):
     """The other files of the same run, which are read with it."""
 
 
+class _Tally(NamedTuple):
+    """What another process noted while it read a file."""
+
+    said: list[str]
+    faults: int
+    passed_over: Counter[Path | None]
+    first_runs: dict[str, str]
+    found: list[Found]
+
+
 class Logs:
     """The logs at the paths that a user gave. What is wrong with one is reported, and the others are still read."""
 
@@ -88,6 +99,7 @@ class Logs:
         self._passed_over: Counter[Path | None] = Counter()
         self._first_runs: dict[str, str] = {}
         """For each session id, the run that keeps it."""
+        self._found: list[Found] = []
 
     @property
     def faulty(self) -> bool:
@@ -98,8 +110,8 @@ class Logs:
         return len(self._files)
 
     def __iter__(self) -> Iterator[Iterator[list[Event]]]:
-        """For each file, its events in batches, as they are read."""
-        return self._tallied(map(self._read, self._files))
+        """For each file, its events in batches, as they are read. Last come the runs that left no log."""
+        return self._tallied(map(self._read, self._files), lambda events: iter([events]))
 
     def batches(self) -> Iterator[list[Event]]:
         return (batch for file in self for batch in file if batch)
@@ -110,12 +122,21 @@ class Logs:
         processes = min(cores(), len(on_disk), sum(map(os.path.getsize, on_disk)) // BYTES_FOR_A_PROCESS)
         if processes < 2 or len(on_disk) < len(self._files):  # another process cannot read our pipes
             return (work(chain.from_iterable(batches)) for batches in self)
-        apart = partial(self._apart, self._intake, self._manifest, work)
+        apart = partial(self._apart, self._intake, self._roster, work)
         done = zip(self._files, in_parallel(apart, self._files, processes), strict=True)
-        return self._tallied(self._adopt(work, file, *outcome) for file, outcome in done)
+        return self._tallied((self._adopt(work, file, *outcome) for file, outcome in done), work)
 
     @cached_property
     def _files(self) -> list[_File]:
+        return _by_run([file for file in self._all_files if not self._roster.is_result(file.path)])
+
+    @cached_property
+    def _roster(self) -> Roster:
+        files = [file.path for file in self._all_files]
+        return Roster(self._manifest, self._paths, files, partial(_is_log, self._intake), self._say)
+
+    @cached_property
+    def _all_files(self) -> list[_File]:
         files: dict[_File, None] = {}  # all the files of a container are one log
         for path in self._paths:
             folder = path if _is_folder(path) else None
@@ -127,45 +148,40 @@ class Logs:
                     continue
                 kind, place = (os.path.isfile(file) and container_of(file)) or (None, file)
                 files[_File(place, kind, folder)] = None
-        return _by_run(list(files))
+        return list(files)
 
-    def _tallied(self, results: Iterable[Result]) -> Iterator[Result]:
+    def _tallied(self, results: Iterable[Result], work: Callable[[list[Event]], Result]) -> Iterator[Result]:
         for result in results:
             self.files_reached += 1
             yield result
+        if drafts := self._roster.without_log(self._found, self._say):
+            yield work([self._intake.admit(draft, clock()) for draft in drafts])
         found = Counter(part.folder for file in self._files for part in (file, *file.rest))
         for folder in filter(_is_folder, self._paths):
-            if found[folder] == (passed_over := self._passed_over[folder]):
+            passed_over = self._passed_over[folder]
+            if found[folder] == passed_over and not self._roster.has_run_without_log(folder):
                 self._report(Problem(str(folder), None, "the folder holds no log in a known format"))
             elif passed_over:
                 self._say(f"{folder}: passed over {passed_over} of {found[folder]} files, which are no logs.")
-        if missing := self._manifest.missing():
-            self._say(missing)
 
     @classmethod
     def _apart(
-        cls, intake: Intake, manifest: Manifest, work: Callable[[Iterable[Event]], Result], file: _File
-    ) -> tuple[Result, list[str], int, Counter[Path | None], dict[str, str]]:
+        cls, intake: Intake, roster: Roster, work: Callable[[Iterable[Event]], Result], file: _File
+    ) -> tuple[Result, _Tally]:
         said: list[str] = []
-        logs = cls([], intake, manifest, said.append)
-        return work(chain.from_iterable(logs._read(file))), said, logs._faults, logs._passed_over, logs._first_runs
+        logs = cls([], intake, Manifest(), said.append)
+        logs._roster = roster
+        result = work(chain.from_iterable(logs._read(file)))
+        return result, _Tally(said, logs._faults, logs._passed_over, logs._first_runs, logs._found)
 
-    def _adopt(
-        self,
-        work: Callable[[Iterable[Event]], Result],
-        file: _File,
-        result: Result,
-        said: list[str],
-        faults: int,
-        passed_over: Counter[Path | None],
-        first_runs: dict[str, str],
-    ) -> Result:
-        if not all(self._is_first_run(session, run) for session, run in first_runs.items()):
+    def _adopt(self, work: Callable[[Iterable[Event]], Result], file: _File, result: Result, tally: _Tally) -> Result:
+        if not all(self._is_first_run(session, run) for session, run in tally.first_runs.items()):
             return work(chain.from_iterable(self._read(file)))  # the other process could not know that its id is taken
-        for message in said:
+        for message in tally.said:
             self._say(message)
-        self._faults += faults
-        self._passed_over += passed_over
+        self._faults += tally.faults
+        self._passed_over += tally.passed_over
+        self._found += tally.found
         return result
 
     def _read(self, file: _File) -> Iterator[list[Event]]:
@@ -182,12 +198,13 @@ class Logs:
         path, kind, folder, _ = file
         source = source_name(path)
         reader = LogReader(source, self._intake, clock)
-        sessions: dict[str, Event] = {}
+        sessions: dict[str, SessionFacts] = defaultdict(SessionFacts)
         faults = self._faults
         try:
             for items in container_pieces(kind(path), reader) if kind else _file_pieces(path, reader):
                 batch = kept_apart(events_of(items, self._report), self._is_first_run)
-                sessions |= {event.session: event for event in batch}
+                for event in batch:
+                    sessions[event.session].add(event)
                 yield batch
             if not sessions and faults == self._faults:
                 raise NotALog("it holds no session")
@@ -201,8 +218,9 @@ class Logs:
             self._report(Problem(source, None, str(error), harmless=folder is not None))
         except READ_ERRORS as error:
             self._report(unreadable(source, error))
-        for last in sessions.values():
-            drafts = (draft | {"run": last.run} for draft in self._manifest.events(path, last))
+        for session in sessions.values():
+            drafts, found = self._roster.describe(path, session)
+            self._found.append(found)
             yield [self._intake.admit(draft, clock()) for draft in drafts]
 
     def _is_first_run(self, session: str, run: str) -> bool:
@@ -223,6 +241,17 @@ def _by_run(files: list[_File]) -> list[_File]:
         first, *rest = sorted(run, key=lambda file: parts[file.path]) if len(run) > 1 else run
         joined.append(first._replace(rest=tuple(rest)))
     return joined
+
+
+def _is_log(intake: Intake, path: Path) -> bool:
+    """Reads only as far as the first event."""
+    if not _is_regular(path):
+        return os.path.isdir(path)  # a container; a pipe must not be read twice
+    items = chain.from_iterable(_file_pieces(path, LogReader(source_name(path), intake, clock)))
+    try:
+        return bool(container_of(path)) or next(items, None) is not None
+    except READ_ERRORS:
+        return False
 
 
 def _is_regular(path: Path) -> bool:

@@ -1,13 +1,9 @@
 """A CSV file that adds what logs lack: `config`, `task`, `outcome` and `scenario`, by `path`."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.events import Event
-from stallwatch.monitor.text import digest
 from stallwatch.streams.logs.results.listing import Listing, absolute, saved_at
 from stallwatch.streams.logs.sheets import rows_of
 
@@ -44,20 +40,6 @@ class Manifest:
             return None
         real = log.resolve()
         return next((self._rows[place] for place in (real, *real.parents) if place in self._rows), None)
-
-    def events(self, log: Path, last: Event) -> Iterator[dict[str, Any]]:
-        if row := self.row_of(log):
-            listing = row.listing
-            id = f"manifest:{listing.version}:{digest(repr(listing))}"
-            envelope = last.model_dump(include={"v", "session", "parent", "root"}) | {"seen": last.seen or last.time}
-            facts = {"config": listing.config, "task": listing.task, "tags": listing.tags or None}
-            yield {**envelope, "id": id, "type": "session", **facts}
-            if listing.outcome:
-                yield {**envelope, "id": f"{id}.outcome", "type": "outcome", "outcome": listing.outcome}
-
-    def missing(self) -> str | None:
-        paths = [path for path in self._rows if not path.exists()]
-        return f"{self.file}: {len(paths)} of its paths name no file, such as {paths[0]}." if paths else None
 
     def _load(self, file: Path) -> None:
         version = saved_at(file)

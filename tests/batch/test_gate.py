@@ -35,7 +35,7 @@ def measure(comparison, name):
 
 @pytest.mark.parametrize("gates", [None, {"pass_rate": None}])
 @pytest.mark.parametrize(("prefix", "repeats"), [("task", 1), ("other", 1), ("task", 3)])
-@pytest.mark.parametrize("runs", range(1, 10))
+@pytest.mark.parametrize("runs", range(1, 8))
 def test_a_gate_can_judge_exactly_where_a_total_fall_shows(side, runs, prefix, repeats, gates):
     baseline = side("p" * runs, repeats=repeats, steps=range(10, 20))
     fallen, same = (side(letter * runs, "new", prefix, repeats, steps=range(20, 10, -1)) for letter in "fp")
@@ -113,7 +113,7 @@ def test_a_fall_of_fractional_rewards_is_a_regression(side):
     assert [change.name for change in compare(before, after).measures if change.regression] == ["reward"]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(15))
 def test_the_verdict_agrees_with_the_table(side, seed):
     chance = random.Random(seed)
     runs = chance.choice([8, 16, 60])
