@@ -1,10 +1,15 @@
 """Replays the failed sessions that are most worth it, as many a day as the settings allow."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from stallwatch.batch.jobs import DAY, MINUTE, Replaying
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.jobs.post_mortems import post_mortem
+from stallwatch.batch.models import AccountError
 from stallwatch.batch.selection import Selection
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.store.database import Unavailable
@@ -12,27 +17,58 @@ from stallwatch.streams.store.jobs import Outcome
 from stallwatch.streams.store.notes import Note, Stored, completed_sessions
 from stallwatch.streams.store.replays import ReplayStore
 
+if TYPE_CHECKING:
+    from stallwatch.batch.scae.budget import Budget
+    from stallwatch.batch.scae.run import Run
+    from stallwatch.monitor.prices import Price
+
+MOST_CANDIDATES = 200  # that one run looks at, since each must be read whole
+
+
+class _Unfunded(UserError):
+    """The settings do not allow enough to be spent, so nothing was."""
+
+    def __init__(self, message: str, is_of_session: bool = False) -> None:
+        super().__init__(message)
+        self.is_of_session = is_of_session
+        """Whether they might do for another session."""
+
 
 def run(context: Context) -> Outcome:
     """An attempt that fails may have cost money too, so it counts, and its session is not tried again."""
-    journal, replay = context.journal, context.settings.replay
+    replay = context.settings.replay
     assert replay
     attempts = [(time, fault) for time, fault in context.memory.get("attempts", []) if time > context.now - DAY]
-    notes, reports, more = [], [], False
-    for summary, seq, _ in candidates(context, replay.where) if len(attempts) < replay.sessions_a_day else ():
-        notes.append(Note(summary.session, seq))
+    memory = {"attempts": attempts}
+    last_fault = attempts[-1][1] if attempts else None
+    if len(attempts) >= replay.sessions_a_day:
+        return Outcome(memory, fault=last_fault)
+    if replay.max_usd is None and _is_built_in(replay):
+        return Outcome(memory, fault="A built-in runner spends nothing without a cap; set `max_usd` under [replay].")
+    notes = []
+    for summary, seq, _ in candidates(context, replay.where)[:MOST_CANDIDATES]:
+        session = summary.session
         try:
-            if not _attribute(context, summary.session, replay):
-                continue
-            reports, fault = post_mortem(journal, summary.session), None
+            was_replayed = _attribute(context, session, replay)
         except Unavailable:
             raise
+        except _Unfunded as error:  # the session stays a candidate, for when the settings have been mended
+            last_fault = f"Session {session}: {error}"
+            if error.is_of_session:
+                continue
+            break
         except UserError as error:
-            fault = f"Session {summary.session}: {error}"
-        attempts.append((context.now, fault))
-        more = not fault and len(attempts) < replay.sessions_a_day
-        break
-    return Outcome({"attempts": attempts}, [], reports, notes, more, fault=attempts[-1][1] if attempts else None)
+            last_fault = f"Session {session}: {error}"
+            attempts.append((context.now, last_fault))
+            if not isinstance(error, AccountError):  # else it is resumed once the account works again
+                notes.append(Note(session, seq))
+            break
+        notes.append(Note(session, seq))
+        if was_replayed:
+            attempts.append((context.now, None))
+            more = len(attempts) < replay.sessions_a_day
+            return Outcome(memory, [], post_mortem(context.journal, session), notes, more)
+    return Outcome(memory, notes=notes, fault=last_fault)
 
 
 def candidates(context: Context, where: str) -> list[Stored]:
@@ -56,15 +92,39 @@ def candidates(context: Context, where: str) -> list[Stored]:
 
 def _attribute(context: Context, session: str, replay: Replaying) -> bool:
     """False if the runner cannot restore this session, which costs nothing."""
-    from stallwatch.batch.scae.budget import Budget
-    from stallwatch.batch.scae.runners import NotReplayable, Setup
+    from stallwatch.batch.scae.run import Run
+    from stallwatch.batch.scae.runners import NotReplayable, Setup, runner_for
     from stallwatch.batch.scae.stored import attribute_stored
 
-    journal, budget = context.journal, Budget(replay.budget, replay.max_minutes * MINUTE, replay.max_usd, replay.jobs)
+    history = list(context.journal.events(session))
+    logged = Run.of(history)
     setup = Setup(**replay.model_dump(include={"test", "model", "model_url", "image"}), prices=context.settings.prices)
     try:
-        attribute_stored(list(journal.events(session)), ReplayStore(journal.database), replay.runner, budget, setup)
+        runner_for(logged, replay.runner, setup)  # no settings are at fault for a session that cannot be replayed
+        budget = _budget(logged, replay, context.settings.prices)
+        attribute_stored(history, ReplayStore(context.journal.database), replay.runner, budget, setup)
     except NotReplayable as error:
         print(error)
         return False
     return True
+
+
+def _budget(logged: Run, replay: Replaying, prices: Mapping[str, Price]) -> Budget:
+    """Raises _Unfunded if it would be wasted, or could not be kept."""
+    from stallwatch.batch.scae.budget import Budget, shortfalls, unpriced_model
+
+    is_built_in = _is_built_in(replay)
+    seconds = replay.max_minutes * MINUTE
+    budget = Budget(replay.budget, seconds, replay.max_usd, replay.jobs, prices=prices, model=replay.model)
+    if least := shortfalls(logged, budget, is_built_in):
+        settings = " and ".join(f"`{name} = {value:.10g}`" for name, value in least.items())
+        raise _Unfunded(f"To confirm anything, [replay] needs at least {settings}.", "budget" not in least)
+    if is_built_in and (model := unpriced_model(logged, budget)):
+        raise _Unfunded(f"`max_usd` cannot hold until {model} has a price under `prices`.", replay.model is None)
+    return budget
+
+
+def _is_built_in(replay: Replaying) -> bool:
+    from stallwatch.batch.scae.runners import BUILT_IN
+
+    return replay.runner in BUILT_IN

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from stallwatch.batch.models.endpoint import Endpoint
-from stallwatch.batch.models.errors import AccountError, ModelError, refusal
+from stallwatch.batch.models.errors import AccountError, ModelError, parsed_body, refusal
 from stallwatch.client.waiting import retry_after
 from stallwatch.monitor.readers.base import text_of
 
@@ -136,8 +136,4 @@ def _as_model_errors(package: ModuleType, endpoint: Endpoint) -> Iterator[None]:
 
 
 def _refusal_in(response: Response, endpoint: Endpoint) -> ModelError:
-    try:
-        body = response.json()
-    except ValueError:
-        body = response.text
-    return refusal(endpoint, response.status_code, body)
+    return refusal(endpoint, response.status_code, parsed_body(response.content))

@@ -1,5 +1,6 @@
 """Why a model gave no answer, and whether the question or the account is at fault."""
 
+import json
 import re
 from typing import Any
 
@@ -71,8 +72,16 @@ def account_fault(said: str, status: int | None = None) -> str | None:
     return _BY_STATUS.get(status)
 
 
+def parsed_body(content: bytes) -> Any:
+    """As JSON, or else as text."""
+    try:
+        return json.loads(content)
+    except (ValueError, RecursionError):
+        return content.decode(errors="replace")
+
+
 def refusal(endpoint: Endpoint, status: int, body: Any) -> ModelError:
-    """The error for a response's body, which is parsed JSON or else text."""
+    """The error for a response's body, as `parsed_body` gives it."""
     error = body.get("error", body) if isinstance(body, dict) else body
     if not isinstance(error, dict):
         error = {"message": error}

@@ -31,6 +31,9 @@ def _checks(run: Run) -> Iterator[Check]:
     record, trace = run.record, run.trace
     told = f"Its outcome is {record.outcome}." if record.outcome else "No outcome was given."
     yield Check(name="outcome", passed=record.outcome == "pass" if record.outcome else None, why=told)
+    if not run.has_log:
+        yield Check(name="log", passed=None, why="The run left no log, so nothing else is checked.")
+        return
     tests, edited = [atom for atom in trace.atoms if atom.kind == "test"], trace.files.last_change
     if not edited:
         yield Check(name="tested_after_edit", passed=None, why="The log shows no change to a file that was there.")

@@ -11,6 +11,7 @@ from stallwatch.batch.reviews.formal import formal_review
 from stallwatch.batch.reviews.judge import Judge
 from stallwatch.batch.reviews.result import ASPECTS, Pair, Preference, Ratio, Review, SideBySide
 from stallwatch.batch.runs import Run, roots
+from stallwatch.batch.summary import without_log_note
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import counted, digest
 
@@ -21,7 +22,7 @@ RATIOS = {"steps": ((0.8, 1.3), (0.5, 2)), "tokens": ((0.8, 1.3), (0.5, 2)), "co
 def review(run: Run, judge: Judge | None) -> Review:
     """The run's trace must have its text."""
     done = formal_review(run)
-    if judge:
+    if judge and run.has_log:
         done.opinion = judge.alone(run)
         scores = [done.formal, *(aspect.score for aspect in done.opinion.aspects.values())]
         done.quality = None if None in scores else round(100 * fmean(score or 0 for score in scores), 1)
@@ -51,11 +52,14 @@ def side_by_side(
     done = []
     for number, pair in enumerate(progress(pairs)):
         a, b = map(with_text, pair)
-        opinion = judge.beside(a, b) if judge and number < most else None
+        has_logs = a.has_log and b.has_log
+        opinion = judge.beside(a, b) if judge and has_logs and number < most else None
         done.append(Pair(a=formal_review(a), b=formal_review(b), opinion=opinion))
     warnings = [f"The model read {most:,} of {counted(len(pairs), 'pair')}."] if judge and len(pairs) > most else []
     if any(a.record.task != b.record.task for a, b in pairs):
         warnings.append("The two runs name different tasks.")
+    if without_log := [run for pair in pairs for run in pair if not run.has_log]:
+        warnings.append(without_log_note(len(without_log)))
     preferences = _preferences(done) if judge else []
     return SideBySide(ratios=list(_ratios(pairs)), preferences=preferences, pairs=done, warnings=warnings)
 

@@ -12,7 +12,7 @@ from stallwatch.batch.imports import ImportGraph
 from stallwatch.batch.scae import statistics, verdict
 from stallwatch.batch.scae.action_level import ActionLevel, visits_of
 from stallwatch.batch.scae.alternatives import Alternative
-from stallwatch.batch.scae.budget import Budget
+from stallwatch.batch.scae.budget import Budget, least_cap
 from stallwatch.batch.scae.protocol import Arm, Cache, Runner
 from stallwatch.batch.scae.replays import Replay, Replayer, Samples
 from stallwatch.batch.scae.result import Attribution, Choice, Failure, Logged, PrefixValue, StepEffect, Test, Theta
@@ -85,13 +85,15 @@ def attribute(
         difference=next((replay.difference for replay in replays if replay.difference), None),
         named_files=fmean(named) if named else None,
         stopped=replayer.stopped if replayer.stopped != "replays" else None,
-        cost_usd=replayer.cost_usd,
+        cost_usd=replayer.purse.spent,
         action_level=ActionLevel.of(list(visits_of(run, TOP, graph)), TOP),
     )
     for step in result.findings:
         step.logged = Logged(**without_secrets(run.steps[step.step - 1].shortened(QUOTED)))
     asked = {one.action for one in alternatives} - {one.alternative.action for one in tested if one.alternative}
     result.verdict, result.warnings = verdict.verdict(result), list(verdict.warnings(result, run, len(asked)))
+    if result.stopped == "money" and result.detectable_effect is None:
+        result.warnings.append(verdict.too_dear(replayer.purse.costliest, least_cap(replayer.purse.costliest)))
     return result
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -18,12 +18,26 @@ class Arm(NamedTuple):
     action: ToolCall | None = None
 
 
+@dataclass(eq=False)
+class Bill:
+    """What one replay may cost, and what it has cost. It outlives a replay that fails or is cancelled."""
+
+    max_usd: float | None = None
+    usd: float | None = None
+    """So far, from a runner that sees each model request. Otherwise the answer's `cost_usd` counts."""
+    peak_usd: float = 0
+    """The least `max_usd` with which it could have come so far, since a request needs room for its worst case."""
+
+
 @dataclass(frozen=True)
 class Request:
+    """One replay to do."""
+
     prefix: int
     """The number of logged steps to restore."""
     action: ToolCall | None
     seed: int
+    bill: Bill = field(default_factory=Bill, compare=False)
 
 
 class TakenStep(ToolCall, frozen=True):

@@ -12,8 +12,9 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from stallwatch.batch.scae.budget import Budget, share_of_cost
-from stallwatch.batch.scae.protocol import Answer, Arm, Cache, Job, ReplayFailed, Request, Runner
+from stallwatch.batch.scae.budget import Budget
+from stallwatch.batch.scae.protocol import Answer, Arm, Bill, Cache, Job, ReplayFailed, Request, Runner
+from stallwatch.batch.scae.purse import Purse
 from stallwatch.batch.scae.run import Run, ToolCall
 from stallwatch.batch.secrets import without_secrets
 from stallwatch.monitor.errors import UserError
@@ -61,10 +62,12 @@ class Replayer:
     ) -> None:
         self.samples = Samples()
         self.used = self.cached = self.failed = 0
-        self.cost_usd: float | None = None
+        self.purse = Purse(budget.usd, budget.jobs)
         self.stopped: Stop | None = None
         self._run, self._runner, self._budget, self._seed = run, runner, budget, seed
         self._cache, self._progress = cache, progress
+        self._likely_costs = budget.costs(run)
+        self._finished = asyncio.Event()
         self._scope = _scope(run, runner, seed)
         self._inputs = {str(file): _state(file) for file in runner.files}
         self._saved = cache.replays(run.session, self._scope) if cache else {}
@@ -98,26 +101,33 @@ class Replayer:
         for limit, share in self._shares().items():
             if limit != "replays" and share > 0:
                 paid_for = self.used - self.cached if limit == "time" else self.used
-                left.append(0.9 * max(1, paid_for) * (1 - share) / share)
+                likely = 0.9 * max(1, paid_for) * (1 - share) / share
+                left.append(max(likely, self.purse.assured) if limit == "money" else likely)
         return 0 if self.stopped else max(0, int(min(left)))
 
-    def draw(self, draws: Iterable[Draw], until: float = 1) -> list[tuple[Draw, Replay]]:
-        """In the order asked. None is begun once the share `until` of the budget is spent."""
+    def draw(self, draws: Iterable[Draw], until: float = 1, keep: int = 0) -> list[tuple[Draw, Replay]]:
+        """In the order asked. None is begun once the share `until` of the budget is spent, or only `keep` are left."""
         waiting = deque(enumerate(draws))
         done: dict[int, tuple[Draw, Replay]] = {}
-        self._loop.run(self._work_off(waiting, done, until))
+        self._loop.run(self._work_off(waiting, done, lambda: self._may_begin(until, keep)))
         replays = [done[place] for place in sorted(done)]
         for (arm, _), replay in replays:
             self.samples.add(arm, replay)
         return replays
 
     async def _work_off(
-        self, waiting: deque[tuple[int, Draw]], done: dict[int, tuple[Draw, Replay]], until: float
+        self, waiting: deque[tuple[int, Draw]], done: dict[int, tuple[Draw, Replay]], may_begin: Callable[[], bool]
     ) -> None:
         async def work(job: Job) -> None:
-            while waiting and self._may_begin(until):
+            while waiting and may_begin():
+                bill = self.purse.open()
+                if bill is None:
+                    self._finished.clear()
+                    await self._finished.wait()
+                    continue
                 place, draw = waiting.popleft()
-                done[place] = draw, await self._replay(job, draw)
+                done[place] = draw, await self._replay(job, draw, bill)
+                self._finished.set()
                 self._progress(self.used - self._running)
 
         self._jobs = self._jobs or await self._stack.enter_async_context(self._runner.jobs(self._budget.jobs))
@@ -129,23 +139,27 @@ class Replayer:
             raise errors.exceptions[0] from None
 
     def _shares(self) -> dict[Stop, float]:
-        budget, finished = self._budget, self.used - self._running
-        pledged = (self.cost_usd or 0) * self.used / max(1, finished)  # those under way will cost as much as the others
+        budget = self._budget
         return {
             "replays": self.used / budget.replays,
             "time": self.elapsed / budget.seconds if budget.seconds else 0,
-            "money": pledged / budget.usd if budget.usd else 0,
+            "money": self.purse.share,
         }
 
-    def _may_begin(self, until: float) -> bool:
-        shares = self._shares()
-        shares["money"] *= (self.used + 0.999) / max(1, self.used)  # the next one must fit too
+    def _may_begin(self, until: float, keep: int) -> bool:
         if self.failed >= HOPELESS and self.failed == self.used - self._running:
             self.stopped = "failures"
-        self.stopped = self.stopped or next((limit for limit, share in shares.items() if share >= 1), None)
-        return not self.stopped and self.spent < until
+        elif self.used >= self._budget.replays:
+            self.stopped = self.stopped or "replays"
+        elif self._shares()["time"] >= 1:
+            self.stopped = self.stopped or "time"
+        elif self.purse.is_exhausted:
+            self.stopped = self.stopped or "money"
+        if keep and min(self._budget.replays - self.used, self.purse.assured) <= keep:
+            return False
+        return not self.stopped and (until >= 1 or self.spent < until)
 
-    async def _replay(self, job: Job, draw: Draw) -> Replay:
+    async def _replay(self, job: Job, draw: Draw, bill: Bill) -> Replay:
         (prefix, action), purpose = draw
         key = digest(purpose, str(prefix), action.key if action else "", str(self._drawn[draw]))
         self._drawn[draw] += 1
@@ -155,26 +169,27 @@ class Replayer:
         else:
             seed = int(digest(key, str(self._seed), self._run.session), 16) >> 33  # fits any language's integer
             self._running += 1
-            replay = await self._from_runner(job, Request(prefix, action, seed))
+            replay = await self._from_runner(job, Request(prefix, action, seed, bill))
             self._running -= 1
             # A failure is not kept: its cause, such as an outage, may be gone the next time.
             if self._cache and replay.error is None:
                 self._cache.save_replay(self._run.session, self._scope, key, replay.model_dump_json())
-        self._count(replay, prefix)
+        if replay.error is None:
+            self._durations.append(replay.seconds)
+        else:
+            self.failed += 1
+        self.purse.close(bill, self._cost(replay, prefix), has_outcome=replay.error is None)
         return replay
 
-    def _count(self, replay: Replay, prefix: int) -> None:
-        cost = replay.cost_usd
-        if replay.error is not None:
-            self.failed += 1
-        else:
-            self._durations.append(replay.seconds)
-            if cost is None and self._budget.usd:
-                if not self._run.cost_usd:
-                    raise UserError("A budget in dollars needs `cost_usd` in the runner's answers, or a priced log.")
-                cost = self._run.cost_usd * share_of_cost(self._run, prefix)
-        if cost is not None:
-            self.cost_usd = (self.cost_usd or 0) + cost
+    def _cost(self, replay: Replay, prefix: int) -> float | None:
+        """Under a cap, a replay that does not tell its cost is not free, even if it failed."""
+        if replay.cost_usd is not None or not self._budget.usd:
+            return replay.cost_usd
+        if self._likely_costs:
+            return self._likely_costs[prefix]
+        if replay.error is None:
+            raise UserError("A budget in dollars needs `cost_usd` in the runner's answers, or a priced log.")
+        return self.purse.mean or None
 
     def _from_cache(self, key: str) -> Replay | None:
         with suppress(KeyError, ValidationError):  # a newer stallwatch may have written it
@@ -188,13 +203,16 @@ class Replayer:
         try:
             answer = await self._in_time(asyncio.ensure_future(job(request)), began)
         except ReplayFailed as failure:
-            return Replay(error=excerpt(without_secrets(str(failure)), 300), cost_usd=failure.cost_usd)
+            cost = failure.cost_usd if request.bill.usd is None else request.bill.usd
+            return Replay(error=excerpt(without_secrets(str(failure)), 300), cost_usd=cost)
         taken = [ToolCall(tool=step.tool, args=without_secrets(step.args)) for step in answer.steps[:KEPT_ACTIONS]]
         if not self._has_answered:
             # A file that its first replay changes is the runner's output, such as its log, and no part of it.
             self._inputs = {file: state for file, state in self._inputs.items() if _state(Path(file)) == state}
             self._has_answered = True
         told = answer.model_dump(exclude={"steps"})
+        if request.bill.usd is not None:
+            told["cost_usd"] = request.bill.usd
         told["difference"] = answer.difference and excerpt(without_secrets(answer.difference), 300)
         return Replay(**told, actions=taken, seconds=time.monotonic() - began, inputs=self._inputs)
 

@@ -12,6 +12,7 @@ from stallwatch.monitor import events
 from stallwatch.monitor.operations import Action, interpret
 from stallwatch.monitor.pairing import Pair, Pairing
 from stallwatch.monitor.session import Session
+from stallwatch.monitor.spend import Spend
 from stallwatch.monitor.steps import summary_of
 from stallwatch.monitor.text import ends
 
@@ -82,6 +83,8 @@ class Run:
     compacted_after: int | None = None
     cost_usd: float | None = None
     seconds: float | None = None
+    requests: list[dict[str, int]] = field(default_factory=list)
+    """The tokens and the cost of each model request, in order."""
 
     @classmethod
     def of(cls, history: Iterable[events.Event]) -> "Run":
@@ -132,6 +135,7 @@ class Run:
             min(compactions, default=None),
             summary.cost_usd,
             session.activity.worked or None,
+            _requests(history),
         )
 
     def shell(self, command: str) -> ToolCall:
@@ -144,6 +148,13 @@ class Run:
         return ToolCall(
             tool="Bash" if self.facts.get("harness") == "claude-code" else "bash", args={"command": command}
         )
+
+
+def _requests(history: Sequence[events.Event]) -> list[dict[str, int]]:
+    spend = Spend()
+    reports = [spend.add(event) for event in history if isinstance(event, events.Usage)]
+    latest = {report.key: report.amounts for report in reports if report and report.origin == spend.origin}
+    return [amounts for amounts in latest.values() if any(amounts.values())]
 
 
 def _logged(pair: Pair, said: str) -> LoggedStep:

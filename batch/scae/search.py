@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from stallwatch.batch.scae.alternatives import Alternative, did_well, unopened
-from stallwatch.batch.scae.budget import CONFIRMING_SHARE, Budget
+from stallwatch.batch.scae.budget import CONFIRMING_SHARE, FEWEST_REPLAYS, Budget
 from stallwatch.batch.scae.curve import LEVELS, Curve, log_likelihood
 from stallwatch.batch.scae.protocol import Arm
 from stallwatch.batch.scae.replays import Replayer, Samples
@@ -66,7 +66,7 @@ class Search:
         self.tried: dict[Arm, Alternative] = {}
         self._run, self._replayer, self._samples = run, replayer, replayer.samples
         self._steps = range(1, len(run.steps) + 1)
-        self._budget = budget.replays
+        self._budget = max(min(budget.replays, FEWEST_REPLAYS), budget.likely_replays(run))
         self._asked = list(dict.fromkeys(asked))
         self._unopened = unopened(run, gold)
         # Exploring goes on from the first share to the second only while it is unsure.
@@ -107,7 +107,8 @@ class Search:
         return chosen[: replays // (2 * FEWEST_A_SIDE)]
 
     def _draw(self, arms: Sequence[Arm]) -> bool:
-        return bool(self._replayer.draw([(arm, "explore") for arm in arms], until=self._most))
+        for_a_test = 2 * FEWEST_A_SIDE if self._most < 1 else 0
+        return bool(self._replayer.draw([(arm, "explore") for arm in arms], until=self._most, keep=for_a_test))
 
     def _thin_pass(self) -> list[Arm]:
         """Two replays show whether the policy varies. The slowest, from the start, come first and set the timeout."""

@@ -6,6 +6,7 @@ from itertools import pairwise
 from stallwatch.batch.scae.result import Attribution, Span, StepEffect, Test
 from stallwatch.batch.scae.run import Run
 from stallwatch.batch.scae.statistics import FEWEST_A_SIDE
+from stallwatch.batch.tables import dollars
 from stallwatch.monitor.text import counted
 
 MANY_FAILURES = 0.1
@@ -100,6 +101,12 @@ def warnings(result: Attribution, run: Run, untested: int) -> Iterator[str]:
         yield f"The budget of {result.stopped} ran out, so a test may have had fewer replays than were planned."
     if untested:
         yield f"{untested} of your alternatives had no test: the budget was too small, or their replays failed."
+
+
+def too_dear(costliest: float, least_cap: float) -> str:
+    return (
+        f"A replay cost up to {dollars(costliest)}, so confirming a step takes a cap of {dollars(least_cap)} or more."
+    )
 
 
 def _failures(result: Attribution) -> str:

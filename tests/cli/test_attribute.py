@@ -63,7 +63,7 @@ def test_it_resumes_after_kill_9_and_a_judge_that_fails_costs_no_result(cli, log
 
 def test_a_dry_run_starts_and_stores_nothing(cli, log):
     [forecast] = cli.lines("attribute", log, "--runner", RUNNER, "--budget", 100, "--dry-run", "--json")
-    assert forecast["cost_usd"] == pytest.approx(100 * 0.04 * 0.76)
+    assert (forecast["cost_usd"], forecast["most_usd"]) == pytest.approx((100 * 0.04 * 0.7, 100 * 0.04))
     assert [path.name for path in cli.home.iterdir()] == [log]
 
 

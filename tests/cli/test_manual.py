@@ -139,5 +139,7 @@ def test_the_guide_s_reader_reads(guide, monkeypatch):
 def test_the_guide_s_runner_is_attributed(guide, monkeypatch, tmp_path):
     monkeypatch.setitem(runners.BUILT_IN, "doomed", guide["Doomed"])
     run = Transcript().work(4).write(tmp_path / "run.jsonl")
-    result = CliRunner().invoke(main, ["attribute", str(run), "--runner", "doomed", "--json", "--data", str(tmp_path)])
+    result = CliRunner().invoke(
+        main, ["attribute", str(run), "--runner", "doomed", "--yes", "--json", "--data", str(tmp_path)]
+    )
     assert [step["step"] for step in json.loads(result.stdout)["steps"] if step["significant"]] == [2]

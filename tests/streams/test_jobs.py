@@ -196,11 +196,11 @@ def test_an_event_is_not_lost_when_retention_takes_its_session_at_that_moment(po
 def test_attribution_takes_the_most_promising_failure_and_keeps_to_its_daily_number(embedded, tmp_path):
     failures = [story(name, "read loop loop loop loop", outcome="fail", task=name) for name in ("hopeless", "solvable")]
     embedded.add([*failures, story("solved", "edit", outcome="pass", task="solvable"), story("unjudged", "read")])
-    replay = {"runner": shlex.join([sys.executable, "-S", runner.__file__, str(tmp_path / "asked")]), "budget": 12}
+    replay = {"runner": shlex.join([sys.executable, "-S", runner.__file__, str(tmp_path / "asked")]), "budget": 24}
     [report] = embedded.run("attribution", replay=replay).reports
-    assert report.session == "solvable" and "From 12 replays" in report.html and "still stuck" in report.html
+    assert report.session == "solvable" and "From 24 replays" in report.html and "still stuck" in report.html
     assert embedded.run("attribution", replay=replay).notes == []
-    assert len((tmp_path / "asked").read_text().splitlines()) == 12
+    assert len((tmp_path / "asked").read_text().splitlines()) == 24
     embedded.now += DAY
     assert embedded.run("attribution", replay=replay | {"runner": "false"}).fault.startswith("Session hopeless: ")
     assert embedded.run("attribution", replay=replay).notes == []

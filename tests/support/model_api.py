@@ -104,7 +104,7 @@ class ModelApi(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        question = Question(APIS.get(self.path), body, dict(self.headers))
+        question = Question(APIS.get(self.path.partition("?")[0]), body, dict(self.headers))
         server = self.server
         server.questions.append(question)
         move = self._fault(question) or (server.moves.popleft() if server.moves else server.answer(question))

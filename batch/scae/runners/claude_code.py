@@ -16,6 +16,7 @@ from typing import Any
 from stallwatch.batch.models import Endpoint
 from stallwatch.batch.scae.protocol import Answer, Job, ReplayFailed, Request, TakenStep
 from stallwatch.batch.scae.run import LoggedStep, Run
+from stallwatch.batch.scae.runners.meter import Meter
 from stallwatch.batch.scae.runners.processes import finish, last_line
 from stallwatch.batch.scae.runners.relay import Relay
 from stallwatch.batch.scae.runners.sandbox import Mount
@@ -41,6 +42,7 @@ class ClaudeCode:
     def __init__(self, run: Run, setup: Setup) -> None:
         _check(run)
         self._run, self._stage = run, Stage(run, setup)
+        self._prices = setup.prices
         if not (program := shutil.which(setup.harness or "claude")):
             raise UserError("Claude Code was not found: install it, or give its `claude` with --harness.")
         self._program = Path(program).resolve()
@@ -59,10 +61,11 @@ class ClaudeCode:
         turns += [[LoggedStep(request.action)]] if request.action else []
         options = ["--print", "--output-format=stream-json", "--verbose", "--permission-mode=bypassPermissions"]
         options += [f"--model={self._endpoint.model}", f"--max-turns={most_turns(self._run)}", "--strict-mcp-config"]
-        with TemporaryDirectory() as folder, Relay(Path(folder, "socket"), self._endpoint, turns).serving():
+        meter = Meter(self._endpoint, self._prices, request.bill)
+        with TemporaryDirectory() as folder, Relay(Path(folder, "socket"), self._endpoint, turns, meter) as relay:
             async with self._stage.fresh(Mount(self._program, _PROGRAM), Mount(Path(folder), _RELAY)) as inside:
                 command = [*inside, "env", *_VARIABLES, str(_PROGRAM), *options, "--", self._run.prompts[0][1]]
-                _, output = await finish(command)
+                _, output = await relay.serve_during(finish(command))
                 end, again = _read(output)
                 if len(again) < request.prefix + bool(request.action):
                     raise ReplayFailed(f"Claude Code stopped after {len(again)} steps, before the model's turn")

@@ -12,10 +12,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from stallwatch.batch.models.errors import AccountError, account_fault
 from stallwatch.batch.scae.protocol import Answer, Job, ReplayFailed, Request
 from stallwatch.batch.scae.run import Run
 from stallwatch.batch.scae.runners.processes import LineServer, line_servers
+from stallwatch.batch.secrets import without_secrets
 from stallwatch.monitor.errors import UserError, first_cause
+from stallwatch.monitor.text import excerpt
 
 # These differ from one terminal or login to the next, and would keep a crashed attribution from resuming.
 _OF_THE_TERMINAL = re.compile(
@@ -48,7 +51,16 @@ class Command:
 
     async def _replay(self, server: LineServer, request: Request) -> Answer:
         prefix, action = self._steps[: request.prefix], request.action and request.action.model_dump()
-        answer = await server.ask({"session": self._session, "prefix": prefix, "action": action, "seed": request.seed})
+        asked: dict[str, object] = {"session": self._session, "prefix": prefix, "action": action, "seed": request.seed}
+        if request.bill.max_usd is not None:
+            asked["max_usd"] = request.bill.max_usd
+        try:
+            answer = await server.ask(asked)
+        except ReplayFailed as failure:
+            said = excerpt(without_secrets(str(failure)), 300).rstrip(".")
+            if fault := account_fault(said):
+                raise AccountError(f"Stopped, because {fault}. The runner said: {said}.") from None
+            raise
         try:
             return Answer.model_validate({name: value for name, value in answer.items() if value is not None})
         except ValidationError as error:

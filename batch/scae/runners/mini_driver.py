@@ -4,9 +4,12 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import jinja2.sandbox
+import litellm  # type: ignore[import-not-found]
 from minisweagent.agents.default import DefaultAgent  # type: ignore[import-not-found]
 from minisweagent.environments.local import LocalEnvironment  # type: ignore[import-not-found]
 from minisweagent.exceptions import Submitted  # type: ignore[import-not-found]
@@ -49,7 +52,8 @@ class Resumed(DefaultAgent):  # type: ignore[misc]
         extras = [message.get("extra") or {} for message in job["messages"]]
         self.n_calls = sum(bool(extra) and "raw_output" not in extra for extra in extras)
         self.cost = sum(extra.get("cost") or 0 for extra in extras)
-        self._job, self._logged, self._has_begun = job, len(job["messages"]), False
+        self._job = job
+        self._has_begun = False
 
     def query(self) -> Any:
         if not self._has_begun:
@@ -61,10 +65,44 @@ class Resumed(DefaultAgent):  # type: ignore[misc]
             self.model.config.model_kwargs["seed"] = (self._job["seed"] + self.n_calls) % 2**31
         return super().query()
 
-    def usages(self) -> list[Json]:
-        """Of the requests after the prefix. Those whose reply could not be used were paid for too."""
-        responses = [(message.get("extra") or {}).get("response") for message in self.messages[self._logged :]]
-        return [response.get("usage") or {} for response in responses if isinstance(response, dict)]
+
+def metered(complete: Callable[..., Any], tell: Callable[[Json], Json]) -> Callable[..., Any]:
+    """`complete`, with a word to stallwatch before and after each request. It may lower the limit of the reply."""
+
+    def completion(**request: Any) -> Any:
+        size = len(json.dumps([request["messages"], request.get("tools")], ensure_ascii=False).encode(errors="replace"))
+        limit_name = "max_tokens" if request.get("max_tokens") else "max_completion_tokens"
+        leave = tell({"asking": {"size": size, "limit": request.get(limit_name)}})
+        if leave["limit"]:
+            request[limit_name] = leave["limit"]
+        try:
+            response = complete(**request)
+        except litellm.Timeout:
+            raise  # the server may have done the work, so it stays billed
+        except Exception as error:
+            tell({"refused": {"status": getattr(error, "status_code", None) or 500, "body": _body(error)}})
+            raise
+        reply = response.model_dump(mode="json")
+        answered = {
+            "usage": reply.get("usage") or {},
+            "size": len(json.dumps(reply["choices"])),
+            "is_cut_off": any(choice["finish_reason"] == "length" for choice in reply["choices"]),
+        }
+        tell({"answered": answered})
+        return response
+
+    return completion
+
+
+def _body(error: BaseException) -> Any:
+    """litellm rewords an error and drops its code, but the one that it was raised from has the server's answer."""
+    body: Any = str(error)
+    cause: BaseException | None = error
+    while cause:
+        with suppress(AttributeError, ValueError, RuntimeError):
+            body = cause.response.json()  # type: ignore[attr-defined]
+        cause = cause.__cause__ or cause.__context__
+    return body
 
 
 def _reply(command: str, in_text: bool) -> Json:
@@ -91,10 +129,10 @@ def replay(job: Json) -> Json:
     try:
         submission = restored[-1] if submitted else agent.run()["submission"]
     except Exception as error:  # noqa: BLE001 (litellm's errors have no common base)
-        return {"failure": f"{type(error).__name__}: {error}", "usages": agent.usages()}
+        return {"failure": f"{type(error).__name__}: {error}"}
     said = [m["content"] for m in agent.messages or job["messages"] if m["role"] == "assistant"]
     last_words = "\n".join(text for text in (*said[-1:], submission) if isinstance(text, str))
-    return {"restored": restored, "steps": environment.steps, "last_words": last_words, "usages": agent.usages()}
+    return {"restored": restored, "steps": environment.steps, "last_words": last_words}
 
 
 def main() -> None:
@@ -103,6 +141,12 @@ def main() -> None:
     with open(os.dup(0), "rb") as jobs, open(os.dup(1), "w") as answers:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(sys.stderr.fileno(), 1)
+
+        def tell(news: Json) -> Json:
+            print(json.dumps(news), file=answers, flush=True)
+            return dict(json.loads(jobs.readline()))
+
+        litellm.completion = metered(litellm.completion, tell)
         for line in jobs:
             print(json.dumps(replay(json.loads(line))), file=answers, flush=True)
 

@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from stallwatch.batch.models import Endpoint
-from stallwatch.batch.models.usage import price_of, tokens_of
+from stallwatch.batch.models.usage import tokens_of
 from stallwatch.batch.scae.protocol import Answer, Job, ReplayFailed, Request, TakenStep
 from stallwatch.batch.scae.run import Run
+from stallwatch.batch.scae.runners.meter import Meter
 from stallwatch.batch.scae.runners.processes import LineServer, line_servers
 from stallwatch.batch.scae.runners.setup import NotReplayable, Setup, most_turns
 from stallwatch.batch.scae.runners.stage import Stage
@@ -27,7 +28,7 @@ DRIVER = Path(__file__).with_name("mini_driver.py")
 _QUIET = {
     "MSWEA_SILENT_STARTUP": "1",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "4",
+    "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "5",
 }
 # A log is untrusted. Its other settings could name a class to import, or an address to send the user's key to.
 _MODEL = "observation_template format_error_template action_regex set_cache_control multimodal_regex"
@@ -45,9 +46,11 @@ class MiniSweAgent:
         self._python = _python(setup.harness)
         model, agent = config.get("model") or {}, _only(config.get("agent"), _LIMITS)
         endpoint = Endpoint.find(setup.model or model.get("model_name") or "", setup.model_url)
-        self._model, self._prices = endpoint.model, setup.prices
+        self._endpoint = endpoint
+        self._prices = setup.prices
         # Without a key litellm refuses to ask, even a server that needs none.
         self._access = {"api_base": endpoint.url, "api_key": endpoint.key or "none", "drop_params": True}
+        self._access["max_retries"] = 0  # mini-swe-agent retries by itself, and then the meter sees each attempt
         self._settings = {
             "model": _only(model, _MODEL) | {"model_name": endpoint.name, "cost_tracking": "ignore_errors"},
             "sampling": _only(model.get("model_kwargs"), _SAMPLING),
@@ -79,15 +82,31 @@ class MiniSweAgent:
                 "forced": forced,
                 "seed": request.seed,
             }
-            done = await driver.ask(self._settings | job | {"inside": inside, "access": self._access})
-            costs = [price_of(self._model, tokens_of("openai", usage), self._prices) for usage in done["usages"]]
-            # A replay of the whole run asks nothing, and so costs nothing.
-            cost = None if costs and all(one is None for one in costs) else sum(filter(None, costs))
+            meter = Meter(self._endpoint, self._prices, request.bill)
+            done = await self._metered(driver, self._settings | job | {"inside": inside, "access": self._access}, meter)
             if "failure" in done:
-                raise ReplayFailed(done["failure"], cost)
+                raise ReplayFailed(done["failure"])
             steps = [TakenStep(tool="bash", args={"command": command}, output=said) for command, said in done["steps"]]
-            answer = await self._stage.answer(inside, done["restored"], steps, done["last_words"])
-        return answer.model_copy(update={"cost_usd": cost})
+            return await self._stage.answer(inside, done["restored"], steps, done["last_words"])
+
+    async def _metered(self, driver: LineServer, job: Json, meter: Meter) -> Json:
+        """The driver tells of each model request before and after it, and waits for leave to go on."""
+        told = await driver.ask(job)
+        try:
+            while True:
+                limit = None
+                if asking := told.get("asking"):
+                    limit = meter.begin(self._endpoint.model, asking["size"], asking["limit"])
+                elif answered := told.get("answered"):
+                    meter.end(tokens_of("openai", answered["usage"]), answered["size"], answered["is_cut_off"])
+                elif refused := told.get("refused"):
+                    meter.refuse(refused["status"], refused["body"])
+                else:
+                    return told
+                told = await driver.ask({"limit": limit})
+        except BaseException:
+            await driver.stop()  # it is in the middle of this replay
+            raise
 
 
 def conversation(messages: Sequence[Json], steps: int) -> list[Json]:

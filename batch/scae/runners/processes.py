@@ -52,7 +52,7 @@ class LineServer:
         try:
             answer = _parsed(await self._exchange(await self._ready(), json.dumps(request).encode() + b"\n"))
         except BaseException:
-            await self._stop()
+            await self.stop()
             raise
         if answer.get("error") is not None:
             cost = answer.get("cost_usd")
@@ -67,7 +67,7 @@ class LineServer:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._process.wait(), GRACE)
         finally:
-            await self._stop()
+            await self.stop()
             self._errors.close()
 
     async def _ready(self) -> Process:
@@ -76,7 +76,7 @@ class LineServer:
                 async with asyncio.timeout(0):
                     unasked = await self._process.stdout.read(_CHUNK)
                 if not unasked.isspace():  # it has ended, or spoken out of turn
-                    await self._stop()
+                    await self.stop()
         self._errors.truncate(0)
         self._process = self._process or await asyncio.create_subprocess_exec(
             *self._command, stdin=PIPE, stdout=PIPE, stderr=self._errors, env=self._variables, start_new_session=True
@@ -101,7 +101,7 @@ class LineServer:
         said = last_line(self._errors.read())
         raise ReplayFailed(f"the runner ended without an answer (status {process.returncode}){said and f': {said}'}")
 
-    async def _stop(self) -> None:
+    async def stop(self) -> None:
         process, self._process = self._process, None
         if process:
             await _kill(process)

@@ -18,7 +18,7 @@ from stallwatch.cli.judge import judge_url, open_judge
 from stallwatch.cli.logs import manifest, open_logs, paths
 
 if TYPE_CHECKING:
-    from stallwatch.batch.scae.result import Attribution
+    from stallwatch.batch.scae.result import Attribution, Audit
     from stallwatch.settings import Settings
 
 
@@ -87,9 +87,16 @@ def next_file(
 @manifest
 @click.option("--judge", "name", required=True, metavar="MODEL", help="openai/NAME or anthropic/NAME.")
 @judge_url
+@click.option("--most", type=click.IntRange(1), default=20, metavar="N", help="Sessions at most. Default: 20.")
 @click.option("--json", "as_json", is_flag=True, help="Write JSON: a session a line, and last their shift.")
 def judge(
-    settings: Settings, paths: tuple[Path, ...], manifest: Path | None, name: str, judge_url: str | None, as_json: bool
+    settings: Settings,
+    paths: tuple[Path, ...],
+    manifest: Path | None,
+    name: str,
+    judge_url: str | None,
+    most: int,
+    as_json: bool,
 ) -> None:
     """Ask a model which step of each session is to blame, with the later steps shown and hidden: four requests a
     session, which send it the redacted log. Sessions known to have passed are left out.
@@ -101,10 +108,14 @@ def judge(
     from stallwatch.batch.scae.judge import Shift, audit
     from stallwatch.monitor.text import printable
 
-    logs, audits = open_logs(paths, manifest, settings.passing_intake()), []
+    logs = open_logs(paths, manifest, settings.passing_intake())
+    audits: list[Audit] = []
     with open_judge(settings, name, judge_url) as model:
         for run in progress.reading(logs, sources.runs_in(logs), "Judging", writes=True):
             if run.facts.get("outcome") != "pass" and not run.facts.get("parent"):
+                if len(audits) == most:
+                    say(f"There are more sessions, but the model read only the first {most:,}; --most raises that.")
+                    break
                 audits.append(done := audit(run, model))
                 write_line(done.model_dump_json() if as_json else printable(f"{run.session}: {sentences.picks(done)}"))
                 sys.stdout.flush()

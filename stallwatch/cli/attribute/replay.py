@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stallwatch.cli import progress
-from stallwatch.cli.attribute import sources
+from stallwatch.cli.attribute import consent, sources
 from stallwatch.cli.common import PATH, one_json, say, with_settings, write_line
 from stallwatch.cli.judge import judge_url, open_judge
 from stallwatch.cli.logs import manifest
@@ -56,12 +56,12 @@ class _Attribute(click.Command):
 @click.option(
     "--budget",
     type=click.IntRange(1, 10**6),
-    default=DEFAULT_BUDGET,
     metavar="N",
-    help="Replays at most. Default: 240.",
+    help="Replays at most. Default: 240. For your own runner, giving it is a cap.",
 )
 @click.option("--max-minutes", type=_Positive(), metavar="N", help="A budget of time.")
-@click.option("--max-usd", type=_Positive(), metavar="N", help="A budget of money.")
+@click.option("--max-usd", type=_Positive(), metavar="N", help="A cap in dollars, for all replays together.")
+@click.option("--yes", "-y", is_flag=True, help="Spend without a cap, and without being asked.")
 @click.option(
     "--alternative",
     "alternatives",
@@ -96,9 +96,10 @@ def attribute(
     settings: Settings,
     target: str,
     runner: str | None,
-    budget: int,
+    budget: int | None,
     max_minutes: float | None,
     max_usd: float | None,
+    yes: bool,
     alternatives: tuple[str, ...],
     seed: int,
     jobs: int,
@@ -135,19 +136,31 @@ def attribute(
     if html and (str(html) == "-" or html.is_dir() or not html.parent.is_dir()):
         raise UserError(f"--html {html}: no file can be written there.")
     replayer = None if runner is None else runner_for(run, runner, setup)
-    limits = Budget(budget, max_minutes and max_minutes * 60, max_usd, jobs, timeout)
+    is_built_in = runner in BUILT_IN
+    seconds = max_minutes and max_minutes * 60
+    limits = Budget(budget or DEFAULT_BUDGET, seconds, max_usd, jobs, timeout, setup.prices, setup.model)
     expected = forecast(run, limits)
+    objection = consent.objection(run, limits, is_built_in)
     if dry_run:
         write_line(expected.model_dump_json() if as_json else str(expected))
+        if objection:
+            say(objection)
         return
-    judging, store = open_judge(settings, judge, judge_url) if judge else None, sources.replay_store(settings)
+    judging = open_judge(settings, judge, judge_url) if judge else None
     if replayer:
+        if objection:
+            raise UserError(objection)
         say(str(expected))
+        has_cap = max_usd is not None or (budget is not None and not is_built_in)
+        if not (has_cap or yes):
+            consent.ask(expected, is_built_in)
+    store = sources.replay_store(settings)
+    if replayer:
         if fresh:
             store.forget_replays(run.session)
         graph = ImportGraph(setup.repo) if setup.repo else None
         _interrupt_on_ending()
-        with progress.bar("Replaying", budget) as tell:
+        with progress.bar("Replaying", limits.replays) as tell:
             result = estimator.attribute(
                 run,
                 replayer,
@@ -206,9 +219,10 @@ def _report(result: Attribution, store: ReplayStore, as_json: bool, html: Path |
     if html:
         from stallwatch.batch.scae.report import report
         from stallwatch.batch.scae.result import Attribution
+        from stallwatch.streams.private_files import write_private
 
         peers = [Attribution.model_validate_json(body) for body in store.attributions()]
-        html.write_text(report(result, peers), encoding="utf-8")
+        write_private(html, report(result, peers))
         say(f"The report is in {html}.")
 
 
