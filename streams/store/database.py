@@ -58,7 +58,9 @@ class Database:
             pool_pre_ping=not self._sqlite,
             connect_args={"timeout": 30, "isolation_level": None} if self._sqlite else _UNPREPARED,
         )
-        if self._sqlite:  # whether deleted text stays in the file otherwise depends on how SQLite was built
+        if self._sqlite:
+            old_sqlite.adapt(self._engine)
+            # Whether deleted text stays in the file otherwise depends on how SQLite was built.
             event.listen(self._engine, "connect", lambda connection, _: connection.execute("PRAGMA secure_delete = ON"))
         self._hung: str | None = None
         self._probing = threading.Lock()

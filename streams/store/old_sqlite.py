@@ -7,9 +7,9 @@ aggregate, generated columns and the JSON functions.
 import sqlite3
 from typing import Any
 
-from sqlalchemy import BindParameter
-from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy import BindParameter, Engine
+from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
+from sqlalchemy.types import TypeEngine
 
 from stallwatch.monitor.errors import UserError
 
@@ -24,9 +24,21 @@ def check_version() -> None:
         raise UserError(f"This Python has SQLite {found}, and stallwatch needs {needed} or later, or else PostgreSQL.")
 
 
-@compiles(BindParameter, "sqlite")
-def _compile_parameter(parameter: BindParameter[Any], compiler: SQLCompiler, **options: Any) -> str:
-    """Has SQLAlchemy quote the list of each IN into the statement, where there are too few parameters for it."""
-    if parameter.expanding and sqlite3.sqlite_version_info < _MANY_PARAMETERS_SINCE:
-        options["literal_execute"] = True
-    return str(compiler.visit_bindparam(parameter, **options))  # type: ignore[no-untyped-call]
+def adapt(engine: Engine) -> None:
+    if sqlite3.sqlite_version_info < _MANY_PARAMETERS_SINCE:
+        engine.dialect.statement_compiler = _QuotingLists
+
+
+class _QuotingLists(SQLiteCompiler):
+    """A compiler that quotes the list of each IN into the statement, since there may be too few parameters for it."""
+
+    def visit_bindparam(self, parameter: BindParameter[Any], *arguments: Any, **options: Any) -> Any:
+        if parameter.expanding:
+            options["literal_execute"] = True
+        return super().visit_bindparam(parameter, *arguments, **options)  # type: ignore[no-untyped-call]
+
+    def render_literal_value(self, value: Any, type_: TypeEngine[Any]) -> str:
+        # SQLAlchemy refuses text that looks like its own placeholders, and a session may have any id.
+        if isinstance(value, str) and ("__[" in value or "%(" in value):
+            return f"CAST(x'{value.encode().hex()}' AS TEXT)"
+        return super().render_literal_value(value, type_)
