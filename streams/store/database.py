@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
@@ -15,6 +16,9 @@ from stallwatch.streams.store.driver_errors import is_about_the_data, translated
 from stallwatch.streams.store.errors import Full, ReadOnly, SqlError, Unavailable, Unwritable
 from stallwatch.streams.store.in_use import InUse
 from stallwatch.streams.store.tables import REVISION
+
+if TYPE_CHECKING:
+    import psycopg
 
 __all__ = ["CONNECTIONS", "Database", "Unavailable"]
 
@@ -31,8 +35,7 @@ _NETWORK = {
     "tcp_user_timeout": "30000",
 }
 # A pooler in transaction mode gives each transaction another connection to the server. So nothing may outlast a
-# transaction: no prepared statement, no setting and no lock. It also refuses settings among the start-up options.
-_UNPREPARED = {"prepare_threshold": None}
+# transaction, neither a setting nor a lock. It also refuses settings among the start-up options.
 _BEGIN_READING = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
 # A writer must see what was committed while it waited for a lock, whatever the server's default is. And a frozen worker
 # must not hold its sessions' rows against the one that takes over.
@@ -56,12 +59,14 @@ class Database:
             max_overflow=CONNECTIONS - 5,
             pool_timeout=2,
             pool_pre_ping=not self._sqlite,
-            connect_args={"timeout": 30, "isolation_level": None} if self._sqlite else _UNPREPARED,
+            connect_args={"timeout": 30, "isolation_level": None} if self._sqlite else {},
         )
         if self._sqlite:
             old_sqlite.adapt(self._engine)
             # Whether deleted text stays in the file otherwise depends on how SQLite was built.
             event.listen(self._engine, "connect", lambda connection, _: connection.execute("PRAGMA secure_delete = ON"))
+        else:
+            event.listen(self._engine, "connect", _prepare_only_without_pooler, insert=True)
         self._hung: str | None = None
         self._probing = threading.Lock()
         self.is_writable = True
@@ -168,6 +173,17 @@ class Database:
                 command.upgrade(settings, "head")
             except util.CommandError:
                 raise UserError(f"The database {self.name} is another program's, or a newer stallwatch's.") from None
+
+
+def _prepare_only_without_pooler(connection: "psycopg.Connection[Any]", _: object) -> None:
+    """Prepared statements halve the server's work, but behind a pooler they would stay on another connection.
+
+    A pooler makes up the process id that it tells a client, since no one process of the server is that client's.
+    """
+    is_direct = connection.execute("SELECT pg_backend_pid()").fetchone() == (connection.info.backend_pid,)
+    connection.rollback()
+    if not is_direct:
+        connection.prepare_threshold = None
 
 
 def _parse(location: str) -> URL:
