@@ -1,4 +1,7 @@
-"""Kafka with two more ports: TLS with clients' certificates, and SASL over TLS."""
+"""Kafka with two more ports: TLS with clients' certificates, and SASL over TLS.
+
+It takes access lists, which do not bind the plain port, and a group may have two members.
+"""
 
 import subprocess
 
@@ -18,6 +21,10 @@ listener.name.tls.ssl.client.auth=required
 sasl.enabled.mechanisms=SCRAM-SHA-512,PLAIN
 listener.name.sasl.scram-sha-512.sasl.jaas.config={modules}.scram.ScramLoginModule required;
 listener.name.sasl.plain.sasl.jaas.config={modules}.plain.PlainLoginModule required user_{user}="{password}";
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+allow.everyone.if.no.acl.found=true
+super.users=User:ANONYMOUS
+group.max.size=2
 """
 
 
