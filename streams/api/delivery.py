@@ -51,10 +51,10 @@ class Patience:
 class Delivery:
     """The step between the journal's signals and the reply to an agent."""
 
-    def __init__(self, signals: Signals, sink: Sink, metrics: Metrics | None = None) -> None:
+    def __init__(self, signals: Signals, sink: Sink, metrics: Metrics) -> None:
         self._signals = signals
         self._sink = sink
-        self._failures = metrics.unsignalled if metrics else None
+        self._failures = metrics.unsignalled
         self._warned = -math.inf
 
     async def orders(self, asker: Event, accepted: Sequence[SignalAction], patience: Patience) -> Orders:
@@ -74,8 +74,7 @@ class Delivery:
             self._warn(asker, "They were not found within the time for which it waits.")
         except Exception:
             log.exception("Signals cannot be delivered, because of an error in stallwatch.")
-        if self._failures:
-            self._failures.inc()
+        self._failures.inc()
         return Orders(hold=patience.hold == "does")
 
     def _warn(self, asker: Event, cause: str) -> None:

@@ -41,10 +41,6 @@ class Announcer:
         self._is_sure = was_sure or 0 < len(waiting) < AT_ONCE
 
 
-async def announce(signals: Signals, cluster: Cluster, producer: Producer, leads: Callable[[], bool]) -> None:
-    await Announcer(signals, cluster, producer, leads).run(Health())
-
-
 async def _latest(cluster: Cluster) -> set[tuple[str, str]]:
     """The signals that a worker may have sent just before it died."""
     found = set()
