@@ -137,6 +137,7 @@ LAYOUTS = {
     "harness": {"model.run.json": run_report([1], [2], error=[3], empty_patch=[4], incomplete=[5], submitted=[1, 6])},
     "no prediction": {"eval/model.run.json": run_report([1], incomplete=[2, 5], error=[3, 4])},
     "sb-cli": {"sb-cli-reports/lite__test__run.json": run_report([1], [2], failed=[3, 4], pending=[5])},
+    "sb-cli, all done": {"lite.json": run_report([1], submitted=[1, 2, 3, 4]) | {"pending_instances": 0}},
     "instances": per_instance("logs/run_evaluation/run/model"),
     "both": per_instance("trajs") | {"model.run.json": run_report([1], [2], error=[3, 4])},
     "experiments": {
@@ -189,6 +190,12 @@ def test_reports_that_disagree_give_no_outcome(tmp_path):
     read = Read(tmp_path)
     assert [run.record.outcome for run in read.runs] == [None, None]
     assert "disagree on 2 instances" in read.said[0]
+
+
+def test_a_damaged_report_is_named(tmp_path):
+    save_log(tmp_path / "log.json")
+    save(tmp_path / "model.run.json", '{"total_instances": 2, "resolved_ids": ["shop__sh')
+    assert "model.run.json: it begins like a report" in Read(tmp_path).said[0]
 
 
 def test_a_list_of_passes_alone_is_no_pass_rate(tmp_path):

@@ -99,6 +99,8 @@ def compare(
 
         output.save(html, comparison_page("Comparison", comparison), "report")
     status = _gate_status(comparison, fail_on)
+    if status == 0 and judged and judged.fault:
+        status = 2  # its opinion fails no gate, but it was asked for and is missing
     sys.exit(2 if found.faulty else status)
 
 

@@ -25,13 +25,12 @@ MARK_WITHIN = 4096  # bytes
 _MARK = re.compile(
     r'"(?:resolved|no_generation|generated|patch_exists|(?:total|completed|resolved)_(?:instances|ids))"\s{0,9}:'
 )
+_SURE_MARK = re.compile(r'"(?:no_generation|patch_is_None|(?:submitted|resolved)_(?:instances|ids))"\s{0,9}:')
 _INSTANCE = re.compile(r"[\w.-]{1,99}__[\w.-]{1,99}-\d{1,9}")
 _SUFFIXES = re.compile(r"(?:\.[a-z]{1,12}){1,4}$")
 
 
 class _RunReport(BaseModel):
-    """`submitted_ids` is of no use: it has every prediction, also those that were not evaluated."""
-
     resolved_ids: list[str]
     unresolved_ids: list[str] = []
     error_ids: list[str] = []
@@ -39,6 +38,10 @@ class _RunReport(BaseModel):
     failed_ids: list[str] = []
     incomplete_ids: list[str] = []
     pending_ids: list[str] = []
+    submitted_ids: list[str] = []
+    """The harness lists every prediction here, also those that it was not asked to evaluate."""
+    pending_instances: int | None = None
+    """Only sb-cli's reports have it."""
 
 
 class _Submission(BaseModel):
@@ -97,7 +100,7 @@ class Evaluations:
     """The SWE-bench reports among some files, by the folder whose logs they describe."""
 
     def __init__(self, files: Collection[Path], is_log: Callable[[Path], bool], say: Callable[[str], None]) -> None:
-        reports = {file: report for file in sorted({*files, *_beside(files)}) if (report := _read(file))}
+        reports = {file: report for file in sorted({*files, *_beside(files)}) if (report := _read(file, say))}
         self.files = set(reports)
         self.by_folder: dict[Path, Evaluation] = {}
         if not reports:
@@ -129,14 +132,21 @@ def _beside(files: Iterable[Path]) -> Iterator[Path]:
         yield folder.parent / "per_instance_details.json"
 
 
-def _read(file: Path) -> Evaluation | None:
-    report = read_as(_REPORT, file) if _is_marked(file) else None
+def _read(file: Path, say: Callable[[str], None]) -> Evaluation | None:
+    start = _start(file)
+    if not _MARK.search(start):  # which saves parsing every log a second time
+        return None
+    report = read_as(_REPORT, file)
+    if report is None and _SURE_MARK.search(start):
+        say(f"{file}: it begins like a report of SWE-bench's but cannot be read as one, so it gives no outcomes.")
     if not report:
         return None
     found = Evaluation(files=[file], version=saved_at(file))
     if isinstance(report, _RunReport):
         found.passed = set(report.resolved_ids)
         found.failed = {*report.unresolved_ids, *report.error_ids, *report.empty_patch_ids, *report.failed_ids}
+        if report.pending_instances == 0:
+            found.failed.update(report.submitted_ids)
         found.failed -= set(report.pending_ids)
         found.unsubmitted = set(report.incomplete_ids) - set(report.pending_ids)
     elif isinstance(report, _Submission):
@@ -155,15 +165,14 @@ def _read(file: Path) -> Evaluation | None:
     return found if is_ours else None
 
 
-def _is_marked(file: Path) -> bool:
-    """Saves parsing every log a second time."""
+def _start(file: Path) -> str:
     try:
         if file.suffix != ".json" or not file.is_file():
-            return False
+            return ""
         with file.open("rb") as opened:
-            return bool(_MARK.search(json_text(opened.read(MARK_WITHIN))))
+            return json_text(opened.read(MARK_WITHIN))
     except OSError:
-        return False
+        return ""
 
 
 def _described_folders(
