@@ -5,6 +5,7 @@ from pathlib import PurePath
 
 from stallwatch.batch.compare.figures import movement, p_text, signed, value
 from stallwatch.batch.compare.gate import TOO_FEW
+from stallwatch.batch.compare.measures import PASS_RATE
 from stallwatch.batch.compare.result import Change, Comparison, Example, MeasureChange, ShareChange, Side, Unit
 from stallwatch.batch.reviews import wording as reviews
 from stallwatch.batch.tables import UNKNOWN, Table, as_markdown, as_markdown_text, step_range
@@ -43,7 +44,10 @@ def _verdict(comparison: Comparison) -> str:
     if comparison.verdict == "regression":
         return f"Regression: {', '.join(movement(change) for change in comparison.measures if change.regression)}."
     if comparison.verdict == "no_regression":
-        return "No regression."
+        gated = [change.name for change in comparison.measures if change.gate is not None]
+        if PASS_RATE in gated:
+            return "No regression."
+        return f"No regression in {', '.join(gated)}. The pass rate is not gated."
     sentences = ["The verdict is inconclusive:", *comparison.reasons]
     if comparison.runs_needed and comparison.regression is not None:
         sentences.append(f"About {comparison.runs_needed:,} runs a side would settle it.")

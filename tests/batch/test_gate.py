@@ -103,6 +103,11 @@ def test_runs_without_a_log_count_in_the_pass_rate_and_shift_no_other_measure(si
     assert (measure(found, "steps").runs, measure(found, "steps").difference) == ((6, 6), 0)
 
 
+def test_a_gate_that_leaves_out_the_pass_rate_does_not_speak_for_it(side):
+    found = compare(side("p" * 12), side("f" * 12), gates={"steps": None})
+    assert wording.verdicts(found)[1] == "No regression in steps. The pass rate is not gated."
+
+
 def test_crashed_runs_of_unknown_tasks_are_not_paired_away(side):
     tasks = [f"task-{number}" for number in range(50)] + [None] * 10
     assert compare(side("p" * 60), side("p" * 50 + "x" * 10, task=tasks)).verdict == "regression"
