@@ -65,6 +65,8 @@ services:
   # Writes the files of Prometheus, Alertmanager and Grafana, and ends.
   provision:
     <<: *stallwatch
+    user: "65534" # nobody, as Prometheus and Alertmanager are: only its owner can read a file with a secret
+    working_dir: /
     command:
       - dashboards
       - export
@@ -75,7 +77,7 @@ services:
       - --target=scheduler:7449
       - --prometheus=prometheus:9090
       - --alertmanager=alertmanager:9093
-    volumes: ["provisioned:/etc/opt/stallwatch"]
+    volumes: ["exported:/etc/opt/stallwatch"]
 
   demo:
     <<: *stallwatch
@@ -135,7 +137,7 @@ services:
       - --web.route-prefix=/
       - --storage.tsdb.path=data
     ports: ["127.0.0.1:9090:9090"]
-    volumes: ["prometheus:/prometheus", "provisioned:/etc/opt/stallwatch:ro"]
+    volumes: ["prometheus:/prometheus", "exported:/etc/opt/stallwatch:ro"]
     depends_on: &provisioned
       provision: { condition: service_completed_successfully, restart: true }
     healthcheck:
@@ -153,7 +155,7 @@ services:
       - --storage.path=data
       - --cluster.listen-address=
     ports: ["127.0.0.1:9093:9093"]
-    volumes: ["alertmanager:/alertmanager", "provisioned:/etc/opt/stallwatch:ro"]
+    volumes: ["alertmanager:/alertmanager", "exported:/etc/opt/stallwatch:ro"]
     depends_on: *provisioned
     healthcheck:
       <<: *check
@@ -168,7 +170,7 @@ services:
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/opt/stallwatch/grafana/dashboards/stallwatch-fleet.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
     ports: ["127.0.0.1:3000:3000"]
-    volumes: ["grafana:/var/lib/grafana", "provisioned:/etc/opt/stallwatch:ro"]
+    volumes: ["grafana:/var/lib/grafana", "exported:/etc/opt/stallwatch:ro"]
     depends_on: *provisioned
     healthcheck:
       <<: *check
@@ -176,8 +178,8 @@ services:
 
 volumes:
   alertmanager:
+  exported:
   grafana:
   kafka:
   postgres:
   prometheus:
-  provisioned:

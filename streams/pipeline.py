@@ -24,6 +24,7 @@ from stallwatch.streams.store.bulk import Row
 from stallwatch.streams.store.errors import SqlError, Unavailable
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.owners import FOREIGN
+from stallwatch.streams.store.runs import with_runs_apart
 from stallwatch.streams.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -143,7 +144,8 @@ class Pipeline:
         # Sessions leave the cache while they are worked on, and return only after the commit.
         opened: dict[str, _Open] = {}
         with self._journal.writing() as writer:
-            admitted = writer.admit(batch, self._watching_text, now)
+            named = with_runs_apart(writer, batch)
+            admitted = writer.admit(named, self._watching_text, now)
             new = writer.append(admitted.events, admitted.seqs, now)
             for place, (seq, event) in enumerate(new):
                 if event.session not in opened:
@@ -151,14 +153,15 @@ class Pipeline:
                     opened[event.session].has_news = True
                 _apply(opened[event.session], seq, event, now, place)
             pages = self._save(writer, list(opened.values()), now)
-        for id, state in opened.items():
+        for session, state in opened.items():
             state.meter.report(self._metrics)
-            self.cache.keep(id, state.seq, (state.session, state.meter))
+            self.cache.keep(session, state.seq, (state.session, state.meter))
         self._metrics.stored.inc(sum(event.origin != "monitor" for _, event in new))  # no sign that agents get through
         self._metrics.duplicates.inc(len(admitted.events) - len(new))
         self._budgets.note(event for _, event in new if _is_live(event, now))
         self._announce(pages, opened.values())
-        return admitted.foreign
+        foreign = {id(event) for event in admitted.foreign}
+        return [given for given, event in zip(batch, named, strict=True) if id(event) in foreign]
 
     def _announce(self, pages: list[tuple[str, Alert]], opened: Iterable[_Open]) -> None:
         for id, alert in pages:

@@ -31,10 +31,12 @@ def dashboard(links: Links) -> Dashboard:
         ),
         number("Processes down", "If any is, this page may be stale.", 'sum(1 - up{job=~"stallwatch.*"})', red_from=1),
     ]
+    reported = 'stallwatch_session_alert{config=~"$config"}'
+    with_text = 'stallwatch_session_alert{config=~"$config", why!=""}'  # from the processes that know the token
     alerts = listing(
         "Alerting sessions",
         "The oldest 100 of each kind. A session's id leads to its steps and controls.",
-        f'max by ({", ".join(COLUMNS)}) (stallwatch_session_alert{{config=~"$config"}})',
+        f"max by ({', '.join(COLUMNS)}) ({with_text} or on (session, alert) {reported})",
         COLUMNS,
         f"{links.console}/sessions/{cell('session')}",
         empty="–",

@@ -31,11 +31,15 @@ def rule_files(links: Links) -> dict[str, str]:
     return {file.name: links.replace_defaults(file.read_text(encoding="utf-8")) for file in shipped}
 
 
-def scrape_config(targets: Sequence[str], alertmanager: str) -> str:
+def scrape_config(targets: Sequence[str], alertmanager: str, token_file: str | None) -> str:
+    """Prometheus looks for `token_file` in the folder of its configuration."""
+    job: dict[str, object] = {"job_name": "stallwatch", "static_configs": [{"targets": list(targets)}]}
+    if token_file:
+        job["authorization"] = {"credentials_file": token_file}
     settings = {
         "global": {"scrape_interval": "15s", "evaluation_interval": "15s"},
         "rule_files": ["rules/*.yml"],
-        "scrape_configs": [{"job_name": "stallwatch", "static_configs": [{"targets": list(targets)}]}],
+        "scrape_configs": [job],
         "alerting": {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]},
     }
     return yaml.safe_dump(settings, sort_keys=False)

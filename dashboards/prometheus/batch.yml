@@ -39,13 +39,13 @@ groups:
           console_url: "http://127.0.0.1:7447/reports"
 
       - alert: StallwatchPatternMatched
-        expr: max by (session, alert, step, why, pattern, config, harness, project) (stallwatch_session_alert{kind="pattern"})
+        expr: max without (kind) (alert:stallwatch_session_alert:max{kind="pattern"})
         keep_firing_for: 2m
         labels:
           severity: warning
         annotations:
           summary: "Session {{ $labels.session }} matches one of your patterns at step {{ $labels.step }}"
-          description: "{{ $labels.why }}"
+          description: '{{ or $labels.why "The console has the reason. Prometheus gets it only with a token." }}'
           runbook: "Read the steps that it names."
           runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchPatternMatched"
           console_url: 'http://127.0.0.1:7447/sessions/{{ $labels.session | urlquery | reReplaceAll "[+]" "%20" }}'

@@ -13,8 +13,12 @@ groups:
         expr: sum by (config) (config_state:stallwatch_sessions:sum)
       - record: config_kind:stallwatch_alerting_sessions:sum
         expr: sum by (config, kind) (stallwatch_alerting_sessions and on (instance) instance:stallwatch_journal_read:latest)
+      # A process that does not know Prometheus's token reports the same alerts without their text.
       - record: alert:stallwatch_session_alert:max
-        expr: max by (session, alert, kind, step, why, pattern, config, harness, project) (stallwatch_session_alert)
+        expr: |
+          max by (session, alert, kind, step, why, pattern, config, harness, project) (
+            stallwatch_session_alert{why!=""} or on (session, alert, kind) stallwatch_session_alert
+          )
 
       # It has no label that could change, so it pages once however the trouble spreads. It also begins no later
       # and ends later than the sessions' own alerts, which it inhibits.
@@ -35,7 +39,7 @@ groups:
           description: >-
             {{ range query "topk(1, config_kind:stallwatch_alerting_sessions:sum{kind='stuck'} > 0)" -}}
             Most run {{ .Labels.config }} ({{ .Value }}).{{ end }}
-            {{ range query "topk(1, count by (why) (alert:stallwatch_session_alert:max{kind='stuck'}))" -}}
+            {{ range query "topk(1, count by (why) (alert:stallwatch_session_alert:max{kind='stuck', why!=''}))" -}}
             The commonest reason ({{ .Value }}): {{ .Labels.why }}{{ end }}
           runbook: "If they share a config, roll it back. If they share an error, mend what it names."
           runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchFleetThrashing"
@@ -49,7 +53,7 @@ groups:
           severity: warning
         annotations:
           summary: "Session {{ $labels.session }} is stuck since step {{ $labels.step }}"
-          description: "{{ $labels.why }}"
+          description: &why '{{ or $labels.why "The console has the reason. Prometheus gets it only with a token." }}'
           runbook: "Look at the steps. If the agent is looping, tell it what it is missing, or stop it."
           runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchSessionStuck"
           # urlquery writes a space as +, which a path would keep.
@@ -62,7 +66,7 @@ groups:
           severity: warning
         annotations:
           summary: "Session {{ $labels.session }} is silent since step {{ $labels.step }}"
-          description: "{{ $labels.why }}"
+          description: *why
           runbook: "See whether the agent waits for a permission, its command hangs, or its process has died."
           runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchSessionSilent"
           console_url: *session
@@ -74,7 +78,7 @@ groups:
           severity: warning
         annotations:
           summary: "Session {{ $labels.session }} has an integrity alert at step {{ $labels.step }}"
-          description: "{{ $labels.why }}"
+          description: *why
           runbook: "Read the steps that it names before you trust or merge the session's work."
           runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchIntegrity"
           console_url: *session
@@ -86,7 +90,7 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.session }} is over its budget"
-          description: "{{ $labels.why }}"
+          description: *why
           runbook: "Stop the agent, or raise the budget."
           runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchOverBudget"
           console_url: *session

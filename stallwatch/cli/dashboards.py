@@ -48,20 +48,37 @@ def dashboards() -> None:
 def export(settings: Settings, out: Path, targets: tuple[str, ...], prometheus: str, alertmanager: str) -> None:
     """Write Grafana's dashboards and provisioning files, Prometheus's configuration, rules and runbooks, and
     Alertmanager's configuration. Alerts go to STALLWATCH_PAGE_WEBHOOK and STALLWATCH_TICKET_WEBHOOK.
+    Prometheus gets a token that can only scrape, derived from STALLWATCH_TOKEN or the one in the data folder.
 
     \b
     Example:  stallwatch dashboards export --out monitoring --target gateway:7447 --target worker:7448
     """
-    from stallwatch.dashboards.export import Stack, export
+    from stallwatch.dashboards.export import PRIVATE, Stack, export
     from stallwatch.dashboards.links import Links
 
     given = {"page": settings.page_webhook, "ticket": settings.ticket_webhook}
     webhooks = {receiver: str(url) for receiver, url in given.items() if url}
-    stack = Stack(list(dict.fromkeys(targets)), f"http://{prometheus}", alertmanager, webhooks)
+    token = _scraper_token(settings, targets)
+    stack = Stack(list(dict.fromkeys(targets)), f"http://{prometheus}", alertmanager, webhooks, token)
     for file in export(out, Links(settings.console_url, settings.grafana_url), stack):
         click.echo(click.format_filename(file))
     for receiver in (receiver for receiver in given if receiver not in webhooks):
         say(f"A {receiver} reaches nobody yet: set STALLWATCH_{receiver.upper()}_WEBHOOK, or edit alertmanager.yml.")
+    if not token:
+        say("Alerts will not say why: set STALLWATCH_TOKEN to that of the targets, and export again.")
+    private = " and ".join(name for name in PRIVATE if (out / name).exists())
+    say(f"Only you can read {private}. If a server runs as another user, make that user the owner.")
+
+
+def _scraper_token(settings: Settings, targets: tuple[str, ...]) -> str | None:
+    from stallwatch.client.transport import is_loopback
+    from stallwatch.settings import own_secret
+    from stallwatch.streams.store.tokens import scraper_token
+
+    token = settings.known_token()
+    if not token and all(is_loopback(f"http://{target}") for target in targets):
+        token = own_secret(settings.token_file)  # the monitor may not have started yet
+    return token and scraper_token(token)
 
 
 @dashboards.command(short_help="Put the dashboards into a running Grafana.")

@@ -23,6 +23,7 @@ from stallwatch.streams.api.delivery import Delivery, Patience
 from stallwatch.streams.api.openapi import takes
 from stallwatch.streams.api.ownership import Ownership
 from stallwatch.streams.api.quotas import Quotas
+from stallwatch.streams.api.unread_telemetry import UnreadTelemetry
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
 from stallwatch.streams.store.database import Unavailable
@@ -46,6 +47,7 @@ def ingest_routes(
     intake: Intake, sink: Sink, metrics: Metrics, delivery: Delivery, quotas: Quotas, ownership: Ownership
 ) -> APIRouter:
     routes = APIRouter()
+    unread = UnreadTelemetry()
 
     def parse_an_agents(line: bytes, now: datetime) -> Event:
         event = intake.parse(line, now)
@@ -134,6 +136,7 @@ def ingest_routes(
         drafts, unusable = await asyncio.to_thread(otlp_events, signal, await body(request), protobuf)
         _, faults = await take(request, enumerate(drafts), intake.admit)
         metrics.rejected.inc(len(unusable))
+        unread.report(unusable)
         return otlp_response(otlp_reply(signal, [*unusable, *faults.values()], protobuf), request)
 
     @routes.post("/logs", **_OTLP)

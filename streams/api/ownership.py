@@ -41,7 +41,11 @@ class Ownership:
         foreign: list[Event] = []
         for event, claim in zip(batch, claims, strict=True):
             owners.stamp(event, sender if claim else None)
-            (foreign if refused and claim in refused else own).append(event)
+            # Another run with the same session id gets a name of its own, which only the pipeline can tell.
+            if refused and claim in refused and not event.run:
+                foreign.append(event)
+            else:
+                own.append(event)
         return own, foreign
 
     async def owns(self, holder: Holder, asker: Event, within: float) -> bool:

@@ -16,10 +16,12 @@ from stallwatch.client.waiting import retry_after
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Signal
 from stallwatch.monitor.record import Summary
-from stallwatch.monitor.text import digest, excerpt
+from stallwatch.monitor.text import digest, excerpt, printable
 
 TIMEOUT = 10  # seconds
 ALERT_LASTS = timedelta(hours=1)
+MAX_REASON = 2000  # characters
+MAX_NAME = 256
 _ALERTMANAGER = {"alertmanager": "http", "alertmanagers": "https"}
 
 
@@ -46,8 +48,17 @@ class Notification:
         project = session.tags.get("project")
         name = " in ".join(excerpt(part, 40) for part in (session.harness or "An agent", project) if part)
         name = "The fleet" if session.session.startswith("fleet-") and not session.steps else name
-        text = f"{signal.why or ''}\nSession {excerpt(session.session, 100)}".strip()
-        return cls(signal.id, event, f"{name} {headline}", text, session.session, session.harness, project)
+        text = f"{excerpt(signal.why or '', MAX_REASON)}\nSession {excerpt(session.session, 100)}".strip()
+        # Receivers put any of these into a terminal or a chat. The ids stay whole, since they are looked up.
+        return cls(
+            id=printable(signal.id),
+            event=excerpt(event, MAX_NAME),
+            title=printable(f"{name} {headline}"),
+            text=text,
+            session=printable(session.session),
+            harness=session.harness and excerpt(session.harness, MAX_NAME),
+            project=project and excerpt(project, MAX_NAME),
+        )
 
 
 @dataclass(frozen=True)

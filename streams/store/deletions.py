@@ -21,6 +21,7 @@ from sqlalchemy import Connection, select
 
 from stallwatch.monitor.events import Call, Event, Facts, Message, Notice, Result, Usage
 from stallwatch.monitor.operations import interpret
+from stallwatch.monitor.runs import RunKey, name_apart
 from stallwatch.monitor.text import digest
 from stallwatch.streams.store import bulk
 from stallwatch.streams.store.tables import deleted_marks, deletions
@@ -46,6 +47,8 @@ def record_deletion(connection: Connection, session: str, seq: int, history: Ite
             continue
         marks.add(_id_mark(event))
         marks.update(_step_marks(event), _content_marks(event))
+        if event.run:
+            marks.update([_mark("runs", session)], _run_marks(session, event.run))
         if _is_speech_or_call(event):
             marks.add(_source_mark(event))
         if isinstance(event, Facts) and (told := event.model_dump(include={"harness", "obeys"}, exclude_none=True)):
@@ -55,6 +58,20 @@ def record_deletion(connection: Connection, session: str, seq: int, history: Ite
     row = {"key": digest(session), "until": until, "seq": seq, "agent": json.dumps(agent)}
     bulk.replace(connection, deletions, [row])
     bulk.insert_new(connection, deleted_marks, [{"mark": mark} for mark in sorted(marks)])
+
+
+def keeps_the_id(connection: Connection, session: str, run: str) -> bool | None:
+    """Of runs that share a session id, whether this one had the id when it was deleted. None if deletions do not say.
+
+    A deleted run keeps its name. Under another it would be stored again, and another run under its name would be lost.
+    """
+    own = _run_marks(session, run)
+    apart = _run_marks(name_apart(session, run), run)
+    any_run = _mark("runs", session)
+    known = _known(connection, {*own, *apart, any_run})
+    if known & apart:
+        return False
+    return bool(known & own) if any_run in known else None
 
 
 class Deleted:
@@ -91,12 +108,12 @@ class Deleted:
         wanted: set[int] = set()
         for event in events:
             wanted.update([_id_mark(event), _source_mark(event)], _step_marks(event), _content_marks(event))
-        return set(self._connection.scalars(select(deleted_marks.c.mark).where(deleted_marks.c.mark.in_(wanted))))
+        return _known(self._connection, wanted)
 
     def _opening(self, first: Event) -> Iterator[Facts]:
         """What a session that begins anew is told of its earlier life."""
         if deletion := self._deletions.get(first.session):
-            envelope = first.model_dump(include={"v", "session", "parent", "root", "time", "seen"})
+            envelope = first.model_dump(include={"v", "session", "parent", "root", "time", "seen", "run"})
             for origin, told in (deletion.agent or {first.origin: {}}).items():
                 own = {"id": f"stallwatch:continued:{origin}", "origin": origin, "type": "session", "continued": True}
                 yield Facts.model_validate(envelope | own | told)
@@ -111,6 +128,10 @@ def _deletions_of(connection: Connection, sessions: Iterable[str]) -> dict[str, 
     by_key = {digest(session): session for session in sessions}
     rows = connection.execute(select(deletions).where(deletions.c.key.in_(by_key)))
     return {by_key[row.key]: Deletion(row.until, row.seq, json.loads(row.agent)) for row in rows}
+
+
+def _known(connection: Connection, marks: set[int]) -> set[int]:
+    return set(connection.scalars(select(deleted_marks.c.mark).where(deleted_marks.c.mark.in_(marks))))
 
 
 def _is_told_again(event: Event, known: set[int]) -> bool:
@@ -161,6 +182,12 @@ def _content_marks(event: Event) -> Iterator[int]:
         yield _mark("does", event.family, interpret(event.tool, event.args, None).identity)
     if isinstance(event, Result) and event.output:
         yield _mark("output", event.family, event.output.strip())
+
+
+def _run_marks(session: str, run: str) -> set[int]:
+    key = RunKey.of(run)
+    in_its_place = _mark("run", session, key.opening, key.place)
+    return {in_its_place, _mark("copy", session, key.opening, key.content)} if key.content else {in_its_place}
 
 
 def _mark(*parts: str) -> int:

@@ -10,7 +10,7 @@ from stallwatch.monitor.record import Alert, Finding, StepRisks, Summary
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.spend import AMOUNTS, Request
 from stallwatch.streams.store import bulk, outline, tables
-from stallwatch.streams.store.deletions import Deleted, lineage
+from stallwatch.streams.store.deletions import Deleted, keeps_the_id, lineage
 from stallwatch.streams.store.owners import split_by_right
 from stallwatch.streams.store.signals import SignalWriter
 from stallwatch.streams.store.tables import (
@@ -80,6 +80,9 @@ class Writer:
     def lock(self, ids: set[str]) -> dict[str, int]:
         """Keeps other writers off these sessions, and gives the sequence number of each."""
         return {id: seq for id, seq in self._connection.execute(_LOCK, {"ids": list(ids)}).all()}
+
+    def deleted_run_keeps_the_id(self, session: str, run: str) -> bool | None:
+        return keeps_the_id(self._connection, session, run)
 
     def lock_due(self, now: float, limit: int) -> dict[str, int]:
         """Likewise for some whose deadline has come. Those that another writer holds are left to it."""

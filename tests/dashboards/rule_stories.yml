@@ -14,6 +14,23 @@ StallwatchSessionStuck:
       summary: Session a/b c+? is stuck since step 7
       description: It loops.
       console_url: http://127.0.0.1:7447/sessions/a%2Fb%20c%2B%3F
+  - story: only one of two processes knows the token
+    series:
+      stallwatch_session_alert{instance="a", kind="stuck", session="s", step="7", why="It loops."}: 1x5
+      stallwatch_session_alert{instance="b", kind="stuck", session="s", step="7"}: 1x5
+    firing: { 1m: [{ session: s, step: "7", why: It loops. }] }
+    says:
+      summary: Session s is stuck since step 7
+      description: It loops.
+      console_url: http://127.0.0.1:7447/sessions/s
+  - story: it is scraped without a token
+    series:
+      stallwatch_session_alert{instance="a", kind="stuck", session="s", step="7"}: 1x5
+    firing: { 1m: [{ session: s, step: "7" }] }
+    says:
+      summary: Session s is stuck since step 7
+      description: The console has the reason. Prometheus gets it only with a token.
+      console_url: http://127.0.0.1:7447/sessions/s
   - story: another kind has its own rule
     series:
       stallwatch_session_alert{instance="a", kind="silent", session="s"}: 1x5

@@ -43,6 +43,13 @@ def test_images_are_pinned_ports_are_on_loopback_and_servers_are_checked(service
     assert [name for name, service in services.items() if service.get("profiles")] == ["demo"]
 
 
+def test_the_secrets_are_written_by_the_user_of_the_servers_that_read_them(services):
+    nobody = "65534"
+    assert services["provision"]["user"] == nobody
+    assert f"install -d -o {nobody} {PROVISIONED}" in (ROOT / "Dockerfile").read_text()
+    assert [name for name in ("prometheus", "alertmanager") if "user" in services[name]] == []
+
+
 def test_each_provisioned_path_is_mounted_and_exported(services, cli, tmp_path):
     cli.ok("dashboards", "export", "--out", tmp_path / "out")
     users = set()
@@ -50,6 +57,6 @@ def test_each_provisioned_path_is_mounted_and_exported(services, cli, tmp_path):
         for word in [*(service.get("command") or []), *service.get("environment", {}).values()]:
             if str(PROVISIONED) in word:
                 users.add(name)
-                assert ("provisioned", str(PROVISIONED)) in [(v["source"], v["target"]) for v in service["volumes"]]
+                assert ("exported", str(PROVISIONED)) in [(v["source"], v["target"]) for v in service["volumes"]]
                 assert (tmp_path / f"out{word.partition(str(PROVISIONED))[2]}").exists()
     assert users == {"provision", "prometheus", "alertmanager", "grafana"}

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from stallwatch.streams.notify.notifier import ATTEMPTS, LONGEST_WAIT, Notifier
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.store.database import Unavailable
 from tests.servers import Alertmanager
-from tests.support.engine import IDLE, events_in
+from tests.support.engine import IDLE, INTAKE, NOW, events_in
 from tests.support.monitor import Monitor
 from tests.support.product import eventually
 from tests.support.receiver import Receiver, http
@@ -64,6 +65,18 @@ def test_a_webhook_is_retried_and_gets_an_alert_once(monitor, receiver):
     assert monitor.keeps_trying(6) == (["delivered"], {"sent": 1, "retried": 2, "failed": 0})
     assert receiver.bodies("title") == ["claude-code in shop is stuck"] * 3
     assert len(set(receiver.bodies("id"))) == 1 and "yamlx" in receiver.bodies("text")[0]
+
+
+def test_no_field_of_a_notification_has_a_control_code(monitor, receiver):
+    codes = "\x1b]0;title\x07\x1b[2J\x9b\r\u202e"
+    events = events_in(stuck(f"s{codes}").bytes())
+    facts = {"type": "session", "harness": f"h{codes}", "tags": {"project": f"p{codes}"}, "time": events[0].time}
+    monitor.pipeline.ingest([*events, INTAKE.admit({"v": 1, "id": "f", "session": f"s{codes}"} | facts, NOW)])
+    monitor.send_due()
+    for field in dataclasses.fields(Notification):
+        [value] = receiver.bodies(field.name)
+        assert value.replace("\n", "").isprintable(), field.name
+    assert receiver.bodies("project")[0].startswith("p\ufffd")
 
 
 def test_what_was_sent_as_the_journal_failed_is_not_sent_again(monitor, receiver, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.private_files import write_private
+from tests.support.transcript import stuck
 
 
 def mode(file):
@@ -20,6 +21,14 @@ def shared(tmp_path):
     file.write_text("Earlier, and longer.\n")
     file.chmod(0o644)
     return file
+
+
+def test_a_report_is_private_whether_it_is_new_or_replaces_a_file(inline, tmp_path, shared):
+    log = stuck().write(tmp_path / "stuck.jsonl")
+    for file in (tmp_path / "new.html", shared):
+        inline("report", log, "--out", file)
+        assert mode(file) == 0o600
+        assert file.read_text().lower().startswith("<!doctype")
 
 
 def test_a_link_is_followed_and_stays(tmp_path, shared):

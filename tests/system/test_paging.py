@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import subprocess
 import threading
 from datetime import UTC, datetime
@@ -9,12 +10,31 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from importlib.resources import files
 
 import pytest
+import yaml
 
 from tests.servers import Alertmanager, Prometheus, program
 from tests.support.product import eventually
 from tests.support.transcript import healthy, stuck
 
 RULES = files("stallwatch.dashboards") / "prometheus/rules.yml"
+
+
+class ExportedPrometheus(Prometheus):
+    """It scrapes as `dashboards export` has set it up."""
+
+    def __init__(self, cli, folder, targets, **options):
+        super().__init__(folder, targets, **options)
+        out = folder / "exported"
+        self.export = lambda: cli.ok("dashboards", "export", "--out", out, *(f"--target={t}" for t in targets))
+        self.exported = out / "prometheus"
+
+    def prepare(self):
+        super().prepare()
+        quick = json.loads((self.folder / "prometheus.yml").read_text())
+        self.export()
+        jobs = yaml.safe_load((self.exported / "prometheus.yml").read_text())["scrape_configs"]
+        shutil.copy(self.exported / "token", self.folder / "token")
+        (self.folder / "prometheus.yml").write_text(json.dumps(quick | {"scrape_configs": jobs}))
 
 
 @pytest.fixture
@@ -59,7 +79,7 @@ def test_a_looping_session_pages_once_and_healthy_or_old_ones_never(
     targets = {deployment.front.address, deployment.engine.address}
     with (
         Alertmanager(tmp_path, f"http://127.0.0.1:{webhook.server_port}/") as alertmanager,
-        Prometheus(tmp_path, targets=targets, rules=RULES, alertmanager=alertmanager.address) as prometheus,
+        ExportedPrometheus(cli, tmp_path, targets, rules=RULES, alertmanager=alertmanager.address) as prometheus,
     ):
         for log in (fine, stuck("long-ago").bytes().decode(), looping):
             cli.ok("send", "-", "--to", deployment.front.url, input=log)
