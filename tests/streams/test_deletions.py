@@ -125,6 +125,20 @@ def test_another_worker_does_not_go_on_from_the_state_in_its_memory(open_monitor
     assert first.journal.record("s").steps == 4
 
 
+def test_of_runs_with_one_session_id_a_deleted_one_stays_away_and_the_others_do_not(live):
+    def send(*runs):
+        for run in runs:
+            live.ingest(told("s", laps(range(2), f"{run}."), origin="log", run=run))
+        return len(stored(live))
+
+    assert send("a", "b") == 2
+    erase(live.journal.database, "s")
+    assert send("c", "a", "b") == 2
+    for session in stored(live):
+        erase(live.journal.database, session)
+    assert send("b", "c", "a") == 0
+
+
 def test_a_backup_has_the_deletions(live, tmp_path):
     live.ingest(told("s", laps(range(5))))
     erase(live.journal.database, "s")
