@@ -42,7 +42,7 @@ def run(context: Context) -> Outcome:
     memory = {"attempts": attempts}
     last_fault = attempts[-1][1] if attempts else None
     if len(attempts) >= replay.sessions_a_day:
-        return Outcome(memory, fault=last_fault)
+        return Outcome(memory, notes=[], fault=last_fault)
     if replay.max_usd is None and _is_built_in(replay):
         return Outcome(memory, fault="A built-in runner spends nothing without a cap; set `max_usd` under [replay].")
     notes = []
