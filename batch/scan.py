@@ -1,8 +1,12 @@
 """Runs the engine over finished logs, and stores nothing."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from stallwatch.batch.usage import Requests
+from stallwatch.monitor import limits
+from stallwatch.monitor.alerts import Alerts
 from stallwatch.monitor.calibration import shipped
 from stallwatch.monitor.events import Event, without_repeats
 from stallwatch.monitor.labels import with_final_labels
@@ -32,7 +36,8 @@ class Scan:
     ) -> None:
         self.faults: list[str] = []
         self._idle = idle
-        self._watching = watching
+        self._watching = watching or Watching()
+        self._requests = Requests()
         self._listener = listener
         self._done: list[tuple[Summary, Member, _Lists]] = []
 
@@ -50,23 +55,52 @@ class Scan:
     def join(self, other: "Scan") -> None:
         self.faults += other.faults
         self._done += other._done
+        self._requests.join(other._requests)
 
     def records(self) -> list[Record]:
-        # Of a session that is in two files, the longer part speaks for it.
-        by_length = sorted(self._done, key=lambda done: done[0].steps)
-        members = {summary.session: (summary, member) for summary, member, _ in by_length}
+        """One for each session of each file, in the order in which they were added."""
+        members = self._members()
+        overruns = self._family_overruns()
         joined = family.assess(list(members.values()), lambda _: shipped())
         records = []
         for own, _, lists in self._done:
             summary, shared = joined.get(own.session, (own, [])) if members[own.session][0] is own else (own, [])
             alerts, findings = list(lists.alerts.values()), [*lists.findings, *shared]
-            records.append(Record.of(summary, alerts, findings, lists.risks, lists.signals.values()))
+            record = Record.of(summary, alerts, findings, lists.risks, lists.signals.values())
+            if members[own.session][0] is own:
+                record = _with_alerts(record, overruns.get(own.session, []))
+            records.append(record)
         return records
+
+    def budget_records(self, now: float) -> list[Record]:
+        """Records that only carry budget alerts: of each day, and of each family whose root was not among the logs."""
+        members = self._members()
+        overruns = {root: found for root, found in self._family_overruns().items() if root not in members}
+        for day, amounts in sorted(self._requests.days().items()):
+            overruns[limits.fleet_record(day)] = list(limits.day_overruns(self._watching.budget, day, amounts))
+        notices = [
+            limits.notice(session, overrun, int(now)) for session, found in overruns.items() for overrun in found
+        ]
+        return scan(notices, idle=0, now=now)
+
+    def _members(self) -> dict[str, tuple[Summary, Member]]:
+        """Of a session that is in two files, the longer part speaks for it."""
+        by_length = sorted(self._done, key=lambda done: done[0].steps)
+        return {summary.session: (summary, member) for summary, member, _ in by_length}
+
+    def _family_overruns(self) -> dict[str, list[limits.Overrun]]:
+        families = defaultdict(list)
+        for summary, member in self._members().values():
+            families[member.root].append(summary)
+        budget = self._watching.budget
+        return {root: list(limits.family_overruns(budget, root, members)) for root, members in families.items()}
 
     def _apply(self, session: Session, lists: _Lists, event: Event) -> None:
         update = session.apply(event)
         if self._listener:
             self._listener(session, event, update)
+        if self._watching.budget.limits_days:
+            self._requests.save(session.id, update.requests, update.voids_requests)
         for alert in update.alerts:
             lists.alerts[alert.id] = alert
         lists.findings += update.findings
@@ -75,6 +109,22 @@ class Scan:
             lists.signals[signal.id] = signal
         for detector, error in update.faults:
             self.faults.append(f"The detector {detector} failed on session {session.id} ({type(error).__name__}).")
+
+
+def _with_alerts(record: Record, overruns: list[limits.Overrun]) -> Record:
+    """As the monitor would raise them. Each budget alerts once."""
+    alerts = Alerts(record.session)
+    alerts.overrun = {alert.pattern for alert in record.alerts if alert.kind == "budget" and alert.pattern}
+    for name, why in overruns:
+        alerts.notice(name, why, record.steps)
+    if not alerts.count:
+        return record
+    changes = {
+        "alerts": [*record.alerts, *alerts.latest],
+        "alert_count": record.alert_count + alerts.count,
+        "open_alerts": sorted({*record.open_alerts, "budget"}),
+    }
+    return record.model_copy(update=changes)
 
 
 def scanned(events: Iterable[Event], idle: float, now: float, watching: Watching | None = None) -> Scan:

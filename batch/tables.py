@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from stallwatch.batch.estimates import Estimate
 from stallwatch.monitor.events import in_utc
-from stallwatch.monitor.text import printable
+from stallwatch.monitor.text import at_least, printable
 
 UNKNOWN = "-"
 
@@ -31,8 +31,8 @@ def percent(estimate: Estimate) -> str:
     return f"{estimate.value:.0%}" + (" ({:.0%} to {:.0%})".format(*estimate.interval) if estimate.interval else "")
 
 
-def dollars(usd: float | None) -> str:
-    return UNKNOWN if usd is None else f"${usd:,.{3 if 0 < abs(usd) < 0.1 else 2}f}"
+def dollars(usd: float | None, is_lower_bound: bool = False) -> str:
+    return UNKNOWN if usd is None else at_least(f"${usd:,.{3 if 0 < abs(usd) < 0.1 else 2}f}", is_lower_bound)
 
 
 def figure(number: float | None, form: str = ".2f") -> str:

@@ -3,26 +3,52 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from stallwatch.monitor.events import Event, Usage, without_repeats
+from stallwatch.monitor.events import Event, without_repeats
 from stallwatch.monitor.record import Total
-from stallwatch.monitor.spend import Request, Spend, total
+from stallwatch.monitor.spend import REMAINDER, Request, Spend, total
 
 Days = dict[str, dict[str, int]]
+
+
+class Requests:
+    """The model requests of many sessions, as the journal keeps them: the first session to report one owns it."""
+
+    def __init__(self) -> None:
+        self._owners: dict[str, str] = {}
+        self._by_session: dict[str, dict[str, Request]] = defaultdict(dict)
+
+    def save(self, session: str, requests: Iterable[Request], voids_earlier: bool = False) -> None:
+        if voids_earlier:
+            for key in self._by_session.pop(session, {}):
+                del self._owners[key]
+        for request in requests:
+            if self._owners.setdefault(request.key, session) == session:
+                self._by_session[session][request.key] = request
+
+    def join(self, other: "Requests") -> None:
+        for session, requests in other._by_session.items():
+            self.save(session, requests.values())
+
+    def days(self) -> Days:
+        days: dict[str, Counter[str]] = defaultdict(Counter)
+        for requests in self._by_session.values():
+            for request in requests.values():
+                days[request.day].update(request.amounts)
+                if request.origin != REMAINDER:
+                    days[request.day]["requests"] += 1
+        return dict(days)
 
 
 def count_days(events: Iterable[Event]) -> Days:
     """What `Journal.days` would give after these events."""
     spends: dict[str, Spend] = defaultdict(Spend)
-    requests: dict[str, tuple[str, Request]] = {}
-    for usage in without_repeats(event for event in events if isinstance(event, Usage)):
-        request = spends[usage.session].add(usage)
-        if request and requests.get(request.key, (usage.session,))[0] == usage.session:
-            requests[request.key] = usage.session, request
-    days: dict[str, Counter[str]] = defaultdict(Counter)
-    for session, request in requests.values():
-        if request.origin == spends[session].origin:
-            days[request.day].update(request.amounts, requests=1, unpriced=int("cost" not in request.amounts))
-    return dict(days)
+    requests = Requests()
+    for event in without_repeats(events):
+        spend = spends[event.session]
+        believed = spend.origin
+        changed = spend.follow(event)
+        requests.save(event.session, changed, voids_earlier=believed not in (None, spend.origin))
+    return requests.days()
 
 
 def totals(days: Days) -> list[Total]:

@@ -154,7 +154,7 @@ class Usage(Envelope):
     """The tokens of one model request. Another event for the same `reply` replaces it.
 
     Some relays give all replies one id. So it is a new request if the model has had new input since, and the
-    prompt has another size.
+    `context` differs.
     """
 
     type: Literal["usage"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from stallwatch.monitor.events import Amount, Usage
 
 if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo
+    from genai_prices.types import ModelInfo, ModelPrice
 
 # Of each kind of token, the first of these that the model has.
 _RATES = (
@@ -21,6 +21,10 @@ _RATES = (
     ("cache_write_1h_mtok", "cache_write_mtok", "input_mtok"),
     ("output_mtok",),
 )
+# The list has a tier's prices under one of these names, which differ by provider.
+_TIER_KEYS = ("speed", "service_tier", "processing")
+# Fast modes that were withdrawn before the list began to tell them. They cost $30 and $150 in place of $5 and $25.
+_PAST_FAST_MODES = {"claude-opus-4-6": 6, "claude-opus-4-7": 6}
 
 
 class Price(BaseModel, extra="forbid"):
@@ -38,14 +42,21 @@ def list_price(usage: Usage, overrides: dict[str, Price]) -> float | None:
     >>> list_price(usage, {"ours": Price(input=2, output=10)}), list_price(usage, {})
     (0.003, None)
     """
-    counts = (usage.input or 0, usage.cache_read or 0, usage.cache_write or 0, usage.output or 0)
+    counts = _counts(usage)
     if not usage.model or not any(counts):
         return None
-    if price := overrides.get(usage.model) or overrides.get(_bare(usage.model)):
+    price = overrides.get(usage.model) or overrides.get(_bare(usage.model))
+    # Routers sell a fast mode as a model of its own, and an override for that name is the fast price already.
+    tier = usage.tier or ("fast" if price is None and _bare(usage.model).endswith("-fast") else None)
+    known = _known_as(usage.model) if tier or price is None else None
+    if price:
         rates = (price.input, price.cache_read, price.cache_write, price.output)
-        return sum(n * (price.input if rate is None else rate) for n, rate in zip(counts, rates, strict=True)) / 1e6
-    known = _known_as(usage.model)
-    return None if known is None else _listed(known, usage, *counts)
+        usd = sum(n * (price.input if rate is None else rate) for n, rate in zip(counts, rates, strict=True)) / 1e6
+    elif known:
+        usd = _listed(known.get_prices(_time_of(usage)), usage)  # prices change
+    else:
+        return None
+    return usd * _tier_factor(known, tier, usage) if known and tier else usd
 
 
 def list_window(usage: Usage) -> int | None:
@@ -53,12 +64,41 @@ def list_window(usage: Usage) -> int | None:
     return known.context_window if known else None
 
 
-def _listed(model: ModelInfo, usage: Usage, fresh: int, read: int, written: int, output: int) -> float:
+def _counts(usage: Usage) -> tuple[int, int, int, int]:
+    return usage.input or 0, usage.cache_read or 0, usage.cache_write or 0, usage.output or 0
+
+
+def _time_of(usage: Usage) -> datetime:
+    return datetime.fromtimestamp(usage.happened, UTC)
+
+
+def _tier_factor(model: ModelInfo, tier: str, usage: Usage) -> float:
+    """What the request costs in this tier, against the standard one. 1 for a tier that the model does not have."""
+    from genai_prices.types import StartDateConstraint
+
+    context = dict.fromkeys(_TIER_KEYS, tier)
+    variants = [variant for variant in model.price_variants or () if variant.when.items() <= context.items()]
+    if not variants:
+        return _PAST_FAST_MODES.get(model.id, 1) if tier == "fast" else 1
+    # The list dates a tier from the day on which it was first checked. Earlier requests get the ratio of that day.
+    when = _time_of(usage)
+    starts = [v.constraint.start_date for v in variants if isinstance(v.constraint, StartDateConstraint)]
+    if len(starts) == len(variants):
+        when = max(when, datetime.combine(min(starts), time(), UTC))
+    standard = _listed(model.get_prices(when), usage)
+    return _listed(model.get_prices(when, context), usage) / standard if standard else 1
+
+
+def _listed(prices: ModelPrice, usage: Usage) -> float:
     """The library's `calc_price` gives the same, but takes as long as all else that is done with an event."""
     from genai_prices.types import calc_unit_price
 
-    rates = vars(model.get_prices(datetime.fromtimestamp(usage.happened, UTC)))  # prices change
-    for_an_hour, prompt = min(usage.cache_write_1h or 0, written), fresh + read + written
+    rates = vars(prices)
+    fresh, read, written, output = _counts(usage)
+    for_an_hour = min(usage.cache_write_1h or 0, written)
+    # Long prompts cost more. The sums of many requests are no long prompt.
+    is_sum = usage.total or usage.origin in ("log", "stream")  # a log's single requests have a `context`
+    prompt = usage.context or (0 if is_sum else fresh + read + written)
     total = calc_unit_price(rates.get("requests_kcount"), 1, prompt, 1000)
     for count, kinds in zip((fresh, read, written - for_an_hour, for_an_hour, output), _RATES, strict=True):
         if count:

@@ -54,6 +54,8 @@ class Alert(BaseModel, frozen=True):
     @property
     def headline(self) -> str:
         """Follows the session's name."""
+        if self.kind == "budget" and self.pattern == "unpriced":
+            return "has a budget that cannot be checked"
         odd = {"budget": "is over budget", "integrity": "has an integrity alert", "pattern": "matches a pattern"}
         return odd.get(self.kind, f"is {self.kind}")
 

@@ -66,6 +66,10 @@ def ends(text: str, room: int) -> str:
     return text if len(text) <= room else f"{text[: room // 2]} […] {text[-room // 2 :]}"
 
 
+def at_least(figure: str, is_lower_bound: bool) -> str:
+    return f"≥{figure}" if is_lower_bound else figure
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 

@@ -35,6 +35,14 @@ class Budget(BaseModel, extra="forbid", frozen=True):
     def limits_sessions(self) -> bool:
         return bool(self.steps or self.minutes or self.tokens or self.usd)
 
+    @property
+    def limits_families(self) -> bool:
+        return bool(self.steps or self.tokens or self.usd)
+
+    @property
+    def limits_days(self) -> bool:
+        return bool(self.daily_tokens or self.daily_usd)
+
 
 class Watching(BaseModel):
     sensitivity: Literal["low", "normal", "high"] = "normal"

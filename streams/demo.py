@@ -44,7 +44,7 @@ def _events(story: dict[str, Any]) -> Iterator[dict[str, Any]]:
     yield {"type": "message", "role": "user", "text": story["prompt"]}
     for part in story["parts"]:
         for step in part["steps"] * part.get("laps", 1):
-            yield {"type": "usage", "input": 2000, "output": 100, "cost_usd": 0.001}
+            yield {"type": "usage", "input": 2000, "output": 100, "cost_usd": 0.001, "demo": True}
             yield {"type": "call", "tool": step["tool"], "args": step["args"]}
             yield {"type": "result", "output": step.get("output", ""), "exit_code": step.get("exit_code", 0)}
     yield {"type": "wait"}

@@ -28,6 +28,7 @@ class Bill(BaseModel):
 class Costs(BaseModel):
     v: Literal[1] = 1
     cost_usd: float | None
+    cost_is_lower_bound: bool
     """As the sessions' records have it. The procedures and `unassigned` add up to it."""
     passes: int
     """Of runs with a cost."""
@@ -63,6 +64,7 @@ def costs(sessions: Sequence[Run]) -> Costs:
     known = [run.record.cost_usd for run in everyone if run.record.cost_usd is not None]
     return Costs(
         cost_usd=sum(known) if known else None,
+        cost_is_lower_bound=any(run.record.cost_is_lower_bound for run in everyone),
         passes=sum(run.record.outcome == "pass" and run.record.cost_usd is not None for run in runs),
         procedures=sorted(found.values(), key=lambda bill: (-bill.usd, -bill.times)),
         unassigned=unassigned,
@@ -70,14 +72,16 @@ def costs(sessions: Sequence[Run]) -> Costs:
 
 
 def table(costs: Costs) -> Table:
+    is_low = costs.cost_is_lower_bound
+
     def row(name: str, bills: list[Bill]) -> tuple[str, ...]:
         times = sum(bill.times for bill in bills)
         return (
             name,
             whole(times or None),
             whole(sum(bill.added_tokens for bill in bills) / times) if times else UNKNOWN,
-            dollars(None if costs.cost_usd is None else sum(bill.usd for bill in bills)),
-            dollars(sum(bill.usd_with_outcome for bill in bills) / costs.passes if costs.passes else None),
+            dollars(None if costs.cost_usd is None else sum(bill.usd for bill in bills), is_low),
+            dollars(sum(bill.usd_with_outcome for bill in bills) / costs.passes if costs.passes else None, is_low),
         )
 
     bills = costs.procedures

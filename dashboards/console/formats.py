@@ -43,12 +43,16 @@ def verbatim(value: object) -> str:
     return without_digests(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False))
 
 
-def usd(amount: float | None) -> str:
+def usd(amount: float | None, is_lower_bound: bool = False) -> str:
     """
-    >>> usd(1234.5), usd(0.004), usd(0), usd(None)
-    ('$1,234.50', '<$0.01', '$0.00', '–')
+    >>> usd(1234.5), usd(0.004), usd(0), usd(None), usd(2, is_lower_bound=True)
+    ('$1,234.50', '<$0.01', '$0.00', '–', '≥$2.00')
     """
-    return UNKNOWN if amount is None else "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+    if amount is None:
+        return UNKNOWN
+    if is_lower_bound:
+        return f"≥${amount:,.2f}"
+    return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
 
 
 def number(count: int | None) -> str:

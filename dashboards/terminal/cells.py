@@ -7,8 +7,8 @@ from datetime import datetime
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from stallwatch.monitor.record import Alert, Cost, Summary
-from stallwatch.monitor.text import counted, printable
+from stallwatch.monitor.record import Alert, Cost, Summary, Total
+from stallwatch.monitor.text import at_least, counted, printable
 
 UNKNOWN = "-"
 BAND_STYLES = {"none": "", "warning": "yellow", "error": "bold red"}
@@ -25,6 +25,16 @@ def score(value: float | None, style: str = "") -> Text:
 
 def cost(usd: float | None) -> str:
     return UNKNOWN if usd is None else f"${usd:,.2f}"
+
+
+def token_counts(spent: Summary | Total) -> dict[str, str]:
+    """By the name of each kind."""
+    counts = {name.replace("_", " "): UNKNOWN if count is None else f"{count:,}" for name, count in spent.tokens}
+    return counts | {"output": at_least(counts["output"], spent.output_is_lower_bound)}
+
+
+def cost_of(spent: Summary | Total) -> str:
+    return at_least(cost(spent.cost_usd), spent.cost_is_lower_bound)
 
 
 def moment(time: datetime | None) -> str:
@@ -56,16 +66,16 @@ def alert_state(summary: Summary) -> Text:
     return Text("earlier" if summary.alert_count else "", "yellow")
 
 
-def alert_line(alert: Alert) -> Text:
+def alert_line(alert: Alert, summary: Summary) -> Text:
     resolved = "" if alert.resolved_step is None else f", resolved at step {alert.resolved_step}"
     heading = Text(f"{alert.kind} at step {alert.step}{resolved}: ", "yellow" if resolved else "bold red")
-    notes = [_episode_cost(alert.cost)] if alert.cost else []
+    notes = [_episode_cost(alert.cost, summary)] if alert.cost else []
     notes += [] if alert.label is None else [f"Marked as {'right' if alert.label else 'wrong'}."]
     return Text.assemble(heading, text(alert.why), Text("".join(f" {note}" for note in notes), "dim"))
 
 
-def _episode_cost(spent: Cost) -> str:
+def _episode_cost(spent: Cost, summary: Summary) -> str:
     parts = [counted(spent.steps, "step")]
-    parts += [] if spent.tokens is None else [f"{spent.tokens:,} tokens"]
-    parts += [] if spent.usd is None else [cost(spent.usd)]
+    parts += [] if spent.tokens is None else [at_least(f"{spent.tokens:,} tokens", summary.output_is_lower_bound)]
+    parts += [] if spent.usd is None else [at_least(cost(spent.usd), summary.cost_is_lower_bound)]
     return f"Cost: {', '.join(parts)}."

@@ -57,8 +57,10 @@ def ranking_table(records: Sequence[Record], config_keys: Mapping[str | None, st
 def alert_notes(records: Sequence[Record]) -> Iterator[Group]:
     for record in records:
         if record.alerts:
-            heading = Text("  ").join([text(record.session, "bold"), text(_path(record.source), "dim")])
-            yield Group(heading, *(screen.indented(alert_line(alert)) for alert in record.alerts))
+            heading = Text.assemble(text(record.session, "bold"))
+            if record.source:
+                heading.append("  ").append(text(_path(record.source), "dim"))
+            yield Group(heading, *(screen.indented(alert_line(alert, record)) for alert in record.alerts))
 
 
 def tally(records: Sequence[Record]) -> Text:

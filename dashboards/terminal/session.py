@@ -7,7 +7,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import alert_line, cost, moment, text
+from stallwatch.dashboards.terminal.cells import UNKNOWN, alert_line, cost_of, moment, text, token_counts
 from stallwatch.dashboards.terminal.findings import finding_lists
 from stallwatch.dashboards.terminal.scorecard import scorecard
 from stallwatch.dashboards.terminal.signals import signal_table
@@ -18,7 +18,7 @@ LAST_STEPS = 5
 
 
 def session_card(record: Record, all_findings: bool) -> Group:
-    alerts = Group(*map(alert_line, record.alerts)) if record.alerts else Text("No alerts.")
+    alerts = Group(*(alert_line(alert, record) for alert in record.alerts)) if record.alerts else Text("No alerts.")
     signals = [signal_table(record.signals)] if record.signals else []
     return screen.paragraphs(
         [_facts(record), alerts, *signals, scorecard(record), *finding_lists(record, all_findings)]
@@ -31,7 +31,7 @@ def session_report(record: Record, steps: Iterable[Step], all_steps: bool, all_f
 
 
 def _facts(record: Record) -> Table:
-    counts = (f"{count:,} {name.replace('_', ' ')}" for name, count in record.tokens if count is not None)
+    counts = (f"{count} {name}" for name, count in token_counts(record).items() if count != UNKNOWN)
     facts = {
         "session": record.session,
         "parent": record.parent,
@@ -43,7 +43,7 @@ def _facts(record: Record) -> Table:
         "time": record.started and f"{moment(record.started)} to {moment(record.updated)}",
         "steps": str(record.steps),
         "tokens": ", ".join(counts),
-        "cost": None if record.cost_usd is None else cost(record.cost_usd),
+        "cost": None if record.cost_usd is None else cost_of(record),
         "unpriced": ", ".join(record.unpriced_models),
         "repository": " ".join(
             filter(None, (record.repository, record.base_commit, "(dirty)" if record.dirty else None))

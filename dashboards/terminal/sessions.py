@@ -7,9 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import UNKNOWN, alert_state, cost, moment, score, short_ids, text
+from stallwatch.dashboards.terminal.cells import UNKNOWN, alert_state, cost_of, moment, score, short_ids, text
 from stallwatch.monitor.record import Summary
-from stallwatch.monitor.text import excerpt
+from stallwatch.monitor.text import at_least, excerpt
 
 
 def session_table(summaries: Sequence[Summary], width: int | None = None) -> Table:
@@ -22,8 +22,8 @@ def session_table(summaries: Sequence[Summary], width: int | None = None) -> Tab
         "PB": [score(s.pb) for s in summaries],
         "updated": [Text(moment(s.updated)) for s in summaries],
         "project": [text(excerpt(s.tags.get("project", ""), 24)) for s in summaries],
-        "cost": [Text(cost(s.cost_usd)) for s in summaries],
-        "tokens": [Text(_rounded(s.tokens.total)) for s in summaries],
+        "cost": [Text(cost_of(s)) for s in summaries],
+        "tokens": [Text(at_least(_rounded(s.tokens.total), s.output_is_lower_bound)) for s in summaries],
         "harness": [text(excerpt(s.harness or "", 24)) for s in summaries],
     }
     ends = accumulate(screen.span({name: cells}) for name, cells in columns.items())

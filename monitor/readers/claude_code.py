@@ -1,12 +1,12 @@
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from stallwatch.monitor.readers import claude_text
 from stallwatch.monitor.readers.base import Json, Parts, first, text_of, workplace
-from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.readers.claude_usage import Replies, Totals, Worker
 
 MAX_QUEUED = 64
 # Lines that name no session, and may be all that a file holds so far.
@@ -16,11 +16,8 @@ _ASIDES = ("attachment", "queue-operation")
 _QODER_TYPES = ("workspace-directories", "runtime-config", "active-leaf")
 _QODER_FIELDS = ("qodercli_version", "requestSetId", "requestTokenAnchor", "humanInput")
 _QODER_FOLDER = re.compile(r"[/\\]\.qoder(?:-cn)?[/\\]projects[/\\]")
-_PROMPT_TOKENS = {
-    "input": "input_tokens",
-    "cache_read": "cache_read_input_tokens",
-    "cache_write": "cache_creation_input_tokens",
-}
+# Of Qwen Code's lines, which have the same envelope around Gemini's messages.
+_FOREIGN_FIELDS = ("provenance", "systemPayload", "toolCallResult", "usageMetadata", "qwen_code_version")
 
 
 def has_qoder_mark(record: Json) -> bool:
@@ -35,10 +32,12 @@ class _Agent:
     asides: int = 0
     announced_as: str | None = None
     model: str | None = None
-    has_usage: bool = False
-    replies: Recent[str, dict[str, int]] = field(default_factory=lambda: Recent(limit=16))
-    counted: Counter[str] = field(default_factory=Counter)
-    """The tokens that lines have told since the last `result` line."""
+    time: str | None = None
+    """Of the last line that had one."""
+    replies: Replies = field(default_factory=Replies)
+    totals: Totals = field(default_factory=Totals)
+    at_work: dict[str, "_Agent"] = field(default_factory=dict)
+    """In a stream, the sub-agents that have had lines since the last `result` line, by their sessions."""
     queued: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_QUEUED))
     delivered: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_QUEUED))
 
@@ -61,7 +60,10 @@ class ClaudeCode:
     @staticmethod
     def recognises(record: Json) -> bool:
         kind = record.get("type")
-        if not isinstance(kind, str):
+        if not isinstance(kind, str) or not record.keys().isdisjoint(_FOREIGN_FIELDS):
+            return False
+        message = record.get("message")
+        if kind in ("user", "assistant") and not (isinstance(message, dict) and "content" in message):
             return False
         if "session_id" in record:
             return kind in ("system", "user", "assistant", "result")
@@ -108,6 +110,9 @@ class ClaudeCode:
         agent = self._agents.get(session) or self._agents.setdefault(session, _Agent())
         time = record.get("timestamp") if record["type"] not in _QODER_TYPES else None
         envelope = {"v": 1, "session": session, "parent": root if sub else None, "time": time, "origin": "log"}
+        agent.time = time or agent.time
+        if record.get("parent_tool_use_id") and root in self._agents:
+            self._agents[root].at_work[session] = agent
         if record["type"] in _ASIDES:
             agent.asides += 1
             id = record.get("uuid") or f"aside-{agent.asides}"
@@ -134,11 +139,13 @@ class ClaudeCode:
 
     def _on_assistant(self, record: Json, agent: _Agent) -> Parts:
         message = record["message"]
-        reply = message.get("id")
+        reply = agent.replies.name(record, record.get("uuid") or f"{self._root(record)}.{agent.lines}")
         synthetic = message.get("model") == "<synthetic>"
         if not synthetic:
             agent.model = message.get("model") or agent.model
-            yield from _usage(message, agent)
+            for part, usage in agent.replies.usage(record):
+                # A stream has the transcript's lines, but prints them before their output is counted.
+                yield (part, usage) if "sessionId" in record else (f"streamed.{part}", usage | {"origin": "stream"})
         for index, block in enumerate(_blocks(message)):
             if block["type"] == "tool_use":
                 call = {"call_id": block["id"], "tool": block["name"], "args": block.get("input"), "reply": reply}
@@ -156,8 +163,11 @@ class ClaudeCode:
         injected = bool(record.get("isMeta") or record.get("isSynthetic"))
         for index, block in enumerate(_blocks(record["message"])):
             if block["type"] == "tool_result":
+                agent.replies.results += 1
                 yield from self._result(block, record, index)
             elif block["type"] == "text":
+                if not injected:
+                    agent.replies.prompts += 1
                 _take(agent.queued, block["text"])
                 yield f"{index}", claude_text.prompt(block["text"], injected, bool(record.get("isCompactSummary")))
 
@@ -170,6 +180,8 @@ class ClaudeCode:
         result |= claude_text.handed_back(detail, root)
         if f"{root}:{call_id}" in self._agents:  # older streams know a sub-agent only by this call
             result["child"] = f"{root}:{call_id}"
+        if isinstance(detail, dict) and (child := self._agents.get(result.get("child", ""))):
+            child.model = child.model or detail.get("resolvedModel")
         yield f"{index}", result
         if "child" in result and not (isinstance(detail, dict) and detail.get("status") == "async_launched"):
             yield from self._end_of(result["child"], root, "end_turn")
@@ -182,6 +194,7 @@ class ClaudeCode:
     def _on_system(self, record: Json, agent: _Agent) -> Parts:
         match record.get("subtype"):
             case "compact_boundary" | "microcompact_boundary":
+                agent.totals.has_compacted = True
                 yield "0", _compaction(record)
             case "turn_duration" | "stop_hook_summary":
                 yield "0", {"type": "wait"}
@@ -190,24 +203,30 @@ class ClaudeCode:
                 yield from self._end_of(f"{root}:{record.get('task_id')}", root, record.get("status"))
             case "init":
                 agent.model = record.get("model")
-                agent.counted.clear()  # the run before may have been killed
+                agent.replies.begin_run()  # the run before may have been killed
                 for index, name in enumerate(record.get("tools") or []):
                     yield f"{index}", {"type": "tool", "name": name}
 
     def _on_result(self, record: Json, agent: _Agent) -> Parts:
-        """The totals of a run. Its lines tell less, since a stream counts output before the reply is written."""
         models: Json = record.get("modelUsage") or {}
         model = agent.model or next(iter(models), None)
-        rest = {name: max(0, count - agent.counted[name]) for name, count in _tokens(record).items()}
-        if any(rest.values()):
-            # The stated cost runs on from run to run, and covers what the lines have told.
-            cost = None if agent.has_usage else record.get("total_cost_usd")
-            yield "usage", {"type": "usage", "model": model, "cost_usd": cost, **rest}
-            agent.has_usage = True
-        agent.counted.clear()
+        yield from self._totals(record, agent, model)
         if window := models.get(model or "", {}).get("contextWindow"):
             yield "window", {"type": "session", "context_window": window}
         yield "0", {"type": "end", "reason": record.get("subtype")}
+
+    def _totals(self, record: Json, agent: _Agent, model: str | None) -> Parts:
+        subs, agent.at_work = agent.at_work, {}
+        workers = [Worker(sub.model, sub.replies.told) for sub in subs.values()]
+        own, *shares = agent.totals.share_out(record, model, agent.replies.told_within, workers)
+        event = {"type": "usage", "total": True, "time": record.get("timestamp") or agent.time}
+        if any(count for name, count in own.items() if name not in ("model", "tier")):
+            yield "total", event | own
+        for session, share in zip(subs, shares, strict=True):
+            if share:  # an estimate, which gives way to the sub-agent's own transcript
+                yield "total", event | share | {"session": session, "parent": self._root(record), "origin": "stream"}
+        for worker in (agent, *subs.values()):
+            worker.replies.begin_run()
 
     def _on_queue_operation(self, record: Json, agent: _Agent) -> Parts:
         """A prompt that is removed from the queue joins the running turn, and gets no `user` line."""
@@ -268,28 +287,6 @@ def _denial(record: Json, call_id: str) -> str | None:
     notes = record.get("tool_result_meta") or []
     kinds = [record.get("toolDenialKind"), *(n.get("non_execution_kind") for n in notes if n.get("id") == call_id)]
     return next((kind for kind in kinds if isinstance(kind, str)), None)
-
-
-def _tokens(holder: Json) -> dict[str, int]:
-    usage = holder.get("usage") or {}
-    counts = {name: usage.get(theirs) for name, theirs in _PROMPT_TOKENS.items()}
-    counts["output"] = usage.get("output_tokens")
-    counts["cache_write_1h"] = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens")
-    return {name: count for name, count in counts.items() if count is not None}
-
-
-def _usage(message: Json, agent: _Agent) -> Parts:
-    """Every line of a reply repeats its usage, and the last has the right count. All zeros is no count."""
-    tokens, reply = _tokens(message), message.get("id")
-    if not any(tokens.values()):
-        return
-    earlier = agent.replies.swap(reply, tokens) if reply else None
-    if tokens != earlier:
-        context = sum(tokens.get(name, 0) for name in _PROMPT_TOKENS) or None
-        yield "usage", {"type": "usage", "reply": reply, "model": message.get("model"), "context": context, **tokens}
-        agent.has_usage = True
-        agent.counted.update(tokens)
-        agent.counted.subtract(earlier or {})
 
 
 def _compaction(record: Json) -> Json:

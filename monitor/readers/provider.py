@@ -8,6 +8,14 @@ from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.readers.base import Json, Parts, text_of
 from stallwatch.monitor.text import digest
 
+# As Anthropic, OpenAI, LiteLLM and Codex name them.
+_CACHE_WRITES = (
+    "cache_creation_input_tokens",
+    "cache_write_tokens",
+    "cache_creation_tokens",
+    "cache_write_input_tokens",
+)
+
 
 def arguments_of(raw: Any) -> Json:
     """
@@ -55,14 +63,18 @@ def usage_of(usage: Json, reply: str, model: str | None) -> Json:
     fields = {**usage, **{name: count for name, count in details.items() if count}}
 
     def first(*names: str) -> Any:
-        return next((fields[name] for name in names if fields.get(name) is not None), None)
+        """Some gateways write a 0 under one provider's name, and the count under another's."""
+        counts = [fields[name] for name in names if fields.get(name) is not None]
+        return next(filter(None, counts), counts[0] if counts else None)
 
     prompt = first("prompt_tokens", "input_tokens")
-    read = first("cached_tokens", "cache_read_input_tokens", "cache_read_tokens")
+    read = first("cached_tokens", "cache_read_input_tokens", "cache_read_tokens", "cached_input_tokens")
     read = details.get("cached_tokens") if read is None else read
-    written = first("cache_creation_input_tokens", "cache_write_tokens")
+    written = first(*_CACHE_WRITES)
+    lifetimes = fields.get("cache_creation") or fields.get("cache_creation_token_details") or {}
     fresh = prompt
-    if prompt is not None and ("prompt_tokens" in usage or details):  # only Anthropic's own count leaves the cache out
+    includes_cache = details or "prompt_tokens" in usage or "cached_input_tokens" in usage  # all but Anthropic's own
+    if prompt is not None and includes_cache:
         fresh = max(0, prompt - (read or 0))
         if fresh >= (written or 0):  # some releases of LiteLLM include what was read, but not what was written
             fresh -= written or 0
@@ -74,8 +86,9 @@ def usage_of(usage: Json, reply: str, model: str | None) -> Json:
         "output": first("completion_tokens", "output_tokens"),
         "cache_read": read,
         "cache_write": written,
-        "cache_write_1h": (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens"),
+        "cache_write_1h": lifetimes.get("ephemeral_1h_input_tokens"),
         "context": None if fresh is None else fresh + (read or 0) + (written or 0),
+        "tier": "fast" if usage.get("speed") == "fast" else usage.get("service_tier"),
         "cost_usd": usage.get("cost") or None,
     }
 

@@ -17,7 +17,7 @@ class Meter:
             return
         tokens, usd = session.spent
         tokens, usd = max(self._tokens, tokens or 0), max(self._usd, usd or 0)
-        if is_live:
+        if is_live and not event.demo:
             phase = "stuck" if session.episodes.open and session.episodes.open.id in session.alerts else "working"
             self._unreported.append((phase, tokens - self._tokens, usd - self._usd))
         self._tokens, self._usd = tokens, usd

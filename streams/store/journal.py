@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Double, Row, cast, func, literal, select, tuple_
+from sqlalchemy import Connection, Double, Row, case, cast, func, literal, select, tuple_
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
@@ -14,7 +14,7 @@ from stallwatch.monitor.intake import storable
 from stallwatch.monitor.record import Alert, Finding, Record, StepRisks, Summary
 from stallwatch.monitor.scorecard import family
 from stallwatch.monitor.scorecard.member import Member
-from stallwatch.monitor.spend import AMOUNTS
+from stallwatch.monitor.spend import AMOUNTS, REMAINDER
 from stallwatch.streams.store import tables
 from stallwatch.streams.store.calibrations import Calibrations
 from stallwatch.streams.store.database import Database
@@ -131,9 +131,16 @@ class Journal:
             return [Summary.model_validate_json(row) for row in rows]
 
     def days(self, since: str = "") -> dict[str, dict[str, int]]:
-        """Tokens and cost for each day, with the numbers of `requests` and of `unpriced` ones."""
-        sums = [func.sum(cast(requests.c[name], Double)).label(name) for name in AMOUNTS]  # SQLite's integers overflow
-        counts = [func.count().label("requests"), (func.count() - func.count(requests.c.cost)).label("unpriced")]
+        """The AMOUNTS of each day, with the number of `requests`."""
+        amounts = {name: cast(requests.c[name], Double) for name in AMOUNTS}  # SQLite's integers overflow
+        is_request = requests.c.origin != REMAINDER
+        # Rows from before the column `unpriced` show it by having no cost.
+        had_no_cost = case((is_request & requests.c.cost.is_(None), 1), else_=0)
+        sums = [func.sum(amounts[name]).label(name) for name in AMOUNTS if name != "unpriced"]
+        counts = [
+            func.count().filter(is_request).label("requests"),
+            func.sum(func.coalesce(requests.c.unpriced, had_no_cost)).label("unpriced"),
+        ]
         query = select(requests.c.day, *sums, *counts).where(requests.c.day >= since).group_by(requests.c.day)
         with self.database.transaction() as connection:
             rows = connection.execute(query).mappings().all()

@@ -114,7 +114,7 @@ def test_a_result_line_adds_what_the_lines_of_its_run_did_not_tell():
         log.line("result", subtype="success", usage=usage, total_cost_usd=run)
     [record] = records_of(events_in(streamed(log).bytes()))
     assert totals(record) == (20, 100, 200, None)
-    assert {(usage.model, usage.cost_usd) for usage in of_type(log, "usage")} == {("claude-test", None)}
+    assert (record.cost_usd, record.unpriced_models) == (2, [])
 
 
 def test_each_run_of_a_stream_without_usage_has_the_totals_of_its_result_line():

@@ -65,3 +65,41 @@ def test_each_listed_model_costs_what_the_library_works_out(provider):
                     assert ours == pytest.approx(float(theirs.total_price)), model.id
                     compared += 1
     assert compared
+
+
+@pytest.mark.parametrize("day", ["2026-05-01", "2026-12-01"])  # before and after the list began to tell tiers
+@pytest.mark.parametrize(
+    ("model", "tier", "factor"),
+    [
+        ("claude-opus-4-6", "fast", 6),
+        ("claude-opus-4-7", "fast", 6),
+        ("claude-opus-4-8", "fast", 2),
+        ("claude-opus-5-5", "fast", 2),
+        ("claude-sonnet-4-6", "batch", 0.5),
+        ("claude-sonnet-4-6", "priority", 1),
+        ("gpt-5.5", "priority", 2.5),
+        ("gpt-5.4", "fast", 2),
+        ("gpt-6.3-astra", "priority", 2),
+        ("gpt-5.5", "flex", 0.5),
+        ("gpt-5.5", "default", 1),
+        ("gpt-5.5", "unheard-of", 1),
+    ],
+)
+def test_a_tier_has_its_own_price(model, tier, factor, day):
+    usage = Usage(v=1, id="1", session="s", type="usage", model=model, time=f"{day}T09:00Z", **TOKENS)
+    assert list_price(usage.model_copy(update={"tier": tier}), {}) == pytest.approx(factor * list_price(usage, {}))
+
+
+def test_a_tier_changes_the_user_s_price_as_it_does_the_list_s():
+    mine = {"gpt-5.5": Price(input=1, output=10), "ours": Price(input=1, output=10)}
+    assert price("gpt-5.5", mine, tier="priority") == pytest.approx(2.5 * price("ours", mine, tier="priority"))
+
+
+def test_a_router_s_name_for_a_fast_mode():
+    assert price("anthropic/claude-opus-4.6-fast") == pytest.approx(6 * price("claude-opus-4-6"))
+
+
+def test_the_sums_of_a_run_are_not_priced_as_one_long_prompt():
+    run = {"input": 10**6, "cache_read": 0, "cache_write": 0, "output": 0}
+    assert price("gpt-5.5", total=True, **run) == price("gpt-5.5", origin="stream", **run) == 5
+    assert price("gpt-5.5", **run) == 10

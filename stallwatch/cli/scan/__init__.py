@@ -16,6 +16,7 @@ from stallwatch.cli.logs import manifest, open_logs, paths
 
 if TYPE_CHECKING:
     from stallwatch.monitor.record import Band, Record
+    from stallwatch.monitor.watching import Budget
     from stallwatch.settings import Settings
     from stallwatch.streams.logs.files import Logs
 
@@ -64,31 +65,38 @@ def scan(
     if limit and (as_json or as_csv or summary):
         raise click.UsageError("--limit shortens the table of sessions; --json, --csv and --summary cover them all.")
     logs = open_logs(paths, manifest, settings.passing_intake())
-    records = _score(logs, settings)
+    records, of_budgets = _score(logs, settings)
     listed = len(records) if list_all else limit or LISTED
-    if as_json or as_csv:
-        (_write_summary if summary else _write_sessions)(records, as_csv)
+    if summary and (as_json or as_csv):
+        _write_summary(records, as_csv)
+    elif as_json or as_csv:
+        _write_sessions(records + of_budgets, as_csv)
     elif records:
         from stallwatch.cli.scan import report
 
         report.show_summary(records) if summary else report.show_sessions(records, listed, all_findings)
+        report.show_alerts(of_budgets)
     sys.stdout.flush()  # so that the gate's verdict comes last in a log of both streams
-    passed = fail_on is None or _passes(records, fail_on, listed)
-    sys.exit(2 if logs.faulty else 0 if passed else 1)
+    if fail_on and not _passes(records + of_budgets, fail_on, listed):
+        sys.exit(2 if logs.faulty else 1)
+    if fail_on and not _can_judge(records, settings.watching().budget):
+        sys.exit(2)
+    sys.exit(2 if logs.faulty else 0)
 
 
-def _score(logs: Logs, settings: Settings) -> list[Record]:
+def _score(logs: Logs, settings: Settings) -> tuple[list[Record], list[Record]]:
+    """The sessions' records, and those that only carry budget alerts."""
     from stallwatch.batch.scan import Scan, scanned
     from stallwatch.streams.parallel import collect_rarely
 
     collect_rarely()
-    scanning = Scan(settings.idle)
+    scanning = Scan(settings.idle, settings.watching())
     parts = logs.map(partial(scanned, idle=settings.idle, now=time.time(), watching=settings.watching()))
     for part in progress.reading(logs, parts):
         scanning.join(part)
     for fault in scanning.faults:
         say(fault)
-    return scanning.records()
+    return scanning.records(), scanning.budget_records(time.time())
 
 
 def _write_sessions(records: list[Record], as_csv: bool) -> None:
@@ -118,8 +126,30 @@ def _passes(records: list[Record], gate: Band, listed: int) -> bool:
 
     failing = [(record, reasons) for record in worst_first(records) if (reasons := objections(record, gate))]
     for record, reasons in failing[:listed]:
-        say(f"{record.session} ({record.source}): {', '.join(reasons)}.")
+        place = f" ({record.source})" if record.source else ""
+        say(f"{record.session}{place}: {', '.join(reasons)}.")
     if failing:
         rest = f"; --all names the other {len(failing) - listed:,}" if len(failing) > listed else ""
         say(f"{len(failing):,} of {counted(len(records), 'session')} failed --fail-on {gate}{rest}.")
     return not failing
+
+
+def _can_judge(records: list[Record], budget: Budget) -> bool:
+    from stallwatch.monitor.text import counted
+
+    if not any(record.steps for record in records):
+        say("--fail-on had nothing to judge by: no session has a step.")
+        return False
+    needs_tokens = budget.tokens or budget.daily_tokens
+    needs_cost = budget.usd or budget.daily_usd
+    unknown = [
+        record
+        for record in records
+        if record.steps and record.tokens.total is None and (needs_tokens or (needs_cost and record.cost_usd is None))
+    ]
+    if unknown:
+        say(
+            f"The budget cannot be checked for {counted(len(unknown), 'session')} whose log tells no tokens, "
+            f"such as {unknown[0].session} ({unknown[0].source})."
+        )
+    return not unknown

@@ -26,6 +26,11 @@ def show_summary(records: Sequence[Record]) -> None:
     terminal.show(paragraphs(parts))
 
 
+def show_alerts(records: Sequence[Record]) -> None:
+    if notes := list(terminal.alert_notes(records)):
+        terminal.show(Group(Text(), *notes))
+
+
 def session_parts(records: Sequence[Record], limit: int, all_findings: bool, width: int) -> Iterator[RenderableType]:
     if len(records) == 1:
         yield terminal.session_card(records[0], all_findings)
