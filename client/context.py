@@ -52,7 +52,9 @@ def rule_files(harness: str, cwd: str) -> dict[str, int]:
     return {path: os.path.getsize(path) for path in paths if os.path.isfile(path)}
 
 
-def git_facts(cwd: str | os.PathLike[str], seconds: float = 0.4) -> dict[str, Any]:
+def git_facts(
+    cwd: str | os.PathLike[str], seconds: float = 0.4, environment: Mapping[str, str] = os.environ
+) -> dict[str, Any]:
     """`repository`, `base_commit`, `dirty` and `snapshot`, as far as git tells them in time.
 
     Never raises, and takes no lock that another git command could wait for.
@@ -78,7 +80,7 @@ def git_facts(cwd: str | os.PathLike[str], seconds: float = 0.4) -> dict[str, An
         "repository": without_credentials(git("ls-remote", "--get-url") or top),
         "dirty": None if (changes := git("status", "--porcelain")) is None else bool(changes),  # the slow one is last
     }
-    if facts["dirty"] and facts["base_commit"] and os.environ.get(SNAPSHOT, "").lower() in ("1", "true", "yes"):
+    if facts["dirty"] and facts["base_commit"] and environment.get(SNAPSHOT, "").lower() in ("1", "true", "yes"):
         facts["snapshot"] = _snapshot(git)
     return {name: value for name, value in facts.items() if value is not None}
 

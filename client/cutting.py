@@ -37,7 +37,7 @@ def cut(text: str, kept: int, redact: Callable[[str], str]) -> str:
         return text
     head = redact(text[: kept + MARGIN])[:-MARGIN]
     tail = redact(text[-kept - MARGIN :])[MARGIN:]
-    missing = max(0, full_length(text) - len(head) - len(tail))
+    missing = max(0, full_length(text) - full_length(head) - full_length(tail))
     checksum = binascii.crc32(text.encode(errors="replace"))
     return f"{head}\n[… {missing} characters cut before sending, {checksum:08x} …]\n{tail}"
 

@@ -3,12 +3,13 @@ import { spawn, spawnSync } from "node:child_process";
 
 const FORWARDER = [];
 const EVENTS = ["session.created", "session.idle", "session.compacted", "session.deleted", "session.error"];
+const LONGEST_INPUT = 10_000; // the forwarder returns sooner, unless a very large payload is still coming in
 const LONGEST_PAUSE = 600_000; // the forwarder denies the call before that
 
 // Synchronous, since OpenCode does not wait for `event`: so payloads keep their order, and the last is out before exit.
 function forward(payload) {
   try {
-    const options = { input: JSON.stringify(payload), stdio: ["pipe", "ignore", "ignore"], timeout: 3000 };
+    const options = { input: JSON.stringify(payload), stdio: ["pipe", "ignore", "ignore"], timeout: LONGEST_INPUT };
     spawnSync(FORWARDER[0], FORWARDER.slice(1), options);
   } catch {
     // An exception would reach the model as the tool's error.

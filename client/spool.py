@@ -1,7 +1,8 @@
 """Delivers to a monitor in order, and keeps on disk what it cannot take now.
 
-An entry is a file: a line with the route, then the body. Its name gives its place in the queue. Whoever comes by sends
-the oldest entry and then deletes it. Two may send the same one, which is harmless, since what is sent has ids.
+An entry is a file: a line with the route and its writer's agent token, then the body. Its name gives its place in the
+queue. Whoever comes by sends the oldest entry and then deletes it. Two may send the same one, which is harmless, since
+what is sent has ids.
 """
 
 from __future__ import annotations
@@ -13,62 +14,80 @@ import os
 import time
 from contextlib import suppress
 
-from stallwatch.client.transport import HOLD, WAIT, Json, json_object, request
+from stallwatch.client import gaps
+from stallwatch.client.losses import Losses
+from stallwatch.client.transport import HOLD, WAIT, Json, agent_token, json_object, request
 
 TYPE_CHECKING = False  # importing `typing` would slow every hook call
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterable, Mapping
     from typing import Any, BinaryIO
 
 MAX_ENTRIES = 5000
 MAX_BYTES = 64 * 2**20
-MAX_ENTRY_BYTES = 4 * 2**20  # more could not be redacted within a hook's deadline
+LAST_TRY = 10.0  # seconds
 BACKLOG_SHARE = 0.3  # of a delivery's time, after which no further old entry is begun
 
-_BAD_BODY = (400, 413, 415, 422)
-_NOT_NOW = (401, 403, 408, 429, 502, 503, 504)
+_BAD_BODY = (400, 409, 413, 415, 422)
+_NOT_NOW = (408, 429, 502, 503, 504)
 _HOOK_IDS = ("session_id", "tool_use_id")  # never redacted, or what waited here would not join what was sent at once
 
 
 class Spool:
     """The queue for one monitor. `connection` has `url`, `token`, the redaction `key` and the `spool` folder.
 
-    A body is JSON objects, one a line, and losses are counted in lines. OSError means that the folder is unwritable.
+    A body is JSON objects, one a line, and losses are counted in lines.
     """
 
     def __init__(self, connection: Mapping[str, Any]) -> None:
+        self._connection = connection
         self._url: str = connection["url"].rstrip("/")
         self._token: str = connection["token"]
         self._key: str = connection["key"]
         self.folder = os.path.join(connection["spool"], f"{binascii.crc32(self._url.encode()):08x}")
+        self.losses = Losses(self.folder)
 
-    def deliver(self, route: str, body: bytes, seconds: float, reports_lost: int = 0, hold: str = "") -> Json | None:
+    def prepare(self) -> None:
+        """Makes what counting a loss needs, while the disk has room."""
+        with suppress(OSError):
+            self._make_folder()
+            self.losses.reserve()
+
+    def deliver(self, route: str, body: bytes, seconds: float, hold: str = "") -> Json | None:
         """Sends some of the backlog, and the body if none is left; otherwise it waits here. Gives the answer, if any.
 
-        `reports_lost` is what the body tells of `take_lost`. It is counted again if the body is lost too. With `hold`,
-        the answer is awaited as for `ask`.
+        With `hold`, the answer is awaited as for `ask`. A body that cannot wait here takes up to `LAST_TRY` more.
         """
         start = time.monotonic()
+        deadline = start + seconds
         with suppress(OSError):
-            if self.send_backlog(start + seconds * BACKLOG_SHARE, start + seconds):
-                left = start + seconds - time.monotonic()
-                answer = self.ask(route, body, left, hold) if hold else self.post(route, body, start + seconds)
-                if answer is None and reports_lost:
-                    self._add_lost(reports_lost)
-                return answer
-        if not self.put(route, body) and reports_lost:
-            self._add_lost(reports_lost)
+            if self.send_backlog(start + seconds * BACKLOG_SHARE, deadline):
+                return self.send(route, body, deadline, _asking(deadline - time.monotonic(), hold) if hold else None)
+        if self.put(route, body):
+            return None
+        # A monitor that was only slow may have stored it, and then it must not be counted as lost.
+        deadline = time.monotonic() + LAST_TRY
+        with suppress(OSError):
+            if self.send_backlog(deadline, deadline):
+                self.send(route, body, deadline)
+                return None
+        self.count_lost(route, body.splitlines())
         return None
 
     def put(self, route: str, body: bytes) -> bool:
-        """Adds an entry with its secrets replaced, or counts it as lost if there is no room."""
-        if len(body) <= MAX_ENTRY_BYTES:
-            head = json.dumps({"v": 1, "url": self._url, "route": route}).encode()
-            with suppress(RecursionError):
-                if self._append(head + b"\n" + _redacted(body, self._key)):
-                    return True
-        self._add_lost(len(body.splitlines()))
-        return False
+        """Adds an entry with its secrets replaced. False if there is no room for it."""
+        head = json.dumps({"v": 1, "url": self._url, "route": route, "token": agent_token(self._token)}).encode()
+        try:
+            return self._append(head + b"\n" + _redacted(body, self._key))
+        except (OSError, RecursionError):
+            return False
+
+    def count_lost(self, route: str, lines: Iterable[bytes]) -> None:
+        """Each in its own session. Raises OSError if the count cannot be written anywhere."""
+        with suppress(OSError):
+            self._make_folder()
+        for owner, count in gaps.by_owner(route, lines):
+            self.losses.add(route, agent_token(self._token), owner, count)
 
     def backlog(self) -> list[str]:
         """The entries' files, oldest first."""
@@ -78,42 +97,27 @@ class Spool:
             return []
         return [f"{self.folder}/{name}" for name in sorted(names) if name.isdecimal()]
 
-    def take_lost(self) -> int:
-        """How much was lost since the last call. The caller reports it."""
-        if self.lost():
-            with suppress(OSError), self._lock():
-                lost = self.lost()
-                os.remove(f"{self.folder}/lost")
-                return lost
-        return 0
-
-    def lost(self) -> int:
-        try:
-            with open(f"{self.folder}/lost", "rb") as file:
-                return int(file.read())
-        except (OSError, ValueError):
-            return 0
-
     def send_backlog(self, last_start: float, deadline: float) -> bool:
-        """Whether all of it went."""
+        """Whether all entries went. After them go the gaps, as far as there is time."""
         while backlog := self.backlog():
             for path in backlog:
                 if time.monotonic() > last_start:
                     return False
-                try:
-                    with open(path, "rb") as file:
-                        head, body = json_object(file.readline()) or {}, file.read()
-                except (FileNotFoundError, PermissionError):
-                    head, body = {}, b""
-                refused = head.get("url") != self._url or self.post(str(head.get("route")), body, deadline) is None
-                if _remove(path) and refused:
-                    self._add_lost(len(body.splitlines()) or 1)
+                self._send_entry(path, deadline)
+        while time.monotonic() <= last_start and (gap := self.losses.next_gap()):
+            self._post_for(gap["token"], gap["route"], gaps.report(gap), deadline)
+            self.losses.forget(gap)
         return True
+
+    def send(self, route: str, body: bytes, deadline: float, headers: dict[str, str] | None = None) -> Json | None:
+        """Posts, and counts what the monitor refuses as lost."""
+        answer = self.post(route, body, deadline, headers)
+        self._count_refused(route, body, answer)
+        return answer
 
     def ask(self, route: str, body: bytes, seconds: float, hold: str = "") -> Json | None:
         """Posts, and takes signals. `hold` says that the caller `can` wait out a pause, or `does`."""
-        headers = {WAIT: f"{seconds:.2f}"} | ({HOLD: hold} if hold else {})
-        return self.post(route, body, time.monotonic() + seconds, headers)
+        return self.post(route, body, time.monotonic() + seconds, _asking(seconds, hold))
 
     def post(self, route: str, body: bytes, deadline: float, headers: dict[str, str] | None = None) -> Json | None:
         """Gives None if the monitor will never take this body, and raises OSError if it may later."""
@@ -122,12 +126,47 @@ class Spool:
             return answer
         if status in _BAD_BODY:
             return None
+        if status in (401, 403):
+            raise PermissionError(f"HTTP {status}")
         # A 404 or a 500 is this body's fault only if a healthy monitor said it.
         if status >= 400 and status not in _NOT_NOW:
             health, answer = request(self._url + "/v1/ping", self._token, None, deadline - time.monotonic())
             if health == 200 and answer is not None:
                 return None
         raise OSError(f"HTTP {status}")
+
+    def _send_entry(self, path: str, deadline: float) -> None:
+        try:
+            with open(path, "rb") as file:
+                head = json_object(file.readline()) or {}
+                body = file.read()
+        except (FileNotFoundError, PermissionError):
+            head = {}
+            body = b""
+        route = str(head.get("route"))
+        is_whole = head.get("url") == self._url
+        answer = self._post_for(head.get("token"), route, body, deadline) if is_whole else None
+        if _remove(path):  # of two that sent it, one counts
+            self._count_refused(route, body or b"damaged", answer)
+
+    def _post_for(self, token: object, route: str, body: bytes, deadline: float) -> Json | None:
+        """With its writer's token, since a session belongs to that. If it is refused, ours may be its successor."""
+        if isinstance(token, str) and token and token != agent_token(self._token):
+            with suppress(PermissionError):
+                return type(self)({**self._connection, "token": token}).post(route, body, deadline)
+        return self.post(route, body, deadline)
+
+    def _count_refused(self, route: str, body: bytes, answer: Json | None) -> None:
+        match answer:
+            case None:
+                refused = body.splitlines()
+            case {"rejected": list(faults)}:
+                numbers = {fault.get("line") for fault in faults if isinstance(fault, dict)}
+                refused = [line for number, line in enumerate(body.splitlines(), 1) if number in numbers]
+            case _:
+                return
+        with suppress(OSError):  # or the caller would take the body for unsent
+            self.count_lost(route, refused)
 
     def _append(self, entry: bytes) -> bool:
         with self._lock():
@@ -138,19 +177,23 @@ class Spool:
             self._write(f"{max(time.time_ns(), newest + 1):020}", entry)  # a clock may be set back
         return True
 
-    def _add_lost(self, count: int) -> None:
-        with self._lock():
-            self._write("lost", b"%d" % (self.lost() + count))
-
     def _write(self, name: str, content: bytes) -> None:
-        with open(f"{self.folder}/draft", "wb", opener=_owner_only) as file:
-            file.write(content)
-        os.replace(file.name, f"{self.folder}/{name}")
+        draft = f"{self.folder}/draft"
+        try:
+            with open(draft, "wb", opener=_owner_only) as file:
+                file.write(content)
+            os.replace(draft, f"{self.folder}/{name}")
+        except OSError:
+            _remove(draft)  # half of an entry would keep the last of the room
+            raise
+
+    def _make_folder(self) -> None:
+        for folder in (os.path.dirname(self.folder), self.folder):
+            os.makedirs(folder, 0o700, exist_ok=True)
 
     def _lock(self) -> BinaryIO:
         """Held until the file is closed, and never while the network is waited for."""
-        for folder in (os.path.dirname(self.folder), self.folder):
-            os.makedirs(folder, 0o700, exist_ok=True)
+        self._make_folder()
         file = open(f"{self.folder}/lock", "wb", opener=_owner_only)  # noqa: SIM115
         fcntl.flock(file, fcntl.LOCK_EX)
         return file
@@ -161,6 +204,10 @@ def drain(connection: Mapping[str, Any], seconds: float) -> None:
     deadline = time.monotonic() + seconds
     with suppress(Exception):
         Spool(connection).send_backlog(deadline, deadline)
+
+
+def _asking(seconds: float, hold: str) -> dict[str, str]:
+    return {WAIT: f"{seconds:.2f}"} | ({HOLD: hold} if hold else {})
 
 
 def _redacted(body: bytes, key: str) -> bytes:

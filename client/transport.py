@@ -54,6 +54,15 @@ def request(
     raise TimeoutError("no answer in time")
 
 
+def agent_token(token: str) -> str:
+    """The token for an agent's files. It is derived from this one, and may only send events and fetch signals."""
+    if not token or token.startswith("agent-"):
+        return token
+    import hmac
+
+    return "agent-" + hmac.new(token.encode(), b"agent", "sha256").hexdigest()[:48]
+
+
 def json_object(text: bytes) -> Json | None:
     try:
         value = json.loads(text.decode("utf-8-sig", "replace"))

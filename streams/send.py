@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -55,7 +55,7 @@ class Gateway:
         if expected in answer:
             return answer
         if response.status_code == 401:
-            raise UserError(f"{self._url} refused the token; set STALLWATCH_TOKEN to the one that it runs with.")
+            raise UserError(f"{self._url} refused the token. {token_remedy(answer)}")
         cause = answer.get("detail") or "That is not how a stallwatch gateway answers."
         error = Unavailable if _is_passing(response) else UserError
         raise error(f"{self._url} answered {response.status_code}: {cause}")
@@ -75,6 +75,12 @@ class Gateway:
                     cause = "its certificate is not trusted" if "CERTIFICATE" in str(error) else cause
                     raise Unavailable(f"Cannot reach the gateway at {self._url}: {cause}.") from None
             await asyncio.sleep(1)
+
+
+def token_remedy(refusal: Mapping[str, Any] | None) -> str:
+    """For a token that is only suspended, the monitor's own answer says what to do."""
+    detail = str((refusal or {}).get("detail"))
+    return detail if "suspended" in detail else "Set STALLWATCH_TOKEN to the one that it runs with."
 
 
 def _is_passing(response: httpx.Response) -> bool:

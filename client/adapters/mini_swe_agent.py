@@ -134,9 +134,12 @@ class _Reporter:
         if (prompt := usage.get("prompt_tokens", usage.get("input_tokens"))) is not None:
             details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
             output = usage.get("completion_tokens", usage.get("output_tokens"))
-            cached = details.get("cached_tokens"), usage.get("cache_creation_input_tokens")
-            tokens = exclusive_tokens(prompt, output, *cached)
-            self.session.usage(model=response.get("model"), **tokens, cost_usd=extra.get("cost") or None, reply=reply)
+            written = details.get("cache_write_tokens") or details.get("cache_creation_tokens")
+            written = written or usage.get("cache_creation_input_tokens")
+            tokens = exclusive_tokens(prompt, output, details.get("cached_tokens"), written)
+            cost = extra.get("cost") or None
+            tier = response.get("service_tier")
+            self.session.usage(model=response.get("model"), **tokens, cost_usd=cost, reply=reply, tier=tier)
         return reply
 
     def _close(self, status: Status, submission: str | None = None) -> None:

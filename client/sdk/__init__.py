@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, Literal, Self
 
 from stallwatch.client.context import git_facts, labels
+from stallwatch.client.project import project_on_disk
 from stallwatch.client.sdk.destination import Destination
 from stallwatch.client.sdk.emitter import Emitter, harmless
 from stallwatch.client.sdk.payload import plain, text
@@ -55,7 +56,7 @@ class Session:
         with harmless("describe this session"):
             folder = os.path.abspath(cwd)
             self._facts |= {"cwd": folder, **git_facts(folder, GIT_SECONDS)}
-            every_tag = {"project": os.path.basename(folder), **self._facts.get("tags", {}), **(tags or {})}
+            every_tag = {"project": project_on_disk(folder), **self._facts.get("tags", {}), **(tags or {})}
             self._facts["tags"] = {name: text(value) for name, value in every_tag.items() if value is not None}
         self.emit("session", **self._facts)
 
@@ -80,10 +81,11 @@ class Session:
         context: int | None = None,
         cost_usd: float | None = None,
         reply: str | None = None,
+        tier: str | None = None,
     ) -> None:
         """One model request. `input` is without the cached tokens, and `output` is with reasoning."""
         tokens = {"input": input, "output": output, "cache_read": cache_read, "cache_write": cache_write}
-        self.emit("usage", model=model, **tokens, context=context, cost_usd=cost_usd, reply=reply)
+        self.emit("usage", model=model, **tokens, context=context, cost_usd=cost_usd, reply=reply, tier=tier)
 
     def step(self, tool: str, args: object = None, *, call_id: str | None = None, reply: str | None = None) -> "Step":
         """Reports a tool call now. The calls of one model reply share a `reply`."""

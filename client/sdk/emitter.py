@@ -6,18 +6,19 @@ import os
 import threading
 import time
 import uuid
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
+from stallwatch.client import cutting, gaps
 from stallwatch.client.redact import Redactor
 from stallwatch.client.sdk.destination import Destination
 from stallwatch.client.sdk.payload import sendable, weight
 from stallwatch.client.spool import Spool
 
 MAX_WAITING = 32 * 2**20  # bytes of memory
-MAX_EVENT_BYTES = 900_000  # the monitor's limit, and just under Kafka's
 BODY_BYTES = 2**20
 LINGER = 0.05  # seconds for which a burst of events may gather
 PATIENCE = 3.0  # seconds for one delivery, and for all that is left when the program ends
@@ -56,6 +57,8 @@ class Emitter:
         os.register_at_fork(after_in_child=self._start_afresh)
 
     def emit(self, event: Event) -> None:
+        if weight(event) > cutting.MAX_BYTES:  # or one large result would take the room of all that follow
+            event = cutting.fitted(event, self._redactor.text) or _gap(event, 1)
         with self._lock:
             if self._weight < MAX_WAITING:
                 self._waiting.append(event)
@@ -80,7 +83,8 @@ class Emitter:
         sent.wait(seconds)
 
     def sendable(self, event: Event) -> Event:
-        return sendable(event, self._redactor)
+        """A gap, if no cut makes it fit."""
+        return cutting.fitted(sendable(event, self._redactor), self._redactor.text) or _gap(event, 1)
 
     def _start_afresh(self) -> None:
         self._awaited: list[threading.Event] = []
@@ -89,8 +93,7 @@ class Emitter:
         self._waiting: list[Event] = []
         self._weight = 0
         self._gaps: dict[str, Event] = {}
-        self._latest: Event = {}
-        self._unkept = 0  # events that could be neither sent nor written to disk
+        self._uncounted: Counter[str] = Counter()  # losses that no file could take, by their owner in JSON
         self._worker: threading.Thread | None = None
         self._retry = threading.Timer(RETRY, self._wake)
 
@@ -121,48 +124,49 @@ class Emitter:
             with self._lock:
                 if not (self._waiting or self._awaited):
                     self._worker = None
-                    if spool.backlog() or spool.lost() or self._unkept:
+                    if spool.backlog() or spool.losses.unreported() or self._uncounted:
                         self._retry_later()
                     return
 
     def _catch_up(self, spool: Spool, deadline: float) -> None:
-        """Sends what waits on disk, and then a gap for what found no room there."""
+        """Sends what waits on disk, and then the gaps for what found no room there."""
         with suppress(OSError):
-            if spool.send_backlog(deadline, deadline) and self._latest and (lost := spool.take_lost() + self._unkept):
-                self._unkept = lost
-                gap = self._line(_gap(self._latest, lost))
-                spool.deliver(self.destination.route, gap, deadline - time.monotonic(), reports_lost=lost)
-                self._unkept = 0
+            if not spool.send_backlog(deadline, deadline):
+                return
+            for owner, lost in list(self._uncounted.items()):
+                spool.post(self.destination.route, self._line(_gap(json.loads(owner), lost)), deadline)
+                del self._uncounted[owner]
 
     def _deliver(self, spool: Spool, body: bytes, deadline: float) -> None:
-        route, url = self.destination.route, self.destination.url
+        route = self.destination.route
+        url = self.destination.url
         with suppress(OSError):
             if not spool.backlog():
-                answer = spool.post(route, body, deadline)
+                answer = spool.send(route, body, deadline)
                 if answer is None or "rejected" in answer:
                     warn_once(f"{url} refused an event; docs/event.schema.json says what its fields may hold.")
                 return
-        try:
-            spool.put(route, body)
+        if spool.put(route, body):
             warn_once(f"{url} is down or slow, or refuses the token, so events wait in {spool.folder}.")
-        except OSError as error:
-            self._unkept += body.count(b"\n")
-            warn_once(f"{url} does not take events, and they cannot wait in {spool.folder}: {error.strerror}.")
+            return
+        try:
+            spool.count_lost(route, body.splitlines())
+        except OSError:
+            for owner, lost in gaps.by_owner(route, body.splitlines()):
+                if owner:
+                    self._uncounted[json.dumps(owner)] += lost
+        warn_once(f"{url} does not take events, and there is no room for them in {spool.folder}.")
 
     def _bodies(self, events: list[Event]) -> Iterator[bytes]:
         body = bytearray()
         for event in events:
             body += self._line(event)
             if len(body) >= BODY_BYTES or event is events[-1]:
-                self._latest = _gap(event, 0)  # the spool does not tell whose events it lost
                 yield bytes(body)
                 body.clear()
 
     def _line(self, event: Event) -> bytes:
-        with suppress(ValueError):  # an integer of thousands of digits
-            if len(line := json.dumps(self.sendable(event))) <= MAX_EVENT_BYTES:
-                return line.encode() + b"\n"
-        return json.dumps(_gap(event, 1)).encode() + b"\n"
+        return json.dumps(self.sendable(event)).encode() + b"\n"
 
     def _retry_later(self) -> None:
         self._retry.cancel()
@@ -173,5 +177,5 @@ class Emitter:
 
 
 def _gap(event: Event, lost: int) -> Event:
-    envelope = {name: event[name] for name in ("v", "session", "parent", "root", "time") if name in event}
-    return envelope | {"id": uuid.uuid4().hex, "type": "gap", "lost": lost}
+    envelope = {name: event[name] for name in ("session", "parent", "root", "time") if name in event}
+    return envelope | {"v": 1, "id": uuid.uuid4().hex, "type": "gap", "lost": lost}

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
+from stallwatch.client.cutting import cut
 from stallwatch.client.redact import IDS, Redactor, scrub
 
 MAX_DEPTH = 32
@@ -57,12 +58,6 @@ def weight(value: Any) -> int:
 
 def sendable(event: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
     def field(name: str, value: str) -> str:
-        return _cut(redactor.field(name, value))  # redacted first, since half a secret is no longer recognised
+        return redactor.field(name, cut(value, KEPT_AT_EACH_END, redactor.text))
 
     return {name: value if name in IDS else scrub(name, value, field) for name, value in event.items()}
-
-
-def _cut(whole: str) -> str:
-    if (excess := len(whole) - 2 * KEPT_AT_EACH_END) <= 0:
-        return whole
-    return f"{whole[:KEPT_AT_EACH_END]}\n[… {excess} characters cut …]\n{whole[-KEPT_AT_EACH_END:]}"

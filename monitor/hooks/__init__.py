@@ -33,10 +33,12 @@ def hook_events(harness: str, payload: Json, now: datetime, delivery: str) -> li
         ]
         if not events and not (added.get("lost") and payload.get("session_id")):
             return []
-        about = events[0] if events else {"session": payload["session_id"]}
+        about = events[0] if events else _sender(harness, payload)
         envelope |= {name: about.get(name) for name in ("session", "parent", "root")}
         # Under fixed ids the first report stays, so a resumed session keeps the commit that it began on.
-        news = [{"id": "hook:harness", "type": "session", "harness": harness}]
+        news: list[Json] = [{"id": "hook:harness", "type": "session", "harness": harness}]
+        if added.get("project") and "project" not in added.get("labels", {}).get("tags", {}):
+            news.append({"id": "hook:project", "type": "session", "tags": {"project": added["project"]}})
         news += [
             {**added[name], "id": f"hook:{name}", "type": "session"} for name in ("labels", "git") if name in added
         ]
@@ -49,3 +51,12 @@ def hook_events(harness: str, payload: Json, now: datetime, delivery: str) -> li
         raise UserError(f"The {harness} hook payload has no `{error.args[0]}`.") from None
     except (TypeError, AttributeError, ValueError):
         raise UserError(f"The {harness} hook payload has a field of the wrong type.") from None
+
+
+def _sender(harness: str, payload: Json) -> Json:
+    """The session of a payload that brings no event but a gap. That of a sub-agent is named as at its start."""
+    if payload.get("agent_id") and (
+        start := next(HOOKS[harness](payload | {"hook_event_name": "SubagentStart"}), None)
+    ):
+        return start
+    return {"session": payload["session_id"]}

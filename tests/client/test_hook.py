@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import shutil
 import ssl
 import subprocess
@@ -13,9 +14,11 @@ import pytest
 
 from stallwatch.client import hook
 from stallwatch.client.context import git_facts
-from stallwatch.client.spool import MAX_ENTRY_BYTES, Spool
-from stallwatch.connect.hooks import Plugin
+from stallwatch.client.spool import Spool
+from stallwatch.connect.hooks import Plugin, shell_line
 from stallwatch.monitor.hooks import hook_events
+from tests.support.engine import INTAKE, NOW, records_of
+from tests.support.product import eventually
 from tests.support.receiver import Receiver, http
 
 CALL = {"hook_event_name": "PreToolUse", "session_id": "s", "tool_input": {"command": "echo 日本"}}
@@ -120,9 +123,12 @@ def test_it_ignores_what_is_no_payload(forwarder, monitor, payload):
     assert (forwarder(payload), monitor.arrivals) == (None, [])
 
 
-def test_it_is_silent_without_a_usable_connection_or_spool(forwarder):
-    forwarder.connection["spool"] = os.devnull
+def test_it_is_silent_without_a_usable_connection_or_spool(forwarder, monitor):
+    forwarder.connection["spool"] = f"{forwarder.file}/spool"
     assert forwarder() is None
+    monitor.up()
+    forwarder()
+    assert [added.get("lost") for added in monitor.bodies("stallwatch")] == [1, None]
     forwarder.connection = []
     assert forwarder() is None
 
@@ -132,14 +138,85 @@ def test_it_ends_though_its_input_does_not(forwarder):
         assert process.wait(60) == 0
 
 
-def test_an_outage_is_made_up_for_without_secrets_and_with_its_losses(forwarder, monitor):
+def test_an_outage_is_made_up_for_without_secrets(forwarder, monitor):
     forwarder(CALL | {"n": 1, "tool_response": "DB_PASSWORD=hunter2"})
-    forwarder(CALL | {"n": 2, "tool_response": "x" * MAX_ENTRY_BYTES})
-    assert b"hunter2" not in Path(Spool(forwarder.connection).backlog()[0]).read_bytes()
+    forwarder(CALL | {"n": 2, "tool_response": "DB_PASSWORD=hunter2\n" * 100_000})
+    eventually(lambda: forwarder.waiting() == 2)
+    assert not any(b"hunter" in Path(entry).read_bytes() for entry in Spool(forwarder.connection).backlog())
     monitor.up()
     forwarder(CALL | {"n": 3})
-    assert monitor.bodies("n") == [1, 3]
-    assert [added.get("lost") for added in monitor.bodies("stallwatch")] == [None, 1]
+    assert monitor.bodies("n") == [1, 2, 3]
+
+
+def test_the_harness_goes_on_at_the_deadline_and_the_payload_is_still_kept(forwarder):
+    spool = Spool(forwarder.connection)
+    with spool._lock():
+        assert forwarder() is None
+        assert forwarder.waiting() == 0
+    eventually(lambda: forwarder.waiting() == 1)
+
+
+def test_a_payload_that_comes_after_the_deadline_is_still_sent(forwarder, monitor):
+    monitor.up()
+    with subprocess.Popen(forwarder.command(), stdin=subprocess.PIPE) as process:
+        assert process.wait(60) == 0
+        process.stdin.write(json.dumps(CALL).encode())
+    assert eventually(lambda: monitor.bodies("session_id")) == ["s"]
+
+
+def test_a_payload_that_is_cut_off_is_counted_in_its_session(forwarder, monitor):
+    forwarder(json.dumps(CALL).encode()[:-9])
+    monitor.up()
+    forwarder(CALL | {"session_id": "other"})
+    events = [event for arrival in monitor.arrivals[:1] for event in hook_events("codex", arrival.body, NOW, "d")]
+    assert [(event["session"], event["lost"]) for event in events if event["type"] == "gap"] == [("s", 1)]
+
+
+def test_a_pause_ends_with_the_hook_that_waits_it_out(forwarder, monitor):
+    monitor.up().answer = lambda arrival: http(200, b'{"stallwatch": "hold"}')
+    hooks = {"hooks": {"PreToolUse": [{"hooks": [{"command": hook.__file__, "timeout": 600}]}]}}
+    (settings := forwarder.file.with_name("settings.json")).write_text(json.dumps(hooks))
+    forwarder.connection["hooks_file"] = str(settings)
+    ended, inherited = os.pipe()  # which the child holds open for as long as it lives
+    with subprocess.Popen(forwarder.command(), stdin=subprocess.PIPE, pass_fds=[inherited]) as process:
+        os.close(inherited)
+        process.stdin.write(json.dumps(CALL).encode())
+        process.stdin.close()
+        eventually(lambda: len(monitor.arrivals) > 1)
+        process.kill()
+    assert select.select([ended], [], [], 60)[0]
+    os.close(ended)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "task"),
+    [
+        ("app-server --listen unix:// --managed-daemon", "of the connection"),
+        ("app-server --listen ws://127.0.0.1:1", "of the connection"),
+        ("app-server", "of the terminal"),
+        ("exec", "of the terminal"),
+        ("--no-daemon", "of the terminal"),
+    ],
+)
+def test_the_variables_of_a_codex_that_serves_many_terminals_label_nothing(forwarder, monitor, arguments, task):
+    forwarder.file = forwarder.file.with_stem("codex")
+    forwarder.connection["labels"] = {"task": "of the connection"}
+    (codex := forwarder.file.with_name("codex")).write_text(f"#!/bin/sh\n({shell_line(forwarder.command())})\nexit")
+    codex.chmod(0o700)
+    monitor.up()
+    variables = {"STALLWATCH_SESSION_TASK": "of the terminal"}
+    subprocess.run([codex, *arguments.split()], input=json.dumps(CALL).encode(), env=variables, check=True)
+    assert eventually(lambda: monitor.bodies("stallwatch"))[0]["labels"] == {"task": task}
+
+
+def test_a_worktree_beside_its_repository_has_that_project(forwarder, monitor, git):
+    git("commit", "--allow-empty", "-qm", "first")
+    git("worktree", "add", "-q", "../3")
+    monitor.up()
+    forwarder({"hook_event_name": "SessionStart", "session_id": "s", "cwd": str(git.folder.with_name("3"))})
+    drafts = hook_events("claude-code", eventually(lambda: monitor.arrivals)[0].body, NOW, "d")
+    [record] = records_of([INTAKE.admit(draft, NOW) for draft in drafts])
+    assert record.tags == {"project": "project"}
 
 
 def test_a_proxy_is_used_but_never_for_loopback(forwarder, monitor):

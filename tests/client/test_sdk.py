@@ -19,6 +19,7 @@ from tests.support.product import Role, eventually
 
 ROOT = Path(__file__).parents[2]
 SECRET = "ghp_" + "A1b2C3d4" * 5
+NO_DISK = "open('file', 'w').close(); losses.ELSEWHERE = ()"
 LOOP = """
 for _ in range(4):
     with session.step("bash", {"command": "make"}) as step:
@@ -135,11 +136,13 @@ def test_odd_values_are_sent_as_text_and_wrong_ones_cost_only_their_event(progra
     """
     printed, [warning] = programs.run(watch.url, source)
     assert printed == "raised on" and "refused an event" in warning
-    odd, patch, _ = programs.stored("s", "call")
+    odd, patch, wide, _ = programs.stored("s", "call")
     assert odd.args == {"1": "a.py", "odd": "<Unprintable>", "limit": None, "half": "\ufffd", "self": "…"}
+    assert len(wide.args) == 20
     assert patch.args == {"input": "raw text"}
     decoded, long, raised = programs.stored("s", "result")
     assert (decoded.output, long.output[0], long.output[-1]) == ("café \ufffd", "a", "z")
+    assert long.size == 2_000_002
     assert (raised.status, raised.output) == ("error", "ZeroDivisionError: division by zero")
     assert [(message.role, message.text) for message in programs.stored("s", "message")] == [("agent", "42")]
     assert (watch.record("s")["lost_events"], watch.record("s")["outcome"]) == (2, None)
@@ -194,26 +197,29 @@ def test_events_wait_for_a_monitor_that_starts_later_and_makes_its_token_only_th
         assert (record["steps"], len(record["alerts"])) == (4, 1)
 
 
-@pytest.mark.parametrize("limit", ["sdk.emitter.MAX_WAITING = 20_000", "spool.MAX_BYTES = 2_000", "no disk"])
-def test_an_overflow_is_recorded_as_a_gap(cli, programs, limit):
+@pytest.mark.parametrize("limit", ["sdk.emitter.MAX_WAITING = 20_000", "spool.MAX_BYTES = 2_000", NO_DISK])
+def test_an_overflow_is_recorded_as_a_gap_of_its_own_session(cli, programs, limit):
     watch = Role(cli, "watch")
     source = f"""
-        from stallwatch.client import sdk, spool
-        {"open('file', 'w').close()" if limit == "no disk" else limit}
-        session = Session("s")
-        for n in range(500):
-            session.message("agent", n)
+        from stallwatch.client import losses, sdk, spool
+        {limit}
+        for id, messages in (("s", 500), ("other", 300)):
+            session = Session(id)
+            for n in range(messages):
+                session.message("agent", n)
         input()
     """
-    program = programs.start(watch.url, source, STALLWATCH_DATA="file/data" if limit == "no disk" else None)
+    program = programs.start(watch.url, source, STALLWATCH_DATA="file/data" if limit == NO_DISK else None)
     assert "events" in program.stderr.readline()
     with watch:
 
-        def accounted_for():
-            kept = programs.stored("s", "message") + programs.stored("s", "session")
-            return len(kept) < 501 and len(kept) + watch.record("s")["lost_events"] == 501
+        def accounted_for(id):
+            return (
+                len(programs.stored(id, "message") + programs.stored(id, "session")) + watch.record(id)["lost_events"]
+            )
 
-        eventually(accounted_for)
+        eventually(lambda: (accounted_for("s"), accounted_for("other")) == (501, 301))
+        assert watch.record("s")["lost_events"] + watch.record("other")["lost_events"] > 0
         program.communicate("\n", timeout=60)
 
 

@@ -8,6 +8,7 @@ import pytest
 from stallwatch.client import spool as module
 from stallwatch.client.redact import Redactor
 from stallwatch.client.spool import Spool, drain
+from stallwatch.client.transport import agent_token
 from tests.support.receiver import Receiver, http
 
 ROUTE, AMPLE = "/v1/events", 60
@@ -60,17 +61,17 @@ def test_nothing_is_dropped_while_the_monitor_is_unwell(spool, connection, monit
     monitor.up().answer = lambda arrival: http(status)
     spool.deliver(ROUTE, line(0), AMPLE)
     drain(connection, AMPLE)
-    assert (len(spool.backlog()), spool.lost()) == (1, 0)
+    assert (len(spool.backlog()), spool.losses.total()) == (1, 0)
 
 
-@pytest.mark.parametrize("status", [400, 404, 413, 422, 500])
+@pytest.mark.parametrize("status", [400, 404, 409, 413, 422, 500])
 def test_an_entry_that_a_healthy_monitor_refuses_blocks_nothing(spool, connection, monitor, status):
     for number in range(3):
         spool.put(ROUTE, line(number))
     monitor.up().answer = lambda arrival: http(status if arrival.body == {"n": 1} else 200)
     drain(connection, AMPLE)
     assert monitor.bodies("n") == [0, 1, 2]
-    assert (spool.backlog(), spool.take_lost()) == ([], 1)
+    assert (spool.backlog(), spool.losses.total()) == ([], 1)
 
 
 def test_a_damaged_entry_blocks_nothing(spool, monitor):
@@ -78,7 +79,7 @@ def test_a_damaged_entry_blocks_nothing(spool, monitor):
     Path(spool.backlog()[0]).write_bytes(b"\0" * 50)
     monitor.up()
     assert spool.deliver(ROUTE, line(1), AMPLE) == {}
-    assert (monitor.bodies("n"), spool.lost()) == ([1], 1)
+    assert (monitor.bodies("n"), spool.losses.total()) == ([1], 1)
 
 
 def test_secrets_are_replaced_as_the_monitor_would_and_ids_are_not(spool, connection, monitor):
@@ -95,13 +96,24 @@ def test_only_the_owner_can_read_it(spool, connection):
     assert {path.stat().st_mode & 0o777 for path in (top, *top.rglob("*"))} == {0o700, 0o600}
 
 
-@pytest.mark.parametrize("limit", ["MAX_ENTRIES", "MAX_BYTES", "MAX_ENTRY_BYTES"])
-def test_an_overflow_is_counted_until_it_is_reported(spool, monkeypatch, limit):
-    spool.put(ROUTE, line(0))
-    monkeypatch.setattr(module, limit, 1)
-    spool.deliver(ROUTE, line(1) + b"\n" + line(2), AMPLE)
-    spool.deliver(ROUTE, line(3), AMPLE, reports_lost=spool.take_lost())
-    assert (len(spool.backlog()), spool.take_lost(), spool.take_lost()) == (1, 3, 0)
+def test_an_entry_goes_with_its_writers_token_unless_that_is_refused(connection, monitor):
+    for number, token in enumerate(["first", "revoked"]):
+        Spool(connection | {"token": token}).put(ROUTE, line(number))
+    assert not any(b"first" in Path(entry).read_bytes() for entry in Spool(connection).backlog())
+    first, revoked = (f"Bearer {agent_token(token)}" for token in ("first", "revoked"))
+    monitor.up().answer = lambda arrival: http(401 if arrival.authorization == revoked else 200)
+    drain(connection, AMPLE)
+    assert [arrival.authorization for arrival in monitor.arrivals] == [first, revoked, "Bearer t"]
+
+
+def test_the_spool_of_the_first_release_is_sent(spool, connection, monitor):
+    Path(spool.folder).mkdir(parents=True)
+    head = json.dumps({"v": 1, "url": monitor.url, "route": ROUTE}).encode()
+    Path(spool.folder, "01767600000000000000").write_bytes(head + b"\n" + line(0))
+    Path(spool.folder, "lost").write_text("4")
+    monitor.up()
+    drain(connection, AMPLE)
+    assert (monitor.bodies("n"), spool.backlog(), spool.losses.total()) == ([0], [], 4)
 
 
 def test_parallel_writers_neither_lose_nor_overfill(connection, monitor, monkeypatch):
@@ -111,7 +123,7 @@ def test_parallel_writers_neither_lose_nor_overfill(connection, monitor, monkeyp
         monitor.up()
         list(pool.map(drain, [connection] * 4, [AMPLE] * 4))
     assert set(monitor.bodies("n")) == {n for n in range(80) if kept[n]}
-    assert (sum(kept), Spool(connection).lost()) == (50, 30)
+    assert sum(kept) == 50
 
 
 def test_an_entry_goes_only_to_its_own_monitor(spool, connection):

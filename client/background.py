@@ -1,0 +1,100 @@
+"""Lets the harness go on at a deadline, without ending the work that it has asked for.
+
+The hook reads its input and forks. The child does the work, cut off from the harness, and hands its answer back. The
+parent passes that on if it comes in time, and exits either way. So neither a large payload nor a busy machine can keep
+the agent waiting, or leave a payload half delivered.
+"""
+
+from __future__ import annotations
+
+import _socket
+import os
+import select
+import threading
+import time
+
+TYPE_CHECKING = False  # importing `typing` would slow every hook call
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# All in seconds.
+DEADLINE = 1.3  # for the answer; leaves time to spool after the wait for git and the monitor
+READING = 8.0  # for input that keeps coming, since a harness stops writing when its hook exits; its time-out is 10
+LATE_INPUT = 10.0  # for which the child waits for the rest of an input that has stalled
+
+_KEEP_WAITING = b"\0"
+_CHUNK = 2**20
+
+
+class Caller:
+    """The harness that waits for the hook, as the work sees it."""
+
+    def __init__(self) -> None:
+        self.start = time.monotonic()
+        self.called = time.time_ns()
+        self.line: _socket.socket | None = None
+        """To the parent."""
+
+    def keep_waiting(self) -> None:
+        """Lifts the deadline. From now on the work is only for the caller, so it ends if that gives up."""
+        if line := self.line:
+            line.sendall(_KEEP_WAITING)
+            threading.Thread(target=_end_with, args=[line], daemon=True).start()
+
+
+def answer(work: Callable[[bytes, Caller], bytes]) -> bytes:
+    """What `work` makes of standard input, or nothing if it takes too long."""
+    caller = Caller()
+    text = bytearray()
+    is_whole = _read_input(text, DEADLINE, caller.start + READING)
+    try:
+        to_child, to_parent = _socket.socketpair()
+        child = os.fork()
+    except OSError:  # out of processes; each wait of the work has a bound of its own
+        return work(bytes(text), caller)
+    if child:
+        to_parent.close()
+        return _await(child, to_child, caller.start + DEADLINE)
+    try:
+        to_child.close()
+        _leave_harness()
+        caller.line = to_parent
+        if not is_whole:
+            _read_input(text, LATE_INPUT, time.monotonic() + LATE_INPUT)
+        to_parent.sendall(work(bytes(text), caller))
+    finally:
+        os._exit(0)
+
+
+def _read_input(text: bytearray, silence: float, deadline: float) -> bool:
+    """Adds to `text`, and says whether the input has ended."""
+    while time.monotonic() < deadline and select.select([0], [], [], silence)[0]:
+        if not (chunk := os.read(0, _CHUNK)):
+            return True
+        text += chunk
+    return False
+
+
+def _leave_harness() -> None:
+    """A harness waits for its hook's output to be closed, and may kill its process group."""
+    os.setsid()
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
+
+
+def _await(child: int, line: _socket.socket, deadline: float) -> bytes:
+    received = b""
+    while True:
+        seconds = None if received.startswith(_KEEP_WAITING) else max(0, deadline - time.monotonic())
+        if not select.select([line], [], [], seconds)[0]:
+            return b""
+        if not (chunk := line.recv(_CHUNK)):
+            os.waitpid(child, 0)  # in a container, nobody else may collect it
+            return received.removeprefix(_KEEP_WAITING)
+        received += chunk
+
+
+def _end_with(line: _socket.socket) -> None:
+    line.recv(1)
+    os._exit(0)
