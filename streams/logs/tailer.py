@@ -17,13 +17,14 @@ from stallwatch.monitor.events import Event
 from stallwatch.monitor.intake import Intake, storable
 from stallwatch.monitor.readers.log import NotALog, Problem
 from stallwatch.monitor.recent import Recent
+from stallwatch.streams.health import Health
 from stallwatch.streams.logs.containers import container_of
-from stallwatch.streams.logs.files import READ_ERRORS, events_of, files_below, unreadable
+from stallwatch.streams.logs.files import events_of, files_below, unreadable
 from stallwatch.streams.logs.own_files import is_own
+from stallwatch.streams.logs.packing import READ_ERRORS
 from stallwatch.streams.logs.positions import ContainerPosition, FilePosition
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
-from stallwatch.streams.service import Health
 from stallwatch.streams.store.in_use import database_using
 from stallwatch.streams.store.journal import Journal
 

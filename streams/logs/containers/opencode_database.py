@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from stallwatch.monitor.bounds import loads
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.readers.base import Json
 from stallwatch.monitor.text import digest
+from stallwatch.streams.store.in_use import InUse, database_using, no_new_connections
 
 _MAGIC = b"SQLite format 3\0"
 _COMPANION = re.compile(r"(?<=.)-(?:wal|shm)$")
@@ -53,10 +54,13 @@ class OpenCodeDatabase:
         try:
             if not database.is_file():
                 return None
-            with database.open("rb") as file:
-                if file.read(len(_MAGIC)) != _MAGIC:
+            with no_new_connections():
+                in_use = database_using(database)
+                if in_use is None and not _is_sqlite(database):
                     return None
-            with closing(_connect(database)) as connection:
+            if in_use and in_use != database.resolve():  # a hard link, which has no write-ahead log beside it
+                database = in_use
+            with _connected(database) as connection:
                 is_ours = connection.execute(_IS_OPENCODE).fetchone()[0]
         except OSError:
             return None
@@ -66,7 +70,7 @@ class OpenCodeDatabase:
 
     def new_records(self) -> Iterator[Json]:
         try:
-            with closing(_connect(self._path)) as connection:
+            with _connected(self._path) as connection:
                 roots: dict[str, str] = {}
                 for id, parent, directory, version, created in connection.execute(_SESSIONS).fetchall():
                     roots[id] = root = roots.get(parent, parent) or id
@@ -88,6 +92,17 @@ class OpenCodeDatabase:
                 yield [_exported(connection, message) for message in exchange]
             first = exchange[0] if exchange else known
             self._bookmarks[session] = _Bookmark(first.created, first.id, version)
+
+
+def _is_sqlite(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
+@contextmanager
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+    with closing(InUse(path)), closing(_connect(path)) as connection:
+        yield connection
 
 
 def _connect(path: Path) -> sqlite3.Connection:
