@@ -25,7 +25,10 @@ class Connections:
         return found
 
     def logs(self) -> list[Path]:
-        return [Path(log) for connection in self.all() for log in connection.get("logs", [])]
+        logs = [Path(log) for connection in self.all() for log in connection.get("logs", [])]
+        # Codex moves a thread's log there, perhaps before we have read its end.
+        archives = [log.with_name("archived_sessions") for log in logs if log.name == "sessions"]
+        return logs + archives
 
     async def drain_spools(self, *more: dict[str, Any]) -> None:
         """Hooks send their backlog a little at a time, but the last of a session would wait for the next session."""

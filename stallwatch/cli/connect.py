@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import re
 import sys
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from stallwatch.cli.common import say, with_settings, write_line
 
 if TYPE_CHECKING:
+    from stallwatch.connect.connection import Connection
+    from stallwatch.connect.harnesses import Harness
     from stallwatch.settings import Settings
+
+CLEARABLE = ("to", "token", "session-config", "task", "tags")
+PING_SECONDS = 3
 
 
 @click.command()
@@ -20,44 +26,108 @@ if TYPE_CHECKING:
 @click.option("--to", metavar="URL", help="The monitor. Default: http://127.0.0.1:7447.")
 @click.option("--session-config", metavar="NAME", help="The name under which its sessions are compared.")
 @click.option("--task", metavar="TEXT", help="The task of its sessions.")
-@click.option("--tag", "tags", metavar="KEY=VALUE", multiple=True, help="A tag for its sessions. May be repeated.")
+@click.option("--tag", "tags", metavar="KEY=VALUE", multiple=True, help="Sets a tag; KEY= removes it. May be repeated.")
+@click.option("--clear", type=click.Choice(CLEARABLE), multiple=True, help="Back to its default. May be repeated.")
 def connect(
-    settings: Settings, name: str, to: str | None, session_config: str | None, task: str | None, tags: tuple[str, ...]
+    settings: Settings,
+    name: str,
+    to: str | None,
+    session_config: str | None,
+    task: str | None,
+    tags: tuple[str, ...],
+    clear: tuple[str, ...],
 ) -> None:
-    """Add our hooks to a harness's settings, and have its logs followed. Repeat it to change the options.
+    """Add our hooks to a harness's settings, and have its logs followed. Repeat it to change an option; the rest stay.
 
     HARNESS is claude-code, codex, gemini-cli, opencode or qoder.
 
     \b
     Example:  stallwatch connect claude-code --tag team=search
     """
-    from stallwatch.cli.destination import token_for
-    from stallwatch.client.context import labels
-    from stallwatch.client.transport import is_loopback
     from stallwatch.connect import connection, harnesses
-    from stallwatch.settings import own_secret
-    from stallwatch.streams.store.tokens import agent_token
 
     harness = harnesses.named(name)
-    url = _monitor(to or settings.to or f"http://127.0.0.1:{settings.port or 7447}")
+    earlier = connection.load(harness, settings.data)
+    keeps_url = "to" not in clear and click.get_current_context().params["port"] is None
+    usual_url = earlier.url if earlier and keeps_url else f"http://127.0.0.1:{settings.port or 7447}"
+    url = _monitor(to or settings.to or usual_url)
     given = {"config": session_config, "task": task, "tags": dict(map(_tag, tags))}
-    if is_loopback(url) and not settings.token:
-        own_secret(settings.token_file)  # the monitor may not have started yet
+    labels = _merged_labels(earlier.labels if earlier else {}, given, clear)
+
+    # A token is never handed to another monitor than the one that it was given for.
+    keeps_token = "token" not in clear and earlier is not None and earlier.url == url
+    token = settings.token or _kept(earlier if keeps_token else None, "token")
+    key = settings.redaction_key or _kept(earlier, "key")
+    # Hooks that an earlier call put into another folder still run, so their logs are still followed.
+    earlier_logs = earlier.logs if earlier else []
     made = connection.Connection(
         url=url,
-        token=agent_token(token_for(url, settings)),
-        key=settings.key().decode(),
+        token=_agent_token(token, url, settings),
+        key=key or settings.key().decode(),
+        from_data_folder=[name for name, value in (("token", token), ("key", key)) if not value],
         spool=settings.data.absolute() / "spool",
-        logs=[harness.logs()],
-        labels=labels(given, environment={}),
+        logs=list(dict.fromkeys([harness.logs(), *earlier_logs])),
+        labels=labels,
         hooks_file=harness.file(),
     )
     connection.connect(harness, settings.data, made)
-    say(f"Connected {harness.name} to {url}, in {made.hooks_file}. Its next session is watched.")
+    instead = f" instead of {earlier.url}" if earlier and earlier.url != url else ""
+    say(f"Connected {harness.name} to {url}{instead}, in {made.hooks_file}.")
+    source = "the data folder's" if not token else "the one given now" if settings.token else "the one given before"
+    say(f"Its token is {source}. Its labels: {_described(labels)}.")
+    _say_outlook(harness, made)
+
+
+def _kept(earlier: Connection | None, secret: str) -> str | None:
+    """What the user gave to an earlier `connect`."""
+    return None if earlier is None or secret in earlier.from_data_folder else str(getattr(earlier, secret))
+
+
+def _agent_token(given: str | None, url: str, settings: Settings) -> str:
+    from stallwatch.cli.destination import token_for
+    from stallwatch.client.transport import agent_token, is_loopback
+    from stallwatch.settings import own_secret
+
+    if not given and is_loopback(url):
+        own_secret(settings.token_file)  # the monitor may not have started yet
+    return agent_token(given or token_for(url, settings))
+
+
+def _merged_labels(earlier: dict[str, Any], given: dict[str, Any], clear: tuple[str, ...]) -> dict[str, Any]:
+    """A label that is given as None stays, and an empty one goes."""
+    cleared = {flag.removeprefix("session-") for flag in clear}
+    kept = {name: value for name, value in earlier.items() if name not in cleared}
+    merged = kept | {name: value for name, value in given.items() if value is not None}
+    tags = kept.get("tags", {}) | given["tags"]
+    merged["tags"] = {name: value for name, value in tags.items() if value}
+    return {name: value for name, value in merged.items() if value}
+
+
+def _described(labels: dict[str, Any]) -> str:
+    parts = [f"{name} {labels[name]}" for name in ("config", "task") if name in labels]
+    parts += [f"tag {name}={value}" for name, value in labels.get("tags", {}).items()]
+    return ", ".join(parts) or "none"
+
+
+def _say_outlook(harness: Harness, made: Connection) -> None:
+    """Says whether the next session is watched, and raises if the address or the token is wrong."""
+    from stallwatch.client.forwarder import ping
+    from stallwatch.client.transport import is_loopback
+    from stallwatch.connect import doctor
+    from stallwatch.monitor.errors import UserError
+
+    report = ping(made.url, made.token, PING_SECONDS)
+    if refusal := doctor.refusal(report, made.url, f"`stallwatch connect {harness.name}`"):
+        raise UserError(f"{refusal} Until then, its events wait in the spool.")
+    obstacles = [*harness.switched_off(made.hooks_file, Path.cwd()), *doctor.monitor_faults(report)]
+    if outage := doctor.outage(report, made.url):
+        obstacles.append(f"{outage} Until then, its events wait in the spool.")
     if harness.name == "codex":
-        say("Codex skips hooks until you trust them: start it, and use /hooks.")
-    if not is_loopback(url):
-        say(f"Hooks miss tokens and some failures, so keep `stallwatch send --follow --to {url}` running here.")
+        obstacles.append("Codex skips hooks until you trust them: start it, and use /hooks.")
+    for sentence in obstacles or ["Its next session is watched."]:
+        say(sentence)
+    if not is_loopback(made.url):
+        say(f"Hooks miss tokens and some failures, so keep `stallwatch send --follow --to {made.url}` running here.")
 
 
 @click.command()
@@ -89,6 +159,7 @@ def doctor(settings: Settings, names: tuple[str, ...]) -> None:
     from stallwatch.connect.doctor import examine, is_connected
     from stallwatch.monitor.errors import UserError
     from stallwatch.monitor.text import printable
+    from stallwatch.streams.notify.desktop import desktop_faults
 
     chosen = [*map(harnesses.named, names)] or [
         each for each in harnesses.HARNESSES if is_connected(each, settings.data)
@@ -100,6 +171,9 @@ def doctor(settings: Settings, names: tuple[str, ...]) -> None:
         for verdict, sentence in examine(harness, settings.data):
             write_line(printable(f"{verdict:4}  {harness.name}: {sentence}"))
             faulty |= verdict == "FIX"
+    for fault in desktop_faults(settings.notify):  # for a monitor that starts with this shell's settings
+        write_line(f"FIX   settings: {fault}")
+        faulty = True
     sys.exit(2 if faulty else 0)
 
 
@@ -115,7 +189,7 @@ def _monitor(url: str) -> str:
 def _tag(pair: str) -> tuple[str, str]:
     from stallwatch.monitor.errors import UserError
 
-    key, _, value = map(str.strip, pair.partition("="))
-    if not key or not value:
+    key, equals, value = map(str.strip, pair.partition("="))
+    if not key or not equals:
         raise UserError(f"--tag {pair}: give a tag as KEY=VALUE.")
     return key, value

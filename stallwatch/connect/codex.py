@@ -20,13 +20,13 @@ _REQUESTS = (
 )
 
 
-def hook_states(home: Path) -> list[str] | None:
-    """For each hook of ours that Codex loads, `disabled` or its trust status. None if Codex does not tell."""
+def hook_states(home: Path, folder: Path) -> list[str] | None:
+    """For each hook of ours that Codex loads in `folder`, `disabled` or its trust status. None if it does not tell."""
     with (
         suppress(OSError, LookupError, TypeError, AttributeError),
         subprocess.Popen(
             ["codex", "app-server"],
-            cwd=home,
+            cwd=folder,
             env=os.environ | {"CODEX_HOME": str(home)},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

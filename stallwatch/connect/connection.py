@@ -8,12 +8,15 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from stallwatch.client import hook
+from stallwatch.client.spool import Spool
 from stallwatch.connect import files
 from stallwatch.connect.harnesses import Harness
 from stallwatch.monitor.errors import UserError
 
 
 class Connection(BaseModel):
+    """What a harness's hooks need to reach the monitor, as the connection file has it."""
+
     v: Literal[1] = 1
     url: str = Field(pattern=r"^https?://[^/]")
     token: str
@@ -24,6 +27,8 @@ class Connection(BaseModel):
     hooks_file: Path
     """Recorded, since a later command may run without the variable that moved it."""
     made_hooks_file: bool = False
+    from_data_folder: list[str] = []
+    """Which of `token` and `key` were not given. A later `connect` reads those anew, and keeps the others."""
 
 
 def file_of(harness: Harness, data: Path) -> Path:
@@ -50,6 +55,7 @@ def connect(harness: Harness, data: Path, connection: Connection) -> None:
         raise UserError("A label or a folder's name is not UTF-8; change it, and try again.") from None
     if text is not None:
         files.write(file, text)
+    Spool(connection.model_dump(mode="json")).prepare()
 
 
 def disconnect(harness: Harness, data: Path) -> bool:

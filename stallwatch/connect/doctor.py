@@ -2,20 +2,22 @@
 
 import json
 import os
-import shlex
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from stallwatch.client.ancestry import PREFIX
 from stallwatch.client.forwarder import PING
 from stallwatch.client.spool import Spool
-from stallwatch.client.transport import is_loopback, json_object
-from stallwatch.connect import codex
+from stallwatch.client.transport import Json, is_loopback, json_object
+from stallwatch.connect import codex, switches
 from stallwatch.connect.connection import Connection, file_of, load
 from stallwatch.connect.harnesses import TIMEOUT, Harness
 from stallwatch.connect.hooks import Command, shell_line
 from stallwatch.monitor.errors import UserError
+from stallwatch.streams.send import token_remedy
 
 Check = tuple[Literal["ok", "note", "FIX"], str]
 
@@ -35,7 +37,7 @@ def examine(harness: Harness, data: Path) -> Iterator[Check]:
         if (connection := load(harness, data)) is None:
             yield "FIX", f"{file} is missing or damaged; run `stallwatch connect {harness.name}`."
             return
-        again = f"`{_connect_command(harness, connection)}`"
+        again = f"`stallwatch connect {harness.name}`"
         if file.stat().st_mode & 0o077:
             yield "FIX", f"Others can read the token in {file}; run {again}."
         if harness.file() != connection.hooks_file:
@@ -43,7 +45,7 @@ def examine(harness: Harness, data: Path) -> Iterator[Check]:
         command = harness.hooks.installed(connection.hooks_file)
         if command and command[-1] == str(file):
             yield from _hooks(harness, connection.hooks_file, command, again)
-            yield _forwarder(command, connection.url, again)
+            yield from _forwarder(command, connection.url, again)
         else:
             yield "FIX", f"{connection.hooks_file} has no hooks for this connection; run {again}."
         yield from _logs(connection)
@@ -54,40 +56,39 @@ def examine(harness: Harness, data: Path) -> Iterator[Check]:
         yield "FIX", f"{error.filename}: {str(error.strerror).lower()}."
 
 
-def _connect_command(harness: Harness, connection: Connection) -> str:
-    words = ["stallwatch", "connect", harness.name, "--to", connection.url]
-    for flag, name in (("--session-config", "config"), ("--task", "task")):
-        words += [flag, connection.labels[name]] if name in connection.labels else []
-    for key, value in connection.labels.get("tags", {}).items():
-        words += ["--tag", f"{key}={value}"]
-    return shlex.join(words)
-
-
 def _hooks(harness: Harness, file: Path, command: Command, again: str) -> Iterator[Check]:
     if harness.hooks.edited(file, command) is None:
         yield "ok", f"{file} holds our hooks."
     else:
         yield "FIX", f"Our hooks in {file} are incomplete or out of date; run {again}."
-    if setting := harness.hooks.switched_off(file):
-        yield "FIX", f"`{setting}` switches our hooks off; take it out of {file}."
+    folder = Path.cwd()
+    for cause in harness.switched_off(file, folder):
+        yield "FIX", cause
+    if harness.name == "gemini-cli":
+        rules = switches.gemini_trust_rules(file)
+        if untrusted := [path for path, level in rules.items() if level == "DO_NOT_TRUST"]:
+            yield "note", f"It runs no hooks in the folders that you do not trust: {', '.join(untrusted)}."
     if harness.name == "codex":
-        yield _trust(codex.hook_states(file.parent))
+        yield _trust(codex.hook_states(file.parent, folder))
+        if any(name.startswith(PREFIX) for name in os.environ):
+            yield "note", f"{PREFIX}* labels only `codex exec` and `codex --no-daemon`; terminals share the daemon."
 
 
 def _trust(states: list[str] | None) -> Check:
     if states is None:
         return "note", "`codex app-server` did not tell whether our hooks are trusted; look at /hooks in Codex."
     if not states:
-        return "FIX", "Codex loads no hook of ours; see that its config.toml does not switch off `features.hooks`."
+        return "FIX", "Codex loads no hook of ours here; see that no config.toml or requirements.toml forbids hooks."
     if faults := sorted(set(states) - {"trusted", "managed"}):
         return "FIX", f"Codex skips our hooks as {' or '.join(faults)}; start it, and allow them with /hooks."
     return "ok", "Codex trusts our hooks."
 
 
-def _forwarder(command: Command, url: str, again: str) -> Check:
+def _forwarder(command: Command, url: str, again: str) -> Iterator[Check]:
     for part in command[:-1]:
         if os.path.isabs(part) and not os.path.exists(part):
-            return "FIX", f"The hooks run {part}, which is gone; run {again}."
+            yield "FIX", f"The hooks run {part}, which is gone; run {again}."
+            return
     try:
         ping = json.dumps(PING).encode()
         run = subprocess.run(
@@ -96,20 +97,46 @@ def _forwarder(command: Command, url: str, again: str) -> Check:
         report = json_object(run.stdout)
     except subprocess.TimeoutExpired:
         report = None
+    if report is None:
+        yield "FIX", f"The forwarder does not run with {command[0]}; run {again}."
+    elif fault := refusal(report, url, again) or outage(report, url):
+        yield "FIX", fault
+    else:
+        yield "ok", f"The forwarder runs, and {url} takes its token."
+        for fault in monitor_faults(report):
+            yield "FIX", fault
+
+
+def refusal(report: Json, url: str, again: str) -> str | None:
+    """What is wrong with the address or the token, by the report of a ping. Waiting would not mend it."""
     match report:
-        case {"status": 200, "json": True}:
-            return "ok", f"The forwarder runs, and {url} takes its token."
-        case {"status": 401 | 403}:
-            return (
-                "FIX",
-                f"{url} refuses the token; set STALLWATCH_TOKEN to the one that it runs with, and run {again}.",
-            )
+        case {"status": 401 | 403, "answer": dict() | None as answer}:
+            return f"{url} refuses the token. {token_remedy(answer)} Then run {again}."
+        case {"status": 200, "answer": dict()} | {"status": 408 | 429 | 502 | 503 | 504}:
+            return None
         case {"status": status}:
-            return "FIX", f"{url} answers HTTP {status}, and not as a stallwatch monitor; connect with the right --to."
-        case {"error": str(error)}:
-            remedy = "start `stallwatch watch`" if is_loopback(url) else "see that it runs and can be reached from here"
-            return "FIX", f"Cannot reach {url} ({error.rpartition('] ')[2].lower()}); {remedy}."
-    return "FIX", f"The forwarder does not run with {command[0]}; run {again}."
+            return f"{url} answers HTTP {status}, and not as a stallwatch monitor; connect with the right --to."
+    return None
+
+
+def outage(report: Json, url: str) -> str | None:
+    """Why the monitor takes nothing just now."""
+    match report:
+        case {"status": 200}:
+            return None
+        case {"status": status}:
+            return f"{url} answers HTTP {status}; see that the monitor is well."
+    cause = str(report.get("error")).rpartition("] ")[2].lower()
+    remedy = "start `stallwatch watch`" if is_loopback(url) else "see that it runs and can be reached from here"
+    return f"Cannot reach {url} ({cause}); {remedy}."
+
+
+def monitor_faults(report: Json) -> list[str]:
+    """What the running monitor says is wrong with itself."""
+    match report:
+        case {"answer": {"faults": list(faults)}}:
+            return [f"The monitor says: {fault}" for fault in faults]
+    return []
 
 
 def _logs(connection: Connection) -> Iterator[Check]:
@@ -129,15 +156,20 @@ def _logs(connection: Connection) -> Iterator[Check]:
 
 
 def _spool(connection: Connection) -> Iterator[Check]:
-    fields = connection.model_dump(mode="json")
-    spool = Spool(fields)
+    spool = Spool(connection.model_dump(mode="json"))
     folder = Path(spool.folder)
     nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        yield "FIX", f"Nothing can be spooled while the monitor is down; make {nearest} a writable folder."
-    elif waiting := len(spool.backlog()):
+    try:
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as probe:
+            probe.write(b"Is there room?")
+    except OSError as error:
+        cause = str(error.strerror).lower()
+        yield "FIX", f"Nothing can be spooled ({cause}); make {nearest} a writable folder with free room."
+    if waiting := len(spool.backlog()):
         yield "note", f"Waiting in the spool: {waiting:,}. `watch`, `send --follow` and later hook calls send them."
     else:
         yield "ok", "The spool is empty."
-    if lost := spool.lost():
-        yield "note", f"Lost from the spool: {lost:,}. The next hook call reports that as a gap."
+    if lost := spool.losses.total():
+        yield "note", f"Lost from the spool so far: {lost:,}. A session shows its own as `lost_events`."
+    if unreported := spool.losses.unreported():
+        yield "note", f"The monitor has yet to hear of {unreported:,} of them, and will as soon as it takes events."

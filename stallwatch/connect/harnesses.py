@@ -1,10 +1,11 @@
 """Where each harness keeps its hooks and its logs, and which of its events we want."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from stallwatch.connect import switches
 from stallwatch.connect.hooks import Hooks, JsonHooks, Plugin
 from stallwatch.monitor.errors import UserError
 
@@ -14,11 +15,15 @@ HOLD = 600  # seconds for which a pause may hold one call, before it is denied a
 
 @dataclass(frozen=True)
 class Harness:
+    """A coding agent that takes hooks."""
+
     name: str
     aliases: tuple[str, ...]
     hooks: Hooks
     file: Callable[[], Path]
     logs: Callable[[], Path]
+    switched_off: Callable[[Path, Path], Iterable[str]] = lambda file, folder: ()
+    """What keeps the hooks in `file` from running in `folder`. Codex is asked instead."""
 
 
 def _folder(variable: str, default: str) -> Path:
@@ -41,6 +46,7 @@ HARNESSES = (
         JsonHooks(_COMMON | _timeouts("PostToolUseFailure PostToolBatch Notification")),
         file=lambda: _folder("CLAUDE_CONFIG_DIR", "~/.claude") / "settings.json",
         logs=lambda: _folder("CLAUDE_CONFIG_DIR", "~/.claude") / "projects",
+        switched_off=switches.claude_code,
     ),
     Harness(
         "codex",
@@ -59,6 +65,7 @@ HARNESSES = (
         ),
         file=lambda: _folder("GEMINI_CLI_HOME", "~") / ".gemini/settings.json",
         logs=lambda: _folder("GEMINI_CLI_HOME", "~") / ".gemini/tmp",
+        switched_off=switches.gemini_cli,
     ),
     Harness(
         "opencode",
@@ -68,6 +75,7 @@ HARNESSES = (
         logs=lambda: (
             _folder("XDG_DATA_HOME", "~/.local/share") / "opencode" / (os.getenv("OPENCODE_DB") or "opencode.db")
         ),
+        switched_off=switches.opencode,
     ),
     Harness(
         "qoder",
@@ -75,6 +83,7 @@ HARNESSES = (
         JsonHooks(_COMMON | _timeouts("PostToolUseFailure Notification")),
         file=lambda: _folder("QODER_CONFIG_DIR", "~/.qoder") / "settings.json",
         logs=lambda: _folder("QODER_CONFIG_DIR", "~/.qoder") / "projects",
+        switched_off=switches.qoder,
     ),
 )
 

@@ -27,9 +27,6 @@ class Hooks(Protocol):
     def edited(self, file: Path, command: Command | None) -> str | None:
         """The file's text with our hooks set to this command, or taken out. None if it is so already."""
 
-    def switched_off(self, file: Path) -> str | None:
-        """The setting that keeps our hooks from running."""
-
 
 def shell_line(command: Command) -> str:
     return shlex.join(command) + _FAIL_OPEN
@@ -70,29 +67,23 @@ class JsonHooks:
             del settings["hooks"]
         return _rewritten(file, settings)
 
-    def switched_off(self, file: Path) -> str | None:
-        match self._load(file):
-            case {"disableAllHooks": True}:
-                return "disableAllHooks"
-            case {"hooksConfig": {"enabled": False}}:
-                return "hooksConfig.enabled"
-            case {"hooksConfig": {"disabled": list(names)}} if any(FORWARDER in str(name) for name in names):
-                return "hooksConfig.disabled"
-        return None
-
     def _load(self, file: Path) -> dict[str, Any]:
-        text = read(file).removeprefix("\ufeff")
-        try:
-            settings = json.loads((_without_comments(text) if self.allows_comments else text).strip(" ") or "{}")
-        except json.JSONDecodeError as error:
-            if text.isspace():
-                return {}
-            raise UserError(f"{file}, line {error.lineno}: not plain JSON; mend that, and try again.") from None
-        except (ValueError, RecursionError):
-            settings = None
-        if not isinstance(settings, dict) or not isinstance(settings.get("hooks", {}), dict):
-            raise UserError(f"{file} must hold a JSON object, whose `hooks` is one too; mend that, and try again.")
-        return settings
+        return load_settings(file, self.allows_comments)
+
+
+def load_settings(file: Path, allows_comments: bool) -> dict[str, Any]:
+    text = read(file).removeprefix("\ufeff")
+    try:
+        settings = json.loads((_without_comments(text) if allows_comments else text).strip(" ") or "{}")
+    except json.JSONDecodeError as error:
+        if text.isspace():
+            return {}
+        raise UserError(f"{file}, line {error.lineno}: not plain JSON; mend that, and try again.") from None
+    except (ValueError, RecursionError):
+        settings = None
+    if not isinstance(settings, dict) or not isinstance(settings.get("hooks", {}), dict):
+        raise UserError(f"{file} must hold a JSON object, whose `hooks` is one too; mend that, and try again.")
+    return settings
 
 
 class Plugin:
@@ -114,9 +105,6 @@ class Plugin:
         template = files("stallwatch.client").joinpath("opencode_plugin.js").read_text(encoding="utf-8")
         after = self._COMMAND.sub(lambda _: f"const FORWARDER = {json.dumps(command)};", template) if command else ""
         return None if after == before else after
-
-    def switched_off(self, file: Path) -> str | None:
-        return None
 
 
 def _listed(value: Any) -> list[Any]:

@@ -11,7 +11,5 @@ def desktop_faults(places: Sequence[str]) -> list[str]:
     """A sentence if this process is to notify on the desktop, and cannot."""
     if "desktop" not in places or shutil.which(PROGRAM):
         return []
-    return [
-        f"`--notify desktop` notifies no one, since {PROGRAM} is not on the monitor's PATH; "
-        "install it (Debian has it in libnotify-bin), or notify another way."
-    ]
+    remedy = "install it (Debian has it in libnotify-bin), or notify another way"
+    return [f"`--notify desktop` notifies no one, since {PROGRAM} is not on the monitor's PATH; {remedy}."]

@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stallwatch.connect import switches
 from stallwatch.connect.harnesses import named
 from stallwatch.connect.hooks import FORWARDER, shell_line
 from stallwatch.monitor.errors import UserError
+from stallwatch.streams.connections import Connections
 from stallwatch.streams.store.tokens import agent_token
 from tests.support.product import TOKEN, eventually, only_sentence
 from tests.support.receiver import Receiver, http
@@ -30,6 +32,14 @@ def settings(cli):
 def monitor():
     with Receiver() as receiver:
         yield receiver
+
+
+@pytest.fixture(autouse=True)
+def closed_port(cli):
+    """`connect` asks the monitor, and must not reach one that runs on this machine."""
+    with Receiver() as closed:
+        cli.variables["STALLWATCH_PORT"] = str(closed.server_port)
+        yield closed
 
 
 def connection_file(cli, harness="claude-code"):
@@ -58,12 +68,14 @@ def fixes(run):
         ),
     ],
 )
-def test_each_harness_is_connected_where_it_lives_and_leaves_no_trace(cli, name, harness, variables, file, logs):
+def test_each_harness_is_connected_where_it_lives_and_leaves_no_trace(
+    cli, closed_port, name, harness, variables, file, logs
+):
     moved, data = cli.home / "moved", cli.home / "data"
     cli.ok("connect", name, "--data", "data", **dict.fromkeys(variables, str(moved)))
     written = data / f"connections/{harness}.json"
     connection = json.loads(written.read_text())
-    assert (connection["url"], connection["token"]) == ("http://127.0.0.1:7447", agent_token(TOKEN))
+    assert (connection["url"], connection["token"]) == (closed_port.url, agent_token(TOKEN))
     assert (connection["logs"], connection["spool"]) == ([str(moved / logs)], str(data / "spool"))
     assert written.stat().st_mode & 0o777 == 0o600
     text = (moved / file).read_text()
@@ -169,7 +181,7 @@ def test_connected_before_the_monitors_first_start_a_session_arrives_labelled(cl
     watch = start("watch")
     watch.http.headers["Authorization"] = f"Bearer {token}"
     cli.ok("connect", "gemini", "--to", watch.url, "--session-config", "v2", "--task", "t1", "--tag", "team=a")
-    assert fixes(cli("doctor")) == ""
+    assert fixes(cli("doctor", GEMINI_CLI_TRUST_WORKSPACE="true")) == ""
     assert watch.http.get("/v1/sessions").json()["sessions"] == []
     hooks = json.loads((cli.home / ".gemini/settings.json").read_text())["hooks"]
     command = hooks["BeforeAgent"][0]["hooks"][0]["command"]
@@ -187,7 +199,7 @@ def test_doctor_names_each_fault_and_its_remedy(cli, settings, monitor):
     good = json.loads(settings.read_text())
     settings.write_text(json.dumps({"hooks": {"Stop": good["hooks"]["Stop"]}, "disableAllHooks": True}))
     found = fixes(cli("doctor"))
-    for fault in ("refuses the token", "incomplete", "disableAllHooks", f"--to {monitor.url} --tag team=a`"):
+    for fault in ("refuses the token", "incomplete", "disableAllHooks", "`stallwatch connect claude-code`"):
         assert fault in found
     settings.write_text(json.dumps(good).replace(" -I -S", "-gone -I -S"))
     assert "which is gone" in fixes(cli("doctor"))
@@ -196,10 +208,10 @@ def test_doctor_names_each_fault_and_its_remedy(cli, settings, monitor):
 
 
 def test_doctor_advises_following_the_logs_for_a_remote_monitor(cli, monitor):
-    cli.ok("connect", "opencode", "--to", "http://monitor.invalid")
-    run = cli("doctor", http_proxy=monitor.up().url)
+    cli.ok("connect", "opencode", "--to", "http://monitor.invalid", http_proxy=monitor.up().url)
+    run = cli("doctor", http_proxy=monitor.url)
     assert fixes(run) == "" and "send --follow" in run.stdout
-    assert [arrival.path for arrival in monitor.arrivals] == ["http://monitor.invalid/v1/ping"]
+    assert [arrival.path for arrival in monitor.arrivals] == ["http://monitor.invalid/v1/ping"] * 2
 
 
 @pytest.mark.parametrize("status", ["trusted", "modified"])
@@ -216,3 +228,128 @@ def test_doctor_asks_codex_about_trust(cli, monitor, status):
     cli.ok("connect", "codex", "--to", monitor.up().url)
     found = fixes(cli("doctor", PATH=f"{cli.home}:{os.defpath}"))
     assert found == "" if status == "trusted" else "as modified" in found
+
+
+def test_connecting_again_keeps_what_is_not_given_and_says_so(cli, monitor):
+    given = ["--to", monitor.up().url, "--task", "t1", "--session-config", "v2", "--tag", "team=a", "--tag", "ci=no"]
+    cli.ok("connect", "claude", *given, STALLWATCH_REDACTION_KEY="shared")
+    first = connection_file(cli).read_text()
+    cli.variables["STALLWATCH_TOKEN"] = None
+    said = cli("connect", "claude").stderr
+    assert connection_file(cli).read_text() == first
+    for fact in (monitor.url, "given before", "config v2, task t1, tag team=a, tag ci=no", "session is watched"):
+        assert fact in said
+    cli.ok("connect", "claude", "--tag", "ci=", "--tag", "os=linux", "--task", "t2")
+    labels = {"config": "v2", "task": "t2", "tags": {"team": "a", "os": "linux"}}
+    assert json.loads(connection_file(cli).read_text()) == json.loads(first) | {"labels": labels}
+
+
+def test_each_part_of_a_connection_can_be_cleared(cli, monitor, closed_port):
+    cli.ok("connect", "claude", "--to", monitor.url, "--task", "t1", "--session-config", "v2", "--tag", "team=a")
+    cli.variables["STALLWATCH_TOKEN"] = None
+
+    def without(*options):
+        cli.ok("connect", "claude", *options)
+        return json.loads(connection_file(cli).read_text())
+
+    assert without("--clear", "task")["labels"] == {"config": "v2", "tags": {"team": "a"}}
+    assert without("--clear", "tags", "--clear", "session-config", "--tag", "a=b")["labels"] == {"tags": {"a": "b"}}
+    token = without("--clear", "token")["token"]
+    token_file = cli.home / ".local/share/stallwatch/token"
+    assert token == agent_token(token_file.read_text().strip())
+    token_file.write_text("rotated")
+    assert without()["token"] == agent_token("rotated")
+    assert without("--clear", "to")["url"] == closed_port.url
+
+
+def test_a_token_is_not_carried_over_to_another_monitor(cli, monitor):
+    cli.ok("connect", "claude", "--to", monitor.url)
+    run = cli("connect", "claude", "--to", "http://monitor.invalid", STALLWATCH_TOKEN=None)
+    assert "Set STALLWATCH_TOKEN" in only_sentence(run)
+
+
+@pytest.mark.parametrize(
+    ("answer", "status", "sentence"),
+    [
+        (http(401), 2, "refuses the token. Set STALLWATCH_TOKEN"),
+        (http(401, b'{"detail": "The token is suspended."}'), 2, "The token is suspended."),
+        (http(200, b"<html>"), 2, "not as a stallwatch monitor"),
+        (http(503), 0, "wait in the spool"),
+        ([], 0, "wait in the spool"),
+        (http(200, b'{"faults": ["The journal is unavailable."]}'), 0, "The journal is unavailable."),
+    ],
+)
+def test_connect_promises_nothing_that_the_monitor_does_not(cli, monitor, answer, status, sentence):
+    monitor.up().answer = lambda arrival: answer
+    run = cli("connect", "claude", "--to", monitor.url)
+    assert run.returncode == status
+    assert sentence in run.stderr and "is watched" not in run.stderr
+    assert sentence.replace("wait in the spool", monitor.url) in fixes(cli("doctor"))
+
+
+def test_codexs_archive_is_followed_too(cli):
+    cli.ok("connect", "codex")
+    logs = Connections(cli.home / ".local/share/stallwatch").logs()
+    assert logs == [cli.home / ".codex/sessions", cli.home / ".codex/archived_sessions"]
+
+
+def test_a_monitor_that_cannot_notify_on_the_desktop_says_so_and_doctor_hears_it(cli, start, tmp_path):
+    watch = start("watch", "--notify", "desktop", PATH=tmp_path)
+    assert "notify-send is not" in watch.output()
+    cli.ok("connect", "claude", "--to", watch.url)
+    assert "notify-send is not" in fixes(cli("doctor"))
+    (tmp_path / "notify-send").touch(0o700)
+    assert fixes(cli("doctor")) == ""
+
+
+def test_doctor_and_connect_see_that_gemini_cli_does_not_trust_the_folder(cli, monitor):
+    said = cli("connect", "gemini", "--to", monitor.up().url).stderr
+    assert "not trusted" in said and "is watched" not in said
+    assert "not trusted" in fixes(cli("doctor"))
+    rules = {str(cli.home): "TRUST_FOLDER", "/srv/theirs": "DO_NOT_TRUST"}
+    (cli.home / ".gemini/trustedFolders.json").write_text(json.dumps(rules))
+    run = cli("doctor")
+    assert fixes(run) == "" and "/srv/theirs" in run.stdout
+
+
+RULES = "home/trustedFolders.json"
+TRUSTED = {RULES: {"TOP": "TRUST_FOLDER"}}
+OFF = {"hooksConfig": {"enabled": False}}
+ON = {"hooksConfig": {"enabled": True}}
+NO_HOOKS = {"disableAllHooks": True}
+
+
+@pytest.mark.parametrize(
+    ("harness", "files", "variables", "cause"),
+    [
+        ("gemini", {RULES: {"TOP/other": "TRUST_PARENT"}}, {}, None),
+        ("gemini", {RULES: {"TOP/ap": "TRUST_FOLDER"}}, {}, "not trusted"),
+        ("gemini", {RULES: {"TOP/app": "DO_NOT_TRUST", "TOP": "TRUST_FOLDER"}}, {}, "not trusted"),
+        ("gemini", {RULES: {"TOP": "DO_NOT_TRUST", "TOP/app": "TRUST_FOLDER"}}, {}, None),
+        ("gemini", {"home/settings.json": {"security": {"folderTrust": {"enabled": False}}}}, {}, None),
+        ("gemini", {"app/.gemini/settings.json": {"security": {"folderTrust": {"enabled": False}}}}, {}, "not trusted"),
+        ("gemini", TRUSTED, {"GEMINI_RESTRICTED_MODE": "true"}, "unset GEMINI_RESTRICTED_MODE"),
+        ("gemini", TRUSTED | {"app/.gemini/settings.json": OFF}, {}, "app/.gemini/settings.json"),
+        ("gemini", TRUSTED | {"etc/settings.json": OFF}, {}, "etc/settings.json"),
+        ("gemini", TRUSTED | {"home/settings.json": OFF, "etc/settings.json": ON}, {}, None),
+        ("gemini", TRUSTED | {"etc/system-defaults.json": {"hooksConfig": {"disabled": COMMAND}}}, {}, "disabled"),
+        ("claude", {"app/.claude/settings.json": NO_HOOKS}, {}, "app/.claude/settings.json"),
+        ("claude", {"app/.claude/settings.local.json": NO_HOOKS}, {}, "settings.local.json"),
+        ("claude", {"home/settings.json": NO_HOOKS, "app/.claude/settings.json": {"disableAllHooks": False}}, {}, None),
+        ("claude", {"etc/managed-settings.json": {"allowManagedHooksOnly": True}}, {}, "your administrator"),
+        ("claude", {"etc/managed-settings.d/1.json": {"strictPluginOnlyCustomization": ["hooks"]}}, {}, "1.json"),
+        ("claude", {"app/.claude/settings.json": {"allowManagedHooksOnly": True}}, {}, None),
+        ("claude", {"app/.claude/settings.json": []}, {"CLAUDE_CODE_SIMPLE": "1"}, "CLAUDE_CODE_SIMPLE"),
+        ("qoder", {"app/.qoder/settings.json": NO_HOOKS}, {}, "disableAllHooks"),
+        ("opencode", {}, {"OPENCODE_PURE": "true"}, "OPENCODE_PURE"),
+    ],
+)
+def test_what_switches_hooks_off(tmp_path, monkeypatch, harness, files, variables, cause):
+    monkeypatch.setattr(os, "environ", variables)
+    for name in ("CLAUDE_MANAGED", "GEMINI_SYSTEM"):
+        monkeypatch.setattr(switches, name, tmp_path / "etc")
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(json.dumps(content).replace("TOP", str(tmp_path)))
+    causes = list(named(harness).switched_off(tmp_path / "home/settings.json", tmp_path / "app"))
+    assert [cause in sentence for sentence in causes] == [True] if cause else causes == []
