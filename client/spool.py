@@ -211,12 +211,13 @@ def _asking(seconds: float, hold: str) -> dict[str, str]:
 
 
 def _redacted(body: bytes, key: str) -> bytes:
-    from stallwatch.client.redact import IDS, Redactor, scrub
+    from stallwatch.client.redact import IDS, Redactor, redact_by_context, scrub
 
-    field = Redactor(key.encode(errors="replace")).field
+    redactor = Redactor(key.encode(errors="replace"))
     records = [json.loads(line) for line in body.splitlines() if line.strip()]
     ids = [{name: record[name] for name in IDS + _HOOK_IDS if isinstance(record.get(name), str)} for record in records]
-    clean = (scrub("", record, field) | kept for record, kept in zip(records, ids, strict=True))
+    scrubbed = (scrub("", redact_by_context(redactor, record), redactor.field) for record in records)
+    clean = (record | kept for record, kept in zip(scrubbed, ids, strict=True))
     return "\n".join(map(json.dumps, clean)).encode()
 
 

@@ -13,7 +13,7 @@ from functools import lru_cache
 from typing import Any
 
 from stallwatch.client import cutting, gaps
-from stallwatch.client.redact import Redactor
+from stallwatch.client.redact import Calls, Redactor
 from stallwatch.client.sdk.destination import Destination
 from stallwatch.client.sdk.payload import sendable, weight
 from stallwatch.client.spool import Spool
@@ -52,6 +52,7 @@ class Emitter:
     def __init__(self, destination: Destination) -> None:
         self.destination = destination
         self._redactor = Redactor(destination.key.encode(errors="replace"))
+        self._calls = Calls(self._redactor)
         destination.spool()  # imports what it needs now: once the program is ending, some imports fail
         self._start_afresh()
         os.register_at_fork(after_in_child=self._start_afresh)
@@ -84,6 +85,7 @@ class Emitter:
 
     def sendable(self, event: Event) -> Event:
         """A gap, if no cut makes it fit."""
+        event = self._calls.redact(event)
         return cutting.fitted(sendable(event, self._redactor), self._redactor.text) or _gap(event, 1)
 
     def _start_afresh(self) -> None:

@@ -9,7 +9,8 @@ import re
 from pathlib import Path
 
 _OWN_ENTRY = re.compile(r"spool|connections|token|redaction\.key|(?:journal|sent-\w+)\.db(?:-wal|-shm|-journal)?")
-_OWN_NAMES = ("redaction.key", "journal.db", "spool/[0-9a-f]*/lock")  # any of these makes a folder a data folder
+# Any of these makes a folder a data folder. That of an SDK may have nothing but a spool.
+_OWN_NAMES = ("redaction.key", "journal.db", "spool/[0-9a-f]*/lock", "spool/[0-9a-f]*/losses")
 
 
 def is_own(path: str | Path) -> bool:
