@@ -21,7 +21,7 @@ from stallwatch.monitor.scorecard.conversation import Conversation
 from stallwatch.monitor.scorecard.detector import Observation
 from stallwatch.monitor.scorecard.member import Measures, Member
 from stallwatch.monitor.scorecard.scores import DIGITS, scored
-from stallwatch.monitor.spend import Request, Spend, Spent, tokens_in
+from stallwatch.monitor.spend import Request, Spend, Spent, figures_in
 from stallwatch.monitor.steering.ladder import Occasion, Steering
 from stallwatch.monitor.steering.replies import BEFORE_A_CALL
 from stallwatch.monitor.steps import Step, StepView, summary_of
@@ -43,7 +43,7 @@ class Update:
     faults: list[Fault] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     signals: list[SignalStatus] = field(default_factory=list)
-    request: Request | None = None
+    requests: list[Request] = field(default_factory=list)
     voids_requests: bool = False
     """A better origin has begun to tell the earlier ones anew."""
     verdict: events.Label | None = None
@@ -118,6 +118,9 @@ class Session:
         self.steering.happened = event.happened
         if (heard and not behind) or (isinstance(event, events.End) and self.activity.state == "ended"):
             self.steering.ledger.follow(event)
+        believed = self._spend.origin
+        update.requests = self._spend.follow(event)
+        update.voids_requests = believed not in (None, self._spend.origin)
         is_news = True  # and not what another origin has told or gone past
         match event:
             case events.Call():
@@ -125,10 +128,7 @@ class Session:
             case events.Result():
                 self._observe(self._pairing.result(event), update)
             case events.Usage():
-                believed = self._spend.origin
-                update.request = self._spend.add(event)
-                update.voids_requests = believed not in (None, self._spend.origin)
-                is_news = update.request is not None
+                is_news = event.origin == self._spend.origin and not event.total
             case events.Message(role="user") | events.Interruption() if heard and not behind:
                 self._observe(self._pairing.seal(), update)
                 said = event.text if isinstance(event, events.Message) else ""
@@ -210,8 +210,7 @@ class Session:
             started=self.activity.started,
             updated=self.activity.updated,
             steps=self.steps,
-            tokens=tokens_in(self._spend.totals),
-            cost_usd=self._spend.so_far[1],
+            **figures_in(self._spend.totals),
             unpriced_models=self._spend.unpriced,
             open_alerts=sorted({alert.kind for alert in self.alerts.open}),
             alert_count=self.alerts.count,
@@ -304,10 +303,7 @@ class Session:
 
     def _check_budget(self) -> None:
         if self._parent is None and self.watching.budget.limits_sessions:  # a sub-agent's spend is the family's
-            tokens, usd = self._spend.so_far
-            used = {"steps": self.steps, "minutes": self.activity.worked / 60, "tokens": tokens, "usd": usd}
-            for name, why in limits.overruns(self.watching.budget, "The session", **used):
-                self.alerts.notice(name, why, self.steps)
+            limits.check_session(self.watching.budget, self.alerts, self.steps, self.activity.worked / 60, self._spend)
 
     def _timers(self, idle: float) -> Iterator[tuple[float, dict[str, Any]]]:
         """Each timer that is set: the seconds of quiet after which it fires, and its event."""

@@ -274,8 +274,8 @@ def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH)
         state.findings[seq] = update.findings
     if update.voids_requests:
         state.requests, state.voids_requests = {}, True
-    if update.request:
-        state.requests[update.request.key] = update.request
+    for request in update.requests:
+        state.requests[request.key] = request
     # A loop that began during an outage pages once a live step shows that it still goes on.
     if (update.steps or update.alerts) and is_live and not isinstance(event, Label):
         state.is_live = True
