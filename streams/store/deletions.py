@@ -49,6 +49,8 @@ def record_deletion(connection: Connection, session: str, seq: int, history: Ite
         marks.update(_step_marks(event), _content_marks(event))
         if event.run:
             marks.update([_mark("runs", session)], _run_marks(session, event.run))
+        elif _is_undated_log(event):  # perhaps ATIF, as an earlier release stored it: all runs in one session
+            marks.update([_mark("opening", session, event.id.partition(".")[0]), _turn_mark(event)])
         if _is_speech_or_call(event):
             marks.add(_source_mark(event))
         if isinstance(event, Facts) and (told := event.model_dump(include={"harness", "obeys"}, exclude_none=True)):
@@ -68,9 +70,12 @@ def keeps_the_id(connection: Connection, session: str, run: str) -> bool | None:
     own = _run_marks(session, run)
     apart = _run_marks(name_apart(session, run), run)
     any_run = _mark("runs", session)
-    known = _known(connection, {*own, *apart, any_run})
+    merged = _mark("opening", session, RunKey.of(run).opening)
+    known = _known(connection, {*own, *apart, any_run, merged})
     if known & apart:
         return False
+    if merged in known:
+        return True
     return bool(known & own) if any_run in known else None
 
 
@@ -107,7 +112,8 @@ class Deleted:
     def _known_marks(self, events: Iterable[Event]) -> set[int]:
         wanted: set[int] = set()
         for event in events:
-            wanted.update([_id_mark(event), _source_mark(event)], _step_marks(event), _content_marks(event))
+            wanted.update([_id_mark(event), _turn_mark(event), _source_mark(event)])
+            wanted.update(_step_marks(event), _content_marks(event))
         return _known(self._connection, wanted)
 
     def _opening(self, first: Event) -> Iterator[Facts]:
@@ -138,7 +144,7 @@ def _is_told_again(event: Event, known: set[int]) -> bool:
     """Of an event whose time does not show it to be old."""
     if isinstance(event, Facts) and event.origin == "hook":
         return False  # each hook states them afresh, under fixed ids
-    if _id_mark(event) in known:
+    if _id_mark(event) in known or (event.run and _turn_mark(event) in known):
         return True
     if _source_mark(event) in known:
         return False  # a source keeps its ids, and an agent in a loop does the same again under new ones
@@ -148,6 +154,10 @@ def _is_told_again(event: Event, known: set[int]) -> bool:
         return False
     # Another log of the session, which has only its file's time. Nothing would show that its words are new.
     return isinstance(event, Message | Usage) or bool(known.intersection(_content_marks(event)))
+
+
+def _is_undated_log(event: Event) -> bool:
+    return event.origin == "log" and event.time is None
 
 
 def _is_speech_or_call(event: Event) -> bool:
@@ -163,10 +173,14 @@ def _id_mark(event: Event) -> int:
     return _mark("id", event.session, event.id)
 
 
+def _turn_mark(event: Event) -> int:
+    """An ATIF event's id is its turn's with a last part. A later release may find more events in the same turn."""
+    return _mark("turn", event.session, event.id.rpartition(".")[0])
+
+
 def _source_mark(event: Event) -> int:
     """A harness may write two logs of a session: one with times, and a stream without."""
-    is_stream = event.origin == "log" and event.time is None
-    return _mark("source", event.family, "stream" if is_stream else event.origin)
+    return _mark("source", event.family, "stream" if _is_undated_log(event) else event.origin)
 
 
 def _step_marks(event: Event) -> Iterator[int]:

@@ -139,6 +139,18 @@ def test_of_runs_with_one_session_id_a_deleted_one_stays_away_and_the_others_do_
     assert send("b", "c", "a") == 0
 
 
+def test_runs_that_an_earlier_release_merged_stay_away_though_more_is_now_read_of_them(live):
+    def turn(run, *parts):
+        drafts = {"said": {"type": "message", "role": "agent", "text": "Hm."}, "call": {"type": "call", "tool": "ls"}}
+        return [drafts[part] | {"id": f"{run}.1.{part}"} for part in parts]
+
+    live.ingest(told("s", turn("a", "said") + turn("b", "said"), origin="log"))
+    erase(live.journal.database, "s")
+    for run in "ab":
+        live.ingest(told("s", turn(run, "said", "call"), origin="log", run=run))
+    assert stored(live) == []
+
+
 def test_a_backup_has_the_deletions(live, tmp_path):
     live.ingest(told("s", laps(range(5))))
     erase(live.journal.database, "s")
