@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from sqlalchemy import delete, or_, select, update
 
 from stallwatch.client.redact import OWN_PREFIX
+from stallwatch.client.transport import agent_token as agent_token
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.store.database import Database, Unavailable
 from stallwatch.streams.store.tables import tokens
@@ -54,24 +55,17 @@ class Issued(BaseModel):
     suspended: bool
 
 
-def agent_token(token: str) -> str:
-    """It can only send, and ends with the token that it comes from, which cannot be worked out from it.
+def scraper_token(token: str) -> str:
+    """The token for Prometheus, which can only see the text in /metrics.
 
-    >>> agent_token(agent_token("full")) == agent_token("full") != "full"
+    Like an agent's, it ends with the token that it comes from, which cannot be worked out from it.
+
+    >>> scraper_token(scraper_token("full")) == scraper_token("full") != agent_token("full")
     True
     """
-    return _derived(token, AGENT_PREFIX)
-
-
-def scraper_token(token: str) -> str:
-    """Likewise for Prometheus. It can only see the text in /metrics."""
-    return _derived(token, SCRAPER_PREFIX)
-
-
-def _derived(token: str, prefix: str) -> str:
-    if token.startswith(prefix):
+    if token.startswith(SCRAPER_PREFIX):
         return token
-    return prefix + hmac.new(token.encode(), prefix.rstrip("-").encode(), "sha256").hexdigest()[:48]
+    return SCRAPER_PREFIX + hmac.new(token.encode(), b"metrics", "sha256").hexdigest()[:48]
 
 
 def matches(given: str, token: str) -> bool:

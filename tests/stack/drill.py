@@ -117,6 +117,10 @@ class Drill:
         eventually(lambda: "Install it." in self.api.post("/v1/signals", json=asker).text)
         counted = 'stallwatch_signals_total{action="nudge", state="delivered"} > 0'
         eventually(lambda: queries.values(self.prometheus, counted))
+        # The demo spends nothing, so the panels on spend need a request that is not made up.
+        request = {"v": 1, "id": "real", "session": asker["session"], "type": "usage", "input": 2100, "cost_usd": 0.5}
+        self.api.post("/v1/events", json=request).raise_for_status()
+        eventually(lambda: queries.values(self.prometheus, "stallwatch_spend_tokens_total > 0"))
 
     def a_worker_dies(self):
         # A count that was not yet scraped would die with it.
@@ -159,12 +163,11 @@ class Drill:
         assert not (empty := [name for name in recorded if not queries.values(self.prometheus, name)]), empty
         links = {rule["annotations"]["console_url"] for rule in rules if rule["type"] == "alerting"}
         assert not (dead := [url for url in links if "{{" not in url and not self.api.get(url).is_success]), dead
-        steps = sum(summary["steps"] for summary in self.sessions())
         for query, expected in {
-            "max(stallwatch_today_usd)": steps / 1000,
+            "max(stallwatch_today_usd)": 0.5,
             'sum(config_kind:stallwatch_alerting_sessions:sum{kind="stuck"})': 20,
             "sum(config:stallwatch_sessions:sum)": 40,
-            "sum(stallwatch_spend_tokens_total)": steps * 2100,
+            "sum(stallwatch_spend_tokens_total)": 2100,
             "sum(stallwatch_dead_letters_total)": 1,
         }.items():
             [series] = queries.values(self.prometheus, query).values()
