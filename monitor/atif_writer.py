@@ -7,7 +7,7 @@ from stallwatch.monitor.events import Event, in_utc
 from stallwatch.monitor.pairing import Pair, Pairing
 from stallwatch.monitor.readers.atif_turn import OURS
 from stallwatch.monitor.readers.base import Json
-from stallwatch.monitor.spend import Spend
+from stallwatch.monitor.spend import Spend, tokens_in
 
 _ENVELOPE = set(events.Envelope.model_fields)
 
@@ -34,11 +34,14 @@ class _Trajectory:
         self._batch: int | None = None
         spend = Spend()
         for event in history:
-            if isinstance(event, events.Usage):
-                spend.add(event)
+            spend.follow(event)
         for event in history:
-            if not isinstance(event, events.Usage) or event.origin == spend.origin:
+            if not isinstance(event, events.Usage) or (event.origin == spend.origin and not event.total):
                 self._add(event)
+        # A run's totals include its requests, so only what those lack is written.
+        totals = [event for event in history if isinstance(event, events.Usage) and event.total]
+        if totals and (rest := tokens_in(spend.lacking)).total:
+            self._add(totals[-1].model_copy(update=dict(rest) | dict.fromkeys(("total", "cost_usd", "cache_write_1h"))))
 
     def document(self) -> Json:
         first, facts = self._history[0], self._facts

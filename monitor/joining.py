@@ -5,6 +5,7 @@ part of the arguments. So its calls are matched by their gist, and each call of 
 """
 
 from collections import Counter, deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
@@ -17,6 +18,10 @@ REMEMBERED_OF_A_STREAM = 8192  # its whole log may come after it, with no times 
 REORDERING = 16  # origins may list the calls of one batch in different orders
 LEFT_OUT_IN_A_ROW = 3  # calls that a stream may lack between two that it has, before they count as the latest
 CLOCK_SLACK = 60  # seconds by which two origins' times for one call may differ
+MAX_GIST = 256  # files
+
+Gist = tuple[str, ...]
+"""What a stream tells of a call as well: its command, the names of the files that it edits, or else its kind."""
 
 
 @dataclass(slots=True)
@@ -29,7 +34,7 @@ class Sighting:
     """None where the source left the arguments out."""
     happened: float
     origins: tuple[str, ...]
-    gist: str
+    gist: Gist
     stream_id: str | None = None
     """The id under which a stream will tell its result."""
 
@@ -71,17 +76,16 @@ class Joining:
             self._position[call.origin] = max(sighting.number, self._position.get(call.origin, 0))
         return sighting
 
-    def _of_stream(self, call: Call, gist: str) -> Sighting | None:
+    def _of_stream(self, call: Call, gist: Gist) -> Sighting | None:
         if self._reported["stream"] <= self._forgotten:
             return None
-        alike = (known for known in self._known if known.gist == gist and "stream" not in known.origins)
-        sighting = next(alike, None)
+        sighting = _first_alike((known for known in self._known if "stream" not in known.origins), gist)
         if sighting is None:
             self._only_streamed.append(sighting := self._new(call, gist))
         sighting.stream_id = call.call_id
         return sighting
 
-    def _of_other(self, call: Call, identity: str | None, gist: str) -> Sighting | None:
+    def _of_other(self, call: Call, identity: str | None, gist: Gist) -> Sighting | None:
         sighting = self._earlier(call, identity) if self.has_several_origins else None
         if sighting is None:
             sighting = self._streamed(gist)
@@ -95,12 +99,12 @@ class Joining:
         sighting.identity = sighting.identity or identity
         return sighting
 
-    def _new(self, call: Call, gist: str) -> Sighting:
+    def _new(self, call: Call, gist: Gist) -> Sighting:
         self.calls += 1
         return Sighting(self.calls, None, None, call.happened, (), gist)
 
-    def _streamed(self, gist: str) -> Sighting | None:
-        sighting = next((known for known in self._only_streamed if known.gist == gist), None)
+    def _streamed(self, gist: Gist) -> Sighting | None:
+        sighting = _first_alike(self._only_streamed, gist)
         self._since_streamed += 1
         if sighting:
             self._only_streamed.remove(sighting)
@@ -122,8 +126,13 @@ class Joining:
         return behind and call.happened <= self._known[0].happened + CLOCK_SLACK
 
 
-def _gist(action: Action) -> str:
-    """What a stream tells of a call as well: its command, the names of the files that it edits, or else its kind."""
-    if action.operation == "edit":
-        return digest("edit", *sorted({PureWindowsPath(path).name for path in action.targets}))
-    return digest(action.subject) if action.in_shell else action.operation
+def _gist(action: Action) -> Gist:
+    if action.operation == "edit" and action.targets:
+        return tuple(digest("edit", PureWindowsPath(path).name) for path in action.targets[:MAX_GIST])
+    return (digest(action.subject) if action.in_shell else action.operation,)
+
+
+def _first_alike(sightings: Iterable[Sighting], gist: Gist) -> Sighting | None:
+    """One file in common will do, since the middle of a long patch is cut."""
+    marks = set(gist)
+    return next((known for known in sightings if not marks.isdisjoint(known.gist)), None)

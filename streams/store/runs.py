@@ -1,6 +1,7 @@
 """Gives runs that share a session id their names in the journal."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from stallwatch.monitor.events import Event, Facts
 from stallwatch.monitor.runs import belongs, kept_apart, name_apart
@@ -8,12 +9,20 @@ from stallwatch.streams.store.writer import Writer
 
 
 def with_runs_apart(writer: Writer, batch: Sequence[Event]) -> list[Event]:
+    granted: set[tuple[str, str | None]] = set()  # in this batch, which is not stored yet
+
     def is_its_own(session: str, run: str) -> bool:
         apart = name_apart(session, run)
         seqs = writer.lock({session, apart})
         if apart in seqs:
             return False
+        if (kept := writer.deleted_run_keeps_the_id(session, run)) is not None:
+            return kept
         sources = {event.source for event in batch if isinstance(event, Facts) and event.run == run and event.source}
-        return belongs(run, sources, writer.events(session, up_to=seqs.get(session, 0)))
+        pending = (event for event in batch if event.session == session and (session, event.run) in granted)
+        is_own = belongs(run, sources, chain(writer.events(session, up_to=seqs.get(session, 0)), pending))
+        if is_own:
+            granted.add((session, run))
+        return is_own
 
     return kept_apart(batch, is_its_own)

@@ -6,7 +6,8 @@ import pytest
 
 from stallwatch.streams.logs.packing import ALWAYS_UNPACKED, zstd
 from tests.monitor.test_codex import THREAD, Rollout
-from tests.support.product import eventually, only_sentence
+from tests.monitor.test_otlp import request, span
+from tests.support.product import TOKEN, eventually, only_sentence
 from tests.support.runs import lines, openhands_events
 from tests.support.trajectory import document, trajectory, turn
 from tests.support.transcript import healthy
@@ -116,3 +117,18 @@ def test_atif_runs_with_one_id_are_apart_but_continuations_and_copies_are_not(cl
     steps = {record["session"]: record["steps"] for record in cli.lines("scan", "--json", logs)}
     assert (steps["run-1"], sorted(steps.values())) == (2, [2, 4, 7])
     assert cli.lines("usage", "--json", logs)[-1]["tokens"]["output"] == 130
+
+    watch = start("watch", "--data", tmp_path / "data")
+    copy = write(tmp_path / "copy.json", (logs / "a/trajectory.json").read_bytes())
+    for path in (logs / "a", logs / "b/trajectory.cont-1.json", logs / "c", logs / "b", copy, logs):
+        cli.ok("send", path, "--to", watch.url, STALLWATCH_TOKEN=TOKEN)
+    assert {one["session"]: one["steps"] for one in watch.http.get("/v1/sessions").json()["sessions"]} == steps
+
+
+def test_the_sender_and_the_operator_are_told_of_telemetry_that_is_not_read(start, tmp_path):
+    watch = start("watch", "--data", tmp_path / "data")
+    _, body = request([span("bash", 1, 2, {"openinference.span.kind": "TOOL"})])
+    for _ in range(2):
+        reply = watch.http.post("/v1/traces", content=body, headers={"Content-Type": "application/json"})
+        assert "OpenInference" in reply.json()["partialSuccess"]["errorMessage"]
+    assert watch.log.read_text().count("Telemetry of OpenInference is not read") == 1

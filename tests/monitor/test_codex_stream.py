@@ -39,12 +39,15 @@ class Thread:
         self._item(type="command_execution", command=shell, aggregated_output=output, exit_code=code)
         return self
 
-    def patch(self, applies=True):
+    def patch(self, applies=True, added=()):
         id = f"call-{len(self.rollout.records)}"
-        self.rollout.item("custom_tool_call", call_id=id, name="apply_patch", input=PATCH.replace("pass", id))
+        files = "".join(f"*** Add File: {name}\n" + "+a line\n" * 1000 for name in added)
+        patch = PATCH.replace("pass", id).replace("*** End Patch", f"{files}*** End Patch")
+        self.rollout.item("custom_tool_call", call_id=id, name="apply_patch", input=patch)
         self.rollout.item("custom_tool_call_output", call_id=id, output="Success." if applies else NO_MATCH)
         if applies:
-            self._item(type="file_change", changes=[{"path": "/srv/shop/a.py", "kind": "update"}], status="completed")
+            changes = [{"path": f"/srv/shop/{name}", "kind": "update"} for name in (*added, "a.py")]
+            self._item(type="file_change", changes=changes, status="completed")
         return self
 
     def plan(self):
@@ -111,6 +114,11 @@ def test_a_real_loop_is_still_found_once():
     log, [stream] = thread.end().events()
     assert figures(log + stream) == figures(stream + log) == figures(log)
     assert figures(log)[2] == ["stuck"]
+
+
+def test_a_patch_that_is_too_long_to_be_kept_whole_is_one_step():
+    log, [stream] = Thread().patch(added=["b.py", "c.py", "d.py", "e.py"]).end().events()
+    assert figures(log + stream) == figures(stream + log) == figures(log)
 
 
 def test_a_turn_that_only_the_stream_has_told_adds_its_steps():
