@@ -9,7 +9,7 @@ from stallwatch.batch.runs import Run
 from stallwatch.batch.tables import dollars, moment
 from stallwatch.batch.traces import Line
 from stallwatch.monitor.record import Alert
-from stallwatch.monitor.text import counted
+from stallwatch.monitor.text import at_least, counted
 
 AROUND = 8  # steps shown from the start of an episode, and half as many from its end
 
@@ -75,9 +75,10 @@ def _cost(run: Run, first: int, last: int, tokens: int | None, usd: float | None
     if times and (seconds := round((max(times) - min(times)).total_seconds())):
         parts.append(counted(seconds, "second") if seconds < 120 else counted(round(seconds / 60), "minute"))
     if tokens:
-        parts.append(f"{tokens:,} tokens")
+        parts.append(at_least(f"{tokens:,} tokens", run.record.output_is_lower_bound))
     if usd and run.record.cost_usd:
-        parts.append(f"{dollars(usd)}, which is {usd / run.record.cost_usd:.0%} of the session's cost")
+        cost = dollars(usd, run.record.cost_is_lower_bound)
+        parts.append(f"{cost}, which is {usd / run.record.cost_usd:.0%} of the session's cost")
     return ", ".join(parts) + "."
 
 
