@@ -7,7 +7,7 @@ aggregate, generated columns and the JSON functions.
 import sqlite3
 from typing import Any
 
-from sqlalchemy import BindParameter, Engine
+from sqlalchemy import Engine
 from sqlalchemy.dialects.sqlite.base import SQLiteCompiler
 from sqlalchemy.types import TypeEngine
 
@@ -32,10 +32,10 @@ def adapt(engine: Engine) -> None:
 class _QuotingLists(SQLiteCompiler):
     """A compiler that quotes the list of each IN into the statement, since there may be too few parameters for it."""
 
-    def visit_bindparam(self, parameter: BindParameter[Any], *arguments: Any, **options: Any) -> Any:
-        if parameter.expanding:
+    def visit_bindparam(self, bindparam: Any, *arguments: Any, **options: Any) -> Any:
+        if bindparam.expanding:
             options["literal_execute"] = True
-        return super().visit_bindparam(parameter, *arguments, **options)  # type: ignore[no-untyped-call]
+        return super().visit_bindparam(bindparam, *arguments, **options)  # type: ignore[no-untyped-call]
 
     def render_literal_value(self, value: Any, type_: TypeEngine[Any]) -> str:
         # SQLAlchemy refuses text that looks like its own placeholders, and a session may have any id.
