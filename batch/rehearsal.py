@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from stallwatch.monitor.events import Event, Receipt, Signal, SignalAction, without_repeats
 from stallwatch.monitor.labels import with_final_labels
+from stallwatch.monitor.run_tags import has_log
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.steering.ladder import Occasion
 from stallwatch.monitor.steering.policy import PERMITTED
@@ -48,7 +49,7 @@ def rehearse(events: Iterable[Event], watching: Watching) -> list[Rehearsal]:
         if event.session not in runs:
             runs[event.session] = _Run(Session(event.session, watching))
         _follow(runs[event.session], event)
-    return [_told(run) for run in runs.values()]
+    return [_told(run) for run in runs.values() if has_log(run.session.summary())]
 
 
 def _follow(run: _Run, event: Event) -> None:

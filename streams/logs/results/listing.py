@@ -8,6 +8,7 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from stallwatch.monitor.text import json_text
+from stallwatch.streams.store.in_use import database_using
 
 Shape = TypeVar("Shape")
 MAX_RESULT_BYTES = 2**26
@@ -38,7 +39,7 @@ class Listing:
 def read_as(shape: TypeAdapter[Shape], file: Path) -> Shape | None:
     """None if the file is missing, damaged or of another shape."""
     try:
-        if not file.is_file() or file.stat().st_size > MAX_RESULT_BYTES:
+        if not file.is_file() or database_using(file) or file.stat().st_size > MAX_RESULT_BYTES:
             return None
         return shape.validate_json(json_text(file.read_bytes()))
     except (OSError, ValueError):

@@ -20,6 +20,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from stallwatch.monitor.text import counted, json_text
 from stallwatch.streams.logs.results.listing import Listing, read_as, saved_at
+from stallwatch.streams.store.in_use import database_using
 
 MARK_WITHIN = 4096  # bytes
 _MARK = re.compile(
@@ -167,7 +168,7 @@ def _read(file: Path, say: Callable[[str], None]) -> Evaluation | None:
 
 def _start(file: Path) -> str:
     try:
-        if file.suffix != ".json" or not file.is_file():
+        if file.suffix != ".json" or not file.is_file() or database_using(file):
             return ""
         with file.open("rb") as opened:
             return json_text(opened.read(MARK_WITHIN))
