@@ -16,7 +16,7 @@ from stallwatch.batch.scae.runners.processes import finish, last_line
 from stallwatch.batch.scae.runners.sandbox import HOME, Mount, sandbox_for
 from stallwatch.batch.scae.runners.setup import Setup
 from stallwatch.batch.scae.runners.start import Start
-from stallwatch.batch.secrets import without_secrets
+from stallwatch.batch.secrets import as_logged, without_secrets
 from stallwatch.client.redact import without_digests
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import without_noise
@@ -70,7 +70,10 @@ class Stage:
     ) -> Answer:
         """`restored` holds what each step of the prefix gave this time."""
         pairs = enumerate(zip(self._run.steps, restored, strict=False), 1)
-        found = {number: how for number, (step, output) in pairs if (how := difference(step.output, output))}
+        found = {}
+        for number, (step, output) in pairs:
+            if how := difference(step.output, as_logged(step.call.tool, step.call.args, output)):
+                found[number] = how
         example = next((f"Step {number} gave {how}." for number, how in found.items()), None)
         answer = partial(Answer, steps=steps, diverged=list(found), difference=example)
         if self._setup.test:
