@@ -100,10 +100,18 @@ def test_every_sample_and_capture_that_is_followed_gives_the_record_of_scan(cli,
     cli.variables["STALLWATCH_IDLE"] = "1"  # or a log without a clock would be judged by the age of its file
     records = cli.lines("scan", "--json", *folders)
     ids = [record["session"] for record in records]
-    # Harbor's test files share one id, so the journal joins them.
-    expected = {record["session"]: record for record in records if ids.count(record["session"]) == 1}
+    # Harbor's test files share one id, and which run keeps it depends on the order of reading.
+    shared = [record for record in records if record["session"].startswith("NORMALIZED_SESSION_ID")]
+    expected = {one["session"]: one for one in records if ids.count(one["session"]) == 1 and one not in shared}
     assert len({record["harness"] for record in expected.values()}) >= 7
-    start("watch", *folders).reaches(expected)
+    watch = start("watch", *folders)
+    watch.reaches(expected)
+
+    def shared_steps():
+        stored = watch.http.get("/v1/sessions", params={"limit": 200}).json()["sessions"]
+        return sorted(one["steps"] for one in stored if one["session"].startswith("NORMALIZED_SESSION_ID"))
+
+    eventually(lambda: shared_steps() == sorted(record["steps"] for record in shared))
 
 
 def test_an_alert_marked_wrong_stops_paging_and_settings_reach_the_engine(cli, start, tmp_path):
