@@ -72,6 +72,8 @@ def desk(cli, start):
         ("runs/new", new),
         ("candidate", new),
         ("new-runs", new),
+        ("jobs/main", old),
+        ("jobs/new", new),
     ):
         habits.write(home / folder, runs)
     (home / "runs.csv").write_text(
