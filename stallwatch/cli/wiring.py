@@ -15,6 +15,7 @@ from fastapi import FastAPI
 
 from stallwatch.batch.jobs.context import Order
 from stallwatch.cli.journal import new_or_old_journal, open_journal, private
+from stallwatch.client.transport import agent_token
 from stallwatch.dashboards.console import add_console
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.intake import Intake
@@ -38,7 +39,7 @@ from stallwatch.streams.scheduler import Scheduler
 from stallwatch.streams.service import address, listen, monitored_app, serve, until_signalled
 from stallwatch.streams.store.jobs import Board, Lease
 from stallwatch.streams.store.journal import Journal
-from stallwatch.streams.store.tokens import Tokens, agent_token
+from stallwatch.streams.store.tokens import Tokens
 
 if TYPE_CHECKING:
     from stallwatch.streams.kafka.cluster import Cluster

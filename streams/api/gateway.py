@@ -87,7 +87,8 @@ def add_api(
 
     include(_own_routes(app, faults), None)
     delivery = Delivery(journal.signals, sink, metrics)
-    include(ingest_routes(intake, sink, metrics, delivery, quotas, Ownership(journal.database)), "send")
+    ownership = Ownership(journal.database, has_queue=lag > 0)
+    include(ingest_routes(intake, sink, metrics, delivery, quotas, ownership), "send")
     include(_reading_routes(journal), "read")
     include(report_routes(journal.database), "read")
     include(_label_routes(intake, sink, journal, lag), "label")

@@ -10,7 +10,7 @@ from stallwatch.monitor.events import Event, Outcome
 from stallwatch.monitor.recent import Recent
 from stallwatch.streams.store import owners
 from stallwatch.streams.store.database import Database, Unavailable
-from stallwatch.streams.store.owners import FULL_TOKEN, Claim, Sender
+from stallwatch.streams.store.owners import FULL_TOKEN, Claim, Owners, Sender
 from stallwatch.streams.store.tokens import Holder
 
 ANSWER_WITHIN = 0.5  # seconds; a hook cannot wait longer for a slow journal, and the pipeline checks again
@@ -21,8 +21,10 @@ REMEMBERED = 50_000
 class Ownership:
     """A gateway's check of senders against the owners of sessions."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, has_queue: bool) -> None:
+        """Without a queue before the pipeline, a sender hears the pipeline's own refusal, and none need come sooner."""
+        self._owners = Owners(database)
+        self._has_queue = has_queue
         # A session leaves its token only when that has ended, or when an earlier claim turns up after an outage.
         # The pipeline then refuses its events, and signals are not handed out on what is remembered here.
         self._granted: Recent[Claim, bool] = Recent(REMEMBERED)
@@ -34,7 +36,7 @@ class Ownership:
         claims = [None if _is_a_verdict(holder, event) else Claim.of(event, sender) for event in batch]
         unknown = [claim for claim in dict.fromkeys(claims) if claim and claim not in self._granted]
         arrived = time.time()
-        refused = await self._refused_in_time(unknown, arrived) if unknown else set()
+        refused = await self._refused_in_time(unknown, arrived) if unknown and self._has_queue else set()
         if refused is None:
             sender = replace(sender, unchecked_since=arrived)
         own: list[Event] = []
@@ -68,7 +70,7 @@ class Ownership:
     async def _refused(self, claims: Sequence[Claim], now: float, within: float) -> set[Claim]:
         try:
             async with asyncio.timeout(within):
-                refused = await asyncio.to_thread(owners.settle, self._database, claims, now)
+                refused = await asyncio.to_thread(self._owners.settle, claims, now, within)
         except TimeoutError:
             raise Unavailable("The journal does not say in time whose session this is.") from None
         for claim in claims:

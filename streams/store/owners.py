@@ -15,6 +15,7 @@ with its sender, and the pipeline settles the claims again when it stores them. 
 the journal was away: such a stamp has the time, and the earlier of two claims wins, whichever is settled first.
 """
 
+import threading
 import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -24,7 +25,7 @@ from sqlalchemy import Connection, select
 from stallwatch.monitor.events import EVENT, Event, Outcome
 from stallwatch.monitor.text import digest
 from stallwatch.streams.store import bulk
-from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.database import Database, Unavailable
 from stallwatch.streams.store.deletions import lineage
 from stallwatch.streams.store.tables import events, owners, sessions, tokens
 
@@ -86,14 +87,27 @@ def split_by_right(connection: Connection, batch: Sequence[Event], now: float) -
     return own, [event for event, claim in zip(batch, claims, strict=True) if claim in register.refused]
 
 
-def settle(database: Database, claims: Sequence[Claim], now: float) -> set[Claim]:
-    """Gives those that are refused. Only a change of owner waits for a write transaction."""
-    with database.transaction() as connection:
-        register = _Register(connection, claims, now)
-    if register.changes:
-        with database.transaction(writes=True) as connection:
-            register = _settled(connection, claims, now)
-    return register.refused
+class Owners:
+    """The owners of sessions, for a gateway."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        # While the journal takes no writes, waiting writers would use up the connections that readers need.
+        self._writing = threading.Lock()
+
+    def settle(self, claims: Sequence[Claim], now: float, within: float) -> set[Claim]:
+        """Gives those that are refused. A change of owner waits for its turn to write, for `within` seconds."""
+        with self._database.transaction() as connection:
+            register = _Register(connection, claims, now)
+        if not register.changes:
+            return register.refused
+        if not self._writing.acquire(timeout=max(within, 0)):
+            raise Unavailable("The journal does not take a session's owner in time.")
+        try:
+            with self._database.transaction(writes=True) as connection:
+                return _settled(connection, claims, now).refused
+        finally:
+            self._writing.release()
 
 
 def _settled(connection: Connection, claims: Sequence[Claim], now: float) -> "_Register":

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from sqlalchemy import delete, or_, select, update
 
 from stallwatch.client.redact import OWN_PREFIX
-from stallwatch.client.transport import agent_token as agent_token
+from stallwatch.client.transport import agent_token
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.store.database import Database, Unavailable
 from stallwatch.streams.store.tables import tokens

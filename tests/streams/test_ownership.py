@@ -39,7 +39,7 @@ class Site:
         self.queue = []
         self.gateways = []
         for _ in range(2):
-            add_api(app := FastAPI(), "full", INTAKE, self._sink, monitor.journal, monitor.metrics, lag=0)
+            add_api(app := FastAPI(), "full", INTAKE, self._sink, monitor.journal, monitor.metrics, lag=1)
             self.gateways.append(stack.enter_context(TestClient(app)))
 
     async def _sink(self, batch):
@@ -106,6 +106,18 @@ def test_the_refusal_names_its_lines_and_spares_the_others(site):
     assert (answer["accepted"], answer["rejected"]) == (1, [{"line": 2, "reason": FOREIGN}])
 
 
+def test_on_one_machine_the_pipelines_refusal_is_the_answer(open_gateway):
+    gateway = open_gateway()
+    gateway.agent().before()
+    gateway.control("stop")
+    headers = {"Authorization": f"Bearer {issue(gateway.journal.database, 'other', ['send'])}"}
+    hook = {"session_id": "hooked", "hook_event_name": "Stop"}
+    bodies = {"events": event("hooked", **OUTCOME), "signals": event("hooked"), "hooks/claude-code": hook}
+    answers = [gateway.http.post(f"/v1/{path}", json=body, headers=headers) for path, body in bodies.items()]
+    assert [answer.status_code for answer in answers] == [422, 409, 409]
+    assert (gateway.journal.record("hooked").outcome, gateway.trail()) == (None, [("stop", "pending")])
+
+
 def test_telemetry_is_held_to_it_too(site):
     site.send(site.token("owner"), "s")
     said = {"session.id": "s", "event.name": "tool_result", "tool_name": "Bash", "tool_use_id": "t", "success": "true"}
@@ -142,7 +154,7 @@ def test_what_gateways_took_during_an_outage_goes_to_whoever_came_first(site):
 def test_of_tokens_that_begin_a_session_at_once_one_gets_it(monitor):
     def begin(name):
         claim = owners.Claim(owners.Sender(name), ("sub", "s"), "sdk", is_outcome=False)
-        return not owners.settle(monitor.journal.database, [claim], 0)
+        return not owners.Owners(monitor.journal.database).settle([claim], now=0, within=60)
 
     with ThreadPoolExecutor(6) as pool:
         assert sum(pool.map(begin, "abcdef")) == 1
