@@ -25,7 +25,8 @@ def spending_today(journal: Journal, now: float) -> Spending:
     day, midnight = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%d}", now - now % 86400
     today = total(day, journal.days(since=day).values())
     recent = (listings.c.rank > ENDED) | ((listings.c.rank == ENDED) & (listings.c.active >= midnight))
-    stuck = select(listings.c.session).where(recent, listings.c.alerts.contains(" stuck "))
+    is_real = listings.c.harness.is_distinct_from("demo")
+    stuck = select(listings.c.session).where(recent, is_real, listings.c.alerts.contains(" stuck "))
     cost_today = func.sum(case((requests.c.day >= day, cast(requests.c.cost, Double)), else_=0))
     spent = select(requests.c.session, cost_today, func.max(requests.c.day)).where(requests.c.session.in_(stuck))
     raised = select(alerts.c.session, alerts.c.body, sessions.c.began).join(sessions, sessions.c.id == alerts.c.session)

@@ -52,7 +52,7 @@ def scan(
 ) -> None:
     """Score logs, and list the worst sessions first. Needs no server, and stores nothing.
 
-    PATH is a file (also .gz), a folder or - for standard input. Up to three sessions get their whole scorecard.
+    PATH is a file (also .gz or .zst), a folder or - for standard input. Up to three sessions get their whole scorecard.
 
     \b
     Examples:  stallwatch scan ~/.claude/projects
