@@ -76,7 +76,7 @@ class Spend:
         self._is_demo = False
         self._totals: dict[str, Counter[str]] = defaultdict(Counter)
         self._last_total: Usage | None = None
-        self._telemetry_cost: Counter[str] = Counter()
+        self._cost_by_origin: Counter[str] = Counter()
         self._inputs: Counter[str] = Counter()
         self._characters: Counter[str] = Counter()
         # Of replies whose usage has yet to come, by channel and reply.
@@ -102,8 +102,8 @@ class Spend:
     def add(self, usage: Usage) -> Request | None:
         """The request that it reports. None for totals, and for an origin that does not count."""
         self._is_demo = bool(usage.demo)
-        if usage.cost_usd and usage.origin.startswith("otlp"):
-            self._telemetry_cost[usage.origin] += _nano(usage.cost_usd)
+        if usage.cost_usd and (usage.total or usage.origin.startswith("otlp")):  # these are never reported again
+            self._cost_by_origin[usage.origin] += _nano(usage.cost_usd)
         request = None
         if usage.total:
             self._add_total(usage)
@@ -230,7 +230,7 @@ class Spend:
 
     def _settle(self, event: Event) -> None:
         """Works out the remainder anew. What was booked on an earlier day stays there."""
-        self.lacking = self._short_of_totals() or self._short_of_telemetry()
+        self.lacking = self._short_of_totals() or self._short_of_other_origins()
         if not (self.lacking or self._booked or self.remainder):
             return
         names = [name for name in AMOUNTS if name in self.lacking or name in self._booked]
@@ -255,9 +255,9 @@ class Spend:
             lacking["cost"] = stated["cost"] - counted["cost"]  # also where that is less than the list price
         return lacking | {name: -counted[name] for name in settled if counted[name]}
 
-    def _short_of_telemetry(self) -> dict[str, int]:
-        """Where the log's model has no known price, the cost that its telemetry states will do."""
-        stated = max((cost for origin, cost in self._telemetry_cost.items() if origin != self.origin), default=0)
+    def _short_of_other_origins(self) -> dict[str, int]:
+        """Where the log's model has no known price, the cost that its telemetry or stream states will do."""
+        stated = max((cost for origin, cost in self._cost_by_origin.items() if self._is_outranked(origin)), default=0)
         if not self._requests["unpriced"] or stated <= self._requests["cost"]:
             return {}
         return {"cost": stated - self._requests["cost"], "unpriced": -self._requests["unpriced"]}

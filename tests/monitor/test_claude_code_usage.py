@@ -120,12 +120,13 @@ def test_the_request_for_a_compaction_is_known_from_the_totals_alone():
     assert spent(stream) == spent(transcript, stream) == (3000, 450, price(3000, 450))
 
 
-def test_sub_agents_count_once_with_or_without_their_transcripts():
+@pytest.mark.parametrize("model", [SONNET, "ours"])
+def test_sub_agents_count_once_with_or_without_their_transcripts(model):
     main, short, long = working([0]).records, working([1, 2], agent="a").records, working([3, 4, 5], agent="b").records
     # A stream leaves out each sub-agent's last reply.
     stream = [*printed(main + short[:-2] + long[:-2]), ending((1000, 50), (6015, 300))]
     for files in [[stream], [main, stream], *permutations([stream, main, short, long])]:
-        assert spent(*files) == (6015, 300, price(6015, 300))
+        assert spent(*json.loads(json.dumps(files).replace(SONNET, model))) == (6015, 300, price(6015, 300))
 
 
 def test_a_cost_that_is_not_given_by_model_covers_the_sub_agents_too():
