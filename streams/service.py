@@ -25,8 +25,6 @@ from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.store.database import CONNECTIONS
 from stallwatch.streams.store.errors import SqlError
 
-__all__ = ["Health", "address", "listen", "monitored_app", "serve", "until_signalled"]
-
 log = logging.getLogger(__name__)
 
 EXPOSITION = "text/plain; version=0.0.4"  # the one format that every scraper takes without asking for it
@@ -116,13 +114,25 @@ async def until_signalled(*work: Coroutine[Any, Any, None]) -> None:
     await stop.wait()
     for task in tasks:
         task.cancel()
-    # A client that has lost its server may never finish stopping. All that was acknowledged is stored by now.
-    last_resort = threading.Timer(STOP_WITHIN, os._exit, [2 if _first_error(tasks) else 0])
-    last_resort.daemon = True
-    last_resort.start()
+    exit_if_stopping_hangs(_first_error(tasks))
     await asyncio.wait(tasks)
     if error := _first_error(tasks):
         raise error
+
+
+def exit_if_stopping_hangs(cause: BaseException | None) -> None:
+    """A client that has lost its server may never finish stopping. All that was acknowledged is stored by now."""
+
+    def exit_now() -> None:
+        if isinstance(cause, UserError):
+            log.error("%s", cause)
+        elif cause:
+            log.error("An error in stallwatch ends this process.", exc_info=cause)
+        os._exit(2 if cause else 0)
+
+    last_resort = threading.Timer(STOP_WITHIN, exit_now)
+    last_resort.daemon = True
+    last_resort.start()
 
 
 def _first_error(tasks: list[asyncio.Task[None]]) -> BaseException | None:

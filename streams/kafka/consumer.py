@@ -51,6 +51,8 @@ class Fetch(ConsumerMessage):
 class _Thread(driver.AIOKafkaConsumerThread):
     """The thread in which aiokafka runs."""
 
+    logger = logging.getLogger("faust.consumer")  # or it would talk in ours
+
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"

@@ -31,6 +31,7 @@ from stallwatch.streams.kafka.refusals import refusal
 from stallwatch.streams.kafka.seal import Seal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.service import exit_if_stopping_hangs
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,9 @@ class Worker:
             starting = asyncio.create_task(app.start())
             try:
                 await self._supervise(app, starting)
+            except Exception as error:
+                exit_if_stopping_hangs(error)  # Faust blocks the whole event loop while it waits for its thread
+                raise
             finally:
                 starting.cancel()
                 await asyncio.wait([asyncio.create_task(app.stop())], timeout=10)
