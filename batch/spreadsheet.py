@@ -20,6 +20,7 @@ SESSION_COLUMNS = (
     *(f"{defect}_{field}" for defect in (*DEFECTS, "stuck") for field in ("evidence", "risk", "band")),
     *(f"{kind}_tokens" for kind in Tokens.model_fields),
     *("cost_usd", "forecast", "calibration", "tags"),
+    *("output_is_lower_bound", "cost_is_lower_bound"),
 )
 SUMMARY_COLUMNS = ("v", "config", "measure", "scenario", "value", "low", "high", "runs", "tasks")
 
@@ -39,6 +40,10 @@ def _session_row(record: Record) -> Row:
     row: Row = record.model_dump(mode="json", include=set(SESSION_COLUMNS) - {"alerts", "stuck_risk"})
     row |= record.dimensions | record.control
     row |= {f"{kind}_tokens": count for kind, count in record.tokens}
+    if record.tokens.output is None:
+        del row["output_is_lower_bound"]
+    if record.cost_usd is None:
+        del row["cost_is_lower_bound"]
     for name, defect in (record.defects | {"stuck": record.stuck}).items():
         if defect.observable:  # otherwise its band, `none`, would read as healthy
             row |= {f"{name}_evidence": defect.evidence, f"{name}_risk": defect.risk, f"{name}_band": defect.band}

@@ -19,7 +19,9 @@ def worst_first(records: Iterable[Record]) -> list[Record]:
 
 def objections(record: Record, gate: Band) -> list[str]:
     """Why the session fails the gate, if it does. Any alert counts as an error, also one that has resolved."""
-    reasons = [f"{alert.kind} alert at step {alert.step}" for alert in record.alerts]
+    # A budget alert resolves only if it said that the cost was unknown, and the run has stated it since.
+    alerts = [alert for alert in record.alerts if alert.kind != "budget" or alert.resolved_step is None]
+    reasons = [f"{alert.kind} alert at step {alert.step}" for alert in alerts]
     for band in ("error",) if gate == "error" else ("error", "warning"):
         reasons += [f"{name} {band} (risk {d.risk:.2f})" for name, d in record.defects.items() if d.band == band]
     return reasons

@@ -55,11 +55,12 @@ def headline(sessions: Sequence[Run]) -> str:
         said.append(f"{outcomes.count('pass'):,} of the {len(outcomes):,} with an outcome passed.")
     if without_log := sum(not run.has_log for run in runs):
         said.append(f"{without_log:,} left no log.")
+    is_low = any(run.record.cost_is_lower_bound for run in sessions)
     if spent := sum(run.record.cost_usd or 0 for run in sessions):
-        said.append(f"Their known cost is {dollars(spent)}.")
+        said.append(f"Their known cost is {dollars(spent, is_low)}.")
     stuck = [run for run in sessions if run.was_stuck]
     lost = sum(episode.usd or 0 for run in stuck for episode in post_mortems(run))
-    wasted = f", and spent {dollars(lost)} in that state" if lost else ""
+    wasted = f", and spent {dollars(lost, is_low)} in that state" if lost else ""
     return " ".join([*said, f"{counted(len(stuck), 'session')} got stuck{wasted}." if stuck else "None got stuck."])
 
 
@@ -67,6 +68,7 @@ def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
     def row(config: ConfigSummary) -> tuple[str, ...]:
         own = [run for run in runs if run.record.config == config.config and run.has_log]
         priced = [(run.record.cost_usd, run.record.outcome) for run in own if run.record.cost_usd is not None]
+        is_low = any(run.record.cost_is_lower_bound for run in own)
         passes = sum(outcome == "pass" for _, outcome in priced)
         return (
             config.config or UNKNOWN,
@@ -75,8 +77,8 @@ def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
             percent(share((run.task, run.was_stuck) for run in own)),
             figure(config.pb.value),
             whole(median(run.record.steps for run in own) if own else None),
-            dollars(sum(usd for usd, _ in priced) / len(priced) if priced else None),
-            dollars(sum(usd for usd, outcome in priced if outcome) / passes if passes else None),
+            dollars(sum(usd for usd, _ in priced) / len(priced) if priced else None, is_low),
+            dollars(sum(usd for usd, outcome in priced if outcome) / passes if passes else None, is_low),
         )
 
     headings = "config", "runs", "pass rate", "got stuck", "PB", "median steps", "cost a run", "cost a pass"

@@ -10,6 +10,7 @@ from stallwatch.batch.runs import Run
 from stallwatch.batch.tables import UNKNOWN, Table, dollars, figure, moment, whole
 from stallwatch.batch.traces import Line
 from stallwatch.monitor.record import Record
+from stallwatch.monitor.text import at_least
 
 MOST_ROWS = 2000  # of steps or findings
 
@@ -59,7 +60,7 @@ def sessions_table(title: str, runs: Iterable[Run]) -> Table:
             record.outcome or UNKNOWN,
             figure(record.pb),
             whole(record.steps),
-            dollars(record.cost_usd),
+            dollars(record.cost_usd, record.cost_is_lower_bound),
         )
         for record in (run.record for run in runs)
     ]
@@ -75,8 +76,8 @@ def _facts(run: Run) -> dict[str, str]:
         "Started": moment(record.started),
         "State": record.state,
         "Steps": whole(record.steps),
-        "Tokens": whole(record.tokens.total),
-        "Cost": dollars(record.cost_usd),
+        "Tokens": at_least(whole(record.tokens.total), record.output_is_lower_bound),
+        "Cost": dollars(record.cost_usd, record.cost_is_lower_bound),
         "PB": figure(record.pb),
         "Parent": record.parent,
         "Log": record.source,

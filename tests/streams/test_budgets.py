@@ -73,6 +73,11 @@ def test_the_alert_resolves_while_a_stated_cost_covers_the_requests():
     assert agent.emit("usage", model="ours", input=10).episodes == [(0, None)]
 
 
+def test_a_run_that_states_its_cost_at_the_end_passes(inline):
+    log = costing("a", model="ours").line("result", usage={"input_tokens": 10}, total_cost_usd=1)
+    gate(inline, [log], {"usd": 5}, status=0)
+
+
 @pytest.mark.parametrize(("budget", "status"), [({"usd": 5}, 2), ({"daily_tokens": 5}, 2), ({"steps": 5}, 0)])
 def test_a_gate_cannot_judge_a_log_without_tokens(inline, budget, status):
     log = Transcript().call("c", "Bash", {"command": "ls"}, usage=None).result("c", "a")
