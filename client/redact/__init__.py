@@ -4,7 +4,7 @@ A secret is known in one of six ways, each with its own module:
 
 - by its prefix (`vendors`) or its encoding (`private_keys`);
 - by the name before it (`assignments`, which asks `names` and `values`);
-- by its place in a URL, a command or a statement (`places`);
+- by its place in a URL, a command or a statement (`places`), or in a table (`tables`);
 - by the document around it, such as a Kubernetes Secret or a diff of `.env` (`documents`);
 - by the call that printed it (`exposure` knows those calls, `calls` remembers them, and `printed` reads their output).
 

@@ -60,8 +60,9 @@ class Calls:
             _put(self._batches, sender, _Batch(exposure | batch.exposure if batch else exposure))
             if call.get("call_id"):
                 _put(self._by_id, _key(call, "call_id"), exposure)
-        elif self._by_id and call.get("args") and call.get("origin") == "sdk":
-            self._by_id.pop(_key(call, "call_id"), None)  # an agent may use an id again
+        elif self._by_id and call.get("args") and not str(call.get("origin")).startswith("otlp"):
+            # Some agents use an id again. OTLP may only have left out what made the call a secret's.
+            self._by_id.pop(_key(call, "call_id"), None)
 
     def _recall(self, result: dict[str, Any]) -> Exposure:
         batch = self._batches.get(_key(result, "origin"))

@@ -39,7 +39,7 @@ _ANSWERED_VALUE = (
 
 
 def spans(text: Text) -> Iterator[Span]:
-    if not text.words.isdisjoint(("secret", "opaque")) and "data" in text.vocabulary:
+    if not text.words.isdisjoint(("secret", "opaque", "stringdata")) and "data" in text.vocabulary:
         yield from _in_kubernetes_secrets(text.text)
     if "data" in text.words and "= data =" in text.lower:
         for table in regex(_VAULT_TABLE).finditer(text.text):
@@ -60,7 +60,7 @@ def _in_kubernetes_secrets(text: str) -> Iterator[Span]:
     for end in (*(found.start() for found in regex(_NEXT_OBJECT).finditer(text)), len(text)):
         if kind := regex(_KIND).search(text, start, end):
             is_secret = kind[1] in (None, "Secret")
-        if is_secret:
+        if is_secret or text.find("stringData", start, end) >= 0:
             done = 0
             for data in regex(_DATA).finditer(text, start, end):
                 if data["flow"]:

@@ -38,10 +38,12 @@ _FILE_OF_SETTINGS = any_word(
     r"\.?(?:[\w-]*[_.-])?secrets?\.(?:ya?ml|json|toml|ini|properties|conf) \.secrets kubeconfig \.kube/config",
     r"rclone\.conf \.docker/config\.json gh/hosts\.yml \.?(?:codex|opencode|composer)/auth\.json oauth_creds\.json",
     r"application_default_credentials\.json service[_-]?account[\w-]*\.json etc/g?shadow proc/[^/]+/environ",
+    r"[\w.-]*\.tfstate sasl_passwd pgbouncer/userlist\.txt",
 )
 _SECRET = r"(?:password|passwd|pass|token|secret|api[_-]?key)"
 _FILE_OF_A_VALUE = any_word(
-    r"id_(?:rsa|dsa|ecdsa|ed25519)\w* [\w.-]+\.(?:key|ppk) [\w.-]*key\.pem \.?secrets/[^.]+(?:\.txt)?",
+    r"id_(?:rsa|dsa|ecdsa|ed25519)\w* [\w.-]+\.(?:key|ppk) [\w.-]*key\.pem secrets/[\w/-]+\.txt",
+    r"(?:run/|etc/|mnt/|vault/|\.)secrets?/[\w./-]+ token password",
     rf"(?:[\w.-]*[._-])?{_SECRET}\.txt [\w.-]*[._-]{_SECRET} \.\w+/(?:[\w-]+/)*{_SECRET} initialadminpassword",
 )
 FILE_CUES = word_set("env envrc vars netrc pgpass npmrc pypirc cnf credentials secret secrets tfvars password token")
@@ -69,12 +71,17 @@ _PRINTS_SETTINGS = any_of(
     r"op item get|bw get item|doppler secrets|infisical (?:secrets|export)|heroku config|railway variables",
     rf"netlify env:(?:list|get)|sops{_THEN}(?:-d|--decrypt|decrypt)|ansible-vault (?:view|decrypt)",
     r"git credential(?:-\w+)? (?:fill|get)|rails credentials:show|pulumi .*--show-secrets|terraform output -json",
-    r"chamber (?:read|export|env)|consul kv get \S*(?:secret|pass|token)\S*|docker inspect .*\.Env\S*",
+    r"chamber (?:read|export|env)|consul kv get \S*(?:secret|pass|token)\S*",
+    r"gh auth status.* (?:-t|--show-token)|dotenv (?:list|get)|docker inspect .*\.Env\S*",
     r"(?:env|printenv|set|export|export -p|declare -[px]+|env -0|(?:Get-ChildItem|gci|dir) [Ee]nv:)$",
 )
 _PICKS_A_VALUE = r" (?:--?fields?|--plain|--template|(?:-o|--output)[ =]?(?:text|tsv|jsonpath|go-template))\b"
 _ENVIRONMENT = r"(?:os\.environ|os\.getenv|process\.env|ENV)(?:\.get)?"
-_ENVIRONMENT_IN_CODE = rf"(?:print|console\.log|puts)\W{{1,2}}(?:dict\()?{_ENVIRONMENT}[\[(.]?\\?[\"']?(\w*)"
+_ENVIRONMENT_IN_CODE = rf"(?:print|console\.log|puts|node -p)\W{{1,2}}(?:dict\()?{_ENVIRONMENT}[\[(.]?\\?[\"']?(\w*)"
+_OPENS_A_FILE = r"(?:open|readFileSync|dotenv_values|Path)\(\\?[\"']([^\s\"'\\]{1,200})"
+_RUNS_A_COMMAND = r"(?:\bcmd\"?: ?|os\.system\(|subprocess\.run\(|execSync\()[\"'`]([^\"`\n]{1,400})[\"'`]"
+_MAKES_A_SECRET = r"print\((?:secrets\.token_|get_random_secret_key|Fernet\.generate_key)"
+_WRITES_A_PROGRAM = r"\A(?:cat|tee) [^\n]{0,200}<<"
 _SECRETS_TOOL = any_of(
     r"(?:get|read|access|reveal|fetch)_?(?:secret|password|credential|api_?key)(?:s|_?value|_?version)?$",
     r"vault_?(?:kv_?)?(?:read|get)$",
@@ -82,12 +89,13 @@ _SECRETS_TOOL = any_of(
 # Nearly every other command is passed over by this alone.
 _WORTH_A_LOOK = any_of(
     r"env|secret|token|pass|key|cred|vault|rc\b|\bset\b|export|declare|conf|auth|\$|id_|vars|\.cnf|s3cfg|boto|shadow",
-    r"hosts|account|\.ppk|\b(?:aws|az|op|bw|bao|oc|sops|pwgen|openssl|wg|terraform|railway|chamber) ",
+    r"hosts|account|userlist|tfstate|\.ppk|\b(?:aws|az|op|bw|bao|oc|sops|pwgen|openssl|wg|terraform|railway|chamber) ",
 )
 
 _SHOWS_FILES = word_set(
     "cat bat tac nl head tail less more type strings sort uniq cut tr tee column base64 xxd diff Get-Content gc"
 )
+_MAY_SHOW_FILES = word_set("for find open view str_replace_editor")
 _SEARCHES = word_set("grep egrep fgrep rg ag")
 _TAKES_A_PATTERN = _SEARCHES | word_set("sed awk jq yq Select-String")
 _RUNS_ANOTHER = word_set(
@@ -121,14 +129,20 @@ def of_file(path: str) -> Exposure:
     return Exposure.VALUES if regex(f"(?:^|/){_FILE_OF_A_VALUE}$").search(path) else Exposure.NONE
 
 
+def _of_searched(path: str) -> Exposure:
+    """A search is as often given a folder of code, such as `credentials` or `reset-password`."""
+    return of_file(path) if "." in path.rpartition("/")[2] or "/." in path else Exposure.NONE
+
+
 def of_named_files(args: dict[str, object]) -> Exposure:
     """Of the files that a tool's arguments name."""
     found = Exposure.NONE
+    judge = _of_searched if "pattern" in args else of_file
     for field in _PATH_FIELDS:
         if named := args.get(field):
             for path in named if isinstance(named, list) else [named]:
                 if isinstance(path, str):
-                    found |= of_file(path) or Exposure.OTHER
+                    found |= judge(path) or Exposure.OTHER
     return found if found.has_secrets else Exposure.NONE
 
 
@@ -158,21 +172,43 @@ def of_call(tool: object, args: object) -> Exposure:
 def _of_script(script: str, depth: int) -> Exposure:
     if not depth or not regex(_WORTH_A_LOOK).search(script.lower()):
         return Exposure.OTHER
-    found = Exposure.NONE
-    for printed in regex(_ENVIRONMENT_IN_CODE).finditer(script):
-        if not printed[1] or tells(printed[1]):
-            found |= Exposure.VALUES if printed[1] else Exposure.SETTINGS
+    found = _of_code(script, depth)
     if "<<" in script:
         script = regex(_HERE_DOCUMENT).sub(r"\2", script)
     has_loaded = False  # after `source .env`, any variable may hold a secret
     for pipeline in _pipelines(script[:_LONGEST_COMMAND]):
         flowing = Exposure.NONE
         for words in pipeline:
-            if words[0] in ("source", ".") and of_file(words[-1]):
-                has_loaded = True
+            has_loaded = has_loaded or _loads_secrets(words, depth)
             flowing = _of_command(words, flowing, has_loaded, depth)
         found |= flowing
     return found
+
+
+def _of_code(script: str, depth: int) -> Exposure:
+    """Of the lines of Python or JavaScript in a script."""
+    if regex(_WRITES_A_PROGRAM).search(script):
+        return Exposure.NONE
+    found = Exposure.VALUES if regex(_MAKES_A_SECRET).search(script) else Exposure.NONE
+    for printed in regex(_ENVIRONMENT_IN_CODE).finditer(script):
+        if not printed[1]:
+            found |= Exposure.SETTINGS
+        elif tells(printed[1]):
+            found |= Exposure.VALUES
+    for opened in regex(_OPENS_A_FILE).finditer(script):
+        found |= of_file(opened[1])
+    for run in regex(_RUNS_A_COMMAND).finditer(script):
+        if (inner := _of_script(run[1], depth - 1)).has_secrets:
+            found |= inner
+    is_long = "\n" in script
+    return found | Exposure.OTHER if found and is_long else found
+
+
+def _loads_secrets(words: list[str], depth: int) -> bool:
+    if words[0] in ("source", "."):
+        return bool(of_file(words[-1]))
+    captured = regex(r"\w+=\"?\$\((.*)\)").match(words[-1])
+    return captured is not None and _of_script(captured[1], depth - 1).has_secrets
 
 
 def _pipelines(script: str) -> Iterator[list[list[str]]]:
@@ -212,7 +248,7 @@ def _of_command(words: list[str], piped: Exposure, has_loaded: bool, depth: int)
         return Exposure.VALUES if regex(_PICKS_A_VALUE).search(line) else Exposure.SETTINGS
     if program in ("echo", "printf", "printenv", "Write-Output", "Write-Host"):
         return _of_echo(program, arguments, has_loaded, depth)
-    if program in _SHOWS_FILES | _TAKES_A_PATTERN or line.startswith(("git show", "git diff")):
+    if program in _SHOWS_FILES | _TAKES_A_PATTERN or (line.startswith("git show") and ":" in line):
         return _of_filter(program, arguments, piped)
     if program in _RUNS_ANOTHER and depth:
         for place, word in enumerate(arguments[:12]):
@@ -220,6 +256,8 @@ def _of_command(words: list[str], piped: Exposure, has_loaded: bool, depth: int)
             inner = _of_script(word, depth - 1) if is_script else _of_command(arguments[place:], piped, has_loaded, 0)
             if inner.has_secrets:
                 return inner
+    if program in _MAY_SHOW_FILES and any(_of_searched(word) for word in arguments):
+        return Exposure.SETTINGS | Exposure.OTHER
     if piped.has_secrets and program in _INTERPRETERS:
         return piped | Exposure.VALUES
     return Exposure.NONE if program in _SILENT else Exposure.OTHER
@@ -246,9 +284,11 @@ def _of_filter(program: str, arguments: list[str], piped: Exposure) -> Exposure:
     if program in _TAKES_A_PATTERN:
         paths = paths[1:]
     paths += [flag.partition("=")[2].strip("\"'") for flag in flags if flag.startswith("--include=")]
+    is_recursive = program in ("rg", "ag") or any(regex(r"-[a-zA-Z]{0,8}[rR]").match(flag) for flag in flags)
+    judge = _of_searched if is_recursive else of_file
     found = piped
     for path in paths:
-        if exposure := of_file(path.rpartition(":")[2]):
+        if exposure := judge(path.rpartition(":")[2]):
             found |= exposure
         elif regex(r"[\w/][./][A-Za-z]|file$").search(path) and program not in ("tr", "cut"):
             found |= Exposure.OTHER
@@ -258,4 +298,8 @@ def _of_filter(program: str, arguments: list[str], piped: Exposure) -> Exposure:
         return Exposure.OTHER
     if program in ("cut", "awk", "base64") or (program in ("jq", "yq") and "-r" in flags):
         return Exposure.VALUES | (found & Exposure.OTHER)
+    if (program == "sed" and "s/" in " ".join(arguments)) or any(
+        regex(r"-[a-zA-Z]{0,8}o").match(flag) for flag in flags
+    ):
+        return found | Exposure.VALUES
     return found

@@ -3,10 +3,10 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
-from stallwatch.client.redact import assignments, documents, places, private_keys, vendors
+from stallwatch.client.redact import assignments, documents, places, private_keys, tables, vendors
 from stallwatch.client.redact.scanning import Span, Text, regex
 
-_RULES = (vendors.spans, private_keys.spans, assignments.spans, places.spans, documents.spans)
+_RULES = (vendors.spans, private_keys.spans, assignments.spans, places.spans, documents.spans, tables.spans)
 _DEEPEST = 3  # strings within strings
 _ESCAPE = r"\\(?:u00[0-7][0-9a-fA-F]|[nrt\"\\/])|\x1b\[[\d;]{0,20}[mK]|\""
 _MEANINGS = {"n": "\n", "r": "\r", "t": "\t"}
@@ -35,7 +35,7 @@ class _Decoded:
         self._starts: list[int] = []
         self._origins: list[int] = []
         done = 0
-        while mark := regex(r"\\[n\"]|\x1b\[").search(text, done):
+        while mark := regex(r"\\(?:[nt\"]|u00[23])|\x1b\[").search(text, done):
             start = text.rfind("\n", done, mark.start()) + 1 or done
             done = text.find("\n", mark.end()) + 1 or len(text)
             self._add_line(text, start, done, is_escaped=mark[0].startswith("\\"))

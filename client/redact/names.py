@@ -18,6 +18,7 @@ STEMS = {
     "sig": r"sig(?:nature)?(?![a-z])",
     "salt": "salt",
     "psk": "psk",
+    "pat": r"pat(?<=_pat)(?![a-z])",
 }
 
 
@@ -36,16 +37,25 @@ class Tells(IntEnum):
 # These patterns see a name as its words in lower case, each with a space after it.
 _KEY_OF = any_word(
     "api access secret private priv signing sign encryption encrypt master license licence account auth app",
-    "application subscription admin client consumer service shared session jwt hmac aes crypto deploy unseal recovery",
+    "application subscription admin client consumer service shared jwt hmac aes crypto deploy unseal recovery",
     "role webhook",
 )
+_TOKEN_OF = any_word("api auth access refresh bearer bot admin root service deploy vault github gitlab slack npm")
 _OWNER = any_word("db pg my mysql redis smtp mail ftp ssh admin user root store key require bind")
+_NO_OWNER = any_word(
+    "by com encom sur over under tres multi low high band sub render ask get one all no un pre post re"
+)
 _KINDS = (
     (Tells.PASSWORD, r"[a-z]*(?:pass ?(?:word|wd|phrase|code)|secret)"),
-    (Tells.PASSWORD, rf"{_OWNER}?(?:pass|pwd?)|psk|masterauth|rediscli auth|basic auth"),
+    (
+        Tells.PASSWORD,
+        rf"(?!{_NO_OWNER}pass)[a-z]*pass|{_OWNER}?pwd?|psk|masterauth|rediscli auth|basic auth|(?:auth|nonce) salt",
+    ),
     (Tells.PASSWORD, rf"{_KEY_OF} ?key(?: base| data)?"),
+    (Tells.PASSWORD, rf"{_TOKEN_OF} ?token"),
     (Tells.TOKEN, r"[a-z]*token|authorization|credentials?|creds|cookie"),
     (Tells.LITTLE, r"[a-z]+ keys?(?: data)?|[a-z]*(?:passwords|secrets|tokens|apikeys)|auth|sig|signature|salt|cred"),
+    (Tells.LITTLE, r"[a-z]+ pat"),
 )
 _WHICH = any_word(  # words after which it is still the secret
     r"\d+ v prod production prd live stage staging stg dev development test testing qa uat ci local sandbox old new",
@@ -60,6 +70,7 @@ _ABOUT = any_word(  # words after which it is something about the secret
     "template class hashers? validators? required enabled enable disabled min max reset change changed stdin command",
     "cmd source version index rate ratio status state algorithm alg scopes? issuer audience user username encryption",
     "authentication chars alphabet strength rounds location region namespace column param key keys selector",
+    "visible valid match mismatch incorrect toggle button icon element widget check callback handler",
 )
 _OTHER_PASS = any_word(
     "[a-z] to by first second third last next this one two single multi all should must will did is has can not no",
@@ -85,7 +96,7 @@ def words_of(name: str) -> list[str]:
 
 def tells(name: str) -> Tells:
     """
-    >>> [tells(name).name for name in ("DB_PW", "apiTokenProd", "STRIPE_KEY", "PASSWORD_FILE", "first_pass")]
+    >>> [tells(name).name for name in ("DB_PW", "userTokenProd", "STRIPE_KEY", "PASSWORD_FILE", "first_pass")]
     ['PASSWORD', 'TOKEN', 'LITTLE', 'NOTHING', 'NOTHING']
     """
     return _tells(name[-LONGEST:])
@@ -113,4 +124,5 @@ def _after(suffix: str, name: str) -> Tells:
     is_attribute = "." in name and words_of(name.rpartition(".")[2]) == suffix.split()[-1:]
     if is_attribute or regex(rf"(?:^| ){_ABOUT} ").search(suffix):
         return Tells.NOTHING
-    return Tells.PASSWORD if name.isupper() else Tells.LITTLE
+    is_unmistakable = regex(r"(?i)passw|api_?key|[a-z]_?secret|(?:db|smtp)_?p").search(name)
+    return Tells.PASSWORD if name.isupper() or is_unmistakable else Tells.LITTLE

@@ -25,6 +25,7 @@ _SHAPES = Patterns(
     ("tcp unix", r":(?<=\w:)(\S{1,256}?)@(?:tcp|unix)\("),  # Go's MySQL driver
     ("jdbc", r"jdbc:oracle:\w{3,4}:\w{1,64}/(\S{1,256})@"),
     ("bearer", r"bearer (?=[a-z_.~+/-]{0,40}\d|[a-z]{24})([\w.~+/-]{15,}[\w~+/-]=*)"),
+    ("587 465", r"\]:(?:587|465) [\w.@-]{1,100}:(\S{1,256})"),  # Postfix's sasl_passwd
     ("cookie", r"cookie: ([\w.-]{1,80}+=(?![$<{])[^\n\"'`\\]{8,})"),
     (
         "5432 5433 5434 5439 6432 6543 :*:",
@@ -36,11 +37,13 @@ _SHAPES = Patterns(
 _SPACE = rf"(?:{NEXT_LINE}|[ \t]){{1,60}}+"
 _STRING = r"(?=[enu]?\\?[\"'])"
 _LAST_WORD = r"(?=\S{1,200}+(?: *+(?:[\r\n]|$)| ++(?:login|machine|account|port) |(?<=[\"'],) |(?<=[\"']) ))"
+_READS_A_SECRET = r"(?:sudo -s |[^\n|;&]{0,200}(?:d ?--?stdin| secrets? (?:create|set|put|versions add)))"
+_A_LOGIN = r"(?:(?:creds|credentials)(?: are| is|:)|login(?: is| with|:)) [\w.@-]{1,64}(?: / |:(?!//))"
 # Matched in lower case. The secret follows.
 _LEADS = Patterns(
     (
         "identified",
-        rf"identified{_SPACE}(?:(?:with|via) \w{{1,40}}{_SPACE})?(?:by|as|using){_SPACE}(?:password ?\(?)?{_STRING}",
+        rf"identified{_SPACE}(?:by|(?:with|via) \w{{1,40}}{_SPACE}(?:by|as|using)){_SPACE}(?:password ?\(?)?{_STRING}",
     ),
     ("identified", r"(?:create|alter) user \S{1,64} identified by (?!password |random )"),  # Oracle's needs no quotes
     (
@@ -56,36 +59,46 @@ _LEADS = Patterns(
     ("auth httpbasicauth basicauth httpdigestauth", rf"auth(?: ?= ?)?\(\\?[\"'][^\s\"']{{1,64}}[\"'], ?{_STRING}"),
     ("login", rf"\.login\(\\?[\"'][^\s\"']{{1,64}}[\"'], ?{_STRING}"),
     (
-        "mysqli getconnection pdo",
-        rf"(?:mysqli(?:_connect)?|getconnection|new pdo)\((?:[^\s,()]{{1,200}}, ?){{2}}{_STRING}",
+        "mysql mysqli getconnection pdo superuser",
+        rf"(?:mysqli?_connect|mysqli|getconnection|new pdo|create_superuser)\((?:[^\s,()]{{1,200}}, ?){{2}}{_STRING}",
     ),
+    ("fill sendkeys keys", rf"password[^\s()]{{0,20}}\)\.(?:fill|type|send_?keys)\({_STRING}"),
+    ("http xh", rf"(?:http|xh) (?:-a|--auth) [\"']?{_USER}"),
+    ("net", r"net user \S{1,64} (?![/*])(?=\S{1,200} /add)"),
+    ("6379", r"6379(?:\[\d{1,2}\])?> auth (?:\S{1,64} (?=\S{1,200}(?:[\r\n]|$)))?"),
+    ("creds credentials login", _A_LOGIN + r"(?=\S{0,40}[\d!#]|[a-z]{8})(?!password)"),
     ("crypt", r"crypt\((?='[^\n]{1,100}gen_salt)"),
     ("asplaintext", rf"convertto-securestring (?:-string )?{_STRING}"),
     ("chpasswd", r"echo [\"']?[\w.-]{1,64}:(?=\S{1,200} ?\| ?(?:sudo )?chpasswd)"),
     (
-        "stdin sudo",
-        r"(?:echo(?: -n)?|printf(?: '%s')?) (?=\S{1,200} ?\| ?(?:sudo -s |[^\n|;&]{0,200}d ?--?stdin))",
+        "stdin sudo secret secrets",
+        rf"(?:echo(?: -n)?|printf(?: [\"']%s[\"'])?) (?=\S{{1,200}} ?\| ?{_READS_A_SECRET})",
     ),
 )
 
 _NEXT = r"(?:[ =]|[\"'], ?(?=[\"']))"  # between a flag and its value, also in a list of arguments
-_NO_PORT = r"(?![\d:]{1,11}(?![^\s\"'\\])|(?:rint|rune|ath|erm)\b)"  # nor an option of `find /var/lib/mysql`
+_NO_PORT = (
+    r"(?!(?:[\d.]{1,15}:){0,2}\d{1,5}(?![^\s\"'\\])|(?:rint|rune|ath|erm)\b)"  # nor an option of `find /var/lib/mysql`
+)
 _OPEN = r"(?P<open>[\"'])?"  # a quote that opens before the password does
 # (programs, what comes just before a password among their arguments). Long flags such as --password are names.
 _FLAGS = (
     (
         "mysql mysqldump mysqladmin mysqlimport mysqlcheck mysqlsh mysqlpump mariadb",
-        rf"-p{_NO_PORT}(?![\s,]|[\"'](?:[,\]]|$))",
+        rf"-p{_NO_PORT}(?!\s|[\"'](?:,[\s\"']|\]\W|$))",
     ),
     ("mysqladmin", r"password "),
     ("mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher", rf"-p{_NEXT}?+{_NO_PORT}(?![\s-])"),
     ("sshpass", rf"(?<=sshpass )-p{_NEXT}?+"),
-    ("login", rf"-p{_NEXT}{_NO_PORT}(?!-)"),  # of Docker, Helm, Azure, OpenShift and their like
+    ("login az", rf"-p{_NEXT}{_NO_PORT}(?!-)"),  # of Docker, Helm, Azure, OpenShift and their like
     ("redis valkey", rf"-a{_NEXT}(?!-)|AUTH (?:default )?"),
     ("sqlcmd bcp osql tsql ipmitool mosquitto unzip zip", rf"-P{_NEXT}?+"),
     ("ldapsearch ldapadd ldapmodify ldapwhoami ldapdelete", rf"-w{_NEXT}"),
     ("sqlplus expdp impdp sqlldr rman", rf"{_OPEN}\w{{1,64}}/(?P<oracle>)"),
     ("curl", rf"(?:-[uU]{_NEXT}?+|--(?:proxy-)?user{_NEXT})\\?{_OPEN}{_USER}"),
+    ("curl", rf"(?:-b|--cookie){_NEXT}{_OPEN}[\w.-]{{1,80}}="),
+    ("lftp", rf"-u {_OPEN}[\w.@-]{{1,64}},"),
+    ("setuser", r">"),
     ("smbclient", rf"-U ?{_OPEN}[\w\\/.-]{{1,64}}%"),
     ("openssl", rf"{_OPEN}pass:|-k "),
     ("keygen", r"-[NP] "),

@@ -19,9 +19,10 @@ _ERROR = (
 _LATER_PART = r"[_./:@-]{1,3}[A-Za-z\d]++|[A-Z]++[a-z\d]{2,}+|[A-Z]{2,}+"
 _NAME = rf"(?:[A-Z_][A-Z\d_]*+|[A-Za-z_.][a-z\d]*+(?:{_LATER_PART})*+|//\S+?:_\w+)"
 _LEAD = r"(?:[\w./~-]{1,200}[:-](?=[A-Z_]\w*=))?(?:[#;]++ *+)?(?:export |declare -\w+ |set )?"  # grep's file, a comment
-_JOIN = r"(?P<join> *+= *+(?!=*$)|: ++|\t++| {2,}+(?:[|│] ++)?)"
-_SETTING = rf"{_LEAD}(?P<name>{_NAME}(?: [A-Za-z]\w*+){{0,2}}?){_JOIN}(?P<value>.+)"
-_CELLS = rf"[|│] ++(?P<name>{_NAME})(?P<join> ++[|│] ++)(?P<value>.+?) ?[|│]"
+_JOIN = r"(?P<join> *+= *+(?!=*$)|: ++|\t++| {2,}+|(?<=password) )"
+_SETTING = rf"{_LEAD}(?P<name>{_NAME}(?: [A-Za-z][\w-]*+){{0,2}}?){_JOIN}(?P<value>.+)"
+_ROW = r"[|│] .*[|│]|[^\t]*+\t[^\t]*+\t.*"
+_CELL = r"(?:[|│] ++|\t++)((?:(?! ++[|│](?: |$))[^\t])++)"
 _STRING = r"\"((?:\\.|[^\"\\])*+)\"?( ?:)?|'((?:\\.|[^'\\])*+)'?( ?:)?"
 _STRUCTURED = r"[\[{]* ?(?:\"[^\"]*\" ?:|'[^']*' ?:)|\[ ?[\"']"
 _LAYOUT = any_of(
@@ -30,7 +31,7 @@ _LAYOUT = any_of(
     r"-+(?:BEGIN|END) .*|Key +Value|=+ [A-Za-z ]+ =+|@@ .*|\d{1,5}",
 )
 _FILE = any_of(
-    r"[\w.@/-]*[a-z]{2}[\w-]*(?:\.[a-z]{1,5}|/)|\.[a-z][a-z._-]+|[a-z_-]+(?:/[a-z_.-]+)+",
+    r"[\w.@/-]*[a-z]{2}[\w-]*\.[a-z]{1,5}|[a-z_/-]+/|\.[a-z][a-z._-]+|[a-z_-]+(?:/[a-z_.-]+)+",
     r"Makefile|Dockerfile|LICENSE|README\S*",
 )
 _SENTENCE = r"^[(<\[*#]|[.:]$|\b(?:the|to|has|was|is|with)\b|\[secret:"
@@ -40,6 +41,7 @@ _DESCRIPTIONS = any_word(  # the names under which tools and harnesses tell abou
     r"(?:process.group.)?pgid wall.time chunk.id directory command signal background.pids file_?path title mode",
     r"session_?id agent_?id backgroundtaskid mimetype original.token.count total.output.lines",
 )
+_IDENTIFIES = r"(?i)arn|.*id|.*path|.*pwd|.*version|home|hostname|directory|_"
 _OF_THE_MACHINE = any_word(r"\w*PATH HOME (?:OLD)?PWD SHELL USER LOGNAME HOSTNAME LANG LC_\w+ TERM TZ _ \w+_VERSION")
 _HARMLESS = any_of(
     r"\d{1,5}|v?\d{1,3}(?:\.\d{1,3}){1,3}(?::\d{2,5})?|(?:https?://)?(?:localhost|127\.0\.0\.1)(?::\d{2,5})?/?",
@@ -86,12 +88,12 @@ def _in_line(line: str, exposure: Exposure) -> Iterator[Span]:
         yield from _value(line, 0, len(line))
     elif _is(_LAYOUT, line) and (is_plain(line) or not line.endswith("=")):  # base64 ends so too
         return
+    elif not is_mixed and regex(_ROW).fullmatch(line):
+        yield from _in_row(line)
     elif setting := _setting(line):
         start = setting.start("value")
-        end = setting.end("value") if line[0] in "|│" else len(line)
-        is_ours = setting["join"] == "=" or not is_mixed or looks_generated(line[start:end].strip("\"',"))
-        if is_ours and not describes(setting["name"]):
-            yield from _value(line, start, end)
+        if _is_secret(setting["name"], line[start:].strip("\"',"), is_mixed and setting["join"] != "="):
+            yield from _value(line, start, len(line))
     elif " " not in line:
         if "[secret:" not in line and not _is(_FILE, line) and (looks_generated(line) or not is_mixed):
             yield from _value(line, 0, len(line))
@@ -105,7 +107,7 @@ def _in_line(line: str, exposure: Exposure) -> Iterator[Span]:
 
 def _is_a_value(line: str, exposure: Exposure) -> bool:
     """Whether all of a line is a secret, even if it holds an equals sign or a colon."""
-    if Exposure.VALUES not in exposure or " " in line or _is(r"</?[a-z_-]+>|Output:|\W", line):
+    if Exposure.VALUES not in exposure or " " in line or "\t" in line or _is(r"</?[a-z_-]+>|Output:|\W", line):
         return False
     if Exposure.SETTINGS in exposure and regex(r"[A-Z_]{3,}=[^=]").match(line):
         return False
@@ -114,10 +116,24 @@ def _is_a_value(line: str, exposure: Exposure) -> bool:
 
 def _setting(line: str) -> re.Match[str] | None:
     """A name and its value, unless this is a message such as "cat: .env: No such file"."""
-    found = regex(_SETTING).match(line, 0, 2 * _LONGEST) or regex(_CELLS).fullmatch(line[: 2 * _LONGEST])
+    found = regex(_SETTING).match(line, 0, 2 * _LONGEST)
     if found and found["join"] != "=" and " " in found["value"] and regex(_ERROR).search(line):
         return None
     return found
+
+
+def _is_secret(name: str, value: str, is_mixed: bool) -> bool:
+    """A description, or what another command may have printed, has to look like a secret."""
+    if describes(name):
+        return looks_generated(value) and not _is(_IDENTIFIES, name)
+    return looks_generated(value) or not is_mixed
+
+
+def _in_row(line: str) -> Iterator[Span]:
+    """All cells of a table's row but the first, which names it."""
+    for cell in regex(_CELL).finditer(line, 1):
+        if not _is(r"(?i)value|name|type|\W+", cell[1]):
+            yield from _value(line, *cell.span(1))
 
 
 def _in_strings(line: str, is_mixed: bool) -> Iterator[Span]:
@@ -128,7 +144,7 @@ def _in_strings(line: str, is_mixed: bool) -> Iterator[Span]:
         is_message = " " in string and _is(r"(?i)errors?|message|warnings", name)
         if found[group + 1]:
             name = string
-        elif not describes(name) and not is_message and (looks_generated(string) or not is_mixed):
+        elif not is_message and _is_secret(name, string, is_mixed):
             yield from _value(line, *found.span(group))
 
 

@@ -66,9 +66,10 @@ def alphabet_of(symbols: str) -> bytes:
 
 
 class Line:
-    """A line without its margin, its indentation and the space at its end."""
+    """A line in its parts. `start` and `end` are those of its body, which has no space at either end."""
 
     def __init__(self, found: re.Match[str]) -> None:
+        self.margin = found.string[found.start() : found.start(1)]
         self.indent = len(found[1])
         self.body = found[2].rstrip()
         self.start = found.start(2)

@@ -7,7 +7,7 @@ form of something else: a variable, a template, a path or code.
 import re
 
 from stallwatch.client.redact.names import words_of
-from stallwatch.client.redact.scanning import Span, any_of, regex, word_set
+from stallwatch.client.redact.scanning import Span, any_of, any_word, regex, word_set
 
 GLANCE = 120  # a value is judged by this many characters, so that refusing one takes constant time
 
@@ -16,14 +16,18 @@ _QUOTED = (  # a quote that a letter follows has not closed the value
     r"(?P<value>(?:'\\''|(?P=quote){2}(?=\w)|(?P=quote)(?=\w)|(?!(?P=quote))(?:\\.|[^\n]))*+)"
 )
 _NEXT_NAME = r"(?:[A-Za-z][a-z]{2,20}+(?:[ _]?[A-Za-z][a-z]{1,20}+|[ _]?ID){0,3}|[A-Z_]{3,40})="
-_NEXT_SETTING = rf"[;&,]{_NEXT_NAME}|\\{{1,8}}n[A-Za-z_-]{{3,40}}[=:]"
-_SURROUNDINGS = r"\\{1,8}[nr]|&&[a-z]{3}|</[a-z]{3}|\\{0,7}[\"'`](?:[\s,;:.)\]}>\"'`]|\\[nr\"]|/>|$)"
+_NEXT_SETTING = any_of(
+    rf"[;&]{_NEXT_NAME}",
+    r",(?:[a-z][a-z_.]{2,40}+\w{0,30}+|[A-Z]{2,20}_[A-Z_]{1,30})=",
+    r"\\{1,8}n[A-Za-z_-]{3,40}[=:]",
+)
+_SURROUNDINGS = r"\\{1,8}[nr]|,\"[a-z]{2}|&&[a-z]{3}|</[a-z]{3}|\\{0,7}[\"'`](?:[\s,;:.)\]}>\"'`]|\\[nr\"]|/>|$)"
 # How far a value without quotes goes.
 ON_ITS_LINE = r"(?:(?!\\{1,8}n[\w -]{3,40}[=:])\S)*+"
 AMONG_SETTINGS = rf"(?:(?!{_NEXT_SETTING})\S)*+"
 AN_ARGUMENT = rf"(?:(?!{_SURROUNDINGS})\S)*+"
-IN_A_LINE = rf"(?:(?!{_NEXT_SETTING}|{_SURROUNDINGS})\S)*+"
-IN_A_QUERY = r"(?:(?!&[\w.-]{1,40}[=;])[^\s\"'`<>\\])*+"
+IN_A_LINE = rf"(?:(?!{_NEXT_SETTING}|,[a-z]{{4}}[A-Za-z]{{0,20}}:|{_SURROUNDINGS})\S)*+"
+IN_A_QUERY = r"(?:(?!&[A-Za-z][\w.-]{0,40}=|&amp;|</[a-z]{2})[^\s\"'`\\])*+"
 
 _VARIABLE = r"(?:[A-Z\d]*+_[A-Z\d_]*+|[A-Z]++\d?|[a-z_]++(?:[A-Z][a-z]{2,}+)*+\d?)"
 _REFERENCE = any_of(
@@ -50,19 +54,29 @@ _REFERENCE = any_of(
     r"(?i:redacted|hidden|masked|include|inherit|omit|same-origin|write|read|bearer|basic|token|yes|off)\W{0,2}",
 )
 
-_WORD = r"(?:[a-z]++|[A-Z][a-z]++|[A-Z]{2,}+)"
-_LATER_WORD = rf"_++{_WORD}|[A-Z][a-z]{{2,}}+|[A-Z]{{2,4}}(?![a-z])|Id|To|Of|By|Or|_?(?:\d|32|64|256)"
+_WORD = r"(?>[a-z]+|[A-Z][a-z]+|[A-Z]{2,}(?![a-z]))"
+_LATER_WORD = (
+    rf"_++{_WORD}|[A-Z][a-z]{{2,}}+|[A-Z]{{2,4}}(?![a-z])|[A-Z][A-Z][a-z]{{2,}}+|Id|To|Of|By|Or|_?(?:\d|32|64|256)"
+)
 _IDENTIFIER = rf"[_$]{{0,2}}{_WORD}(?:{_LATER_WORD})*+_{{0,2}}"
 _CHAIN = rf"{_IDENTIFIER}(?:(?:[?!]?\.|::|->)(?:{_IDENTIFIER}|[A-Z]))*+"
-_OPERAND = rf"[&*!(\[:@]{{0,2}}(?:\[\])?(?:[a-z]\.)?({_CHAIN})[?!:)\]]{{0,2}}"
-_CALL = rf"[&*!(\[]{{0,2}}(?:[a-z]\.)?(?P<head>{_CHAIN})(?:!?\(|[\[{{<])(?P<rest>.*)"
-_REST_OF_A_CALL = r"|.*[)\]}>(\[{,]|[\"'][\w ].*|[a-z_.]+|(?:[A-Z][a-z]{2,}+)+"
+_OBJECT = r"(?:[a-z]\d?\.)?"
+_OPERAND = rf"[&*!(\[{{:@]{{0,2}}(?:\[\])?{_OBJECT}({_CHAIN})(?:[?!:,\\)\]}}]{{0,2}}|\)\.[a-z]{{3}}.*)"
+_CALL = rf"[&*!(\[{{]{{0,2}}{_OBJECT}(?P<head>{_CHAIN})(?:!?\(|[\[{{<])(?P<rest>.*)"
+_REST_OF_A_CALL = r"|.*[)\]}>(\[{,]|[\"'][\w ].*|[a-z_][a-z_.]*|(?:[A-Z][a-z]{2,}+)+"
 _PLAIN_WORD = any_of(
     r"[A-Z][a-z]{2,}|(?<![A-Za-z])[a-z]{2,}|[A-Z]{2,}(?![a-z])",
     r"(?<=[a-z]{3})(?:Id|To|Of|By|In|Is|On|At)(?![a-z])|(?<![A-Za-z])[A-Za-z](?![A-Za-z])",
 )
 _PLAIN = rf"[\W_]*+(?:(?>{_PLAIN_WORD})(?:\d{{1,4}}+(?![a-z]))?[\W_]*+|\d++(?:[\W_]++|$))*+"
-_NOT_PLAIN = r"[b-df-hj-np-tv-xz]{6}|\w[!#$%^&*?~]\w"
+_NOT_PLAIN = any_of(
+    r"[b-df-hj-np-tv-xz]{6}|\w[!#$%^&*?~]\w|\d[A-Za-z]{1,20}+\d++[A-Za-z]",
+    r"[A-Z][b-df-hj-np-tv-xz]{4}|(?<![A-Za-z])[a-z][A-Z]",
+)
+_ACRONYM = any_word(
+    "API DB ID IP URL URI JWT HTTPS? SSH SSL TLS SQL AWS GCP S CSRF XSRF JSON XML RSA HMAC OTP SMTP O X"
+)
+_NO_IDENTIFIER = rf"(?<![A-Z])(?!{_ACRONYM}{{1,2}}(?:[A-Z][a-z]|[^A-Za-z]|$))[A-Z]{{2}}|[A-Z][b-df-hj-np-tv-xz]{{4}}"
 
 # The words of which programmers make the types and variables that hold a secret.
 _TYPES = word_set(
@@ -132,16 +146,26 @@ def is_code(value: str) -> bool:
     """
     value = value[:GLANCE]
     if call := regex(_CALL).fullmatch(value):
+        if not _is_worded(call["head"]):
+            return False
         if _has_code_word(call["head"]):
             return True
         is_well_formed = len(call["head"]) >= 4 and regex(_REST_OF_A_CALL).fullmatch(call["rest"]) is not None
         return is_well_formed and is_plain(regex(r"[\"']").split(value)[0])
     operand = regex(_OPERAND).fullmatch(value)
-    if operand is None:
+    if operand is None or not _is_worded(operand[1]):
         return False
     if regex(r"[A-Z][a-z][A-Za-z\d]*").fullmatch(operand[1]):
         return words_of(operand[1])[-1] in _TYPES
     return _has_code_word(operand[1])
+
+
+def _is_worded(chain: str) -> bool:
+    """Random letters can have the case of an identifier, but seldom its words."""
+    if regex(r"\d[A-Z]{2}").search(chain):
+        return False
+    mixed = [part for part in regex(r"[A-Za-z]+").findall(chain) if not (part.isupper() or part.islower())]
+    return not any(regex(_NO_IDENTIFIER).search(part) or regex(r"[a-z][A-Z]").match(part) for part in mixed)
 
 
 def _has_code_word(identifier: str) -> bool:
@@ -160,6 +184,9 @@ def is_plain(value: str) -> bool:
 
 def looks_generated(value: str, shortest: int = 8) -> bool:
     """Whether it would be taken for a secret under a name that tells little."""
-    if len(value) < shortest or " " in value or not value.isascii():
+    if len(value) < shortest or not value.isascii():
         return False
+    if " " in value:  # as in WordPress's keys
+        symbols = set(regex(r"[^\w\s]").findall(value))
+        return len(value) >= 48 and len(symbols) >= 9 and value.count(" ") < len(value) / 10 and not is_reference(value)
     return not (is_plain(value) or is_reference(value) or is_code(value))

@@ -104,6 +104,13 @@ TWINS = [
     "signature: 3045022100a1b2c3d4e5f60718293a4b5c6d7e8f\ncache_key = 9fceb02d0ae598e95dc970b74767f193",
     "9fceb02d0ae598e95dc970b74767f19372d61af89fceb02d0ae598e95dc970b7\n" * 3,
     '"input_tokens": 123456, "token_type": "access", "tokenizer": "cl100k_base"',
+    'print(f"password: {u1.password}")\nroles = {"token": TokenXRefRole()}\nlog(api_key=config.APIKey).send()',
+    '<label for="id_password">Password:</label>\n{"input_tokens":2401,"cached_tokens":0,"tier":"a"}',
+    'The name is identified as "opc_meta", and we set PGPASSWORD instead of --password because of the list in `ps`.',
+    "| name | type |\n|---|---|\n| password | varchar |",
+    "from auth import (\n    login, password,\n    logout, other,\n)",
+    "INSERT INTO users (name, password) VALUES ($1, $2), ('admin', %s);",
+    "secrets:\n  db_password:\n    file: ./db.txt\n    external: true\nif not password:\n    return None",
     "+++ b/.env.example\n@@ -1 +1 @@\n+MAPS=abc123\n",
 ]
 

@@ -14,6 +14,7 @@ from stallwatch.client.redact import (
     printed,
     private_keys,
     scanning,
+    tables,
     values,
     vendors,
 )
@@ -56,6 +57,7 @@ def as_call(text):
         (private_keys, REDACTOR.text, [""]),
         (places, REDACTOR.text, ["", *(program + " " for program in places._FLAGS_OF)]),
         (documents, REDACTOR.text, ["", "kind: Secret\n", "+++ .env\n"]),
+        (tables, REDACTOR.text, ["", "user,password\n", "insert into a (password) values ("]),
         (assignments, REDACTOR.text, ["password", "A_KEY", "<token"]),
         (values, REDACTOR.text, ["password=", "a token: ", "--api-key "]),
         (scanning, as_output, ["", "password: |\n"]),

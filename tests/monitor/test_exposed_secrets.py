@@ -48,7 +48,15 @@ PRINTED = [
     (shell("az keyvault secret show -n a --vault-name b --query value -o tsv"), "§"),
     (shell("op read op://app/db/maps"), "§"),
     (shell("heroku config -a app"), "=== app Config Vars\nMAPS:  §"),
+    (shell("find . -name '.env*' -exec cat {} +"), "MAPS=§"),
+    (shell("python -c \"print(open('.env').read())\""), "MAPS=§"),
+    (shell("sed -n 's/^MAPS=//p' .env"), "§"),
+    (shell('X=$(gh auth token) && echo "$X"'), "§"),
+    (shell("aws secretsmanager get-secret-value --secret-id a --output text"), "arn:aws:a\t2024\t§\tAWSCURRENT"),
+    (shell("doppler secrets"), "│ NAME │ VALUE │\n│ MAPS │ § │"),
+    (shell("cat /proc/1/environ"), "HOME=/root\ufffdMAPS=§\ufffd"),
     (("shell", {"command": ["bash", "-lc", "sed -n '1,9p' .env"]}), "MAPS=§"),
+    (("exec", {"input": 'text(await tools.exec_command({cmd: "cat .env"}))'}), "MAPS=§"),
     (("exec_command", {"cmd": "nl -ba .env"}), "     1\tMAPS=§"),
     (("Read", {"file_path": "/app/.env"}), "     1→MAPS=§\n     2→PORT=80"),
     (("Read", {"file_path": "/home/a/.pgpass"}), "1\t§"),
@@ -94,6 +102,8 @@ def test_of_a_thousand_printed_values_at_most_one_stays():
         "cat .env.example",
         "grep -rn process.env src",
         "grep -c MAPS .env",
+        "grep -rn MODE src/credentials app/reset-password",
+        "git diff -- .env a.py",
         "grep .env .gitignore",
         "cut -d= -f1 .env",
         "cat .env > copy && make",
@@ -162,6 +172,12 @@ def test_a_result_without_an_id_answers_the_latest_calls():
     intake = Intake(KEY)
     assert SECRET not in step(intake, shell("gh auth token"), SECRET, origin="sdk")[1].output
     assert step(intake, shell("git rev-parse HEAD"), SECRET, origin="sdk")[1].output == SECRET
+
+
+def test_an_id_that_is_used_again_stands_for_the_later_call():
+    intake = Intake(KEY)
+    step(intake, shell("gh auth token"), SECRET)
+    assert step(intake, shell("git rev-parse HEAD"), SECRET)[1].output == SECRET
 
 
 def test_a_call_is_remembered_among_any_number_of_ordinary_ones_and_for_its_own_session():
