@@ -17,7 +17,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from stallwatch.monitor.events import Call, Event, Facts, Message, Notice, Result, Usage
 from stallwatch.monitor.operations import interpret
@@ -25,6 +25,8 @@ from stallwatch.monitor.runs import RunKey, name_apart
 from stallwatch.monitor.text import digest
 from stallwatch.streams.store import bulk
 from stallwatch.streams.store.tables import deleted_marks, deletions
+
+_DELETIONS = select(deletions).where(deletions.c.key.in_(bindparam("keys")))  # built once, since every batch asks
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,7 @@ def lineage(event: Event) -> list[str]:
 
 def _deletions_of(connection: Connection, sessions: Iterable[str]) -> dict[str, Deletion]:
     by_key = {digest(session): session for session in sessions}
-    rows = connection.execute(select(deletions).where(deletions.c.key.in_(by_key)))
+    rows = connection.execute(_DELETIONS, {"keys": list(by_key)})
     return {by_key[row.key]: Deletion(row.until, row.seq, json.loads(row.agent)) for row in rows}
 
 

@@ -20,7 +20,7 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from stallwatch.monitor.events import EVENT, Event, Outcome
 from stallwatch.monitor.text import digest
@@ -34,6 +34,16 @@ STAMP = "stallwatch_sender"  # the field of an event on its way from a gateway t
 FULL_TOKEN = "(full)"  # no token's name has brackets
 _A_LOG = "(log)"
 _HARNESS_ORIGINS = ("log", "hook", "otlp-logs", "otlp-traces")
+
+# Built once, since every batch asks.
+_OWNERS = select(owners).where(owners.c.key.in_(bindparam("keys")), owners.c.token.is_not(None))
+_EARLIER = events.alias()
+_FIRST_SEQ = select(_EARLIER.c.seq).where(_EARLIER.c.session == sessions.c.id).order_by(_EARLIER.c.seq).limit(1)
+_FIRST_EVENTS = (
+    select(sessions.c.id, sessions.c.root, events.c.received, events.c.body)
+    .join_from(sessions, events, events.c.session == sessions.c.id)
+    .where(sessions.c.id.in_(bindparam("ids")), events.c.seq == _FIRST_SEQ.correlate(sessions).scalar_subquery())
+)
 
 
 @dataclass(frozen=True)
@@ -145,19 +155,14 @@ class _Register:
 
     def _load_rows(self, keys: Iterable[str]) -> None:
         for some in _in_parts(list(keys)):
-            query = select(owners).where(owners.c.key.in_(some), owners.c.token.is_not(None))
-            self._owners |= {row.key: _Owner(**row._asdict()) for row in self._connection.execute(query)}
+            rows = self._connection.execute(_OWNERS, {"keys": some})
+            self._owners |= {row.key: _Owner(**row._asdict()) for row in rows}
 
     def _load_from_sessions(self, ids: Sequence[str]) -> set[str]:
         """For those that came by no token, whose first event tells how they came. Gives their roots."""
-        earlier = events.alias()
-        first = select(earlier.c.seq).where(earlier.c.session == sessions.c.id).order_by(earlier.c.seq).limit(1)
-        is_first = (events.c.session == sessions.c.id) & (events.c.seq == first.correlate(sessions).scalar_subquery())
-        columns = select(sessions.c.id, sessions.c.root, events.c.received, events.c.body)
-        query = columns.join_from(sessions, events, is_first)
         roots = set()
         for some in _in_parts(ids):
-            for id, root, received, body in self._connection.execute(query.where(sessions.c.id.in_(some))):
+            for id, root, received, body in self._connection.execute(_FIRST_EVENTS, {"ids": some}):
                 token = _A_LOG if EVENT.validate_json(body).origin == "log" else None
                 self._owners[digest(id)] = _Owner(digest(id), digest(root), token, received)
                 roots.add(root)

@@ -90,7 +90,8 @@ class Role(Server):
         self.name = arguments[0]
         self.url = f"http://{self.address}"
         headers = {"Authorization": f"Bearer {TOKEN}"}
-        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, limits=httpx.Limits())
+        limits = httpx.Limits(keepalive_expiry=1)  # well before the server closes an idle connection
+        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, limits=limits)
         self._arguments = [*map(str, arguments), "--port", str(self.port)]
         self._environment = {name: str(value) for name, value in (cli.variables | variables).items() if value}
         self._variables = [f"{name}={value}" for name, value in self._environment.items()]
