@@ -138,7 +138,7 @@ class Journal:
         had_no_cost = case((is_request & requests.c.cost.is_(None), 1), else_=0)
         sums = [func.sum(amounts[name]).label(name) for name in AMOUNTS if name != "unpriced"]
         counts = [
-            func.count().filter(is_request).label("requests"),
+            func.count(case((is_request, 1))).label("requests"),
             func.sum(func.coalesce(requests.c.unpriced, had_no_cost)).label("unpriced"),
         ]
         query = select(requests.c.day, *sums, *counts).where(requests.c.day >= since).group_by(requests.c.day)
