@@ -8,8 +8,8 @@ two things behind:
 - marks, which are hashes of each event's id and of what another source would know it by. They tell old from new where
   a log has no times, or the agent's clock is ahead.
 
-An agent may go on working. Its session then begins anew with its first new piece of work, and not with a late result
-or the end that its harness reports when it is closed.
+An agent may go on working. Its session then begins anew with its first new piece of work, and not with a late result,
+a total, or the end that its harness reports when it is closed.
 """
 
 import json
@@ -148,6 +148,8 @@ def _is_told_again(event: Event, known: set[int]) -> bool:
         return False  # each hook states them afresh, under fixed ids
     if _id_mark(event) in known or (event.run and _turn_mark(event) in known):
         return True
+    if isinstance(event, Usage) and _is_undated_log(event) and known.intersection(_step_marks(event)):
+        return True  # a request's usage may be told again under another id
     if _source_mark(event) in known:
         return False  # a source keeps its ids, and an agent in a loop does the same again under new ones
     if known.intersection(_step_marks(event)):
@@ -168,7 +170,7 @@ def _is_speech_or_call(event: Event) -> bool:
 
 def _is_work(event: Event) -> bool:
     """Or an alert about it: a sub-agent's work can take its parent over a budget."""
-    return _is_speech_or_call(event) or isinstance(event, Usage | Notice)
+    return _is_speech_or_call(event) or isinstance(event, Notice)
 
 
 def _id_mark(event: Event) -> int:

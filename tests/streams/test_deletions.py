@@ -98,6 +98,7 @@ def test_closing_the_agent_or_a_late_result_is_no_new_work(live):
     live.ingest(told("s", laps(range(2))))
     erase(live.journal.database, "s")
     late = [{"type": "result", "output": "late"}, {"type": "wait", "closing": "Bye."}, {"type": "end"}]
+    late.append({"type": "usage", "cost_usd": 0.5})
     live.ingest(told("s", [draft | {"id": draft["type"]} for draft in late]))
     assert stored(live) == []
 
