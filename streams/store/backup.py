@@ -56,7 +56,7 @@ def restore(file: Path, database: Database, progress: Progress) -> int:
 def _opened(file: Path, folder: Path) -> Database:
     """A copy, since an older release's tables are brought up to date."""
     if database_using(file):  # copying it would cancel this process's locks on it
-        raise UserError(f"{file} is the journal that it would be restored into.")
+        raise UserError(f"{file} is a journal in use; `stallwatch backup` makes a file to restore from.")
     if Path(f"{file}-wal").exists():
         raise UserError(f"{file} is a journal in use, with a part in {file}-wal; `stallwatch backup` makes one file.")
     copy = Path(shutil.copyfile(file, folder / "backup.db"))
