@@ -11,6 +11,7 @@ from sqlalchemy import select
 from stallwatch.batch.jobs import DAY, JobSettings, drift
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.stored import stored_runs, stored_trace
+from stallwatch.monitor.events import Call
 from stallwatch.monitor.watching import Watching
 from stallwatch.streams.learning import catch_up
 from stallwatch.streams.metrics import Metrics
@@ -188,8 +189,9 @@ def test_an_event_is_not_lost_when_retention_takes_its_session_at_that_moment(po
         return lock(writer, ids)
 
     monkeypatch.setattr(Writer, "lock", lock_too_late)
-    store.add([[{"v": 1, "id": "late", "session": "s", "type": "outcome", "outcome": "pass"}]])
-    assert store.journal.record("s").outcome == "pass"
+    call = Call(v=1, id="late", session="s", type="call", tool="Read", time=store.now + 2)
+    assert store.pipeline.ingest([call]) == []
+    assert store.journal.record("s").steps == 1
     store.journal.database.close()
 
 
