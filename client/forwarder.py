@@ -38,7 +38,7 @@ def forward(connection_file: str, text: bytes, variables: dict[str, str], caller
     if payload and len(text) > cutting.MAX_BYTES:
         payload = _fitted(payload, connection["key"])
     if not payload:
-        spool.count_lost(route, [text] if text.startswith(b'{"') else [])
+        spool.count_lost(route, [text] if text.lstrip().startswith(b"{") else [])
         return None
 
     added: Json = {"id": os.urandom(12).hex(), "time": _formatted(caller.called)}

@@ -137,7 +137,7 @@ def test_the_first_start_makes_a_private_token_that_send_finds_by_itself(cli, st
 
 
 def test_a_terminal_gets_the_console_s_link_also_when_connect_has_made_the_token(cli):
-    cli.ok("connect", "claude-code", STALLWATCH_TOKEN=None)
+    cli.ok("connect", "claude-code", "--port", free_port(), STALLWATCH_TOKEN=None)
     token = (cli.home / ".local/share/stallwatch/token").read_text().strip()
     screen, device = pty.openpty()
     command = [COMMAND, "watch", "--port", str(free_port())]
