@@ -113,15 +113,18 @@ def test_from_logs_hooks_telemetry_and_the_sdk_to_all_that_is_kept_or_sent(cli, 
         subprocess.run(hook["command"], shell=True, input=payload, text=True, env=cli.variables, check=True)
         subprocess.run([sys.executable, "-c", SDK_AGENT, ALL], env=cli.variables | agent, cwd=cli.home, check=True)
         spooled = [entry.read_text() for entry in cli.home.glob(".local/share/stallwatch/spool/*/0*")]
-        seen["spool"] = " ".join(spooled)
+        # An entry's first line has its writer's agent token, with which it is sent later.
+        seen["spool"] = " ".join(entry.replace(f'"token": "{agent_token(token)}"', "", 1) for entry in spooled)
         assert "hooked" in seen["spool"] and '"sdk"' in seen["spool"]
         gateway.start()
 
-        gateway.http.post("/v1/hooks/claude-code", content=payload).raise_for_status()
+        as_agent = {"Authorization": f"Bearer {token}"}  # a session belongs to the token that began it
+        gateway.http.post("/v1/hooks/claude-code", content=payload, headers=as_agent).raise_for_status()
         attributes = {"gen_ai.operation.name": "execute_tool", "session.id": "traced", "gen_ai.tool.call.result": ALL}
         gateway.http.post("/v1/traces", json=otlp_request("traces", "own", "bash", attributes)).raise_for_status()
         facts = {"v": 1, "id": "f", "session": "leaky", "type": "session", "obeys": ["nudge"], "config": PLANTED[4]}
-        seen["refusals"] = gateway.post([facts | {"tags": {"project": PLANTED[5]}}, facts | {"tags": {ALL: 1}}]).text
+        lines = "\n".join(json.dumps(facts | {"tags": tags}) for tags in ({"project": PLANTED[5]}, {ALL: 1}))
+        seen["refusals"] = gateway.http.post("/v1/events", content=lines, headers=as_agent).text
         cli.ok("send", file, **agent)
         eventually(lambda: gateway.record("leaky")["alerts"] and gateway.record("traced") and gateway.record("hooked"))
         gateway.http.post("/v1/sessions/leaky/control", json={"action": "nudge", "text": ALL}).raise_for_status()
