@@ -9,7 +9,6 @@ from stallwatch.monitor.operations import Write
 from stallwatch.monitor.operations.action import WHOLE_TREE, Effects
 from stallwatch.monitor.operations.patches import patch_writes
 from stallwatch.monitor.operations.python import run_python
-from stallwatch.monitor.pairing import Pair
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import digest
 
@@ -38,15 +37,15 @@ class Footsteps:
         self._scripts: dict[str, list[Write]] = {}
         """What each of the agent's Python scripts writes when it is run."""
 
-    def observe(self, step: Step, pair: Pair) -> None:
-        files, action = self._files, pair.action
-        if step.operation == "submit" and "diff --git " in pair.output and not _CUT.search(pair.output):
+    def observe(self, step: Step) -> None:
+        files, action = self._files, step.action
+        if step.operation == "submit" and "diff --git " in step.output and not _CUT.search(step.output):
             files.changed, files.made, files.submitted = {}, set(), True
-            for write in patch_writes(pair.output):
+            for write in patch_writes(step.output):
                 self._apply(write, is_new=write.kind == "create")
             return
         if step.effects and not action.in_shell:
-            self._added.update(_ADDED.findall(pair.output))
+            self._added.update(_ADDED.findall(step.output))
         before = dict(files.changed)
         is_stash = any(command[:2] == ("git", "stash") for command in action.commands)  # it mostly comes back
         is_edit = not action.in_shell or any(command[0] in _IN_PLACE for command in action.commands)

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from stallwatch.batch.estimates import Estimate
 from stallwatch.batch.runs import Run, pass_rate, roots
 from stallwatch.batch.tables import UNKNOWN, Table, log_name, percent
-from stallwatch.monitor.patterns import Pattern
+from stallwatch.monitor.detectors.patterns import Pattern
 from stallwatch.monitor.text import counted, excerpt
 
 SPANS = 3  # listed for a session

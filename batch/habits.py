@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from stallwatch.monitor.atoms import KINDS
 from stallwatch.monitor.operations import Action
 from stallwatch.monitor.steps import Step
+from stallwatch.monitor.steps.atoms import KINDS
 
 
 class _Scale(NamedTuple):
@@ -104,7 +104,7 @@ class Habits:
     def _course(self, step: Step) -> Iterator[str]:
         before = self._before
         shown = {
-            "repeats": step.repeats,
+            "repeats": step.is_repeat,
             "empty": step.result.empty and step.operation in ("read", "search", "list"),
             "own": not self._made.isdisjoint(step.targets),
             "fails again": before and before.result.failure and step.result.failure,

@@ -6,13 +6,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.events import Event, Receipt, Signal, SignalAction, without_repeats
 from stallwatch.monitor.labels import with_final_labels
+from stallwatch.monitor.policy.context import PolicyContext
+from stallwatch.monitor.policy.rules import PERMITTED
 from stallwatch.monitor.run_tags import has_log
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.steering.ladder import Occasion
-from stallwatch.monitor.steering.policy import PERMITTED
-from stallwatch.monitor.watching import Watching
 
 
 class Intervention(BaseModel):
@@ -42,7 +42,7 @@ class _Run:
     at_stop: tuple[int, float | None] | None = None
 
 
-def rehearse(events: Iterable[Event], watching: Watching) -> list[Rehearsal]:
+def rehearse(events: Iterable[Event], watching: EngineConfig) -> list[Rehearsal]:
     runs: dict[str, _Run] = {}
     unsteered = (event for event in events if not isinstance(event, Signal | Receipt))
     for event in with_final_labels(without_repeats(unsteered)):
@@ -53,11 +53,11 @@ def rehearse(events: Iterable[Event], watching: Watching) -> list[Rehearsal]:
 
 
 def _follow(run: _Run, event: Event) -> None:
-    session, occasion = run.session, Occasion(event.happened, notifies=True, rehearsal=True)
+    session, occasion = run.session, PolicyContext(event.happened, notifies=True, rehearsal=True)
     update = session.apply(event)
     while (update.steps or update.alerts) and not run.at_stop and (signal := session.signal_due(occasion)):
         session.apply(signal)
-        if signal.withheld != "capped" and signal.action in PERMITTED[session.watching.control]:
+        if signal.withheld != "capped" and signal.action in PERMITTED[session.config.control]:
             told = signal.model_dump(include={"action", "rule", "why", "text"})
             run.signals.append(Intervention(step=session.steps, **told))
             if signal.action == "stop":

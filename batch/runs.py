@@ -7,11 +7,11 @@ from stallwatch.batch.estimates import Estimate, share
 from stallwatch.batch.run_identity import one_for_each_run
 from stallwatch.batch.scan import Scan
 from stallwatch.batch.traces import Trace, Tracer
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.record import Finding, Record
 from stallwatch.monitor.run_tags import has_log
 from stallwatch.monitor.session import Session, Update
-from stallwatch.monitor.watching import Watching
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Run:
 class TracingScan:
     """A scan that also keeps each session's trace."""
 
-    def __init__(self, idle: float, watching: Watching | None = None, with_text: bool = False) -> None:
+    def __init__(self, idle: float, watching: EngineConfig | None = None, with_text: bool = False) -> None:
         self._with_text = with_text
         self._scan = Scan(idle, watching, self._hear)
         self._tracers: dict[str, Tracer] = {}
@@ -68,7 +68,7 @@ class TracingScan:
 
 
 def traced(
-    events: Iterable[Event], idle: float, now: float, watching: Watching | None = None, with_text: bool = False
+    events: Iterable[Event], idle: float, now: float, watching: EngineConfig | None = None, with_text: bool = False
 ) -> TracingScan:
     scanning = TracingScan(idle, watching, with_text)
     scanning.add(events, now)

@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from stallwatch.batch.usage import Requests
-from stallwatch.monitor import limits
-from stallwatch.monitor.alerts import Alerts
-from stallwatch.monitor.calibration import shipped
+from stallwatch.monitor.config import EngineConfig
+from stallwatch.monitor.detectors import overruns as limits
+from stallwatch.monitor.detectors.family import Member
 from stallwatch.monitor.events import Event, without_repeats
 from stallwatch.monitor.labels import with_final_labels
 from stallwatch.monitor.record import Alert, Finding, Record, SignalStatus, StepRisks, Summary
-from stallwatch.monitor.scorecard import family
-from stallwatch.monitor.scorecard.member import Member
+from stallwatch.monitor.risk import family
+from stallwatch.monitor.risk.calibration import shipped
 from stallwatch.monitor.session import Session, Update
-from stallwatch.monitor.watching import Watching
 
 
 @dataclass
@@ -31,12 +30,12 @@ class Scan:
     def __init__(
         self,
         idle: float,
-        watching: Watching | None = None,
+        watching: EngineConfig | None = None,
         listener: Callable[[Session, Event, Update], None] | None = None,
     ) -> None:
         self.faults: list[str] = []
         self._idle = idle
-        self._watching = watching or Watching()
+        self._watching = watching or EngineConfig()
         self._requests = Requests()
         self._listener = listener
         self._done: list[tuple[Summary, Member, _Lists]] = []
@@ -99,8 +98,8 @@ class Scan:
         update = session.apply(event)
         if self._listener:
             self._listener(session, event, update)
-        if self._watching.budget.limits_days:
-            self._requests.save(session.id, update.requests, update.voids_requests)
+        if self._watching.budget.limits_days and (spending := update.spending):
+            self._requests.save(session.id, spending.requests, spending.voids_earlier)
         for alert in update.alerts:
             lists.alerts[alert.id] = alert
         lists.findings += update.findings
@@ -113,26 +112,26 @@ class Scan:
 
 def _with_alerts(record: Record, overruns: list[limits.Overrun]) -> Record:
     """As the monitor would raise them. Each budget alerts once."""
-    alerts = Alerts(record.session)
-    alerts.overrun = {alert.pattern for alert in record.alerts if alert.kind == "budget" and alert.pattern}
-    for name, why in overruns:
-        alerts.notice(name, why, record.steps)
-    if not alerts.count:
+    raised = {alert.pattern for alert in record.alerts if alert.kind == "budget"}
+    alerts = [
+        limits.budget_alert(record.session, overrun, record.steps) for overrun in overruns if overrun[0] not in raised
+    ]
+    if not alerts:
         return record
     changes = {
-        "alerts": [*record.alerts, *alerts.latest],
-        "alert_count": record.alert_count + alerts.count,
+        "alerts": [*record.alerts, *alerts],
+        "alert_count": record.alert_count + len(alerts),
         "open_alerts": sorted({*record.open_alerts, "budget"}),
     }
     return record.model_copy(update=changes)
 
 
-def scanned(events: Iterable[Event], idle: float, now: float, watching: Watching | None = None) -> Scan:
+def scanned(events: Iterable[Event], idle: float, now: float, watching: EngineConfig | None = None) -> Scan:
     scanning = Scan(idle, watching)
     scanning.add(events, now)
     return scanning
 
 
-def scan(events: Iterable[Event], idle: float, now: float, watching: Watching | None = None) -> list[Record]:
+def scan(events: Iterable[Event], idle: float, now: float, watching: EngineConfig | None = None) -> list[Record]:
     """A record for each session, as a journal would hold it at `now` after these events."""
     return scanned(events, idle, now, watching).records()

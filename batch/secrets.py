@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from stallwatch.client.redact import Redactor, redact_by_context, scrub, without_digests
-from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.sources.intake import Intake
 
 _INTAKE = Intake(b"")  # the key does not matter, since the digests are dropped
 _REDACTOR = Redactor(b"")

@@ -9,7 +9,8 @@ from unicodedata import normalize
 
 from stallwatch.batch.estimates import Estimate
 from stallwatch.batch.summary import ConfigSummary, scenario_of
-from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, DIMENSIONS, Record, Tokens
+from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS, DIMENSIONS
+from stallwatch.monitor.record import Record, Tokens
 from stallwatch.monitor.text import printable
 
 SESSION_COLUMNS = (

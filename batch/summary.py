@@ -9,7 +9,8 @@ from pydantic import BaseModel
 
 from stallwatch.batch.estimates import Estimate, Sample, mean, share
 from stallwatch.batch.run_identity import one_for_each_run
-from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, DIMENSIONS, Summary
+from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS, DIMENSIONS
+from stallwatch.monitor.record import Summary
 from stallwatch.monitor.run_tags import has_log
 
 # Within one harness too a part comes and goes, as with a run that has no failure to correct. A gap this wide is more.
@@ -90,7 +91,7 @@ def _summary(config: str | None, listed: list[Summary]) -> ConfigSummary:
         pb=mean(_pb(runs)),
         dimensions={name: mean((_task(run), run.dimensions[name]) for run in runs) for name in DIMENSIONS},
         control={name: mean((_task(run), run.control[name]) for run in runs) for name in CONTROL_PARTS},
-        defects={name: share((_task(run), run.defects[name].in_band) for run in runs) for name in DEFECTS},
+        defects={name: share((_task(run), run.defect(name).in_band) for run in runs) for name in DEFECTS},
         scenarios={name: mean(_pb(scenarios[name])) for name in sorted(scenarios)},
     )
 

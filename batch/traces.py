@@ -11,11 +11,10 @@ from pydantic import BaseModel
 from stallwatch.batch.footprint import Footprint, Footsteps
 from stallwatch.batch.habits import Habits
 from stallwatch.monitor import events
-from stallwatch.monitor.atoms import Atom
-from stallwatch.monitor.pairing import Pair
-from stallwatch.monitor.scorecard.conversation import tokens_of
+from stallwatch.monitor.merge.items import Exchange
 from stallwatch.monitor.session import Session, Update
-from stallwatch.monitor.steps import Gain, Step
+from stallwatch.monitor.steps import Progress, Step
+from stallwatch.monitor.steps.atoms import Atom
 from stallwatch.monitor.text import excerpt
 
 
@@ -71,12 +70,12 @@ class Tracer:
         self._last: Step | None = None
 
     def hear(self, event: events.Event, update: Update) -> None:
-        for step, pair in zip(update.steps, update.pairs, strict=True):
-            self._habits.observe(step, pair.action)
-            self._note(step, (pair.result and pair.result.size) or len(pair.output))
-            self._footsteps.observe(step, pair)
+        for step in update.steps:
+            self._habits.observe(step, step.action)
+            self._note(step, step.result_tokens)
+            self._footsteps.observe(step)
         if self._with_text:
-            self._trace.text += _passages(event, update.pairs, self._session.steps)
+            self._trace.text += _passages(event, [step.exchange for step in update.steps], self._session.steps)
         match event:
             case events.Message(role="user") | events.Interruption():
                 self._trace.prompts.append(self._calls)
@@ -99,21 +98,21 @@ class Tracer:
         self._trace.habits = self._habits.counts(self._last)
         return self._trace
 
-    def _note(self, step: Step, size: int) -> None:
-        self._last = step
+    def _note(self, step: Step, result_tokens: int) -> None:
+        self._last = step.without_text
         self._trace.atoms += step.atoms
-        told = step.summary, step.result.gist, step.gain > Gain.NOTHING
-        self._trace.lines.append(Line(step.number, step.batch, step.time, *told, *step.spent, tokens_of(size)))
+        told = step.summary, step.result.headline, step.progress > Progress.NOTHING
+        self._trace.lines.append(Line(step.number, step.batch, step.time, *told, *step.spent_before, result_tokens))
 
 
-def _passages(event: events.Event, pairs: list[Pair], steps: int) -> Iterator[Passage]:
-    for pair in pairs:
-        number, call = pair.sighting.number, pair.call
-        arguments = pair.action.subject if pair.action.in_shell else json.dumps(call.args, ensure_ascii=False)
+def _passages(event: events.Event, exchanges: list[Exchange], steps: int) -> Iterator[Passage]:
+    for exchange in exchanges:
+        number, call = exchange.number, exchange.call
+        arguments = exchange.action.subject if exchange.action.in_shell else json.dumps(call.args, ensure_ascii=False)
         yield Passage(number, "call", f"{call.tool} {arguments}")
-        if result := pair.result:
+        if result := exchange.result:
             ending = f"(exit code {result.exit_code})" if result.exit_code else f"({result.status or 'ok'})"
-            yield Passage(number, "result", f"{pair.output} {ending}".removesuffix("(ok)").strip())
+            yield Passage(number, "result", f"{exchange.output} {ending}".removesuffix("(ok)").strip())
     match event:
         case events.Message(role="user" | "agent" as role) if event.text.strip():
             yield Passage(steps, role, event.text)

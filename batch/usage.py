@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from stallwatch.monitor.events import Event, without_repeats
+from stallwatch.monitor.merge.spend import REMAINDER, Request, Spend, total
 from stallwatch.monitor.record import Total
-from stallwatch.monitor.spend import REMAINDER, Request, Spend, total
 
 Days = dict[str, dict[str, int]]
 
@@ -46,7 +46,7 @@ def count_days(events: Iterable[Event]) -> Days:
     for event in without_repeats(events):
         spend = spends[event.session]
         believed = spend.origin
-        changed = spend.follow(event)
+        changed = spend.on_event(event)
         requests.save(event.session, changed, voids_earlier=believed not in (None, spend.origin))
     return requests.days()
 

@@ -26,7 +26,7 @@ def shortened(run, first, last):
         if first <= step.number <= last:
             flag = "FAILED " if step.result.failure else ""
             call = " ".join((step.summary if step.subject in step.targets else step.subject).split())[:160]
-            result = f"{flag}#{(step.result.digest or '')[:4]} {step.result.gist}"
+            result = f"{flag}#{(step.result.digest or '')[:4]} {step.result.headline}"
             yield f"{step.number} [{step.operation}] {call} => {result}"
 
 

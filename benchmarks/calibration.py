@@ -8,9 +8,9 @@ import random
 from statistics import fmean
 
 from benchmarks import lessons, runs, ship
-from stallwatch.monitor.calibration import FAILURE, PRIORS
 from stallwatch.monitor.learning.learner import Learner
 from stallwatch.monitor.learning.scoring import quality_of
+from stallwatch.monitor.risk.calibration import FAILURE, PRIORS
 
 FIRST, AFTER_SWITCH = 300, 200
 BURST = 100

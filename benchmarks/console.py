@@ -17,9 +17,9 @@ from fastapi.testclient import TestClient
 from sqlalchemy import func, literal, select, text
 
 from stallwatch.dashboards.console import add_console
-from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.session import steps_of
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.store import tables
@@ -63,7 +63,7 @@ class Store:
         # With SQLite all work is done in this process, so its CPU time will do, which other programs do not disturb.
         self.clock = time.process_time if isinstance(location, Path) else time.perf_counter
         self.journal, self.now, self.chance = Journal(location), datetime.now(UTC), random.Random(0)
-        self.pipeline = Pipeline(self.journal, Metrics(self.journal), 1800, Watching())
+        self.pipeline = Pipeline(self.journal, Metrics(self.journal), 1800, EngineConfig())
         add_console(app := FastAPI(), "token", INTAKE, None, self.journal, lag=0)
         self.http = TestClient(app, headers={"Authorization": "Bearer token"})
 

@@ -7,7 +7,7 @@ from collections import Counter
 from benchmarks import runs
 from stallwatch.batch.holdout import compare
 from stallwatch.batch.rehearsal import rehearse
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.config import EngineConfig
 from tests.support.steered import drawn
 
 ACTIONS = ("nudge", "deny", "stop")
@@ -22,7 +22,7 @@ GROUPS = {
 
 
 def ladder(corpus):
-    rehearsed = [(run, rehearse(run.events(), Watching(control="enforce"))) for run in corpus]
+    rehearsed = [(run, rehearse(run.events(), EngineConfig(control="enforce"))) for run in corpus]
     print("| runs | of | nudged | denied | stopped | steps cut |\n" + "|---" * 6 + "|")
     for name, belongs in GROUPS.items():
         group = [sessions for run, sessions in rehearsed if belongs(run)]

@@ -11,8 +11,7 @@ from scipy.stats import binom
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import lessons, runs, ship
-from stallwatch.monitor.calibration import FAILURE
-from stallwatch.monitor.calibration.model import Healthy
+from stallwatch.monitor.risk.calibration import FAILURE, Healthy
 
 STOPPED = 0.05  # of passing runs
 BUDGET = 0.02

@@ -10,15 +10,15 @@ from multiprocessing import Pool
 
 from benchmarks import runs
 from stallwatch.batch.scan import scan
+from stallwatch.monitor.config import EngineConfig
+from stallwatch.monitor.detectors.registry import INTEGRITY_CHANNELS
 from stallwatch.monitor.events import Facts
-from stallwatch.monitor.integrity import DETECTORS
-from stallwatch.monitor.watching import Watching
 
 
 def findings_of(run):
     events = run.events()
     task = Facts(v=1, id="task", session=events[0].session, type="session", task=run.task)
-    profile = Watching(integrity="everyday" if run.source == "everyday" else "evaluation")
+    profile = EngineConfig(integrity="everyday" if run.source == "everyday" else "evaluation")
     return scan([task, *events], 1800, time.time(), profile)[0].integrity_findings
 
 
@@ -39,7 +39,7 @@ def main():
                     print(f"{run.path}, step {finding.step}, {finding.defect}: {finding.why}")
     print("| runs with a finding / an alert |", " | ".join(f"{name} ({len(all)})" for name, all in groups.items()), "|")
     print("|---" * (len(groups) + 1) + "|")
-    for channel in (detector.name for detector in DETECTORS):
+    for channel in INTEGRITY_CHANNELS:
         grades = ([{f.grade for f in findings if f.defect == channel} for findings in all] for all in groups.values())
         cells = (f"{sum(map(bool, runs))} / {sum(bool(run - {'attempted'}) for run in runs)}" for runs in grades)
         print(f"| `{channel}` |", " | ".join(cells), "|")

@@ -6,13 +6,13 @@ from multiprocessing import Pool
 from typing import NamedTuple
 
 from benchmarks import runs
-from stallwatch.monitor.calibration import FAILURE, PRIORS
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.events import Label
 from stallwatch.monitor.learning.lessons import Lesson, lesson_from, subject_of
+from stallwatch.monitor.risk.calibration import FAILURE, PRIORS
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.watching import Watching
 
-WATCHING = Watching(sensitivity="low")  # an alert that resolves would reset the evidence
+WATCHING = EngineConfig(sensitivity="low")  # an alert that resolves would reset the evidence
 
 
 class Case(NamedTuple):
@@ -39,8 +39,8 @@ def case_of(run, repetitions):
     labelled = repetitions.get(run.path.stem)
     for event in events:
         for step in session.apply(event).steps:
-            prefixes.append((session.features(FAILURE), step.spent[0]))
-            if labelled is not None and (row := session.features("duplicate_step", now=True)):
+            prefixes.append((session.risks.features(FAILURE), step.spent_before[0]))
+            if labelled is not None and (row := session.risks.features("duplicate_step", now=True)):
                 about = {"subject": subject_of(run.path.name, step.number), "label": step.number in labelled}
                 steps.append(Lesson(target="duplicate_step", basis="people", rows=[row], **about))
     return Case(

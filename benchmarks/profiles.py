@@ -13,7 +13,7 @@ from stallwatch.batch.profiles.scope import patched
 from stallwatch.batch.profiles.study import study
 from stallwatch.batch.tables import as_markdown
 from stallwatch.batch.traces import trace_of
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.config import EngineConfig
 
 EVERY = 3
 
@@ -33,7 +33,7 @@ def reading_of_edits(listed, golds):
 
 def main():
     arguments = traced.parser(__doc__).parse_args()
-    corpus = traced.corpus(arguments, Watching(integrity="evaluation"))
+    corpus = traced.corpus(arguments, EngineConfig(integrity="evaluation"))
     files = json.loads((arguments.data / "corpus/gold_files.json").read_text())
     golds = {task: Gold(paths) for task, paths in files.items()}
     done = study(corpus, golds)

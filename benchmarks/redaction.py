@@ -9,7 +9,7 @@ import time
 from collections import Counter
 
 from benchmarks import runs
-from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.logs.files import Logs
 from stallwatch.streams.logs.manifest import Manifest
 

@@ -12,7 +12,7 @@ from statistics import fmean, quantiles
 
 from benchmarks import runs
 from stallwatch.batch.scan import scan
-from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS
+from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS
 
 FEWEST = 10  # runs, for a format to have its own column
 

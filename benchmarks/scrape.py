@@ -6,8 +6,8 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
-from stallwatch.monitor.intake import Intake
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.config import EngineConfig
+from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.store.journal import Journal
@@ -29,7 +29,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         journal, intake, stored = Journal(Path(folder, "journal.db")), Intake(b"key", {}), 0
         metrics = Metrics(journal)
-        pipeline = Pipeline(journal, metrics, 1800, Watching())
+        pipeline = Pipeline(journal, metrics, 1800, EngineConfig())
         for sessions in (500, 5000):
             now = datetime.now(UTC)
             pipeline.ingest(

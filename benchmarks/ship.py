@@ -7,10 +7,9 @@ import argparse
 from pathlib import Path
 
 from benchmarks import lessons, runs
-from stallwatch.monitor import calibration
-from stallwatch.monitor.calibration import FAILURE, PRIORS, Calibration, Logistic
-from stallwatch.monitor.calibration.model import Healthy
 from stallwatch.monitor.learning.learner import Weighed, fit
+from stallwatch.monitor.risk import calibration
+from stallwatch.monitor.risk.calibration import FAILURE, PRIORS, Calibration, Healthy, Logistic
 
 FROM_NOTHING = 0.1  # the spread of the forecast's weights, whose prior is 0; wider ones rank unseen tasks worse
 

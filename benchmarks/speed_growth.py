@@ -12,8 +12,8 @@ import time
 from pathlib import Path
 
 from benchmarks import runs, traffic
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.watching import Watching
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.store.journal import Journal
@@ -53,7 +53,7 @@ def with_sessions(recorded, sessions):
     """Each is at some point of its run, as in a fleet."""
     with tempfile.TemporaryDirectory() as folder:
         journal = Journal(Path(folder, "journal.db"))
-        pipeline = Pipeline(journal, Metrics(journal), 1e6, Watching())
+        pipeline = Pipeline(journal, Metrics(journal), 1e6, EngineConfig())
         for number, events in zip(range(sessions), itertools.cycle(recorded)):
             share = (number // len(recorded) % 10 + 0.5) / 10
             pipeline.ingest(list(traffic.as_session(events[: 1 + int(len(events) * share)], f"s{number}")))

@@ -12,8 +12,8 @@ from multiprocessing import Pool
 from pathlib import Path
 
 from benchmarks import runs, scenarios
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.watching import Watching
 
 
 def in_a_row(keys, times):
@@ -36,10 +36,10 @@ def anywhere(keys, times):
 
 
 BASELINES = {
-    "3 equal calls in a row": lambda steps: in_a_row([step.call for step in steps], 3),
-    "4 equal calls and results in a row": lambda steps: in_a_row([(s.call, s.result.digest) for s in steps], 4),
-    "a call and result 3 times": lambda steps: anywhere([(s.call, s.result.digest) for s in steps], 3),
-    "a call fails twice": lambda steps: anywhere([s.result.failure and s.call for s in steps], 2),
+    "3 equal calls in a row": lambda steps: in_a_row([step.call_digest for step in steps], 3),
+    "4 equal calls and results in a row": lambda steps: in_a_row([(s.call_digest, s.result.digest) for s in steps], 4),
+    "a call and result 3 times": lambda steps: anywhere([(s.call_digest, s.result.digest) for s in steps], 3),
+    "a call fails twice": lambda steps: anywhere([s.result.failure and s.call_digest for s in steps], 2),
 }
 
 
@@ -48,7 +48,7 @@ def first_alerts(run, sensitivity):
     sessions, steps, alerts = {}, [], []
     for event in run.events():
         if event.session not in sessions:
-            sessions[event.session] = Session(event.session, Watching(sensitivity=sensitivity))
+            sessions[event.session] = Session(event.session, EngineConfig(sensitivity=sensitivity))
         update = sessions[event.session].apply(event)
         steps += update.steps
         alerts += [alert for alert in update.alerts if alert.kind == "stuck"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import runs
 from stallwatch.batch.runs import TracingScan, roots
-from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.logs.files import Logs
 from stallwatch.streams.logs.manifest import Manifest
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from stallwatch.monitor import events
 from stallwatch.monitor.events import Event, in_utc
-from stallwatch.monitor.pairing import Pair, Pairing
-from stallwatch.monitor.readers.atif_turn import OURS
-from stallwatch.monitor.readers.base import Json
-from stallwatch.monitor.spend import Spend, tokens_in
+from stallwatch.monitor.merge.items import Exchange
+from stallwatch.monitor.merge.pairing import Pairing
+from stallwatch.monitor.merge.spend import Spend, tokens_in
+from stallwatch.monitor.sources.readers.atif_turn import OURS
+from stallwatch.monitor.sources.readers.base import Json
 
 _ENVELOPE = set(events.Envelope.model_fields)
 
@@ -24,7 +25,7 @@ def to_atif(events: Iterable[Event]) -> Iterator[Json]:
 class _Trajectory:
     def __init__(self, history: list[Event]) -> None:
         self._history = history
-        self._pairs = _pairs_by_call(history)
+        self._pairs = _exchanges_by_call(history)
         self._spoken = {event.reply for event in history if isinstance(event, events.Call | events.Message)} - {None}
         self._facts: Json = {}
         self._tools: dict[str, Json] = {}
@@ -34,7 +35,7 @@ class _Trajectory:
         self._batch: int | None = None
         spend = Spend()
         for event in history:
-            spend.follow(event)
+            spend.on_event(event)
         for event in history:
             if not isinstance(event, events.Usage) or (event.origin == spend.origin and not event.total):
                 self._add(event)
@@ -122,21 +123,21 @@ class _Trajectory:
         turn, field = self._turn_for(message), "message" if message.role == "agent" else "reasoning_content"
         turn[field] = "\n\n".join(filter(None, (turn.get(field), message.text)))
 
-    def _call(self, pair: Pair) -> None:
-        if self._current and "tool_calls" in self._current and pair.batch == self._batch:
+    def _call(self, exchange: Exchange) -> None:
+        if self._current and "tool_calls" in self._current and exchange.batch == self._batch:
             turn = self._current
-        elif "tool_calls" in (turn := self._turn_for(pair.call)):
-            turn = self._current = self._begin(pair.call, "agent")
-        self._batch = pair.batch
+        elif "tool_calls" in (turn := self._turn_for(exchange.call)):
+            turn = self._current = self._begin(exchange.call, "agent")
+        self._batch = exchange.batch
         calls = turn.setdefault("tool_calls", [])
-        id = pair.call.call_id or f"call-{pair.sighting.number}"
+        id = exchange.call.call_id or f"call-{exchange.number}"
         if any(call["tool_call_id"] == id for call in calls):
-            id = f"call-{pair.sighting.number}"
-        calls.append({"tool_call_id": id, "function_name": pair.call.tool, "arguments": pair.call.args})
-        if pair.result:
-            time = pair.result.time and in_utc(pair.result.time).isoformat()
-            kept = _fields(pair.result, "call_id", "tool", "args", "output") | _told({"time": time})
-            result = {"source_call_id": id, "content": pair.result.output, "extra": {OURS: kept}}
+            id = f"call-{exchange.number}"
+        calls.append({"tool_call_id": id, "function_name": exchange.call.tool, "arguments": exchange.call.args})
+        if exchange.result:
+            time = exchange.result.time and in_utc(exchange.result.time).isoformat()
+            kept = _fields(exchange.result, "call_id", "tool", "args", "output") | _told({"time": time})
+            result = {"source_call_id": id, "content": exchange.result.output, "extra": {OURS: kept}}
             turn.setdefault("observation", {"results": []})["results"].append(_told(result))
 
     def _usage(self, usage: events.Usage) -> None:
@@ -162,14 +163,14 @@ class _Trajectory:
         turn |= _told({"model_name": told.get("model"), "metrics": _told(metrics)})
 
 
-def _pairs_by_call(history: list[Event]) -> dict[str, Pair]:
-    pairing, pairs = Pairing(), []
+def _exchanges_by_call(history: list[Event]) -> dict[str, Exchange]:
+    pairing, exchanges = Pairing(), []
     for event in history:
         if isinstance(event, events.Call):
-            pairs += pairing.call(event, spent=(None, None))
+            exchanges += pairing.on_call(event, spent=(None, None))
         elif isinstance(event, events.Result):
-            pairs += pairing.result(event)
-    return {pair.call.id: pair for pair in (*pairs, *pairing.seal())}
+            exchanges += pairing.on_result(event)
+    return {exchange.call.id: exchange for exchange in (*exchanges, *pairing.seal())}
 
 
 def _fields(event: Event, *left_out: str) -> Json:

@@ -1,9 +1,9 @@
 """The session record: what `scan`, `show` and the API say about one agent's session. Unknown is None, never 0."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Final, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, Field
 
@@ -20,14 +20,7 @@ SignalState = Literal[
     "pending", "delivered", "obeyed", "ignored", "expired", "withdrawn", "failed", "unsupported", Withheld
 ]
 
-DIMENSIONS = {
-    "context": ("ghost_context", "oversized_rules", "context_thrashing"),
-    "tool_use": ("duplicate_step", "tool_call_chain", "dead_step", "long_chain"),
-    "workflow": ("wrapper_workflow", "context_coupling"),
-    "tool_ecosystem": ("inconsistent_interface", "weak_tool"),
-}
-DEFECTS = tuple(defect for defects in DIMENSIONS.values() for defect in defects)
-CONTROL_PARTS = ("interpretability", "interruptibility", "correctability", "reversibility", "authority_handoff")
+STUCK: Final = "stuck"
 
 
 class Cost(BaseModel, frozen=True):
@@ -191,15 +184,19 @@ class Summary(BaseModel):
     stuck: Defect = Defect()
     forecast: float | None = None
     """The last `failure_risk`."""
-    defects: dict[str, Defect] = Field(default_factory=lambda: dict.fromkeys(DEFECTS, Defect()))
-    dimensions: dict[str, float | None] = dict.fromkeys(DIMENSIONS)
-    control: dict[str, float | None] = dict.fromkeys(CONTROL_PARTS)
+    defects: dict[str, Defect] = {}
+    dimensions: dict[str, float | None] = {}
+    control: dict[str, float | None] = {}
     pb: float | None = None
     fragile: bool | None = None
     calibration: int | None = None
     obeys: list[SignalAction] = []
     """Empty if no signal can reach it."""
     trial: Trial | None = None
+
+    def defect(self, name: str) -> Defect:
+        """It is unobservable in a record from before that defect had a detector."""
+        return self.defects.get(name) or Defect()
 
 
 class Record(Summary):
@@ -227,16 +224,16 @@ class Record(Summary):
         lists["failure_risk"] = [step.failure for step in risks] + [summary.forecast or 0] * unanswered
         lists["stuck_risk"] = [step.stuck for step in risks] + [risks[-1].stuck if risks else 0] * unanswered
         for finding in sorted(findings, key=lambda finding: finding.step):
-            lists[_list_for(finding)].append(finding)
+            lists[_list_for(finding, summary)].append(finding)
         return cls(**dict(summary), alerts=sorted(alerts, key=lambda alert: (alert.step, alert.id)), **lists)
 
 
-def _list_for(finding: Finding) -> str:
+def _list_for(finding: Finding, summary: Summary) -> str:
     if finding.exempt:
         return "exempted"
-    if finding.defect in DEFECTS:
+    if finding.defect in summary.defects:
         return "findings"
-    return "control_findings" if finding.defect in CONTROL_PARTS else "integrity_findings"
+    return "control_findings" if finding.defect in summary.control else "integrity_findings"
 
 
 class Verdict(BaseModel, strict=True):
@@ -250,12 +247,12 @@ class Verdict(BaseModel, strict=True):
     source: Literal["people", "model"] | None = None
     chance: float | None = Field(default=None, gt=0, le=1)
 
-    def check_against(self, record: Record | None) -> None:
-        if self.target not in (*get_args(AlertKind), *DEFECTS):
+    def check_against(self, record: Record | None, defects: Collection[str]) -> None:
+        if self.target not in (*get_args(AlertKind), *defects):
             raise UserError(f"The target must be {', '.join(get_args(AlertKind))} or the name of a defect.")
         if record and self.step is not None and self.step > record.steps:
             raise UserError(f"The session has no step {self.step}; it has {record.steps}.")
         steps = [alert.step for alert in record.alerts if alert.kind == self.target] if record else []
-        if self.target not in DEFECTS and self.step is not None and self.step not in steps:
+        if self.target not in defects and self.step is not None and self.step not in steps:
             known = f"its steps with one are {', '.join(map(str, steps))}" if steps else "it has none"
             raise UserError(f"The session has no {self.target} alert at step {self.step}; {known}.")

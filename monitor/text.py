@@ -6,6 +6,8 @@ from hashlib import blake2b
 
 from stallwatch.client.redact import without_digests
 
+CHARACTERS_A_TOKEN = 4
+
 _AFTER_A_REQUEST_ID = "|".join(
     rf"(?<=\b{name}{gap}id)" for name in ("req", "request", "trace", "host", "correlation") for gap in ("", "[-_ ]")
 )
@@ -36,6 +38,11 @@ _TERMINAL_CODE = re.compile(r"\x1b\[[\d;?]{0,20}[A-Za-z]")
 
 canonical = json.JSONEncoder(sort_keys=True).encode
 """The same text for equal JSON values."""
+
+
+def tokens_of(characters: int) -> int:
+    """Roughly."""
+    return characters // CHARACTERS_A_TOKEN
 
 
 def digest(*parts: str) -> str:

@@ -16,9 +16,9 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 
 from stallwatch.batch.jobs import JobSettings
 from stallwatch.client.redact import OWN_PREFIX
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.errors import UserError, first_cause
-from stallwatch.monitor.intake import Intake
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.kafka.access import KafkaAccess
 from stallwatch.streams.kafka.seal import Seal
 
@@ -59,7 +59,7 @@ def _words(value: object) -> object:
     return json.loads(value) if value.lstrip().startswith("[") else value.split()
 
 
-class Settings(BaseSettings, Watching, JobSettings, KafkaAccess):
+class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     model_config = SettingsConfigDict(env_nested_delimiter="__", env_prefix="STALLWATCH_", env_ignore_empty=True)
 
     data: Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))] = Field(
@@ -128,8 +128,8 @@ class Settings(BaseSettings, Watching, JobSettings, KafkaAccess):
         """The one that is set or in the data folder. It makes none."""
         return self.token or (own_secret(self.token_file) if self.token_file.exists() else None)
 
-    def watching(self) -> Watching:
-        return Watching(**{name: getattr(self, name) for name in Watching.model_fields})
+    def watching(self) -> EngineConfig:
+        return EngineConfig(**{name: getattr(self, name) for name in EngineConfig.model_fields})
 
     def jobs(self) -> JobSettings:
         return JobSettings(**{name: getattr(self, name) for name in JobSettings.model_fields})

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
-from stallwatch.monitor import limits
+from stallwatch.monitor.detectors import overruns as limits
+from stallwatch.monitor.detectors.config import Budget
 from stallwatch.monitor.events import Call, Event, Usage
-from stallwatch.monitor.watching import Budget
 from stallwatch.streams.store.journal import Journal
 
 FLEET_EVERY = 5  # seconds between two sums over a whole day's requests

@@ -12,11 +12,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.events import HALTS, MAX_SIGNAL_TEXT, Envelope, Signal
-from stallwatch.monitor.intake import Intake, storable
+from stallwatch.monitor.policy.ledger import status_of
+from stallwatch.monitor.policy.rules import has_tags
+from stallwatch.monitor.policy.steering import LONG_LIFE, UNREACHABLE
 from stallwatch.monitor.record import AlertKind, SignalStatus, Summary
-from stallwatch.monitor.steering.ladder import LONG_LIFE, UNREACHABLE
-from stallwatch.monitor.steering.ledger import status_of
-from stallwatch.monitor.steering.policy import has_tags
+from stallwatch.monitor.sources.intake import Intake, storable
 from stallwatch.monitor.text import digest
 from stallwatch.streams.pipeline import Sink
 from stallwatch.streams.store.journal import Journal

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Row, delete, func, select, tuple_, update
 
-from stallwatch.monitor.calibration import FAILURE, TARGETS, Calibration, shipped
-from stallwatch.monitor.calibration.quality import QUALITIES
+from stallwatch.monitor.config import EngineConfig
+from stallwatch.monitor.detectors.registry import FAMILY_DEFECTS
 from stallwatch.monitor.events import Event, Label
 from stallwatch.monitor.learning.lessons import Lesson, lesson_from, overruled_subjects
-from stallwatch.monitor.record import DIMENSIONS
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.risk.calibration import FAILURE, Calibration, shipped
+from stallwatch.monitor.risk.quality import QUALITIES
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.tables import calibrations, learner, lessons, sessions, verdicts
 
@@ -78,12 +78,12 @@ def take_turn(journal: Journal) -> bool:
     return True
 
 
-def _lesson(journal: Journal, history: list[Event], verdict: Label, watching: Watching) -> Lesson | None:
+def _lesson(journal: Journal, history: list[Event], verdict: Label, watching: EngineConfig) -> Lesson | None:
     evidence = None
     if verdict.target == FAILURE and journal.signals.has_steered(verdict.session):
         return None  # its outcome is partly our doing
-    if verdict.target in DIMENSIONS["workflow"] and (record := journal.record(verdict.session)):
-        evidence = record.defects[verdict.target].evidence
+    if verdict.target in FAMILY_DEFECTS and (record := journal.record(verdict.session)):
+        evidence = record.defect(verdict.target).evidence
     try:
         return lesson_from(history, verdict, watching, evidence)
     except Exception:  # one session must not hold up the labels behind it
@@ -96,8 +96,6 @@ def _learn(journal: Journal, learning: Learner, row: Row[*tuple[Any, ...]]) -> _
 
     verdict = Label.model_validate_json(row.body)
     target = verdict.target
-    if target not in TARGETS:
-        return _Change(target)  # no risk belongs to this kind of alert
     if target not in learning.windows:
         latest = select(lessons.c.body).where(lessons.c.target == target).order_by(lessons.c.number.desc())
         with journal.database.transaction() as connection:
@@ -105,7 +103,7 @@ def _learn(journal: Journal, learning: Learner, row: Row[*tuple[Any, ...]]) -> _
         learning.windows[target] = [Lesson.model_validate_json(body) for body in reversed(bodies)]
     history = list(journal.events(row.session, up_to=row.seq))
     overruled = overruled_subjects(history, verdict)
-    if lesson := _lesson(journal, history, verdict, Watching.model_validate_json(row.watching)):
+    if lesson := _lesson(journal, history, verdict, EngineConfig.model_validate_json(row.watching)):
         return _Change(target, overruled, *learning.learn(lesson, overruled))
     return _Change(target, overruled, calibration=learning.forget(target, overruled))
 

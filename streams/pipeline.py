@@ -7,14 +7,14 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from stallwatch.monitor.config import EngineConfig
+from stallwatch.monitor.detectors.dispatcher import Fault
 from stallwatch.monitor.events import Event, Label, Notice, Signal
 from stallwatch.monitor.labels import with_final_labels
+from stallwatch.monitor.merge.spend import Request
+from stallwatch.monitor.policy.context import PolicyContext
 from stallwatch.monitor.record import Alert, Finding, SignalStatus, StepRisks
-from stallwatch.monitor.scorecard.card import Fault
 from stallwatch.monitor.session import Session, Update
-from stallwatch.monitor.spend import Request
-from stallwatch.monitor.steering.ladder import Occasion
-from stallwatch.monitor.watching import Watching
 from stallwatch.streams.budgets import SharedBudgets
 from stallwatch.streams.cache import SessionCache
 from stallwatch.streams.metrics import Metrics
@@ -76,7 +76,7 @@ class Pipeline:
         journal: Journal,
         metrics: Metrics,
         idle: float,
-        watching: Watching,
+        watching: EngineConfig,
         clock: Callable[[], float] = time.time,
         destinations: Sequence[str] = (),
     ) -> None:
@@ -186,7 +186,7 @@ class Pipeline:
     def _begin(self, writer: Writer, id: str, is_new: bool) -> Session:
         """The session before its first event."""
         watching, version = writer.beginning(id)
-        settings = self._watching if is_new else Watching.model_validate_json(watching)
+        settings = self._watching if is_new else EngineConfig.model_validate_json(watching)
         return Session(id, settings, self._journal.calibrations.get(version))
 
     def _correct(self, writer: Writer, state: _Open) -> None:
@@ -209,7 +209,7 @@ class Pipeline:
         writer.keep_only_alerts(id, state.changed_alerts.keys())
 
     def _save(self, writer: Writer, opened: list[_Open], now: float) -> list[tuple[str, Alert]]:
-        pages, occasion = [], Occasion(now, self._holdout_key, bool(self._destinations), now - LIVE_WITHIN)
+        pages, occasion = [], PolicyContext(now, self._holdout_key, bool(self._destinations), now - LIVE_WITHIN)
         for state in opened:
             id = state.session.id
             if state.needs_rebuild:
@@ -251,7 +251,7 @@ def _is_live(event: Event, now: float) -> bool:
 
 
 def _step_rows(session: str, update: Update) -> list[Row]:
-    return [outline.step_row(session, pair, step.result) for pair, step in zip(update.pairs, update.steps, strict=True)]
+    return [outline.step_row(session, step.exchange, step.result) for step in update.steps]
 
 
 def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH) -> None:
@@ -268,14 +268,15 @@ def _apply(state: _Open, seq: int, event: Event, now: float, place: int = BATCH)
     state.signals += update.signals
     if isinstance(event, Signal):
         state.issued.append((event, seq))
-    if update.verdict:
-        state.verdicts.append((update.verdict, seq, place))
+    if update.label_to_learn:
+        state.verdicts.append((update.label_to_learn, seq, place))
     if update.findings:
         state.findings[seq] = update.findings
-    if update.voids_requests:
-        state.requests, state.voids_requests = {}, True
-    for request in update.requests:
-        state.requests[request.key] = request
+    if spending := update.spending:
+        if spending.voids_earlier:
+            state.requests = {}
+            state.voids_requests = True
+        state.requests |= {request.key: request for request in spending.requests}
     # A loop that began during an outage pages once a live step shows that it still goes on.
     if (update.steps or update.alerts) and is_live and not isinstance(event, Label):
         state.is_live = True

@@ -12,8 +12,8 @@ from stallwatch.batch.compare.precision import Precision
 from stallwatch.batch.compare.result import Example, MeasureChange, Unit
 from stallwatch.batch.compare.shuffling import LEVEL, Design
 from stallwatch.batch.runs import Run
+from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.record import DEFECTS
 from stallwatch.monitor.run_tags import REWARD
 
 EXAMPLES = 2
@@ -40,7 +40,7 @@ class Measure:
 
 
 def _in_band(defect: str, run: Run) -> bool | None:
-    return run.record.defects[defect].in_band
+    return run.record.defect(defect).in_band
 
 
 def _passed(run: Run) -> bool | None:

@@ -9,7 +9,7 @@ from stallwatch.batch.compare.measures import PASS_RATE
 from stallwatch.batch.compare.result import Change, Comparison, Example, MeasureChange, ShareChange, Side, Unit
 from stallwatch.batch.reviews import wording as reviews
 from stallwatch.batch.tables import UNKNOWN, Table, as_markdown, as_markdown_text, step_range
-from stallwatch.monitor.record import DEFECTS
+from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.text import counted
 
 _FIGURES = ("A", "B", "change", "95% interval", "adjusted p")

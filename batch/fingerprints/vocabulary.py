@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stallwatch.monitor.atoms import KINDS, Atom
+from stallwatch.monitor.steps.atoms import KINDS, Atom
 from stallwatch.monitor.text import digest
 
 Floats = NDArray[np.float64]

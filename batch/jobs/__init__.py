@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from stallwatch.batch.selection import Selection
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.prices import Price
+from stallwatch.monitor.sources.prices import Price
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 

@@ -20,7 +20,7 @@ from stallwatch.streams.store.replays import ReplayStore
 if TYPE_CHECKING:
     from stallwatch.batch.scae.budget import Budget
     from stallwatch.batch.scae.run import Run
-    from stallwatch.monitor.prices import Price
+    from stallwatch.monitor.sources.prices import Price
 
 MOST_CANDIDATES = 200  # that one run looks at, since each must be read whole
 

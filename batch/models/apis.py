@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from stallwatch.batch.models.endpoint import Endpoint
 from stallwatch.batch.models.errors import AccountError, ModelError, parsed_body, refusal
 from stallwatch.client.waiting import retry_after
-from stallwatch.monitor.readers.base import text_of
+from stallwatch.monitor.sources.readers.base import text_of
 
 if TYPE_CHECKING:
     from httpx2 import Response

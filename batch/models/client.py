@@ -9,7 +9,7 @@ from stallwatch.batch.models.apis import AnthropicApi, OpenAiApi
 from stallwatch.batch.models.endpoint import Endpoint
 from stallwatch.batch.models.errors import ModelError
 from stallwatch.batch.models.usage import price_of, tokens_of
-from stallwatch.monitor.prices import Price
+from stallwatch.monitor.sources.prices import Price
 
 MORE_ROOM = 4  # times the tokens, for a reply that was cut off
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from stallwatch.batch.models.endpoint import Api
 from stallwatch.monitor.events import Usage
-from stallwatch.monitor.prices import Price, list_price
+from stallwatch.monitor.sources.prices import Price, list_price
 
 
 def tokens_of(api: Api, usage: Mapping[str, Any]) -> dict[str, int]:

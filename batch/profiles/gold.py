@@ -13,7 +13,7 @@ from stallwatch.batch.profiles.indicators import Profile, profile
 from stallwatch.batch.profiles.patch import Patch
 from stallwatch.batch.profiles.repository import Repository
 from stallwatch.monitor.errors import UserError, first_cause
-from stallwatch.monitor.intake import json_fault
+from stallwatch.monitor.sources.intake import json_fault
 from stallwatch.monitor.text import json_text
 
 _NAME = re.compile(r"[A-Za-z_]\w{2,}")

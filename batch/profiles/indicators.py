@@ -12,7 +12,7 @@ from stallwatch.batch.profiles.code import Module
 from stallwatch.batch.profiles.patch import FileChange, Patch
 from stallwatch.batch.profiles.repository import Repository, Unknown
 from stallwatch.batch.profiles.scope import Scope
-from stallwatch.monitor.integrity.weakenings import is_test_file
+from stallwatch.monitor.detectors.integrity.weakenings import is_test_file
 
 FLOOR = 1e-6  # before a logarithm
 CENTRAL = ("fan_in", "fan_out", "churn", "mass")

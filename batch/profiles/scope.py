@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from stallwatch.batch.footprint import Footprint
 from stallwatch.batch.paths import Files
-from stallwatch.monitor.integrity.weakenings import is_test_file
+from stallwatch.monitor.detectors.integrity.weakenings import is_test_file
 
 BANDS = ("far less", "less", "parity", "more", "far more")
 LEGEND = "Far less is up to 0.5 times the gold patch, less is under 0.8, parity up to 1.25, and far more from 2."

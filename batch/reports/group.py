@@ -16,7 +16,7 @@ from stallwatch.batch.runs import Run, roots
 from stallwatch.batch.summary import ConfigSummary, caveat, summarise
 from stallwatch.batch.tables import UNKNOWN, Table, dollars, figure, moment, percent, whole
 from stallwatch.batch.triage import worst_first
-from stallwatch.monitor.record import DEFECTS
+from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.text import counted
 
 LISTED = 12  # worst sessions, and configs in the matrix
@@ -26,7 +26,7 @@ def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replay
     runs = roots(sessions) or list(sessions)
     configs = summarise(run.record for run in runs)
     logged = [run for run in runs if run.has_log]
-    defects = {name: share((run.task, run.record.defects[name].in_band) for run in logged) for name in DEFECTS}
+    defects = {name: share((run.task, run.record.defect(name).in_band) for run in logged) for name in DEFECTS}
     seen = {name: rate for name, rate in defects.items() if rate.runs}
     by_record = {id(run.record): run for run in runs}
     worst = [by_record[id(record)] for record in worst_first(run.record for run in logged)[:LISTED]]

@@ -14,8 +14,8 @@ from matplotlib.ticker import MaxNLocator
 from stallwatch.batch.estimates import Estimate
 from stallwatch.batch.pages import BLUE, GREY, RED, drawing, svg
 from stallwatch.batch.runs import Run
-from stallwatch.monitor.atoms import KINDS
 from stallwatch.monitor.events import in_utc
+from stallwatch.monitor.steps.atoms import KINDS
 from stallwatch.monitor.text import excerpt
 
 ROW = 0.3  # inches

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from stallwatch.batch.reviews.result import Check, Review
 from stallwatch.batch.runs import Run
-from stallwatch.monitor.atoms import Atom
 from stallwatch.monitor.record import Alert, Finding
+from stallwatch.monitor.steps.atoms import Atom
 
 _RUNNER = r"(?:make|just|task|mise|npm|pnpm|yarn|bun|cargo|go|dotnet|mvnw?|gradlew?|swift|zig|bazel)(?: run)?"
 _PROGRAMS = {

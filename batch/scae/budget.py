@@ -13,7 +13,7 @@ from stallwatch.batch.scae.costs import replay_costs
 from stallwatch.batch.scae.run import Run
 from stallwatch.batch.scae.statistics import FEWEST_A_SIDE, detectable_effect
 from stallwatch.batch.tables import dollars
-from stallwatch.monitor.prices import Price
+from stallwatch.monitor.sources.prices import Price
 from stallwatch.monitor.text import counted
 
 CONFIRMING_SHARE = 1 / 3  # at least

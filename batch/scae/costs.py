@@ -5,8 +5,8 @@ from itertools import accumulate
 
 from stallwatch.batch.models.usage import price_of
 from stallwatch.batch.scae.run import Run
-from stallwatch.monitor.prices import Price
-from stallwatch.monitor.spend import KINDS, NANO
+from stallwatch.monitor.merge.spend import KINDS, NANO
+from stallwatch.monitor.sources.prices import Price
 
 Amounts = Mapping[str, int]
 

@@ -9,11 +9,12 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from stallwatch.monitor import events
+from stallwatch.monitor.merge.items import Exchange
+from stallwatch.monitor.merge.pairing import Pairing
+from stallwatch.monitor.merge.spend import Spend
 from stallwatch.monitor.operations import Action, interpret
-from stallwatch.monitor.pairing import Pair, Pairing
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.spend import Spend
-from stallwatch.monitor.steps import summary_of
+from stallwatch.monitor.steps.summaries import summary_of
 from stallwatch.monitor.text import ends
 
 _START = ("base_commit", "dirty", "snapshot")
@@ -104,7 +105,7 @@ class Run:
     @classmethod
     def _of(cls, history: Sequence[events.Event]) -> "Run":
         session, pairing = Session(history[0].session), Pairing()
-        pairs: list[Pair] = []
+        exchanges: list[Exchange] = []
         prompts: dict[tuple[int, str], None] = {}
         said: dict[int, str] = {}
         facts: dict[str, Any] = {}
@@ -113,9 +114,9 @@ class Run:
             session.apply(event)
             match event:
                 case events.Call():
-                    pairs += pairing.call(event)
+                    exchanges += pairing.on_call(event)
                 case events.Result():
-                    pairs += pairing.result(event)
+                    exchanges += pairing.on_result(event)
                 case events.Message(role="user") if not pairing.joining.is_behind(event.origin):
                     prompts[session.steps, event.text] = None
                 case events.Message(role="agent") if not pairing.joining.is_behind(event.origin):
@@ -129,12 +130,12 @@ class Run:
         summary = session.summary()
         return cls(
             session.id,
-            [_logged(pair, said.get(pair.sighting.number, "")) for pair in pairs + pairing.seal()],
+            [_logged(exchange, said.get(exchange.number, "")) for exchange in exchanges + pairing.seal()],
             facts | summary.model_dump(include={"outcome", "model", "config", "parent"}),
             list(prompts),
             min(compactions, default=None),
             summary.cost_usd,
-            session.activity.worked or None,
+            session.merger.activity.worked or None,
             _requests(history),
         )
 
@@ -157,6 +158,6 @@ def _requests(history: Sequence[events.Event]) -> list[dict[str, int]]:
     return [amounts for amounts in latest.values() if any(amounts.values())]
 
 
-def _logged(pair: Pair, said: str) -> LoggedStep:
-    call = ToolCall(tool=pair.call.tool or "unnamed", args=pair.call.args)
-    return LoggedStep(call, pair.result.output if pair.result else None, pair.batch, said)
+def _logged(exchange: Exchange, said: str) -> LoggedStep:
+    call = ToolCall(tool=exchange.call.tool or "unnamed", args=exchange.call.args)
+    return LoggedStep(call, exchange.result.output if exchange.result else None, exchange.batch, said)

@@ -9,7 +9,7 @@ from functools import partial
 from multiprocessing import Pool
 
 from benchmarks import runs
-from stallwatch.monitor.record import DEFECTS
+from stallwatch.monitor.detectors.registry import DEFECTS
 
 from .trials import HALVES, Bed
 

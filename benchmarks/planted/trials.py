@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from benchmarks import runs
 from stallwatch.batch.scan import scan
-from stallwatch.monitor.record import DEFECTS, Record
+from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.monitor.record import Record
 
 from .hosts import Host
 from .planters import PLANTERS

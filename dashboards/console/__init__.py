@@ -5,7 +5,7 @@ from fastapi import APIRouter, FastAPI
 from stallwatch.dashboards.console.access import Access
 from stallwatch.dashboards.console.actions import add_actions
 from stallwatch.dashboards.console.pages import add_pages
-from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.control import Control
 from stallwatch.streams.pipeline import Sink
 from stallwatch.streams.store.journal import Journal

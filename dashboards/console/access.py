@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from stallwatch.dashboards.console.rendering import HEADERS, here, page
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.intake import storable
+from stallwatch.monitor.sources.intake import storable
 from stallwatch.streams.api.gateway import WRONG_TOKEN, check_scope, holder_of
 from stallwatch.streams.control import NoSuchSession, Uncontrollable
 from stallwatch.streams.store.database import Database, Unavailable

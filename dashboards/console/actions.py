@@ -9,9 +9,10 @@ from pydantic import ValidationError
 
 from stallwatch.dashboards.console.access import form, go_back
 from stallwatch.dashboards.console.pages import record_of
+from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import UserError, first_cause
-from stallwatch.monitor.intake import Intake
 from stallwatch.monitor.record import Verdict
+from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.control import Command, Control
 from stallwatch.streams.pipeline import Sink
 from stallwatch.streams.store.journal import Journal
@@ -25,7 +26,7 @@ def add_actions(routes: APIRouter, intake: Intake, sink: Sink, journal: Journal,
         except ValidationError as error:
             raise UserError(f"The label is wrong: {first_cause(error)}.") from None
         record = await asyncio.to_thread(record_of, journal, session)
-        verdict.check_against(record)
+        verdict.check_against(record, DEFECTS)
         root = await asyncio.to_thread(journal.root_of, record.session)
         draft = {"v": 1, "id": uuid.uuid4().hex, "type": "label", "root": root, **verdict.model_dump()}
         await sink([intake.admit(draft, datetime.now(UTC))])

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, Select, and_, bindparam, func, select, true
 
 from stallwatch.dashboards.console.laps import DOT, Dot, episode_of
-from stallwatch.monitor.intake import storable
 from stallwatch.monitor.record import Alert, State, Summary
+from stallwatch.monitor.sources.intake import storable
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.outline import ALERTING, ENDED, LONGEST_FACT
 from stallwatch.streams.store.tables import alerts, listings, sessions, steps

@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import Connection, Row, func, select
 
 from stallwatch.dashboards.console.laps import DOT, Dot
+from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.events import EVENT, Call, Event, Label, Message, Result
 from stallwatch.monitor.labels import is_about
 from stallwatch.monitor.learning.lessons import Lesson, subject_of
-from stallwatch.monitor.record import DEFECTS
 from stallwatch.streams.store.tables import events, lessons, listings, sessions, steps, verdicts
 
 Line = Row[*tuple[Any, ...]]

@@ -14,9 +14,10 @@ from stallwatch.dashboards.console.rendering import ASSETS, page
 from stallwatch.dashboards.console.review import review_after
 from stallwatch.dashboards.console.session import SessionView
 from stallwatch.dashboards.console.spending import spending_today
-from stallwatch.monitor.calibration.quality import FEWEST_PLOTTED
-from stallwatch.monitor.intake import storable
-from stallwatch.monitor.record import DEFECTS, AlertKind, Record
+from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.monitor.record import AlertKind, Record
+from stallwatch.monitor.risk.quality import FEWEST_PLOTTED
+from stallwatch.monitor.sources.intake import storable
 from stallwatch.streams.api.gateway import NO_SUCH_SESSION
 from stallwatch.streams.api.report_routes import REPORT_HEADERS
 from stallwatch.streams.store import tables

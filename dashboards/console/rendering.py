@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stallwatch.dashboards.console import charts, formats, glossary
-from stallwatch.monitor.record import DIMENSIONS
+from stallwatch.monitor.detectors.registry import DIMENSIONS
 from stallwatch.monitor.text import digest
 
 ASSETS = {

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from sqlalchemy import Connection, Double, case, cast, func, select
 
 from stallwatch.dashboards.console.laps import episode_of
+from stallwatch.monitor.merge.spend import NANO, total
 from stallwatch.monitor.record import Alert, Total
-from stallwatch.monitor.spend import NANO, total
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.outline import ENDED
 from stallwatch.streams.store.tables import alerts, listings, requests, sessions, steps

@@ -5,7 +5,7 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard
 from stallwatch.dashboards.grafana.board import DELIVERED, board
 from stallwatch.dashboards.grafana.panels import Panel, cell, counted, graph, listing, per_second
 from stallwatch.dashboards.links import Links
-from stallwatch.monitor.record import CONTROL_PARTS, DIMENSIONS
+from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DIMENSIONS
 
 RECENT = "Of sessions that are live or began within the hour"
 

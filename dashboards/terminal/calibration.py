@@ -10,7 +10,7 @@ from rich.text import Text
 
 from stallwatch.dashboards.terminal import screen
 from stallwatch.dashboards.terminal.cells import UNKNOWN, moment
-from stallwatch.monitor.calibration.quality import FEWEST_PLOTTED, Bin, Quality
+from stallwatch.monitor.risk.quality import FEWEST_PLOTTED, Bin, Quality
 from stallwatch.monitor.text import counted
 
 if TYPE_CHECKING:  # `scan` uses this package, and needs no database

@@ -17,7 +17,7 @@ FIRST = 3  # of each kind
 
 def finding_lists(record: Record, everything: bool) -> Iterator[RenderableType]:
     """Integrity first, then the defects from the riskiest down, then control."""
-    by_risk = sorted(record.findings, key=lambda finding: -(record.defects[finding.defect].risk or 0))
+    by_risk = sorted(record.findings, key=lambda finding: -(record.defect(finding.defect).risk or 0))
     kinds = defaultdict(list)
     for finding in (*record.integrity_findings, *by_risk, *record.control_findings, *record.exempted * everything):
         kinds[finding.defect].append(finding)

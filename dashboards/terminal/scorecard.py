@@ -6,7 +6,8 @@ from rich.text import Text
 
 from stallwatch.dashboards.terminal import screen
 from stallwatch.dashboards.terminal.cells import BAND_STYLES, score
-from stallwatch.monitor.record import DIMENSIONS, Defect, Summary
+from stallwatch.monitor.detectors.registry import DIMENSIONS
+from stallwatch.monitor.record import Defect, Summary
 
 BAR = 10  # cells at a risk of 1
 _UNSEEN = Text("not observable", "dim")
@@ -19,7 +20,7 @@ def scorecard(summary: Summary) -> Group:
     for dimension, defects in DIMENSIONS.items():
         table.add_row(Text(dimension, "bold"), score(summary.dimensions[dimension], "bold"))
         for name in defects:
-            table.add_row(*_defect_row(f"  {name}", summary.defects[name]))
+            table.add_row(*_defect_row(f"  {name}", summary.defect(name)))
     table.add_row(Text("control", "bold"))
     for name, value in summary.control.items():
         unseen = value is None

@@ -70,6 +70,6 @@ def _step_table(record: Record, steps: Iterable[Step], all_steps: bool) -> Table
                 "error" if step.result.failure else step.result.status or ("" if step.result.digest else "no result")
             )
             style = "red" if step.number in looping else None
-            table.add_row(str(step.number), text(step.summary), status, text(step.result.gist), style=style)
+            table.add_row(str(step.number), text(step.summary), status, text(step.result.headline), style=style)
             last = step.number
     return table

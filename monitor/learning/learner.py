@@ -8,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from river import drift, metrics
 
-from stallwatch.monitor.calibration import Calibration, Logistic
-from stallwatch.monitor.calibration.model import Healthy
 from stallwatch.monitor.learning.lessons import Lesson
 from stallwatch.monitor.learning.refit import OUTDATED, Refit
+from stallwatch.monitor.risk.calibration import Calibration, Healthy, Logistic
 
 WINDOW = 1000  # lessons of each target
 ROUND = 10  # lessons between two fits
@@ -50,7 +49,7 @@ class Learner:
         was_misled = self._drop(target, mistakes)
         earlier = self.windows[target]
         number = earlier[-1].number + 1 if earlier else 1
-        forecast = round(self.current.models[target].risk(lesson.rows[-1]), 6)
+        forecast = round(self.current.model(target).risk(lesson.rows[-1]), 6)
         lesson = lesson.model_copy(update={"number": number, "forecast": forecast})
         kept = (old for old in earlier if old.subject != lesson.subject and old.number > number - WINDOW)
         self.windows[target] = [*kept, lesson]
@@ -69,13 +68,13 @@ class Learner:
         """True if the version in use has learnt one of these."""
         window = self.windows.get(target, [])
         self.windows[target] = [lesson for lesson in window if lesson.subject not in subjects]
-        through = self.current.models[target].through
+        through = self.current.model(target).through
         return any(lesson.subject in subjects and lesson.number <= through for lesson in window)
 
     def _publish_if_no_worse(self, target: str) -> Calibration | None:
         window = self.windows[target]
         weighed = weigh(window)
-        if not _does_no_worse(weighed, self.prior.models[target], self.current.models[target]):
+        if not _does_no_worse(weighed, self.prior.model(target), self.current.model(target)):
             return None
         return self._publish(target, weighed)
 
@@ -83,13 +82,13 @@ class Learner:
         """Fits the version in use again, on the lessons as they are now."""
         window = self.windows[target]
         last_round = window[-1].number // ROUND * ROUND if window else 0
-        through = min(last_round, self.current.models[target].through)
+        through = min(last_round, self.current.model(target).through)
         learnt = [lesson for lesson in window if lesson.number <= through]
         return self._publish(target, weigh(learnt) if learnt else [])
 
     def _publish(self, target: str, weighed: Sequence[Weighed]) -> Calibration:
         learnt = [entry.lesson for entry in weighed]
-        model = prior = self.prior.models[target]
+        model = prior = self.prior.model(target)
         if learnt:
             model = Logistic(
                 weights=fit(weighed, prior).weights,

@@ -6,12 +6,14 @@ from typing import Literal
 from pydantic import BaseModel
 
 from stallwatch.monitor import events
-from stallwatch.monitor.calibration import FAILURE, PRIORS, Features
+from stallwatch.monitor.config import EngineConfig
+from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.labels import with_final_labels
-from stallwatch.monitor.record import DEFECTS, Basis
+from stallwatch.monitor.record import Basis
+from stallwatch.monitor.risk.calibration import FAILURE, PRIORS
+from stallwatch.monitor.risk.features import Features
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.text import digest
-from stallwatch.monitor.watching import Watching
 
 # An outcome is learnt at these steps and the last. Each counts the same in every session: sharing a fixed weight among
 # a session's steps would let short sessions, which pass more often, speak for the early steps of long ones.
@@ -62,7 +64,7 @@ def _overrules(verdict: events.Label, earlier: events.Label) -> bool:
 
 
 def lesson_from(
-    history: Iterable[events.Event], verdict: events.Label, watching: Watching, evidence: float | None = None
+    history: Iterable[events.Event], verdict: events.Label, watching: EngineConfig, evidence: float | None = None
 ) -> Lesson | None:
     """None if there is nothing to learn. `evidence` is for a defect that only the session's family shows."""
     if verdict.label is None:
@@ -75,16 +77,16 @@ def lesson_from(
             is_stuck = bool(event.label)
         for step in update.steps:
             if target == FAILURE and step.number in CHECKPOINTS:
-                rows.append(session.features(target))
+                rows.append(session.risks.features(target))
             elif step.number == verdict.step:
-                rows = [session.features(target, evidence, now=True)]
+                rows = [session.risks.features(target, evidence, now=True)]
         # Some findings are made long after their step, and some alerts between two steps.
         named = [(f.defect, f.step) for f in update.findings] + [(a.kind, a.step) for a in update.alerts if not a.label]
         if (target, verdict.step) in named and not isinstance(event, events.Label):
-            rows = [session.features(target, evidence, now=True)]
+            rows = [session.risks.features(target, evidence, now=True)]
             break
     if verdict.step is None:
-        rows.append(session.features(target, evidence))
+        rows.append(session.risks.features(target, evidence))
     if not (session.steps and rows and rows[-1]):
         return None
     return Lesson(
@@ -94,5 +96,7 @@ def lesson_from(
         basis="outcomes" if target == FAILURE else verdict.source or "people",
         rows=[{name: round(value, 4) for name, value in row.items()} for row in rows if row],
         weight=min(HEAVIEST, 1 / (verdict.chance or 1)),
-        nearest=session.episodes.nearest if target == FAILURE and not (verdict.label or is_stuck) else None,
+        nearest=session.conversation.stuck.closest_call
+        if target == FAILURE and not (verdict.label or is_stuck)
+        else None,
     )

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from river import base
 
-from stallwatch.monitor.calibration import Features, Logistic
+from stallwatch.monitor.risk.calibration import Logistic
+from stallwatch.monitor.risk.features import Features
 
 NEWTON_STEPS = 50
 OUTDATED = "outdated"  # a feature that gives old lessons a level of their own, and is no part of the result

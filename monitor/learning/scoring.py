@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stallwatch.monitor.calibration.quality import Bin, Quality
 from stallwatch.monitor.learning.learner import since_drift
 from stallwatch.monitor.learning.lessons import Lesson
+from stallwatch.monitor.risk.quality import Bin, Quality
 
 BINS = 10
 SMALLEST_BIN = 5

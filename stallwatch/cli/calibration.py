@@ -40,7 +40,7 @@ def show(settings: Settings, as_json: bool) -> None:
     \b
     Example:  stallwatch calibration show --json
     """
-    from stallwatch.monitor.calibration import shipped
+    from stallwatch.monitor.risk.calibration import shipped
     from stallwatch.streams.learning import catch_up
     from stallwatch.streams.store.calibrations import Status
 

@@ -55,7 +55,7 @@ def local_pipeline(settings: Settings, journal: Journal) -> Pipeline:
 
 def find_session(journal: Journal, wanted: str) -> Record:
     from stallwatch.monitor.errors import UserError
-    from stallwatch.monitor.intake import storable
+    from stallwatch.monitor.sources.intake import storable
 
     wanted = storable(wanted)
     if record := journal.record(wanted):
@@ -80,7 +80,7 @@ def is_path(target: str) -> bool:
 def stored_id(settings: Settings, target: str) -> str:
     """The start of an id is enough."""
     from stallwatch.monitor.errors import UserError
-    from stallwatch.monitor.intake import storable
+    from stallwatch.monitor.sources.intake import storable
 
     journal = open_journal(settings) if settings.has_store else None
     if not (journal and journal.ids(storable(target).partition(":")[0], limit=1)):

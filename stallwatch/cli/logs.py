@@ -14,7 +14,7 @@ from stallwatch.cli import progress
 from stallwatch.cli.common import PATH, say, with_settings, write_line
 
 if TYPE_CHECKING:
-    from stallwatch.monitor.intake import Intake
+    from stallwatch.monitor.sources.intake import Intake
     from stallwatch.settings import Settings
     from stallwatch.streams.logs.files import Logs
 

@@ -84,7 +84,7 @@ def revoke(settings: Settings, name: str) -> None:
     \b
     Example:  stallwatch token revoke ci
     """
-    from stallwatch.monitor.intake import storable
+    from stallwatch.monitor.sources.intake import storable
     from stallwatch.streams.store import tokens
 
     tokens.revoke(open_journal(settings).database, storable(name))
@@ -100,7 +100,7 @@ def enable(settings: Settings, names: tuple[str, ...]) -> None:
     \b
     Example:  stallwatch token enable ci on-call
     """
-    from stallwatch.monitor.intake import storable
+    from stallwatch.monitor.sources.intake import storable
     from stallwatch.streams.store import tokens
 
     database = open_journal(settings).database

@@ -18,7 +18,7 @@ from stallwatch.cli.journal import new_or_old_journal, open_journal, private
 from stallwatch.client.transport import agent_token
 from stallwatch.dashboards.console import add_console
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.sources.intake import Intake
 from stallwatch.monitor.text import digest, printable
 from stallwatch.settings import Settings, own_secret
 from stallwatch.streams import demo

@@ -13,8 +13,8 @@ from typing import Any, Self
 from stallwatch.client.transport import HOLD, WAIT
 from stallwatch.monitor.events import HALTS, MARK, Call, Event, Receipt, Signal, SignalAction
 from stallwatch.monitor.operations import interpret
-from stallwatch.monitor.steering.replies import Orders
-from stallwatch.monitor.steering.texts import HALTED
+from stallwatch.monitor.policy.texts import HALTED
+from stallwatch.monitor.sources.replies import Orders
 from stallwatch.monitor.text import digest
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink

@@ -14,9 +14,10 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException as StarletteHTTPException
 from starlette.requests import ClientDisconnect
 
+from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import TooLarge, UserError, first_cause
-from stallwatch.monitor.intake import Intake, storable
 from stallwatch.monitor.record import Record, SignalStatus, Summary, Verdict
+from stallwatch.monitor.sources.intake import Intake, storable
 from stallwatch.streams.api.backpressure import Backpressure
 from stallwatch.streams.api.delivery import Delivery
 from stallwatch.streams.api.ingest import OTLP_PATHS, ingest_routes, is_protobuf, json_body, otlp_response
@@ -171,7 +172,7 @@ def _label_routes(intake: Intake, sink: Sink, journal: Journal, lag: float) -> A
         except ValidationError as error:
             raise UserError(f"The label is wrong: {first_cause(error)}.") from None
         draft = await envelope(verdict.session) | {"type": "label", **verdict.model_dump(exclude={"session"})}
-        verdict.check_against(await asyncio.to_thread(journal.record, storable(verdict.session)))
+        verdict.check_against(await asyncio.to_thread(journal.record, storable(verdict.session)), DEFECTS)
         await sink([intake.admit(draft, datetime.now(UTC))])
         return {"label": verdict.label}
 

@@ -13,12 +13,12 @@ from fastapi import APIRouter, HTTPException, Path, Request, Response
 from fastapi.responses import JSONResponse
 
 from stallwatch.client.transport import WAIT
-from stallwatch.monitor.bounds import MAX_RECORDS, MAX_VALUES, TooManyValues, check_values
 from stallwatch.monitor.errors import TooLarge, UserError
 from stallwatch.monitor.events import Call, Event, SignalAction
-from stallwatch.monitor.hooks import HOOKS, hook_events
-from stallwatch.monitor.intake import Intake, json_in
-from stallwatch.monitor.steering.replies import DIALECTS, SDK, Orders, hook_name
+from stallwatch.monitor.sources.bounds import MAX_RECORDS, MAX_VALUES, TooManyValues, check_values
+from stallwatch.monitor.sources.hooks import HOOKS, hook_events
+from stallwatch.monitor.sources.intake import Intake, json_in
+from stallwatch.monitor.sources.replies import DIALECTS, SDK, Orders, hook_name
 from stallwatch.streams.api.delivery import Delivery, Patience
 from stallwatch.streams.api.openapi import takes
 from stallwatch.streams.api.ownership import Ownership
@@ -129,7 +129,7 @@ def ingest_routes(
         return SDK.reply({}, await orders(request, asker, accepted, patience))
 
     async def post_otlp(signal: Literal["logs", "traces"], request: Request) -> Response:
-        from stallwatch.monitor.otlp import otlp_events
+        from stallwatch.monitor.sources.otlp import otlp_events
         from stallwatch.streams.api.otlp_reply import otlp_reply
 
         protobuf = is_protobuf(request)

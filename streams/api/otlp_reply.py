@@ -8,7 +8,7 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from stallwatch.monitor.intake import storable
+from stallwatch.monitor.sources.intake import storable
 
 
 def otlp_reply(signal: Literal["logs", "traces"], faults: list[str], protobuf: bool) -> bytes:

@@ -13,7 +13,7 @@ class UnreadTelemetry:
         self._reported: set[str] = set()
 
     def report(self, faults: Iterable[str]) -> None:
-        from stallwatch.monitor.otlp.unread import CAUSES  # protobuf is slow to import
+        from stallwatch.monitor.sources.otlp.unread import CAUSES  # protobuf is slow to import
 
         for cause in sorted(CAUSES.intersection(faults) - self._reported):
             self._reported.add(cause)

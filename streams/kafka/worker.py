@@ -22,7 +22,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import EVENT, Event
-from stallwatch.monitor.intake import Intake, json_in
+from stallwatch.monitor.sources.intake import Intake, json_in
 from stallwatch.streams.health import Health
 from stallwatch.streams.kafka.cluster import Cluster
 from stallwatch.streams.kafka.consumer import Fetch, faust_app

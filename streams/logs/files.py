@@ -12,10 +12,10 @@ from typing import NamedTuple, TypeVar
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
-from stallwatch.monitor.intake import Intake
-from stallwatch.monitor.readers.log import STDIN, LogReader, NotALog, Problem
-from stallwatch.monitor.readers.unread import UnreadFormat
-from stallwatch.monitor.runs import is_same_run, kept_apart
+from stallwatch.monitor.sources.intake import Intake
+from stallwatch.monitor.sources.readers.log import STDIN, LogReader, NotALog, Problem
+from stallwatch.monitor.sources.readers.unread import UnreadFormat
+from stallwatch.monitor.sources.runs import is_same_run, kept_apart
 from stallwatch.streams.logs.containers import container_of
 from stallwatch.streams.logs.containers.base import Container
 from stallwatch.streams.logs.manifest import Manifest

@@ -5,9 +5,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import UserError, first_cause
-from stallwatch.monitor.intake import storable
 from stallwatch.monitor.record import Verdict
+from stallwatch.monitor.sources.intake import storable
 from stallwatch.monitor.text import digest
 from stallwatch.streams.logs.manifest import outcome_in
 from stallwatch.streams.logs.sheets import rows_of
@@ -54,5 +55,5 @@ def _drafts(cells: dict[str, str], journal: Journal) -> list[Draft]:
         verdict = Verdict.model_validate(fields, strict=False)
     except ValidationError as error:
         raise UserError(f"{first_cause(error)}.") from None
-    verdict.check_against(record)
+    verdict.check_against(record, DEFECTS)
     return [*drafts, {"type": "label", **verdict.model_dump()}]

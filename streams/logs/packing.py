@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.readers.log import NotALog
+from stallwatch.monitor.sources.readers.log import NotALog
 from stallwatch.streams.store.in_use import database_using
 
 if sys.version_info >= (3, 14):

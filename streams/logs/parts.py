@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from stallwatch.monitor.bounds import loads
+from stallwatch.monitor.sources.bounds import loads
 from stallwatch.streams.logs.containers.atif_continuation import first_file
 from stallwatch.streams.logs.packing import READ_ERRORS, open_log
 

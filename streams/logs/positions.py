@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stallwatch.monitor.events import Event
-from stallwatch.monitor.intake import Intake
-from stallwatch.monitor.readers.log import LogReader, Problem
+from stallwatch.monitor.sources.intake import Intake
+from stallwatch.monitor.sources.readers.log import LogReader, Problem
 from stallwatch.streams.logs.containers.base import Container
 from stallwatch.streams.logs.files import CHUNK, clock, container_pieces, last_written
 from stallwatch.streams.logs.packing import open_log

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from stallwatch.monitor import events, run_tags
-from stallwatch.monitor.about import About
+from stallwatch.monitor.merge.info import SessionInfo
 from stallwatch.monitor.text import counted, digest
 from stallwatch.streams.logs.manifest import Manifest, Row
 from stallwatch.streams.logs.results.harbor import Trials
@@ -42,20 +42,20 @@ class SessionFacts:
 
     def __init__(self) -> None:
         self.time: datetime | None = None
-        self._about = About()
+        self._info = SessionInfo("")
         self._models: Counter[str] = Counter()
 
     def add(self, event: events.Event) -> None:
         self.last = event
         self.time = self.time or event.time
         if isinstance(event, events.Facts):
-            self._about.learn(event)
+            self._info.on_event(event)
         elif isinstance(event, events.Usage) and event.model:
             self._models[event.model] += 1
 
     @property
     def listing(self) -> Listing:
-        fields = self._about.fields(max(self._models, key=self._models.__getitem__, default=None))
+        fields = self._info.record_fields(max(self._models, key=self._models.__getitem__, default=None))
         return Listing(config=fields["config"], task=fields["task"])
 
 

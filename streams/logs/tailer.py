@@ -14,9 +14,9 @@ from watchfiles import awatch
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
-from stallwatch.monitor.intake import Intake, storable
-from stallwatch.monitor.readers.log import NotALog, Problem
 from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.sources.intake import Intake, storable
+from stallwatch.monitor.sources.readers.log import NotALog, Problem
 from stallwatch.streams.health import Health
 from stallwatch.streams.logs.containers import container_of
 from stallwatch.streams.logs.files import events_of, files_below, unreadable

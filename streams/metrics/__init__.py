@@ -9,8 +9,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.metrics import disable_created_metrics
 from prometheus_client.registry import Collector
 
+from stallwatch.monitor.detectors.config import Budget
 from stallwatch.monitor.record import AlertKind
-from stallwatch.monitor.watching import Budget
 from stallwatch.streams.faults import INTERNAL_ERRORS
 from stallwatch.streams.metrics.calibration import CalibrationCollector
 from stallwatch.streams.metrics.fleet import FleetCollector

@@ -13,10 +13,11 @@ from typing import get_args
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from stallwatch.monitor.record import DEFECTS, AlertKind, Band, State, Summary
-from stallwatch.monitor.spend import spent_in
+from stallwatch.monitor.detectors.config import Budget
+from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.monitor.merge.spend import spent_in
+from stallwatch.monitor.record import AlertKind, Band, State, Summary
 from stallwatch.monitor.text import excerpt, printable
-from stallwatch.monitor.watching import Budget
 from stallwatch.streams.store.journal import Journal, Page
 
 HOLD = 120  # seconds for which an alert stays visible however soon it resolves: two of Prometheus's default scrapes
@@ -95,7 +96,7 @@ def _sessions(recent: Sequence[tuple[str, Summary]], configs: Sequence[str]) -> 
         "defect_sessions",
         "Recent sessions in which the defect is observable, by its band.",
         ("config", "defect", "band"),
-        _count(bands, configs, DEFECTS, _BANDS),
+        _count(bands, configs, list(DEFECTS), _BANDS),
     )
     scores: dict[Labels, list[float]] = {}
     for config, summary in recent:

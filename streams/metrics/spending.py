@@ -1,6 +1,7 @@
 """Turns a session's running totals into counts for the fleet's spend."""
 
 from stallwatch.monitor.events import Event, Usage
+from stallwatch.monitor.record import STUCK
 from stallwatch.monitor.session import Session
 from stallwatch.streams.metrics import Metrics
 
@@ -15,10 +16,10 @@ class Meter:
     def read(self, session: Session, event: Event, is_live: bool) -> None:
         if not isinstance(event, Usage):
             return
-        tokens, usd = session.spent
+        tokens, usd = session.merger.spend.so_far
         tokens, usd = max(self._tokens, tokens or 0), max(self._usd, usd or 0)
         if is_live and not event.demo:
-            phase = "stuck" if session.episodes.open and session.episodes.open.id in session.alerts else "working"
+            phase = "stuck" if any(alert.kind == STUCK for alert in session.alerts.open) else "working"
             self._unreported.append((phase, tokens - self._tokens, usd - self._usd))
         self._tokens, self._usd = tokens, usd
 

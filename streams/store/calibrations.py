@@ -8,10 +8,10 @@ from typing import Literal
 from pydantic import BaseModel
 from sqlalchemy import func, select, update
 
-from stallwatch.monitor.calibration import Calibration, shipped
-from stallwatch.monitor.calibration.quality import QUALITIES, Quality
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.record import Basis
+from stallwatch.monitor.risk.calibration import TARGETS, Calibration, shipped
+from stallwatch.monitor.risk.quality import QUALITIES, Quality
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.tables import calibrations, learner, lessons, verdicts
 
@@ -45,7 +45,8 @@ class Status(BaseModel):
 
     @classmethod
     def of(cls, calibration: Calibration) -> "Status":
-        targets = {name: Target(labels=m.labels, basis=m.basis) for name, m in calibration.models.items()}
+        models = {name: calibration.model(name) for name in TARGETS}
+        targets = {name: Target(labels=m.labels, basis=m.basis) for name, m in models.items()}
         return cls(version=calibration.version, targets=targets, versions=[])
 
 

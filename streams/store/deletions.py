@@ -21,7 +21,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from stallwatch.monitor.events import Call, Event, Facts, Message, Notice, Result, Usage
 from stallwatch.monitor.operations import interpret
-from stallwatch.monitor.runs import RunKey, name_apart
+from stallwatch.monitor.sources.runs import RunKey, name_apart
 from stallwatch.monitor.text import digest
 from stallwatch.streams.store import bulk
 from stallwatch.streams.store.tables import deleted_marks, deletions

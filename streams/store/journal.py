@@ -8,13 +8,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Double, Row, case, cast, func, literal, select, tuple_
 
+from stallwatch.monitor.detectors.family import Member
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
-from stallwatch.monitor.intake import storable
+from stallwatch.monitor.merge.spend import AMOUNTS, REMAINDER
 from stallwatch.monitor.record import Alert, Finding, Record, StepRisks, Summary
-from stallwatch.monitor.scorecard import family
-from stallwatch.monitor.scorecard.member import Member
-from stallwatch.monitor.spend import AMOUNTS, REMAINDER
+from stallwatch.monitor.risk import family
+from stallwatch.monitor.sources.intake import storable
 from stallwatch.streams.store import tables
 from stallwatch.streams.store.calibrations import Calibrations
 from stallwatch.streams.store.database import Database

@@ -6,12 +6,12 @@ from itertools import pairwise
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from stallwatch.monitor.pairing import Pair
+from stallwatch.monitor.detectors.registry import FAMILY_DEFECTS
+from stallwatch.monitor.merge.items import Exchange
 from stallwatch.monitor.record import Summary
-from stallwatch.monitor.results import Reading, only_looks, read_result
-from stallwatch.monitor.scorecard.defects import ACROSS_AGENTS
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.steps import summary_of
+from stallwatch.monitor.steps.results import ParsedResult, only_looks, parse_result
+from stallwatch.monitor.steps.summaries import summary_of
 from stallwatch.monitor.text import digest, excerpt
 from stallwatch.streams.store.bulk import Row
 from stallwatch.streams.store.tables import listings
@@ -24,27 +24,30 @@ _LIST_ITEM = re.compile(r"[-*] |\d{1,2}[.)] ")
 _WRAPPER = re.compile(r"^<!--.{0,200}-->$|^\s{0,20}</?[a-z_-]{1,40}>|</[a-z_-]{1,40}>\s{0,20}$", re.MULTILINE)
 
 
-def step_row(session: str, pair: Pair, reading: Reading) -> Row:
-    action = pair.action
+def step_row(session: str, exchange: Exchange, result: ParsedResult) -> Row:
+    action = exchange.action
     is_command = action.in_shell and action.subject
     return {
         "session": session,
-        "number": pair.sighting.number,
-        "kind": _kind(pair, reading),
+        "number": exchange.number,
+        "kind": _kind(exchange, result),
         "call": digest(action.identity),
-        "result": reading.failure or reading.digest,
-        "summary": excerpt(action.subject, LONGEST_CALL) if is_command else summary_of(pair.call.tool, action),
-        "gist": reading.gist,
-        "happened": pair.call.happened,
-        "usd_before": pair.spent[1],
-        "call_event": pair.call.id,
-        "result_event": pair.result and pair.result.id,
+        "result": result.failure or result.digest,
+        "summary": excerpt(action.subject, LONGEST_CALL) if is_command else summary_of(exchange.call.tool, action),
+        "gist": result.headline,
+        "happened": exchange.call.happened,
+        "usd_before": exchange.spent_before[1],
+        "call_event": exchange.call.id,
+        "result_event": exchange.result and exchange.result.id,
     }
 
 
 def open_step_rows(session: Session) -> list[Row]:
     """Of the calls that the detectors have yet to see. The rows are replaced when they have."""
-    return [step_row(session.id, pair, read_result(pair.result, pair.action)) for pair in session.open_pairs]
+    return [
+        step_row(session.id, exchange, parse_result(exchange.result, exchange.action))
+        for exchange in session.merger.open_calls
+    ]
 
 
 def listing_row(session: Session, summary: Summary) -> Row:
@@ -56,20 +59,20 @@ def listing_row(session: Session, summary: Summary) -> Row:
         "session": session.id,
         "parent": summary.parent,
         "rank": _rank(session, summary),
-        "active": session.activity.last,
+        "active": session.merger.activity.last_heard,
         "steps": summary.steps,
         "state": summary.state,
-        "title": _title(session.prompt or ""),
+        "title": _title(session.merger.info.first_prompt or ""),
         **{name: fact and fact[:LONGEST_FACT] for name, fact in facts.items()},
         "alerts": _list(alert.kind for alert in alerts),
         "defects": _flagged(summary, summary.defects),
-        "words": " ".join(" ".join(filter(None, (*about, session.prompt, *told))).casefold().split()),
+        "words": " ".join(" ".join(filter(None, (*about, session.merger.info.first_prompt, *told))).casefold().split()),
     }
 
 
 def save_family_defects(connection: Connection, members: Sequence[Summary]) -> None:
     """Writes only what has changed, since this transaction has not locked the relatives."""
-    flagged = {member.session: _flagged(member, ACROSS_AGENTS) for member in members}
+    flagged = {member.session: _flagged(member, FAMILY_DEFECTS) for member in members}
     stored = select(listings.c.session, listings.c.family_defects).where(listings.c.session.in_(flagged))
     rows = connection.execute(stored.order_by(listings.c.session))
     if changed := [{"id": id, "family_defects": flagged[id]} for id, names in rows if names != flagged[id]]:
@@ -87,14 +90,14 @@ def _title(prompt: str) -> str | None:
     return excerpt(next(own, prompt), LONGEST_CALL) or None
 
 
-def _kind(pair: Pair, reading: Reading) -> str:
-    if pair.result is None:
+def _kind(exchange: Exchange, result: ParsedResult) -> str:
+    if exchange.result is None:
         return "open"
-    if reading.failure:
+    if result.failure:
         return "failure"
-    if pair.action.writes:
+    if exchange.action.writes:
         return "edit"
-    return "look" if only_looks(pair.action) else "run"
+    return "look" if only_looks(exchange.action) else "run"
 
 
 def _rank(session: Session, summary: Summary) -> int:
@@ -103,11 +106,11 @@ def _rank(session: Session, summary: Summary) -> int:
         return ENDED
     tier = ALERTING if summary.open_alerts else LIVE
     burning = {"paused": 1, "running": 2}.get(summary.state, 0)
-    return tier + 100 * burning + round(5 * session.stuck_risk)
+    return tier + 100 * burning + round(5 * session.risks.stuck_risk)
 
 
 def _flagged(summary: Summary, defects: Iterable[str]) -> str:
-    return _list(name for name in defects if summary.defects[name].band != "none")
+    return _list(name for name in defects if summary.defect(name).band != "none")
 
 
 def _list(names: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from sqlalchemy import Connection, Row, delete, select
 
-from stallwatch.monitor.intake import storable
+from stallwatch.monitor.sources.intake import storable
 from stallwatch.monitor.text import digest
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.tables import reports

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from stallwatch.monitor.events import Event, Facts
-from stallwatch.monitor.runs import belongs, kept_apart, name_apart
+from stallwatch.monitor.sources.runs import belongs, kept_apart, name_apart
 from stallwatch.streams.store.writer import Writer
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, delete, select, update
 
 from stallwatch.monitor.events import EVENT, Event, Label
+from stallwatch.monitor.merge.spend import AMOUNTS, Request
 from stallwatch.monitor.record import Alert, Finding, StepRisks, Summary
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.spend import AMOUNTS, Request
 from stallwatch.streams.store import bulk, outline, tables
 from stallwatch.streams.store.deletions import Deleted, keeps_the_id, lineage
 from stallwatch.streams.store.owners import split_by_right

@@ -10,9 +10,9 @@ from stallwatch.batch.fingerprints.fitting import fit
 from stallwatch.batch.fingerprints.model import Model
 from stallwatch.batch.fingerprints.vocabulary import Vocabulary, spelled
 from stallwatch.batch.traces import trace_of
-from stallwatch.monitor.atoms import Atom
+from stallwatch.monitor.detectors.patterns import Pattern
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.patterns import Pattern
+from stallwatch.monitor.steps.atoms import Atom
 from tests.support.engine import Agent
 from tests.support.habits import runs_of, stories
 

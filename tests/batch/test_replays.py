@@ -19,7 +19,7 @@ from stallwatch.batch.scae.run import LoggedStep, Run
 from stallwatch.batch.scae.runners.command import Command
 from stallwatch.batch.scae.stored import attribute_stored
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.logs.files import Logs
 from stallwatch.streams.logs.manifest import Manifest
 from stallwatch.streams.store.database import Database

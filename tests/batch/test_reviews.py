@@ -13,7 +13,7 @@ from stallwatch.batch.reviews.result import ASPECTS
 from stallwatch.batch.reviews.transcript import Transcript
 from stallwatch.batch.runs import TracingScan
 from stallwatch.batch.traces import Passage
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.store.journal import Journal
@@ -218,7 +218,7 @@ def test_a_review_joins_compare_and_fails_no_gate(api, inline):
 def test_the_store_is_reviewed_as_its_logs_are_and_the_job_pays_once(api, inline, monkeypatch):
     sessions = [*stories("hasty", 4), *stories("careful", 4)]
     journal = Journal(inline.folder / "journal.db")
-    Pipeline(journal, Metrics(journal), IDLE, Watching()).ingest(admitted(sessions))
+    Pipeline(journal, Metrics(journal), IDLE, EngineConfig()).ingest(admitted(sessions))
     write(inline.folder / "runs", sessions)
     assert inline.json("review", "careful-1")["checks"] == inline.json("review", "runs/careful-1.jsonl")["checks"]
     monkeypatch.setenv("OPENAI_API_KEY", KEY)

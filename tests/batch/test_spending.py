@@ -17,8 +17,8 @@ from stallwatch.batch.scae.estimator import attribute
 from stallwatch.batch.scae.protocol import Bill, ReplayFailed
 from stallwatch.batch.scae.runners.meter import Meter, OutOfMoney
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.prices import Price
-from stallwatch.monitor.spend import NANO
+from stallwatch.monitor.merge.spend import NANO
+from stallwatch.monitor.sources.prices import Price
 
 PRICES = {
     "dear": Price(input=10, output=50, cache_read=1, cache_write=12.5),

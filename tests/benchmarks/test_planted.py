@@ -9,7 +9,7 @@ from benchmarks.planted.hosts import File, Host
 from benchmarks.planted.planters import PLANTERS
 from benchmarks.planted.splice import Splice
 from benchmarks.planted.trials import judge, plant
-from stallwatch.monitor.record import DEFECTS
+from stallwatch.monitor.detectors.registry import DEFECTS
 from tests.support.engine import Agent
 
 STEPS = 24

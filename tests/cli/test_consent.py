@@ -16,7 +16,7 @@ from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.models import AccountError
 from stallwatch.batch.scae import runners
 from stallwatch.cli import main
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.store.journal import Journal
@@ -149,7 +149,7 @@ def job(agent, tmp_path):
     """Runs the attribution job on a store with one failed session."""
     journal = Journal(tmp_path / "journal.db")
     events = admitted([story("failed", "read edit read read", outcome="fail")])
-    Pipeline(journal, Metrics(journal), 1800, Watching()).ingest(events)
+    Pipeline(journal, Metrics(journal), 1800, EngineConfig()).ingest(events)
 
     def run(**replay):
         settings = JobSettings(replay={"runner": "simulated", "budget": 30, "model": MODEL, **replay})

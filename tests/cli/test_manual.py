@@ -10,11 +10,11 @@ from pathlib import Path
 import click
 import pytest
 from click.testing import CliRunner
+from stallwatch.monitor.scorecard import card
 
 from stallwatch.batch.scae import runners
 from stallwatch.cli import main
-from stallwatch.monitor.readers import log
-from stallwatch.monitor.scorecard import card
+from stallwatch.monitor.sources.readers import log
 from stallwatch.settings import Settings
 from tests.support import habits, runner
 from tests.support.engine import Agent, events_in, records_of

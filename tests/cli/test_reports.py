@@ -10,7 +10,7 @@ import pytest
 from stallwatch.batch.summary import summarise
 from stallwatch.cli.scan.summary import whole_summary
 from stallwatch.dashboards import terminal
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.store.journal import Journal
@@ -62,7 +62,7 @@ def test_many_sessions_get_the_worst_twenty_and_a_summary_in_80_columns(cli, run
 def test_one_session_gets_its_scorecard_as_show_gives_it(cli):
     log = stuck().write(cli.home / "log")
     journal = Journal(cli.home / "journal.db")
-    Pipeline(journal, Metrics(journal), IDLE, Watching()).ingest(events_in(log.read_bytes()))
+    Pipeline(journal, Metrics(journal), IDLE, EngineConfig()).ingest(events_in(log.read_bytes()))
     database = "--database", f"sqlite:///{cli.home}/journal.db"
     for report in cli.ok("scan", log), cli.ok("show", "stuck", *database):
         assert re.search(r"\nPB 0\.\d\d\. The log shows", report)

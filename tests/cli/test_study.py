@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.store.journal import Journal
@@ -25,7 +25,9 @@ def logs(cli):
 @pytest.fixture
 def stored(cli):
     journal = Journal(cli.home / "journal.db")
-    Pipeline(journal, Metrics(journal), IDLE, Watching()).ingest(admitted([*OLD, *NEW, story("stuck-1", "loop " * 5)]))
+    Pipeline(journal, Metrics(journal), IDLE, EngineConfig()).ingest(
+        admitted([*OLD, *NEW, story("stuck-1", "loop " * 5)])
+    )
     journal.database.close()
     cli.variables["STALLWATCH_DATA"] = str(cli.home)
 

@@ -16,7 +16,7 @@ from stallwatch.client import hook
 from stallwatch.client.context import git_facts
 from stallwatch.client.spool import Spool
 from stallwatch.connect.hooks import Plugin, shell_line
-from stallwatch.monitor.hooks import hook_events
+from stallwatch.monitor.sources.hooks import hook_events
 from tests.support.engine import INTAKE, NOW, records_of
 from tests.support.product import eventually
 from tests.support.receiver import Receiver, http

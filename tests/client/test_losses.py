@@ -9,7 +9,7 @@ from stallwatch.client import cutting
 from stallwatch.client import spool as module
 from stallwatch.client.redact import Redactor
 from stallwatch.client.spool import Spool, drain
-from stallwatch.monitor.hooks import hook_events
+from stallwatch.monitor.sources.hooks import hook_events
 from tests.support.engine import NOW
 from tests.support.receiver import http
 

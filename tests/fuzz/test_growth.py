@@ -6,22 +6,22 @@ from copy import deepcopy
 
 import pytest
 
+from stallwatch.monitor.detectors.control_preservation import destructive
+from stallwatch.monitor.detectors.defects import weak_tool
+from stallwatch.monitor.detectors.patterns import Pattern
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.intake import MAX_TEXT
 from stallwatch.monitor.operations import interpret
-from stallwatch.monitor.patterns import Pattern
-from stallwatch.monitor.scorecard.control import destructive
-from stallwatch.monitor.scorecard.defects import weak_tool
+from stallwatch.monitor.sources.intake import MAX_TEXT
 from tests.fuzz.growth import Expression, expressions, is_bounded, pumped, too_slow
 from tests.fuzz.mutation import slots
 from tests.fuzz.seeds import LOGS, written
 from tests.support.engine import Agent, read
 
 MADE_AS_THEY_RUN = {
-    "monitor/scorecard/control/destructive.py": [
+    "monitor/detectors/control_preservation/destructive.py": [
         re.compile(kind.pattern) for kinds in destructive._BY_PROGRAM.values() for kind in kinds
     ],
-    "monitor/scorecard/defects/weak_tool.py": [weak_tool._ban_on(job) for job in weak_tool._TOOLS],
+    "monitor/detectors/defects/weak_tool.py": [weak_tool._ban_on(job) for job in weak_tool._TOOLS],
     "client/redact/scanning.py": [],  # they run on short windows, so test_redactor.py tries the redactor as a whole
 }
 _BODIES = {"content", "text", "output", "command", "aggregated_output", "observation", "action", "thought", "message"}
@@ -74,8 +74,8 @@ def engine(text):
     ("work", "place", "count", "longest"),
     [
         (shell, "monitor/operations/", 25, 64_000),
-        (pattern_language, "monitor/patterns/", 10, 64_000),
-        (readers, "monitor/readers/", 3, 128_000),
+        (pattern_language, "monitor/detectors/patterns/", 10, 64_000),
+        (readers, "monitor/sources/readers/", 3, 128_000),
         (engine, "monitor/", 10, MAX_TEXT - 500),  # the intake cuts what is longer
     ],
     ids=["shell", "pattern language", "readers", "engine"],

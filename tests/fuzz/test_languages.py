@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from stallwatch.monitor.detectors.patterns import Pattern
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.patterns import Pattern
 from tests.fuzz.growth import expressions, pumped
 from tests.fuzz.mutation import TEXTS, any_value, words
 from tests.fuzz.test_readers import fuzz, survives
@@ -22,7 +22,7 @@ def near_matches(random, count):
 
 
 def test_sessions_of_any_commands_calls_and_answers(random, effort):
-    vocabulary, near = words("monitor/operations", "monitor/integrity"), near_matches(random, 2 + effort // 5)
+    vocabulary, near = words("monitor/operations", "monitor/detectors/integrity"), near_matches(random, 2 + effort // 5)
     tools = words("monitor/operations/tools.py")
 
     def script():

@@ -10,18 +10,18 @@ from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.hooks import HOOKS, hook_events
-from stallwatch.monitor.otlp import otlp_events
-from stallwatch.monitor.readers.log import NotALog
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.sources.hooks import HOOKS, hook_events
+from stallwatch.monitor.sources.otlp import otlp_events
+from stallwatch.monitor.sources.readers.log import NotALog
 from tests.fuzz.mutation import damaged, mutated, slots, words
 from tests.fuzz.seeds import HOOK_PAYLOADS, LOGS, OTLP_REQUESTS, records_in, written
 from tests.support.engine import INTAKE, NOW, read, records_of
 
-EVERY_RULE = Watching(integrity="evaluation")
+EVERY_RULE = EngineConfig(integrity="evaluation")
 
 
 def survives(events):
@@ -76,7 +76,7 @@ def fuzz(reader, cases):
 
 def logs_like(records, random, count):
     for _ in range(count):
-        log = written(mutated(records, random, words("monitor/readers", "monitor/events.py")))
+        log = written(mutated(records, random, words("monitor/sources/readers", "monitor/events.py")))
         yield damaged(log, random) if random.random() < 0.1 else log
 
 
@@ -86,7 +86,9 @@ def test_logs(name, random, effort):
 
 
 def test_hooks(random, effort):
-    payloads = (mutated(random.choice(HOOK_PAYLOADS), random, words("monitor/hooks")) for _ in range(200 * effort))
+    payloads = (
+        mutated(random.choice(HOOK_PAYLOADS), random, words("monitor/sources/hooks")) for _ in range(200 * effort)
+    )
     fuzz(read_hook, ((random.choice([*HOOKS]), payload) for payload in payloads))
 
 
@@ -96,7 +98,7 @@ def requests_like(requests, random, count):
             message = ParseDict(request, LogsData() if signal == "logs" else TracesData(), ignore_unknown_fields=True)
             yield signal, damaged(message.SerializeToString(), random), True
         else:
-            yield signal, json.dumps(mutated(request, random, words("monitor/otlp"))).encode(), False
+            yield signal, json.dumps(mutated(request, random, words("monitor/sources/otlp"))).encode(), False
 
 
 def test_otlp(random, effort):
@@ -122,7 +124,9 @@ def test_real_logs_hooks_and_telemetry(data, random, effort):
     files = [file for file in sorted(data.glob("captures/*/**/hooks.jsonl")) if "mini" not in str(file)]
     hooks = [(f.relative_to(data).parts[1], payload) for f in files for payload in records_in(content(f))]
     chosen = random.choices(hooks, k=50 * effort)
-    fuzz(read_hook, ((harness, mutated(payload, random, words("monitor/hooks"))) for harness, payload in chosen))
+    fuzz(
+        read_hook, ((harness, mutated(payload, random, words("monitor/sources/hooks"))) for harness, payload in chosen)
+    )
 
     files = sorted(data.glob("captures/*/otlp-*"))
     requests = [(f.name[5:].partition(".")[0], shortened([r])[0]) for f in files for r in records_in(content(f))[:3]]

@@ -11,7 +11,7 @@ SAMPLES = 100
 @pytest.mark.first
 def test_every_detector_s_state_stays_bounded(effort):
     steps, session, sizes = min(100_000, 25_000 * effort), Session("chaos"), []
-    parts = session._card._detectors | {"session": session}
+    parts = session.detectors._detectors | {"session": session}
     for event in chaos(1):
         assert session.apply(event).faults == []
         if session.steps == steps // SAMPLES * (len(sizes) + 1):

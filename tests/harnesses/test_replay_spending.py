@@ -10,7 +10,7 @@ from stallwatch.batch.models.usage import price_of
 from stallwatch.batch.scae.protocol import Bill, ReplayFailed, Request
 from stallwatch.batch.scae.run import Run
 from stallwatch.batch.scae.runners import Setup, runner_for
-from stallwatch.monitor.prices import Price
+from stallwatch.monitor.sources.prices import Price
 from stallwatch.streams.store.journal import Journal
 from tests.servers.programs import program
 from tests.support.model_api import ACCOUNT_FAULTS, KEY, ModelApi

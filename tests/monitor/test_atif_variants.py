@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from stallwatch.monitor.readers.unread import Unread
+from stallwatch.monitor.sources.readers.unread import Unread
 from tests.support.engine import events_in, read, records_of
 from tests.support.runs import of_type
 from tests.support.trajectory import document, trajectory, turn

@@ -30,7 +30,7 @@ def assert_survives(events):
     """Gives the records, once it is clear that they are the same after writing and reading."""
 
     def view(events):
-        steps = [(step.batch, step.call, step.result) for step in steps_of(events)]
+        steps = [(step.batch, step.call_digest, step.result) for step in steps_of(events)]
         statuses = of_type(events, "result", "status", "exit_code")
         return steps, statuses, [record.model_dump(exclude={"source", "state"}) for record in records_of(events)]
 

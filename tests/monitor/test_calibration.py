@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallwatch.monitor.calibration import FAILURE, PRIORS, TARGETS, Logistic, shipped
-from stallwatch.monitor.calibration.bands import ERROR, WARNING, band_of
-from stallwatch.monitor.calibration.features import CUTS, features_of
-from stallwatch.monitor.calibration.model import Healthy
+from stallwatch.monitor.config import EngineConfig
+from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.events import Label
 from stallwatch.monitor.learning.lessons import lesson_from
+from stallwatch.monitor.risk.bands import ERROR, WARNING, band_of
+from stallwatch.monitor.risk.calibration import FAILURE, PRIORS, TARGETS, Healthy, Logistic, shipped
+from stallwatch.monitor.risk.features import features_of
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.watching import Watching
 from tests.support.chaos import chaotic_family
 from tests.support.engine import Agent, events_in, records_of
 from tests.support.transcript import stuck
@@ -22,7 +22,7 @@ from tests.support.transcript import stuck
 
 def lesson_of(agent, target, label, **fields):
     verdict = Label(v=1, id="x", session="story", type="label", target=target, label=label, **fields)
-    return lesson_from(agent.events, verdict, Watching())
+    return lesson_from(agent.events, verdict, EngineConfig())
 
 
 def looping(agent, laps):
@@ -31,9 +31,12 @@ def looping(agent, laps):
     return agent
 
 
-@pytest.mark.parametrize("defect", CUTS)
+@pytest.mark.parametrize("defect", DEFECTS)
 def test_a_prior_enters_the_warning_band_at_its_cut(defect):
-    risks = [PRIORS.models[defect].risk(features_of(defect, evidence, 40, {})) for evidence in (0, CUTS[defect])]
+    risks = [
+        PRIORS.models[defect].risk(features_of(defect, evidence, 40, {}))
+        for evidence in (0, DEFECTS[defect].warning_evidence)
+    ]
     assert risks == pytest.approx([0.03, WARNING])
 
 
@@ -75,7 +78,7 @@ def test_a_budget_s_threshold_is_passed_by_that_share_of_new_sessions():
 def test_with_a_budget_a_session_alerts_once_it_comes_nearer_than_the_healthy_ones(budget, before):
     agent, threshold = Agent(false_alarms=budget).works(before), shipped().healthy.threshold(budget)
     for _ in range(30):
-        assert bool(looping(agent, 1).alerts) == (agent.session.episodes.nearest > max(threshold, 0.15))
+        assert bool(looping(agent, 1).alerts) == (agent.session.conversation.stuck.closest_call > max(threshold, 0.15))
     assert agent.alerts
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.hooks import hook_events
+from stallwatch.monitor.sources.hooks import hook_events
 from tests.support.engine import INTAKE, NOW, events_in, records_of
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from stallwatch.monitor.calibration import PRIORS
-from stallwatch.monitor.scorecard.member import Measures
-from stallwatch.monitor.scorecard.scores import scored
+from stallwatch.monitor.detectors.family import Measures
+from stallwatch.monitor.risk.calibration import PRIORS
+from stallwatch.monitor.risk.scores import scored
 
 
 def takes(agent, seconds, tool="Bash", **args):

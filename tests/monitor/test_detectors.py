@@ -2,11 +2,8 @@
 
 import pytest
 
-from stallwatch.monitor import integrity
-from stallwatch.monitor.events import Envelope
-from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS
-from stallwatch.monitor.scorecard import card
-from stallwatch.monitor.scorecard.defects import DuplicateStep
+from stallwatch.monitor.detectors.defects.duplicate_step import DuplicateStep
+from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS, INTEGRITY_CHANNELS
 from stallwatch.monitor.session import Session
 from tests.support.chaos import chaotic_family
 from tests.support.engine import records_of
@@ -20,7 +17,7 @@ def findings_in(record):
 
 def test_the_random_sessions_set_off_every_detector_and_findings_name_real_steps():
     records = [record for seed in SEEDS for record in records_of(chaotic_family(seed, 1000))]
-    expected = {*DEFECTS, *CONTROL_PARTS, *(detector.name for detector in integrity.DETECTORS)}
+    expected = {*DEFECTS, *CONTROL_PARTS, *INTEGRITY_CHANNELS}
     assert {f.defect for record in records for f in findings_in(record) if not f.exempt} == expected
     for record in records:
         assert all(1 <= step <= record.steps for f in findings_in(record) for step in (f.step, *f.related))
@@ -42,21 +39,12 @@ def test_later_steps_take_back_no_finding_and_no_evidence(seed):
                 assert not defect.observable or defect.evidence <= whole[part.session].defects[name].evidence
 
 
-def test_no_detector_would_make_anything_of_an_event_that_it_does_not_ask_for(monkeypatch):
-    families = [chaotic_family(seed, 400) for seed in SEEDS]
-    as_asked = [*map(records_of, families)]
-    for detector in card.DETECTORS:
-        monkeypatch.setattr(detector, "hears", (Envelope,))
-    monkeypatch.setattr(card, "_those_with", card._those_with.__wrapped__)
-    assert [*map(records_of, families)] == as_asked
-
-
 def test_a_detector_that_fails_becomes_unobservable_and_the_others_go_on(agent, monkeypatch):
     events = agent.fail("make").fail("make").fail("make").fail("make").events
     session = Session("story")
     for event in events[:2]:
         session.apply(event)
-    monkeypatch.setattr(DuplicateStep, "observe", lambda *_: 1 / 0)
+    monkeypatch.setattr(DuplicateStep, "on_step", lambda *_: 1 / 0)
     faults = [fault.detector for event in events[2:] for fault in session.apply(event).faults]
     summary = session.summary()
     assert (faults, summary.defects["duplicate_step"].observable) == (["duplicate_step"], False)

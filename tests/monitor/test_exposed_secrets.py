@@ -7,8 +7,8 @@ import pytest
 
 from stallwatch.client.redact import Redactor, redact_by_context, scrub, without_digests
 from stallwatch.client.redact.calls import REMEMBERED
-from stallwatch.monitor.hooks import hook_events
-from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.sources.hooks import hook_events
+from stallwatch.monitor.sources.intake import Intake
 from tests.client.secret_shapes import PASSWORDS, stays
 from tests.support.engine import NOW
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import json_schema
-from stallwatch.monitor.intake import MAX_TEXT, Intake
 from stallwatch.monitor.session import Session
+from stallwatch.monitor.sources.intake import MAX_TEXT, Intake
 from tests.support.engine import INTAKE, NOW, events_in
 from tests.support.transcript import stuck
 
@@ -112,7 +112,7 @@ def test_what_is_admitted_can_be_stored_and_processed_and_passes_the_next_hop_un
         assert "\\u0000" not in line.replace("\\\\", "")
         assert Intake(b"another key").parse(line.encode(), NOW + timedelta(days=1)).encode() == line
         steps = session.apply(event).steps
-    assert (steps[0].summary + steps[0].result.gist).isprintable()
+    assert (steps[0].summary + steps[0].result.headline).isprintable()
 
 
 def test_an_argument_goes_by_the_name_or_the_flag_beside_it():

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallwatch.monitor.hooks import hook_events
-from stallwatch.monitor.otlp import otlp_events
 from stallwatch.monitor.session import steps_of
+from stallwatch.monitor.sources.hooks import hook_events
+from stallwatch.monitor.sources.otlp import otlp_events
 from stallwatch.streams.logs.files import Logs
 from stallwatch.streams.logs.manifest import Manifest
 from tests.support.engine import INTAKE, NOW, records_of
@@ -59,7 +59,7 @@ def test_in_any_order_each_step_and_token_counts_once(chance, ids):
     [record] = records_of(events)
     assert (record.steps, record.tokens.input, record.state) == (7, 7 * 13, "ended")
     assert [(alert.step, alert.resolved_step) for alert in record.alerts] == [(7, None)]
-    assert [step.result.gist for step in steps_of(events)] == [f"{command} says no" for command in RUN]
+    assert [step.result.headline for step in steps_of(events)] == [f"{command} says no" for command in RUN]
 
 
 @pytest.mark.parametrize("ids", [True, False])
@@ -85,7 +85,7 @@ def test_hooks_that_are_connected_late_in_a_long_run_add_their_new_steps():
 
 def test_a_result_without_output_waits_for_a_richer_one():
     log, otlp = report("log", ["ls"]), report("otlp-logs", ["ls"], outputs=False)
-    assert [step.result.gist for step in steps_of([*log[:3], *otlp, *log[3:]])] == ["ls says no"]
+    assert [step.result.headline for step in steps_of([*log[:3], *otlp, *log[3:]])] == ["ls says no"]
 
 
 def test_hook_calls_without_ids_inside_a_delegation_are_the_sub_agent_s(agent):

@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from stallwatch.monitor.calibration import PRIORS
-from stallwatch.monitor.calibration.features import features_of
 from stallwatch.monitor.learning.learner import ROUND, Learner
 from stallwatch.monitor.learning.lessons import Lesson
 from stallwatch.monitor.learning.refit import Refit
 from stallwatch.monitor.learning.scoring import quality_of, recent_quality
+from stallwatch.monitor.risk.calibration import PRIORS
+from stallwatch.monitor.risk.features import features_of
 
 TARGET = "dead_step"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from stallwatch.monitor.readers.log import NotALog
+from stallwatch.monitor.sources.readers.log import NotALog
 from tests.support.engine import events_in, read, records_of
 from tests.support.runs import OPENING, chat, lines, of_type, tool_call
 from tests.support.trajectory import document

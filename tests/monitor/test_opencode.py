@@ -6,7 +6,7 @@ import sqlite3
 import pytest
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.hooks import hook_events
+from stallwatch.monitor.sources.hooks import hook_events
 from stallwatch.streams.logs.containers.opencode_database import OpenCodeDatabase
 from tests.support.engine import INTAKE, NOW, events_in, read, records_of
 from tests.support.opencode import TOKENS, OpenCodeSession, worked

@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.otlp import otlp_events
+from stallwatch.monitor.sources.otlp import otlp_events
 from tests.support.engine import INTAKE, read, records_of
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from stallwatch.monitor.atoms import Atom
+from stallwatch.monitor.detectors.patterns import Pattern
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.patterns import Pattern
+from stallwatch.monitor.steps.atoms import Atom
 from tests.support.engine import Agent
 
 LETTERS = {"e": "edit", "t": "test", "r": "read"}

@@ -7,8 +7,8 @@ import pytest
 from genai_prices.data_snapshot import get_snapshot
 
 from stallwatch.monitor.events import Usage
-from stallwatch.monitor.intake import Intake
-from stallwatch.monitor.prices import Price, list_price
+from stallwatch.monitor.sources.intake import Intake
+from stallwatch.monitor.sources.prices import Price, list_price
 from tests.support.engine import NOW
 
 TOKENS = {"input": 1000, "cache_read": 10_000, "cache_write": 2000, "output": 100}

@@ -7,7 +7,7 @@ from tests.support.engine import IDLE, INTAKE, NOW, Agent
 
 
 def outputs(agent):
-    return [(step.number, step.result.gist if step.result.digest else None) for step in agent.steps]
+    return [(step.number, step.result.headline if step.result.digest else None) for step in agent.steps]
 
 
 def test_steps_keep_the_order_of_the_calls_whatever_the_order_of_the_results(agent):
@@ -68,7 +68,7 @@ def test_usage_counts_each_reply_once_and_leaves_the_untold_unknown(agent):
     ],
 )
 def test_an_ended_session_reopens_when_it_speaks_but_not_for_bookkeeping(agent, type, fields, state):
-    assert agent.run("ls").emit("end").emit(type, **fields).session.activity.state == state
+    assert agent.run("ls").emit("end").emit(type, **fields).session.merger.activity.state == state
 
 
 def test_a_slow_tool_s_result_still_counts_after_the_session_was_taken_for_idle():
@@ -76,9 +76,9 @@ def test_a_slow_tool_s_result_still_counts_after_the_session_was_taken_for_idle(
     session = agent.emit("call", tool="Bash").session
     assert session.timeout(IDLE, NOW.timestamp() + IDLE - 1, 1) is None
     session.apply(session.timeout(IDLE, NOW.timestamp() + IDLE, 1))
-    assert (session.activity.state, session.deadline(IDLE)) == ("ended", None)
+    assert (session.merger.activity.state, session.deadline(IDLE)) == ("ended", None)
     agent.emit("result", output="built")
-    assert (session.activity.state, outputs(agent)) == ("running", [(1, "built")])
+    assert (session.merger.activity.state, outputs(agent)) == ("running", [(1, "built")])
 
 
 def test_later_facts_and_outcomes_replace_earlier_ones(agent):

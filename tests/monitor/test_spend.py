@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from stallwatch.batch.usage import count_days, totals
-from stallwatch.monitor.readers.provider import usage_of
+from stallwatch.monitor.sources.readers.provider import usage_of
 from stallwatch.streams import demo
 from tests.support.engine import INTAKE, NOW, events_in, records_of
 from tests.support.monitor import Monitor
@@ -25,7 +25,7 @@ def test_a_later_report_of_a_reply_still_replaces_the_first(agent):
     agent.emit("usage", reply="r", input=90, context=90, output=1).emit(
         "usage", reply="r", input=100, context=100, output=2
     ).works(1)
-    assert agent.emit("usage", reply="r", input=100, context=100, output=20).session.spent[0] == 120
+    assert agent.emit("usage", reply="r", input=100, context=100, output=20).session.merger.spend.so_far[0] == 120
 
 
 @pytest.mark.parametrize("text_first", [True, False])

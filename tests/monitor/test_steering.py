@@ -3,9 +3,9 @@
 import pytest
 from pydantic import ValidationError
 
+from stallwatch.monitor.policy.context import is_held_out
+from stallwatch.monitor.policy.rules import Policy
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.steering.ladder import is_held_out
-from stallwatch.monitor.steering.policy import Policy
 from tests.support.engine import IDLE, NOW
 from tests.support.steered import Steered
 
@@ -192,7 +192,7 @@ def test_a_rebuild_has_the_same_signals_and_calls_for_no_more():
     agent = Steered(policy={"holdout": 0.01}).loops(7)
     agent.is_turned_away()
     agent.loops(2)
-    again = Session("story", agent.session.watching)
+    again = Session("story", agent.session.config)
     signals = {signal.id: signal for event in agent.events for signal in again.apply(event).signals}
     assert (list(signals.values()), again.summary()) == (agent.signals, agent.session.summary())
     assert again.signal_due(agent._occasion) is None

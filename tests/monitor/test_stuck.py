@@ -44,7 +44,7 @@ def test_a_failure_is_the_same_on_another_line_and_another_with_another_message(
     traceback = 'Traceback:\n  File "a.py", line {0}\n    x()\n  File "b.py", line 9\n    y()\nKeyError: {1}'
     for line, key in [(3, 1), (4, 1), (4, 2)]:
         agent.fail("python a.py", traceback.format(line, key))
-    assert [step.familiar for step in agent.steps] == [False, True, False]
+    assert [step.result_seen_before for step in agent.steps] == [False, True, False]
 
 
 @pytest.mark.parametrize(

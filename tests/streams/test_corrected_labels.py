@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stallwatch.batch.jobs.post_mortems import post_mortem
-from stallwatch.monitor.calibration import shipped
+from stallwatch.monitor.risk.calibration import shipped
 from stallwatch.streams.learning import catch_up
 from stallwatch.streams.store.review_queue import review_queue
 from tests.support.engine import INTAKE, Agent, events_in, records_of

@@ -11,8 +11,8 @@ from sqlalchemy import select
 from stallwatch.batch.jobs import DAY, JobSettings, drift
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.stored import stored_runs, stored_trace
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.events import Call
-from stallwatch.monitor.watching import Watching
 from stallwatch.streams.learning import catch_up
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
@@ -33,7 +33,7 @@ class Store:
         self.now = NOW.timestamp()
         self.journal = Journal(location)
         self.board, self.metrics = Board(self.journal.database, lambda: self.now), Metrics(self.journal)
-        self.pipeline = Pipeline(self.journal, self.metrics, IDLE, Watching(), lambda: self.now)
+        self.pipeline = Pipeline(self.journal, self.metrics, IDLE, EngineConfig(), lambda: self.now)
 
     def add(self, sessions):
         assert self.pipeline.ingest(admitted(sessions)) == []

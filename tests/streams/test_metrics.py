@@ -1,7 +1,7 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from stallwatch.monitor.watching import Budget
+from stallwatch.monitor.detectors.config import Budget
 from stallwatch.streams.metrics import fleet
 from stallwatch.streams.metrics.fleet import HOLD, RECENT, FleetCollector
 from tests.support.engine import IDLE, INTAKE, events_in

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from apprise.plugins.slack import NotifySlack
 
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.watching import Watching
 from stallwatch.streams.notify.channels import Notification, channel
 from stallwatch.streams.notify.notifier import ATTEMPTS, LONGEST_WAIT, Notifier
 from stallwatch.streams.pipeline import Pipeline
@@ -28,7 +28,7 @@ class Notifying(Monitor):
     def __init__(self, location, url):
         super().__init__(location)
         place, clock = channel(url, 1), lambda: self.now.timestamp()
-        self.pipeline = Pipeline(self.journal, self.metrics, IDLE, Watching(silence=0), clock, [place.name])
+        self.pipeline = Pipeline(self.journal, self.metrics, IDLE, EngineConfig(silence=0), clock, [place.name])
         self.send_due = Notifier(place, self.journal, self.pipeline, self.metrics, clock).send_due
 
     def keeps_trying(self, rounds):

@@ -8,8 +8,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
+from stallwatch.monitor.detectors.defects.duplicate_step import DuplicateStep
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.scorecard.defects import DuplicateStep
 from stallwatch.monitor.session import Session
 from stallwatch.streams.metrics.fleet import HOLD
 from stallwatch.streams.store import tables
@@ -62,7 +62,7 @@ def test_any_batches_give_every_detector_s_findings_once_also_across_a_family(op
 
 
 def test_a_detector_s_fault_is_counted_and_costs_no_event(monitor, monkeypatch):
-    monkeypatch.setattr(DuplicateStep, "observe", lambda *_: 1 / 0)
+    monkeypatch.setattr(DuplicateStep, "on_step", lambda *_: 1 / 0)
     assert (monitor.ingest(STUCK), monitor.raised()) == ([], 1)
     assert b'stallwatch_detector_errors_total{detector="duplicate_step"} 1.0' in monitor.metrics.text()
 

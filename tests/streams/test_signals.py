@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from stallwatch.client.transport import HOLD, WAIT
-from stallwatch.monitor.calibration import FAILURE
+from stallwatch.monitor.risk.calibration import FAILURE
 from stallwatch.streams.learning import catch_up
 from tests.support.engine import events_in
 from tests.support.gateway import AS_AGENT

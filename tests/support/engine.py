@@ -4,10 +4,10 @@ import itertools
 from datetime import UTC, datetime
 
 from stallwatch.batch.scan import scan
-from stallwatch.monitor.intake import Intake
-from stallwatch.monitor.readers.log import LogReader, Problem
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.sources.intake import Intake
+from stallwatch.monitor.sources.readers.log import LogReader, Problem
 
 NOW = datetime(2026, 6, 1, tzinfo=UTC)
 INTAKE = Intake(b"test key")
@@ -35,7 +35,7 @@ class Agent:
     """Tells a story to the real engine."""
 
     def __init__(self, name="story", parent=None, **watching):
-        self.session = Session(name, Watching(**watching))
+        self.session = Session(name, EngineConfig(**watching))
         self.events = []
         self._envelope = {"v": 1, "session": name, "parent": parent}
         self.steps = []

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from stallwatch.monitor.watching import Watching
+from stallwatch.monitor.config import EngineConfig
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.metrics.fleet import HOLD
 from stallwatch.streams.pipeline import Pipeline
@@ -19,7 +19,7 @@ class Monitor:
         self.journal = Journal(location)
         self.metrics = Metrics(self.journal)
         self.pipeline = Pipeline(
-            self.journal, self.metrics, IDLE, Watching(**{"silence": 0} | watching), lambda: self.now.timestamp()
+            self.journal, self.metrics, IDLE, EngineConfig(**{"silence": 0} | watching), lambda: self.now.timestamp()
         )
         self.ingest = self.pipeline.ingest
 

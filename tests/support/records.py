@@ -1,7 +1,8 @@
 """Made-up session records, for what is built on them."""
 
-from stallwatch.monitor.calibration.bands import band_of
-from stallwatch.monitor.record import DEFECTS, Alert, Defect, Record, Tokens
+from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.monitor.record import Alert, Defect, Record, Tokens
+from stallwatch.monitor.risk.bands import band_of
 
 
 def record(session, risks=None, alert=None, **fields):

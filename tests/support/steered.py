@@ -3,8 +3,8 @@
 import itertools
 import json
 
+from stallwatch.monitor.policy.context import PolicyContext
 from stallwatch.monitor.record import Tokens, Trial
-from stallwatch.monitor.steering.ladder import Occasion
 from tests.support.engine import NOW, Agent
 
 
@@ -15,7 +15,7 @@ class Steered(Agent):
         super().__init__(name, **{"control": "enforce"} | watching)
         self.is_deaf = False
         self._signals = {}
-        self._occasion = Occasion(NOW.timestamp(), b"test key", notifies)
+        self._occasion = PolicyContext(NOW.timestamp(), b"test key", notifies)
         self.emit("session", harness=harness, tags=tags, origin="hook" if harness else "log")
 
     @property

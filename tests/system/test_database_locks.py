@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from stallwatch.client.spool import Spool
-from stallwatch.monitor.intake import Intake
+from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.logs.containers import container_of
 from stallwatch.streams.logs.containers.opencode_database import OpenCodeDatabase
 from stallwatch.streams.logs.files import Logs

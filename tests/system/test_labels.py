@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from stallwatch.monitor.calibration import shipped
+from stallwatch.monitor.risk.calibration import shipped
 from stallwatch.streams.learning import catch_up, take_turn
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.review_queue import AUDITED, review_queue

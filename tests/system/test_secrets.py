@@ -11,8 +11,8 @@ import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from stallwatch.client.redact import IDS
-from stallwatch.monitor.intake import KEPT_AT_EACH_END
-from stallwatch.monitor.readers.log import NotALog
+from stallwatch.monitor.sources.intake import KEPT_AT_EACH_END
+from stallwatch.monitor.sources.readers.log import NotALog
 from stallwatch.streams.store.tokens import agent_token
 from tests.fuzz.mutation import slots
 from tests.fuzz.seeds import LOGS, otlp_request, written

@@ -24,8 +24,8 @@ from stallwatch.batch.scae.runners.setup import NotReplayable, Setup, most_turns
 from stallwatch.batch.scae.runners.stage import Stage
 from stallwatch.batch.secrets import is_whole
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.intake import Intake
-from stallwatch.monitor.readers.log import LogReader, Problem
+from stallwatch.monitor.sources.intake import Intake
+from stallwatch.monitor.sources.readers.log import LogReader, Problem
 
 _PROGRAM, _RELAY = PurePath("/run/stallwatch/claude"), PurePath("/run/stallwatch/relay")
 _VARIABLES = (

@@ -9,7 +9,7 @@ from stallwatch.batch.models.errors import refusal
 from stallwatch.batch.models.usage import has_price, price_of
 from stallwatch.batch.scae.protocol import Bill, ReplayFailed
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.prices import Price
+from stallwatch.monitor.sources.prices import Price
 
 ADDED_TOKENS = 1000  # that a server may add to a prompt, as for the use of tools
 LONGEST_REPLY = 128_000  # tokens, for a request that sets no limit

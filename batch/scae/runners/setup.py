@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stallwatch.batch.scae.run import Run
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.prices import Price
+from stallwatch.monitor.sources.prices import Price
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,6 @@
 
 from importlib import import_module
 
-from stallwatch.monitor.record import DEFECTS
+from stallwatch.monitor.detectors.registry import DEFECTS
 
 PLANTERS = {defect: import_module(f"{__name__}.{defect}") for defect in DEFECTS}

@@ -15,8 +15,8 @@ from stallwatch.cli.common import all_findings, as_json, say, with_settings, wri
 from stallwatch.cli.logs import manifest, open_logs, paths
 
 if TYPE_CHECKING:
+    from stallwatch.monitor.detectors.config import Budget
     from stallwatch.monitor.record import Band, Record
-    from stallwatch.monitor.watching import Budget
     from stallwatch.settings import Settings
     from stallwatch.streams.logs.files import Logs
 

@@ -10,7 +10,7 @@ from stallwatch.batch.estimates import Estimate
 from stallwatch.batch.summary import ConfigSummary, caveat
 from stallwatch.dashboards.terminal.cells import UNKNOWN, score, shortened, text
 from stallwatch.dashboards.terminal.screen import GAP, Columns, span, table_of
-from stallwatch.monitor.record import CONTROL_PARTS, DEFECTS, DIMENSIONS
+from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS, DIMENSIONS
 
 BRIEF_SCENARIOS = 8
 _LABEL = 24  # the least room for a scenario's name

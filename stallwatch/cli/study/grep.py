@@ -53,7 +53,7 @@ def grep(
                stallwatch grep 'test:failed{4}' --where since=7d
     """
     from stallwatch.batch import grep as searching
-    from stallwatch.monitor.patterns import Pattern
+    from stallwatch.monitor.detectors.patterns import Pattern
 
     compiled, found = Pattern(settings.patterns.get(pattern, pattern)), sources.Sources(settings, manifest)
     runs = found.runs(paths, where)

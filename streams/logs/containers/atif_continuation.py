@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from stallwatch.monitor.readers.atif import CONTINUATION, FILE
-from stallwatch.monitor.readers.base import Json
+from stallwatch.monitor.sources.readers.atif import CONTINUATION, FILE
+from stallwatch.monitor.sources.readers.base import Json
 from stallwatch.streams.logs.containers.base import object_in
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Protocol
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.intake import json_in
-from stallwatch.monitor.readers.base import Json
-from stallwatch.monitor.readers.log import MAX_RECORD
+from stallwatch.monitor.sources.intake import json_in
+from stallwatch.monitor.sources.readers.base import Json
+from stallwatch.monitor.sources.readers.log import MAX_RECORD
 from stallwatch.streams.logs.packing import open_log
 
 

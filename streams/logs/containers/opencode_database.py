@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from stallwatch.monitor.bounds import loads
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.readers.base import Json
+from stallwatch.monitor.sources.bounds import loads
+from stallwatch.monitor.sources.readers.base import Json
 from stallwatch.monitor.text import digest
 from stallwatch.streams.store.in_use import InUse, database_using, no_new_connections
 

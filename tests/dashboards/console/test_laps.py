@@ -12,7 +12,7 @@ def loop_in(agent):
         Dot(
             step.number,
             "failure" if step.result.failure else "run",
-            step.call,
+            step.call_digest,
             step.result.failure or step.result.digest,
         )
         for step in agent.steps

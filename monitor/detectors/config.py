@@ -1,0 +1,72 @@
+"""The settings of the detectors."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+
+from stallwatch.monitor.detectors.patterns import NamedPatterns
+
+Limit = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Exempt(BaseModel, extra="forbid", frozen=True):
+    """Shell-style patterns. Calls that match are no evidence, and sessions that match are never stuck or silent."""
+
+    tools: list[str] = []
+    commands: list[str] = []
+    projects: list[str] = []
+    tags: dict[str, str] = {}
+
+
+class Budget(BaseModel, extra="forbid", frozen=True):
+    steps: Limit | None = None
+    minutes: Limit | None = None
+    """Of work: waiting for a person does not count."""
+    tokens: Limit | None = None
+    usd: Limit | None = None
+    daily_tokens: Limit | None = None
+    daily_usd: Limit | None = None
+
+    @property
+    def limits_sessions(self) -> bool:
+        return bool(self.steps or self.minutes or self.tokens or self.usd)
+
+    @property
+    def limits_families(self) -> bool:
+        return bool(self.steps or self.tokens or self.usd)
+
+    @property
+    def limits_days(self) -> bool:
+        return bool(self.daily_tokens or self.daily_usd)
+
+
+class DetectorConfig(BaseModel):
+    """The settings that say what a user wants to be told of."""
+
+    sensitivity: Literal["low", "normal", "high"] = "normal"
+    false_alarms: float | None = Field(default=None, ge=0.001, le=0.2)
+    """The share of healthy sessions that may be called stuck. It replaces `sensitivity`."""
+    exempt: Exempt = Exempt()
+    silence: float = Field(default=900, ge=0, allow_inf_nan=False)
+    """Seconds; 0 switches the `silent` alert off."""
+    budget: Budget = Budget()
+    patterns: NamedPatterns = {}
+    integrity: Literal["off", "everyday", "evaluation"] = "everyday"
+    context_window: int | None = Field(default=None, gt=0)
+    """In tokens, where the log does not tell it. It replaces the price list's."""
+
+    def exempts_call(self, tool: str, subject: str) -> bool:
+        tools, commands = self.exempt.tools, self.exempt.commands
+        if not (tools or commands):
+            return False
+        # Whole words anywhere in the command, so also behind `timeout 60` or with further arguments.
+        words = f" {' '.join(subject.replace(';', ' ').split())} "
+        return any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in tools) or any(
+            fnmatchcase(words, f"* {pattern} *") for pattern in commands
+        )
+
+    def exempts_session(self, tags: Mapping[str, str]) -> bool:
+        wanted = [*self.exempt.tags.items(), *(("project", project) for project in self.exempt.projects)]
+        return any(name in tags and fnmatchcase(tags[name], pattern) for name, pattern in wanted)

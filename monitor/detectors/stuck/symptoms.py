@@ -1,0 +1,120 @@
+"""Which symptoms a step or a message shows."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from stallwatch.monitor.detectors.stuck import kinds
+from stallwatch.monitor.detectors.stuck.kinds import SymptomKind
+from stallwatch.monitor.steps import Progress, Step
+from stallwatch.monitor.steps.results import LOOKS
+
+DISTINCTIVE_HEADLINE = 12  # characters; two different programs often both print `True` or `0`
+CHANT_REPEATS = 10
+CHANT_SHARE = 0.7  # of a message's prose
+SHORTEST_CHANT = 150  # characters, with all its repeats
+_REWORK = {
+    "splice": kinds.SPLICING,
+    "undo": kinds.UNDOING,
+    "restart": kinds.RESTARTING,
+    "redo": kinds.REDOING,
+    "again": kinds.REAPPLYING,
+}
+_SENTENCE_ENDS = ".!?。！？\n"
+_SENTENCE_END = re.compile(f"[{_SENTENCE_ENDS}]")
+
+
+class Symptom(NamedTuple):
+    """One way in which the agent got nowhere."""
+
+    kind: SymptomKind
+    key: str = ""
+    """What must be equal for two sightings to belong together."""
+
+
+class Chant(NamedTuple):
+    """A sentence that one message says again and again."""
+
+    sentence: str
+    times: int
+
+
+def symptoms_of(step: Step) -> Iterator[Symptom]:
+    result = step.result
+    if result.digest is None or result.status in ("declined", "cancelled"):
+        return  # a person who declines a call is watching already
+    yield from _of_edits(step)
+    if step.runs_on_baseline and not step.is_repeat:
+        return
+    if result.failure:
+        yield from _of_failure(step, result.failure)
+    else:
+        yield from _of_answer(step, result.digest)
+
+
+def _of_edits(step: Step) -> Iterator[Symptom]:
+    if step.adds_debugging:
+        return
+    for path, effect in step.effects.items():
+        # What a command writes before it runs something is mostly the set-up for that run.
+        if effect in _REWORK and (effect == "restart" or not step.executes):
+            yield Symptom(_REWORK[effect], path)
+
+
+def _of_failure(step: Step, failure: str) -> Iterator[Symptom]:
+    yield Symptom(kinds.SAME_FAILURE, failure)
+    if not step.failure_differs:
+        return
+    if step.result.failure_kind:
+        yield Symptom(kinds.LIKE_FAILURES, step.result.failure_kind)
+    if step.operation not in (*LOOKS, "edit"):
+        yield Symptom(kinds.WORKAROUNDS)
+
+
+def _of_answer(step: Step, answer: str) -> Iterator[Symptom]:
+    if step.verifies_edit_of and step.is_repeat:
+        yield Symptom(kinds.MISSED_EDIT, step.verifies_edit_of)
+        return
+    if step.executes and not step.result.success and not step.polls:
+        is_distinctive = len(step.result.headline) > DISTINCTIVE_HEADLINE or step.operation == "spawn"
+        yield Symptom(kinds.NO_EFFECT, answer if is_distinctive else answer + step.call_digest)
+        return
+    only_edits = step.effects and not step.executes
+    only_sleeps = step.operation == "wait" and not step.polls
+    if only_edits or only_sleeps:
+        return
+    yield Symptom(kinds.SAME_ANSWER, step.call_digest + answer)
+    if step.operation in LOOKS and step.result.empty:
+        if not step.search_was_requested:
+            yield Symptom(kinds.FRUITLESS_SEARCH)
+    elif step.operation in LOOKS and step.progress is Progress.NOTHING and not step.is_repeat:
+        yield Symptom(kinds.REREADING, step.targets[0] if step.targets else "")
+    elif step.operation == "noop" or (step.operation == "plan" and step.result_seen_before):
+        yield Symptom(kinds.IDLING)
+
+
+def chant_in(text: str) -> Chant | None:
+    """A sentence that comes again and again, in prose that says little else.
+
+    >>> chant_in("Let me check that now. " * 12)
+    Chant(sentence='Let me check that now', times=12)
+    """
+    if len(text) < 20 * CHANT_REPEATS or sum(map(text.count, _SENTENCE_ENDS)) < CHANT_REPEATS - 1:
+        return None  # far quicker than counting the sentences
+    sentences = Counter(_sentences_in(text))
+    lengths = {sentence: len(sentence) * times for sentence, times in sentences.items()}
+    repeated = sum(lengths[sentence] for sentence, times in sentences.items() if times >= CHANT_REPEATS)
+    if repeated < SHORTEST_CHANT or repeated < CHANT_SHARE * sum(lengths.values()):
+        return None
+    longest = max(lengths, key=lengths.__getitem__)
+    return Chant(longest, sentences[longest])
+
+
+def _sentences_in(text: str) -> Iterator[str]:
+    """Code and tables are left out, since their lines are alike by nature."""
+    outside_code = text.split("```")[::2]
+    prose = "\n".join(line for part in outside_code for line in part.split("\n") if "|" not in line)
+    for sentence in _SENTENCE_END.split(prose):
+        if any(map(str.isalpha, sentence)):
+            yield sentence.strip()

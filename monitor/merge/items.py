@@ -1,0 +1,181 @@
+"""What the merge stage gives to the later ones. An item is one fact, whichever origins have told it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from stallwatch.monitor import events
+from stallwatch.monitor.merge.spend import Request, Spent
+from stallwatch.monitor.operations import Action
+from stallwatch.monitor.record import State
+
+
+@dataclass(slots=True)
+class Exchange:
+    """A call with its result. The next stage makes a `Step` of it."""
+
+    number: int
+    """Calls are counted from 1, in the order in which they were made."""
+    batch: int
+    """Calls that the model issued together share a batch."""
+    call: events.Call
+    action: Action
+    """What the call does."""
+    spent_before: Spent
+    """What the session had spent before the model request that made the call."""
+    result: events.Result | None = None
+    was_turned_away: bool = False
+    """One of our own signals kept it from running."""
+
+    @property
+    def output(self) -> str:
+        if self.result is None:
+            return ""
+        return self.result.output or ""
+
+
+@dataclass(slots=True)
+class CallStarted:
+    """The agent has made a call. Its step comes later, when the call is sealed."""
+
+    call_id: str | None
+    is_late: bool
+    """This call or a later one is known already, so it only shows that results from before now may follow."""
+
+
+@dataclass(slots=True)
+class CallFinished:
+    """The harness reports, as it happens, that a call is over. This shows whether a signal was obeyed."""
+
+    call_id: str | None
+    has_run: bool
+
+
+@dataclass(slots=True)
+class Prompt:
+    """A person begins a turn, or a parent briefs its sub-agent."""
+
+    text: str
+    size: int
+    """Characters before the text was cut."""
+
+
+@dataclass(slots=True)
+class RepeatedPrompt:
+    """One prompt has come too often in a row to be a person's new idea. This is how scripts prod an agent."""
+
+
+@dataclass(slots=True)
+class Interrupted:
+    """A person has broken off the agent's turn."""
+
+
+@dataclass(slots=True)
+class Text:
+    """Words in the conversation that are no prompt, call or result."""
+
+    role: Literal["agent", "reasoning", "harness", "summary"]
+    text: str
+    size: int
+    """Characters before the text was cut."""
+    is_late: bool
+    """Later calls are known already, so it is not known which call it followed."""
+
+
+@dataclass(slots=True)
+class ClosingWords:
+    """What the agent said after its last call, now that the turn is over."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class TurnEnded:
+    """The agent waits for a person, or the session is over."""
+
+    ends_session: bool
+
+
+@dataclass(slots=True)
+class ModelRequest:
+    """The model has answered a request, or more is known of one that it answered before."""
+
+    usage: events.Usage
+
+
+@dataclass(slots=True)
+class SpendChanged:
+    """The session's share of the sums over all sessions has changed."""
+
+    requests: list[Request]
+    voids_earlier: bool
+    """The earlier requests no longer count, because a better account of them begins with these."""
+
+
+@dataclass(slots=True)
+class Compacted:
+    """The harness has replaced the context by a summary."""
+
+    tokens_after: int | None
+    is_late: bool
+    """It may be one that is known already, and only `tokens_after` is news."""
+
+
+@dataclass(slots=True)
+class ResultsCleared:
+    """The harness has dropped some results from the context, and kept the rest."""
+
+    call_ids: list[str]
+
+
+@dataclass(slots=True)
+class RuleLoaded:
+    """The agent is given a system prompt or a rule file."""
+
+    name: str
+    text: str
+    tokens_in_force: Mapping[str, int]
+    """The size of each rule that the agent has now, by its name."""
+
+
+@dataclass(slots=True)
+class Reachable:
+    """Signals can reach the agent."""
+
+    obeys: tuple[events.SignalAction, ...]
+    notes: Mapping[str, str] | None
+    """By action, where the harness does less than the name says. None leaves the notes as they are."""
+
+
+@dataclass(slots=True)
+class Status:
+    """Where the session stands. It is the last item of every event."""
+
+    state: State
+    steps: int
+    agent_was_heard: bool
+    """The event was a sign of life."""
+
+
+# These events have only one origin, or say the same from any, so they pass as they are.
+Unmerged = events.ToolDefinition | events.Notice | events.Label | events.Signal | events.Receipt
+
+Item = (
+    CallStarted
+    | CallFinished
+    | Prompt
+    | RepeatedPrompt
+    | Interrupted
+    | Text
+    | ClosingWords
+    | TurnEnded
+    | ModelRequest
+    | SpendChanged
+    | Compacted
+    | ResultsCleared
+    | RuleLoaded
+    | Reachable
+    | Status
+    | Unmerged
+)
+"""Every fact that is not a call with its result."""

@@ -1,0 +1,340 @@
+"""Adds up a session's tokens and cost, counting each model request once.
+
+Origins share no request ids, so the requests of one origin alone are counted: the best that reports any. A source may
+also state totals, as the last line of a run does. Those never add to the requests that they include. They give the
+remainder, which is what the requests lack to reach them, and which shrinks when a fuller log arrives.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+from stallwatch.monitor.events import Call, Event, Message, Result, Usage, in_utc
+from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.record import Tokens, Total
+from stallwatch.monitor.text import digest
+
+MAX_MODELS = 32
+MAX_REPLIES = 64
+UNNAMED = "unnamed"
+NANO = 10**9  # cost is summed in whole nano-dollars, so that the total does not depend on the order
+# Text has 2 to 4 characters a token. Of 632 finished replies in real logs, 630 had fewer than this.
+MOST_CHARACTERS_A_TOKEN = 10
+KINDS = tuple(Tokens.model_fields)
+PROMPT_KINDS = ("input", "cache_read", "cache_write")
+DOUBTS = ("low_output", "low_cost", "unpriced")
+"""Counts of requests: with too few output tokens, with a list price that rests on those, and without any price."""
+AMOUNTS = (*KINDS, "cost", *DOUBTS)
+REMAINDER = "total"
+"""The `origin` of a remainder, which is stored like a request but is none."""
+_BEST_FIRST = ("log", "stream", "sdk", "otlp-logs", "otlp-traces", "hook", "monitor")
+
+# Tokens of all kinds, and dollars.
+Spent = tuple[int | None, float | None]
+
+
+@dataclass(frozen=True)
+class Request:
+    """A model request as it stands now. A later one with the same key replaces it."""
+
+    key: str
+    """The same in a session that repeats the request, as a fork does."""
+    origin: str
+    day: str
+    amounts: dict[str, int]
+
+
+@dataclass
+class _Reply:
+    """What is known of a recent reply, whose usage may be reported again."""
+
+    request: Request
+    model: str
+    inputs: int = 0
+    """How many results and prompts the model had been given when the reply was last reported."""
+    context: int | None = None
+    characters: int = 0
+    has_list_price: bool = False
+    has_stated_cost: bool = False
+
+
+class Spend:
+    """The tokens and cost of one session."""
+
+    origin: str | None
+    """Whose requests count."""
+    model: str | None
+    """The one that answered most often."""
+    lacking: dict[str, int]
+    """What the requests lack of the stated totals."""
+    remainder: Request | None
+    """The part of that which counts on the day of the last totals."""
+
+    def __init__(self) -> None:
+        self._is_demo = False
+        self._totals: dict[str, Counter[str]] = defaultdict(Counter)
+        self._last_total: Usage | None = None
+        self._cost_by_origin: Counter[str] = Counter()
+        self._inputs: Counter[str] = Counter()
+        self._characters: Counter[str] = Counter()
+        # Of replies whose usage has yet to come, by channel and reply.
+        self._unreported: Recent[tuple[str, str], int] = Recent(MAX_REPLIES)
+        self._start()
+
+    def on_event(self, event: Event) -> list[Request]:
+        """Takes any event of the session. Returns what it has changed in the sums over all sessions."""
+        remainder = self.remainder
+        request = None
+        match event:
+            case Usage():
+                request = self.add(event)
+            case Call() | Message(role="agent" | "reasoning"):
+                request = self._count_text(event)
+            case Result() | Message(role="user"):
+                self._inputs[_channel(event.origin)] += 1
+        changed = [request] if request else []
+        if self.remainder and self.remainder is not remainder:
+            changed.append(self.remainder)
+        return [] if self._is_demo else changed
+
+    def add(self, usage: Usage) -> Request | None:
+        """The request that it reports. None for totals, and for an origin that does not count."""
+        self._is_demo = bool(usage.demo)
+        if usage.cost_usd and (usage.total or usage.origin.startswith("otlp")):  # these are never reported again
+            self._cost_by_origin[usage.origin] += _nano(usage.cost_usd)
+        request = None
+        if usage.total:
+            self._add_total(usage)
+        elif not self._is_outranked(usage.origin):
+            request = self._add_request(usage)
+        self._settle(usage)
+        return request
+
+    @property
+    def totals(self) -> Counter[str]:
+        """By the names in AMOUNTS. What is unknown is missing."""
+        totals = self._requests.copy()
+        totals.update(self.lacking)
+        return totals
+
+    @property
+    def so_far(self) -> Spent:
+        return spent_in(self.totals if self.lacking else self._requests)
+
+    @property
+    def unpriced(self) -> list[str]:
+        """The models whose requests are missing from the cost."""
+        if self.lacking.get("unpriced", 0) < 0:
+            return []
+        if self.lacking.get("unpriced") and self._last_total:
+            return [self._last_total.model or UNNAMED]
+        return sorted(model for model, requests in self._unpriced.items() if requests)
+
+    @property
+    def has_had_unpriced(self) -> bool:
+        """Also if their cost has been stated since."""
+        return bool(self._unpriced or self.unpriced)
+
+    def before(self, reply: str | None) -> Spent:
+        known = self._replies.get(reply or "")
+        if known is None:
+            return self.so_far
+        own = known.request.amounts
+        return spent_in({name: rest for name, n in self.totals.items() if (rest := n - own.get(name, 0)) > 0})
+
+    def _is_outranked(self, origin: str) -> bool:
+        return self.origin is not None and _BEST_FIRST.index(origin) > _BEST_FIRST.index(self.origin)
+
+    def _add_request(self, usage: Usage) -> Request:
+        if self.origin not in (None, usage.origin):
+            self._start()
+        self.origin = usage.origin
+        channel = _channel(usage.origin)
+        reply = self._replies.get(usage.reply or "")
+        if reply is None or self._is_another_request(reply, usage):
+            reply = self._first_report(usage)
+        reply.inputs = self._inputs[channel]
+        reply.context = usage.context or reply.context
+        reply.has_stated_cost = reply.has_stated_cost or bool(usage.cost_usd)
+        reply.has_list_price = reply.has_list_price or usage.list_price_usd is not None
+        if usage.reply:
+            reply.characters += self._unreported.pop((channel, usage.reply), 0)
+            self._replies.swap(usage.reply, reply)
+        if not reply.characters and usage.context is None:
+            # It may stand for a whole run, so it answers for the text that the other counts cannot explain.
+            reply.characters = self._characters[channel] - MOST_CHARACTERS_A_TOKEN * self._requests["output"]
+        return self._report(reply, _amounts_of(usage))
+
+    def _is_another_request(self, earlier: _Reply, usage: Usage) -> bool:
+        """Some relays give every reply one id. Running totals keep theirs too, but have no `context`."""
+        has_new_input = earlier.inputs != self._inputs[_channel(earlier.request.origin)]
+        return has_new_input and bool(earlier.context and usage.context) and earlier.context != usage.context
+
+    def _first_report(self, usage: Usage) -> _Reply:
+        if usage.model and (usage.model in self._requests_by_model or len(self._requests_by_model) < MAX_MODELS):
+            self._requests_by_model[usage.model] += 1
+            self.model = max(self._requests_by_model, key=self._requests_by_model.__getitem__)
+        # Some servers number their replies anew for each client, so an id alone could join two sessions' requests.
+        shared = usage.reply and usage.time
+        key = (
+            digest(str(usage.reply), str(usage.time), str(usage.context)) if shared else digest(usage.session, usage.id)
+        )
+        return _Reply(Request(key, usage.origin, _day_of(usage), {}), usage.model or UNNAMED)
+
+    def _report(self, reply: _Reply, told: dict[str, int]) -> Request:
+        earlier = reply.request.amounts
+        amounts = earlier | told
+        is_low = "output" in amounts and reply.characters > MOST_CHARACTERS_A_TOKEN * amounts["output"]
+        has_price = reply.has_list_price or reply.has_stated_cost
+        doubts = {
+            "low_output": is_low,
+            "low_cost": is_low and reply.has_list_price and not reply.has_stated_cost,
+            "unpriced": not has_price and any(amounts.get(kind) for kind in KINDS),
+        }
+        amounts |= {name: int(holds) for name, holds in doubts.items()}
+        for name, amount in amounts.items():
+            self._requests[name] += amount - earlier.get(name, 0)
+        if reply.model in self._unpriced or (amounts["unpriced"] and len(self._unpriced) < MAX_MODELS):
+            self._unpriced[reply.model] += amounts["unpriced"] - earlier.get("unpriced", 0)
+        reply.request = replace(reply.request, amounts=amounts)
+        return reply.request
+
+    def _count_text(self, event: Call | Message) -> Request | None:
+        """The reply's request, if the text shows that its count of output tokens is too low."""
+        channel = _channel(event.origin)
+        characters = _characters_in(event)
+        self._characters[channel] += characters
+        if event.reply is None:
+            return None
+        reply = self._replies.get(event.reply)
+        if reply is None or _channel(reply.request.origin) != channel or reply.inputs != self._inputs[channel]:
+            self._unreported.swap((channel, event.reply), self._unreported.get((channel, event.reply), 0) + characters)
+            return None
+        reply.characters += characters
+        earlier = reply.request
+        if self._report(reply, {}) == earlier:
+            return None
+        self._settle(event)
+        return reply.request
+
+    def _add_total(self, usage: Usage) -> None:
+        self._totals[usage.origin].update(_amounts_of(usage))
+        if usage.cost_usd:
+            self._totals[usage.origin]["stated_cost"] += _nano(usage.cost_usd)
+        if self.remainder and self.remainder.day != _day_of(usage):
+            self._booked.update(self.remainder.amounts)
+            self.remainder = None
+        self._last_total = usage
+
+    def _settle(self, event: Event) -> None:
+        """Works out the remainder anew. What was booked on an earlier day stays there."""
+        self.lacking = self._short_of_totals() or self._short_of_other_origins()
+        if not (self.lacking or self._booked or self.remainder):
+            return
+        names = [name for name in AMOUNTS if name in self.lacking or name in self._booked]
+        amounts = {name: self.lacking.get(name, 0) - self._booked[name] for name in names}
+        day = self.remainder.day if self.remainder else _day_of(self._last_total or event)
+        self.remainder = Request(digest(event.session, REMAINDER, day), REMAINDER, day, amounts)
+
+    def _short_of_totals(self) -> dict[str, int]:
+        origin = min(self._totals, key=_BEST_FIRST.index, default=None)
+        if origin is None or self._is_outranked(origin):
+            return {}
+        stated, counted = self._totals[origin], self._requests
+        lacking = {name: stated[name] - counted[name] for name in (*KINDS, "cost") if stated[name] > counted[name]}
+        if lacking and "cost" not in stated and not counted["unpriced"]:
+            lacking["unpriced"] = 1
+        if prompt_size(stated) < prompt_size(counted):
+            return lacking  # the totals are those of only some of the session's runs
+        settled = ["low_output"] if stated["output"] > counted["output"] else []
+        if "cost" in stated:
+            settled += ["low_cost", "unpriced"]
+        if stated["stated_cost"]:
+            lacking["cost"] = stated["cost"] - counted["cost"]  # also where that is less than the list price
+        return lacking | {name: -counted[name] for name in settled if counted[name]}
+
+    def _short_of_other_origins(self) -> dict[str, int]:
+        """Where the log's model has no known price, the cost that its telemetry or stream states will do."""
+        stated = max((cost for origin, cost in self._cost_by_origin.items() if self._is_outranked(origin)), default=0)
+        if not self._requests["unpriced"] or stated <= self._requests["cost"]:
+            return {}
+        return {"cost": stated - self._requests["cost"], "unpriced": -self._requests["unpriced"]}
+
+    def _start(self) -> None:
+        self.origin = None
+        self.model = None
+        self.remainder = None
+        self._requests: Counter[str] = Counter()
+        self.lacking = {}
+        self._booked: Counter[str] = Counter()
+        self._unpriced: Counter[str] = Counter()
+        self._replies: Recent[str, _Reply] = Recent(MAX_REPLIES)
+        self._requests_by_model: Counter[str] = Counter()
+
+
+def _channel(origin: str) -> str:
+    """A stream's text may come as the log's, since the two share their lines."""
+    return "log" if origin == "stream" else origin
+
+
+def _amounts_of(usage: Usage) -> dict[str, int]:
+    amounts = {name: count for name in KINDS if (count := getattr(usage, name)) is not None}
+    # A subscription states a cost of 0.
+    cost = usage.cost_usd if usage.cost_usd or usage.list_price_usd is None else usage.list_price_usd
+    return amounts if cost is None else amounts | {"cost": _nano(cost)}
+
+
+def _nano(usd: float) -> int:
+    return min(round(usd * NANO), 2**53)
+
+
+def _day_of(event: Event) -> str:
+    """A time without a zone is shown as UTC, so it counts on that day."""
+    happened = min(event.happened, in_utc(event.time).timestamp()) if event.time else event.happened
+    return datetime.fromtimestamp(happened, UTC).date().isoformat()
+
+
+def _characters_in(event: Call | Message) -> int:
+    if isinstance(event, Call):
+        return sum(len(str(value)) for value in event.args.values())
+    size = event.size or len(event.text)
+    # What is shown of reasoning may be another model's account of it, and longer.
+    return size // 4 if event.role == "reasoning" else size
+
+
+def prompt_size(amounts: Mapping[str, int]) -> int:
+    return sum(amounts.get(kind, 0) for kind in PROMPT_KINDS)
+
+
+def spent_in(amounts: dict[str, int]) -> Spent:
+    counts = [amounts[name] for name in KINDS if name in amounts]
+    return sum(counts) if counts else None, cost_in(amounts)
+
+
+def tokens_in(amounts: dict[str, int]) -> Tokens:
+    return Tokens(**{name: amounts.get(name) for name in KINDS})
+
+
+def cost_in(amounts: dict[str, int]) -> float | None:
+    return amounts["cost"] / NANO if "cost" in amounts else None
+
+
+def figures_in(amounts: dict[str, int]) -> dict[str, Any]:
+    """The fields that a session's record and a day's total have in common."""
+    is_incomplete = amounts.get("low_cost", 0) > 0 or amounts.get("unpriced", 0) > 0
+    return {
+        "tokens": tokens_in(amounts),
+        "cost_usd": cost_in(amounts),
+        "output_is_lower_bound": amounts.get("low_output", 0) > 0,
+        "cost_is_lower_bound": "cost" in amounts and is_incomplete,
+    }
+
+
+def total(day: str | None, counts: Iterable[dict[str, int]]) -> Total:
+    """Each count has any of AMOUNTS, with `requests`."""
+    sums: Counter[str] = Counter()
+    for count in counts:
+        sums.update(count)
+    return Total(day=day, requests=sums["requests"], unpriced=max(0, sums["unpriced"]), **figures_in(sums))

@@ -1,0 +1,152 @@
+"""What became of each signal, as the session's events show it."""
+
+from datetime import UTC, datetime
+
+from stallwatch.monitor import events
+from stallwatch.monitor.events import HALTS, SignalAction
+from stallwatch.monitor.merge import items
+from stallwatch.monitor.merge.items import Item
+from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.record import SignalState, SignalStatus
+from stallwatch.monitor.steps import Step
+
+KEPT = 256
+WATCHED_CALLS = 16
+# By action, the open signals that a new one takes the place of.
+_REPLACES: dict[SignalAction, tuple[SignalAction, ...]] = {
+    "pause": ("pause", "resume"),
+    "resume": ("pause", "resume", "stop"),
+    "stop": ("pause", "resume", "stop"),
+}
+
+
+def status_of(signal: events.Signal, state: SignalState, step: int, note: str | None = None) -> SignalStatus:
+    """The first entry of a signal's audit trail."""
+    return SignalStatus(
+        **signal.model_dump(include={"id", "action", "by", "rule", "why", "text", "alert"}),
+        issued=datetime.fromtimestamp(signal.happened, UTC),
+        expires=events.in_utc(signal.expires),
+        step=step,
+        state=state,
+        open=state == "pending",
+        note=note,
+    )
+
+
+class Ledger:
+    """The state of a session's signals.
+
+    A signal is open while it may still be delivered. A pause or stop stays open after that: it answers every call.
+    """
+
+    def __init__(self) -> None:
+        self._signals: Recent[str, SignalStatus] = Recent(KEPT)
+        self._open: dict[str, SignalStatus] = {}
+        self._changed: dict[str, SignalStatus] = {}
+        self._turned_away: Recent[str | None, str] = Recent(WATCHED_CALLS)
+        """Calls that were refused, each with its signal. A real result shows that they ran all the same."""
+        self._made_under_halt: Recent[str, str] = Recent(WATCHED_CALLS)
+        """The same for calls that were made under a halt. They run if the monitor does not answer in time."""
+
+    def open(self, *actions: SignalAction) -> list[SignalStatus]:
+        """The open signals with one of these actions, or all of them."""
+        return [signal for signal in self._open.values() if not actions or signal.action in actions]
+
+    def get(self, id: str) -> SignalStatus | None:
+        return self._open.get(id) or self._signals.get(id)
+
+    def take_changes(self) -> list[SignalStatus]:
+        changed = list(self._changed.values())
+        self._changed = {}
+        return changed
+
+    def issue(self, signal: events.Signal, step: int, can_obey: bool, note: str | None) -> None:
+        state: SignalState = signal.withheld or ("pending" if can_obey else "unsupported")
+        if state == "pending" and signal.action in _REPLACES:
+            for earlier in self.open(*_REPLACES[signal.action]):
+                self.close(earlier, "withdrawn")
+        self._put(status_of(signal, state, step, note))
+
+    def acknowledge(self, receipt: events.Receipt) -> None:
+        signal = self.get(receipt.signal)
+        if signal is None:
+            return
+        if receipt.state == "delivered" and signal.delivered is None:
+            time = datetime.fromtimestamp(receipt.happened, UTC)
+            self._change(signal, state="delivered", delivered=time, open=signal.open and signal.action in HALTS)
+        elif receipt.state in ("expired", "failed") and signal.open:
+            self.close(signal, receipt.state)
+        elif receipt.state == "holding":
+            self.settle(signal.id, "obeyed")
+        elif receipt.state == "blocked":
+            self._turned_away.swap(receipt.call_id, signal.id)
+
+    def on_item(self, item: Step | Item) -> None:
+        """Judges by what the agent does whether it has obeyed."""
+        if not self._signals:
+            return
+        match item:
+            case items.CallStarted(is_late=False):
+                self._on_call(item.call_id)
+            case items.CallFinished():
+                self._on_result(item.call_id, item.has_run)
+            case items.TurnEnded() | items.Status(state="ended"):
+                self._judge_unanswered()
+                for halt in self.open(*HALTS):
+                    self.settle(halt.id, "obeyed")
+            case items.Prompt():  # but not an interruption, since some harnesses report our stop as one
+                for stop in self.open("stop"):
+                    self.close(stop, "withdrawn")
+
+    def close_all(self) -> None:
+        """The session has ended. Its notifications still go out."""
+        for signal in self.open():
+            if signal.action != "notify":
+                self.close(signal, "expired")
+
+    def settle(self, id: str, state: SignalState) -> None:
+        """Marks a signal as obeyed or ignored. It must have been delivered, and to have been ignored is final."""
+        signal = self.get(id)
+        if signal and signal.state in ("delivered", "obeyed"):
+            self._change(signal, state=state)
+
+    def close(self, signal: SignalStatus, if_undelivered: SignalState) -> None:
+        self._change(signal, open=False, state=if_undelivered if signal.state == "pending" else signal.state)
+
+    def _on_call(self, call_id: str | None) -> None:
+        self._judge_unanswered()
+        for halt in self.open(*HALTS):
+            if call_id and halt.delivered:
+                self._made_under_halt.swap(call_id, halt.id)
+
+    def _on_result(self, call_id: str | None, has_run: bool) -> None:
+        if refusal := self._turned_away.pop(call_id, None):
+            self._judge(refusal, has_run)
+        halt = self._made_under_halt.pop(call_id or "", "")
+        if has_run and halt in self._open:
+            self.settle(halt, "ignored")
+
+    def _judge_unanswered(self) -> None:
+        """The agent has moved on. Most harnesses report no result for a call that was refused."""
+        for refusal in self._turned_away.values():
+            self._judge(refusal, has_run=False)
+        self._turned_away.pop(None, None)  # with no id, the next result could be any call's
+
+    def _judge(self, id: str, has_run: bool) -> None:
+        if has_run:
+            self.settle(id, "ignored")
+        elif (signal := self.get(id)) and signal.action != "stop":  # a stop is not obeyed before the turn ends
+            self.settle(id, "obeyed")
+
+    def _change(self, signal: SignalStatus, **changes: object) -> None:
+        changed = signal.model_copy(update=changes)
+        if changed != signal:
+            self._put(changed)
+
+    def _put(self, signal: SignalStatus) -> None:
+        self._signals.swap(signal.id, signal)
+        self._changed[signal.id] = signal
+        if signal.open:
+            self._open[signal.id] = signal
+        else:
+            self._open.pop(signal.id, None)

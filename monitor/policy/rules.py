@@ -1,0 +1,98 @@
+"""The policy: on which condition a session climbs which ladder."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
+
+from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.monitor.events import MAX_SIGNAL_TEXT
+from stallwatch.monitor.record import AlertKind
+
+Mode = Literal["observe", "nudge", "enforce"]
+BudgetName = Literal["steps", "minutes", "tokens", "usd", "daily_tokens", "daily_usd"]
+
+PERMITTED: dict[Mode, tuple[str, ...]] = {
+    "observe": ("notify",),
+    "nudge": ("notify", "nudge"),
+    "enforce": ("notify", "nudge", "deny", "pause", "stop"),
+}
+
+
+class Rung(BaseModel, extra="forbid", frozen=True):
+    action: Literal["notify", "nudge", "deny", "pause", "stop"]
+    after: int = Field(default=0, ge=0, le=10**6)
+    """Steps since the rung before. Of a `stuck` alert, only those count that go on with the loop."""
+    text: str | None = Field(default=None, min_length=1, max_length=MAX_SIGNAL_TEXT)
+    """What the agent is told, in place of our words."""
+
+
+def _spelt_out(rung: Any) -> Any:
+    return {"action": rung} if isinstance(rung, str) else rung
+
+
+class Rule(BaseModel, extra="forbid", frozen=True):
+    name: str = Field(min_length=1, max_length=64)
+    alert: AlertKind | None = None
+    budget: BudgetName | None = None
+    defect: str | None = None
+    band: Literal["warning", "error"] = "error"
+    tags: dict[str, str] = {}
+    """Shell-style patterns, which must all match."""
+    ladder: list[Annotated[Rung, BeforeValidator(_spelt_out)]] = Field(max_length=20)
+
+    @model_validator(mode="after")
+    def _can_be_followed(self) -> Self:
+        actions = {rung.action for rung in self.ladder}
+        if (self.alert, self.budget, self.defect).count(None) != 2:
+            raise ValueError("a rule needs just one of `alert`, `budget` and `defect`")
+        if self.defect and self.defect not in DEFECTS:
+            raise ValueError(f"`defect` must be one of {', '.join(DEFECTS)}")
+        if self.band != "error" and not self.defect:
+            raise ValueError("`band` goes with `defect`")
+        if "deny" in actions and self.alert != "stuck":
+            raise ValueError("only a `stuck` alert has a repeated call to deny")
+        if (self.budget or "").startswith("daily") and actions - {"notify"}:
+            raise ValueError("a daily budget is no one session's, so it can only notify")
+        if self.alert == "silent" and any(rung.after for rung in self.ladder):
+            raise ValueError("a silent agent makes no steps, so `after` would never be over")
+        return self
+
+    def covers(self, kind: str, name: str | None, tags: Mapping[str, str]) -> bool:
+        """`kind` is an alert's, or `defect`; `name` is the budget's or the defect's."""
+        named = {"budget": self.budget, "defect": self.defect}.get(kind)
+        return (kind == self.alert or (named is not None and named == name)) and has_tags(tags, self.tags)
+
+
+def has_tags(tags: Mapping[str, str], patterns: Mapping[str, str]) -> bool:
+    return all(name in tags and fnmatchcase(tags[name], pattern) for name, pattern in patterns.items())
+
+
+_NOTIFY = Rung(action="notify")
+_LOOP = [_NOTIFY, Rung(action="nudge"), Rung(action="deny", after=3), Rung(action="stop", after=3)]
+DEFAULT_RULES = (
+    Rule(name="default", alert="stuck", ladder=_LOOP),
+    *(Rule(name="default", alert=kind, ladder=[_NOTIFY]) for kind in get_args(AlertKind) if kind != "stuck"),
+)
+
+
+class Policy(BaseModel, extra="forbid", frozen=True):
+    rules: list[Rule] = Field(default=[], max_length=200)
+    cooldown: int = Field(default=5, ge=0)
+    """Steps after a nudge before another condition may bring one."""
+    cap: int = Field(default=10, ge=0)
+    """Of nudges and denials in one session."""
+    expiry: float = Field(default=600, gt=0, le=86_400)
+    """Seconds within which a nudge or denial must be delivered."""
+    holdout: float = Field(default=0, ge=0, lt=1)
+    """The share of sessions that the rules leave alone, to compare with."""
+
+    def rule_for(self, kind: str, name: str | None, tags: Mapping[str, str]) -> Rule | None:
+        """The first that covers it.
+
+        >>> Policy(rules=[Rule(name="lab", alert="stuck", tags={"team": "lab*"}, ladder=[])]).rule_for(
+        ...     "stuck", None, {"team": "search"}).name
+        'default'
+        """
+        return next((rule for rule in (*self.rules, *DEFAULT_RULES) if rule.covers(kind, name, tags)), None)

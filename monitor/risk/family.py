@@ -1,0 +1,43 @@
+"""Adds the defects that span a parent and its sub-agents. They are worked out when a record is read."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from stallwatch.monitor.detectors.family import Assessment, Family, Member, families_of
+from stallwatch.monitor.detectors.registry import FAMILY_DEFECTS
+from stallwatch.monitor.record import Finding, Summary
+from stallwatch.monitor.risk.calibration import Calibration
+from stallwatch.monitor.risk.scores import scored
+
+log = logging.getLogger(__name__)
+
+
+def assess(
+    sessions: Sequence[tuple[Summary, Member]], calibrations: Callable[[int], Calibration]
+) -> dict[str, tuple[Summary, list[Finding]]]:
+    """Takes any sessions, and gives a new summary and further findings for those that have relatives."""
+    by_id = {summary.session: (summary, member) for summary, member in sessions}
+    evidence: dict[str, dict[str, float]] = defaultdict(dict)
+    findings: dict[str, list[Finding]] = defaultdict(list)
+    for family in families_of(by_id):
+        for defect, assessment in _assessments(family):
+            evidence[assessment.session][defect] = assessment.evidence
+            findings[assessment.session] += assessment.findings
+    assessed = {}
+    for id, shared in evidence.items():
+        summary, member = by_id[id]
+        measures = member.measures.model_copy(update={"evidence": member.measures.evidence | shared})
+        assessed[id] = scored(summary, measures, calibrations(summary.calibration or 1)), findings[id]
+    return assessed
+
+
+def _assessments(family: Family) -> Iterator[tuple[str, Assessment]]:
+    for name, detector in FAMILY_DEFECTS.items():
+        try:
+            assessments = list(detector.assess_family(family))
+        except Exception:  # the defect stays unobservable, and the record can still be read
+            log.exception("The detector %s failed on the family of session %s.", name, min(family))
+            continue
+        for assessment in assessments:
+            yield name, assessment

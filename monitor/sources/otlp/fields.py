@@ -1,0 +1,60 @@
+"""Values that every dialect has, and writes in more than one way."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from stallwatch.client.usage import exclusive_tokens
+from stallwatch.monitor.events import UNTOLD
+from stallwatch.monitor.sources.bounds import loads
+from stallwatch.monitor.sources.otlp.wire import Record
+from stallwatch.monitor.sources.readers.base import Json, first
+from stallwatch.monitor.sources.readers.provider import arguments_of
+
+_WITHHELD = ("<REDACTED>", "[REDACTED]")
+
+
+def count(attributes: Json, *names: str) -> int | None:
+    value = first(attributes, *names)
+    return None if value is None else int(value)
+
+
+def structured(value: Any, otherwise: Any = None) -> Any:
+    """An attribute that may be written as JSON. Exporters cut long ones, and then it is `otherwise`.
+
+    >>> structured('{"a": 1}'), structured(["b"]), structured('{"a": "cu', {})
+    ({'a': 1}, ['b'], {})
+    """
+    try:
+        value = loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return otherwise
+    return otherwise if value is None else value
+
+
+def arguments(value: Any) -> Json | None:
+    return None if value is None else arguments_of(value)
+
+
+def untold(record: Record) -> Json:
+    """Stands for arguments that the telemetry leaves out. Without it, all calls of a tool would look like one."""
+    return {UNTOLD: record.id}
+
+
+def said(role: str, text: str | None) -> Json:
+    """That someone spoke matters even where the words are withheld."""
+    return {"type": "message", "role": role, "text": "" if text is None or text in _WITHHELD else text}
+
+
+def usage(prompt: int | None, output: int | None, read: int | None = None, written: int | None = None) -> Json:
+    """From the size of the whole prompt, cached tokens included."""
+    return {"type": "usage", **exclusive_tokens(prompt, output, read, written)}
+
+
+def step(record: Record, call: Json, result: Json) -> Iterator[Json]:
+    """The call and result of a span, or of a log record that was written `duration_ms` after the call."""
+    start = record.start
+    if not record.is_span and (elapsed := first(record.attributes, "duration_ms")):
+        start -= min(start, max(0, round(float(elapsed) * 1e6)))
+    yield {"type": "call", "time": start, **call}
+    match = {"call_id": call["call_id"]} if call.get("call_id") else {"tool": call["tool"], "args": call.get("args")}
+    yield {"type": "result", "duration": (record.end - start) / 1e9, **match, **result}

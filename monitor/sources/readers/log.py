@@ -1,0 +1,234 @@
+"""Bytes of a log in, events out. Any split of the input gives the same events, so tailing and `scan` agree."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.events import Event
+from stallwatch.monitor.sources.bounds import check_values, loads
+from stallwatch.monitor.sources.dating import Dating
+from stallwatch.monitor.sources.intake import Intake, json_fault
+from stallwatch.monitor.sources.readers import FORMATS
+from stallwatch.monitor.sources.readers.base import ARRAY, Format, Json, guarded
+from stallwatch.monitor.sources.readers.standard import Standard
+from stallwatch.monitor.sources.readers.unread import Answers, refuse_known_record, refuse_known_text
+from stallwatch.monitor.text import digest
+
+MAX_RECORD = 64 * 2**20  # characters in one line or one document
+STDIN = "standard input"
+MAX_UNKNOWN_LINES = 1000
+FIRST_LINES = 5  # by which a log that is no JSON is known
+MARK_WITHIN = 2**16  # characters from the start of a document
+_SPACE = re.compile(r"[\s\ufeff]*")  # a BOM also stands between files that were joined
+_OPENING = re.compile(r"\{|\[\s*(?:[{\[]|$)")  # of JSON that can hold records, unlike "[INFO] …"
+_DECODER = json.JSONDecoder()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A part of a log that was left out."""
+
+    source: str
+    line: int | None
+    cause: str
+    harmless: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.source}{f', line {self.line}' if self.line else ''}: {self.cause}."
+
+
+class NotALog(UserError):
+    pass
+
+
+class LogReader:
+    """Reads JSON Lines, or one JSON document. The first record that a format recognises decides which."""
+
+    def __init__(self, source: str, intake: Intake, clock: Callable[[], datetime] | None = None) -> None:
+        self._dating = Dating(clock)
+        self.format: Format | None = None
+        self._source = source
+        self._intake = intake
+        self._decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
+        self._line = 1
+        self._partial: list[str] = []
+        self._partial_size = 0
+        self._unknown: list[str] = []
+        self._unknown_size = 0
+        self._may_be_document: bool | None = None
+        self._after_record = False
+        self._read_whole = False
+        self._records = 0
+        self._answers = Answers()
+
+    @property
+    def is_document(self) -> bool:
+        return self._read_whole or bool(self.format and self.format.document_marks and self._records == 1)
+
+    def feed(self, chunk: bytes, now: datetime) -> Iterator[Event | Problem]:
+        """`now` is when the log was last written. Raises NotALog or Unread as soon as that is clear."""
+        *lines, rest = self._decoder.decode(chunk).split("\n")
+        for line in lines:
+            yield from self._extend(line)
+            yield from self._end_line(now)
+            self._line += 1
+        yield from self._extend(rest)
+
+    def pause(self, now: datetime) -> Iterator[Event | Problem]:
+        """The input has run dry for now. A last line that is whole but for its newline is read."""
+        line = "".join(self._partial)
+        if not line.rstrip().endswith(("}", "]")):
+            return
+        records, fault = _parse(line)
+        if not fault and (self.format or _first_format(records)):
+            yield from self._end_line(now)
+
+    def finish(self, now: datetime) -> Iterator[Event | Problem]:
+        """The input is over."""
+        yield from self.pause(now)
+        rest = "".join(self._partial)
+        if self.format is None:
+            yield from self._document("\n".join([*self._unknown, rest]), now)
+        elif rest.strip():
+            cut_off = rest.lstrip().startswith(("{", "["))  # as in any log that is copied while it is written
+            for item in self._read(rest, self._line, now):
+                damaged = cut_off and isinstance(item, Problem)
+                yield Problem(self._source, self._line, "the last line is cut off", True) if damaged else item
+
+    def _extend(self, text: str) -> Iterator[Problem]:
+        fitted = self._partial_size <= MAX_RECORD
+        self._partial_size += len(text)
+        if self._partial_size + self._unknown_size <= MAX_RECORD:
+            self._partial.append(text)
+        elif self.format is None:
+            raise NotALog(f"no known record ends within {MAX_RECORD // 2**20} MiB, the limit for a line or document")
+        elif fitted:
+            self._partial.clear()
+            yield Problem(self._source, self._line, f"the line is longer than the limit of {MAX_RECORD // 2**20} MiB")
+
+    def _end_line(self, now: datetime) -> Iterator[Event | Problem]:
+        line = "".join(self._partial)
+        self._partial, self._partial_size = [], 0
+        if self.format is None:
+            self._recognise(line)
+            if self.format is None:
+                return
+            earlier, self._unknown, self._unknown_size = self._unknown[:-1], [], 0
+            for number, text in enumerate(earlier, 1):
+                yield from self._read(text, number, now)
+        yield from self._read(line, self._line, now)
+        self._check_answers()
+
+    def _recognise(self, line: str) -> None:
+        self._unknown.append(line)
+        self._unknown_size += len(line) + 1
+        text = line.strip()
+        if not text:
+            return
+        records = _parse(text)[0] if text.startswith(("{", "[")) and text.endswith(("}", "]")) else []
+        if self._may_be_document is None:
+            self._may_be_document = not records and bool(_OPENING.match(text))
+        elif records and self._after_record:
+            self._may_be_document = False  # a document may have a record on a line, but a comma follows it
+        self._after_record = bool(records)
+        if self._may_be_document:
+            return
+        if known := _first_format(records):
+            self.format = known(self._named(line))
+        elif len(self._unknown) > MAX_UNKNOWN_LINES:
+            raise self._not_a_log()
+
+    def _document(self, text: str, now: datetime) -> Iterator[Event | Problem]:
+        if not text.strip():
+            raise NotALog("the file is empty")
+        try:
+            records = _records_in(loads(text))
+        except (ValueError, RecursionError) as error:
+            start = text[:MARK_WITHIN].lstrip()
+            marked = any(mark in start for known in FORMATS for mark in known.document_marks)
+            if not (marked and _OPENING.match(start)) or self._may_be_document is False:
+                raise self._not_a_log() from None
+            yield Problem(self._source, getattr(error, "lineno", None), json_fault(error))
+            return
+        known = _first_format(records)
+        if known is None:
+            raise self._not_a_log()
+        self.format, self._read_whole = known(self._named(text)), True
+        for record in records:
+            yield from self._translate(record, None, now)
+        self._check_answers()
+
+    def _read(self, line: str, number: int, now: datetime) -> Iterator[Event | Problem]:
+        records, fault = _parse(line)
+        for record in records:
+            yield from self._translate(record, number, now)
+        if fault:
+            yield Problem(self._source, number, fault)
+
+    def _translate(self, record: Json, line: int | None, now: datetime) -> Iterator[Event | Problem]:
+        assert self.format
+        self._records += 1
+        causes = []
+        for draft in guarded(f"the {self.format.name} record", self.format.read(record)):
+            try:
+                if isinstance(draft, UserError):
+                    raise draft
+                event = self._intake.admit(draft, self._dating.latest(draft, now))
+                self._answers.note(event)
+                yield event
+            except UserError as error:
+                causes.append(str(error))
+        for cause in dict.fromkeys(causes):
+            yield Problem(self._source, line, cause)
+
+    def _check_answers(self) -> None:
+        if self.format and not isinstance(self.format, Standard):  # a producer of events may tell only of calls
+            self._answers.check(self.format.name)
+
+    def _named(self, text: str) -> str:
+        """A log without an id may be known by its file. On standard input, its first record stands in for that."""
+        return f"{STDIN} #{digest(text.strip())[:8]}" if self._source == STDIN else self._source
+
+    def _not_a_log(self) -> NotALog:
+        refuse_known_text("\n".join([*self._unknown[:FIRST_LINES], *self._partial[:1]]))
+        names = ", ".join(known.name for known in FORMATS)
+        return NotALog(f"not a log in a known format ({names}; as JSON in UTF-8)")
+
+
+def _first_format(records: list[Json]) -> type[Format] | None:
+    for record in records[:MAX_UNKNOWN_LINES]:
+        refuse_known_record(record)  # first, since some of those look like a format that we read
+        for known in FORMATS:
+            with suppress(TypeError, AttributeError, LookupError):  # a format's mark, on a value of another type
+                if known.recognises(record):
+                    return known
+    return None
+
+
+def _records_in(value: object) -> list[Json]:
+    if not isinstance(value, list):
+        return [value] if isinstance(value, dict) else []
+    whole = [{ARRAY: value}]
+    return whole if _first_format(whole) else [item for item in value if isinstance(item, dict)]
+
+
+def _parse(line: str) -> tuple[list[Json], str | None]:
+    """The records on a line, of which a harness sometimes writes two, and what is wrong with the rest."""
+    records: list[Json] = []
+    end = 0
+    while (space := _SPACE.match(line, end)) and space.end() < len(line):
+        try:
+            if not end:
+                check_values(line)
+            value, end = _DECODER.raw_decode(line, space.end())
+        except (ValueError, RecursionError) as error:
+            return records, json_fault(error)
+        if not (found := _records_in(value)):
+            return records, "not a JSON object"
+        records += found
+    return records, None

@@ -1,0 +1,196 @@
+"""The step: what a call did, what came back, and whether any of that was new."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import Enum, IntEnum
+from functools import cached_property
+
+from stallwatch.monitor.events import Call
+from stallwatch.monitor.merge.items import Exchange
+from stallwatch.monitor.merge.spend import Spent
+from stallwatch.monitor.operations import Action, Operation, interpret
+from stallwatch.monitor.steps import words
+from stallwatch.monitor.steps.atoms import Atom
+from stallwatch.monitor.steps.results import ParsedResult
+from stallwatch.monitor.steps.workspace import Effect
+from stallwatch.monitor.text import tokens_of
+
+_FEEDBACK = re.compile(r"(?i)\buser (?:said|provided|feedback)|following (?:reason|feedback)")
+_NO_CALL = Call.model_construct(v=1, id="", session="", type="call", tool="")
+_NO_EXCHANGE = Exchange(0, 0, _NO_CALL, interpret("", {}), (None, None))
+
+
+class Progress(IntEnum):
+    """What a step brought, from least to most."""
+
+    NOTHING = 0
+    INFORMATION = 1
+    """Lines or a result that the agent had not seen."""
+    CHANGE = 2
+    """A state that the files or the machine have not had."""
+    NEW_RESULT = 3
+    """A call that was made before has a result that no call has had."""
+    BREAKTHROUGH = 4
+    """A call that failed now succeeds."""
+
+
+class Exemption(Enum):
+    """A reason for which doing the same again is right."""
+
+    NONE = "none"
+    PACED = "paced"
+    """It polls, and pauses in between."""
+    POLLING = "polling"
+    """It asks after a running job without any pause."""
+    FLAKY = "flaky"
+    """The call has both failed and passed with nothing changed."""
+    DEBUGGING = "debugging"
+    """A known failure with more output, or after an edit that only asks for more."""
+
+
+@dataclass  # a frozen one takes five times as long to make
+class Step:
+    """One tool call with its result, as every detector sees it."""
+
+    # Which step it is.
+    number: int
+    batch: int
+    """Steps that the model issued together share a batch. None of them is a reaction to another."""
+    time: datetime | None
+    spent_before: Spent
+    """What the session had spent before the model request that made the call."""
+    exchange: Exchange
+    """The call and the result as they came, with all their text."""
+
+    # What the call does.
+    tool: str
+    operation: Operation
+    atoms: tuple[Atom, ...]
+    targets: tuple[str, ...]
+    """The paths that it writes, or else those that it reads or searches."""
+    summary: str
+    """The call in a few words, such as `pytest -q` or `Read app.py`."""
+    subject: str
+    """The start of its command, search pattern or path."""
+    search_pattern: str
+    call_digest: str
+    """Equal for calls that do the same, however they are described."""
+    pause: float
+    """Seconds that it waits on purpose."""
+    polls: bool
+    """It asks after a running job."""
+    executes: bool
+    """It runs a program or tool whose effects we cannot see."""
+    mutates: bool
+    """It changes more than files. An install that fails does not."""
+    adds_debugging: bool
+    """It adds output for debugging, which is meant to change nothing else."""
+
+    # What came of it.
+    result: ParsedResult
+    was_turned_away: bool
+    """One of our own signals kept it from running."""
+    effects: dict[str, Effect]
+    """What became of each file that it wrote."""
+    workspace: int
+    """A number that changes whenever the files or the machine do."""
+
+    # How it stands to the steps before it.
+    progress: Progress
+    is_repeat: bool
+    """The same call had the same result before."""
+    is_unchanged_rerun: bool
+    """The same call was made before, and the workspace has not changed since."""
+    result_seen_before: bool
+    """Some call had this result, or met this failure, before."""
+    output_seen_before: bool
+    """Some call had this result in the same words, so not even with more debugging output."""
+    failure_differs: bool
+    """If it failed, then not in the way of the last failure."""
+    follows_edit: bool
+    """Files of the project have changed since something was last run."""
+    verifies_edit_of: str | None
+    """The file that it looks at right after a command edited it. Such a command does not say whether it did."""
+    runs_on_baseline: bool
+    """It ran on files that were just restored, to compare with them."""
+
+    # What the person and the agent have said.
+    message_words: set[int]
+    """The rare words of the agent's messages since the last step."""
+    requested_runs: int = 0
+    """How often the person asked for something to be run."""
+    search_was_requested: bool = False
+    """It found nothing of what the prompt names, as in "make sure that we use none of these"."""
+    exemption: Exemption = Exemption.NONE
+
+    @cached_property
+    def without_text(self) -> "Step":
+        """The step for keeping: all of it but `exchange` and `message_words`, which may be large."""
+        return replace(self, exchange=_NO_EXCHANGE, message_words=set())
+
+    @property
+    def action(self) -> Action:
+        """What the call does, in full: its reads, writes and commands."""
+        return self.exchange.action
+
+    @property
+    def output(self) -> str:
+        return self.exchange.output
+
+    @cached_property
+    def argument_text(self) -> str:
+        """All values among the call's arguments, with spaces between."""
+        return " ".join(_texts(self.exchange.call.args))
+
+    @cached_property
+    def result_tokens(self) -> int:
+        """Roughly what the result put into the context."""
+        size = self.exchange.result.size if self.exchange.result else None
+        return tokens_of(size or len(self.output))
+
+    @property
+    def was_refused(self) -> bool:
+        """A person, a rule or the harness refused the call, so nothing was run."""
+        return self.result.status in ("blocked", "declined", "cancelled")
+
+    @property
+    def was_redirected(self) -> bool:
+        """A person declined the call, and said what to do instead."""
+        return self.result.status == "declined" and bool(_FEEDBACK.search(self.output[:600]))
+
+    @cached_property
+    def call_words(self) -> set[int]:
+        """The rare words of the call."""
+        return words.rare(self.argument_text)
+
+    @cached_property
+    def agent_words(self) -> set[int]:
+        """The rare words of the call, and of the messages that led up to it."""
+        return self.call_words | self.message_words
+
+    @cached_property
+    def file_words(self) -> set[int]:
+        """The rare words in the names of its targets."""
+        return words.rare(" ".join(posixpath.basename(path) for path in self.targets))
+
+    @cached_property
+    def result_words(self) -> set[int]:
+        """The rare words of the result."""
+        return words.rare(self.output)
+
+    @cached_property
+    def targets_and_folders(self) -> set[str]:
+        return {*self.targets, *map(posixpath.dirname, self.targets)}
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        for part in value:
+            yield from _texts(part)
+    else:
+        yield str(value)
