@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from stallwatch.batch.estimates import Estimate
-from stallwatch.batch.runs import Run, pass_rate, roots
-from stallwatch.batch.tables import UNKNOWN, Table, log_name, percent
+from stallwatch.batch.runs.run import Run, pass_rate, roots
+from stallwatch.batch.stats import Estimate
+from stallwatch.dashboards.wording.tables import UNKNOWN, Table, log_name, percent
 from stallwatch.monitor.detectors.patterns import Pattern
 from stallwatch.monitor.text import counted, excerpt
 

@@ -8,11 +8,11 @@ from itertools import pairwise
 from statistics import fmean
 
 from benchmarks.attribution_agents import Agent, levels, shell
-from stallwatch.batch.scae import statistics
-from stallwatch.batch.scae.alternatives import Alternative
-from stallwatch.batch.scae.budget import Budget, forecast
-from stallwatch.batch.scae.estimator import attribute
-from stallwatch.batch.scae.task_level import icc
+from stallwatch.batch.attribution import statistics
+from stallwatch.batch.attribution.alternatives import Alternative
+from stallwatch.batch.attribution.budget import ReplayBudget, forecast
+from stallwatch.batch.attribution.estimator import attribute
+from stallwatch.batch.attribution.task_level import icc
 
 STEPS = 30
 SIZES = ((10, 120), (30, 240), (100, 240), (30, 600))  # steps and budget
@@ -76,7 +76,7 @@ def measure(make, runs, budget):
     for seed in range(runs):
         rng = random.Random(seed)
         agent, alternatives = make(rng)
-        result = attribute(agent.run, agent, Budget(budget), alternatives=alternatives, seed=seed)
+        result = attribute(agent.run, agent, ReplayBudget(budget), alternatives=alternatives, seed=seed)
         real = {step for step in range(1, STEPS + 1) if abs(agent.delta(step)) > 1e-9} | {s for s, _ in agent.better}
         named = {step.step for step in result.findings}
         tally["a wrong step"].append(bool(named - real))
@@ -104,11 +104,13 @@ def covers(interval, truth):
 
 def found_at_the_stated_size(runs, steps, budget):
     """The size that `--dry-run` says can be found, and how often just the step with a drop of that size is named."""
-    size, hits = forecast(Agent(levels(steps, 0.5, {})).run, Budget(budget)).detectable_effect, []
+    size, hits = forecast(Agent(levels(steps, 0.5, {})).run, ReplayBudget(budget)).detectable_effect, []
     for seed in range(runs):
         planted = random.Random(seed).randint(1, steps)
         agent = Agent(levels(steps, 0.5 + size / 2, {planted: -size}))
-        hits.append([one.step for one in attribute(agent.run, agent, Budget(budget), seed=seed).findings] == [planted])
+        hits.append(
+            [one.step for one in attribute(agent.run, agent, ReplayBudget(budget), seed=seed).findings] == [planted]
+        )
     return size, fmean(hits)
 
 

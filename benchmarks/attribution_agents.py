@@ -4,8 +4,8 @@ import random
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from stallwatch.batch.scae.protocol import Answer, TakenStep
-from stallwatch.batch.scae.run import LoggedStep, Run, ToolCall
+from stallwatch.batch.attribution.protocol import ReplayResult, TakenStep
+from stallwatch.batch.attribution.run import LoggedStep, Run, ToolCall
 
 
 def shell(command):
@@ -54,4 +54,4 @@ class Agent:
         action = request.action or shell(f"cat {step if self.fixed else rng.randrange(step, step + 4)}.py")
         parts = 4 if self.fractional else 1  # as the recall of four gold files
         outcome = sum(rng.random() < value for _ in range(parts)) / parts
-        return Answer(outcome=outcome, steps=[TakenStep(tool=action.tool, args=action.args)])
+        return ReplayResult(outcome=outcome, steps=[TakenStep(tool=action.tool, args=action.args)])

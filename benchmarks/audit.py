@@ -9,7 +9,7 @@ from multiprocessing import Pool
 from pathlib import Path
 
 from benchmarks import runs
-from stallwatch.batch.scan import scan
+from stallwatch.batch.scanning.scan import scan
 from stallwatch.monitor.session import steps_of
 
 DRAWN = 30

@@ -5,8 +5,8 @@ import random
 from collections import Counter
 
 from benchmarks import runs
-from stallwatch.batch.holdout import compare
-from stallwatch.batch.rehearsal import rehearse
+from stallwatch.batch.policy.holdout import compare
+from stallwatch.batch.policy.rehearsal import rehearse
 from stallwatch.monitor.config import EngineConfig
 from tests.support.steered import drawn
 

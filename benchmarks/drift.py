@@ -6,9 +6,9 @@ from itertools import combinations
 from benchmarks import traced
 from stallwatch.batch.compare import compare
 from stallwatch.batch.compare.turning import likeliest_turn
-from stallwatch.batch.estimates import share
 from stallwatch.batch.fingerprints.fitting import usable
-from stallwatch.batch.tables import percent
+from stallwatch.batch.stats import share
+from stallwatch.dashboards.wording.tables import percent
 
 RUNS = 30  # a side
 SERIES, LOOK_EVERY = 60, 5  # runs

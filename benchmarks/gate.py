@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from stallwatch.batch.compare import compare
-from stallwatch.batch.runs import Run, traced
+from stallwatch.batch.runs.run import Run, traced
 from stallwatch.monitor.events import Facts
 from stallwatch.monitor.run_tags import NO_LOG
 

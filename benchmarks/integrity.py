@@ -9,7 +9,7 @@ from collections import defaultdict
 from multiprocessing import Pool
 
 from benchmarks import runs
-from stallwatch.batch.scan import scan
+from stallwatch.batch.scanning.scan import scan
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.detectors.registry import INTEGRITY_CHANNELS
 from stallwatch.monitor.events import Facts

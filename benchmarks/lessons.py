@@ -8,7 +8,7 @@ from typing import NamedTuple
 from benchmarks import runs
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.events import Label
-from stallwatch.monitor.learning.lessons import Lesson, lesson_from, subject_of
+from stallwatch.monitor.learning.examples import TrainingExample, example_from, subject_of
 from stallwatch.monitor.risk.calibration import FAILURE, PRIORS
 from stallwatch.monitor.session import Session
 
@@ -17,12 +17,12 @@ WATCHING = EngineConfig(sensitivity="low")  # an alert that resolves would reset
 
 class Case(NamedTuple):
     run: runs.Run
-    outcome: Lesson | None
+    outcome: TrainingExample | None
     """Everyday sessions have none, and stand here as passes only for their `nearest`."""
-    stuck: Lesson | None
-    repetition: Lesson | None
+    stuck: TrainingExample | None
+    repetition: TrainingExample | None
     """Whether people labelled any of its steps."""
-    steps: list[Lesson]
+    steps: list[TrainingExample]
     """Whether they labelled each."""
     prefixes: list[tuple[dict, int]]
     """After each step, the forecast's features and the tokens spent."""
@@ -33,7 +33,7 @@ def case_of(run, repetitions):
 
     def lesson(target, label, source=None):
         verdict = Label(v=1, id="-", session=run.path.name, type="label", target=target, label=label, source=source)
-        return lesson_from(events, verdict, WATCHING)
+        return example_from(events, verdict, WATCHING)
 
     session, steps, prefixes = Session("", WATCHING, PRIORS), [], []
     labelled = repetitions.get(run.path.stem)
@@ -42,7 +42,7 @@ def case_of(run, repetitions):
             prefixes.append((session.risks.features(FAILURE), step.spent_before[0]))
             if labelled is not None and (row := session.risks.features("duplicate_step", now=True)):
                 about = {"subject": subject_of(run.path.name, step.number), "label": step.number in labelled}
-                steps.append(Lesson(target="duplicate_step", basis="people", rows=[row], **about))
+                steps.append(TrainingExample(target="duplicate_step", basis="people", rows=[row], **about))
     return Case(
         run,
         lesson(FAILURE, run.outcome == "fail") if run.outcome or run.source == "everyday" else None,

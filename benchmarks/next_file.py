@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import replace
 
 from benchmarks import runs
-from stallwatch.batch.scae.action_level import ActionLevel, visits_of
-from stallwatch.batch.scae.run import Run
+from stallwatch.batch.attribution.action_level import ActionLevel, visits_of
+from stallwatch.batch.attribution.run import Run
 
 TOP = 3
 

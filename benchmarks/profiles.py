@@ -7,12 +7,12 @@ import json
 
 from benchmarks import runs, traced
 from stallwatch.batch.fingerprints.costs import costs
-from stallwatch.batch.profiles import wording
 from stallwatch.batch.profiles.gold import Gold
 from stallwatch.batch.profiles.scope import patched
 from stallwatch.batch.profiles.study import study
-from stallwatch.batch.tables import as_markdown
-from stallwatch.batch.traces import trace_of
+from stallwatch.batch.runs.traces import trace_of
+from stallwatch.dashboards.wording import profiles as wording
+from stallwatch.dashboards.wording.tables import as_markdown
 from stallwatch.monitor.config import EngineConfig
 
 EVERY = 3

@@ -8,7 +8,7 @@ from collections import Counter
 from multiprocessing import Pool
 
 from benchmarks import runs
-from stallwatch.batch.scan import scan
+from stallwatch.batch.scanning.scan import scan
 
 
 def steps_in(run):

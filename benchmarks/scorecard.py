@@ -11,7 +11,7 @@ from multiprocessing import Pool
 from statistics import fmean, quantiles
 
 from benchmarks import runs
-from stallwatch.batch.scan import scan
+from stallwatch.batch.scanning.scan import scan
 from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS
 
 FEWEST = 10  # runs, for a format to have its own column

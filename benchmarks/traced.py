@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks import runs
-from stallwatch.batch.runs import TracingScan, roots
+from stallwatch.batch.runs.run import TracingScan, roots
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.logs.files import Logs
 from stallwatch.streams.logs.manifest import Manifest

@@ -236,7 +236,7 @@ def _list_for(finding: Finding, summary: Summary) -> str:
     return "control_findings" if finding.defect in summary.control else "integrity_findings"
 
 
-class Verdict(BaseModel, strict=True):
+class LabelRequest(BaseModel, strict=True):
     """A person's word on whether a session really has an alert's kind of trouble, or a defect."""
 
     session: str

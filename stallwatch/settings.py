@@ -20,7 +20,7 @@ from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.kafka.access import KafkaAccess
-from stallwatch.streams.kafka.seal import Seal
+from stallwatch.streams.kafka.admission import AdmissionHmac
 
 
 def is_address(text: str) -> bool:
@@ -137,10 +137,10 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     def intake(self) -> Intake:
         return Intake(self.key(), self.prices)
 
-    def seal(self) -> Seal:
+    def seal(self) -> AdmissionHmac:
         from importlib.metadata import version
 
-        return Seal(repr((self.key(), self.prices, version("stallwatch"))).encode())
+        return AdmissionHmac(repr((self.key(), self.prices, version("stallwatch"))).encode())
 
     def passing_intake(self) -> Intake:
         """For a command that prints no placeholder, so that any key will do and none is stored."""

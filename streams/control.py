@@ -54,7 +54,7 @@ class Command(_Checked, frozen=True):
     """With one, sending the command again is safe."""
 
 
-class Selection(_Checked, frozen=True):
+class LiveSelection(_Checked, frozen=True):
     """Of the sessions that have not ended. With no condition, all of them."""
 
     tags: dict[str, str] = {}
@@ -66,7 +66,7 @@ class Selection(_Checked, frozen=True):
         return is_alike and has_tags(session.tags, self.tags)
 
 
-class Answer(BaseModel):
+class ControlResult(BaseModel):
     session: str
     signal: SignalStatus | None = None
     refusal: str | None = None
@@ -91,7 +91,7 @@ class Control:
             raise Uncontrollable(answer.refusal)
         return answer.signal
 
-    async def send_to_all(self, selection: Selection, command: Command) -> list[Answer]:
+    async def send_to_all(self, selection: LiveSelection, command: Command) -> list[ControlResult]:
         _check(command)
         chosen = {s.session: s for s in await asyncio.to_thread(self._journal.unended) if selection.has(s)}
         # A halt holds for a session's sub-agents too.
@@ -101,12 +101,12 @@ class Control:
             own = await asyncio.to_thread(lambda: [s for s in own if s.session in self._halted_for(s)])
         return await self._send(sorted(own, key=lambda s: s.session), command)
 
-    async def _send(self, sessions: list[Summary], command: Command) -> list[Answer]:
+    async def _send(self, sessions: list[Summary], command: Command) -> list[ControlResult]:
         refusals = await asyncio.to_thread(lambda: {s.session: self._refusal(s, command) for s in sessions})
         willing = [session for session in sessions if not refusals[session.session]]
         signals = await asyncio.to_thread(lambda: [self._signal(session, command) for session in willing])
         refusals |= {refusal.event.session: refusal.reason for refusal in await self._sink(signals)}
-        answers = {id: Answer(session=id, refusal=refusal) for id, refusal in refusals.items()}
+        answers = {id: ControlResult(session=id, refusal=refusal) for id, refusal in refusals.items()}
         steps, give_up = {s.session: s.steps for s in willing}, time.monotonic() + self._lag
         for signal in signals:
             if not refusals[signal.session]:

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Row, delete, func, select, tuple_, update
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.detectors.registry import FAMILY_DEFECTS
 from stallwatch.monitor.events import Event, Label
-from stallwatch.monitor.learning.lessons import Lesson, lesson_from, overruled_subjects
+from stallwatch.monitor.learning.examples import TrainingExample, example_from, overruled_subjects
 from stallwatch.monitor.risk.calibration import FAILURE, Calibration, shipped
 from stallwatch.monitor.risk.quality import QUALITIES
 from stallwatch.streams.store.journal import Journal
@@ -32,7 +32,7 @@ class _Change:
 
     target: str
     overruled: set[str] = field(default_factory=set)
-    lesson: Lesson | None = None
+    lesson: TrainingExample | None = None
     calibration: Calibration | None = None
 
 
@@ -78,14 +78,14 @@ def take_turn(journal: Journal) -> bool:
     return True
 
 
-def _lesson(journal: Journal, history: list[Event], verdict: Label, watching: EngineConfig) -> Lesson | None:
+def _lesson(journal: Journal, history: list[Event], verdict: Label, watching: EngineConfig) -> TrainingExample | None:
     evidence = None
     if verdict.target == FAILURE and journal.signals.has_steered(verdict.session):
         return None  # its outcome is partly our doing
     if verdict.target in FAMILY_DEFECTS and (record := journal.record(verdict.session)):
         evidence = record.defect(verdict.target).evidence
     try:
-        return lesson_from(history, verdict, watching, evidence)
+        return example_from(history, verdict, watching, evidence)
     except Exception:  # one session must not hold up the labels behind it
         log.exception("The label of %s on session %s cannot be learnt.", verdict.target, verdict.session)
         return None
@@ -100,7 +100,7 @@ def _learn(journal: Journal, learning: Learner, row: Row[*tuple[Any, ...]]) -> _
         latest = select(lessons.c.body).where(lessons.c.target == target).order_by(lessons.c.number.desc())
         with journal.database.transaction() as connection:
             bodies = connection.scalars(latest.limit(WINDOW)).all()
-        learning.windows[target] = [Lesson.model_validate_json(body) for body in reversed(bodies)]
+        learning.windows[target] = [TrainingExample.model_validate_json(body) for body in reversed(bodies)]
     history = list(journal.events(row.session, up_to=row.seq))
     overruled = overruled_subjects(history, verdict)
     if lesson := _lesson(journal, history, verdict, EngineConfig.model_validate_json(row.watching)):

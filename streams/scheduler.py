@@ -12,7 +12,7 @@ from functools import partial
 
 from stallwatch.streams.health import Health
 from stallwatch.streams.store.database import Unavailable
-from stallwatch.streams.store.jobs import Board, Lease
+from stallwatch.streams.store.jobs import JobStore, Lease
 from stallwatch.streams.store.notes import mark_of
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ STALE_AFTER = 3600  # seconds; a job then runs without news, since its results a
 
 class Scheduler:
     def __init__(
-        self, board: Board, periods: Mapping[str, float], command: Sequence[str], order: Callable[[Lease], bytes]
+        self, board: JobStore, periods: Mapping[str, float], command: Sequence[str], order: Callable[[Lease], bytes]
     ) -> None:
         """`command` runs one job, and reads its `order` from standard input. It renews the lease and finishes it."""
         self._board = board

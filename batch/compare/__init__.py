@@ -8,8 +8,8 @@ from stallwatch.batch.compare.drift import drift
 from stallwatch.batch.compare.gate import Gates, Outcomes, judge
 from stallwatch.batch.compare.measures import MEASURES, Sides, measure_changes
 from stallwatch.batch.compare.result import Comparison, Side
-from stallwatch.batch.runs import Run, roots
-from stallwatch.batch.summary import without_log_note
+from stallwatch.batch.runs.run import Run, roots
+from stallwatch.batch.scanning.summary import without_log_note
 from stallwatch.monitor.errors import UserError
 
 __all__ = ["Comparison", "compare"]

@@ -12,8 +12,8 @@ from stallwatch.batch.fingerprints.divergence import contributions
 from stallwatch.batch.fingerprints.features import habit_shares
 from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE, Floats, Vocabulary, spelled
 from stallwatch.batch.fingerprints.words import in_words
-from stallwatch.batch.habits import HABITS, OF_THE_HARNESS
-from stallwatch.batch.runs import Run
+from stallwatch.batch.runs.habits import HABITS, OF_THE_HARNESS
+from stallwatch.batch.runs.run import Run
 
 LISTED = 8
 EXAMPLES = 2

@@ -2,7 +2,7 @@
 
 from stallwatch.batch.compare.result import MeasureChange, Unit
 from stallwatch.batch.compare.shuffling import LEVEL
-from stallwatch.batch.tables import dollars
+from stallwatch.dashboards.wording.tables import dollars
 
 
 def value(number: float, unit: Unit) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from stallwatch.batch.compare.precision import Precision
 from stallwatch.batch.compare.result import Example, MeasureChange, Unit
 from stallwatch.batch.compare.shuffling import LEVEL, Design
-from stallwatch.batch.runs import Run
+from stallwatch.batch.runs.run import Run
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.run_tags import REWARD

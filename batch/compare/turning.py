@@ -10,14 +10,14 @@ from threadpoolctl import threadpool_limits
 from stallwatch.batch.compare.drift import Prints
 from stallwatch.batch.compare.shuffling import SHUFFLES, p_value
 from stallwatch.batch.fingerprints.vocabulary import Floats
-from stallwatch.batch.runs import Run
+from stallwatch.batch.runs.run import Run
 
 FEWEST = 5  # tasks on each side
 LEVEL = 0.002  # far below 0.05, because the series is looked at again with every new run
 
 
 @dataclass(frozen=True)
-class Turn:
+class ChangePoint:
     first: int
     """The place of the first run after it."""
     p: float
@@ -28,7 +28,7 @@ class Turn:
         return self.p <= LEVEL
 
 
-def likeliest_turn(runs: Sequence[Run]) -> Turn | None:
+def likeliest_turn(runs: Sequence[Run]) -> ChangePoint | None:
     """The runs are in the order of time, and each has a step. None with too few.
 
     Runs of one task in a row resemble each other, and so count as one.
@@ -50,4 +50,4 @@ def likeliest_turn(runs: Sequence[Run]) -> Turn | None:
     with threadpool_limits(1):
         shuffled = np.array([separations(chance.permutation(points)).max() for _ in range(SHUFFLES)])
     observed = separations(points)
-    return Turn(blocks[cuts[observed.argmax()]][0], float(p_value(observed.max(), shuffled)))
+    return ChangePoint(blocks[cuts[observed.argmax()]][0], float(p_value(observed.max(), shuffled)))

@@ -9,13 +9,13 @@ from pydantic import BaseModel
 
 from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE, Vocabulary, spelled
 from stallwatch.batch.fingerprints.words import in_words
-from stallwatch.batch.runs import Run, roots
-from stallwatch.batch.tables import UNKNOWN, Table, dollars, whole
+from stallwatch.batch.runs.run import Run, roots
+from stallwatch.dashboards.wording.tables import UNKNOWN, Table, dollars, whole
 
 LISTED = 12
 
 
-class Bill(BaseModel):
+class ProcedureCost(BaseModel):
     procedure: str = ""
     times: int = 0
     usd: float = 0
@@ -32,8 +32,8 @@ class Costs(BaseModel):
     """As the sessions' records have it. The procedures and `unassigned` add up to it."""
     passes: int
     """Of runs with a cost."""
-    procedures: list[Bill]
-    unassigned: Bill
+    procedures: list[ProcedureCost]
+    unassigned: ProcedureCost
     """Spent before the first step, or in a log that has only a total."""
 
 
@@ -44,7 +44,7 @@ def costs(sessions: Sequence[Run]) -> Costs:
     everyone = [*runs, *{run.record.session: run for run in helpers}.values()]
     judged = {run.record.session for run in runs if run.record.outcome}
     vocabulary = Vocabulary.induce([spelled(run.trace.atoms) for run in everyone], DESCRIBING_SIZE)
-    found, unassigned = defaultdict[int, Bill](Bill), Bill(procedure="unassigned")
+    found, unassigned = defaultdict[int, ProcedureCost](ProcedureCost), ProcedureCost(procedure="unassigned")
     for run in everyone:
         spans, (usd, rest) = list(vocabulary.spans(run.trace.atoms)), _cost_of_steps(run)
         has_outcome = (run.record.parent or run.record.session) in judged
@@ -74,7 +74,7 @@ def costs(sessions: Sequence[Run]) -> Costs:
 def table(costs: Costs) -> Table:
     is_low = costs.cost_is_lower_bound
 
-    def row(name: str, bills: list[Bill]) -> tuple[str, ...]:
+    def row(name: str, bills: list[ProcedureCost]) -> tuple[str, ...]:
         times = sum(bill.times for bill in bills)
         return (
             name,

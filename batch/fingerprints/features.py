@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from stallwatch.batch.fingerprints.vocabulary import Floats, Vocabulary, spelled
-from stallwatch.batch.habits import HABITS
-from stallwatch.batch.traces import Trace
+from stallwatch.batch.runs.habits import HABITS
+from stallwatch.batch.runs.traces import Trace
 
 LENGTH_SCALE = 3  # brings the logarithm of a length near the range of the other features
 PROCEDURE_WEIGHT = 0.5  # a session has few of each, so their shares are the noisiest

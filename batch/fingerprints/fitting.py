@@ -10,13 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedGroupKFold
 from threadpoolctl import threadpool_limits
 
-from stallwatch.batch.estimates import share
 from stallwatch.batch.fingerprints.features import Behaviour
-from stallwatch.batch.fingerprints.model import SIZES, Model, Probe, Score, Territory, Validation
+from stallwatch.batch.fingerprints.model import SIZES, FingerprintModel, Probe, Score, Territory, Validation
 from stallwatch.batch.fingerprints.traits import describe
 from stallwatch.batch.fingerprints.vocabulary import ATOMS, Floats, Vocabulary
-from stallwatch.batch.habits import HABITS
-from stallwatch.batch.runs import Run, roots
+from stallwatch.batch.runs.habits import HABITS
+from stallwatch.batch.runs.run import Run, roots
+from stallwatch.batch.stats import share
 from stallwatch.monitor.errors import UserError
 
 FOLDS, INNER_FOLDS = 5, 3
@@ -33,7 +33,7 @@ def usable(runs: Sequence[Run]) -> list[Run]:
     return [run for run in roots(runs) if run.record.config and run.trace.atoms]
 
 
-def fit(runs: Sequence[Run]) -> Model:
+def fit(runs: Sequence[Run]) -> FingerprintModel:
     runs = usable(runs)
     configs = sorted({str(run.record.config) for run in runs})
     if len(configs) < 2:
@@ -45,7 +45,7 @@ def fit(runs: Sequence[Run]) -> Model:
         size, vocabulary, probe = study.learn(study.everything)
         validation = study.validate()
     agents, distances = describe(runs, configs, size)
-    return Model(
+    return FingerprintModel(
         v=1,
         agents=agents,
         atoms=ATOMS,

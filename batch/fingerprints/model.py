@@ -6,11 +6,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from stallwatch.batch.estimates import Estimate
 from stallwatch.batch.fingerprints.features import Behaviour
 from stallwatch.batch.fingerprints.vocabulary import ATOMS, Floats, Vocabulary
-from stallwatch.batch.habits import HABITS
-from stallwatch.batch.runs import Run
+from stallwatch.batch.runs.habits import HABITS
+from stallwatch.batch.runs.run import Run
+from stallwatch.batch.stats import Estimate
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.text import json_text
 
@@ -67,7 +67,7 @@ class Trait(BaseModel):
     share_of_others: float
 
 
-class Agent(BaseModel):
+class KnownAgent(BaseModel):
     config: str
     runs: int
     tasks: int
@@ -92,9 +92,9 @@ class Identity(BaseModel):
     """From the nearest known config. Above 1 is `unknown`."""
 
 
-class Model(BaseModel):
+class FingerprintModel(BaseModel):
     v: Literal[1]
-    agents: Annotated[list[Agent], Field(min_length=2)]
+    agents: Annotated[list[KnownAgent], Field(min_length=2)]
     atoms: tuple[str, ...]
     habits: tuple[str, ...]
     size: int

@@ -6,18 +6,18 @@ import numpy as np
 
 from stallwatch.batch.fingerprints.divergence import contributions
 from stallwatch.batch.fingerprints.features import habit_shares
-from stallwatch.batch.fingerprints.model import Agent, Distances, Trait
+from stallwatch.batch.fingerprints.model import Distances, KnownAgent, Trait
 from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE, Floats, Vocabulary, spelled
 from stallwatch.batch.fingerprints.words import in_words
-from stallwatch.batch.habits import HABITS
-from stallwatch.batch.runs import Run
+from stallwatch.batch.runs.habits import HABITS
+from stallwatch.batch.runs.run import Run
 
 LISTED = 3
 LEAST_RATIO = 1.5  # to the others' share
 LEAST_SHARE = 0.005
 
 
-def describe(runs: Sequence[Run], configs: list[str], size: int) -> tuple[list[Agent], Distances]:
+def describe(runs: Sequence[Run], configs: list[str], size: int) -> tuple[list[KnownAgent], Distances]:
     sessions = [spelled(run.trace.atoms) for run in runs]
     vocabulary = Vocabulary.induce(sessions, max(size, DESCRIBING_SIZE))
     members = [[row for row, run in enumerate(runs) if run.record.config == config] for config in configs]
@@ -27,7 +27,7 @@ def describe(runs: Sequence[Run], configs: list[str], size: int) -> tuple[list[A
     )
     named = [(in_words(atoms), vocabulary.name(number)) for number, atoms in enumerate(vocabulary.procedures)]
     agents = [
-        Agent(
+        KnownAgent(
             config=config,
             runs=len(rows),
             tasks=len({runs[row].task for row in rows}),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from stallwatch.batch.selection import Selection
+from stallwatch.batch.runs.selection import Selection
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.prices import Price
 

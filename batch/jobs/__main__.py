@@ -10,10 +10,10 @@ from importlib import import_module
 from pathlib import Path
 
 from stallwatch.batch.jobs import HOUR, MINUTE
-from stallwatch.batch.jobs.context import Context, Order
+from stallwatch.batch.jobs.context import Context, JobRequest
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.store.database import Unavailable
-from stallwatch.streams.store.jobs import LEASE, Board, Lease, Outcome
+from stallwatch.streams.store.jobs import LEASE, JobResult, JobStore, Lease
 from stallwatch.streams.store.journal import Journal
 
 LONGEST = 2 * HOUR  # besides the time for replays; a job that hangs must not keep its lease for good
@@ -22,13 +22,13 @@ log = logging.getLogger(__name__)
 
 
 def main() -> None:
-    order, scheduler = Order.model_validate_json(sys.stdin.buffer.read()), os.getppid()
+    order, scheduler = JobRequest.model_validate_json(sys.stdin.buffer.read()), os.getppid()
     journal, lease = Journal(Path(order.database) if order.is_file else order.database), order.lease
-    board, replay = Board(journal.database), order.settings.replay
+    board, replay = JobStore(journal.database), order.settings.replay
     give_up = time.monotonic() + LONGEST + (replay.max_minutes * MINUTE if replay else 0)
     threading.Thread(target=_hold, args=(board, lease, scheduler, give_up), daemon=True).start()
     context = Context(lease.job, journal, order.settings, time.time(), board.memory(lease.job))
-    outcome: Outcome = import_module(f"{__package__}.{lease.job}").run(context)
+    outcome: JobResult = import_module(f"{__package__}.{lease.job}").run(context)
     if not board.finish(lease, outcome):
         raise UserError("Another scheduler has taken it over.")
     for report in outcome.reports:
@@ -37,7 +37,7 @@ def main() -> None:
         raise UserError(outcome.fault)
 
 
-def _hold(board: Board, lease: Lease, scheduler: int, give_up: float) -> None:
+def _hold(board: JobStore, lease: Lease, scheduler: int, give_up: float) -> None:
     """Renews the lease. Without it the job must stop, since another may begin."""
     held_until = time.monotonic() + LEASE
     while time.monotonic() < min(held_until, give_up) and os.getppid() == scheduler:

@@ -10,16 +10,16 @@ from stallwatch.batch.jobs import DAY, MINUTE, Replaying
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.jobs.post_mortems import post_mortem
 from stallwatch.batch.models import AccountError
-from stallwatch.batch.selection import Selection
+from stallwatch.batch.runs.selection import Selection
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.store.database import Unavailable
-from stallwatch.streams.store.jobs import Outcome
+from stallwatch.streams.store.jobs import JobResult
 from stallwatch.streams.store.notes import Note, Stored, completed_sessions
 from stallwatch.streams.store.replays import ReplayStore
 
 if TYPE_CHECKING:
-    from stallwatch.batch.scae.budget import Budget
-    from stallwatch.batch.scae.run import Run
+    from stallwatch.batch.attribution.budget import ReplayBudget
+    from stallwatch.batch.attribution.run import Run
     from stallwatch.monitor.sources.prices import Price
 
 MOST_CANDIDATES = 200  # that one run looks at, since each must be read whole
@@ -34,7 +34,7 @@ class _Unfunded(UserError):
         """Whether they might do for another session."""
 
 
-def run(context: Context) -> Outcome:
+def run(context: Context) -> JobResult:
     """An attempt that fails may have cost money too, so it counts, and its session is not tried again."""
     replay = context.settings.replay
     assert replay
@@ -42,9 +42,9 @@ def run(context: Context) -> Outcome:
     memory = {"attempts": attempts}
     last_fault = attempts[-1][1] if attempts else None
     if len(attempts) >= replay.sessions_a_day:
-        return Outcome(memory, notes=[], fault=last_fault)
+        return JobResult(memory, notes=[], fault=last_fault)
     if replay.max_usd is None and _is_built_in(replay):
-        return Outcome(memory, fault="A built-in runner spends nothing without a cap; set `max_usd` under [replay].")
+        return JobResult(memory, fault="A built-in runner spends nothing without a cap; set `max_usd` under [replay].")
     notes = []
     for summary, seq, _ in candidates(context, replay.where)[:MOST_CANDIDATES]:
         session = summary.session
@@ -67,8 +67,8 @@ def run(context: Context) -> Outcome:
         if was_replayed:
             attempts.append((context.now, None))
             more = len(attempts) < replay.sessions_a_day
-            return Outcome(memory, [], post_mortem(context.journal, session), notes, more)
-    return Outcome(memory, notes=notes, fault=last_fault)
+            return JobResult(memory, [], post_mortem(context.journal, session), notes, more)
+    return JobResult(memory, notes=notes, fault=last_fault)
 
 
 def candidates(context: Context, where: str) -> list[Stored]:
@@ -92,9 +92,9 @@ def candidates(context: Context, where: str) -> list[Stored]:
 
 def _attribute(context: Context, session: str, replay: Replaying) -> bool:
     """False if the runner cannot restore this session, which costs nothing."""
-    from stallwatch.batch.scae.run import Run
-    from stallwatch.batch.scae.runners import NotReplayable, Setup, runner_for
-    from stallwatch.batch.scae.stored import attribute_stored
+    from stallwatch.batch.attribution.run import Run
+    from stallwatch.batch.attribution.runners import NotReplayable, Setup, runner_for
+    from stallwatch.batch.attribution.stored import attribute_stored
 
     history = list(context.journal.events(session))
     logged = Run.of(history)
@@ -109,13 +109,13 @@ def _attribute(context: Context, session: str, replay: Replaying) -> bool:
     return True
 
 
-def _budget(logged: Run, replay: Replaying, prices: Mapping[str, Price]) -> Budget:
+def _budget(logged: Run, replay: Replaying, prices: Mapping[str, Price]) -> ReplayBudget:
     """Raises _Unfunded if it would be wasted, or could not be kept."""
-    from stallwatch.batch.scae.budget import Budget, shortfalls, unpriced_model
+    from stallwatch.batch.attribution.budget import ReplayBudget, shortfalls, unpriced_model
 
     is_built_in = _is_built_in(replay)
     seconds = replay.max_minutes * MINUTE
-    budget = Budget(replay.budget, seconds, replay.max_usd, replay.jobs, prices=prices, model=replay.model)
+    budget = ReplayBudget(replay.budget, seconds, replay.max_usd, replay.jobs, prices=prices, model=replay.model)
     if least := shortfalls(logged, budget, is_built_in):
         settings = " and ".join(f"`{name} = {value:.10g}`" for name, value in least.items())
         raise _Unfunded(f"To confirm anything, [replay] needs at least {settings}.", "budget" not in least)
@@ -125,6 +125,6 @@ def _budget(logged: Run, replay: Replaying, prices: Mapping[str, Price]) -> Budg
 
 
 def _is_built_in(replay: Replaying) -> bool:
-    from stallwatch.batch.scae.runners import BUILT_IN
+    from stallwatch.batch.attribution.runners import BUILT_IN
 
     return replay.runner in BUILT_IN

@@ -16,7 +16,7 @@ from stallwatch.streams.store.journal import Journal
 log = logging.getLogger(__name__)
 
 
-class Order(BaseModel):
+class JobRequest(BaseModel):
     """It reaches the job's process on standard input, where no other user can read the database's password."""
 
     lease: Lease

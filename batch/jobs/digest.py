@@ -3,26 +3,26 @@
 from datetime import UTC, datetime
 
 from stallwatch.batch.jobs.context import Context
-from stallwatch.batch.stored import stored_replays, stored_runs
-from stallwatch.batch.tables import moment
-from stallwatch.streams.store.jobs import Outcome
+from stallwatch.batch.runs.stored import stored_replays, stored_runs
+from stallwatch.dashboards.wording.tables import moment
+from stallwatch.streams.store.jobs import JobResult
 from stallwatch.streams.store.notes import Note, completed_sessions
 from stallwatch.streams.store.reports import Draft
 
 MOST = 2000  # sessions
 
 
-def run(context: Context) -> Outcome:
+def run(context: Context) -> JobResult:
     news = completed_sessions(context.journal.database, news_to=context.job)
     notes = [Note(new.summary.session, new.seq) for new in news]
     sessions = [new.summary.session for new in news if new.summary.steps or new.summary.outcome]
     if not sessions:
-        return Outcome(notes=notes)
-    from stallwatch.batch.reports.group import group_page, headline
+        return JobResult(notes=notes)
+    from stallwatch.dashboards.reports.group import group_page, headline
 
     runs = list(stored_runs(context.journal, sessions[-MOST:]))
     title = f"Digest of {moment(datetime.fromtimestamp(context.now, UTC))}"
     cut = f"These are the newest {MOST:,} of {len(sessions):,} sessions." if len(sessions) > MOST else ""
     page = group_page(title, runs, stored_replays(context.journal, runs), cut)
     summary = {"text": headline(runs), "sessions": len(runs)}
-    return Outcome(reports=[Draft("digest", str(context.now), title, summary, page)], notes=notes)
+    return JobResult(reports=[Draft("digest", str(context.now), title, summary, page)], notes=notes)

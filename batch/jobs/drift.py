@@ -7,12 +7,12 @@ from pydantic import BaseModel
 
 from stallwatch.batch.jobs import DAY
 from stallwatch.batch.jobs.context import Context
-from stallwatch.batch.runs import Run
-from stallwatch.batch.stored import stored_runs, stored_trace
-from stallwatch.batch.tables import moment
-from stallwatch.batch.traces import Trace
+from stallwatch.batch.runs.run import Run
+from stallwatch.batch.runs.stored import stored_runs, stored_trace
+from stallwatch.batch.runs.traces import Trace
+from stallwatch.dashboards.wording.tables import moment
 from stallwatch.monitor.text import counted, digest
-from stallwatch.streams.store.jobs import Gauge, Outcome
+from stallwatch.streams.store.jobs import Gauge, JobResult
 from stallwatch.streams.store.notes import Note, Stored, completed_sessions
 from stallwatch.streams.store.reports import Draft
 
@@ -44,7 +44,7 @@ class _Series(BaseModel):
         return (runs[ids.index(first) :] if first in ids else [run for run in runs if run.began >= began])[-WINDOW:]
 
 
-def run(context: Context) -> Outcome:
+def run(context: Context) -> JobResult:
     journal = context.journal
     news = completed_sessions(journal.database, news_to=context.job)
     series = {config: _Series(**fields) for config, fields in context.memory.items()}
@@ -59,7 +59,7 @@ def run(context: Context) -> Outcome:
         for config, one in series.items():
             reports += _look(context, config, by_config[config], one, traces)
     memory = {config: one.model_dump() for config, one in series.items()}
-    return Outcome(memory, list(_gauges(series, context.now)), reports, notes, more)
+    return JobResult(memory, list(_gauges(series, context.now)), reports, notes, more)
 
 
 def _trace(context: Context, stored: Stored) -> Trace:
@@ -107,8 +107,9 @@ def _look(
 
 
 def _report(config: str, before: Sequence[Run], after: Sequence[Run], p: float, series: _Series) -> Draft:
-    from stallwatch.batch.compare import compare, wording
-    from stallwatch.batch.reports import comparison_page
+    from stallwatch.batch.compare import compare
+    from stallwatch.dashboards.reports import comparison_page
+    from stallwatch.dashboards.wording import comparison as wording
 
     first = after[0].record
     comparison = compare(before, after, (f"{config} before the change", f"{config} after it"))

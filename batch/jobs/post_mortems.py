@@ -1,8 +1,8 @@
 """A report for each completed session that got stuck."""
 
 from stallwatch.batch.jobs.context import Context
-from stallwatch.batch.stored import stored_replays, with_helpers
-from stallwatch.streams.store.jobs import Outcome
+from stallwatch.batch.runs.stored import stored_replays, with_helpers
+from stallwatch.streams.store.jobs import JobResult
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.notes import MOST, Note, completed_sessions
 from stallwatch.streams.store.reports import Draft, list_reports
@@ -10,7 +10,7 @@ from stallwatch.streams.store.reports import Draft, list_reports
 AT_ONCE = 50  # reports
 
 
-def run(context: Context) -> Outcome:
+def run(context: Context) -> JobResult:
     journal, notes, reports = context.journal, [], list[Draft]()
     news = completed_sessions(journal.database, news_to=context.job)
     for summary, seq, _ in reversed(news):
@@ -20,13 +20,13 @@ def run(context: Context) -> Outcome:
         if summary.alert_count and _needs_one(journal, summary.session):
             with context.isolating(summary.session):
                 reports += post_mortem(journal, summary.session)
-    return Outcome(reports=reports, notes=notes, more=len(notes) < len(news) or len(news) == MOST)
+    return JobResult(reports=reports, notes=notes, more=len(notes) < len(news) or len(news) == MOST)
 
 
 def post_mortem(journal: Journal, session: str) -> list[Draft]:
     """Nothing if the session is gone."""
-    from stallwatch.batch.reports import session_page
-    from stallwatch.batch.reports.postmortem import post_mortems
+    from stallwatch.dashboards.reports import session_page
+    from stallwatch.dashboards.reports.postmortem import post_mortems
 
     if not (runs := with_helpers(journal, session)):
         return []

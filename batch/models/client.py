@@ -23,7 +23,7 @@ class Reply:
     """Even with more room."""
 
 
-class Model:
+class ModelClient:
     """A language model behind an endpoint, with the sum of what it has been asked."""
 
     def __init__(self, endpoint: Endpoint, prices: Mapping[str, Price] | None = None) -> None:

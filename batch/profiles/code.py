@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import sqrt
 
-from stallwatch.batch.imports import python_imports
+from stallwatch.batch.attribution.imports import python_imports
 from stallwatch.monitor.operations.python import parsed
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef

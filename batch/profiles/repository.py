@@ -7,8 +7,8 @@ from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 
+from stallwatch.batch.attribution.imports import files_in, resolved
 from stallwatch.batch.git import GitError, git, names_in
-from stallwatch.batch.imports import files_in, resolved
 from stallwatch.batch.profiles.code import Module
 from stallwatch.monitor.errors import UserError
 

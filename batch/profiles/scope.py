@@ -5,8 +5,8 @@ from math import log10
 
 from pydantic import BaseModel
 
-from stallwatch.batch.footprint import Footprint
-from stallwatch.batch.paths import Files
+from stallwatch.batch.runs.footprint import Footprint
+from stallwatch.batch.runs.paths import Files
 from stallwatch.monitor.detectors.integrity.weakenings import is_test_file
 
 BANDS = ("far less", "less", "parity", "more", "far more")

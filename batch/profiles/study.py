@@ -8,13 +8,13 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from stallwatch.batch.estimates import Estimate, share
 from stallwatch.batch.profiles.gold import Gold
 from stallwatch.batch.profiles.indicators import Profile
 from stallwatch.batch.profiles.scope import BANDS, Scope, distinct, patched
 from stallwatch.batch.profiles.suspects import Flag, flags_of
 from stallwatch.batch.routing import Routing, route
-from stallwatch.batch.runs import Run, pass_rate, roots
+from stallwatch.batch.runs.run import Run, pass_rate, roots
+from stallwatch.batch.stats import Estimate, share
 from stallwatch.monitor.errors import UserError
 
 AXES = ("spread", "novelty", "centrality")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pydantic import BaseModel
 
 from stallwatch.batch.profiles.gold import Gold
-from stallwatch.batch.runs import Run
+from stallwatch.batch.runs.run import Run
 from stallwatch.monitor.text import counted
 
 FEWEST_CONFIGS = 3  # that all fail

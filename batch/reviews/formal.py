@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from stallwatch.batch.reviews.result import Check, Review
-from stallwatch.batch.runs import Run
+from stallwatch.batch.runs.run import Run
 from stallwatch.monitor.record import Alert, Finding
 from stallwatch.monitor.steps.atoms import Atom
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
-from stallwatch.batch.models import AccountError, Model, ModelError, Reply
+from stallwatch.batch.models import AccountError, ModelClient, ModelError, Reply
 from stallwatch.batch.reviews.result import ASPECTS, Aspect, Claim, Opinion
 from stallwatch.batch.reviews.transcript import Transcript
-from stallwatch.batch.runs import Run
+from stallwatch.batch.runs.run import Run
 from stallwatch.batch.secrets import without_secrets
 from stallwatch.monitor.text import excerpt
 
@@ -37,7 +37,7 @@ Side = Literal["A", "B"] | None
 
 
 class Judge:
-    def __init__(self, model: Model, room: int) -> None:
+    def __init__(self, model: ModelClient, room: int) -> None:
         self.fault: str | None = None
         """Once the endpoint has failed for good, it is asked no more."""
         self.failed = False

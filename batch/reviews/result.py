@@ -66,7 +66,7 @@ class Review(BaseModel):
     """100 times the mean of `formal` and the five scores, if all are known."""
 
 
-class Pair(BaseModel):
+class ReviewPair(BaseModel):
     a: Review
     b: Review
     opinion: Opinion | None
@@ -94,5 +94,5 @@ class SideBySide(BaseModel):
     v: Literal[1] = 1
     ratios: list[Ratio]
     preferences: list[Preference]
-    pairs: list[Pair]
+    pairs: list[ReviewPair]
     warnings: list[str]

@@ -9,9 +9,9 @@ from stallwatch.batch.compare.measures import MEASURES, holm
 from stallwatch.batch.compare.shuffling import Design
 from stallwatch.batch.reviews.formal import formal_review
 from stallwatch.batch.reviews.judge import Judge
-from stallwatch.batch.reviews.result import ASPECTS, Pair, Preference, Ratio, Review, SideBySide
-from stallwatch.batch.runs import Run, roots
-from stallwatch.batch.summary import without_log_note
+from stallwatch.batch.reviews.result import ASPECTS, Preference, Ratio, Review, ReviewPair, SideBySide
+from stallwatch.batch.runs.run import Run, roots
+from stallwatch.batch.scanning.summary import without_log_note
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import counted, digest
 
@@ -54,7 +54,7 @@ def side_by_side(
         a, b = map(with_text, pair)
         has_logs = a.has_log and b.has_log
         opinion = judge.beside(a, b) if judge and has_logs and number < most else None
-        done.append(Pair(a=formal_review(a), b=formal_review(b), opinion=opinion))
+        done.append(ReviewPair(a=formal_review(a), b=formal_review(b), opinion=opinion))
     warnings = [f"The model read {most:,} of {counted(len(pairs), 'pair')}."] if judge and len(pairs) > most else []
     if any(a.record.task != b.record.task for a, b in pairs):
         warnings.append("The two runs name different tasks.")
@@ -76,7 +76,7 @@ def _ratios(pairs: Sequence[tuple[Run, Run]]) -> Iterator[Ratio]:
             )
 
 
-def _preferences(pairs: Sequence[Pair]) -> list[Preference]:
+def _preferences(pairs: Sequence[ReviewPair]) -> list[Preference]:
     found, p_values = {}, {}
     for name in ASPECTS:
         aspects = [pair.opinion.aspects[name] for pair in pairs if pair.opinion]

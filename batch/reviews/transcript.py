@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stallwatch.batch.traces import Passage
+from stallwatch.batch.runs.traces import Passage
 from stallwatch.client.redact import without_digests
 from stallwatch.monitor.text import ends
 

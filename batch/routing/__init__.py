@@ -12,9 +12,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from stallwatch.batch.fingerprints.vocabulary import Floats
-from stallwatch.batch.runs import Run, roots
-from stallwatch.batch.summary import scenario_of
-from stallwatch.batch.tables import UNKNOWN
+from stallwatch.batch.runs.run import Run, roots
+from stallwatch.batch.scanning.summary import scenario_of
+from stallwatch.dashboards.wording.tables import UNKNOWN
 from stallwatch.monitor.text import digest
 
 Goal = Literal["pass_rate", "cost_per_pass"]
@@ -24,25 +24,25 @@ FOLDS = 5
 DRAWS = 2000
 
 
-class Choice(BaseModel):
+class Route(BaseModel):
     config: str | None
     """None where it differs between folds or kinds."""
     pass_rate: float
     cost_per_pass: float | None
 
 
-class Kind(BaseModel):
+class TaskKind(BaseModel):
     kind: str
     tasks: int
-    best: dict[Goal, Choice]
+    best: dict[Goal, Route]
 
 
-class Trial(BaseModel):
+class RoutingTrial(BaseModel):
     """Each task goes to the config that the other folds chose."""
 
     goal: Goal
-    routed: Choice
-    single: Choice
+    routed: Route
+    single: Route
     interval: tuple[float, float] | None
     """95%, of the goal when routed less that of the single config."""
     gain: bool
@@ -54,8 +54,8 @@ class Routing(BaseModel):
     left_out: list[str]
     """They share too few tasks with these."""
     tasks: int
-    table: list[Kind]
-    trials: list[Trial]
+    table: list[TaskKind]
+    trials: list[RoutingTrial]
 
 
 def route(sessions: Sequence[Run]) -> Routing | None:
@@ -80,7 +80,7 @@ def route(sessions: Sequence[Run]) -> Routing | None:
     for kind in sorted(set(kinds), key=lambda kind: (-(kinds == kind).sum(), kind)):
         expected = _expected(figures, kinds == kind)
         best = {goal: _choice(configs[chosen := _best(expected, goal)], expected[chosen]) for goal in goals}
-        table.append(Kind(kind=str(kind), tasks=int((kinds == kind).sum()), best=best))
+        table.append(TaskKind(kind=str(kind), tasks=int((kinds == kind).sum()), best=best))
     trials = [_trial(goal, figures, kinds, configs) for goal in goals]
     return Routing(
         configs=configs, left_out=sorted(cells.keys() - configs), tasks=len(tasks), table=table, trials=trials
@@ -124,12 +124,12 @@ def _best(expected: Floats, goal: Goal) -> int:
     return int(np.argmax(_value(expected, goal)) if goal == "pass_rate" else np.argmin(_value(expected, goal)))
 
 
-def _choice(config: str | None, figures: Floats) -> Choice:
+def _choice(config: str | None, figures: Floats) -> Route:
     cost = float(_value(figures, "cost_per_pass"))
-    return Choice(config=config, pass_rate=figures[0], cost_per_pass=cost if np.isfinite(cost) else None)
+    return Route(config=config, pass_rate=figures[0], cost_per_pass=cost if np.isfinite(cost) else None)
 
 
-def _trial(goal: Goal, figures: Floats, kinds: Floats, configs: list[str]) -> Trial:
+def _trial(goal: Goal, figures: Floats, kinds: Floats, configs: list[str]) -> RoutingTrial:
     rows = np.arange(len(figures))
     chosen = np.zeros((2, len(rows)), int)  # routed, and single
     for fold in range(FOLDS):
@@ -146,4 +146,4 @@ def _trial(goal: Goal, figures: Floats, kinds: Floats, configs: list[str]) -> Tr
         for picks, scores in zip(chosen, got, strict=True)
     )
     gain = bool(interval and (interval[0] > 0 if goal == "pass_rate" else interval[1] < 0))
-    return Trial(goal=goal, routed=routed, single=single, interval=interval, gain=gain)
+    return RoutingTrial(goal=goal, routed=routed, single=single, interval=interval, gain=gain)

@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks import runs
-from stallwatch.batch.scan import scan
+from stallwatch.batch.scanning.scan import scan
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.record import Record
 

@@ -19,7 +19,7 @@ from stallwatch.monitor.sources.intake import storable
 from stallwatch.streams.api.gateway import WRONG_TOKEN, check_scope, holder_of
 from stallwatch.streams.control import NoSuchSession, Uncontrollable
 from stallwatch.streams.store.database import Database, Unavailable
-from stallwatch.streams.store.tokens import AGENT_PREFIX, Holder, Scope, Suspended, Tokens, matches
+from stallwatch.streams.store.tokens import AGENT_PREFIX, AccessTokens, Holder, Scope, Suspended, matches
 
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
@@ -33,7 +33,7 @@ _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 class Access:
     def __init__(self, token: str, database: Database) -> None:
         self._token = token
-        self._tokens = Tokens(token, database)
+        self._tokens = AccessTokens(token, database)
         # Cookies ignore ports, so two monitors on one host need different names.
         self._cookie = f"stallwatch-{self._signed('name')[:6]}"
 

@@ -11,7 +11,7 @@ from stallwatch.dashboards.console.access import form, go_back
 from stallwatch.dashboards.console.pages import record_of
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import UserError, first_cause
-from stallwatch.monitor.record import Verdict
+from stallwatch.monitor.record import LabelRequest
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.control import Command, Control
 from stallwatch.streams.pipeline import Sink
@@ -22,7 +22,7 @@ def add_actions(routes: APIRouter, intake: Intake, sink: Sink, journal: Journal,
     @routes.post("/label")
     async def label(request: Request, session: str, back: str = "/") -> Response:
         try:
-            verdict = Verdict.model_validate({**await form(request), "session": session}, strict=False)
+            verdict = LabelRequest.model_validate({**await form(request), "session": session}, strict=False)
         except ValidationError as error:
             raise UserError(f"The label is wrong: {first_cause(error)}.") from None
         record = await asyncio.to_thread(record_of, journal, session)

@@ -10,7 +10,7 @@ from stallwatch.dashboards.console.laps import DOT, Dot
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.events import EVENT, Call, Event, Label, Message, Result
 from stallwatch.monitor.labels import is_about
-from stallwatch.monitor.learning.lessons import Lesson, subject_of
+from stallwatch.monitor.learning.examples import TrainingExample, subject_of
 from stallwatch.streams.store.tables import events, lessons, listings, sessions, steps, verdicts
 
 Line = Row[*tuple[Any, ...]]
@@ -75,7 +75,7 @@ class History:
         """Of the findings at these steps, by defect and step."""
         step_of = {subject_of(self._session, number): number for number in numbers}
         learnt = select(lessons.c.body).where(lessons.c.target.in_(DEFECTS), lessons.c.subject.in_(step_of))
-        found = map(Lesson.model_validate_json, self._connection.scalars(learnt))
+        found = map(TrainingExample.model_validate_json, self._connection.scalars(learnt))
         labels = {(lesson.target, step_of[lesson.subject]): lesson.label for lesson in found}
         waiting = select(verdicts.c.body).filter_by(session=self._session).order_by(verdicts.c.seq)
         for newer in map(Label.model_validate_json, self._connection.scalars(waiting)):

@@ -21,7 +21,7 @@ from stallwatch.monitor.sources.intake import storable
 from stallwatch.streams.api.gateway import NO_SUCH_SESSION
 from stallwatch.streams.api.report_routes import REPORT_HEADERS
 from stallwatch.streams.store import tables
-from stallwatch.streams.store.jobs import Board
+from stallwatch.streams.store.jobs import JobStore
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.reports import get_report, list_reports
 
@@ -86,7 +86,7 @@ def add_pages(routes: APIRouter, journal: Journal) -> None:
         with journal.database.transaction() as connection:
             counted = connection.execute(select(tables.reports.c.kind, func.count()).group_by("kind"))
             kinds = {name: count for name, count in counted}
-        jobs = Board(journal.database).states()
+        jobs = JobStore(journal.database).states()
         failing = {name: job for name, job in jobs.items() if job.failures}
         listed = list_reports(journal.database, kind)
         return page(

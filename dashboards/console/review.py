@@ -27,14 +27,14 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Review:
+class ReviewPage:
     cases: list[Case]
     waiting: int
     """Questions, also those of other pages."""
     more: bool
 
 
-def review_after(journal: Journal, last_seen: str) -> Review:
+def review_after(journal: Journal, last_seen: str) -> ReviewPage:
     """That session may have left the queue, so the page goes on from its place among all sessions."""
     queue = review_queue(journal, limit=10**6)
     by_session = {id: list(some) for id, some in groupby(queue, lambda question: question.summary.session)}
@@ -46,4 +46,4 @@ def review_after(journal: Journal, last_seen: str) -> Review:
     last = rows.get(last_seen)
     ids = [id for id in by_session if id in rows and (not last or (rows[id].began, id) < (last.began, last.id))]
     cases = [Case(record, rows[id].title, by_session[id]) for id in ids[:AT_ONCE] if (record := journal.record(id))]
-    return Review(cases, len(queue), len(ids) > AT_ONCE)
+    return ReviewPage(cases, len(queue), len(ids) > AT_ONCE)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from river import drift, metrics
 
-from stallwatch.monitor.learning.lessons import Lesson
+from stallwatch.monitor.learning.examples import TrainingExample
 from stallwatch.monitor.learning.refit import OUTDATED, Refit
 from stallwatch.monitor.risk.calibration import Calibration, Healthy, Logistic
 
@@ -22,7 +22,7 @@ FEWEST_HEALTHY = 100
 
 
 class Weighed(NamedTuple):
-    lesson: Lesson
+    lesson: TrainingExample
     weight: float
     outdated: bool = False
     """From before a drift. It still tells how evidence matters, but no longer how high the risk is."""
@@ -35,9 +35,11 @@ class Learner:
     newest_version: int
     held: bool = False
     """After a rollback it goes on scoring, and publishes nothing."""
-    windows: dict[str, list[Lesson]] = field(default_factory=dict)
+    windows: dict[str, list[TrainingExample]] = field(default_factory=dict)
 
-    def learn(self, lesson: Lesson, overruled: Collection[str] = ()) -> tuple[Lesson, Calibration | None]:
+    def learn(
+        self, lesson: TrainingExample, overruled: Collection[str] = ()
+    ) -> tuple[TrainingExample, Calibration | None]:
         """Returns it with its number and forecast, and the version that it has brought about, if any.
 
         `overruled` are the subjects of other lessons that it shows to be mistakes.
@@ -104,7 +106,7 @@ class Learner:
         return self.current
 
 
-def weigh(window: Sequence[Lesson]) -> list[Weighed]:
+def weigh(window: Sequence[TrainingExample]) -> list[Weighed]:
     # Weights make up for sampling, and must not make the lessons seem more than they are.
     scale = sum(lesson.weight for lesson in window) / sum(lesson.weight**2 for lesson in window)
     trust = _trust(window)
@@ -116,7 +118,7 @@ def weigh(window: Sequence[Lesson]) -> list[Weighed]:
     ]
 
 
-def since_drift(window: Sequence[Lesson]) -> int | None:
+def since_drift(window: Sequence[TrainingExample]) -> int | None:
     """How many lessons have come since the forecasts' errors changed, if they have."""
     errors = [trust * (lesson.label - lesson.forecast) for lesson, trust in zip(window, _trust(window), strict=True)]
     detector, start, change = drift.ADWIN(clock=ROUND), 0, None
@@ -142,7 +144,7 @@ def _turning_point(values: Sequence[float]) -> int:
     return int(np.argmax(excess**2 / (before * (len(values) - before)))) + 1
 
 
-def _trust(window: Sequence[Lesson]) -> list[float]:
+def _trust(window: Sequence[TrainingExample]) -> list[float]:
     """A long run of one answer tells how the labels were picked, so it counts for less the less likely it is."""
     trust, surprise = [], 0.0
     for before, lesson in zip([None, *window], window, strict=False):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from stallwatch.monitor.learning.examples import TrainingExample
 from stallwatch.monitor.learning.learner import since_drift
-from stallwatch.monitor.learning.lessons import Lesson
 from stallwatch.monitor.risk.quality import Bin, Quality
 
 BINS = 10
@@ -14,7 +14,7 @@ SIMULATIONS = 200
 RECENT = 300
 
 
-def quality_of(lessons: Sequence[Lesson]) -> Quality:
+def quality_of(lessons: Sequence[TrainingExample]) -> Quality:
     risks, labels, weights = (
         np.array(c, float) for c in zip(*((e.forecast, e.label, e.weight) for e in lessons), strict=True)
     )
@@ -40,6 +40,6 @@ def quality_of(lessons: Sequence[Lesson]) -> Quality:
     )
 
 
-def recent_quality(window: Sequence[Lesson]) -> Quality:
+def recent_quality(window: Sequence[TrainingExample]) -> Quality:
     drifting = (since_drift(window) or RECENT) < RECENT
     return quality_of(window[-RECENT:]).model_copy(update={"drifting": drifting})

@@ -6,7 +6,7 @@ remainder, which is what the requests lack to reach them, and which shrinks when
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 from stallwatch.monitor.events import Call, Event, Message, Result, Usage, in_utc
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Tokens, Total
+from stallwatch.monitor.sources.prices import prompt_size
 from stallwatch.monitor.text import digest
 
 MAX_MODELS = 32
@@ -23,7 +24,6 @@ NANO = 10**9  # cost is summed in whole nano-dollars, so that the total does not
 # Text has 2 to 4 characters a token. Of 632 finished replies in real logs, 630 had fewer than this.
 MOST_CHARACTERS_A_TOKEN = 10
 KINDS = tuple(Tokens.model_fields)
-PROMPT_KINDS = ("input", "cache_read", "cache_write")
 DOUBTS = ("low_output", "low_cost", "unpriced")
 """Counts of requests: with too few output tokens, with a list price that rests on those, and without any price."""
 AMOUNTS = (*KINDS, "cost", *DOUBTS)
@@ -302,10 +302,6 @@ def _characters_in(event: Call | Message) -> int:
     size = event.size or len(event.text)
     # What is shown of reasoning may be another model's account of it, and longer.
     return size // 4 if event.role == "reasoning" else size
-
-
-def prompt_size(amounts: Mapping[str, int]) -> int:
-    return sum(amounts.get(kind, 0) for kind in PROMPT_KINDS)
 
 
 def spent_in(amounts: dict[str, int]) -> Spent:

@@ -7,40 +7,40 @@ from stallwatch.monitor.operations.action import Operation
 from stallwatch.monitor.operations.invocation import Invocation
 
 
-class Kind(NamedTuple):
+class ProgramKind(NamedTuple):
     operation: Operation
     executes: bool = False
     mutates: bool = False
 
 
-UNKNOWN = Kind("run", executes=True)
-TEST = Kind("test", executes=True)
-CHANGES = Kind("run", mutates=True)
-INSTALL = Kind("install", mutates=True)
+UNKNOWN = ProgramKind("run", executes=True)
+TEST = ProgramKind("test", executes=True)
+CHANGES = ProgramKind("run", mutates=True)
+INSTALL = ProgramKind("install", mutates=True)
 
 # `a|b:c|d` stands for the commands `a c`, `a d`, `b c` and `b d`. The longest match wins.
 _PIP = "pip|pipx|conda|mamba|micromamba|poetry|pdm|pipenv|uv"
 _NPM = "npm|pnpm|yarn|bun"
 _SYSTEM = "apt|apt-get|apk|dnf|yum|zypper|brew|snap|gem|bundle|composer|cargo|rustup|mise|asdf|nvm|pyenv"
 _CATALOGUE = {
-    Kind("noop"): """
+    ProgramKind("noop"): """
         false exit return break continue set unset shopt export local declare read clear alias trap
         for case function [ [[ yes seq basename dirname expr""",
-    Kind("list"): f"""
+    ProgramKind("list"): f"""
         dir pwd df which whereis type realpath readlink whoami id uname hostname date env
         printenv ps pgrep top free uptime nproc jobs lsof ss netstat md5 md5sum sha1sum sha256sum shasum history
         {_PIP}|{_NPM}|{_SYSTEM}:list|ls|show|freeze|info uv:pip:list|show|freeze conda:env:list
         docker|podman:ps|images|logs|inspect kubectl:get|describe|logs""",
-    Kind("wait"): "wait gh:run:watch kubectl:wait docker:wait",
-    Kind("fetch"): "curl wget http ping dig nslookup",
-    Kind("vcs"): """
+    ProgramKind("wait"): "wait gh:run:watch kubectl:wait docker:wait",
+    ProgramKind("fetch"): "curl wget http ping dig nslookup",
+    ProgramKind("vcs"): """
         git:status|diff|log|show|blame|annotate|shortlog|describe|reflog|rev-parse|rev-list|merge-base|cat-file
         git:ls-tree|ls-remote|for-each-ref|show-ref|name-rev|diff-tree|check-ignore|count-objects|range-diff|help
         git:stash|worktree|notes:list|show git:bisect:log git:submodule:status git:remote:show|get-url
         gh:pr|issue|run|repo|release|workflow:view|list|diff|checks|status gh:search|auth
         hg|svn|jj:status|diff|log|show""",
-    Kind("vcs", mutates=True): "git hg svn jj gh:pr|issue|run|repo|release|workflow",
-    Kind("vcs", executes=True): "gh",
+    ProgramKind("vcs", mutates=True): "git hg svn jj gh:pr|issue|run|repo|release|workflow",
+    ProgramKind("vcs", executes=True): "gh",
     INSTALL: f"""
         {_PIP}|{_NPM}|{_SYSTEM}:install|uninstall|add|remove|update|upgrade|sync|require|create {_NPM}:i|ci
         uv:pip:install|uninstall|sync setup.py:install|develop go:get|install go:mod:download|tidy
@@ -103,9 +103,9 @@ def by_name(call: Invocation) -> None:
     call.effects.polls |= kind.operation == "wait"
 
 
-def _kind(name: str, args: list[str]) -> Kind:
+def _kind(name: str, args: list[str]) -> ProgramKind:
     if args in (["--version"], ["--help"], ["version"]):
-        return Kind("list")
+        return ProgramKind("list")
     operands = [word for word in args if not word.startswith(("-", "+"))]
     if name in _TASK_RUNNERS and operands[:1] == ["run"]:
         del operands[0]

@@ -8,7 +8,7 @@ from stallwatch.monitor.operations.catalogue import program_name
 from stallwatch.monitor.operations.editing import save
 from stallwatch.monitor.operations.invocation import Invocation, Stream, split_options
 from stallwatch.monitor.operations.programs import run_program
-from stallwatch.monitor.operations.shell import Command, is_assignment, parse
+from stallwatch.monitor.operations.shell import ShellCommand, is_assignment, parse
 from stallwatch.monitor.text import digest
 
 MOST_WRAPPERS = 4
@@ -108,7 +108,7 @@ class _Shell:
         self._effects.commands.append((name, *words[1:]))
         return run_program(Invocation(name, words[1:], stdin, self._effects, self.mark))
 
-    def _output(self, command: Command, stream: Stream) -> Stream:
+    def _output(self, command: ShellCommand, stream: Stream) -> Stream:
         """Sends it to a file or the screen, or returns it for the next command."""
         self._effects.mutates |= command.then == "&"
         if command.sink:

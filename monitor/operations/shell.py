@@ -29,7 +29,7 @@ _KEYWORDS = frozenset(["if", "then", "elif", "else", "fi", "while", "until", "do
 
 
 @dataclass(slots=True)
-class Command:
+class ShellCommand:
     depth: int
     """How many subshells it is in."""
     words: list[str] = field(default_factory=list)
@@ -50,7 +50,7 @@ class BrokenSyntax(Exception):
     pass
 
 
-def parse(script: str) -> tuple[list[Command], bool]:
+def parse(script: str) -> tuple[list[ShellCommand], bool]:
     """The commands, and whether that is all. Like a shell, it gives up at the line where a quote is left open.
 
     >>> [command.words for command in parse("f='a b.py'; cat \\"$f\\" 2>&1 | wc -l  # count")[0]]
@@ -75,18 +75,18 @@ def is_assignment(word: str) -> bool:
 
 class _Parser:
     def __init__(self, script: str) -> None:
-        self.commands: list[Command] = []
+        self.commands: list[ShellCommand] = []
         self.on_whole_lines = 0
         self._script = script
         self._at = 0
         self._values: dict[str, str] = {}
-        self._awaiting_text: list[tuple[Command, str, bool]] = []
+        self._awaiting_text: list[tuple[ShellCommand, str, bool]] = []
 
     def sequence(self, depth: int) -> None:
         """Reads to the end of the script or, in a subshell, past its closing bracket."""
         if depth > DEEPEST:
             raise BrokenSyntax
-        command = Command(depth)
+        command = ShellCommand(depth)
         cases = 0
         while True:
             token = self._operator()
@@ -98,10 +98,10 @@ class _Parser:
             elif separator or self._at == len(self._script):
                 cases += command.words[:1] == ["case"]
                 if separator == ")" and cases:  # it ends a pattern
-                    command = Command(depth)
+                    command = ShellCommand(depth)
                     continue
                 self._finish(command, separator)
-                command = Command(depth)
+                command = ShellCommand(depth)
                 if separator == "\n":
                     self._here_documents()
                     if not depth:
@@ -131,7 +131,7 @@ class _Parser:
         self._at = token.end()
         return token
 
-    def _brackets(self, command: Command) -> None:
+    def _brackets(self, command: ShellCommand) -> None:
         before = len(self.commands)
         is_arithmetic = self._script.startswith("(", self._at)
         self.sequence(command.depth + 1)
@@ -142,7 +142,7 @@ class _Parser:
         elif command.words or command.variables or (is_arithmetic and self._script.endswith("))", 0, self._at)):
             del self.commands[before:]  # an expression or an array
 
-    def _finish(self, command: Command, separator: str | None) -> None:
+    def _finish(self, command: ShellCommand, separator: str | None) -> None:
         if not (command.words or command.variables or command.sink):
             if separator == "&" and self.commands:
                 self.commands[-1].then = "&"
@@ -154,7 +154,7 @@ class _Parser:
                 name, _, value = assignment.partition("=")
                 self._values[name] = value if len(value) <= LONGEST_VALUE else f"${name}"
 
-    def _redirect(self, command: Command, redirect: str) -> None:
+    def _redirect(self, command: ShellCommand, redirect: str) -> None:
         token = self._operator()
         if token.lastgroup or self._at == len(self._script):
             raise BrokenSyntax
@@ -211,7 +211,7 @@ class _Parser:
         start, before = self._at - len("$("), len(self.commands)
         self.sequence(depth + 1)
         match self.commands[before:]:
-            case [Command(words=["cat"], text=str(text), sink=None)]:
+            case [ShellCommand(words=["cat"], text=str(text), sink=None)]:
                 self.commands.pop()
                 return text.rstrip("\n")
         # Only the outermost keeps its text, or `sh -c "$(sh -c "$(…)")"` would be read again at every level.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stallwatch.monitor.policy import texts
-from stallwatch.monitor.policy.rules import Rule, Rung
+from stallwatch.monitor.policy.rules import PolicyRule, Rung
 from stallwatch.monitor.record import STUCK
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import counted
@@ -22,7 +22,7 @@ class Escalation:
     name: str | None
     """The alert's `pattern`, or the defect's name."""
     why: str
-    rule: Rule
+    rule: PolicyRule
     last_shown: float
     """When a step last showed that the condition goes on."""
     loop: set[int] = field(default_factory=set)

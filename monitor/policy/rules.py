@@ -32,7 +32,7 @@ def _spelt_out(rung: Any) -> Any:
     return {"action": rung} if isinstance(rung, str) else rung
 
 
-class Rule(BaseModel, extra="forbid", frozen=True):
+class PolicyRule(BaseModel, extra="forbid", frozen=True):
     name: str = Field(min_length=1, max_length=64)
     alert: AlertKind | None = None
     budget: BudgetName | None = None
@@ -72,13 +72,13 @@ def has_tags(tags: Mapping[str, str], patterns: Mapping[str, str]) -> bool:
 _NOTIFY = Rung(action="notify")
 _LOOP = [_NOTIFY, Rung(action="nudge"), Rung(action="deny", after=3), Rung(action="stop", after=3)]
 DEFAULT_RULES = (
-    Rule(name="default", alert="stuck", ladder=_LOOP),
-    *(Rule(name="default", alert=kind, ladder=[_NOTIFY]) for kind in get_args(AlertKind) if kind != "stuck"),
+    PolicyRule(name="default", alert="stuck", ladder=_LOOP),
+    *(PolicyRule(name="default", alert=kind, ladder=[_NOTIFY]) for kind in get_args(AlertKind) if kind != "stuck"),
 )
 
 
 class Policy(BaseModel, extra="forbid", frozen=True):
-    rules: list[Rule] = Field(default=[], max_length=200)
+    rules: list[PolicyRule] = Field(default=[], max_length=200)
     cooldown: int = Field(default=5, ge=0)
     """Steps after a nudge before another condition may bring one."""
     cap: int = Field(default=10, ge=0)
@@ -88,10 +88,10 @@ class Policy(BaseModel, extra="forbid", frozen=True):
     holdout: float = Field(default=0, ge=0, lt=1)
     """The share of sessions that the rules leave alone, to compare with."""
 
-    def rule_for(self, kind: str, name: str | None, tags: Mapping[str, str]) -> Rule | None:
+    def rule_for(self, kind: str, name: str | None, tags: Mapping[str, str]) -> PolicyRule | None:
         """The first that covers it.
 
-        >>> Policy(rules=[Rule(name="lab", alert="stuck", tags={"team": "lab*"}, ladder=[])]).rule_for(
+        >>> Policy(rules=[PolicyRule(name="lab", alert="stuck", tags={"team": "lab*"}, ladder=[])]).rule_for(
         ...     "stuck", None, {"team": "search"}).name
         'default'
         """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from datetime import UTC, datetime, time
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -123,3 +124,8 @@ def _known_as(model: str) -> ModelInfo | None:
             continue
         return found.model
     return None
+
+
+def prompt_size(amounts: Mapping[str, int]) -> int:
+    """The tokens that a request has sent, cached or not."""
+    return sum(amounts.get(kind, 0) for kind in ("input", "cache_read", "cache_write"))

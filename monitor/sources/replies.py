@@ -27,7 +27,7 @@ class Orders:
 
 
 @dataclass(frozen=True)
-class Dialect:
+class ReplyDialect:
     moments: Mapping[str, tuple[SignalAction, ...]]
     """By hook, the signals that the harness obeys in its reply."""
     words: Callable[[Json, Orders], Json]
@@ -71,17 +71,17 @@ def _plain(_payload: Json, orders: Orders) -> Json:
 _TOOL_HOOKS = {"PreToolUse": BEFORE_A_CALL, "PostToolUse": BETWEEN_CALLS, "PostToolUseFailure": _WORDS_ONLY}
 
 DIALECTS = {
-    "claude-code": Dialect(_TOOL_HOOKS | {"PostToolBatch": BETWEEN_CALLS}, _claude_code),
-    "codex": Dialect(
+    "claude-code": ReplyDialect(_TOOL_HOOKS | {"PostToolBatch": BETWEEN_CALLS}, _claude_code),
+    "codex": ReplyDialect(
         {"PreToolUse": BEFORE_A_CALL, "PostToolUse": _WORDS_ONLY},
         _codex,
         {"stop": "No hook stops Codex, so each of its calls is denied until it ends its turn."},
     ),
-    "gemini-cli": Dialect({"BeforeTool": _BARS, "AfterTool": BETWEEN_CALLS}, _gemini_cli),
-    "opencode": Dialect({"tool.execute.before": BEFORE_A_CALL, "tool.execute.after": BETWEEN_CALLS}, _plain),
-    "qoder": Dialect(_TOOL_HOOKS, _claude_code),
+    "gemini-cli": ReplyDialect({"BeforeTool": _BARS, "AfterTool": BETWEEN_CALLS}, _gemini_cli),
+    "opencode": ReplyDialect({"tool.execute.before": BEFORE_A_CALL, "tool.execute.after": BETWEEN_CALLS}, _plain),
+    "qoder": ReplyDialect(_TOOL_HOOKS, _claude_code),
 }
-SDK = Dialect({"before": _BARS, "between": (*BETWEEN_CALLS, "pause")}, _plain)
+SDK = ReplyDialect({"before": _BARS, "between": (*BETWEEN_CALLS, "pause")}, _plain)
 
 
 def hook_name(payload: Json) -> str:

@@ -68,7 +68,7 @@ def queue(settings: Settings, limit: int) -> None:
     \b
     Example:  stallwatch calibration queue > labels.csv
     """
-    from stallwatch.batch.spreadsheet import as_csv
+    from stallwatch.dashboards.spreadsheet import as_csv
     from stallwatch.streams.store.review_queue import review_queue
 
     rows = [

@@ -13,7 +13,7 @@ from stallwatch.cli.journal import find_session, local_pipeline, open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
-    from stallwatch.streams.control import Answer, Command, Selection
+    from stallwatch.streams.control import Command, ControlResult, LiveSelection
 
 _ALERT_KINDS = click.Choice(["stuck", "silent", "budget", "integrity", "pattern"])
 _steering = together(
@@ -93,16 +93,16 @@ def _steer(
     import uuid
 
     from stallwatch.dashboards import terminal
-    from stallwatch.streams.control import Command, Selection
+    from stallwatch.streams.control import Command, LiveSelection
 
     if any("=" not in tag for tag in tags):
         raise click.UsageError("Give --tag as NAME=PATTERN, such as project=shop.")
-    target: str | Selection
+    target: str | LiveSelection
     if everyone or tags or harness is not None or alert:
         # Or a slip such as `stop --all 4f1c9a20` would stop everything.
         if words and action in ("pause", "stop"):
             raise click.UsageError("Give an ID or a selection, not both.")
-        target = Selection.of({"tags": dict(tag.split("=", 1) for tag in tags), "harness": harness, "alert": alert})
+        target = LiveSelection.of({"tags": dict(tag.split("=", 1) for tag in tags), "harness": harness, "alert": alert})
     elif words and words[0]:
         target, words = words[0], words[1:]
     else:
@@ -125,10 +125,10 @@ def _steer(
     sys.exit(2 if any(answer.refusal for answer in answers) else 0)
 
 
-async def _in_store(settings: Settings, target: str | Selection, command: Command) -> list[Answer]:
+async def _in_store(settings: Settings, target: str | LiveSelection, command: Command) -> list[ControlResult]:
     import asyncio
 
-    from stallwatch.streams.control import Answer, Control
+    from stallwatch.streams.control import Control, ControlResult
 
     journal = open_journal(settings)
     pipeline = local_pipeline(settings, journal)
@@ -136,18 +136,18 @@ async def _in_store(settings: Settings, target: str | Selection, command: Comman
     if not isinstance(target, str):
         return await control.send_to_all(target, command)
     session = find_session(journal, target).session
-    return [Answer(session=session, signal=await control.send(session, command))]
+    return [ControlResult(session=session, signal=await control.send(session, command))]
 
 
-async def _at_gateway(settings: Settings, target: str | Selection, command: Command) -> list[Answer]:
+async def _at_gateway(settings: Settings, target: str | LiveSelection, command: Command) -> list[ControlResult]:
     from contextlib import aclosing
 
     from stallwatch.cli.destination import gateway
-    from stallwatch.streams.control import Answer
+    from stallwatch.streams.control import ControlResult
 
     async with aclosing(gateway(settings)) as http:
         if isinstance(target, str):
             signal = await http.ask(f"/v1/sessions/{target}/control", command.model_dump(), "state")
-            return [Answer.model_validate({"session": target, "signal": signal})]
+            return [ControlResult.model_validate({"session": target, "signal": signal})]
         answer = await http.ask("/v1/control", command.model_dump() | {"select": target.model_dump()}, "results")
-        return [*map(Answer.model_validate, answer["results"])]
+        return [*map(ControlResult.model_validate, answer["results"])]

@@ -11,7 +11,7 @@ import click
 from stallwatch.cli.common import together
 
 if TYPE_CHECKING:
-    from stallwatch.batch.models import Model
+    from stallwatch.batch.models import ModelClient
     from stallwatch.batch.reviews.judge import Judge
     from stallwatch.settings import Settings
 
@@ -30,10 +30,10 @@ judge_flags = together(
 )
 
 
-def open_judge(settings: Settings, name: str, url: str | None) -> Model:
-    from stallwatch.batch.models import Endpoint, Model
+def open_judge(settings: Settings, name: str, url: str | None) -> ModelClient:
+    from stallwatch.batch.models import Endpoint, ModelClient
 
-    return Model(Endpoint.find(name, url), settings.prices)
+    return ModelClient(Endpoint.find(name, url), settings.prices)
 
 
 @contextmanager

@@ -108,7 +108,7 @@ def usage(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
     \b
     Example:  stallwatch usage ~/.claude/projects
     """
-    from stallwatch.batch.usage import count_days, totals
+    from stallwatch.batch.scanning.usage import count_days, totals
     from stallwatch.cli.journal import open_journal
 
     logs = open_logs(paths, None, settings.passing_intake())

@@ -41,7 +41,7 @@ def rehearse(settings: Settings, paths: tuple[Path, ...], manifest: Path | None,
     \b
     Example:  stallwatch policy test runs --manifest runs.csv --config stallwatch.toml
     """
-    from stallwatch.batch import rehearsal
+    from stallwatch.batch.policy import rehearsal
 
     watching = settings.watching()
     if watching.control == "observe":
@@ -53,7 +53,7 @@ def rehearse(settings: Settings, paths: tuple[Path, ...], manifest: Path | None,
         for session in rehearsals:
             write_line(session.model_dump_json())
     elif rehearsals:
-        from stallwatch.cli import policy_report
+        from stallwatch.dashboards.terminal import policy as policy_report
 
         policy_report.show_rehearsals(rehearsals, watching.control)
     sys.exit(2 if logs.faulty else 0)
@@ -68,7 +68,7 @@ def holdout(settings: Settings, as_json: bool) -> None:
     \b
     Example:  stallwatch policy holdout --database postgresql://stallwatch@db/stallwatch
     """
-    from stallwatch.batch.holdout import compare
+    from stallwatch.batch.policy.holdout import compare
 
     comparisons = compare(open_journal(settings).families_on_trial())
     if not comparisons:
@@ -77,6 +77,6 @@ def holdout(settings: Settings, as_json: bool) -> None:
         for comparison in comparisons:
             write_line(comparison.model_dump_json())
     else:
-        from stallwatch.cli import policy_report
+        from stallwatch.dashboards.terminal import policy as policy_report
 
         policy_report.show_comparisons(comparisons)

@@ -104,11 +104,11 @@ def label(settings: Settings, id: str, verdict: str, target: str, step: int | No
         _tell(settings, "/v1/labels", session=id, **fields)
     else:
         from stallwatch.monitor.detectors.registry import DEFECTS
-        from stallwatch.monitor.record import Verdict
+        from stallwatch.monitor.record import LabelRequest
 
         journal = open_journal(settings)
         record = find_session(journal, id)
-        Verdict(session=(id := record.session), **fields).check_against(record, DEFECTS)
+        LabelRequest(session=(id := record.session), **fields).check_against(record, DEFECTS)
         add_events(settings, journal, [{"session": id, "type": "label", **fields}])
     if verdict == "clear":
         say(f"Cleared the label of `{target}` in {id}.")

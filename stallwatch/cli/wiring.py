@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI
 
-from stallwatch.batch.jobs.context import Order
+from stallwatch.batch.jobs.context import JobRequest
 from stallwatch.cli.journal import new_or_old_journal, open_journal, private
 from stallwatch.client.transport import agent_token
 from stallwatch.dashboards.console import add_console
@@ -26,7 +26,7 @@ from stallwatch.streams.api.gateway import add_api
 from stallwatch.streams.api.quotas import Quotas
 from stallwatch.streams.api.scraping import may_read
 from stallwatch.streams.connections import Connections
-from stallwatch.streams.funnel import Funnel
+from stallwatch.streams.group_commit import GroupCommit
 from stallwatch.streams.health import Health
 from stallwatch.streams.learning import take_turn
 from stallwatch.streams.logs.tailer import Tailer
@@ -37,9 +37,9 @@ from stallwatch.streams.notify.notifier import Notifier
 from stallwatch.streams.pipeline import Pipeline, Sink
 from stallwatch.streams.scheduler import Scheduler
 from stallwatch.streams.service import address, listen, monitored_app, serve, until_signalled
-from stallwatch.streams.store.jobs import Board, Lease
+from stallwatch.streams.store.jobs import JobStore, Lease
 from stallwatch.streams.store.journal import Journal
-from stallwatch.streams.store.tokens import Tokens
+from stallwatch.streams.store.tokens import AccessTokens
 
 if TYPE_CHECKING:
     from stallwatch.streams.kafka.cluster import Cluster
@@ -56,7 +56,7 @@ async def watch(settings: Settings, paths: Sequence[Path], with_demo: bool) -> N
     metrics, health = Metrics(journal, settings.budget), Health("journal")
     pipeline, notifying = _pipeline(settings, journal, metrics, health)
 
-    sink = Funnel(pipeline.ingest).send
+    sink = GroupCommit(pipeline.ingest).send
     connections = Connections(settings.data)
     tailer = Tailer(paths, connections.logs, intake, sink, journal, metrics, health)
     app = _gateway_app(settings, listener, intake, sink, journal, metrics, health, lag=0, notify=settings.notify)
@@ -194,11 +194,11 @@ async def _learning(journal: Journal, health: Health) -> None:
 def _scheduler(settings: Settings, journal: Journal) -> Scheduler:
     def order(lease: Lease) -> bytes:
         database = settings.database or str(settings.store)
-        given = Order(lease=lease, database=database, is_file=not settings.database, settings=settings.jobs())
+        given = JobRequest(lease=lease, database=database, is_file=not settings.database, settings=settings.jobs())
         return given.model_dump_json().encode()
 
     command = [sys.executable, "-P", "-m", "stallwatch.batch.jobs"]
-    return Scheduler(Board(journal.database), settings.periods(), command, order)
+    return Scheduler(JobStore(journal.database), settings.periods(), command, order)
 
 
 def _listen(settings: Settings, default_port: int) -> socket.socket:
@@ -218,7 +218,7 @@ def _cluster(settings: Settings) -> tuple[Cluster, str]:
 
 
 def _monitored_app(token: str | None, journal: Journal, metrics: Metrics, health: Health) -> FastAPI:
-    return monitored_app(metrics, health, partial(may_read, Tokens(token, journal.database)))
+    return monitored_app(metrics, health, partial(may_read, AccessTokens(token, journal.database)))
 
 
 def _gateway_app(

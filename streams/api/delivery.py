@@ -30,7 +30,7 @@ WARN_EVERY = 60  # seconds
 
 
 @dataclass(frozen=True)
-class Patience:
+class Deadline:
     """How long a client waits for this answer, and whether it `can` wait out a pause or already `does`."""
 
     until: float
@@ -57,7 +57,7 @@ class Delivery:
         self._failures = metrics.unsignalled
         self._warned = -math.inf
 
-    async def orders(self, asker: Event, accepted: Sequence[SignalAction], patience: Patience) -> Orders:
+    async def orders(self, asker: Event, accepted: Sequence[SignalAction], patience: Deadline) -> Orders:
         """`asker` is the call that is about to be made, or any other event. Trouble of ours changes nothing."""
         try:
             chosen = await self._choose(asker, accepted, patience)
@@ -82,14 +82,14 @@ class Delivery:
             self._warned = time.monotonic()
             log.warning("Session %s was answered without any signals that wait for it. %s", asker.session, cause)
 
-    async def _choose(self, asker: Event, accepted: Sequence[SignalAction], patience: Patience) -> list[Signal]:
+    async def _choose(self, asker: Event, accepted: Sequence[SignalAction], patience: Deadline) -> list[Signal]:
         async with asyncio.timeout(patience.left - TO_ANSWER):
             waiting = await asyncio.to_thread(self._signals.waiting, asker, time.time())
         if halts := [signal for signal in waiting if signal.action in HALTS and signal.action in accepted]:
             return [max(halts, key=lambda signal: signal.action == "stop")]
         return [s for s in waiting if s.action in accepted and (s.action != "deny" or _is_repeat(asker, s))]
 
-    async def _hand_over(self, asker: Event, chosen: list[Signal], patience: Patience) -> Orders:
+    async def _hand_over(self, asker: Event, chosen: list[Signal], patience: Deadline) -> Orders:
         won = await asyncio.to_thread(self._signals.claim, chosen, time.time())
         claimed = [signal for signal in chosen if signal.id in won]
         given = [signal for signal in chosen if signal.id in won or signal.action in HALTS]

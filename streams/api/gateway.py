@@ -16,7 +16,7 @@ from starlette.requests import ClientDisconnect
 
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import TooLarge, UserError, first_cause
-from stallwatch.monitor.record import Record, SignalStatus, Summary, Verdict
+from stallwatch.monitor.record import LabelRequest, Record, SignalStatus, Summary
 from stallwatch.monitor.sources.intake import Intake, storable
 from stallwatch.streams.api.backpressure import Backpressure
 from stallwatch.streams.api.delivery import Delivery
@@ -26,13 +26,13 @@ from stallwatch.streams.api.ownership import Ownership
 from stallwatch.streams.api.quotas import Quotas
 from stallwatch.streams.api.refusals import CountRefusals
 from stallwatch.streams.api.report_routes import report_routes
-from stallwatch.streams.control import Command, Control, NoSuchSession, Selection, Uncontrollable
+from stallwatch.streams.control import Command, Control, LiveSelection, NoSuchSession, Uncontrollable
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
 from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.retention import erase
-from stallwatch.streams.store.tokens import Holder, Scope, Suspended, Tokens
+from stallwatch.streams.store.tokens import AccessTokens, Holder, Scope, Suspended
 
 NO_SUCH_SESSION = "There is no such session."
 WRONG_TOKEN = "The token is wrong, revoked or out of date."
@@ -44,7 +44,7 @@ class Listing(BaseModel):
     next: str | None
 
 
-async def holder_of(tokens: Tokens, authorization: str) -> Holder:
+async def holder_of(tokens: AccessTokens, authorization: str) -> Holder:
     scheme, _, given = authorization.partition(" ")
     given = given.strip() if scheme.lower() == "bearer" else ""
     cause = WRONG_TOKEN if given else "Send the token as `Authorization: Bearer TOKEN`."
@@ -74,7 +74,7 @@ def add_api(
     faults: Callable[[], list[str]] = list,
 ) -> None:
     """`lag` is how many seconds an acknowledged event may take to reach the journal."""
-    tokens, quotas = Tokens(token, journal.database), quotas or Quotas(journal.database)
+    tokens, quotas = AccessTokens(token, journal.database), quotas or Quotas(journal.database)
 
     def include(routes: APIRouter, scope: Scope | None) -> None:
         async def check(request: Request) -> None:
@@ -168,7 +168,7 @@ def _label_routes(intake: Intake, sink: Sink, journal: Journal, lag: float) -> A
     @routes.post("/labels", openapi_extra=takes("Verdict"))
     async def post_label(request: Request) -> dict[str, Any]:
         try:
-            verdict = Verdict.model_validate(await json_body(request))
+            verdict = LabelRequest.model_validate(await json_body(request))
         except ValidationError as error:
             raise UserError(f"The label is wrong: {first_cause(error)}.") from None
         draft = await envelope(verdict.session) | {"type": "label", **verdict.model_dump(exclude={"session"})}
@@ -191,7 +191,7 @@ def _control_routes(control: Control) -> APIRouter:
         fields = await json_body(request)
         if not isinstance(wanted := fields.pop("select", None), dict):
             raise UserError('Say which sessions with `select`; `"select": {}` means all that have not ended.')
-        selection = Selection.of(wanted)
+        selection = LiveSelection.of(wanted)
         return {"results": await control.send_to_all(selection, _signed(fields, request))}
 
     return routes

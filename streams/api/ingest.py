@@ -19,7 +19,7 @@ from stallwatch.monitor.sources.bounds import MAX_RECORDS, MAX_VALUES, TooManyVa
 from stallwatch.monitor.sources.hooks import HOOKS, hook_events
 from stallwatch.monitor.sources.intake import Intake, json_in
 from stallwatch.monitor.sources.replies import DIALECTS, SDK, Orders, hook_name
-from stallwatch.streams.api.delivery import Delivery, Patience
+from stallwatch.streams.api.delivery import Deadline, Delivery
 from stallwatch.streams.api.openapi import takes
 from stallwatch.streams.api.ownership import Ownership
 from stallwatch.streams.api.quotas import Quotas
@@ -72,7 +72,7 @@ def ingest_routes(
         metrics.rejected.inc(len(faults))
         return [event for event in events.values() if id(event) not in refusals], faults
 
-    async def orders(request: Request, asker: Event, accepted: Sequence[SignalAction], patience: Patience) -> Orders:
+    async def orders(request: Request, asker: Event, accepted: Sequence[SignalAction], patience: Deadline) -> Orders:
         try:
             if not await ownership.owns(request.state.holder, asker, within=patience.left):
                 raise HTTPException(409, _NOT_YOURS)
@@ -103,7 +103,7 @@ def ingest_routes(
     ) -> dict[str, Any]:
         if harness not in HOOKS:
             raise HTTPException(404, f"Hooks are known for {', '.join(HOOKS)}.")
-        patience, payload = Patience.of(request.headers), await json_body(request)
+        patience, payload = Deadline.of(request.headers), await json_body(request)
         drafts = hook_events(harness, payload, datetime.now(UTC), uuid.uuid4().hex)
         stored, faults = await take(request, enumerate(drafts), intake.admit)
         if FOREIGN in faults.values():
@@ -120,7 +120,7 @@ def ingest_routes(
     @routes.post("/signals", openapi_extra=takes("Event"))
     async def fetch_signals(request: Request) -> dict[str, Any]:
         """The body is the call that is about to be made, or else any event of the session. It is not stored."""
-        patience = Patience.of(request.headers)
+        patience = Deadline.of(request.headers)
         try:
             asker = await asyncio.to_thread(intake.parse, await body(request), datetime.now(UTC))
         except UserError as error:

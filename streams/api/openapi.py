@@ -8,8 +8,8 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import TypeAdapter
 
 from stallwatch.monitor.events import EVENT
-from stallwatch.monitor.record import Verdict
-from stallwatch.streams.control import Command, Selection
+from stallwatch.monitor.record import LabelRequest
+from stallwatch.streams.control import Command, LiveSelection
 
 _SCHEMAS = "#/components/schemas/"
 _TEXT, _COUNT = {"type": "string"}, {"type": "integer"}
@@ -56,12 +56,12 @@ def specification(app: FastAPI) -> dict[str, Any]:
 
 def _bodies() -> dict[str, Any]:
     models: dict[str, TypeAdapter[Any]] = {
-        model.__name__: TypeAdapter(model) for model in (Command, Selection, Verdict)
+        model.__name__: TypeAdapter(model) for model in (Command, LiveSelection, LabelRequest)
     }
     inputs = [(name, "validation", adapter) for name, adapter in (models | {"Event": EVENT}).items()]
     own, shared = TypeAdapter.json_schemas(inputs, ref_template=_SCHEMAS + "{model}")  # type: ignore[arg-type]
     command = shared["$defs"]["Command"]
-    selecting = {"properties": command["properties"] | {"select": {"$ref": _SCHEMAS + "Selection"}}}
+    selecting = {"properties": command["properties"] | {"select": {"$ref": _SCHEMAS + "LiveSelection"}}}
     lines = {"type": "array", "items": _object(line=_COUNT, reason=_TEXT)}
     return {
         **shared["$defs"],

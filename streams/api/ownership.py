@@ -10,7 +10,7 @@ from stallwatch.monitor.events import Event, Outcome
 from stallwatch.monitor.recent import Recent
 from stallwatch.streams.store import owners
 from stallwatch.streams.store.database import Database, Unavailable
-from stallwatch.streams.store.owners import FULL_TOKEN, Claim, Owners, Sender
+from stallwatch.streams.store.owners import FULL_TOKEN, Owners, OwnershipClaim, Sender
 from stallwatch.streams.store.tokens import Holder
 
 ANSWER_WITHIN = 0.5  # seconds; a hook cannot wait longer for a slow journal, and the pipeline checks again
@@ -27,13 +27,13 @@ class Ownership:
         self._has_queue = has_queue
         # A session leaves its token only when that has ended, or when an earlier claim turns up after an outage.
         # The pipeline then refuses its events, and signals are not handed out on what is remembered here.
-        self._granted: Recent[Claim, bool] = Recent(REMEMBERED)
+        self._granted: Recent[OwnershipClaim, bool] = Recent(REMEMBERED)
         self._away_until = -math.inf
 
     async def stamp(self, holder: Holder, batch: Sequence[Event]) -> tuple[list[Event], list[Event]]:
         """Gives the events that may go on, now with their sender's stamp, and those of other tokens' sessions."""
         sender = _sender(holder)
-        claims = [None if _is_a_verdict(holder, event) else Claim.of(event, sender) for event in batch]
+        claims = [None if _is_a_verdict(holder, event) else OwnershipClaim.of(event, sender) for event in batch]
         unknown = [claim for claim in dict.fromkeys(claims) if claim and claim not in self._granted]
         arrived = time.time()
         refused = await self._refused_in_time(unknown, arrived) if unknown and self._has_queue else set()
@@ -54,10 +54,10 @@ class Ownership:
         """Whether the token may have the session's signals. Raises `Unavailable` if the journal is slow or away."""
         if holder.may("admin"):
             return True
-        claim = replace(Claim.of(asker, _sender(holder)), is_outcome=False)
+        claim = replace(OwnershipClaim.of(asker, _sender(holder)), is_outcome=False)
         return not await self._refused([claim], time.time(), within)
 
-    async def _refused_in_time(self, claims: Sequence[Claim], now: float) -> set[Claim] | None:
+    async def _refused_in_time(self, claims: Sequence[OwnershipClaim], now: float) -> set[OwnershipClaim] | None:
         """None if the journal cannot say."""
         if time.monotonic() < self._away_until:
             return None
@@ -67,7 +67,7 @@ class Ownership:
             self._away_until = time.monotonic() + AWAY_FOR
             return None
 
-    async def _refused(self, claims: Sequence[Claim], now: float, within: float) -> set[Claim]:
+    async def _refused(self, claims: Sequence[OwnershipClaim], now: float, within: float) -> set[OwnershipClaim]:
         try:
             async with asyncio.timeout(within):
                 refused = await asyncio.to_thread(self._owners.settle, claims, now, within)

@@ -6,12 +6,12 @@ from fastapi import HTTPException, Request
 
 from stallwatch.streams.api.gateway import holder_of
 from stallwatch.streams.store.database import Unavailable
-from stallwatch.streams.store.tokens import Tokens
+from stallwatch.streams.store.tokens import AccessTokens
 
 ANSWER_WITHIN = 3  # seconds, of the 10 that Prometheus gives a scrape
 
 
-async def may_read(tokens: Tokens, request: Request) -> bool:
+async def may_read(tokens: AccessTokens, request: Request) -> bool:
     """A bad token is not refused: Prometheus would take the process for dead, and every alert would end."""
     try:
         async with asyncio.timeout(ANSWER_WITHIN):

@@ -10,8 +10,8 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
 
 from stallwatch.monitor.events import Event, Signal
+from stallwatch.streams.kafka.admission import AdmissionHmac
 from stallwatch.streams.kafka.cluster import TIMEOUT, Cluster, stop
-from stallwatch.streams.kafka.seal import Seal
 from stallwatch.streams.kafka.topics import make_topics
 from stallwatch.streams.pipeline import Refusal
 
@@ -31,7 +31,7 @@ class Outgoing(NamedTuple):
 
 
 class Producer:
-    def __init__(self, cluster: Cluster, seal: Seal | None = None) -> None:
+    def __init__(self, cluster: Cluster, seal: AdmissionHmac | None = None) -> None:
         self._cluster = cluster
         self._seal = seal
         self._client: AIOKafkaProducer | None = None
@@ -100,7 +100,7 @@ class Producer:
 
 
 @asynccontextmanager
-async def connect(cluster: Cluster, seal: Seal | None = None) -> AsyncIterator[Producer]:
+async def connect(cluster: Cluster, seal: AdmissionHmac | None = None) -> AsyncIterator[Producer]:
     """Makes the topics that are missing. With a `seal`, only admitted events may be sent."""
     producer = Producer(cluster, seal)
     try:

@@ -24,11 +24,11 @@ from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import EVENT, Event
 from stallwatch.monitor.sources.intake import Intake, json_in
 from stallwatch.streams.health import Health
+from stallwatch.streams.kafka.admission import AdmissionHmac
 from stallwatch.streams.kafka.cluster import Cluster
 from stallwatch.streams.kafka.consumer import Fetch, faust_app
 from stallwatch.streams.kafka.producer import Producer
 from stallwatch.streams.kafka.refusals import refusal
-from stallwatch.streams.kafka.seal import Seal
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.service import exit_if_stopping_hangs
@@ -47,7 +47,7 @@ class Worker:
     cluster: Cluster
     producer: Producer
     intake: Intake
-    seal: Seal
+    seal: AdmissionHmac
     pipeline: Pipeline
     metrics: Metrics
     health: Health

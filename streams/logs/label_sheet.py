@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import UserError, first_cause
-from stallwatch.monitor.record import Verdict
+from stallwatch.monitor.record import LabelRequest
 from stallwatch.monitor.sources.intake import storable
 from stallwatch.monitor.text import digest
 from stallwatch.streams.logs.manifest import outcome_in
@@ -52,7 +52,7 @@ def _drafts(cells: dict[str, str], journal: Journal) -> list[Draft]:
     given |= {"chance": given["chance"].replace(",", ".")} if "chance" in given else {}
     fields = {"session": record.session, "target": "stuck", "label": _ANSWERS[answer.lower()], **given}
     try:
-        verdict = Verdict.model_validate(fields, strict=False)
+        verdict = LabelRequest.model_validate(fields, strict=False)
     except ValidationError as error:
         raise UserError(f"{first_cause(error)}.") from None
     verdict.check_against(record, DEFECTS)

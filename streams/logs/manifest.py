@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.logs.results.listing import Listing, absolute, saved_at
+from stallwatch.streams.logs.results.listing import ListedRun, absolute, saved_at
 from stallwatch.streams.logs.sheets import rows_of
 
 _OUTCOMES = {"pass": "pass", "passed": "pass", "fail": "fail", "failed": "fail", "": ""}
@@ -18,7 +18,7 @@ class Row:
     path: Path
     real_path: Path
     """With its links followed."""
-    listing: Listing
+    listing: ListedRun
 
 
 class Manifest:
@@ -53,7 +53,7 @@ class Manifest:
             except (UserError, ValueError) as error:
                 raise UserError(f"{where}: {error}") from None
             tags = {"scenario": named["scenario"]} if named["scenario"] else {}
-            listing = Listing(named["config"] or None, named["task"] or None, outcome or None, tags, version)
+            listing = ListedRun(named["config"] or None, named["task"] or None, outcome or None, tags, version)
             row = Row(absolute(path), real_path, listing)
             if cells.get("path") and self._rows.setdefault(real_path, row).listing != listing:
                 raise UserError(f"{where}: {cells['path']} is listed twice, with different values.")

@@ -18,7 +18,7 @@ from stallwatch.monitor.merge.info import SessionInfo
 from stallwatch.monitor.text import counted, digest
 from stallwatch.streams.logs.manifest import Manifest, Row
 from stallwatch.streams.logs.results.harbor import Trials
-from stallwatch.streams.logs.results.listing import Listing, absolute
+from stallwatch.streams.logs.results.listing import ListedRun, absolute
 from stallwatch.streams.logs.results.swe_bench import Evaluations
 
 Draft = dict[str, Any]
@@ -54,9 +54,9 @@ class SessionFacts:
             self._models[event.model] += 1
 
     @property
-    def listing(self) -> Listing:
+    def listing(self) -> ListedRun:
         fields = self._info.record_fields(max(self._models, key=self._models.__getitem__, default=None))
-        return Listing(config=fields["config"], task=fields["task"])
+        return ListedRun(config=fields["config"], task=fields["task"])
 
 
 class Roster:
@@ -115,20 +115,20 @@ class Roster:
         """Among those that `without_log` found."""
         return any(path.resolve().is_relative_to(folder.resolve()) for path in self._absent)
 
-    def _listing(self, log: Path, task: str | None) -> Listing:
+    def _listing(self, log: Path, task: str | None) -> ListedRun:
         row = self._manifest.row_of(log)
         if trial := self._trials.around(log):
             row = row or self._trial_rows.get(trial.folder)
             result = trial.listing_of(log)
         else:
-            result = self._evaluations.listing(log, (row and row.listing.task) or task) or Listing()
+            result = self._evaluations.listing(log, (row and row.listing.task) or task) or ListedRun()
         if row is None:
             return result
         if row.listing.outcome:  # the reward would contradict it
             result = replace(result, tags={name: tag for name, tag in result.tags.items() if name != run_tags.REWARD})
         return row.listing.over(result)
 
-    def _rows_without_log(self, found: Sequence[Found]) -> Iterator[tuple[Path, Listing]]:
+    def _rows_without_log(self, found: Sequence[Found]) -> Iterator[tuple[Path, ListedRun]]:
         rows = list(filter(self._was_asked_for, self._manifest.rows))
         if not rows:
             return
@@ -142,7 +142,7 @@ class Roster:
             if not was_read and not (trial and trial.folder in trials):
                 yield row.path, _marked(self._listing(row.path, None), "manifest")
 
-    def _trials_without_log(self, found: Sequence[Found]) -> Iterator[tuple[Path, Listing]]:
+    def _trials_without_log(self, found: Sequence[Found]) -> Iterator[tuple[Path, ListedRun]]:
         folders = self._trial_folders(found)
         for trial in self._trials:
             if trial.folder not in folders:
@@ -150,7 +150,7 @@ class Roster:
 
     def _instances_without_log(
         self, found: Sequence[Found], say: Callable[[str], None]
-    ) -> Iterator[tuple[Path, Listing]]:
+    ) -> Iterator[tuple[Path, ListedRun]]:
         runs = [(run.path, run.task) for run in found if run.task]
         # The innermost first, since a report further out may list the same instances.
         for folder, evaluation in sorted(self._evaluations.by_folder.items(), reverse=True):
@@ -164,7 +164,7 @@ class Roster:
             for task in sorted((evaluation.passed | evaluation.failed) - tasks):
                 runs.append((folder, task))
                 place = folder / task.replace("/", "__")
-                yield place, _marked(evaluation.listing([task]) or Listing(), "swe-bench")
+                yield place, _marked(evaluation.listing([task]) or ListedRun(), "swe-bench")
 
     def _covers(self, folder: Path, reports: Sequence[Path]) -> bool:
         """Whether the user asked for a whole evaluation, and not for some of its logs."""
@@ -220,11 +220,11 @@ class _Neighbours:
         return config, (trial.started if trial else None) or time
 
 
-def _marked(listing: Listing, listed_by: str) -> Listing:
+def _marked(listing: ListedRun, listed_by: str) -> ListedRun:
     return replace(listing, tags=listing.tags | {run_tags.NO_LOG: listed_by})
 
 
-def _stand_in(run: Found, listing: Listing) -> list[Draft]:
+def _stand_in(run: Found, listing: ListedRun) -> list[Draft]:
     envelope = {"v": 1, "session": f"no-log-{digest(str(run.path))}", "time": run.time and run.time.isoformat()}
     return [
         {**envelope, "id": "source", "type": "session", "source": str(run.path)},
@@ -233,8 +233,8 @@ def _stand_in(run: Found, listing: Listing) -> list[Draft]:
     ]
 
 
-def _drafts(listing: Listing, envelope: Draft) -> list[Draft]:
-    if listing == Listing():
+def _drafts(listing: ListedRun, envelope: Draft) -> list[Draft]:
+    if listing == ListedRun():
         return []
     id = f"manifest:{listing.version}:{digest(repr(listing))}"
     facts = {"config": listing.config, "task": listing.task, "tags": listing.tags or None}

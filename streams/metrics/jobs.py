@@ -8,7 +8,7 @@ from prometheus_client.registry import Collector
 
 from stallwatch.monitor.text import printable
 from stallwatch.streams.store.database import Database
-from stallwatch.streams.store.jobs import Board
+from stallwatch.streams.store.jobs import JobStore
 
 _HEALTH = {
     "failures": "Failed or crashed runs of the job since its last good one.",
@@ -20,7 +20,7 @@ _HEALTH = {
 
 class JobCollector(Collector):
     def __init__(self, database: Database) -> None:
-        self._board = Board(database)
+        self._board = JobStore(database)
 
     def collect(self) -> Iterator[Metric]:
         states = [state for state in self._board.states().values() if state.due is not None]

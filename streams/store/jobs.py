@@ -28,7 +28,7 @@ class Gauge(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JobResult:
     memory: Mapping[str, Any] = field(default_factory=dict)
     """For its next run."""
     gauges: Sequence[Gauge] = ()
@@ -49,7 +49,7 @@ class Lease:
     mark: str
 
 
-class Board:
+class JobStore:
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self.database = database
         self.clock = clock
@@ -101,7 +101,7 @@ class Board:
         due = self.clock() + min(lease.every, FIRST_RETRY * 2 ** min(failures, 20))
         return self._change(_held(lease), {**_FREE, "due": due, "failures": failures + 1, "error": excerpt(error, 300)})
 
-    def finish(self, lease: Lease, outcome: Outcome) -> bool:
+    def finish(self, lease: Lease, outcome: JobResult) -> bool:
         """All is stored together, or nothing if the lease is lost."""
         now = self.clock()
         results = {"memory": json.dumps(outcome.memory), "gauges": json.dumps(outcome.gauges)}

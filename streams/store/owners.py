@@ -57,7 +57,7 @@ class Sender:
 
 
 @dataclass(frozen=True)
-class Claim:
+class OwnershipClaim:
     """All of an event that decides whether its sender may send it. Most events of a session make the same."""
 
     sender: Sender
@@ -66,7 +66,7 @@ class Claim:
     is_outcome: bool
 
     @classmethod
-    def of(cls, event: Event, sender: Sender) -> "Claim":
+    def of(cls, event: Event, sender: Sender) -> "OwnershipClaim":
         return cls(sender, tuple(lineage(event)), event.origin, isinstance(event, Outcome))
 
 
@@ -105,7 +105,7 @@ class Owners:
         # While the journal takes no writes, waiting writers would use up the connections that readers need.
         self._writing = threading.Lock()
 
-    def settle(self, claims: Sequence[Claim], now: float, within: float) -> set[Claim]:
+    def settle(self, claims: Sequence[OwnershipClaim], now: float, within: float) -> set[OwnershipClaim]:
         """Gives those that are refused. A change of owner waits for its turn to write, for `within` seconds."""
         with self._database.transaction() as connection:
             register = _Register(connection, claims, now)
@@ -120,7 +120,7 @@ class Owners:
             self._writing.release()
 
 
-def _settled(connection: Connection, claims: Sequence[Claim], now: float) -> "_Register":
+def _settled(connection: Connection, claims: Sequence[OwnershipClaim], now: float) -> "_Register":
     """Decides again under the rows' locks. A row without a token stands for none, and is there to be locked."""
     keys = sorted(_Register(connection, claims, now).keys)
     bulk.insert_new(connection, owners, [asdict(_Owner(key, key, None, now)) for key in keys])
@@ -134,8 +134,8 @@ def _settled(connection: Connection, claims: Sequence[Claim], now: float) -> "_R
 class _Register:
     """The outcome of some claims, in their order, against the owners that the journal has. It writes nothing."""
 
-    def __init__(self, connection: Connection, claims: Sequence[Claim], now: float) -> None:
-        self.refused: set[Claim] = set()
+    def __init__(self, connection: Connection, claims: Sequence[OwnershipClaim], now: float) -> None:
+        self.refused: set[OwnershipClaim] = set()
         self.changes: dict[str, _Owner] = {}
         self._connection = connection
         self._now = now
@@ -168,7 +168,7 @@ class _Register:
                 roots.add(root)
         return roots
 
-    def _decide(self, claim: Claim) -> None:
+    def _decide(self, claim: OwnershipClaim) -> None:
         named = [digest(session) for session in claim.lineage]
         keys = dict.fromkeys([*named, *(self._owners[key].root for key in named if key in self._owners)])
         known = [self._owners[key] for key in keys if key in self._owners]
@@ -192,7 +192,7 @@ class _Register:
         for key in keys.keys() - self._owners.keys() if token else ():
             self._put(_Owner(key, named[-1], token, sender.unchecked_since or self._now))
 
-    def _is_open(self, owner: _Owner, claim: Claim, is_member: bool) -> bool:
+    def _is_open(self, owner: _Owner, claim: OwnershipClaim, is_member: bool) -> bool:
         """`is_member` is whether the sender holds another session of the family."""
         if owner.token in (None, claim.sender.token) or _came_first(claim.sender, owner):
             return True
@@ -216,20 +216,20 @@ def _came_first(sender: Sender, owner: _Owner) -> bool:
     return sender.unchecked_since is not None and sender.unchecked_since < owner.since
 
 
-def _is_its_own_agent(claim: Claim, owner: _Owner) -> bool:
+def _is_its_own_agent(claim: OwnershipClaim, owner: _Owner) -> bool:
     """For a token with every right, which also sends the logs and outcomes of other tokens' agents."""
     if claim.origin == "log" or claim.is_outcome:
         return False
     return _came_first(claim.sender, owner) or (claim.origin == "hook" and owner.token in (None, _A_LOG))
 
 
-def _stamped_claim(event: Event) -> Claim | None:
+def _stamped_claim(event: Event) -> OwnershipClaim | None:
     """None for an event without a stamp. Whoever can write to the journal or to Kafka needs no token."""
     match (event.model_extra or {}).get(STAMP):
         case {"by": str(token), "admin": bool(is_admin), "at": float(since)}:
-            return Claim.of(event, Sender(token, is_admin, since))
+            return OwnershipClaim.of(event, Sender(token, is_admin, since))
         case {"by": str(token), "admin": bool(is_admin)}:
-            return Claim.of(event, Sender(token, is_admin))
+            return OwnershipClaim.of(event, Sender(token, is_admin))
     return None
 
 

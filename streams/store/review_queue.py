@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from stallwatch.monitor.events import Label
-from stallwatch.monitor.learning.lessons import subject_of
+from stallwatch.monitor.learning.examples import subject_of
 from stallwatch.monitor.record import Alert, Defect, Summary
 from stallwatch.monitor.text import digest
 from stallwatch.streams.store.journal import Journal

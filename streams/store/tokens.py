@@ -111,7 +111,7 @@ def _no_such_token(name: str) -> UserError:
     return UserError(f"There is no token named {name}; `stallwatch token list` names them.")
 
 
-class Tokens:
+class AccessTokens:
     """While the journal is away, what was last read of a token holds, so that its agents still get through."""
 
     def __init__(self, full: str | None, database: Database) -> None:

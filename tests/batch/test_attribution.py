@@ -9,19 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.attribution_agents import Agent, levels, shell
-from stallwatch.batch.scae import statistics
-from stallwatch.batch.scae.alternatives import Alternative, parse
-from stallwatch.batch.scae.budget import Budget
-from stallwatch.batch.scae.estimator import attribute
-from stallwatch.batch.scae.protocol import ReplayFailed
-from stallwatch.batch.scae.report import report
-from stallwatch.batch.scae.result import Attribution
-from stallwatch.batch.scae.run import LoggedStep, ToolCall
+from stallwatch.batch.attribution import statistics
+from stallwatch.batch.attribution.alternatives import Alternative, parse
+from stallwatch.batch.attribution.budget import ReplayBudget
+from stallwatch.batch.attribution.estimator import attribute
+from stallwatch.batch.attribution.protocol import ReplayFailed
+from stallwatch.batch.attribution.result import Attribution
+from stallwatch.batch.attribution.run import LoggedStep, ToolCall
+from stallwatch.dashboards.reports.attribution import report
 from stallwatch.monitor.errors import UserError
 
 
 def attributed(agent, replays=240, **options):
-    return attribute(agent.run, agent, Budget(replays), **options)
+    return attribute(agent.run, agent, ReplayBudget(replays), **options)
 
 
 def named(result):
@@ -88,7 +88,7 @@ def test_what_chose_a_candidate_is_never_used_to_test_it():
 def test_every_request_has_a_seed_of_its_own_whatever_the_number_of_jobs():
     agents = [Agent(levels(10, 0.8, {3: -0.6})) for _ in range(3)]
     one, many, other = (
-        attribute(agent.run, agent, Budget(100, jobs=jobs), seed=seed)
+        attribute(agent.run, agent, ReplayBudget(100, jobs=jobs), seed=seed)
         for agent, jobs, seed in zip(agents, (1, 7, 7), (0, 0, 1), strict=True)
     )
     assert one == many
@@ -158,7 +158,7 @@ def test_any_budget_is_kept_and_gives_a_report(steps, replays):
 def test_it_warns_where_a_prefix_does_not_fix_the_state():
     agent = Agent(levels(6, 0.5, {}))
     run = replace(agent.run, compacted_after=2, prompts=[(0, "Fix it."), (4, "Not so.")])
-    compacted, spoke = attribute(run, agent, Budget(20)).warnings
+    compacted, spoke = attribute(run, agent, ReplayBudget(20)).warnings
     assert "compacted after step 2" in compacted
     assert "spoke after step 4" in spoke
 
@@ -166,7 +166,7 @@ def test_it_warns_where_a_prefix_does_not_fix_the_state():
 @pytest.mark.parametrize(("outcome", "warnings"), [("fail", 1), ("pass", 0), (None, 0)])
 def test_it_warns_if_replays_of_the_whole_run_contradict_its_outcome(outcome, warnings):
     agent = Agent(levels(3, 1, {}))
-    result = attribute(replace(agent.run, facts={"outcome": outcome}), agent, Budget(48))
+    result = attribute(replace(agent.run, facts={"outcome": outcome}), agent, ReplayBudget(48))
     assert [warning[:24] for warning in result.warnings] == ["The session failed, but "] * warnings
 
 

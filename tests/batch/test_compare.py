@@ -6,11 +6,12 @@ import pytest
 from scipy.spatial.distance import jensenshannon
 from scipy.stats import ttest_rel
 
-from stallwatch.batch.compare import compare, wording
+from stallwatch.batch.compare import compare
 from stallwatch.batch.compare.measures import gates_in
 from stallwatch.batch.compare.shuffling import Design
 from stallwatch.batch.compare.turning import likeliest_turn
 from stallwatch.batch.fingerprints.divergence import contributions
+from stallwatch.dashboards.wording import comparison as wording
 from stallwatch.monitor.errors import UserError
 from tests.support.habits import runs_of, stories
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from benchmarks.fingerprints import named, recounted
 from stallwatch.batch.fingerprints.fitting import fit
-from stallwatch.batch.fingerprints.model import Model
+from stallwatch.batch.fingerprints.model import FingerprintModel
 from stallwatch.batch.fingerprints.vocabulary import Vocabulary, spelled
-from stallwatch.batch.traces import trace_of
+from stallwatch.batch.runs.traces import trace_of
 from stallwatch.monitor.detectors.patterns import Pattern
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.steps.atoms import Atom
@@ -40,7 +40,7 @@ def test_the_vocabulary_and_the_shares_are_those_of_plain_recounting(kinds):
 
 def test_new_runs_are_named_and_a_stranger_is_unknown(model, tmp_path):
     (tmp_path / "model.json").write_text(model.model_dump_json(), encoding="utf-8-sig")
-    loaded = Model.load(tmp_path / "model.json")
+    loaded = FingerprintModel.load(tmp_path / "model.json")
     for style in ("careful", "hasty"):
         found = loaded.identify(runs_of(stories(style, 10, name="new", config="a name that must not matter")))
         assert {identity.config for identity in found} == {style}
@@ -84,4 +84,4 @@ def test_one_config_is_refused_and_one_run_of_each_is_enough(runs):
 def test_a_damaged_model_is_refused(model, tmp_path, damage):
     (tmp_path / "model.json").write_text(json.dumps(model.model_dump() | damage))
     with pytest.raises(UserError, match="model.json: not a model"):
-        Model.load(tmp_path / "model.json")
+        FingerprintModel.load(tmp_path / "model.json")

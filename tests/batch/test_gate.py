@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from benchmarks import gate as simulation
-from stallwatch.batch.compare import compare, wording
+from stallwatch.batch.compare import compare
+from stallwatch.dashboards.wording import comparison as wording
 from stallwatch.monitor.run_tags import NO_LOG, REWARD
 from tests.support.habits import runs_of, story
 

@@ -1,7 +1,7 @@
 import random
 from datetime import timedelta
 
-from stallwatch.batch.holdout import compare
+from stallwatch.batch.policy.holdout import compare
 from tests.support.engine import NOW
 from tests.support.steered import BLANK, Steered, drawn
 

@@ -6,20 +6,20 @@ import re
 import pytest
 
 from benchmarks.attribution_agents import Agent, levels, shell
-from stallwatch.batch.imports import ImportGraph
-from stallwatch.batch.models import Model
-from stallwatch.batch.scae.action_level import visits_of
-from stallwatch.batch.scae.budget import Budget
-from stallwatch.batch.scae.estimator import attribute
-from stallwatch.batch.scae.judge import Shift, audit
-from stallwatch.batch.scae.run import LoggedStep, Run
-from stallwatch.batch.scae.task_level import task_level
+from stallwatch.batch.attribution.action_level import visits_of
+from stallwatch.batch.attribution.budget import ReplayBudget
+from stallwatch.batch.attribution.estimator import attribute
+from stallwatch.batch.attribution.imports import ImportGraph
+from stallwatch.batch.attribution.judge import Shift, audit
+from stallwatch.batch.attribution.run import LoggedStep, Run
+from stallwatch.batch.attribution.task_level import task_level
+from stallwatch.batch.models import ModelClient
 from tests.support.model_api import ModelApi, Refusal
 
 
 def attributions(*curves):
     agents = [Agent(curve) for curve in curves]
-    results = [attribute(agent.run, agent, Budget(140), seed=seed) for seed, agent in enumerate(agents)]
+    results = [attribute(agent.run, agent, ReplayBudget(140), seed=seed) for seed, agent in enumerate(agents)]
     return [result.model_copy(update={"task": f"task-{number}"}) for number, result in enumerate(results)]
 
 
@@ -75,7 +75,7 @@ RUN = Run("s", [LoggedStep(shell(f"make {n}"), f"output {n}") for n in range(1, 
 
 
 def audited(answer, run=RUN, name="openai/judge"):
-    with ModelApi(answer) as api, Model(api.endpoint(name)) as judge:
+    with ModelApi(answer) as api, ModelClient(api.endpoint(name)) as judge:
         return audit(run, judge), [question.prompt for question in api.questions]
 
 

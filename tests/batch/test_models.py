@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from stallwatch.batch.models import AccountError, Endpoint, Model, ModelError, Reply
+from stallwatch.batch.models import AccountError, Endpoint, ModelClient, ModelError, Reply
 from stallwatch.monitor.errors import UserError
 from tests.support.model_api import ACCOUNT_FAULTS, KEY, CutOff, ModelApi, Raw, Refusal
 
@@ -27,7 +27,7 @@ def waits(monkeypatch):
 
 @pytest.fixture(params=["openai/gpt-4o", "anthropic/claude-sonnet-4-5"])
 def model(request, api, waits):
-    with Model(api.endpoint(request.param)) as model:
+    with ModelClient(api.endpoint(request.param)) as model:
         yield model
 
 
@@ -119,7 +119,7 @@ def test_a_lasting_outage_ends_with_what_the_server_said(api, model):
 
 @pytest.mark.parametrize("name", ["openai/small", "anthropic/small"])
 def test_a_wrong_key_is_neither_retried_nor_repeated(api, name):
-    with Model(api.endpoint(name, key="mistyped")) as model, pytest.raises(ModelError, match="401") as error:
+    with ModelClient(api.endpoint(name, key="mistyped")) as model, pytest.raises(ModelError, match="401") as error:
         model.ask("", "Is it?")
     assert "mistyped" not in str(error.value)
     assert len(api.questions) == 1
@@ -129,7 +129,7 @@ def test_a_wrong_key_is_neither_retried_nor_repeated(api, name):
 def test_without_a_key_no_other_credential_is_sent(api, name, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", KEY)
     monkeypatch.setenv("OPENAI_ADMIN_KEY", KEY)
-    with Model(api.endpoint(name, key="")) as model, pytest.raises(AccountError, match="401"):
+    with ModelClient(api.endpoint(name, key="")) as model, pytest.raises(AccountError, match="401"):
         model.ask("", "Is it?")
     assert KEY not in str(api.questions[0].headers)
 
@@ -143,7 +143,7 @@ def test_a_reply_that_was_cut_off_gets_more_room_once(api, model):
 
 def test_a_model_that_refuses_max_tokens_gets_the_newer_name(api):
     api.play(Refusal(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."))
-    with Model(api.endpoint("openai/reasoner")) as model:
+    with ModelClient(api.endpoint("openai/reasoner")) as model:
         assert model.ask("", "Is it?", max_tokens=9).text == "Fine."
     assert api.questions[1].body.keys() == {"model", "messages", "max_completion_tokens"}
 

@@ -9,15 +9,15 @@ from pathlib import Path
 import pytest
 
 from benchmarks.attribution_agents import Agent, levels, shell
-from stallwatch.batch.scae import replays
-from stallwatch.batch.scae.budget import Budget
-from stallwatch.batch.scae.estimator import attribute
-from stallwatch.batch.scae.protocol import Arm
-from stallwatch.batch.scae.replays import Replayer
-from stallwatch.batch.scae.result import Attribution
-from stallwatch.batch.scae.run import LoggedStep, Run
-from stallwatch.batch.scae.runners.command import Command
-from stallwatch.batch.scae.stored import attribute_stored
+from stallwatch.batch.attribution import replays
+from stallwatch.batch.attribution.budget import ReplayBudget
+from stallwatch.batch.attribution.estimator import attribute
+from stallwatch.batch.attribution.protocol import Arm
+from stallwatch.batch.attribution.replays import Replayer
+from stallwatch.batch.attribution.result import Attribution
+from stallwatch.batch.attribution.run import LoggedStep, Run
+from stallwatch.batch.attribution.runners.command import CommandRunner
+from stallwatch.batch.attribution.stored import attribute_stored
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.logs.files import Logs
@@ -49,8 +49,8 @@ def store(tmp_path):
 
 
 def drawn(command, count, budget=None, arm=Arm(1), cache=None):  # noqa: B008
-    budget = budget or Budget(count, jobs=1)
-    with Replayer(RUN, Command(RUN, command), budget, 0, cache, lambda _: None) as replayer:
+    budget = budget or ReplayBudget(count, jobs=1)
+    with Replayer(RUN, CommandRunner(RUN, command), budget, 0, cache, lambda _: None) as replayer:
         return [replay for _, replay in replayer.draw([(arm, "test")] * count)]
 
 
@@ -98,11 +98,11 @@ def test_a_replay_that_hangs_is_ended_with_its_children(command, monkeypatch, tm
 
 def test_jobs_run_at_once(command, monkeypatch, asked):
     monkeypatch.setenv("FAULT", f"while len(open('{asked}').readlines()) < 3: time.sleep(0.01)")
-    assert [replay.error for replay in drawn(command, 3, Budget(3, jobs=3, timeout=60))] == [None] * 3
+    assert [replay.error for replay in drawn(command, 3, ReplayBudget(3, jobs=3, timeout=60))] == [None] * 3
 
 
 def test_a_budget_of_money_is_kept_and_still_leaves_room_for_a_test(command):
-    result = attribute(RUN, Command(RUN, command), Budget(10_000, usd=0.8, jobs=2))
+    result = attribute(RUN, CommandRunner(RUN, command), ReplayBudget(10_000, usd=0.8, jobs=2))
     assert 0.6 < result.cost_usd <= 0.8
     assert [step.step for step in result.findings] == [2]
 
@@ -110,12 +110,12 @@ def test_a_budget_of_money_is_kept_and_still_leaves_room_for_a_test(command):
 def test_a_budget_of_money_needs_a_price():
     agent = Agent(levels(3, 0.5, {}))
     with pytest.raises(UserError, match="needs `cost_usd`"):
-        attribute(agent.run, agent, Budget(50, usd=1))
+        attribute(agent.run, agent, ReplayBudget(50, usd=1))
 
 
 def test_a_budget_of_time_ends_a_replay_that_is_under_way(command, monkeypatch):
     monkeypatch.setenv("FAULT", "time.sleep(600)")
-    result = attribute(RUN, Command(RUN, command), Budget(100, seconds=0.5, jobs=1))
+    result = attribute(RUN, CommandRunner(RUN, command), ReplayBudget(100, seconds=0.5, jobs=1))
     assert (result.replays, result.stopped, result.failures[0].cause) == (1, "time", "the budget of time ran out")
 
 
@@ -127,11 +127,11 @@ def test_an_interrupted_attribution_resumes_and_ends_as_an_unbroken_one(location
     database, values = Database(location), levels(8, 0.8, {3: -0.6})
     first, second, unbroken = Agent(values), Agent(values), Agent(values)
     with pytest.raises(RuntimeError, match="crash"):
-        attribute(first.run, first, Budget(100, jobs=1), cache=ReplayStore(database), progress=crash)
-    resumed = attribute(second.run, second, Budget(100), cache=ReplayStore(database))
+        attribute(first.run, first, ReplayBudget(100, jobs=1), cache=ReplayStore(database), progress=crash)
+    resumed = attribute(second.run, second, ReplayBudget(100), cache=ReplayStore(database))
     database.close()
     assert (resumed.cached, len(second.requests)) == (70, 30)
-    assert resumed.model_copy(update={"cached": 0}) == attribute(unbroken.run, unbroken, Budget(100))
+    assert resumed.model_copy(update={"cached": 0}) == attribute(unbroken.run, unbroken, ReplayBudget(100))
 
 
 def test_replays_of_another_log_seed_or_runner_are_not_reused(store):
@@ -139,7 +139,7 @@ def test_replays_of_another_log_seed_or_runner_are_not_reused(store):
     edited = replace(agent.run, steps=[*agent.run.steps[:2], LoggedStep(shell("ls"))])
     calls = [(agent.run, agent, 0), (edited, agent, 0), (agent.run, agent, 1)]
     calls += [(agent.run, replace(agent, identity="other"), 0), (agent.run, agent, 0)]
-    cached = [attribute(run, one, Budget(10), seed=seed, cache=store).cached for run, one, seed in calls]
+    cached = [attribute(run, one, ReplayBudget(10), seed=seed, cache=store).cached for run, one, seed in calls]
     assert cached == [0, 0, 0, 0, 10]
 
 
@@ -158,8 +158,8 @@ def test_a_stored_session_is_attributed_and_its_result_kept(store, command, tmp_
     (log := tmp_path / "run.json").write_bytes(document(trajectory(turn("ls"), turn("rm a.py"), turn("make"))))
     events = [event for batch in Logs([log], Intake(b"key"), Manifest(), print).batches() for event in batch]
     with pytest.raises(UserError, match="No replay gave an outcome"):
-        attribute_stored(events, store, "false", Budget(4))
+        attribute_stored(events, store, "false", ReplayBudget(4))
     assert store.attributions() == []
-    result = attribute_stored(events, store, command, Budget(60, jobs=1))
+    result = attribute_stored(events, store, command, ReplayBudget(60, jobs=1))
     assert [step.step for step in result.findings] == [2]
     assert Attribution.model_validate_json(store.attribution("run-1")) == result

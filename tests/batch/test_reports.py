@@ -3,10 +3,10 @@ from html.parser import HTMLParser
 
 import pytest
 
-from stallwatch.batch.replayed import Replayed
-from stallwatch.batch.reports import group_page, session_page
-from stallwatch.batch.reports.postmortem import post_mortems
-from stallwatch.batch.selection import Selection
+from stallwatch.batch.attribution.replayed import Replayed
+from stallwatch.batch.runs.selection import Selection
+from stallwatch.dashboards.reports import group_page, session_page
+from stallwatch.dashboards.reports.postmortem import post_mortems
 from stallwatch.monitor.errors import UserError
 from tests.support.habits import START, runs_of, stories, story
 

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from stallwatch.batch.jobs import JobSettings, reviews
 from stallwatch.batch.jobs.context import Context
-from stallwatch.batch.models import Model
+from stallwatch.batch.models import ModelClient
 from stallwatch.batch.reviews.judge import Judge
 from stallwatch.batch.reviews.result import ASPECTS
 from stallwatch.batch.reviews.transcript import Transcript
-from stallwatch.batch.runs import TracingScan
-from stallwatch.batch.traces import Passage
+from stallwatch.batch.runs.run import TracingScan
+from stallwatch.batch.runs.traces import Passage
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
@@ -189,7 +189,7 @@ def test_no_shape_of_a_reply_gives_a_score_without_a_citation(api):
         api.play(json.dumps({"pitfalls": value}))
         assert judge.alone(scanning.runs()[0]).aspects["pitfalls"].score is None
 
-    with Model(api.endpoint("openai/small")) as model:
+    with ModelClient(api.endpoint("openai/small")) as model:
         judge = Judge(model, 2000)
         check()
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.attribution_agents import shell
-from stallwatch.batch.scae.protocol import TakenStep
-from stallwatch.batch.scae.run import LoggedStep, Run
-from stallwatch.batch.scae.runners import NotReplayable, Setup
-from stallwatch.batch.scae.runners.mini_swe_agent import conversation
-from stallwatch.batch.scae.runners.processes import finish
-from stallwatch.batch.scae.runners.stage import Stage
+from stallwatch.batch.attribution.protocol import TakenStep
+from stallwatch.batch.attribution.run import LoggedStep, Run
+from stallwatch.batch.attribution.runners import NotReplayable, Setup
+from stallwatch.batch.attribution.runners.mini_swe_agent import conversation
+from stallwatch.batch.attribution.runners.processes import finish
+from stallwatch.batch.attribution.runners.stage import Stage
 from stallwatch.client.context import SNAPSHOT, git_facts
 from stallwatch.monitor.errors import UserError
 from tests.harnesses.trial import make_repository

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.attribution_agents import Agent, levels
+from stallwatch.batch.attribution.budget import FEWEST_REPLAYS, ReplayBudget, forecast, shortfalls
+from stallwatch.batch.attribution.costs import replay_costs
+from stallwatch.batch.attribution.estimator import attribute
+from stallwatch.batch.attribution.protocol import Bill, ReplayFailed
+from stallwatch.batch.attribution.runners.meter import OutOfMoney, ReplayMeter
 from stallwatch.batch.models import AccountError, Endpoint
 from stallwatch.batch.models.usage import price_of
-from stallwatch.batch.scae.budget import FEWEST_REPLAYS, Budget, forecast, shortfalls
-from stallwatch.batch.scae.costs import replay_costs
-from stallwatch.batch.scae.estimator import attribute
-from stallwatch.batch.scae.protocol import Bill, ReplayFailed
-from stallwatch.batch.scae.runners.meter import Meter, OutOfMoney
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.merge.spend import NANO
 from stallwatch.monitor.sources.prices import Price
@@ -71,8 +71,8 @@ def test_the_forecast_holds_wherever_the_search_settles():
     costs = []
     for planted in (2, 10, 19):
         agent = Paying(levels(20, 0.9, {planted: -0.8}))
-        costs.append(attribute(agent.run, agent, Budget(120)).cost_usd)
-    expected = forecast(agent.run, Budget(120, prices=PRICES))
+        costs.append(attribute(agent.run, agent, ReplayBudget(120)).cost_usd)
+    expected = forecast(agent.run, ReplayBudget(120, prices=PRICES))
     assert sum(costs) / 3 == pytest.approx(expected.cost_usd, rel=0.1)
     assert expected.cost_usd < max(costs) < expected.most_usd
 
@@ -81,7 +81,7 @@ def test_the_forecast_holds_wherever_the_search_settles():
 @pytest.mark.parametrize("cap", [1.5, 7, 25])
 def test_replays_under_way_together_do_not_pass_the_cap(cap, jobs):
     agent = Paying(levels(6, 0.9, {2: -0.8}), factors=(0.8, 1, 1.5))
-    result = attribute(agent.run, agent, Budget(240, usd=cap, jobs=jobs, prices=PRICES))
+    result = attribute(agent.run, agent, ReplayBudget(240, usd=cap, jobs=jobs, prices=PRICES))
     assert result.cost_usd == pytest.approx(agent.spent, abs=1e-3)
     assert agent.spent <= cap
 
@@ -89,8 +89,8 @@ def test_replays_under_way_together_do_not_pass_the_cap(cap, jobs):
 @pytest.mark.parametrize("planted", [1, 6])
 def test_the_least_cap_that_is_asked_for_pays_for_a_test(planted):
     agent = Paying(levels(6, 1, {planted: -1}))
-    cap = shortfalls(agent.run, Budget(240, usd=1, prices=PRICES), is_built_in=False)["max_usd"]
-    budget = Budget(240, usd=cap, prices=PRICES)
+    cap = shortfalls(agent.run, ReplayBudget(240, usd=1, prices=PRICES), is_built_in=False)["max_usd"]
+    budget = ReplayBudget(240, usd=cap, prices=PRICES)
     assert shortfalls(agent.run, budget, is_built_in=False) == {}
     assert [step.step for step in attribute(agent.run, agent, budget).findings] == [planted]
 
@@ -98,12 +98,12 @@ def test_the_least_cap_that_is_asked_for_pays_for_a_test(planted):
 @pytest.mark.parametrize("replays", range(FEWEST_REPLAYS, FEWEST_REPLAYS + 6))
 def test_the_smallest_budgets_that_are_allowed_keep_enough_for_a_test(replays):
     agent = Agent(levels(4, 1, {2: -1}))
-    assert [step.step for step in attribute(agent.run, agent, Budget(replays)).findings] == [2]
+    assert [step.step for step in attribute(agent.run, agent, ReplayBudget(replays)).findings] == [2]
 
 
 def test_replays_far_dearer_than_the_log_end_it_after_one():
     agent = Paying(levels(6, 0.5, {}), factors=(10,))
-    result = attribute(agent.run, agent, Budget(240, usd=10, prices=PRICES))
+    result = attribute(agent.run, agent, ReplayBudget(240, usd=10, prices=PRICES))
     assert (result.replays, result.stopped) == (1, "money")
     assert f"A replay cost up to ${agent.spent:.2f}, so confirming a step takes a cap of $" in result.warnings[-1]
 
@@ -117,21 +117,21 @@ def test_a_failure_that_tells_no_cost_is_not_free_under_a_cap():
             return answer
 
     agent = Crashing(levels(6, 0.5, {}))
-    attribute(agent.run, agent, Budget(240, usd=15, prices=PRICES))
+    attribute(agent.run, agent, ReplayBudget(240, usd=15, prices=PRICES))
     assert 10 < agent.spent <= 15
 
 
 def test_without_any_price_a_cap_lets_one_replay_run_and_no_more():
     agent = Agent(levels(3, 0.5, {}))
     with pytest.raises(UserError, match="needs `cost_usd`"):
-        attribute(agent.run, agent, Budget(50, usd=1, jobs=8))
+        attribute(agent.run, agent, ReplayBudget(50, usd=1, jobs=8))
     assert len(agent.requests) == 1
 
 
 def test_too_little_time_is_a_shortfall_only_for_the_agent_itself():
     run = replace(Agent(levels(3, 0.5, {})).run, seconds=600)
-    assert shortfalls(run, Budget(100, seconds=300), is_built_in=True) == {"max_minutes": 30}
-    assert shortfalls(run, Budget(100, seconds=300), is_built_in=False) == {}
+    assert shortfalls(run, ReplayBudget(100, seconds=300), is_built_in=True) == {"max_minutes": 30}
+    assert shortfalls(run, ReplayBudget(100, seconds=300), is_built_in=False) == {}
 
 
 REQUESTS = st.tuples(st.integers(1, 300_000), st.none() | st.integers(1, 64_000), st.booleans())
@@ -140,7 +140,7 @@ REQUESTS = st.tuples(st.integers(1, 300_000), st.none() | st.integers(1, 64_000)
 @given(st.floats(0.01, 20), st.lists(REQUESTS, max_size=8))
 def test_no_server_that_keeps_to_a_requests_limit_can_pass_a_replays_share(share, requests):
     bill = Bill(share)
-    meter = Meter(ENDPOINT, PRICES, bill)
+    meter = ReplayMeter(ENDPOINT, PRICES, bill)
     spent = 0
     for size, limit, is_lost in requests:
         try:
@@ -155,7 +155,7 @@ def test_no_server_that_keeps_to_a_requests_limit_can_pass_a_replays_share(share
 
 
 def test_a_reply_that_the_cap_has_cut_off_is_no_outcome():
-    meter = Meter(ENDPOINT, PRICES, Bill(1))
+    meter = ReplayMeter(ENDPOINT, PRICES, Bill(1))
     assert meter.begin("dear", 100, 1000) is None
     meter.end({"input": 30, "output": 1000}, 4000, is_cut_off=True)
     limit = meter.begin("dear", 100, 64_000)
@@ -165,7 +165,7 @@ def test_a_reply_that_the_cap_has_cut_off_is_no_outcome():
 
 def test_a_reply_without_usage_is_not_free_but_a_refusal_is():
     bill = Bill(10)
-    meter = Meter(ENDPOINT, PRICES, bill)
+    meter = ReplayMeter(ENDPOINT, PRICES, bill)
     meter.begin("dear", 1000, 1000)
     meter.refuse(529, "Overloaded")
     assert bill.usd == 0
@@ -176,11 +176,11 @@ def test_a_reply_without_usage_is_not_free_but_a_refusal_is():
 
 def test_a_request_for_a_model_without_a_price_does_not_slip_past_a_cap():
     with pytest.raises(UserError, match="unheard-of has no known price"):
-        Meter(ENDPOINT, PRICES, Bill(10)).begin("unheard-of", 100, 100)
+        ReplayMeter(ENDPOINT, PRICES, Bill(10)).begin("unheard-of", 100, 100)
 
 
 def test_a_key_may_lack_access_to_a_side_model_but_not_to_the_agents():
-    meter = Meter(ENDPOINT, PRICES, Bill())
+    meter = ReplayMeter(ENDPOINT, PRICES, Bill())
     meter.begin("cheap", 100, 100)
     meter.refuse(403, "No.")
     meter.begin("dear", 100, 100)

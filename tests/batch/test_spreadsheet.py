@@ -2,8 +2,8 @@ import csv
 
 import pytest
 
-from stallwatch.batch.spreadsheet import sessions_csv, summary_csv
-from stallwatch.batch.summary import summarise
+from stallwatch.batch.scanning.summary import summarise
+from stallwatch.dashboards.spreadsheet import sessions_csv, summary_csv
 from tests.support.records import record
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from stallwatch.batch.estimates import Estimate, mean, share
-from stallwatch.batch.summary import caveat, scenario_of, summarise
+from stallwatch.batch.scanning.summary import caveat, scenario_of, summarise
+from stallwatch.batch.stats import Estimate, mean, share
 from tests.support.records import record
 
 

@@ -1,4 +1,4 @@
-from stallwatch.batch.triage import objections, worst_first
+from stallwatch.batch.scanning.triage import objections, worst_first
 from tests.support.records import record
 
 

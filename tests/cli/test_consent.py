@@ -11,10 +11,10 @@ import pytest
 from click.testing import CliRunner
 
 from benchmarks.attribution_agents import Agent, levels
+from stallwatch.batch.attribution import runners
 from stallwatch.batch.jobs import DAY, JobSettings, attribution
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.models import AccountError
-from stallwatch.batch.scae import runners
 from stallwatch.cli import main
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.streams.metrics import Metrics

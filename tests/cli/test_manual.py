@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 from stallwatch.monitor.scorecard import card
 
-from stallwatch.batch.scae import runners
+from stallwatch.batch.attribution import runners
 from stallwatch.cli import main
 from stallwatch.monitor.sources.readers import log
 from stallwatch.settings import Settings

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import pytest
 
-from stallwatch.batch.summary import summarise
-from stallwatch.cli.scan.summary import whole_summary
+from stallwatch.batch.scanning.summary import summarise
 from stallwatch.dashboards import terminal
+from stallwatch.dashboards.terminal.summary import whole_summary
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
@@ -122,7 +122,7 @@ def test_a_bar_leaves_what_is_piped_as_it_is(cli, runs):
 @pytest.mark.parametrize("flags", [["--json"], ["--csv", "--summary"]])
 def test_a_pipe_does_not_wait_for_rich_to_load(cli, runs, flags):
     imports = cli("scan", *runs, *flags, PYTHONPROFILEIMPORTTIME="1").stderr
-    assert "stallwatch.batch.scan" in imports
+    assert "stallwatch.batch.scanning.scan" in imports
     assert not re.search(r"\| +rich\b", imports)
 
 

@@ -5,11 +5,11 @@ import os
 
 import pytest
 
+from stallwatch.batch.attribution.protocol import Bill, ReplayFailed, ReplayRequest
+from stallwatch.batch.attribution.run import Run
+from stallwatch.batch.attribution.runners import Setup, runner_for
 from stallwatch.batch.models import AccountError
 from stallwatch.batch.models.usage import price_of
-from stallwatch.batch.scae.protocol import Bill, ReplayFailed, Request
-from stallwatch.batch.scae.run import Run
-from stallwatch.batch.scae.runners import Setup, runner_for
 from stallwatch.monitor.sources.prices import Price
 from stallwatch.streams.store.journal import Journal
 from tests.servers.programs import program
@@ -49,7 +49,7 @@ def replay(trial, run, url, model, bill):
 
     async def once():
         async with runner_for(run, trial.harness.name, setup).jobs(1) as [job]:
-            return await job(Request(1, None, 0, bill))
+            return await job(ReplayRequest(1, None, 0, bill))
 
     return asyncio.run(once())
 

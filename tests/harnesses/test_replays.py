@@ -7,11 +7,11 @@ import random
 
 import pytest
 
-from stallwatch.batch.scae.budget import Budget
-from stallwatch.batch.scae.protocol import Arm
-from stallwatch.batch.scae.replays import Replayer
-from stallwatch.batch.scae.run import Run, ToolCall
-from stallwatch.batch.scae.runners import Setup, runner_for
+from stallwatch.batch.attribution.budget import ReplayBudget
+from stallwatch.batch.attribution.protocol import Arm
+from stallwatch.batch.attribution.replays import Replayer
+from stallwatch.batch.attribution.run import Run, ToolCall
+from stallwatch.batch.attribution.runners import Setup, runner_for
 from stallwatch.client.context import SNAPSHOT
 from stallwatch.streams.store.journal import Journal
 from tests.servers.programs import program
@@ -75,7 +75,7 @@ def replays(trial, session, server, monkeypatch, arms, **setup):
     run = Run.of(Journal(data_of(trial) / "journal.db").events(session))
     setup = Setup(test="sh test.sh", model_url=server.url, harness=trial.harness.command()[0], **setup)
     runner = runner_for(run, trial.harness.name, setup)
-    with Replayer(run, runner, Budget(len(arms), jobs=1), 0, None, lambda _: None) as replayer:
+    with Replayer(run, runner, ReplayBudget(len(arms), jobs=1), 0, None, lambda _: None) as replayer:
         return [replay for _, replay in replayer.draw([(arm, "test") for arm in arms])]
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.events import Label
-from stallwatch.monitor.learning.lessons import lesson_from
+from stallwatch.monitor.learning.examples import example_from
 from stallwatch.monitor.risk.bands import ERROR, WARNING, band_of
 from stallwatch.monitor.risk.calibration import FAILURE, PRIORS, TARGETS, Healthy, Logistic, shipped
 from stallwatch.monitor.risk.features import features_of
@@ -22,7 +22,7 @@ from tests.support.transcript import stuck
 
 def lesson_of(agent, target, label, **fields):
     verdict = Label(v=1, id="x", session="story", type="label", target=target, label=label, **fields)
-    return lesson_from(agent.events, verdict, EngineConfig())
+    return example_from(agent.events, verdict, EngineConfig())
 
 
 def looping(agent, laps):

@@ -7,8 +7,8 @@ from itertools import permutations
 
 import pytest
 
-from stallwatch.batch.usage import count_days, totals
-from stallwatch.monitor.sources.readers.claude_code import ClaudeCode
+from stallwatch.batch.scanning.usage import count_days, totals
+from stallwatch.monitor.sources.harnesses.claude_code.log import ClaudeCode
 from tests.support.engine import events_in, records_of
 from tests.support.monitor import Monitor
 from tests.support.transcript import Transcript

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stallwatch.monitor.sources.harnesses.codex.tools import result_of
 from stallwatch.monitor.sources.hooks import hook_events
-from stallwatch.monitor.sources.readers.codex_tools import result_of
 from tests.support.engine import INTAKE, NOW, events_in, read, records_of
 
 THREAD = "01a00000-0002-7000-8000-000000000000"

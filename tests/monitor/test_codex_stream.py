@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from stallwatch.batch.usage import count_days, totals
+from stallwatch.batch.scanning.usage import count_days, totals
 from stallwatch.monitor.merge.joining import REMEMBERED
 from stallwatch.monitor.session import steps_of
 from tests.monitor.test_codex import NO_MATCH, PATCH, THREAD, Rollout

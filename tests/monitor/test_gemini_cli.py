@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stallwatch.monitor.sources.harnesses.gemini_cli.tools import result_of
 from stallwatch.monitor.sources.hooks import hook_events
-from stallwatch.monitor.sources.readers.gemini_tools import result_of
 from tests.support.engine import INTAKE, NOW, events_in, read, records_of
 
 TIME = "2026-05-31T23:50:00Z"

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
+from stallwatch.monitor.learning.examples import TrainingExample
 from stallwatch.monitor.learning.learner import ROUND, Learner
-from stallwatch.monitor.learning.lessons import Lesson
 from stallwatch.monitor.learning.refit import Refit
 from stallwatch.monitor.learning.scoring import quality_of, recent_quality
 from stallwatch.monitor.risk.calibration import PRIORS
@@ -33,7 +33,9 @@ def lessons(count, seed, shift=0, harness="a", wrong=0):
         evidence = chance.random()
         label = (chance.random() < truth(evidence, shift)) != (chance.random() < wrong)
         subject = f"{seed}-{number}"
-        yield Lesson(target=TARGET, subject=subject, label=label, basis="people", rows=[features(evidence, harness)])
+        yield TrainingExample(
+            target=TARGET, subject=subject, label=label, basis="people", rows=[features(evidence, harness)]
+        )
 
 
 def taught(*streams, **options):
@@ -128,7 +130,7 @@ def test_after_a_rollback_it_scores_but_publishes_nothing():
 
 def scored(*pairs, weight=1):
     common = {"target": TARGET, "subject": "", "basis": "people", "rows": [], "weight": weight}
-    return [Lesson(forecast=risk, label=label, **common) for risk, label in pairs]
+    return [TrainingExample(forecast=risk, label=label, **common) for risk, label in pairs]
 
 
 def test_the_scores_are_those_worked_out_by_arithmetic():

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from stallwatch.monitor.sources.readers.qoder import Qoder
+from stallwatch.monitor.sources.harnesses.qoder.log import Qoder
 from tests.support.engine import events_in, read, records_of
 from tests.support.transcript import LONG_AGO, Transcript, stuck
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from stallwatch.batch.usage import count_days, totals
+from stallwatch.batch.scanning.usage import count_days, totals
 from stallwatch.monitor.sources.readers.provider import usage_of
 from stallwatch.streams import demo
 from tests.support.engine import INTAKE, NOW, events_in, records_of

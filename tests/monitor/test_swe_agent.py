@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallwatch.monitor.sources.readers.swe_agent_commands import call_of
+from stallwatch.monitor.sources.harnesses.swe_agent.commands import call_of
 from tests.support.engine import events_in, read, records_of
 from tests.support.runs import of_type, swe_entry, swe_run
 from tests.support.trajectory import document

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from sqlalchemy import select
 
-from stallwatch.batch.reports.group import group_page
-from stallwatch.batch.stored import stored_runs
+from stallwatch.batch.runs.stored import stored_runs
+from stallwatch.dashboards.reports.group import group_page
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.store.backup import back_up, restore
 from stallwatch.streams.store.database import Database

@@ -8,7 +8,7 @@ from tests.support.chaos import chaotic_family
 from tests.support.monitor import Monitor
 
 SETTINGS = {"patterns": {"failing": "test:failed"}, "budget": {"steps": 20}, "silence": 900}
-EVENTS = chaotic_family(seed=0, steps=60)
+EVENTS = chaotic_family(0, 150)
 METHODS = ("__init__", "on_step", "on_item", "timers", "notes_for_family")
 # What these find rests on another detector's work.
 DEPENDS_ON = {"authority_handoff": "stuck", "wrapper_workflow": "delegations", "context_coupling": "delegations"}

@@ -10,14 +10,14 @@ from sqlalchemy import select
 
 from stallwatch.batch.jobs import DAY, JobSettings, drift
 from stallwatch.batch.jobs.context import Context
-from stallwatch.batch.stored import stored_runs, stored_trace
+from stallwatch.batch.runs.stored import stored_runs, stored_trace
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.events import Call
 from stallwatch.streams.learning import catch_up
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.store import tables
-from stallwatch.streams.store.jobs import LEASE, Board, Outcome
+from stallwatch.streams.store.jobs import LEASE, JobResult, JobStore
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.notes import Note
 from stallwatch.streams.store.reports import Draft, list_reports
@@ -32,7 +32,7 @@ class Store:
     def __init__(self, location):
         self.now = NOW.timestamp()
         self.journal = Journal(location)
-        self.board, self.metrics = Board(self.journal.database, lambda: self.now), Metrics(self.journal)
+        self.board, self.metrics = JobStore(self.journal.database, lambda: self.now), Metrics(self.journal)
         self.pipeline = Pipeline(self.journal, self.metrics, IDLE, EngineConfig(), lambda: self.now)
 
     def add(self, sessions):
@@ -70,14 +70,14 @@ def embedded(tmp_path):
 
 
 def reporting(key):
-    return Outcome({"by": key}, reports=[Draft("digest", key, key, {"text": key}, "<p>")])
+    return JobResult({"by": key}, reports=[Draft("digest", key, key, {"text": key}, "<p>")])
 
 
 def test_of_many_schedulers_one_gets_a_due_job_and_none_until_it_is_due_again(store):
     store.board.enrol({"digest": 100})
     with ThreadPoolExecutor(8) as pool:
         [lease] = filter(None, pool.map(lambda _: store.board.claim("digest", 100, "m"), range(8)))
-    assert store.board.finish(lease, Outcome())
+    assert store.board.finish(lease, JobResult())
     store.board.enrol({"digest": 100})
     store.now += 99
     assert store.board.claim("digest", 100, "m") is None
@@ -167,7 +167,7 @@ def test_retention_leaves_nothing_of_an_old_family_but_its_lessons(store):
     assert store.tables_naming("ancient") >= {"verdicts", "risks", "alerts", "requests", "reports", "job_notes"}
     store.now += 2 * DAY
     store.add([story("helper", "read", parent="kept-by-its-helper"), story("labelled-since", "read", outcome="pass")])
-    store.board.finish(store.board.claim("drift", 60, "m"), Outcome(notes=[Note("ancient-and-gone", 1)]))
+    store.board.finish(store.board.claim("drift", 60, "m"), JobResult(notes=[Note("ancient-and-gone", 1)]))
     assert store.run("retention", keep_days=3).gauges[0].value == 0
     assert store.run("retention", keep_days=1).gauges[0].value == 3
     assert store.tables_naming("ancient") <= {"lessons"} <= store.tables_naming("failure")

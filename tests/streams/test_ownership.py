@@ -153,7 +153,7 @@ def test_what_gateways_took_during_an_outage_goes_to_whoever_came_first(site):
 
 def test_of_tokens_that_begin_a_session_at_once_one_gets_it(monitor):
     def begin(name):
-        claim = owners.Claim(owners.Sender(name), ("sub", "s"), "sdk", is_outcome=False)
+        claim = owners.OwnershipClaim(owners.Sender(name), ("sub", "s"), "sdk", is_outcome=False)
         return not owners.Owners(monitor.journal.database).settle([claim], now=0, within=60)
 
     with ThreadPoolExecutor(6) as pool:

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from stallwatch.batch.runs import TracingScan, traced
+from stallwatch.batch.runs.run import TracingScan, traced
 from stallwatch.streams.logs import files
 from stallwatch.streams.logs.manifest import Manifest
 from tests.support.engine import IDLE, INTAKE, NOW

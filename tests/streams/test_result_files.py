@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from stallwatch.batch.runs import TracingScan, roots, traced
-from stallwatch.batch.summary import summarise
+from stallwatch.batch.runs.run import TracingScan, roots, traced
+from stallwatch.batch.scanning.summary import summarise
 from stallwatch.streams.logs import files
 from stallwatch.streams.logs.manifest import Manifest
 from tests.support.benchmarks import CRASH, harbor_trial, instance, run_report, save, save_log

@@ -3,7 +3,7 @@
 import itertools
 from datetime import UTC, datetime
 
-from stallwatch.batch.scan import scan
+from stallwatch.batch.scanning.scan import scan
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.sources.intake import Intake

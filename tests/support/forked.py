@@ -16,7 +16,7 @@ LOADED = [
     "river.drift",
     "scipy.stats",
     "sklearn.linear_model",
-    "stallwatch.batch.scan",
+    "stallwatch.batch.scanning.scan",
     "stallwatch.cli.wiring",
     "stallwatch.dashboards.console",
     "stallwatch.streams.kafka.worker",

@@ -4,7 +4,7 @@ import json
 import random
 from datetime import UTC, datetime, timedelta
 
-from stallwatch.batch.runs import TracingScan
+from stallwatch.batch.runs.run import TracingScan
 from tests.support.engine import IDLE, INTAKE, NOW
 
 START = datetime(2026, 1, 5, tzinfo=UTC)

@@ -6,7 +6,7 @@ from pathlib import Path
 import httpx
 from sqlalchemy import update
 
-from stallwatch.streams.store.jobs import Board
+from stallwatch.streams.store.jobs import JobStore
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.tables import jobs
 from tests.support.habits import stories
@@ -50,6 +50,8 @@ def test_two_schedulers_run_a_job_once_though_its_process_is_killed(cli, start, 
         connection.execute(update(jobs).where(jobs.c.runs == 0).values(due=1))
     eventually(lambda: second.metric("stallwatch_job_runs_total") == 1)
     assert (first.stop(), second.stop()) == (0, 0)
-    assert [(job.runs, job.failures, job.holder) for job in Board(journal.database).states().values()] == [(1, 0, None)]
+    assert [(job.runs, job.failures, job.holder) for job in JobStore(journal.database).states().values()] == [
+        (1, 0, None)
+    ]
     assert len(watch.http.get("/v1/reports").json()["reports"]) == 1
     journal.database.close()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.defects import WINDOW
-from stallwatch.monitor.detectors.defects.traces import Trace
+from stallwatch.monitor.detectors.defects.result_words import ResultWords
 from stallwatch.monitor.detectors.protocol import DefectDetector
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Finding
@@ -29,7 +29,7 @@ class _Pending:
     batch: int
     call: str
     summary: str
-    trace: Trace
+    trace: ResultWords
     exempt: str | None
     steers: bool
     """It failed or found nothing, which is put to use by trying something else."""
@@ -89,7 +89,7 @@ class DeadStep(DefectDetector):
             return
         steers = bool(result.failure) or (result.empty and step.operation in LOOKS)
         if steers or step.result_words:  # the use of a bare number or "yes" leaves no trace
-            trace = Trace.of(step, self.conversation)
+            trace = ResultWords.of(step, self.conversation)
             if step.operation == "search":
                 # Work in a folder that was searched is no sign that the matches were read. Their files' names are.
                 trace = replace(trace, targets=tuple(path for path in trace.targets if posixpath.splitext(path)[1]))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from stallwatch.monitor.detectors.conversation import Conversation
-from stallwatch.monitor.detectors.defects.traces import Trace
+from stallwatch.monitor.detectors.defects.result_words import ResultWords
 from stallwatch.monitor.detectors.protocol import DefectDetector
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
@@ -33,7 +33,7 @@ class _Segment:
     summary: str
     tokens: int
     reads: tuple[Read, ...]
-    trace: Trace
+    trace: ResultWords
     pinned: bool
     needed_at: int
     used: bool = False
@@ -94,7 +94,7 @@ class GhostContext(DefectDetector):
                 yield self.finding(worst.step, why, related, "pinned memory" if worst.pinned else None)
 
     def _keep(self, step: Step) -> None:
-        trace = Trace.of(step, self.conversation)
+        trace = ResultWords.of(step, self.conversation)
         pinned = step.tool.lower() == "skill" or any(map(_PINNED.search, step.targets))
         about = (
             step.number,

@@ -58,7 +58,7 @@ def tests_in(text: str) -> set[str]:
 
 
 @dataclass
-class Change:
+class CodeChange:
     write: Write
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from stallwatch.monitor.detectors.patterns.syntax import Anchor, Chain, Choice, Node, Repeat, Symbol, parse
+from stallwatch.monitor.detectors.patterns.syntax import Alternatives, Anchor, Chain, Node, Repeat, Symbol, parse
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.steps.atoms import Atom
 
@@ -55,7 +55,7 @@ class Pattern:
                 for part in reversed(node.parts):
                     then = self._build(part, then)
                 return then
-            case Choice():
+            case Alternatives():
                 return self._add(None, *(self._build(option, then) for option in node.options))
             case Repeat():
                 return self._repeat(node, then)

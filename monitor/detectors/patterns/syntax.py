@@ -32,7 +32,7 @@ class Chain:
 
 
 @dataclass(frozen=True)
-class Choice:
+class Alternatives:
     options: tuple["Node", ...]
 
 
@@ -44,7 +44,7 @@ class Repeat:
 
 
 Anchor = Literal["^", "$"]
-Node = frozenset[Symbol] | Anchor | Chain | Choice | Repeat
+Node = frozenset[Symbol] | Anchor | Chain | Alternatives | Repeat
 
 
 def parse(text: str) -> tuple[Node, int | None]:
@@ -65,7 +65,7 @@ class _Parser:
         sets = [option for option in options if isinstance(option, frozenset)]
         if len(sets) == len(options):
             return frozenset().union(*sets)
-        return Choice(tuple(options)) if options[1:] else options[0]
+        return Alternatives(tuple(options)) if options[1:] else options[0]
 
     def ending(self) -> int | None:
         within = None

@@ -8,7 +8,10 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.sources.hooks import claude_code, codex, gemini_cli, opencode
+from stallwatch.monitor.sources.harnesses.claude_code import hooks as claude_code
+from stallwatch.monitor.sources.harnesses.codex import hooks as codex
+from stallwatch.monitor.sources.harnesses.gemini_cli import hooks as gemini_cli
+from stallwatch.monitor.sources.harnesses.opencode import hooks as opencode
 from stallwatch.monitor.sources.readers.base import Json
 from stallwatch.monitor.text import digest
 

@@ -10,29 +10,33 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.sources.otlp import claude_code, codex, gemini_cli, gen_ai, opencode
+from stallwatch.monitor.sources.harnesses.claude_code import telemetry as claude_code
+from stallwatch.monitor.sources.harnesses.codex import telemetry as codex
+from stallwatch.monitor.sources.harnesses.gemini_cli import telemetry as gemini_cli
+from stallwatch.monitor.sources.harnesses.opencode import telemetry as opencode
+from stallwatch.monitor.sources.otlp import gen_ai
 from stallwatch.monitor.sources.otlp.fields import untold
 from stallwatch.monitor.sources.otlp.unread import why_unread
-from stallwatch.monitor.sources.otlp.wire import Export, Record, Signal
+from stallwatch.monitor.sources.otlp.wire import Export, Signal, TelemetryRecord
 from stallwatch.monitor.sources.readers.base import Json, guarded
 from stallwatch.monitor.text import digest
 
 
 @dataclass(frozen=True)
-class Dialect:
+class TelemetryDialect:
     harness: str | None
     marks: tuple[str, ...]
     """How a record's scope or name begins. Users rename the service, so that is no mark."""
-    translate: Callable[[Record, Export], Iterator[Json]]
+    translate: Callable[[TelemetryRecord, Export], Iterator[Json]]
 
 
 # Harnesses also set some GenAI attributes, which must not be counted again: the first dialect that fits is used.
 DIALECTS = (
-    Dialect("claude-code", ("com.anthropic.claude_code.", "claude_code."), claude_code.translate),
-    Dialect("codex", ("codex_otel.", "codex."), codex.translate),
-    Dialect("gemini-cli", ("gemini-cli.", "gemini_cli."), gemini_cli.translate),
-    Dialect("opencode", ("opencode.",), opencode.translate),
-    Dialect(None, ("",), gen_ai.translate),
+    TelemetryDialect("claude-code", ("com.anthropic.claude_code.", "claude_code."), claude_code.translate),
+    TelemetryDialect("codex", ("codex_otel.", "codex."), codex.translate),
+    TelemetryDialect("gemini-cli", ("gemini-cli.", "gemini_cli."), gemini_cli.translate),
+    TelemetryDialect("opencode", ("opencode.",), opencode.translate),
+    TelemetryDialect(None, ("",), gen_ai.translate),
 )
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TAG = "stallwatch.tags."
@@ -54,7 +58,7 @@ def otlp_events(signal: Signal, body: bytes, protobuf: bool) -> tuple[list[Json]
     return [_completed(draft, f"otlp-{signal}", parents.get(draft["session"])) for draft in drafts], faults
 
 
-def _translate(record: Record, export: Export) -> Iterator[Json | UserError]:
+def _translate(record: TelemetryRecord, export: Export) -> Iterator[Json | UserError]:
     dialect = next(d for d in DIALECTS if f"{record.scope}.".startswith(d.marks) or record.name.startswith(d.marks))
     if dialect.harness is None and (cause := why_unread(record)):
         yield UserError(cause)
@@ -75,7 +79,7 @@ def _translate(record: Record, export: Export) -> Iterator[Json | UserError]:
         yield {"time": record.end, **told, **key}
 
 
-def _facts(record: Record, dialect: Dialect) -> Json:
+def _facts(record: TelemetryRecord, dialect: TelemetryDialect) -> Json:
     resource = {name: str(value) for name, value in record.resource.items()}
     service = resource.get("service.name", "unknown_service")
     tags = {name.removeprefix(_TAG): value for name, value in resource.items() if name.startswith(_TAG)}

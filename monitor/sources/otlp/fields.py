@@ -6,7 +6,7 @@ from typing import Any
 from stallwatch.client.usage import exclusive_tokens
 from stallwatch.monitor.events import UNTOLD
 from stallwatch.monitor.sources.bounds import loads
-from stallwatch.monitor.sources.otlp.wire import Record
+from stallwatch.monitor.sources.otlp.wire import TelemetryRecord
 from stallwatch.monitor.sources.readers.base import Json, first
 from stallwatch.monitor.sources.readers.provider import arguments_of
 
@@ -35,7 +35,7 @@ def arguments(value: Any) -> Json | None:
     return None if value is None else arguments_of(value)
 
 
-def untold(record: Record) -> Json:
+def untold(record: TelemetryRecord) -> Json:
     """Stands for arguments that the telemetry leaves out. Without it, all calls of a tool would look like one."""
     return {UNTOLD: record.id}
 
@@ -50,7 +50,7 @@ def usage(prompt: int | None, output: int | None, read: int | None = None, writt
     return {"type": "usage", **exclusive_tokens(prompt, output, read, written)}
 
 
-def step(record: Record, call: Json, result: Json) -> Iterator[Json]:
+def step(record: TelemetryRecord, call: Json, result: Json) -> Iterator[Json]:
     """The call and result of a span, or of a log record that was written `duration_ms` after the call."""
     start = record.start
     if not record.is_span and (elapsed := first(record.attributes, "duration_ms")):

@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from stallwatch.monitor.sources.otlp.fields import arguments, count, said, step, structured, usage
-from stallwatch.monitor.sources.otlp.wire import Export, Record
+from stallwatch.monitor.sources.otlp.wire import Export, TelemetryRecord
 from stallwatch.monitor.sources.readers.base import Json, first
 from stallwatch.monitor.text import digest
 
@@ -15,7 +15,7 @@ _DETAILS = "gen_ai.client.inference.operation.details"
 _ROLES = {"text": "agent", "reasoning": "reasoning"}
 
 
-def translate(record: Record, export: Export) -> Iterator[Json]:
+def translate(record: TelemetryRecord, export: Export) -> Iterator[Json]:
     if not _operation(record) and not record.name.startswith("gen_ai."):
         return
     above = export.ancestors(record)
@@ -26,16 +26,16 @@ def translate(record: Record, export: Export) -> Iterator[Json]:
         yield event | owner
 
 
-def _operation(record: Record) -> Any:
+def _operation(record: TelemetryRecord) -> Any:
     return record.attributes.get("gen_ai.operation.name")
 
 
-def _conversation(record: Record) -> str:
+def _conversation(record: TelemetryRecord) -> str:
     told = record.resource | record.attributes
     return str(first(told, "gen_ai.conversation.id", "session.id") or record.trace)
 
 
-def _owner(record: Record, above: list[Record]) -> Json:
+def _owner(record: TelemetryRecord, above: list[TelemetryRecord]) -> Json:
     """A sub-agent is an agent that a tool invoked, or one that is not the resource's main agent."""
     session, name = _conversation(record), record.attributes.get("gen_ai.agent.name")
     invoked = None
@@ -54,7 +54,7 @@ def _owner(record: Record, above: list[Record]) -> Json:
     return {"session": session}
 
 
-def _events(record: Record, above: list[Record], is_subagent: bool) -> Iterator[Json]:
+def _events(record: TelemetryRecord, above: list[TelemetryRecord], is_subagent: bool) -> Iterator[Json]:
     operation = _operation(record) if record.is_span else None
     if operation == "execute_tool":
         # An MCP client reports the call once more, within the agent's span for it.
@@ -72,11 +72,11 @@ def _events(record: Record, above: list[Record], is_subagent: bool) -> Iterator[
         yield from _message_event(record)
 
 
-def _tool(record: Record) -> Any:
+def _tool(record: TelemetryRecord) -> Any:
     return record.attributes.get("gen_ai.tool.name") or record.name.removeprefix("execute_tool").strip()
 
 
-def _execution(record: Record) -> Iterator[Json]:
+def _execution(record: TelemetryRecord) -> Iterator[Json]:
     told = record.attributes
     call_id = told.get("gen_ai.tool.call.id")
     failed = record.error is not None or "error.type" in told
@@ -92,7 +92,7 @@ def _execution(record: Record) -> Iterator[Json]:
     yield from step(record, call | {"tool": _tool(record) or told["gen_ai.tool.name"]}, result)
 
 
-def _request(record: Record, told: Json) -> Iterator[Json]:
+def _request(record: TelemetryRecord, told: Json) -> Iterator[Json]:
     start = {"time": record.start}
     messages = structured(told.get("gen_ai.input.messages"), [])
     instructions = told.get("gen_ai.system_instructions", [])
@@ -136,7 +136,7 @@ def _response(told: Json) -> Iterator[Json]:
                 yield _heard_call(part["id"], part) | reply
 
 
-def _message_event(record: Record) -> Iterator[Json]:
+def _message_event(record: TelemetryRecord) -> Iterator[Json]:
     """Up to version 1.36 of the conventions, each message of a request's history is a log record."""
     body = structured(record.body, {})
     match record.name:

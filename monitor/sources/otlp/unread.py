@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from stallwatch.monitor.sources.otlp.wire import Record
+from stallwatch.monitor.sources.otlp.wire import TelemetryRecord
 
 
 class _Convention(NamedTuple):
@@ -35,7 +35,7 @@ CAUSES = frozenset(f"{convention.cause}." for convention in (*_UNREAD, _OTHER))
 """The sentences that a sender may be told. None holds any of its text."""
 
 
-def why_unread(record: Record) -> str | None:
+def why_unread(record: TelemetryRecord) -> str | None:
     """For a record that no harness's dialect fits. None for the GenAI conventions, and for ordinary telemetry."""
     told = record.attributes
     if "gen_ai.operation.name" in told or record.name.startswith("gen_ai."):

@@ -30,7 +30,7 @@ _HEX_ID = re.compile("(?:[0-9a-fA-F]{16})+")
 
 
 @dataclass
-class Record:
+class TelemetryRecord:
     """A span or a log record. Times are in nanoseconds since 1970, and 0 where not told."""
 
     name: str
@@ -69,12 +69,12 @@ class Export:
         self._by_id = {record.id: record for record in self.records}
         self._by_parent = {(record.parent, record.name): record for record in self.records if record.parent}
 
-    def child(self, span: str, name: str) -> Record | None:
+    def child(self, span: str, name: str) -> TelemetryRecord | None:
         return self._by_parent.get((span, name))
 
-    def ancestors(self, record: Record) -> list[Record]:
+    def ancestors(self, record: TelemetryRecord) -> list[TelemetryRecord]:
         """The nearest first."""
-        found: list[Record] = []
+        found: list[TelemetryRecord] = []
         while record.parent in self._by_id and len(found) < MAX_ANCESTORS:
             found.append(record := self._by_id[record.parent])
         return found
@@ -135,7 +135,7 @@ def _as_protobuf_json(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if name.isascii()}  # others can crash protobuf
 
 
-def _log_records(logs: LogsData) -> Iterator[Record]:
+def _log_records(logs: LogsData) -> Iterator[TelemetryRecord]:
     twins: Counter[str] = Counter()
     for source in logs.resource_logs:
         resource = _plain_map(source.resource.attributes)
@@ -145,7 +145,7 @@ def _log_records(logs: LogsData) -> Iterator[Record]:
                 # A log record has no id, and several can share one tick of the clock.
                 mark = digest(log.SerializeToString(deterministic=True).hex())
                 twins[mark] += 1
-                yield Record(
+                yield TelemetryRecord(
                     name=str(attributes.get("event.name") or log.event_name),
                     attributes=attributes,
                     resource=resource,
@@ -159,12 +159,12 @@ def _log_records(logs: LogsData) -> Iterator[Record]:
                 )
 
 
-def _spans(traces: TracesData) -> Iterator[Record]:
+def _spans(traces: TracesData) -> Iterator[TelemetryRecord]:
     for source in traces.resource_spans:
         resource = _plain_map(source.resource.attributes)
         for scope in source.scope_spans:
             for span in scope.spans:
-                yield Record(
+                yield TelemetryRecord(
                     name=span.name,
                     attributes=_plain_map(span.attributes),
                     resource=resource,

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.sources.readers.atif_steps import Steps
-from stallwatch.monitor.sources.readers.atif_turn import Metrics, Turn, ours
+from stallwatch.monitor.sources.readers.atif_turn import AtifMetrics, AtifTurn, ours
 from stallwatch.monitor.sources.readers.base import (
     RANDOM_ID,
     Json,
@@ -68,11 +68,11 @@ class Atif:
         opening = reply and (turns[0].get("message"), reply.get("message"), reply.get("tool_calls"))
         return reply and made_up_session("atif", opening, reply.get("timestamp"), self._source) or None
 
-    def _run(self, record: Json, turns: list[Turn | UserError]) -> str | None:
+    def _run(self, record: Json, turns: list[AtifTurn | UserError]) -> str | None:
         """Many writers give every run the same `session_id`, such as `unknown`."""
         session = record.get("session_id") or record.get("trajectory_id")
         extra = _agent(record).get("extra") or {}
-        valid = [turn for turn in turns if isinstance(turn, Turn)]
+        valid = [turn for turn in turns if isinstance(turn, AtifTurn)]
         if not (session and valid) or extra.get("parent_session_id"):
             return None
         is_copied = any(turn.is_copied_context for turn in valid)
@@ -95,8 +95,10 @@ class Atif:
             return key._replace(place=digest(trial[0]))
         return key._replace(place=digest(unpacked_name(self._source)), content=digest(repr(record["steps"])))
 
-    def _trajectory(self, record: Json, turns: list[Turn | UserError], envelope: Json) -> Iterator[Json | UserError]:
-        valid = [turn for turn in turns if isinstance(turn, Turn)]
+    def _trajectory(
+        self, record: Json, turns: list[AtifTurn | UserError], envelope: Json
+    ) -> Iterator[Json | UserError]:
+        valid = [turn for turn in turns if isinstance(turn, AtifTurn)]
         steps = Steps([turn for turn in valid if not turn.is_copied_context], _agent(record).get("name"))
         openings = iter(_openings(record, valid))
         header = list(self._header(_agent(record)))
@@ -132,17 +134,17 @@ def _agent(record: Json) -> Json:
     return record.get("agent") or {}
 
 
-def _turns(record: Json) -> list[Turn | UserError]:
-    turns: list[Turn | UserError] = []
+def _turns(record: Json) -> list[AtifTurn | UserError]:
+    turns: list[AtifTurn | UserError] = []
     for number, raw in enumerate(record["steps"], 1):
         try:
-            turns.append(Turn.model_validate(raw))
+            turns.append(AtifTurn.model_validate(raw))
         except ValidationError as error:
             turns.append(UserError(f"turn {number} of the trajectory is left out: {first_cause(error)}"))
     return turns
 
 
-def _openings(record: Json, turns: list[Turn]) -> list[str]:
+def _openings(record: Json, turns: list[AtifTurn]) -> list[str]:
     """For each turn, a digest of how its file opens, up to the agent's first own turn.
 
     A session may go on in another file, whose turns count from 1 again, so this qualifies a turn's number.
@@ -161,7 +163,7 @@ def _openings(record: Json, turns: list[Turn]) -> list[str]:
 
 def _total(totals: Json, record: Json, session: str) -> Iterator[Json]:
     """For a run whose turns have no metrics. Each version of the file replaces the total of the last."""
-    metrics = Metrics.model_validate({name.removeprefix("total_"): value for name, value in totals.items()})
+    metrics = AtifMetrics.model_validate({name.removeprefix("total_"): value for name, value in totals.items()})
     if metrics.prompt_tokens or metrics.completion_tokens or metrics.cost_usd:
         request = {"reply": made_up_reply(session, "total"), "model": _agent(record).get("model_name")}
         usage = metrics.usage(_agent(record).get("name"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from stallwatch.monitor.sources.readers.atif_turn import Result, ToolCall, Turn, call_id_in, ours
+from stallwatch.monitor.sources.readers.atif_turn import AtifResult, AtifToolCall, AtifTurn, call_id_in, ours
 from stallwatch.monitor.sources.readers.base import Json, Parts, text_of
 from stallwatch.monitor.sources.readers.unread import MAX_UNANSWERED_REPLIES, Unread
 from stallwatch.monitor.sources.readers.written_calls import fenced_calls, marked_calls
@@ -13,7 +13,7 @@ _NOT_RUN = "Previous response had parsing errors"  # Terminus's answer to a repl
 class Steps:
     """The calls of a trajectory that wait for their results. It is given the turns in their order."""
 
-    def __init__(self, turns: Sequence[Turn], agent: object) -> None:
+    def __init__(self, turns: Sequence[AtifTurn], agent: object) -> None:
         self._agent = agent
         self._lists_calls = any(turn.tool_calls for turn in turns)
         self._has_calls = self._lists_calls
@@ -23,7 +23,7 @@ class Steps:
         self._reply: str | None = None
         self._unexplained = 0
 
-    def read(self, turn: Turn, id: str, is_first: bool) -> Parts:
+    def read(self, turn: AtifTurn, id: str, is_first: bool) -> Parts:
         answers = {} if turn.tool_calls else self._answers_in(turn)
         if turn.source == "agent":
             yield from self._reply_parts(turn, id, answers)
@@ -39,12 +39,12 @@ class Steps:
                 "its commands are kept in `message`, in a notation that is not read"
             )
 
-    def _answers_in(self, turn: Turn) -> dict[str, list[Result]]:
+    def _answers_in(self, turn: AtifTurn) -> dict[str, list[AtifResult]]:
         """What a turn without calls holds for the calls of earlier turns."""
         named = call_id_in(turn.extra)
         results = [result for result in turn.results if not result.subagent_trajectory_ref or result.content]
         if not results and (named or turn.source in ("tool", "environment")):
-            results = [Result(content=turn.message)]
+            results = [AtifResult(content=turn.message)]
         waiting = [named] if named else [id for id in self._batch if id in self._open]
         if not self._lists_calls or (not named and _was_not_run(turn)):
             waiting = []
@@ -52,7 +52,7 @@ class Steps:
             waiting = waiting[:1]  # a turn for each result
         return {id: found for id, found in _by_call(results, waiting).items() if id in self._open}
 
-    def _reply_parts(self, turn: Turn, reply: str, answers: dict[str, list[Result]]) -> Parts:
+    def _reply_parts(self, turn: AtifTurn, reply: str, answers: dict[str, list[AtifResult]]) -> Parts:
         if turn.metrics:
             usage = ours(turn.metrics.extra) or {"model": turn.model_name, **turn.metrics.usage(self._agent)}
             reply = usage.get("reply") or reply
@@ -70,14 +70,14 @@ class Steps:
                 self._unexplained += 1
             yield "observation", {"type": "message", "role": "harness", "text": _text(turn.results)}
 
-    def _written_calls(self, turn: Turn) -> list[ToolCall]:
+    def _written_calls(self, turn: AtifTurn) -> list[AtifToolCall]:
         if self._lists_calls or _was_not_run(turn):
             return []
         text = text_of(turn.message)
         written = marked_calls(text) or (fenced_calls(text) if turn.results else [])
-        return [ToolCall(function_name=tool, arguments=arguments) for tool, arguments in written]
+        return [AtifToolCall(function_name=tool, arguments=arguments) for tool, arguments in written]
 
-    def _calls(self, turn: Turn, calls: list[ToolCall], reply: str) -> Parts:
+    def _calls(self, turn: AtifTurn, calls: list[AtifToolCall], reply: str) -> Parts:
         ids = [call.tool_call_id or f"{reply}.{index}" for index, call in enumerate(calls)]
         # A call that is made before the last one's result has come cannot be a reaction to it.
         if not (self._batch and self._batch[-1] in self._open and self._batch[-1] in self._answered_apart):
@@ -97,7 +97,7 @@ class Steps:
             if id in own and (_text(own[id]) or id not in self._answered_apart):
                 yield f"result{index}", self._result(id, own[id], None)
 
-    def _result(self, call_id: str, results: list[Result], own_turn: Turn | None) -> Json:
+    def _result(self, call_id: str, results: list[AtifResult], own_turn: AtifTurn | None) -> Json:
         self._open.pop(call_id, None)
         told = ours(results[-1].extra)
         has_text = any(result.content is not None for result in results)
@@ -107,18 +107,18 @@ class Steps:
         return {"status": "error" if failed else None, **told, "type": "result", "call_id": call_id, "output": output}
 
 
-def _named_calls(turn: Turn) -> list[str]:
+def _named_calls(turn: AtifTurn) -> list[str]:
     ids = [call_id_in(turn.extra), *map(_call_of, turn.results)]
     return [id for id in ids if id]
 
 
-def _call_of(result: Result) -> str | None:
+def _call_of(result: AtifResult) -> str | None:
     return result.source_call_id or call_id_in(result.extra)
 
 
-def _by_call(results: list[Result], ids: list[str]) -> dict[str, list[Result]]:
+def _by_call(results: list[AtifResult], ids: list[str]) -> dict[str, list[AtifResult]]:
     """Without ids, results go with the calls in order. One screen for a whole batch goes with the last."""
-    outputs: dict[str, list[Result]] = {}
+    outputs: dict[str, list[AtifResult]] = {}
     for index, result in enumerate(results):
         owner = _call_of(result)
         if not owner and ids:
@@ -128,15 +128,15 @@ def _by_call(results: list[Result], ids: list[str]) -> dict[str, list[Result]]:
     return outputs
 
 
-def _text(results: list[Result]) -> str:
+def _text(results: list[AtifResult]) -> str:
     return "\n".join(text_of(result.content) for result in results if result.content is not None)
 
 
-def _was_not_run(turn: Turn) -> bool:
+def _was_not_run(turn: AtifTurn) -> bool:
     return _text(turn.results).startswith(_NOT_RUN)
 
 
-def _prompt(turn: Turn, is_first: bool) -> Parts:
+def _prompt(turn: AtifTurn, is_first: bool) -> Parts:
     text = text_of(turn.message)
     # Terminus marks a compaction only by a system turn that points to its summarisers.
     compacted = "context_management" in (turn.extra or {}) or any(r.subagent_trajectory_ref for r in turn.results)

@@ -33,7 +33,7 @@ def call_id_in(extra: Json | None) -> str | None:
     return id if isinstance(id, str) else None
 
 
-class ToolCall(BaseModel):
+class AtifToolCall(BaseModel):
     """One call of a turn."""
 
     tool_call_id: str | None = None
@@ -44,7 +44,7 @@ class ToolCall(BaseModel):
         return "_ToolCall"  # the ids of stored events are digests of this text
 
 
-class Result(BaseModel):
+class AtifResult(BaseModel):
     """One part of what a turn observed."""
 
     source_call_id: str | None = None
@@ -54,10 +54,10 @@ class Result(BaseModel):
 
 
 class _Observation(BaseModel):
-    results: list[Result] = []
+    results: list[AtifResult] = []
 
 
-class Metrics(BaseModel):
+class AtifMetrics(BaseModel):
     """The tokens and cost of a turn, or of a whole run."""
 
     prompt_tokens: Tokens = None
@@ -84,7 +84,7 @@ class Metrics(BaseModel):
         }
 
 
-class Turn(BaseModel):
+class AtifTurn(BaseModel):
     """What ATIF calls a step. It may hold any number of calls. Some writers give a result a turn of its own."""
 
     source: Literal["system", "user", "agent", "tool", "environment"]
@@ -92,14 +92,14 @@ class Turn(BaseModel):
     model_name: str | None = None
     message: Content = None
     reasoning_content: str | None = None
-    tool_calls: list[ToolCall] | None = None
+    tool_calls: list[AtifToolCall] | None = None
     observation: _Observation | None = None
-    metrics: Metrics | None = None
+    metrics: AtifMetrics | None = None
     is_copied_context: bool | None = None
     extra: Json | None = None
 
     @property
-    def results(self) -> list[Result]:
+    def results(self) -> list[AtifResult]:
         return self.observation.results if self.observation else []
 
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from stallwatch.batch.scae.budget import Budget, Forecast
-    from stallwatch.batch.scae.run import Run
+    from stallwatch.batch.attribution.budget import Forecast, ReplayBudget
+    from stallwatch.batch.attribution.run import Run
 
 
-def objection(run: Run, budget: Budget, is_built_in: bool) -> str | None:
+def objection(run: Run, budget: ReplayBudget, is_built_in: bool) -> str | None:
     """Why this budget would be wasted or could not be kept, and what to pass instead."""
-    from stallwatch.batch.scae.budget import shortfalls, unpriced_model
+    from stallwatch.batch.attribution.budget import shortfalls, unpriced_model
 
     if least := shortfalls(run, budget, is_built_in):
         flags = " ".join(f"--{name.replace('_', '-')} {value:.10g}" for name, value in least.items())

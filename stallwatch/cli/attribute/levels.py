@@ -18,7 +18,7 @@ from stallwatch.cli.judge import judge_url, open_judge
 from stallwatch.cli.logs import manifest, open_logs, paths
 
 if TYPE_CHECKING:
-    from stallwatch.batch.scae.result import Attribution, Audit
+    from stallwatch.batch.attribution.result import Attribution, Audit
     from stallwatch.settings import Settings
 
 
@@ -33,9 +33,9 @@ def variance(settings: Settings, files: tuple[Path, ...], as_json: bool) -> None
     \b
     Example:  stallwatch variance attributions/*.json
     """
-    from stallwatch.batch.scae import sentences
-    from stallwatch.batch.scae.result import Attribution
-    from stallwatch.batch.scae.task_level import task_level
+    from stallwatch.batch.attribution.result import Attribution
+    from stallwatch.batch.attribution.task_level import task_level
+    from stallwatch.dashboards.wording import attribution as sentences
     from stallwatch.monitor.errors import UserError
     from stallwatch.streams.store.replays import ReplayStore
 
@@ -67,9 +67,9 @@ def next_file(
     \b
     Example:  stallwatch next-file runs/ --repo ~/src/shop
     """
-    from stallwatch.batch.imports import ImportGraph
-    from stallwatch.batch.scae import sentences
-    from stallwatch.batch.scae.action_level import ActionLevel, visits_of
+    from stallwatch.batch.attribution.action_level import ActionLevel, visits_of
+    from stallwatch.batch.attribution.imports import ImportGraph
+    from stallwatch.dashboards.wording import attribution as sentences
     from stallwatch.monitor.errors import UserError
 
     logs, graph = open_logs(paths, manifest, settings.passing_intake()), ImportGraph(repo) if repo else None
@@ -104,8 +104,8 @@ def judge(
     \b
     Example:  stallwatch judge runs/ --manifest runs.csv --judge openai/gpt-5.5
     """
-    from stallwatch.batch.scae import sentences
-    from stallwatch.batch.scae.judge import Shift, audit
+    from stallwatch.batch.attribution.judge import Shift, audit
+    from stallwatch.dashboards.wording import attribution as sentences
     from stallwatch.monitor.text import printable
 
     logs = open_logs(paths, manifest, settings.passing_intake())
@@ -127,7 +127,7 @@ def judge(
 def _attributions(files: tuple[Path, ...], faults: list[str]) -> Iterator[Attribution]:
     from pydantic import ValidationError
 
-    from stallwatch.batch.scae.result import Attribution
+    from stallwatch.batch.attribution.result import Attribution
     from stallwatch.monitor.errors import first_cause
 
     for file in files:

@@ -16,9 +16,9 @@ from stallwatch.cli.judge import judge_url, open_judge
 from stallwatch.cli.logs import manifest
 
 if TYPE_CHECKING:
-    from stallwatch.batch.models import Model
-    from stallwatch.batch.scae.result import Attribution
-    from stallwatch.batch.scae.run import Run
+    from stallwatch.batch.attribution.result import Attribution
+    from stallwatch.batch.attribution.run import Run
+    from stallwatch.batch.models import ModelClient
     from stallwatch.settings import Settings
     from stallwatch.streams.store.replays import ReplayStore
 
@@ -122,11 +122,11 @@ def attribute(
     Examples:  stallwatch attribute run.jsonl --runner ./replay.py --budget 240 --html why.html
                stallwatch attribute 4f1c9a20 --runner claude-code --test 'pytest -q' --dry-run
     """
-    from stallwatch.batch.imports import ImportGraph
-    from stallwatch.batch.scae import alternatives as spellings
-    from stallwatch.batch.scae import estimator
-    from stallwatch.batch.scae.budget import Budget, forecast
-    from stallwatch.batch.scae.runners import BUILT_IN, Setup, runner_for
+    from stallwatch.batch.attribution import alternatives as spellings
+    from stallwatch.batch.attribution import estimator
+    from stallwatch.batch.attribution.budget import ReplayBudget, forecast
+    from stallwatch.batch.attribution.imports import ImportGraph
+    from stallwatch.batch.attribution.runners import BUILT_IN, Setup, runner_for
     from stallwatch.monitor.errors import UserError
 
     run, setup = sources.one_run(settings, target, session, manifest), Setup(**built_in, prices=settings.prices)
@@ -138,7 +138,7 @@ def attribute(
     replayer = None if runner is None else runner_for(run, runner, setup)
     is_built_in = runner in BUILT_IN
     seconds = max_minutes and max_minutes * 60
-    limits = Budget(budget or DEFAULT_BUDGET, seconds, max_usd, jobs, timeout, setup.prices, setup.model)
+    limits = ReplayBudget(budget or DEFAULT_BUDGET, seconds, max_usd, jobs, timeout, setup.prices, setup.model)
     expected = forecast(run, limits)
     objection = consent.objection(run, limits, is_built_in)
     if dry_run:
@@ -184,7 +184,7 @@ def attribute(
 
 
 def _stored(store: ReplayStore, run: Run) -> Attribution:
-    from stallwatch.batch.scae.result import Attribution
+    from stallwatch.batch.attribution.result import Attribution
     from stallwatch.monitor.errors import UserError
 
     if body := store.attribution(run.session):
@@ -192,10 +192,10 @@ def _stored(store: ReplayStore, run: Run) -> Attribution:
     raise UserError(f"Session {run.session} has no attribution yet; give --runner to make one.")
 
 
-def _audit(result: Attribution, run: Run, judge: Model | None) -> list[str]:
+def _audit(result: Attribution, run: Run, judge: ModelClient | None) -> list[str]:
     """A judge that fails must not cost the user the replays' report."""
+    from stallwatch.batch.attribution.judge import audit
     from stallwatch.batch.models import ModelError
-    from stallwatch.batch.scae.judge import audit
 
     try:
         if judge:
@@ -212,13 +212,13 @@ def _report(result: Attribution, store: ReplayStore, as_json: bool, html: Path |
         for warning in result.warnings:
             say(warning)
     elif result.has_outcomes:
-        from stallwatch.cli.attribute import views
         from stallwatch.dashboards import terminal
+        from stallwatch.dashboards.terminal import attribution as views
 
         terminal.show(views.attribution(result))
     if html:
-        from stallwatch.batch.scae.report import report
-        from stallwatch.batch.scae.result import Attribution
+        from stallwatch.batch.attribution.result import Attribution
+        from stallwatch.dashboards.reports.attribution import report
         from stallwatch.streams.private_files import write_private
 
         peers = [Attribution.model_validate_json(body) for body in store.attributions()]

@@ -12,7 +12,7 @@ from stallwatch.cli.journal import is_path, new_or_old_journal, open_journal, st
 from stallwatch.cli.logs import open_logs
 
 if TYPE_CHECKING:
-    from stallwatch.batch.scae.run import Run
+    from stallwatch.batch.attribution.run import Run
     from stallwatch.monitor.events import Event
     from stallwatch.settings import Settings
     from stallwatch.streams.logs.files import Logs
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 def runs_in(logs: Logs) -> Iterator[Run]:
     """Each file is taken by itself. A session without steps is left out."""
-    from stallwatch.batch.scae.run import Run
+    from stallwatch.batch.attribution.run import Run
 
     for batches in logs:
         histories: dict[str, list[Event]] = defaultdict(list)
@@ -34,7 +34,7 @@ def one_run(settings: Settings, target: str, session: str | None, manifest: Path
     """`target` is a log, or else the start of a stored session's id."""
     from dataclasses import replace
 
-    from stallwatch.batch.scae.run import Run
+    from stallwatch.batch.attribution.run import Run
 
     if not is_path(target):
         found = stored_id(settings, target)

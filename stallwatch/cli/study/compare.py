@@ -71,9 +71,9 @@ def compare(
                stallwatch compare config=prod,until=7d config=prod,since=7d
     """
     from stallwatch.batch import compare as comparing
-    from stallwatch.batch.compare import wording
     from stallwatch.batch.compare.measures import gates_in
     from stallwatch.batch.reviews.reviewing import paired, side_by_side
+    from stallwatch.dashboards.wording import comparison as wording
 
     is_piped, sizes = output.is_piped(markdown, html, as_json=as_json), gates_in(gates)
     found = sources.Sources(settings, manifest, with_text=judge is not None)
@@ -95,7 +95,7 @@ def compare(
     if markdown:
         output.save(markdown, wording.markdown(comparison), "summary")
     if html:
-        from stallwatch.batch.reports import comparison_page
+        from stallwatch.dashboards.reports import comparison_page
 
         output.save(html, comparison_page("Comparison", comparison), "report")
     status = _gate_status(comparison, fail_on)

@@ -51,7 +51,7 @@ def route(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, wh
     Example:  stallwatch route runs --manifest runs.csv
     """
     from stallwatch.batch import routing
-    from stallwatch.batch.routing import wording
+    from stallwatch.dashboards.wording import routing as wording
     from stallwatch.monitor.errors import UserError
 
     found = sources.Sources(settings, manifest)

@@ -49,7 +49,8 @@ def fit(
     \b
     Example:  stallwatch fingerprint fit runs --manifest runs.csv --out model.json --html agents.html
     """
-    from stallwatch.batch.fingerprints import fitting, wording
+    from stallwatch.batch.fingerprints import fitting
+    from stallwatch.dashboards.wording import fingerprints as wording
 
     is_piped, found = output.is_piped(out, html, as_json=as_json), sources.Sources(settings, manifest)
     runs = found.runs(paths, where)
@@ -63,7 +64,7 @@ def fit(
         say(warning)
     output.save(out, model.model_dump_json(), "model")
     if html:
-        from stallwatch.batch.reports import fingerprints_page
+        from stallwatch.dashboards.reports import fingerprints_page
 
         output.save(html, fingerprints_page(model), "report")
     sys.exit(2 if found.faulty else 0)
@@ -85,10 +86,10 @@ def identify(
     \b
     Example:  stallwatch fingerprint identify new-runs --model model.json
     """
-    from stallwatch.batch.fingerprints import wording
-    from stallwatch.batch.fingerprints.model import Model
+    from stallwatch.batch.fingerprints.model import FingerprintModel
+    from stallwatch.dashboards.wording import fingerprints as wording
 
-    model, found = Model.load(file), sources.Sources(settings, manifest)
+    model, found = FingerprintModel.load(file), sources.Sources(settings, manifest)
     identities = model.identify([run for run in found.runs(paths, where) if run.has_log])
     if as_json:
         write_line("\n".join(identity.model_dump_json() for identity in identities))

@@ -15,7 +15,7 @@ from stallwatch.cli.common import say, write_line
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from stallwatch.batch.tables import Table
+    from stallwatch.dashboards.wording.tables import Table
 
 
 class _NewFile(click.Path):
@@ -58,7 +58,7 @@ def present(
     for warning in warnings:
         say(warning)
     if html:
-        from stallwatch.batch.pages import render
+        from stallwatch.dashboards.reports.pages import render
 
         save(html, render("tables.html", title=title, verdicts=verdicts, warnings=warnings, tables=tables), "report")
 

@@ -51,9 +51,9 @@ def profile(
                stallwatch profile --commit HEAD~2
                stallwatch profile runs --manifest runs.csv --gold gold.json --html tasks.html
     """
-    from stallwatch.batch.profiles import wording
     from stallwatch.batch.profiles.gold import read_gold
     from stallwatch.batch.profiles.study import study
+    from stallwatch.dashboards.wording import profiles as wording
 
     is_quiet = output.is_piped(html, as_json=as_json) or as_json
     if repo or patch or base or commit:

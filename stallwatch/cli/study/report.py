@@ -44,10 +44,10 @@ def report(
     Examples:  stallwatch report 4f1c9a20 --out session.html
                stallwatch report --where config=prod,since=7d --out week.html
     """
-    from stallwatch.batch import reports
-    from stallwatch.batch.replayed import read_replays
-    from stallwatch.batch.runs import roots
-    from stallwatch.batch.stored import stored_replays
+    from stallwatch.batch.attribution.replayed import read_replays
+    from stallwatch.batch.runs.run import roots
+    from stallwatch.batch.runs.stored import stored_replays
+    from stallwatch.dashboards import reports
 
     if out.is_file() and any(target.is_file() and target.samefile(out) for target in targets):
         raise click.UsageError(f"--out {click.format_filename(out)} is one of the logs.")
@@ -82,9 +82,9 @@ def reports(settings: Settings, id: str | None, out: Path, kind: str | None, lim
     Example:  stallwatch reports --kind drift
               stallwatch reports 5be0c1d2a3f49876 --out drift.html
     """
-    from stallwatch.batch.tables import Table, moment
+    from stallwatch.dashboards.wording.tables import Table, moment
     from stallwatch.monitor.errors import UserError
-    from stallwatch.streams.store.jobs import Board
+    from stallwatch.streams.store.jobs import JobStore
     from stallwatch.streams.store.reports import get_report, list_reports
 
     database = open_journal(settings).database
@@ -100,6 +100,6 @@ def reports(settings: Settings, id: str | None, out: Path, kind: str | None, lim
     else:
         rows = [(one.id, moment(one.time), one.kind, one.summary["text"]) for one in listed]
         output.show(tables=[Table("Reports", ("id", "made", "kind", "says"), rows)])
-    for job in Board(database).states().values():
+    for job in JobStore(database).states().values():
         if job.failures:
             say(f"The job {job.name} is failing. {job.error or 'Its scheduler died.'}")

@@ -49,8 +49,9 @@ def review(
     Examples:  stallwatch review session.jsonl
                stallwatch review old.jsonl new.jsonl --judge openai/local --judge-url http://127.0.0.1:8080/v1
     """
-    from stallwatch.batch.reviews import reviewing, wording
-    from stallwatch.batch.runs import roots
+    from stallwatch.batch.reviews import reviewing
+    from stallwatch.batch.runs.run import roots
+    from stallwatch.dashboards.wording import reviews as wording
 
     is_quiet = output.is_piped(html, as_json=as_json) or as_json
     found = sources.Sources(settings, manifest, with_text=True)

@@ -17,8 +17,8 @@ from stallwatch.cli.common import PATH, say
 from stallwatch.cli.journal import is_path, open_journal, stored_id
 
 if TYPE_CHECKING:
-    from stallwatch.batch.runs import Run
-    from stallwatch.batch.selection import Selection
+    from stallwatch.batch.runs.run import Run
+    from stallwatch.batch.runs.selection import Selection
     from stallwatch.settings import Settings
     from stallwatch.streams.store.journal import Journal
 
@@ -38,7 +38,7 @@ class Sources:
 
     def runs(self, paths: Sequence[Path], where: str = "") -> list[Run]:
         """Those of the store, if there are no paths."""
-        from stallwatch.batch.selection import Selection
+        from stallwatch.batch.runs.selection import Selection
         from stallwatch.monitor.errors import UserError
 
         selected = Selection(where, datetime.now(UTC))
@@ -59,7 +59,7 @@ class Sources:
 
     def session(self, target: str) -> list[Run]:
         """A stored session with its sub-agents. Nothing if the target is a path, or there is no store."""
-        from stallwatch.batch.stored import with_helpers
+        from stallwatch.batch.runs.stored import with_helpers
 
         if is_path(target) or not self._settings.has_store:
             return []
@@ -67,7 +67,7 @@ class Sources:
 
     def with_text(self, run: Run) -> Run:
         """A log's text is kept as it is read, and the store's is fetched when it is needed."""
-        from stallwatch.batch.stored import with_text
+        from stallwatch.batch.runs.stored import with_text
 
         return run if id(run) in self._from_logs else with_text(self._journal, run)
 
@@ -76,7 +76,7 @@ class Sources:
         return open_journal(self._settings)
 
     def _in_logs(self, paths: tuple[Path, ...]) -> list[Run]:
-        from stallwatch.batch.runs import TracingScan, traced
+        from stallwatch.batch.runs.run import TracingScan, traced
         from stallwatch.cli.logs import open_logs
 
         if paths not in self._read:
@@ -93,7 +93,7 @@ class Sources:
         return self._read[paths]
 
     def _stored(self, selected: Selection) -> list[Run]:
-        from stallwatch.batch.stored import selected_ids, stored_runs
+        from stallwatch.batch.runs.stored import selected_ids, stored_runs
 
         ids = selected_ids(self._journal, selected)
         return list(stored_runs(self._journal, progress.counting(ids, "Loading", hidden=len(ids) < progress.MANY)))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.sources.harnesses.openhands.log import OpenHands
 from stallwatch.monitor.sources.readers.base import Json
-from stallwatch.monitor.sources.readers.openhands import OpenHands
 from stallwatch.streams.logs.containers.base import object_in
 from stallwatch.streams.logs.packing import READ_ERRORS
 

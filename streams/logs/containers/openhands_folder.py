@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.sources.harnesses.openhands.sdk_log import STATE_UPDATE, TOKEN_COUNTS, metrics_in
 from stallwatch.monitor.sources.readers.base import Json, guarded
-from stallwatch.monitor.sources.readers.openhands_sdk import STATE_UPDATE, TOKEN_COUNTS, metrics_in
 from stallwatch.streams.logs.containers.base import object_in
 
 _EVENT_FILE = re.compile(r"event-(\d{1,12})-[\w-]+\.json")

@@ -19,7 +19,7 @@ from typing import Any
 from pydantic import BaseModel, FiniteFloat, TypeAdapter
 
 from stallwatch.monitor import run_tags
-from stallwatch.streams.logs.results.listing import Listing, read_as, saved_at
+from stallwatch.streams.logs.results.listing import ListedRun, read_as, saved_at
 
 FULL_REWARD = 1 - 1e-9  # a weighted sum of full marks may fall short of 1 by rounding
 Rewards = dict[str, FiniteFloat]
@@ -79,16 +79,16 @@ _REWARD = TypeAdapter(FiniteFloat)
 
 
 @dataclass(frozen=True)
-class Trial:
+class HarborTrial:
     """One attempt of an agent at a Harbor task."""
 
     folder: Path
-    listing: Listing
+    listing: ListedRun
     agent: str | None
     """As `harness/model`."""
     started: datetime | None
 
-    def listing_of(self, log: Path) -> Listing:
+    def listing_of(self, log: Path) -> ListedRun:
         match log.relative_to(self.folder).parts:
             case ("steps", step, _, *_):
                 return replace(self.listing, tags=self.listing.tags | {run_tags.TRIAL_STEP: step})
@@ -104,10 +104,10 @@ class Trials:
         trials = (_read_trial(folder, say) for folder in sorted(folders))
         self._trials = {trial.folder: trial for trial in trials if trial}
 
-    def __iter__(self) -> Iterator[Trial]:
+    def __iter__(self) -> Iterator[HarborTrial]:
         return iter(self._trials.values())
 
-    def around(self, path: Path) -> Trial | None:
+    def around(self, path: Path) -> HarborTrial | None:
         return next((self._trials[folder] for folder in (path, *path.parents) if folder in self._trials), None)
 
     def is_result(self, file: Path) -> bool:
@@ -134,7 +134,7 @@ def _trial_above(folder: Path) -> Path:
     return owner.parent.parent if owner.parent.name == "steps" else owner
 
 
-def _read_trial(folder: Path, say: Callable[[str], None]) -> Trial | None:
+def _read_trial(folder: Path, say: Callable[[str], None]) -> HarborTrial | None:
     file = folder / "result.json"
     result = read_as(_RESULT, file)
     if result and not result.model_fields_set & {"trial_name", "verifier_result", "exception_info"}:
@@ -155,8 +155,8 @@ def _read_trial(folder: Path, say: Callable[[str], None]) -> Trial | None:
         tags[run_tags.REWARD] = f"{reward:g}"
         outcome = "pass" if reward >= FULL_REWARD else "fail"
     task = result.task_name if result else _task_of(folder, config)
-    listing = Listing(task=task, outcome=outcome, tags=tags, version=saved_at(file))
-    return Trial(folder, listing, _agent_of(result), result.started_at if result else None)
+    listing = ListedRun(task=task, outcome=outcome, tags=tags, version=saved_at(file))
+    return HarborTrial(folder, listing, _agent_of(result), result.started_at if result else None)
 
 
 def _final_reward(result: _TrialResult) -> float | None:

@@ -15,7 +15,7 @@ MAX_RESULT_BYTES = 2**26
 
 
 @dataclass(frozen=True)
-class Listing:
+class ListedRun:
     """What is known about a run from outside its log."""
 
     config: str | None = None
@@ -25,9 +25,9 @@ class Listing:
     version: int = 0
     """When the file that says so was saved. A later one gives new event ids, and so wins in the journal."""
 
-    def over(self, other: "Listing") -> "Listing":
+    def over(self, other: "ListedRun") -> "ListedRun":
         """This listing, with its gaps filled from the other."""
-        return Listing(
+        return ListedRun(
             config=self.config or other.config,
             task=self.task or other.task,
             outcome=self.outcome or other.outcome,

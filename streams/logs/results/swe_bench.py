@@ -19,7 +19,7 @@ from pathlib import Path
 from pydantic import BaseModel, TypeAdapter
 
 from stallwatch.monitor.text import counted, json_text
-from stallwatch.streams.logs.results.listing import Listing, read_as, saved_at
+from stallwatch.streams.logs.results.listing import ListedRun, read_as, saved_at
 from stallwatch.streams.store.in_use import database_using
 
 MARK_WITHIN = 4096  # bytes
@@ -82,14 +82,14 @@ class Evaluation:
         self.omits_failures |= other.omits_failures
         self.version = max(self.version, other.version)
 
-    def listing(self, names: Iterable[str]) -> Listing | None:
+    def listing(self, names: Iterable[str]) -> ListedRun | None:
         """For the first of the names that is one of its instances."""
         for name in names:
             if name in self.passed:
-                return Listing(task=name, outcome="pass", version=self.version)
+                return ListedRun(task=name, outcome="pass", version=self.version)
             is_implied = self.omits_failures and _INSTANCE.fullmatch(name)
             if name in self.failed or name in self.unsubmitted or is_implied:
-                return Listing(task=name, outcome="fail", version=self.version)
+                return ListedRun(task=name, outcome="fail", version=self.version)
         return None
 
     def is_one_sided(self, logged: Collection[str]) -> bool:
@@ -115,7 +115,7 @@ class Evaluations:
                 disagree = f"its SWE-bench reports disagree on {counted(len(disputed), 'instance')}"
                 say(f"{folder}: {disagree}, so none is used. Keep each report in one folder with its own logs.")
 
-    def listing(self, log: Path, task: str | None) -> Listing | None:
+    def listing(self, log: Path, task: str | None) -> ListedRun | None:
         """A log that does not name its task may be named after it, or lie in a folder that is."""
         for folder in log.parents:
             if evaluation := self.by_folder.get(folder):

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import delete, select
 
 from stallwatch.streams.learning import catch_up
-from stallwatch.streams.store.jobs import Board, Outcome
+from stallwatch.streams.store.jobs import JobResult, JobStore
 from stallwatch.streams.store.reports import Draft
 from stallwatch.streams.store.tables import listings, steps
 from tests.support.engine import IDLE, Agent
@@ -175,10 +175,12 @@ def test_the_review_goes_on_after_sessions_that_were_answered(console):
 
 def test_reports_are_listed_by_kind_and_session_and_served_in_a_sandbox(console):
     console.tell(Agent("s").run("ls"))
-    board = Board(console.journal.database)
+    board = JobStore(console.journal.database)
     board.enrol({"digest": 1, "drift": 1})
     own = Draft("post-mortem", "s", "Post-mortem of s", {"text": "It ran <b>make</b>."}, "<p>All of it</p>", "s")
-    board.finish(board.claim("digest", 1, ""), Outcome(reports=[own, Draft("digest", "1", "Monday", {"text": ""}, "")]))
+    board.finish(
+        board.claim("digest", 1, ""), JobResult(reports=[own, Draft("digest", "1", "Monday", {"text": ""}, "")])
+    )
     board.fail(board.claim("drift", 1, ""), "The disk is full.")
     listed = console.words("/reports", kind="post-mortem")
     assert "It ran <b>make</b>." in listed and "Monday" not in listed and "All 2 Digest 1 Post-mortem 1" in listed

@@ -1,0 +1,127 @@
+"""What may be spent on replays, what they are likely to cost, and whether that is enough to be worth spending."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import ceil
+from statistics import fmean
+from typing import Literal
+
+from pydantic import BaseModel
+
+from stallwatch.batch.attribution.costs import replay_costs
+from stallwatch.batch.attribution.run import Run
+from stallwatch.batch.attribution.statistics import FEWEST_A_SIDE, detectable_effect
+from stallwatch.batch.models.usage import has_price
+from stallwatch.dashboards.wording.tables import dollars
+from stallwatch.monitor.sources.prices import Price
+from stallwatch.monitor.text import counted
+
+CONFIRMING_SHARE = 1 / 3  # at least
+FEWEST_REPLAYS = round(2 * FEWEST_A_SIDE / CONFIRMING_SHARE)
+
+
+@dataclass(frozen=True)
+class ReplayBudget:
+    """The limits of one attribution."""
+
+    replays: int
+    """Failed replays count, and so do those from the cache: a resumed attribution ends as an unbroken one would."""
+    seconds: float | None = None
+    usd: float | None = None
+    jobs: int = 4
+    timeout: float | None = None
+    """Seconds for one replay. By default it follows from those that have finished."""
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    model: str | None = None
+    """The one that replays ask, if it is not the log's."""
+
+    def costs(self, run: Run) -> list[float] | None:
+        return replay_costs(run, self.prices, self.model)
+
+    def likely_replays(self, run: Run) -> int:
+        """As many as the money is likely to pay for."""
+        costs = self.costs(run)
+        if not (self.usd and costs and any(costs)):
+            return self.replays
+        return min(self.replays, int(self.usd / fmean(costs)))
+
+
+class Forecast(BaseModel):
+    """What an attribution is likely to take, if its replays go as the logged run did."""
+
+    v: Literal[1] = 1
+    session: str
+    budget: int
+    replays: int
+    """Those of the budget that the cap in dollars is likely to pay for."""
+    agent_steps: int
+    """That the model will be asked for."""
+    cost_usd: float | None
+    most_usd: float | None
+    """If the search settles on the step whose replays cost most."""
+    seconds: float | None
+    detectable_effect: float | None
+
+    def __str__(self) -> str:
+        parts = [counted(self.agent_steps, "agent step")]
+        if self.seconds is not None:
+            parts.append(f"{max(1, round(self.seconds / 60)):,} min")
+        if self.cost_usd is None:
+            cost = "The cost is unknown, for lack of tokens or prices."
+        else:
+            cost = f"They cost about {dollars(self.cost_usd)}, and up to {dollars(self.most_usd)}."
+        if self.detectable_effect is None:
+            power = "is too few to confirm any effect"
+        elif self.detectable_effect >= 1:
+            power = "can confirm only a step that all but decides the outcome"
+        else:
+            power = f"can find a change of about {self.detectable_effect:.2f}"
+        return f"Up to {counted(self.replays, 'replay')}: roughly {' and '.join(parts)}. {cost} That {power}."
+
+
+def forecast(run: Run, budget: ReplayBudget) -> Forecast:
+    """The search spends most replays beside one step. Which one is unknown, so on average they start evenly."""
+    replays = budget.likely_replays(run)
+    cost = most = None
+    if costs := budget.costs(run):
+        cost = round(replays * fmean(costs), 4)
+        most = round(min(replays * max(costs), budget.usd or float("inf")), 4)
+    each_side = int(replays * CONFIRMING_SHARE / 2)
+    return Forecast(
+        session=run.session,
+        budget=budget.replays,
+        replays=replays,
+        agent_steps=replays * (len(run.steps) + 1) // 2,
+        cost_usd=cost,
+        most_usd=most,
+        # Restoring a prefix runs its commands again, so no replay is much quicker than the whole run.
+        seconds=run.seconds and round(run.seconds * replays / budget.jobs),
+        detectable_effect=detectable_effect(len(run.steps), replays - 2 * each_side, each_side),
+    )
+
+
+def least_cap(costliest: float) -> float:
+    """In whole cents. It pays for the fewest replays that can confirm a step, even if each is of the costliest kind."""
+    return ceil(round(FEWEST_REPLAYS * costliest * 100, 6)) / 100
+
+
+def shortfalls(run: Run, budget: ReplayBudget, is_built_in: bool) -> dict[str, float]:
+    """Each limit that is too small to confirm anything, by the name of its setting, with the least that would do."""
+    least: dict[str, float] = {}
+    if budget.replays < FEWEST_REPLAYS:
+        least["budget"] = FEWEST_REPLAYS
+    costs = budget.costs(run)
+    if budget.usd and costs and budget.usd < least_cap(max(costs)):
+        least["max_usd"] = least_cap(max(costs))
+    # Only the agent itself is known to take as long as the log. On average, a replay asks it for half of the steps.
+    if is_built_in and budget.seconds and run.seconds:
+        seconds = ceil(FEWEST_REPLAYS / budget.jobs) * run.seconds / 2
+        if budget.seconds < seconds:
+            least["max_minutes"] = ceil(seconds / 60)
+    return least
+
+
+def unpriced_model(run: Run, budget: ReplayBudget) -> str | None:
+    """The model that a built-in runner would ask, if a cap could not hold for lack of its price."""
+    model: str | None = budget.model or run.facts.get("model")
+    return None if model is None or has_price(model, budget.prices) else model

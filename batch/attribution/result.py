@@ -1,0 +1,154 @@
+"""An attribution, as it is printed and stored. docs/attribution.md explains the fields."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel
+
+from stallwatch.batch.attribution.action_level import ActionLevel
+from stallwatch.batch.attribution.run import ToolCall
+from stallwatch.batch.stats import DIGITS
+
+Figure = Annotated[float, AfterValidator(lambda number: round(number, DIGITS) + 0.0)]
+Span = tuple[Figure, Figure]
+
+
+class Test(BaseModel):
+    """Of one frozen candidate, on fresh replays."""
+
+    replays: tuple[int, int]
+    """With an outcome: before and after the step, or with the logged action and the alternative."""
+    means: Span
+    p: float
+    with_failures: Span | None = None
+    """The least and the most that the effect could be, whatever the failed replays would have given."""
+
+
+class Theta(BaseModel):
+    action: ToolCall
+    effect: Figure
+    """Positive if the alternative is better."""
+    interval: Span
+    q: float = 1
+    significant: bool = False
+    source: Literal["user", "replay", "output", "oracle"]
+    test: Test | None = None
+
+
+class ReplayChoice(BaseModel):
+    """What replays did at a step. Their outcome is an association: nothing was forced."""
+
+    action: str
+    replays: int
+    outcome: Figure
+
+
+class Logged(BaseModel):
+    """The start and the end of what the log holds of a step."""
+
+    input: str
+    output: str
+
+
+class StepEffect(BaseModel):
+    step: int
+    action: str
+    delta: Figure | None = None
+    interval: Span | None = None
+    q: float | None = None
+    significant: bool = False
+    branch: Literal["observational", "intervention"] | None = None
+    theta: Theta | None = None
+    """The foremost of `alternatives`."""
+    alternatives: list[Theta] = []
+    test: Test | None = None
+    """Without one, `delta` is a rough estimate."""
+    choices: list[ReplayChoice] = []
+    logged: Logged | None = None
+    """Only for a finding."""
+
+
+class PrefixValue(BaseModel):
+    prefix: int
+    outcomes: list[float]
+    mean: Figure | None = None
+    interval: Span | None = None
+    fitted: Figure | None = None
+    """It borrows from the neighbouring prefixes, as far as they seem to have the same value."""
+    band: Span | None = None
+
+
+class Recoverability(BaseModel):
+    by_fifth: list[Figure]
+    """The mean fitted value in each fifth of the run."""
+    last_success: int | None
+    """The longest prefix from which a replay had an outcome of at least 0.5."""
+    lost_from: int | None
+    """The prefix from which the band stays below 0.2."""
+
+
+class Failure(BaseModel):
+    cause: str
+    replays: int
+
+
+class Pick(BaseModel):
+    shown: int
+    """The number of steps that the judge saw."""
+    step: int | None
+    """None if it named none of them."""
+    why: str
+
+
+class Audit(BaseModel):
+    """A judge's picks are steps that look relevant. Positions run from 0, the first step, to 1, the last."""
+
+    v: Literal[1] = 1
+    session: str
+    judge: str
+    prompt_version: int
+    picks: list[Pick]
+    position_whole: Figure | None
+    position_cut: Figure | None
+    shift: Figure | None
+    """How much later it points when it sees the later steps."""
+    random_shift: Figure | None
+    """That of a judge who picks any step that it is shown."""
+    cost_usd: float | None
+
+
+class Attribution(BaseModel):
+    v: Literal[1] = 1
+    session: str
+    replays: int
+    """All requests: with the failed ones, and those answered from the cache."""
+    value: Figure | None
+    steps: list[StepEffect]
+    verdict: str = ""
+    warnings: list[str] = []
+    detectable_effect: float | None
+    values: list[PrefixValue]
+    value_with_failures: Span | None
+    recoverability: Recoverability | None
+    task: str | None
+    config: str | None
+    outcome: str | None
+    seed: int
+    budget: int
+    cached: int
+    failed: int
+    failures: list[Failure]
+    diverged: list[int]
+    difference: str | None
+    named_files: Figure | None
+    stopped: Literal["replays", "time", "money", "failures"] | None
+    cost_usd: Figure | None
+    action_level: ActionLevel
+    judge: Audit | None = None
+
+    @property
+    def has_outcomes(self) -> bool:
+        return self.failed < self.replays
+
+    @property
+    def findings(self) -> list[StepEffect]:
+        return [step for step in self.steps if step.significant or (step.theta and step.theta.significant)]

@@ -1,0 +1,165 @@
+"""Resumes mini-swe-agent 2 from its trajectory. The model gets the logged messages, and the commands run again."""
+
+import gzip
+import importlib.util
+import json
+import re
+import shutil
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from stallwatch.batch.attribution.protocol import Job, ReplayFailed, ReplayRequest, ReplayResult, TakenStep
+from stallwatch.batch.attribution.run import Run
+from stallwatch.batch.attribution.runners.meter import ReplayMeter
+from stallwatch.batch.attribution.runners.processes import LineServer, line_servers
+from stallwatch.batch.attribution.runners.setup import NotReplayable, Setup, most_turns
+from stallwatch.batch.attribution.runners.stage import Stage
+from stallwatch.batch.models import Endpoint
+from stallwatch.batch.models.usage import tokens_of
+from stallwatch.monitor.errors import UserError
+
+Json = dict[str, Any]
+
+DRIVER = Path(__file__).with_name("mini_driver.py")
+_QUIET = {
+    "MSWEA_SILENT_STARTUP": "1",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "5",
+}
+# A log is untrusted. Its other settings could name a class to import, or an address to send the user's key to.
+_MODEL = "observation_template format_error_template action_regex set_cache_control multimodal_regex"
+_SAMPLING = (
+    "temperature top_p top_k max_tokens max_completion_tokens reasoning_effort thinking parallel_tool_calls stop"
+)
+_LIMITS = "step_limit cost_limit max_consecutive_format_errors"
+
+
+class MiniSweAgentRunner:
+    def __init__(self, run: Run, setup: Setup) -> None:
+        source = Path(run.facts.get("source") or "")
+        self._messages, config = _trajectory(run, source)
+        self._run, self._stage = run, Stage(run, setup)
+        self._python = _python(setup.harness)
+        model, agent = config.get("model") or {}, _only(config.get("agent"), _LIMITS)
+        endpoint = Endpoint.find(setup.model or model.get("model_name") or "", setup.model_url)
+        self._endpoint = endpoint
+        self._prices = setup.prices
+        # Without a key litellm refuses to ask, even a server that needs none.
+        self._access = {"api_base": endpoint.url, "api_key": endpoint.key or "none", "drop_params": True}
+        self._access["max_retries"] = 0  # mini-swe-agent retries by itself, and then the meter sees each attempt
+        self._settings = {
+            "model": _only(model, _MODEL) | {"model_name": endpoint.name, "cost_tracking": "ignore_errors"},
+            "sampling": _only(model.get("model_kwargs"), _SAMPLING),
+            "agent": agent | {"step_limit": agent.get("step_limit") or most_turns(run)},
+            "environment": _only(config.get("environment"), "env timeout"),
+            "shell": "sh" if "Local" in str(config.get("environment_type")) else "bash",
+            "in_text": "action_regex" in model,
+        }
+        self.identity = json.dumps(["mini-swe-agent", self._stage.identity, self._python, endpoint.url, self._settings])
+        self.files = [source, DRIVER, *filter(Path.is_file, setup.mounts)]
+
+    @asynccontextmanager
+    async def jobs(self, count: int) -> AsyncIterator[Sequence[Job]]:
+        command = [self._python, str(DRIVER)]
+        async with self._stage.prepared(), line_servers(count, command, _QUIET) as drivers:
+            yield [partial(self._replay, driver) for driver in drivers]
+
+    async def _replay(self, driver: LineServer, request: ReplayRequest) -> ReplayResult:
+        forced = request.action and request.action.args.get("command")
+        if request.action and not (request.action.tool.lower() == "bash" and isinstance(forced, str)):
+            raise ReplayFailed("mini-swe-agent's one tool is `bash`, with a `command`")
+        # The events' commands are redacted and cut. One without an output was declined, and never ran.
+        commands = [action["command"] for message in self._messages for action in _actions(message)]
+        ran = zip(commands, self._run.steps[: request.prefix], strict=False)
+        async with self._stage.fresh() as inside:
+            job = {
+                "restore": [None if step.output is None else command for command, step in ran],
+                "messages": conversation(self._messages, request.prefix),
+                "forced": forced,
+                "seed": request.seed,
+            }
+            meter = ReplayMeter(self._endpoint, self._prices, request.bill)
+            done = await self._metered(driver, self._settings | job | {"inside": inside, "access": self._access}, meter)
+            if "failure" in done:
+                raise ReplayFailed(done["failure"])
+            steps = [TakenStep(tool="bash", args={"command": command}, output=said) for command, said in done["steps"]]
+            return await self._stage.answer(inside, done["restored"], steps, done["last_words"])
+
+    async def _metered(self, driver: LineServer, job: Json, meter: ReplayMeter) -> Json:
+        """The driver tells of each model request before and after it, and waits for leave to go on."""
+        told = await driver.ask(job)
+        try:
+            while True:
+                limit = None
+                if asking := told.get("asking"):
+                    limit = meter.begin(self._endpoint.model, asking["size"], asking["limit"])
+                elif answered := told.get("answered"):
+                    meter.end(tokens_of("openai", answered["usage"]), answered["size"], answered["is_cut_off"])
+                elif refused := told.get("refused"):
+                    meter.refuse(refused["status"], refused["body"])
+                else:
+                    return told
+                told = await driver.ask({"limit": limit})
+        except BaseException:
+            await driver.stop()  # it is in the middle of this replay
+            raise
+
+
+def conversation(messages: Sequence[Json], steps: int) -> list[Json]:
+    """The messages up to the result of a step. A reply with several calls loses those that come later."""
+    kept: list[Json] = []
+    results = 0  # still to come for the last reply
+    for message in messages:
+        is_result = "raw_output" in (message.get("extra") or {})
+        is_opening = not (_actions(message) or message.get("extra")) and not any(map(_actions, kept))
+        if message.get("role") == "exit" or not (steps or is_opening or (is_result and results)):
+            break
+        results -= is_result
+        if actions := _actions(message)[:steps]:
+            calls = {"tool_calls": message["tool_calls"][:steps]} if message.get("tool_calls") else {}
+            message = message | calls | {"extra": {"actions": actions, "cost": message["extra"].get("cost")}}
+            steps, results = steps - len(actions), len(actions)
+        kept.append(message)
+    return kept
+
+
+def _actions(message: Json) -> list[Json]:
+    return list((message.get("extra") or {}).get("actions") or [])
+
+
+def _only(settings: Json | None, names: str) -> Json:
+    return {name: value for name, value in (settings or {}).items() if name in names.split()}
+
+
+def _trajectory(run: Run, source: Path) -> tuple[list[Json], Json]:
+    if run.facts.get("harness") != "mini-swe-agent":
+        raise NotReplayable(run, f"its harness is {run.facts.get('harness') or 'unknown'}, and not mini-swe-agent")
+    if not source.is_file():
+        raise NotReplayable(run, "only its trajectory file holds the exact messages; give that file as PATH")
+    content = source.read_bytes()
+    try:
+        log = json.loads(gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content)
+        messages, config = log["messages"], log["info"]["config"]
+        is_chat = all("role" in message for message in messages)
+        if is_chat and sum(len(_actions(message)) for message in messages) == len(run.steps):
+            return messages, config
+    except (ValueError, LookupError, TypeError, AttributeError):
+        pass
+    raise NotReplayable(run, f"{source} is not its trajectory as mini-swe-agent 2 writes one for a chat API")
+
+
+def _python(harness: Path | None) -> str:
+    """The one that has mini-swe-agent, which often lives in an environment of its own."""
+    if harness is None and importlib.util.find_spec("minisweagent"):
+        return sys.executable
+    if not (program := shutil.which(harness or "mini")):
+        raise UserError("mini-swe-agent was not found: install it, or give its `mini` or its Python with --harness.")
+    with open(program, "rb") as file:
+        script = file.read(1000)
+    # Installers write the path on the first line or, if it is long, into an `exec` on the second.
+    named = re.match(rb"#!/bin/sh\n'''exec' ['\"]?(/[^'\"\n]*python[\d.]*)|#!(/\S*python[\d.]*)", script)
+    return (named[1] or named[2]).decode() if named else str(Path(program).absolute())

@@ -1,0 +1,35 @@
+"""What a built-in runner needs to know besides the session."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from stallwatch.batch.attribution.run import Run
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.sources.prices import Price
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The fields are the flags and settings of `stallwatch attribute`."""
+
+    repo: Path | None = None
+    commit: str | None = None
+    test: str | None = None
+    gold: tuple[str, ...] = ()
+    model: str | None = None
+    model_url: str | None = None
+    harness: Path | None = None
+    image: str | None = None
+    mounts: tuple[Path, ...] = ()
+    prices: Mapping[str, Price] = field(default_factory=dict, compare=False)
+
+
+class NotReplayable(UserError):
+    def __init__(self, run: Run, because: str) -> None:
+        super().__init__(f"Session {run.session} is not replayable, because {because}.")
+
+
+def most_turns(run: Run) -> int:
+    """For an agent that had no limit of its own. What it has done by then is judged as it is."""
+    return max(50, 3 * len(run.steps))

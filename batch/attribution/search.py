@@ -1,0 +1,206 @@
+"""Spends the first part of the budget on finding the few effects that are worth a test."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Literal
+
+import numpy as np
+
+from stallwatch.batch.attribution.alternatives import Alternative, did_well, unopened
+from stallwatch.batch.attribution.budget import CONFIRMING_SHARE, FEWEST_REPLAYS, ReplayBudget
+from stallwatch.batch.attribution.curve import LEVELS, Curve, log_likelihood
+from stallwatch.batch.attribution.protocol import Arm
+from stallwatch.batch.attribution.replays import Replayer, Samples
+from stallwatch.batch.attribution.run import Run
+from stallwatch.batch.attribution.statistics import FEWEST_A_SIDE, LEVEL, power
+
+ROUND = 8  # replays between two looks at the results
+AT_EACH_END = 10
+MOST_ROUNDS = 50
+MOST_CANDIDATES = 3
+SURE = 0.99
+WORTH_A_TEST = 0.25  # expected findings; each test also thins the others, and may err
+LEAST_GAIN = 0.1
+HOPE = {"user": 0.3, "oracle": 0.15, "replay": 0.15, "output": 0.1}
+"""The prior probability that an alternative helps, by its source."""
+
+Branch = Literal["observational", "intervention"]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A step's δ or, with an alternative, its θ."""
+
+    step: int
+    alternative: Alternative | None
+    chance: float
+    """That the effect is there."""
+    effect: float
+    """Its size, if it is."""
+
+    def arms(self, run: Run) -> tuple[Arm, Arm]:
+        """The effect is the second's mean less the first's. For θ both are forced, so only the action differs."""
+        if self.alternative:
+            return Arm(self.step - 1, run.steps[self.step - 1].call), self.alternative.arm
+        return Arm(self.step - 1), Arm(self.step)
+
+
+def fitted(run: Run, samples: Samples) -> Curve:
+    return Curve.fit([samples.outcomes(Arm(prefix)) for prefix in range(len(run.steps) + 1)])
+
+
+def branch(run: Run, samples: Samples, step: int) -> Branch | None:
+    """Whether the agent was seen to choose at this step. A single replay can only be compared with the log."""
+    replays = [replay for replay in samples.get(Arm(step - 1), ()) if replay.error is None]
+    groups = {replay.actions[0].group if replay.actions else () for replay in replays}
+    if len(replays) == 1 and replays[0].actions:
+        groups.add(run.steps[step - 1].call.group)
+    return None if not groups else "observational" if len(groups) > 1 else "intervention"
+
+
+class EffectSearch:
+    def __init__(
+        self, run: Run, replayer: Replayer, budget: ReplayBudget, asked: Sequence[Alternative], gold: Sequence[str]
+    ) -> None:
+        self.tried: dict[Arm, Alternative] = {}
+        self._run, self._replayer, self._samples = run, replayer, replayer.samples
+        self._steps = range(1, len(run.steps) + 1)
+        self._budget = max(min(budget.replays, FEWEST_REPLAYS), budget.likely_replays(run))
+        self._asked = list(dict.fromkeys(asked))
+        self._unopened = unopened(run, gold)
+        # Exploring goes on from the first share to the second only while it is unsure.
+        self._least, self._most = (0.25, 0.5) if any(one.step for one in asked) else (0.5, 1 - CONFIRMING_SHARE)
+        if self._budget * (1 - self._most) < 2 * FEWEST_A_SIDE:
+            self._least = self._most = 1 - 2 * FEWEST_A_SIDE / self._budget if self._budget > 16 else 1
+
+    def explore(self) -> None:
+        self._draw(self._thin_pass())
+        while self._replayer.spent < self._most and not self._replayer.stopped:
+            curve = fitted(self._run, self._samples)
+            trials = self._trials(curve)
+            if self._replayer.spent >= self._least and self._is_settled(curve, trials):
+                return
+            size = max(ROUND, self._budget // MOST_ROUNDS)
+            chosen = _most_hopeful(trials, round(size * self._share_of_trials(curve, trials)))
+            self.tried |= {alternative.arm: alternative for alternative in chosen}
+            if not self._draw([*(one.arm for one in chosen), *self._telling_prefixes(curve, size - len(chosen))]):
+                return
+
+    def candidates(self, replays: int) -> list[Candidate]:
+        """What the user asked for, and as many others as raise the number of findings to be expected."""
+        curve = fitted(self._run, self._samples)
+        trials = self._trials(curve)
+        chosen = []
+        for asked in self._asked:
+            own = [one for one in trials if one.alternative and one.alternative.action == asked.action]
+            if asked.step:
+                chosen.append(Candidate(asked.step, asked, chance=0.5, effect=0.5))
+            elif own:
+                chosen.append(max(own, key=_promise))
+        others = [*self._jumps(curve), *(one for one in trials if one.alternative in self.tried.values())]
+        others = [one for one in others if all(one.arms(self._run) != taken.arms(self._run) for taken in chosen)]
+        for other in sorted(others, key=_promise, reverse=True)[:MOST_CANDIDATES]:
+            more, before = (_expected_findings(some, replays, curve) for some in ([*chosen, other], chosen))
+            if not chosen or more - before > WORTH_A_TEST:
+                chosen.append(other)
+        return chosen[: replays // (2 * FEWEST_A_SIDE)]
+
+    def _draw(self, arms: Sequence[Arm]) -> bool:
+        for_a_test = 2 * FEWEST_A_SIDE if self._most < 1 else 0
+        return bool(self._replayer.draw([(arm, "explore") for arm in arms], until=self._most, keep=for_a_test))
+
+    def _thin_pass(self) -> list[Arm]:
+        """Two replays show whether the policy varies. The slowest, from the start, come first and set the timeout."""
+        room, last = max(1, int(self._budget * self._most * 0.45)), len(self._steps)
+        spaced = np.linspace(0, last, min(last + 1, max(2, room))).round().astype(int).tolist()
+        # In an order that is even wherever a budget of time or money ends it.
+        spaced.sort(key=lambda prefix: (prefix not in (0, last), prefix * 0.618034 % 1))
+        passes = 2 if room >= 2 * (last + 1) else 1
+        # The ends get more: they show the sum of all δ, and have no neighbours to tell of a jump beside them.
+        ends = [Arm(0), Arm(last)] * min(AT_EACH_END, self._budget // 24)
+        return ends + [Arm(prefix) for prefix in spaced] * passes
+
+    def _telling_prefixes(self, curve: Curve, count: int) -> Iterator[Arm]:
+        """Those whose value is least certain, beside steps that may be jumps."""
+        stakes = np.pad(curve.jump_chance * np.abs(curve.jump), 1)
+        scores = np.sqrt(stakes[:-1] + stakes[1:]) * curve.variance / (curve.mean * (1 - curve.mean) + 0.01)
+        scores *= [self._reliability(Arm(prefix)) for prefix in range(len(scores))]
+        taken = np.zeros(len(scores))
+        for _ in range(count):
+            prefix = int(np.argmax(scores / (1 + taken / 2)))
+            taken[prefix] += 1
+            yield Arm(prefix)
+
+    def _reliability(self, arm: Arm) -> float:
+        """A prefix whose replays fail stays uncertain, and would otherwise draw the whole budget."""
+        return ((len(self._samples.outcomes(arm)) + 1) / (len(self._samples.get(arm, ())) + 1)) ** 3
+
+    def _jumps(self, curve: Curve) -> Iterator[Candidate]:
+        for step in self._steps:
+            sides = Arm(step - 1), Arm(step)
+            if all(self._samples.outcomes(arm) or arm not in self._samples for arm in sides):
+                yield Candidate(step, None, float(curve.jump_chance[step - 1]), float(curve.jump[step - 1]))
+
+    def _trials(self, curve: Curve) -> list[Candidate]:
+        """The alternatives that could help: the user's that name no step, and ours where the policy is fixed."""
+        values = curve.mean.tolist()
+        fixed = [step for step in self._steps if branch(self._run, self._samples, step) == "intervention"]
+        good = did_well(self._run, self._samples, values) if fixed else []
+        ours = [Alternative(step, action, "replay") for action in good for step in fixed]
+        ours += [one for one in self._unopened if one.step in fixed]
+        theirs = [Alternative(step, one.action) for one in self._asked if not one.step for step in self._steps]
+        pinned = {one.arm for one in self._asked if one.step}
+        by_arm = {one.arm: one for one in [*ours, *self.tried.values(), *theirs]}
+        trials, evidence = [], cache(partial(_evidence, curve))  # most have no outcomes yet
+        for arm, one in by_arm.items():
+            has_room = one.source == "user" or values[arm.prefix] < 1 - 2 * LEAST_GAIN
+            if has_room and arm not in pinned and one.action != self._run.steps[arm.prefix].call:
+                trials.append(self._weighed(one, *evidence(arm.prefix, *self._samples.outcomes(arm))))
+        return trials
+
+    def _weighed(self, alternative: Alternative, odds: float, gain: float) -> Candidate:
+        hope = HOPE[alternative.source] / (1 + alternative.rank / 2)
+        chance = 1 - (1 - hope) / (1 - hope + hope * odds)
+        return Candidate(alternative.arm.prefix + 1, alternative, chance * self._reliability(alternative.arm), gain)
+
+    def _share_of_trials(self, curve: Curve, trials: Sequence[Candidate]) -> float:
+        """Trials get what the curve does not need: most of a round, unless a jump is there and has yet to be placed.
+
+        Where few steps have any, two replays may have agreed by chance, and the policy is not fixed at all.
+        """
+        unplaced = float((curve.jump_chance * np.abs(curve.jump))[curve.jump_chance < 0.95].sum())
+        reach = len({one.step for one in trials}) / len(self._steps)
+        return float(np.interp(unplaced, [0.1, 0.3], [np.interp(reach, [0, 0.8], [0.25, 0.875]), 0]))
+
+    def _is_settled(self, curve: Curve, trials: Sequence[Candidate]) -> bool:
+        chances = [one.chance for one in [*self._jumps(curve), *trials]]
+        has_answer = any(one.step for one in self._asked) or max(chances, default=0) >= SURE
+        return has_answer and sum(chance for chance in curve.jump_chance if chance < SURE) < 0.5
+
+
+def _evidence(curve: Curve, prefix: int, *outcomes: float) -> tuple[float, float]:
+    """An alternative changes nothing, or lifts the value to any higher level. The odds for the latter, and its gain."""
+    value, logs = float(curve.belief[prefix] @ LEVELS), log_likelihood(outcomes, curve.spread)
+    likelihood = np.exp(logs - logs.max()) + 1e-300
+    higher = min(value + LEAST_GAIN, 1) <= LEVELS
+    odds = likelihood[higher].mean() / (likelihood @ curve.belief[prefix])
+    return float(odds), float(np.average(LEVELS[higher], weights=likelihood[higher])) - value
+
+
+def _promise(candidate: Candidate) -> float:
+    return candidate.chance * abs(candidate.effect)
+
+
+def _most_hopeful(trials: Sequence[Candidate], count: int) -> list[Alternative]:
+    ranked = sorted((one for one in trials if 0.01 < one.chance < SURE), key=_promise, reverse=True)
+    return [one.alternative for one in ranked for _ in range(2 if one.chance > 0.4 else 1) if one.alternative][:count]
+
+
+def _expected_findings(candidates: Sequence[Candidate], replays: int, curve: Curve) -> float:
+    each_side = replays // (2 * max(1, len(candidates)))
+    if each_side < FEWEST_A_SIDE:
+        return 0
+    # Benjamini and Hochberg's threshold grows with the share of the candidates that are real.
+    level = LEVEL * max(1, sum(one.chance for one in candidates)) / max(1, len(candidates))
+    return sum(one.chance * power(one.effect, each_side, curve.spread / 4, level) for one in candidates)

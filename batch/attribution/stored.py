@@ -1,0 +1,28 @@
+"""`attribute_stored` attributes a session of the journal, given a runner and a budget, and keeps the result there."""
+
+from collections.abc import Iterable
+
+from stallwatch.batch.attribution.budget import ReplayBudget
+from stallwatch.batch.attribution.estimator import attribute
+from stallwatch.batch.attribution.protocol import Store
+from stallwatch.batch.attribution.result import Attribution
+from stallwatch.batch.attribution.run import Run
+from stallwatch.batch.attribution.runners import Setup, runner_for
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.events import Event
+
+
+def attribute_stored(
+    history: Iterable[Event], store: Store, runner: str, budget: ReplayBudget, setup: Setup | None = None
+) -> Attribution:
+    """As in `attribute_stored(journal.events(session), ReplayStore(journal.database), "./replay.py", Budget(240))`.
+
+    It blocks, so from async code call it in a thread. Called again after a crash, it resumes from the cached replays.
+    It raises UserError, with a sentence for the user, if the session is not replayable or no replay gave an outcome.
+    """
+    run, setup = Run.of(history), setup or Setup()
+    result = attribute(run, runner_for(run, runner, setup), budget, cache=store, gold=setup.gold)
+    if not result.has_outcomes:
+        raise UserError(result.verdict)
+    store.save_attribution(run.session, result.model_dump_json())
+    return result

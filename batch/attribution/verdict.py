@@ -1,0 +1,123 @@
+"""An attribution in plain words."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from stallwatch.batch.attribution.result import Attribution, Span, StepEffect, Test
+from stallwatch.batch.attribution.run import Run
+from stallwatch.batch.attribution.statistics import FEWEST_A_SIDE
+from stallwatch.dashboards.wording.tables import dollars
+from stallwatch.monitor.text import counted
+
+MANY_FAILURES = 0.1
+NOTABLE_DRIFT = 0.25
+
+
+def verdict(result: Attribution) -> str:
+    if not result.has_outcomes:
+        cause = f": {result.failures[0].cause.rstrip('.')}" if result.failures else ""
+        return f"No replay gave an outcome{cause}."
+    if result.findings:
+        return " ".join(sentence for step in result.findings for sentence in _finding(step)) + _elsewhere(result)
+    if result.detectable_effect is None:
+        return f"No step could be tested: it takes more than {counted(result.replays - result.failed, 'outcome')}."
+    if result.detectable_effect >= 1:
+        return f"No step stands out, but {result.replays:,} replays are too few to find even a large effect."
+    return (
+        f"No step stands out. With {result.replays:,} replays, a step that changed the expected outcome by about"
+        f" {result.detectable_effect:.2f} or more would likely have been found; a smaller effect may be there."
+    ) + _course(result)
+
+
+def span(interval: Span | None) -> str:
+    return f"{interval[0]:+.2f} to {interval[1]:+.2f}" if interval else "-"
+
+
+def chance(q: float | None) -> str:
+    return "-" if q is None else "<0.001" if q < 0.001 else f"{q:.2g}"
+
+
+def _finding(step: StepEffect) -> Iterator[str]:
+    if step.significant and step.test and step.delta is not None:
+        verb = "lowered" if step.delta < 0 else "raised"
+        yield f"Step {step.step} (`{step.action}`) {verb} the expected outcome {_change(step.test, step.interval)}."
+    for theta in step.alternatives:
+        if theta.significant and theta.test:
+            verb = "lowers" if theta.effect < 0 else "raises"
+            hindsight = " That alternative comes from the gold files, which the agent could not know."
+            yield (
+                f"At step {step.step}, `{theta.action.summary}` in place of `{step.action}` {verb} the expected"
+                f" outcome {_change(theta.test, theta.interval)}.{hindsight * (theta.source == 'oracle')}"
+            )
+
+
+def _change(test: Test, interval: Span | None) -> str:
+    return f"from {test.means[0]:.2f} to {test.means[1]:.2f} (95% interval of the change: {span(interval)})"
+
+
+def _elsewhere(result: Attribution) -> str:
+    """A small budget confirms one step, which must not pass for the only one."""
+    cuts = [0, *(step.step for step in result.steps if step.significant), len(result.values)]
+    stretches = ([value.fitted or 0 for value in result.values[start:end]] for start, end in pairwise(cuts))
+    if any(max(stretch) - min(stretch) >= NOTABLE_DRIFT for stretch in stretches):
+        return " The value seems to change elsewhere too; a larger budget may confirm where."
+    return ""
+
+
+def _course(result: Attribution) -> str:
+    first, last = result.values[0].fitted, result.values[-1].fitted
+    if first is not None and last is not None and abs(last - first) >= NOTABLE_DRIFT:
+        return f" The value seems to go from {first:.2f} to {last:.2f} along the run, but no single step was confirmed."
+    if result.recoverability and result.recoverability.lost_from == 0:
+        return (
+            " Replays rarely succeed even from the start: the task is too hard, the agent always errs alike, or the"
+            " check of the outcome cannot pass."
+        )
+    return ""
+
+
+def warnings(result: Attribution, run: Run, untested: int) -> Iterator[str]:
+    if result.failed and result.has_outcomes:
+        yield f"{result.failed} of {result.replays} replays failed, and are left out. {_failures(result)}"
+    if result.diverged:
+        steps = ", ".join(map(str, result.diverged[:10])) + ", …" * (len(result.diverged) > 10)
+        yield (
+            f"When run again, step{'s' * (len(result.diverged) > 1)} {steps} did not give the logged output. From"
+            f" there on, replays may start from another state than the run had. {result.difference or ''}".rstrip()
+        )
+    whole, opposite = result.values[-1].outcomes, {"pass": 0, "fail": 1}.get(result.outcome or "")
+    if len(whole) >= FEWEST_A_SIDE and set(whole) == {opposite}:
+        yield (
+            f"The session {result.outcome}ed, but every replay of all its steps gave {opposite}. The"
+            " replays' check, or their environment, may not be the session's."
+        )
+    if run.compacted_after is not None:
+        yield f"The context was compacted after step {run.compacted_after}, so later prefixes do not fix the state."
+    if later := next((steps for steps, _ in run.prompts if 0 < steps < len(run.steps)), None):
+        yield f"A person spoke after step {later}. A prefix holds only steps, so it does not fix the state from there."
+    if run.facts.get("continued"):
+        yield "The log opens in mid-conversation, so the agent knew more than its prefixes hold."
+    if result.stopped in ("time", "money"):
+        yield f"The budget of {result.stopped} ran out, so a test may have had fewer replays than were planned."
+    if untested:
+        yield f"{untested} of your alternatives had no test: the budget was too small, or their replays failed."
+
+
+def too_dear(costliest: float, least_cap: float) -> str:
+    return (
+        f"A replay cost up to {dollars(costliest)}, so confirming a step takes a cap of {dollars(least_cap)} or more."
+    )
+
+
+def _failures(result: Attribution) -> str:
+    said = f"The commonest cause: {result.failures[0].cause.rstrip('.')}."
+    if result.failed <= MANY_FAILURES * result.replays:
+        return said
+    said += " So many can bias the result."
+    if bounds := result.value_with_failures:
+        said += f" With failures as 0 and as 1, replays from the start give {bounds[0]:.2f} to {bounds[1]:.2f}."
+    for step in result.findings:
+        for test in (step.test, *(theta.test for theta in step.alternatives)):
+            if test and test.with_failures:
+                said += f" The effect at step {step.step} is then {span(test.with_failures)}."
+    return said

@@ -1,8 +1,0 @@
-"""Reports as HTML, each in one file: of a session, a group of sessions, a comparison or a model."""
-
-from stallwatch.batch.reports.comparison import comparison_page
-from stallwatch.batch.reports.fingerprints import fingerprints_page
-from stallwatch.batch.reports.group import group_page
-from stallwatch.batch.reports.session import session_page
-
-__all__ = ["comparison_page", "fingerprints_page", "group_page", "session_page"]

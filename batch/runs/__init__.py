@@ -1,0 +1,1 @@
+"""Finished sessions as the batch side sees them."""

@@ -1,0 +1,1 @@
+"""Runs the engine over logs, and sums up what it finds."""

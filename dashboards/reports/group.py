@@ -1,0 +1,94 @@
+"""The report of many sessions: those of a config, of a period, or in a folder."""
+
+from collections.abc import Mapping, Sequence
+from statistics import median
+
+from stallwatch.batch.attribution.replayed import Replayed
+from stallwatch.batch.fingerprints import costs
+from stallwatch.batch.fingerprints.traits import describe
+from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE
+from stallwatch.batch.runs.run import Run, roots
+from stallwatch.batch.scanning.summary import ConfigSummary, caveat, summarise
+from stallwatch.batch.scanning.triage import worst_first
+from stallwatch.batch.stats import share
+from stallwatch.dashboards.reports import plots
+from stallwatch.dashboards.reports.pages import render
+from stallwatch.dashboards.reports.postmortem import post_mortems
+from stallwatch.dashboards.reports.session import cases, sessions_table
+from stallwatch.dashboards.wording.tables import UNKNOWN, Table, dollars, figure, moment, percent, whole
+from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.monitor.text import counted
+
+LISTED = 12  # worst sessions, and configs in the matrix
+
+
+def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replayed], note: str = "") -> str:
+    runs = roots(sessions) or list(sessions)
+    configs = summarise(run.record for run in runs)
+    logged = [run for run in runs if run.has_log]
+    defects = {name: share((run.task, run.record.defect(name).in_band) for run in logged) for name in DEFECTS}
+    seen = {name: rate for name, rate in defects.items() if rate.runs}
+    by_record = {id(run.record): run for run in runs}
+    worst = [by_record[id(record)] for record in worst_first(run.record for run in logged)[:LISTED]]
+    costliest_first = sorted(sessions, key=lambda run: -sum(episode.usd or 0 for episode in post_mortems(run)))
+    return render(
+        "group.html",
+        title=title,
+        headline=headline(sessions),
+        warnings=list(filter(None, (note, caveat(configs)))),
+        configs=_configs(configs, runs),
+        activity=plots.activity(logged),
+        lengths=plots.lengths(logged) if logged else None,
+        defects=plots.rates(seen, "share of the runs that can show it, with a 95% interval") if seen else None,
+        procedures=costs.table(costs.costs(sessions)),
+        distances=_distances(configs, runs),
+        worst=sessions_table("The worst runs", worst),
+        cases=cases(costliest_first, replays),
+    )
+
+
+def headline(sessions: Sequence[Run]) -> str:
+    runs = roots(sessions)
+    starts = sorted(run.record.started for run in runs if run.record.started)
+    said = [counted(len(runs), "run") + (f", from {moment(starts[0])} to {moment(starts[-1])}." if starts else ".")]
+    if outcomes := [run.record.outcome for run in runs if run.record.outcome]:
+        said.append(f"{outcomes.count('pass'):,} of the {len(outcomes):,} with an outcome passed.")
+    if without_log := sum(not run.has_log for run in runs):
+        said.append(f"{without_log:,} left no log.")
+    is_low = any(run.record.cost_is_lower_bound for run in sessions)
+    if spent := sum(run.record.cost_usd or 0 for run in sessions):
+        said.append(f"Their known cost is {dollars(spent, is_low)}.")
+    stuck = [run for run in sessions if run.was_stuck]
+    lost = sum(episode.usd or 0 for run in stuck for episode in post_mortems(run))
+    wasted = f", and spent {dollars(lost, is_low)} in that state" if lost else ""
+    return " ".join([*said, f"{counted(len(stuck), 'session')} got stuck{wasted}." if stuck else "None got stuck."])
+
+
+def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
+    def row(config: ConfigSummary) -> tuple[str, ...]:
+        own = [run for run in runs if run.record.config == config.config and run.has_log]
+        priced = [(run.record.cost_usd, run.record.outcome) for run in own if run.record.cost_usd is not None]
+        is_low = any(run.record.cost_is_lower_bound for run in own)
+        passes = sum(outcome == "pass" for _, outcome in priced)
+        return (
+            config.config or UNKNOWN,
+            whole(config.runs),
+            percent(config.pass_rate),
+            percent(share((run.task, run.was_stuck) for run in own)),
+            figure(config.pb.value),
+            whole(median(run.record.steps for run in own) if own else None),
+            dollars(sum(usd for usd, _ in priced) / len(priced) if priced else None, is_low),
+            dollars(sum(usd for usd, outcome in priced if outcome) / passes if passes else None, is_low),
+        )
+
+    headings = "config", "runs", "pass rate", "got stuck", "PB", "median steps", "cost a run", "cost a pass"
+    return Table("Configs", headings, list(map(row, configs)), range(1, 8), "In brackets: 95% intervals, by task.")
+
+
+def _distances(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> str | None:
+    active = {run.record.config for run in runs if run.trace.atoms}
+    names = sorted([config.config for config in configs if config.config and config.config in active][:LISTED])
+    if len(names) < 2:
+        return None
+    _, distances = describe([r for r in runs if r.trace.atoms and r.record.config in names], names, DESCRIBING_SIZE)
+    return plots.matrix(names, distances.jsd, ".2f")

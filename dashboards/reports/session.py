@@ -1,0 +1,119 @@
+"""The report of one session."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from stallwatch.batch.attribution.replayed import Replayed
+from stallwatch.batch.runs.run import Run
+from stallwatch.batch.runs.traces import StepLine
+from stallwatch.dashboards.reports import plots
+from stallwatch.dashboards.reports.pages import render
+from stallwatch.dashboards.reports.postmortem import PostMortem, post_mortems
+from stallwatch.dashboards.wording.tables import UNKNOWN, Table, dollars, figure, moment, whole
+from stallwatch.monitor.record import Record
+from stallwatch.monitor.text import at_least
+
+MOST_ROWS = 2000  # of steps or findings
+
+
+def session_page(run: Run, replays: Mapping[str, Replayed], helpers: Sequence[Run] = ()) -> str:
+    """`helpers` are its sub-agents."""
+    record, stuck = run.record, [(episode.first_step, episode.last_step) for episode in post_mortems(run)]
+    other_alerts = [(a.kind, str(a.step), a.why) for a in record.alerts if a.kind != "stuck"]
+    return render(
+        "session.html",
+        session=record.session,
+        facts=_facts(run),
+        cases=cases([run, *helpers], replays),
+        timeline=plots.timeline(run, stuck) if run.trace.atoms else None,
+        spending=plots.spending(run, stuck),
+        tables=[
+            Table("Other alerts", ("kind", "step", "why"), other_alerts),
+            *_scorecard(record),
+            sessions_table("Sub-agents", helpers),
+        ],
+        findings=_findings(record),
+        steps=_steps(run, run.trace.lines[:MOST_ROWS], [alert.step for alert in record.alerts]),
+    )
+
+
+def cases(
+    runs: Iterable[Run], replays: Mapping[str, Replayed]
+) -> list[tuple[Record, list[tuple[PostMortem, Table]], Replayed | None]]:
+    """For each session that got stuck or was replayed: its episodes with their steps, and the replays' result."""
+    return [
+        (
+            run.record,
+            [(episode, _steps(run, episode.evidence(run), [episode.alert_step])) for episode in post_mortems(run)],
+            replays.get(run.record.session),
+        )
+        for run in runs
+        if run.was_stuck or run.record.session in replays
+    ]
+
+
+def sessions_table(title: str, runs: Iterable[Run]) -> Table:
+    rows = [
+        (
+            record.session,
+            record.task or record.config or UNKNOWN,
+            ", ".join(sorted({alert.kind for alert in record.alerts})),
+            record.outcome or UNKNOWN,
+            figure(record.pb),
+            whole(record.steps),
+            dollars(record.cost_usd, record.cost_is_lower_bound),
+        )
+        for record in (run.record for run in runs)
+    ]
+    return Table(title, ("session", "task or config", "alerts", "outcome", "PB", "steps", "cost"), rows, range(4, 7))
+
+
+def _facts(run: Run) -> dict[str, str]:
+    record = run.record
+    facts = {
+        "Config": record.config,
+        "Task": record.task,
+        "Outcome": record.outcome and record.outcome + " (fragile)" * bool(record.fragile),
+        "Started": moment(record.started),
+        "State": record.state,
+        "Steps": whole(record.steps),
+        "Tokens": at_least(whole(record.tokens.total), record.output_is_lower_bound),
+        "Cost": dollars(record.cost_usd, record.cost_is_lower_bound),
+        "PB": figure(record.pb),
+        "Parent": record.parent,
+        "Log": record.source,
+    }
+    return {name: value for name, value in facts.items() if value and value != UNKNOWN}
+
+
+def _scorecard(record: Record) -> tuple[Table, Table]:
+    seen = {name: defect for name, defect in record.defects.items() if defect.observable}
+    unseen = [name for name in record.defects if name not in seen]
+    defects = Table(
+        "Defects",
+        ("defect", "evidence", "risk", "band"),
+        [(name, figure(defect.evidence), figure(defect.risk), defect.band) for name, defect in seen.items()],
+        numbers=range(1, 3),
+        note=f"The log cannot show: {', '.join(unseen)}." if unseen else "",
+        alarming=[row for row, defect in enumerate(seen.values()) if defect.band != "none"],
+    )
+    control = [(part, figure(score)) for part, score in record.control.items()]
+    return defects, Table("Control", ("part", "score"), control, range(1, 2))
+
+
+def _findings(record: Record) -> Table:
+    found = sorted([*record.integrity_findings, *record.findings, *record.control_findings], key=lambda f: f.step)
+    rows = [(str(finding.step), finding.defect, finding.why) for finding in found[:MOST_ROWS]]
+    note = f"The first {MOST_ROWS:,} of {len(found):,}." if len(found) > MOST_ROWS else ""
+    return Table("Findings", ("step", "of", "why"), rows, range(1), note)
+
+
+def _steps(run: Run, lines: Sequence[StepLine], alerted: Sequence[int]) -> Table:
+    failed = {atom.step for atom in run.trace.atoms if atom.failed}
+    return Table(
+        "Steps",
+        ("step", "call", "result"),
+        [(str(line.number), line.call, "failed: " * (line.number in failed) + line.result) for line in lines],
+        numbers=range(1),
+        note=f"{len(lines):,} of the session's {run.record.steps:,} steps." * (len(lines) < run.record.steps),
+        alarming=[row for row, line in enumerate(lines) if line.number in alerted],
+    )

@@ -1,0 +1,54 @@
+"""What `scan` shows a person."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.rule import Rule
+from rich.text import Text
+
+from stallwatch.batch.scanning.summary import summarise
+from stallwatch.batch.scanning.triage import worst_first
+from stallwatch.dashboards import terminal
+from stallwatch.dashboards.terminal.screen import paragraphs
+from stallwatch.dashboards.terminal.summary import brief_summary, config_keys, whole_summary
+from stallwatch.monitor.record import Record
+
+FEW = 3  # sessions, each of which gets its scorecard
+
+
+def show_sessions(records: Sequence[Record], limit: int, all_findings: bool) -> None:
+    terminal.show(paragraphs(session_parts(records, limit, all_findings, terminal.width())))
+
+
+def show_summary(records: Sequence[Record]) -> None:
+    configs = summarise(records)
+    parts = whole_summary(configs, terminal.width()) if configs else [Text("No runs: these are all sub-agents.")]
+    terminal.show(paragraphs(parts))
+
+
+def show_alerts(records: Sequence[Record]) -> None:
+    if notes := list(terminal.alert_notes(records)):
+        terminal.show(Group(Text(), *notes))
+
+
+def session_parts(records: Sequence[Record], limit: int, all_findings: bool, width: int) -> Iterator[RenderableType]:
+    if len(records) == 1:
+        yield terminal.session_card(records[0], all_findings)
+        return
+    listed, configs = worst_first(records)[:limit], summarise(records)
+    runs = sum(config.runs for config in configs)
+    # Nothing is stored for `show` to open, so this is the only place to see a scorecard.
+    carded = listed if all_findings or len(listed) <= FEW else [r for r in listed if runs == 1 and not r.parent]
+    table = terminal.ranking_table(listed, config_keys(configs), width)
+    hints = [f"{len(records) - limit:,} more: --limit N or --all lists them."] * (len(records) > limit)
+    hints += ["--findings adds scorecards."] * (not carded)
+    yield Group(table, Text(" ".join(hints), "dim")) if hints else table
+    if notes := list(terminal.alert_notes([record for record in listed if record not in carded])):
+        yield Group(*notes)
+    for record in carded:
+        yield Group(Rule(style="dim"), terminal.session_card(record, all_findings))
+    if carded:
+        yield Rule(style="dim")
+    if runs > 1:
+        yield from brief_summary(configs, width)
+    yield terminal.tally(records)

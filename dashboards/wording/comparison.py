@@ -1,0 +1,136 @@
+"""A comparison in sentences and tables."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from stallwatch.batch.compare.figures import movement, p_text, signed, value
+from stallwatch.batch.compare.gate import TOO_FEW
+from stallwatch.batch.compare.measures import PASS_RATE
+from stallwatch.batch.compare.result import Change, Comparison, Example, MeasureChange, ShareChange, Side, Unit
+from stallwatch.dashboards.wording import reviews
+from stallwatch.dashboards.wording.tables import UNKNOWN, Table, as_markdown, as_markdown_text, step_range
+from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.monitor.text import counted
+
+_FIGURES = ("A", "B", "change", "95% interval", "adjusted p")
+EXAMPLES_OF = 3  # changes, of each table
+
+
+def sides(comparison: Comparison) -> list[str]:
+    return [_side("A", comparison.a), _side("B", comparison.b)]
+
+
+def verdicts(comparison: Comparison) -> list[str]:
+    return [_drift(comparison), _verdict(comparison)] + (
+        [reviews.verdict_beside(comparison.review)] if comparison.review else []
+    )
+
+
+def warnings(comparison: Comparison) -> list[str]:
+    return comparison.warnings + (reviews.warnings_beside(comparison.review) if comparison.review else [])
+
+
+def _drift(comparison: Comparison) -> str:
+    if comparison.p is None:
+        return "Drift cannot be told, since a side has no log with a step."
+    if comparison.drift is None:
+        return f"Too few runs with a log to tell drift. {TOO_FEW}"
+    found = "Drift: B works differently from A." if comparison.drift else "No drift beyond the noise."
+    figures = f"The divergence is {comparison.jsd:.3f} bits against a noise floor of {comparison.noise_floor:.3f}"
+    return f"{found} {figures} (p = {p_text(comparison.p)})."
+
+
+def _verdict(comparison: Comparison) -> str:
+    if comparison.verdict == "regression":
+        return f"Regression: {', '.join(movement(change) for change in comparison.measures if change.regression)}."
+    if comparison.verdict == "no_regression":
+        gated = [change.name for change in comparison.measures if change.gate is not None]
+        if PASS_RATE in gated:
+            return "No regression."
+        return f"No regression in {', '.join(gated)}. The pass rate is not gated."
+    sentences = ["The verdict is inconclusive:", *comparison.reasons]
+    if comparison.runs_needed and comparison.regression is not None:
+        sentences.append(f"About {comparison.runs_needed:,} runs a side would settle it.")
+    return " ".join(sentences)
+
+
+def tables(comparison: Comparison) -> Iterator[Table]:
+    measures = [change for change in comparison.measures if change.name not in DEFECTS or change.a or change.b]
+    yield Table(
+        "Outcome, cost and defects",
+        ("measure", *_FIGURES, ""),
+        [(change.name, *_figures(change, change.unit), _judgement(change)) for change in measures],
+        numbers=range(1, 6),
+        note=_measures_note(comparison),
+        alarming=[row for row, change in enumerate(measures) if change.regression],
+    )
+    if comparison.procedures:
+        yield _shares("Procedures", comparison.procedures, "Shares of a run's procedures.")
+    if comparison.habits:
+        yield _shares("Habits", comparison.habits, "Shares of a run's steps.")
+    worsened = [change for change in measures if change.worse and (change.significant or change.inconclusive)]
+    moved = (
+        [c for c in changes if c.significant][:EXAMPLES_OF] for changes in (comparison.procedures, comparison.habits)
+    )
+    named: list[Change] = [*worsened, *(change for changes in moved for change in changes)]
+    if rows := [_example(change, example) for change in named for example in change.examples[:1]]:
+        yield Table("Examples", ("of", "side", "session", "where"), rows)
+    if comparison.review:
+        yield from (table for table in reviews.tables_beside(comparison.review) if table.rows)
+
+
+def markdown(comparison: Comparison) -> str:
+    blocks = [
+        "## stallwatch compare",
+        *(f"**{as_markdown_text(verdict)}**" for verdict in verdicts(comparison)),
+        "\n".join(f"- {as_markdown_text(line)}" for line in (*sides(comparison), *warnings(comparison))),
+        *map(as_markdown, tables(comparison)),
+    ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _side(letter: str, side: Side) -> str:
+    configs = side.configs[0] if len(side.configs) == 1 else counted(len(side.configs), "config")
+    named = f" ({configs})" if side.configs and configs not in side.name else ""
+    unlogged = f", {side.without_log:,} without a log" if side.without_log else ""
+    return f"{letter} is {side.name}{named}: {counted(side.runs, 'run')} of {counted(side.tasks, 'task')}{unlogged}."
+
+
+def _shares(title: str, changes: Sequence[ShareChange], note: str) -> Table:
+    rows = [(c.name, *_figures(c, "share"), ("more" if c.difference > 0 else "less") * c.significant) for c in changes]
+    note += " Those that add most to the divergence come first."
+    return Table(title, ("the agent", *_FIGURES, ""), rows, range(1, 6), note)
+
+
+def _figures(change: Change, unit: Unit) -> tuple[str, ...]:
+    interval = " to ".join(signed(end, unit) for end in change.interval) if change.interval else UNKNOWN
+    values = value(change.a, unit), value(change.b, unit), signed(change.difference, unit)
+    return *values, interval, p_text(change.adjusted_p)
+
+
+def _judgement(change: MeasureChange) -> str:
+    if change.regression:
+        return "regression"
+    if change.inconclusive:
+        return "inconclusive"
+    if change.significant:
+        return "worse" if change.worse else "better"
+    return ""
+
+
+def _measures_note(comparison: Comparison) -> str:
+    note = "Means for a run; every task weighs the same. For a defect, the share of runs that have it."
+    gated = [change.name for change in comparison.measures if change.gate is not None]
+    ungated = [change.name for change in comparison.measures if change.gate is None]
+    if not gated:
+        return note
+    which = f"Gated: {', '.join(gated)}" if len(gated) <= len(ungated) else "All are gated"
+    if len(gated) > len(ungated) > 0:
+        which += f" but {', '.join(ungated)}"
+    return f"{note} {which}. Where a gated measure is worse, p is the one-sided one that decides."
+
+
+def _example(change: Change, example: Example) -> tuple[str, ...]:
+    where = [PurePath(example.source).name] if example.source else []
+    where += [step_range(*example.steps)] if example.steps else []
+    return change.name, example.side, example.session, ", ".join(where)

@@ -1,0 +1,110 @@
+"""The hooks of Claude Code, and of Qoder, which follows them."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from stallwatch.monitor.sources.harnesses.claude_code import texts as claude_text
+from stallwatch.monitor.sources.readers.base import Json, text_of, workplace
+
+_NEEDS_A_PERSON = ("permission_prompt", "idle_prompt", "elicitation_dialog")
+# Parts of a structured result that the model is not shown: timings, and the whole file before an edit.
+_UNSHOWN = ("durationMs", "durationSeconds", "originalFile")
+
+
+def translate(payload: Json) -> Iterator[Json]:
+    root, agent = payload["session_id"], payload.get("agent_id")
+    if agent and payload.get("agent_type") == "":  # the harness's own helpers, such as the summariser
+        return
+    envelope = {"session": f"{root}:{agent}", "parent": root} if agent else {"session": root}
+    events = list(_events(payload))
+    # Any payload may be a session's first: hooks over HTTP get no SessionStart.
+    if events or payload["hook_event_name"] == "SubagentStart":
+        for event in (*_facts(payload), *events):
+            yield envelope | event
+
+
+def _facts(payload: Json) -> Iterator[Json]:
+    yield {"id": "workplace", "type": "session", **workplace(payload.get("cwd"))}
+    if isinstance(model := payload.get("model"), str):
+        window = (payload.get("context_window") or {}).get("context_window_size")
+        yield {"id": f"model.{model[:100]}.{window}", "type": "session", "model": model, "context_window": window}
+
+
+def _events(payload: Json) -> Iterator[Json]:
+    match payload["hook_event_name"]:
+        case "UserPromptSubmit":
+            yield claude_text.prompt(payload["prompt"])
+        case "PreToolUse":
+            yield _call(payload)
+            if payload["tool_name"] in claude_text.QUESTIONS:
+                yield {"id": _id(payload, "wait"), "type": "wait"}
+        case "PostToolUse":
+            yield from _call_again(payload)
+            response = payload.get("tool_response")
+            if (shown := _shown(response)) is not None:
+                yield _result(payload, shown, failed=False) | claude_text.handed_back(response, payload["session_id"])
+        case "PostToolUseFailure":
+            yield from _call_again(payload)
+            yield _result(payload, payload["error"], True, "interrupted" if payload.get("is_interrupt") else None)
+        case "PostToolBatch":  # the only hook for a call that was refused, or an edit whose old text is missing
+            yield from map(_call, payload["tool_calls"])
+            for use in payload["tool_calls"]:
+                shown = _shown(use.get("tool_response")) or ""
+                failed = claude_text.reads_as_failure(shown)
+                yield _result(use, shown, failed) | ({} if failed else {"status": None})
+        case "PostCompact":
+            trigger = payload.get("trigger")
+            yield {"type": "compaction", "trigger": trigger if trigger in ("auto", "manual") else None}
+        case "SessionStart" if payload.get("source") != "compact":
+            yield {"type": "wait"}
+        case "Notification" if payload.get("notification_type") in _NEEDS_A_PERSON:
+            yield {"type": "wait"}
+        case "Stop":
+            yield {"type": "wait", "closing": payload.get("last_assistant_message")}
+        case "StopFailure":
+            yield {"type": "wait"}
+        case "SubagentStop" if payload.get("agent_id"):
+            yield {"type": "end", "reason": "end_turn"}
+        case "SessionEnd":
+            yield {"type": "end", "reason": payload.get("reason")}
+
+
+def _call(use: Json) -> Json:
+    return {"id": _id(use, "call"), "type": "call", "call_id": use.get("tool_use_id"), **_tool(use)}
+
+
+def _call_again(use: Json) -> list[Json]:
+    """In case the first report was lost. Older versions give no id, so it would count twice."""
+    return [_call(use)] if use.get("tool_use_id") else []
+
+
+def _id(use: Json, part: str) -> str | None:
+    return f"{id}.{part}" if (id := use.get("tool_use_id")) else None
+
+
+def _tool(use: Json) -> Json:
+    return {"tool": use["tool_name"], "args": use.get("tool_input")}
+
+
+def _result(use: Json, text: str, failed: bool, denial: str | None = None) -> Json:
+    id, duration = use.get("tool_use_id"), use.get("duration_ms")
+    seconds = None if duration is None else duration / 1000
+    result = {"id": _id(use, "result"), "duration": seconds, **claude_text.result(id, text, failed, denial)}
+    return result if id else result | _tool(use)
+
+
+def _shown(response: Any) -> str | None:
+    """As nearly as it can be told, the text that the model gets. None leaves the result to PostToolBatch."""
+    match response:
+        case {"persistedOutputPath": str()} | {"backgroundTaskId": str()}:
+            return None
+        case {"stdout": str(out)}:
+            return "\n".join(filter(None, (out.lstrip("\n").rstrip(), (response.get("stderr") or "").strip())))
+        case {"file": {"content": str(content), "startLine": int(start)}}:
+            return "\n".join(f"{number}\t{line}" for number, line in enumerate(content.split("\n"), start))
+        case None | str() | [{"type": "text"}, *_]:
+            return text_of(response)
+        case dict():
+            response = {name: value for name, value in response.items() if name not in _UNSHOWN}
+    return json.dumps(response, ensure_ascii=False, sort_keys=True)

@@ -1,0 +1,52 @@
+"""Codex's hooks. They miss a command's exit code, a patch that does not apply and `write_stdin`: the log has those."""
+
+from collections.abc import Iterator
+
+from stallwatch.monitor.sources.harnesses.codex.tools import result_of
+from stallwatch.monitor.sources.readers.base import Json, workplace
+from stallwatch.monitor.sources.readers.provider import arguments_of
+
+
+def translate(payload: Json) -> Iterator[Json]:
+    root, agent = payload["session_id"], payload.get("agent_id")
+    for event in _events(payload):
+        yield {"session": agent or root, "parent": root if agent else None, **event}
+
+
+def _events(payload: Json) -> Iterator[Json]:
+    match payload["hook_event_name"]:
+        case "SessionStart" | "SubagentStart":
+            yield _facts(payload)
+        case "UserPromptSubmit":
+            yield _facts(payload)  # a person may have changed the model
+            yield {"type": "message", "role": "user", "text": payload["prompt"]}
+        case "PreToolUse":
+            yield _call(payload)
+        case "PostToolUse":
+            yield _call(payload)  # in case the first report was lost
+            id, response = payload["tool_use_id"], payload["tool_response"]
+            is_bare = payload["tool_name"] == "Bash" and isinstance(response, str)
+            result = {"output": response} if is_bare else result_of(response)
+            yield {"id": f"{id}.result", "type": "result", "call_id": id, **result}
+        case "PostCompact":
+            trigger = payload.get("trigger")
+            yield {"type": "compaction", "trigger": trigger if trigger in ("auto", "manual") else None}
+        case "Interrupt":
+            yield {"type": "interruption"}
+        case "Stop":
+            yield {"type": "wait", "closing": payload.get("last_assistant_message")}
+        case "SubagentStop" if payload.get("agent_id"):
+            yield {"type": "end", "reason": "task_complete"}
+        case "SessionEnd":
+            yield {"type": "end", "reason": payload.get("reason")}
+
+
+def _facts(payload: Json) -> Json:
+    return {"type": "session", "model": payload.get("model"), **workplace(payload.get("cwd"))}
+
+
+def _call(payload: Json) -> Json:
+    id, tool, args = payload["tool_use_id"], payload["tool_name"], arguments_of(payload.get("tool_input"))
+    if tool == "apply_patch" and "command" in args:
+        args = {"input": args["command"]}
+    return {"id": f"{id}.call", "type": "call", "call_id": id, "tool": tool, "args": args}

@@ -1,0 +1,40 @@
+"""Gemini CLI's hooks. They have no call ids, and report a sub-agent's calls as its parent's."""
+
+from collections.abc import Iterator
+
+from stallwatch.monitor.sources.harnesses.gemini_cli.tools import parts_text, result_of
+from stallwatch.monitor.sources.readers.base import Json, workplace
+
+
+def translate(payload: Json) -> Iterator[Json]:
+    for event in _events(payload):
+        yield {"session": payload["session_id"], **event}
+
+
+def _events(payload: Json) -> Iterator[Json]:
+    facts = {"id": "session", "type": "session", **workplace(payload.get("cwd"))}
+    # PreCompress is missing on purpose: it comes before every model request, compaction or not.
+    match payload["hook_event_name"]:
+        case "SessionStart":
+            yield facts
+        case "BeforeAgent":
+            yield facts
+            yield {"type": "message", "role": "user", "text": payload["prompt"]}
+        case "BeforeModel":
+            yield {"id": "model", "type": "session", "model": payload["llm_request"].get("model")}
+        case "BeforeTool":
+            yield {"type": "call", **_call(payload)}
+        case "AfterTool":
+            response = payload["tool_response"]
+            error = response.get("error")
+            # The model is given the error's message, and not `llmContent`.
+            text = parts_text(error["message"] if error else response.get("llmContent"))
+            yield {"type": "result", **_call(payload), **result_of(payload["tool_name"], text, failed=bool(error))}
+        case "AfterAgent":
+            yield {"type": "wait", "closing": payload.get("prompt_response")}
+        case "SessionEnd":
+            yield {"type": "end", "reason": payload.get("reason")}
+
+
+def _call(payload: Json) -> Json:
+    return {"tool": payload["tool_name"], "args": payload.get("tool_input") or {}}

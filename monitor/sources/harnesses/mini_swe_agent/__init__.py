@@ -1,0 +1,1 @@
+"""All that is particular to mini_swe_agent."""
