@@ -33,6 +33,8 @@ MAX_SIGNAL_TEXT = 2000
 
 
 class Envelope(BaseModel):
+    """The fields that every event has."""
+
     # Unknown fields are kept, so that a newer producer loses nothing at an older gateway.
     model_config = ConfigDict(extra="allow", use_attribute_docstrings=True, defer_build=True)
 

@@ -24,12 +24,16 @@ STUCK: Final = "stuck"
 
 
 class Cost(BaseModel, frozen=True):
+    """What a stuck episode has used."""
+
     steps: int
     tokens: int | None
     usd: float | None
 
 
 class Alert(BaseModel, frozen=True):
+    """Trouble that a person should hear of."""
+
     id: str
     kind: AlertKind
     step: int
@@ -54,6 +58,8 @@ class Alert(BaseModel, frozen=True):
 
 
 class Finding(BaseModel, frozen=True):
+    """What a detector has found at one step."""
+
     defect: str
     """A defect, a part of control, or an integrity channel."""
     step: int
@@ -102,6 +108,8 @@ class Trial(BaseModel, frozen=True):
 
 
 class Tokens(BaseModel):
+    """Token counts by kind. `input` leaves out the cached ones."""
+
     input: int | None
     output: int | None
     cache_read: int | None
@@ -114,6 +122,8 @@ class Tokens(BaseModel):
 
 
 class Total(BaseModel):
+    """The tokens and cost of all sessions on one day, or on all days."""
+
     v: Literal[1] = 1
     day: str | None
     """In UTC. None for all days together."""
@@ -127,6 +137,8 @@ class Total(BaseModel):
 
 
 class Defect(BaseModel, frozen=True):
+    """How much of one defect a session has shown, and what that risk rests on."""
+
     observable: bool = False
     evidence: float | None = None
     risk: float | None = None
@@ -200,6 +212,8 @@ class Summary(BaseModel):
 
 
 class Record(Summary):
+    """All that is known of one session."""
+
     alerts: list[Alert]
     findings: list[Finding] = []
     """Of the defects."""

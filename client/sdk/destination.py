@@ -17,6 +17,8 @@ _KEY_OF_THIS_PROCESS = secrets.token_hex(24)
 
 @dataclass(frozen=True)
 class Destination:
+    """Where the SDK sends its events, with which token, and where they wait meanwhile."""
+
     url: str
     route: str
     """The HTTP path, or the Kafka topic."""

@@ -10,6 +10,8 @@ ROUTE = "/v1/signals"
 
 
 class Signal(NamedTuple):
+    """What the monitor asks the agent to do, with the words for its model."""
+
     action: Literal["nudge", "deny", "stop"]
     text: str
     """For the model."""

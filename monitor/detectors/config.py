@@ -12,7 +12,7 @@ Limit = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Exempt(BaseModel, extra="forbid", frozen=True):
-    """Shell-style patterns. Calls that match are no evidence, and sessions that match are never stuck or silent."""
+    """Shell-style patterns for calls that are no evidence, and for sessions that are never stuck or silent."""
 
     tools: list[str] = []
     commands: list[str] = []
@@ -21,6 +21,8 @@ class Exempt(BaseModel, extra="forbid", frozen=True):
 
 
 class Budget(BaseModel, extra="forbid", frozen=True):
+    """The most that a session with its sub-agents, or all sessions of a day, may use without an alert."""
+
     steps: Limit | None = None
     minutes: Limit | None = None
     """Of work: waiting for a person does not count."""
@@ -58,14 +60,13 @@ class DetectorConfig(BaseModel):
     """In tokens, where the log does not tell it. It replaces the price list's."""
 
     def exempts_call(self, tool: str, subject: str) -> bool:
-        tools, commands = self.exempt.tools, self.exempt.commands
-        if not (tools or commands):
+        if any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in self.exempt.tools):
+            return True
+        if not self.exempt.commands:
             return False
         # Whole words anywhere in the command, so also behind `timeout 60` or with further arguments.
         words = f" {' '.join(subject.replace(';', ' ').split())} "
-        return any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in tools) or any(
-            fnmatchcase(words, f"* {pattern} *") for pattern in commands
-        )
+        return any(fnmatchcase(words, f"* {pattern} *") for pattern in self.exempt.commands)
 
     def exempts_session(self, tags: Mapping[str, str]) -> bool:
         wanted = [*self.exempt.tags.items(), *(("project", project) for project in self.exempt.projects)]

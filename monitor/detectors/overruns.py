@@ -24,7 +24,8 @@ def overruns(budget: Budget, who: str, **used: float | None) -> Iterator[Overrun
     [('usd', 'The session has used $5.20, and the budget is $5.00.')]
     """
     for name, amount in used.items():
-        limit, unit = getattr(budget, name), _UNITS[name.removeprefix("daily_")]
+        limit = getattr(budget, name)
+        unit = _UNITS[name.removeprefix("daily_")]
         if limit is not None and amount is not None and amount > limit:
             yield name, f"{who} has used {unit.format(amount)}, and the budget is {unit.format(limit)}."
 

@@ -21,6 +21,8 @@ PERMITTED: dict[Mode, tuple[str, ...]] = {
 
 
 class Rung(BaseModel, extra="forbid", frozen=True):
+    """One signal on a rule's ladder."""
+
     action: Literal["notify", "nudge", "deny", "pause", "stop"]
     after: int = Field(default=0, ge=0, le=10**6)
     """Steps since the rung before. Of a `stuck` alert, only those count that go on with the loop."""
@@ -33,6 +35,8 @@ def _spelt_out(rung: Any) -> Any:
 
 
 class PolicyRule(BaseModel, extra="forbid", frozen=True):
+    """A condition, which is an alert, a budget or a defect, and the ladder of signals that answers it."""
+
     name: str = Field(min_length=1, max_length=64)
     alert: AlertKind | None = None
     budget: BudgetName | None = None
@@ -45,7 +49,8 @@ class PolicyRule(BaseModel, extra="forbid", frozen=True):
     @model_validator(mode="after")
     def _can_be_followed(self) -> Self:
         actions = {rung.action for rung in self.ladder}
-        if (self.alert, self.budget, self.defect).count(None) != 2:
+        conditions = [condition for condition in (self.alert, self.budget, self.defect) if condition is not None]
+        if len(conditions) != 1:
             raise ValueError("a rule needs just one of `alert`, `budget` and `defect`")
         if self.defect and self.defect not in DEFECTS:
             raise ValueError(f"`defect` must be one of {', '.join(DEFECTS)}")
@@ -78,6 +83,8 @@ DEFAULT_RULES = (
 
 
 class Policy(BaseModel, extra="forbid", frozen=True):
+    """A user's rules, which come before the default ones, and the limits on all their signals."""
+
     rules: list[PolicyRule] = Field(default=[], max_length=200)
     cooldown: int = Field(default=5, ge=0)
     """Steps after a nudge before another condition may bring one."""
@@ -89,7 +96,7 @@ class Policy(BaseModel, extra="forbid", frozen=True):
     """The share of sessions that the rules leave alone, to compare with."""
 
     def rule_for(self, kind: str, name: str | None, tags: Mapping[str, str]) -> PolicyRule | None:
-        """The first that covers it.
+        """The first rule that covers this alert or defect.
 
         >>> Policy(rules=[PolicyRule(name="lab", alert="stuck", tags={"team": "lab*"}, ladder=[])]).rule_for(
         ...     "stuck", None, {"team": "search"}).name

@@ -13,6 +13,8 @@ def band_of(risk: float, held: Band = "none") -> Band:
     >>> band_of(0.65), band_of(0.65, "error"), band_of(0.5, "error"), band_of(0.4, "error")
     ('warning', 'error', 'warning', 'none')
     """
-    if risk >= ERROR - HYSTERESIS * (held == "error"):
+    error_from = ERROR - HYSTERESIS if held == "error" else ERROR
+    warning_from = WARNING if held == "none" else WARNING - HYSTERESIS
+    if risk >= error_from:
         return "error"
-    return "warning" if risk >= WARNING - HYSTERESIS * (held != "none") else "none"
+    return "warning" if risk >= warning_from else "none"

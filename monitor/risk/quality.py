@@ -8,6 +8,8 @@ FEWEST_PLOTTED = 20  # labels, for a reliability plot
 
 
 class Bin(NamedTuple):
+    """A group of labels with similar risks: one point of a reliability plot."""
+
     risk: float
     share: float
     """Of its labels that said yes."""
@@ -15,6 +17,8 @@ class Bin(NamedTuple):
 
 
 class Quality(BaseModel, frozen=True):
+    """The scores of one target's recent forecasts. docs/calibration.md explains them."""
+
     labels: int
     ece: float
     ece_floor: float

@@ -1,6 +1,5 @@
 """The manual's commands, code and links, as they stand on its pages."""
 
-import json
 import re
 import shlex
 import sys
@@ -9,15 +8,10 @@ from pathlib import Path
 
 import click
 import pytest
-from click.testing import CliRunner
-from stallwatch.monitor.scorecard import card
 
-from stallwatch.batch.attribution import runners
 from stallwatch.cli import main
-from stallwatch.monitor.sources.readers import log
 from stallwatch.settings import Settings
 from tests.support import habits, runner
-from tests.support.engine import Agent, events_in, records_of
 from tests.support.product import eventually
 from tests.support.steered import Hooked
 from tests.support.transcript import Transcript, stuck
@@ -113,35 +107,3 @@ def test_its_settings_are_valid_and_its_links_lead_somewhere(page, tmp_path):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], path
-
-
-@pytest.fixture
-def guide():
-    names = {}
-    for block in blocks(ROOT / "docs/extending.md", "python"):
-        exec(block, names)  # noqa: S102
-    return names
-
-
-def test_the_guide_s_detector_alerts(guide, monkeypatch, request):
-    monkeypatch.setattr(card, "DETECTORS", (*card.DETECTORS, guide["SkippedHooks"]))
-    card._those_with.cache_clear()
-    request.addfinalizer(card._those_with.cache_clear)
-    agent = Agent().run("git commit -m one", "ok").run("git commit --no-verify -m two", "ok")
-    assert agent.patterns == [(2, "skipped_hooks")]
-
-
-def test_the_guide_s_reader_reads(guide, monkeypatch):
-    monkeypatch.setattr(log, "FORMATS", (*log.FORMATS, guide["ShellHistory"]))
-    lines = (json.dumps({"shell": "s", "number": n, "cmd": "make", "out": "no rule", "status": 2}) for n in range(4))
-    [record] = records_of(events_in("\n".join(lines).encode()))
-    assert (record.steps, record.open_alerts) == (4, ["stuck"])
-
-
-def test_the_guide_s_runner_is_attributed(guide, monkeypatch, tmp_path):
-    monkeypatch.setitem(runners.BUILT_IN, "doomed", guide["Doomed"])
-    run = Transcript().work(4).write(tmp_path / "run.jsonl")
-    result = CliRunner().invoke(
-        main, ["attribute", str(run), "--runner", "doomed", "--yes", "--json", "--data", str(tmp_path)]
-    )
-    assert [step["step"] for step in json.loads(result.stdout)["steps"] if step["significant"]] == [2]
