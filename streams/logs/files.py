@@ -270,8 +270,11 @@ def _file_pieces(path: Path, reader: LogReader) -> Iterator[Iterator[Event | Pro
 
 
 def container_pieces(container: Container, reader: LogReader) -> Iterator[Iterator[Event | Problem]]:
+    written = None
     for record in container.new_records():
-        yield reader.feed(json.dumps(record).encode() + b"\n", datetime.now(UTC))
+        if written is None:  # only once there is news, since a folder may have thousands of files
+            written = max((last_written(file) for file in container.files() if file.is_file()), default=clock())
+        yield reader.feed(json.dumps(record).encode() + b"\n", written)
 
 
 def clock() -> datetime:

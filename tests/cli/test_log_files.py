@@ -1,6 +1,8 @@
 """Logs that are packed, lie in several files, or cannot be read, through the commands."""
 
 import json
+import os
+from datetime import UTC, datetime
 
 import pytest
 
@@ -8,7 +10,7 @@ from stallwatch.streams.logs.packing import ALWAYS_UNPACKED, zstd
 from tests.monitor.test_codex import THREAD, Rollout
 from tests.monitor.test_otlp import request, span
 from tests.support.product import TOKEN, eventually, only_sentence
-from tests.support.runs import lines, openhands_events
+from tests.support.runs import lines, openhands_events, sdk_events
 from tests.support.trajectory import document, trajectory, turn
 from tests.support.transcript import healthy
 from tests.support.unread import UNREAD_LOGS
@@ -123,6 +125,28 @@ def test_atif_runs_with_one_id_are_apart_but_continuations_and_copies_are_not(cl
     for path in (logs / "a", logs / "b/trajectory.cont-1.json", logs / "c", logs / "b", copy, logs):
         cli.ok("send", path, "--to", watch.url, STALLWATCH_TOKEN=TOKEN)
     assert {one["session"]: one["steps"] for one in watch.http.get("/v1/sessions").json()["sessions"]} == steps
+
+
+def timeless(event):
+    return json.dumps({name: value for name, value in event.items() if name != "timestamp"}).encode()
+
+
+CONTAINERS_WITHOUT_TIMES = {
+    "ATIF": {
+        "trajectory.json": document(trajectory(turn("ls"))),
+        "trajectory.cont-1.json": document(trajectory(turn("ls") | {"is_copied_context": True}, turn("make"))),
+    },
+    "OpenHands": {f"events/{event['id']}.json": timeless(event) for event in openhands_events("ls")},
+    "OpenHands SDK": {f"events/event-{n}-a.json": timeless(event) for n, event in enumerate(sdk_events("ls"))},
+}
+
+
+@pytest.mark.parametrize("files", CONTAINERS_WITHOUT_TIMES.values(), ids=CONTAINERS_WITHOUT_TIMES)
+def test_a_container_without_times_is_as_old_as_the_last_change_of_its_files(cli, logs, files):
+    for day, (name, content) in enumerate(files.items(), 1):
+        written = datetime(2024, 5, day, tzinfo=UTC)
+        os.utime(write(logs / name, content), (written.timestamp(), written.timestamp()))
+    assert max(datetime.fromisoformat(event["seen"]) for event in cli.lines("convert", logs)) == written
 
 
 def test_the_sender_and_the_operator_are_told_of_telemetry_that_is_not_read(start, tmp_path):

@@ -27,11 +27,13 @@ class AtifContinuation:
 
     def new_records(self) -> Iterator[Json]:
         """It gives them all each time, since a document is written anew as the run goes on."""
+        for file in self.files():
+            yield object_in(file) | {FILE: str(file)}
+
+    def files(self) -> list[Path]:
         first = first_file(self._path) or self._path
         parts = [file for file in self._path.parent.iterdir() if file == first or first_file(file) == first]
-        for file in sorted(parts, key=_number):
-            if _number(file) <= _number(self._path):
-                yield object_in(file) | {FILE: str(file)}
+        return [file for file in sorted(parts, key=_number) if _number(file) <= _number(self._path)]
 
 
 def _number(file: Path) -> int:

@@ -24,6 +24,9 @@ class Container(Protocol):
         It never changes the container. It raises OSError or UserError if that cannot be read.
         """
 
+    def files(self) -> list[Path]:
+        """Those that hold its records. No event in it can be later than their last change."""
+
 
 def object_in(file: Path) -> Json:
     """The JSON object in one of a container's files. An error names the file."""

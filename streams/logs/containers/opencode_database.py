@@ -81,6 +81,10 @@ class OpenCodeDatabase:
         except sqlite3.Error as error:
             raise UserError(f"the OpenCode database cannot be read ({error})") from None
 
+    def files(self) -> list[Path]:
+        database = self._path.resolve()
+        return [database, Path(f"{database}-wal")]
+
     def _changes(self, connection: sqlite3.Connection, session: str) -> Iterator[list[Json]]:
         known = self._bookmarks.get(session, _Bookmark())
         rows = [_Message(*row) for row in connection.execute(_MESSAGES, (session, known.created, known.id))]

@@ -50,3 +50,6 @@ class OpenHandsEvents:
             yield event
         if faults:
             raise faults[0]
+
+    def files(self) -> list[Path]:
+        return [file for file in self._path.iterdir() if _EVENT_FILE.fullmatch(file.name)]

@@ -59,6 +59,10 @@ class OpenHandsFolder:
         if faults:
             raise faults[0]
 
+    def files(self) -> list[Path]:
+        events = [file for file in self._path.iterdir() if _EVENT_FILE.fullmatch(file.name)]
+        return [*events, self._path.absolute().with_name(_STATE_FILE)]
+
     def _opening(self, state: Json, first: Json) -> Json:
         self._opened = True
         # The agent server once kept `events` a level further down.
