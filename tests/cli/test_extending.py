@@ -60,10 +60,8 @@ def test_each_example_is_one_file_and_one_line():
 
 
 def test_the_defect_is_scored_and_shown(clone, tmp_path):
-    agent = (
-        Agent().run("git commit -m one", "ok").run("git commit --no-verify -m two", "ok")
+    agent = Agent().run("git commit -m one", "ok").run("git commit --no-verify -m two", "ok")
     agent.run("git push --no-verify")
-    )
     log = write_events(tmp_path / "run.jsonl", agent)
     record = json.loads(clone.python("stallwatch", "scan", "--json", log))
     assert [finding["step"] for finding in record["findings"] if finding["defect"] == "skipped_hooks"] == [2, 3]
