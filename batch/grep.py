@@ -7,14 +7,12 @@ from pydantic import BaseModel
 
 from stallwatch.batch.runs.run import Run, pass_rate, roots
 from stallwatch.batch.stats import Estimate
-from stallwatch.dashboards.wording.tables import UNKNOWN, Table, log_name, percent
 from stallwatch.monitor.detectors.patterns import Pattern
-from stallwatch.monitor.text import counted, excerpt
-
-SPANS = 3  # listed for a session
 
 
 class Hit(BaseModel):
+    """A session in which the pattern matches."""
+
     v: Literal[1] = 1
     session: str
     source: str | None
@@ -26,7 +24,7 @@ class Hit(BaseModel):
 
 
 class Tally(BaseModel):
-    """The pass rates are of runs, so without sub-agents. They show an association, not a cause."""
+    """The counts over all sessions. The pass rates are of runs, so they leave out sub-agents."""
 
     v: Literal[1] = 1
     sessions: int
@@ -38,11 +36,11 @@ class Tally(BaseModel):
 
 def grep(pattern: Pattern, runs: Sequence[Run]) -> tuple[list[tuple[Run, Hit]], Tally]:
     runs = [run for run in runs if run.has_log]  # of the others, nobody knows whether they match
-    found = [
-        (run, Hit(**run.record.model_dump(include=set(Hit.model_fields)), matches=spans))
-        for run in runs
-        if (spans := pattern.spans(run.trace.atoms))
-    ]
+    found = []
+    for run in runs:
+        if matches := pattern.spans(run.trace.atoms):
+            about = run.record.model_dump(include=set(Hit.model_fields))
+            found.append((run, Hit(**about, matches=matches)))
     matching = {id(run) for run, _ in found}
     return found, Tally(
         sessions=len(runs),
@@ -51,21 +49,3 @@ def grep(pattern: Pattern, runs: Sequence[Run]) -> tuple[list[tuple[Run, Hit]], 
         pass_rate_with=pass_rate(run for run in roots(runs) if id(run) in matching),
         pass_rate_without=pass_rate(run for run in roots(runs) if id(run) not in matching),
     )
-
-
-def sentences(tally: Tally) -> list[str]:
-    said = [f"{tally.matching:,} of {counted(tally.sessions, 'session')} matched."]
-    if tally.pass_rate_with.runs and tally.pass_rate_without.runs:
-        rates = f"{percent(tally.pass_rate_with)} with a match, and {percent(tally.pass_rate_without)} without"
-        said.append(f"The pass rate is {rates}. That is an association, not a cause.")
-    return said
-
-
-def table(found: Sequence[tuple[Run, Hit]]) -> Table:
-    def row(run: Run, hit: Hit) -> tuple[str, ...]:
-        spans = ", ".join(str(first) if first == last else f"{first}–{last}" for first, last in hit.matches[:SPANS])
-        more = f" and {len(hit.matches) - SPANS:,} more" * (len(hit.matches) > SPANS)
-        call = next(line.call for line in run.trace.lines if line.number == hit.matches[0][0])
-        return hit.session, log_name(hit.source), hit.outcome or UNKNOWN, spans + more, excerpt(call, 60)
-
-    return Table("Matches", ("session", "log", "outcome", "steps", "the first of them"), [row(*one) for one in found])

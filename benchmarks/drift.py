@@ -7,15 +7,15 @@ from benchmarks import traced
 from stallwatch.batch.compare import compare
 from stallwatch.batch.compare.turning import likeliest_turn
 from stallwatch.batch.fingerprints.fitting import usable
+from stallwatch.batch.formats import percent_with_interval
 from stallwatch.batch.stats import share
-from stallwatch.dashboards.wording.tables import percent
 
 RUNS = 30  # a side
 SERIES, LOOK_EVERY = 60, 5  # runs
 
 
 def rate(found):
-    return f"{sum(found)} of {len(found)}, {percent(share(enumerate(found)))}"
+    return f"{sum(found)} of {len(found)}, {percent_with_interval(share(enumerate(found)))}"
 
 
 def halves(configs, chance, trials):

@@ -37,7 +37,7 @@ def main():
     files = json.loads((arguments.data / "corpus/gold_files.json").read_text())
     golds = {task: Gold(paths) for task, paths in files.items()}
     done = study(corpus, golds)
-    print(*wording.verdicts(done), *(as_markdown(t) for t in wording.tables(done) if t.rows), sep="\n\n")
+    print(*wording.conclusions(done), *(as_markdown(t) for t in wording.tables(done) if t.rows), sep="\n\n")
     for config, own in {**traced.by_config(corpus), "all": corpus}.items():
         if (bills := costs(own)).cost_usd:
             billed, rest = sum(bill.usd for bill in bills.procedures), bills.unassigned.usd

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 from stallwatch.batch.attribution.costs import replay_costs
 from stallwatch.batch.attribution.run import Run
 from stallwatch.batch.attribution.statistics import FEWEST_A_SIDE, detectable_effect
+from stallwatch.batch.formats import dollars
 from stallwatch.batch.models.usage import has_price
-from stallwatch.dashboards.wording.tables import dollars
 from stallwatch.monitor.sources.prices import Price
 from stallwatch.monitor.text import counted
 

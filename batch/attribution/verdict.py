@@ -6,7 +6,7 @@ from itertools import pairwise
 from stallwatch.batch.attribution.result import Attribution, Span, StepEffect, Test
 from stallwatch.batch.attribution.run import Run
 from stallwatch.batch.attribution.statistics import FEWEST_A_SIDE
-from stallwatch.dashboards.wording.tables import dollars
+from stallwatch.batch.formats import dollars
 from stallwatch.monitor.text import counted
 
 MANY_FAILURES = 0.1

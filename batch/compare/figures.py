@@ -2,12 +2,19 @@
 
 from stallwatch.batch.compare.result import MeasureChange, Unit
 from stallwatch.batch.compare.shuffling import LEVEL
-from stallwatch.dashboards.wording.tables import dollars
+from stallwatch.batch.formats import dollars, figure, percent, whole
+
+LARGE_COUNT = 1000  # from which tenths are left out
 
 
 def value(number: float, unit: Unit) -> str:
-    count = f"{number:,.{1 if number < 1000 else 0}f}"
-    return {"share": f"{number:.1%}", "score": f"{number:.2f}", "count": count, "usd": dollars(number)}[unit]
+    if unit == "share":
+        return percent(number, digits=1)
+    if unit == "usd":
+        return dollars(number)
+    if unit == "score":
+        return figure(number)
+    return figure(number, ",.1f") if number < LARGE_COUNT else whole(number)
 
 
 def signed(number: float, unit: Unit) -> str:

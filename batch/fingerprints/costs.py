@@ -10,12 +10,11 @@ from pydantic import BaseModel
 from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE, Vocabulary, spelled
 from stallwatch.batch.fingerprints.words import in_words
 from stallwatch.batch.runs.run import Run, roots
-from stallwatch.dashboards.wording.tables import UNKNOWN, Table, dollars, whole
-
-LISTED = 12
 
 
 class ProcedureCost(BaseModel):
+    """What was spent on one procedure, over all the times that it occurred."""
+
     procedure: str = ""
     times: int = 0
     usd: float = 0
@@ -26,6 +25,8 @@ class ProcedureCost(BaseModel):
 
 
 class Costs(BaseModel):
+    """The cost of some sessions, split among their procedures."""
+
     v: Literal[1] = 1
     cost_usd: float | None
     cost_is_lower_bound: bool
@@ -40,69 +41,57 @@ class Costs(BaseModel):
 def costs(sessions: Sequence[Run]) -> Costs:
     """Sub-agents count, and a session that is in two files counts once."""
     runs = roots(sessions)
-    helpers = sorted((run for run in sessions if run.record.parent), key=lambda run: run.record.steps)
-    everyone = [*runs, *{run.record.session: run for run in helpers}.values()]
-    judged = {run.record.session for run in runs if run.record.outcome}
+    everyone = [*runs, *_sub_agents(sessions)]
+    with_outcome = {run.record.session for run in runs if run.record.outcome}
     vocabulary = Vocabulary.induce([spelled(run.trace.atoms) for run in everyone], DESCRIBING_SIZE)
-    found, unassigned = defaultdict[int, ProcedureCost](ProcedureCost), ProcedureCost(procedure="unassigned")
+    by_procedure = defaultdict[int, ProcedureCost](ProcedureCost)
+    unassigned = ProcedureCost(procedure="unassigned")
     for run in everyone:
-        spans, (usd, rest) = list(vocabulary.spans(run.trace.atoms)), _cost_of_steps(run)
-        has_outcome = (run.record.parent or run.record.session) in judged
-        unassigned.usd += rest
-        unassigned.usd_with_outcome += rest * has_outcome
-        added = {line.number: line.added_tokens for line in run.trace.lines}
-        sharers = Counter(step for _, (first, last) in spans for step in range(first, last + 1))
-        for procedure, (first, last) in spans:
-            bill = found[procedure]
-            spent = sum(usd.get(step, 0) / sharers[step] for step in range(first, last + 1))
-            bill.times += 1
-            bill.usd += spent
-            bill.usd_with_outcome += spent * has_outcome
-            bill.added_tokens += sum(added.get(step, 0) / sharers[step] for step in range(first, last + 1))
-    for number, bill in found.items():
-        bill.procedure = in_words(vocabulary.procedures[number])
+        has_outcome = (run.record.parent or run.record.session) in with_outcome
+        usd_by_step, rest = _cost_of_steps(run)
+        _charge(unassigned, rest, has_outcome)
+        tokens_by_step = {line.number: line.added_tokens for line in run.trace.lines}
+        occurrences = [(number, range(first, last + 1)) for number, (first, last) in vocabulary.spans(run.trace.atoms)]
+        # A step that does several things belongs to several procedures, which share its cost.
+        sharers = Counter(step for _, steps in occurrences for step in steps)
+        for number, steps in occurrences:
+            cost = by_procedure[number]
+            cost.times += 1
+            cost.added_tokens += sum(tokens_by_step.get(step, 0) / sharers[step] for step in steps)
+            _charge(cost, sum(usd_by_step.get(step, 0) / sharers[step] for step in steps), has_outcome)
+    for number, cost in by_procedure.items():
+        cost.procedure = in_words(vocabulary.procedures[number])
     known = [run.record.cost_usd for run in everyone if run.record.cost_usd is not None]
     return Costs(
         cost_usd=sum(known) if known else None,
         cost_is_lower_bound=any(run.record.cost_is_lower_bound for run in everyone),
         passes=sum(run.record.outcome == "pass" and run.record.cost_usd is not None for run in runs),
-        procedures=sorted(found.values(), key=lambda bill: (-bill.usd, -bill.times)),
+        procedures=sorted(by_procedure.values(), key=lambda cost: (-cost.usd, -cost.times)),
         unassigned=unassigned,
     )
 
 
-def table(costs: Costs) -> Table:
-    is_low = costs.cost_is_lower_bound
+def _sub_agents(sessions: Sequence[Run]) -> list[Run]:
+    """Each of them once, from its longest log."""
+    shortest_first = sorted((run for run in sessions if run.record.parent), key=lambda run: run.record.steps)
+    return list({run.record.session: run for run in shortest_first}.values())
 
-    def row(name: str, bills: list[ProcedureCost]) -> tuple[str, ...]:
-        times = sum(bill.times for bill in bills)
-        return (
-            name,
-            whole(times or None),
-            whole(sum(bill.added_tokens for bill in bills) / times) if times else UNKNOWN,
-            dollars(None if costs.cost_usd is None else sum(bill.usd for bill in bills), is_low),
-            dollars(sum(bill.usd_with_outcome for bill in bills) / costs.passes if costs.passes else None, is_low),
-        )
 
-    bills = costs.procedures
-    rows = [row(bill.procedure, [bill]) for bill in bills[:LISTED]]
-    rows += [row("all others", bills[LISTED:])] * (len(bills) > LISTED)
-    rows += [row("unassigned", [costs.unassigned])] * (costs.unassigned.usd > 0)
-    rows += [row("total", [*bills, costs.unassigned])] * bool(rows)
-    note = "A late step pays for all the context before it, so see also the tokens that each adds."
-    headings = "the agent", "times", "tokens added each time", "cost", "cost a pass"
-    return Table("Procedures", headings, rows, range(1, 5), note)
+def _charge(cost: ProcedureCost, usd: float, has_outcome: bool) -> None:
+    cost.usd += usd
+    if has_outcome:
+        cost.usd_with_outcome += usd
 
 
 def _cost_of_steps(run: Run) -> tuple[dict[int, float], float]:
-    """A request's cost is split among the calls that it made. Then what no step accounts for."""
+    """The cost by step, and what no step accounts for. A request's cost is split among the calls that it made."""
     batches = [list(lines) for _, lines in groupby(run.trace.lines, lambda line: line.batch)]
-    marks, total = [batch[0].usd_before or 0 for batch in batches], run.record.cost_usd or 0
-    if not any(marks):
+    spent_before = [batch[0].usd_before or 0 for batch in batches]
+    total = run.record.cost_usd or 0
+    if not any(spent_before):
         return {}, total
-    shares = {
-        line.number: (after - before) / len(batch)
-        for batch, (before, after) in zip(batches, pairwise([*marks, total]), strict=True)
-        for line in batch
-    }
-    return shares, marks[0]
+    by_step = {}
+    for batch, (before, after) in zip(batches, pairwise([*spent_before, total]), strict=True):
+        for line in batch:
+            by_step[line.number] = (after - before) / len(batch)
+    return by_step, spent_before[0]

@@ -1,4 +1,4 @@
-"""The scheduled jobs, and their settings. Each is a file here with `run(Context) -> Outcome`, imported only to run."""
+"""The scheduled jobs, and their settings. Each is a file here with `run(Context) -> JobResult`."""
 
 from datetime import UTC, datetime
 from typing import Annotated
@@ -9,7 +9,9 @@ from stallwatch.batch.runs.selection import Selection
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.prices import Price
 
-MINUTE, HOUR, DAY = 60, 3600, 86400
+MINUTE = 60
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 
 Period = Annotated[float, Field(ge=0, le=366 * DAY)]
 Limit = Annotated[float, Field(gt=0, le=1e6)]
@@ -36,7 +38,7 @@ class Schedule(BaseModel, extra="forbid", frozen=True):
 
 
 class Replaying(BaseModel, extra="forbid", frozen=True):
-    """Replays cost money, so the runner and the budget have no default."""
+    """The settings of the job `attribution`. Replays cost money, so the runner and the budget have no default."""
 
     runner: str = Field(min_length=1)
     budget: int = Field(ge=1, le=10**6)
@@ -52,7 +54,7 @@ class Replaying(BaseModel, extra="forbid", frozen=True):
 
 
 class Reviewing(BaseModel, extra="forbid", frozen=True):
-    """Without a judge, nothing leaves the machine."""
+    """The settings of the job `reviews`. Without a judge, nothing leaves the machine."""
 
     a: Annotated[str, Field(min_length=1), AfterValidator(_checked)]
     b: Annotated[str, Field(min_length=1), AfterValidator(_checked)]
@@ -63,6 +65,8 @@ class Reviewing(BaseModel, extra="forbid", frozen=True):
 
 
 class JobSettings(BaseModel):
+    """The part of the settings that the jobs are given."""
+
     schedule: Schedule = Schedule()
     keep_days: Annotated[float, Field(ge=1, le=36500)] | None = None
     """At least a day, since the daily budgets are sums over stored sessions."""
@@ -71,6 +75,6 @@ class JobSettings(BaseModel):
     prices: dict[str, Price] = {}
 
     def periods(self) -> dict[str, float]:
-        """0 also for a job that lacks its settings."""
+        """The seconds between two runs of each job. It is 0 also for a job that lacks its settings."""
         needs = {"retention": self.keep_days, "attribution": self.replay, "reviews": self.review}
         return {job: every if needs.get(job, True) else 0 for job, every in self.schedule}

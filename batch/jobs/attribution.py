@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from stallwatch.batch.jobs import DAY, MINUTE, Replaying
 from stallwatch.batch.jobs.context import Context
@@ -12,6 +12,7 @@ from stallwatch.batch.jobs.post_mortems import post_mortem
 from stallwatch.batch.models import AccountError
 from stallwatch.batch.runs.selection import Selection
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.record import Summary
 from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.jobs import JobResult
 from stallwatch.streams.store.notes import Note, Stored, completed_sessions
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
     from stallwatch.monitor.sources.prices import Price
 
 MOST_CANDIDATES = 200  # that one run looks at, since each must be read whole
+
+
+class _Attempt(NamedTuple):
+    time: float
+    fault: str | None
 
 
 class _Unfunded(UserError):
@@ -38,9 +44,10 @@ def run(context: Context) -> JobResult:
     """An attempt that fails may have cost money too, so it counts, and its session is not tried again."""
     replay = context.settings.replay
     assert replay
-    attempts = [(time, fault) for time, fault in context.memory.get("attempts", []) if time > context.now - DAY]
+    remembered = [_Attempt(*fields) for fields in context.memory.get("attempts", [])]
+    attempts = [attempt for attempt in remembered if attempt.time > context.now - DAY]
     memory = {"attempts": attempts}
-    last_fault = attempts[-1][1] if attempts else None
+    last_fault = attempts[-1].fault if attempts else None
     if len(attempts) >= replay.sessions_a_day:
         return JobResult(memory, notes=[], fault=last_fault)
     if replay.max_usd is None and _is_built_in(replay):
@@ -59,35 +66,39 @@ def run(context: Context) -> JobResult:
             break
         except UserError as error:
             last_fault = f"Session {session}: {error}"
-            attempts.append((context.now, last_fault))
+            attempts.append(_Attempt(context.now, last_fault))
             if not isinstance(error, AccountError):  # else it is resumed once the account works again
                 notes.append(Note(session, seq))
             break
         notes.append(Note(session, seq))
         if was_replayed:
-            attempts.append((context.now, None))
+            attempts.append(_Attempt(context.now, None))
             more = len(attempts) < replay.sessions_a_day
-            return JobResult(memory, [], post_mortem(context.journal, session), notes, more)
+            reports = post_mortem(context.journal, context.reporter, session)
+            return JobResult(memory, [], reports, notes, more)
     return JobResult(memory, notes=notes, fault=last_fault)
 
 
 def candidates(context: Context, where: str) -> list[Stored]:
     """The best first. Where every replay fails no step can stand out, so a task that has been solved counts most."""
-    database, selected = context.journal.database, Selection(where, datetime.fromtimestamp(context.now, UTC))
-    passes = [stored.summary for stored in completed_sessions(database) if stored.summary.outcome == "pass"]
-    by_any, by_config = {s.task for s in passes if s.task}, {(s.task, s.config) for s in passes if s.task}
+    database = context.journal.database
+    selected = Selection(where, datetime.fromtimestamp(context.now, UTC))
     store = ReplayStore(database)
+    summaries = [stored.summary for stored in completed_sessions(database)]
+    passes = [summary for summary in summaries if summary.outcome == "pass" and summary.task]
+    solved = {summary.task for summary in passes}
+    solved_by = {(summary.task, summary.config) for summary in passes}
+
+    def is_candidate(summary: Summary) -> bool:
+        is_failed_run = summary.outcome == "fail" and summary.steps > 0 and not summary.parent
+        return is_failed_run and selected(summary) and not store.attribution(summary.session)
 
     def worth(stored: Stored) -> tuple[bool, bool, bool, int]:
         failed = stored.summary
-        return (failed.task, failed.config) in by_config, failed.task in by_any, failed.alert_count > 0, -failed.steps
+        return (failed.task, failed.config) in solved_by, failed.task in solved, failed.alert_count > 0, -failed.steps
 
-    failures = (
-        stored
-        for stored in completed_sessions(database, news_to=context.job)
-        if (s := stored.summary).outcome == "fail" and s.steps and not s.parent and selected(s)
-    )
-    return sorted((s for s in failures if not store.attribution(s.summary.session)), key=worth, reverse=True)
+    news = completed_sessions(database, news_to=context.job)
+    return sorted((stored for stored in news if is_candidate(stored.summary)), key=worth, reverse=True)
 
 
 def _attribute(context: Context, session: str, replay: Replaying) -> bool:

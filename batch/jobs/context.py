@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from stallwatch.batch.jobs import JobSettings
+from stallwatch.batch.jobs.reporter import Reporter
 from stallwatch.streams.store.errors import SqlError, Unavailable
 from stallwatch.streams.store.jobs import Lease
 from stallwatch.streams.store.journal import Journal
@@ -17,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class JobRequest(BaseModel):
-    """It reaches the job's process on standard input, where no other user can read the database's password."""
+    """Tells a job's process what to run. It goes by standard input, where no other user can read a password."""
 
     lease: Lease
     database: str
@@ -27,12 +28,15 @@ class JobRequest(BaseModel):
 
 @dataclass(frozen=True)
 class Context:
+    """All that one run of a job works with."""
+
     job: str
     journal: Journal
     settings: JobSettings
     now: float
     memory: dict[str, Any]
     """As its last good run left it."""
+    reporter: Reporter
 
     @contextmanager
     def isolating(self, session: str) -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
@@ -10,11 +11,13 @@ from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.runs.run import Run
 from stallwatch.batch.runs.stored import stored_runs, stored_trace
 from stallwatch.batch.runs.traces import Trace
-from stallwatch.dashboards.wording.tables import moment
-from stallwatch.monitor.text import counted, digest
+from stallwatch.monitor.text import digest
 from stallwatch.streams.store.jobs import Gauge, JobResult
 from stallwatch.streams.store.notes import Note, Stored, completed_sessions
 from stallwatch.streams.store.reports import Draft
+
+if TYPE_CHECKING:
+    from stallwatch.batch.compare import Comparison
 
 AT_ONCE = 200  # sessions traced in one run, which is all that a crash can lose
 WINDOW = 200  # runs of a config
@@ -39,25 +42,31 @@ class _Series(BaseModel):
     noise_floor: float | None = None
 
     def since_baseline(self, runs: Sequence[Stored]) -> Sequence[Stored]:
+        """The latest `WINDOW` of the runs since the last settled change."""
         began, first = self.baseline or (0, "")
         ids = [run.summary.session for run in runs]
-        return (runs[ids.index(first) :] if first in ids else [run for run in runs if run.began >= began])[-WINDOW:]
+        if first in ids:
+            return runs[ids.index(first) :][-WINDOW:]
+        return [run for run in runs if run.began >= began][-WINDOW:]
 
 
 def run(context: Context) -> JobResult:
     journal = context.journal
     news = completed_sessions(journal.database, news_to=context.job)
     series = {config: _Series(**fields) for config, fields in context.memory.items()}
-    traces = {new.summary.session: _trace(context, new) for new in news[:AT_ONCE]}
-    notes = [
-        Note(new.summary.session, new.seq, traces[new.summary.session].model_dump_json()) for new in news[:AT_ONCE]
-    ]
-    reports, more = list[Draft](), len(news) > AT_ONCE
+    traces = {}
+    notes = []
+    for new in news[:AT_ONCE]:
+        session = new.summary.session
+        traces[session] = _trace(context, new)
+        notes.append(Note(session, new.seq, traces[session].model_dump_json()))
+    reports: list[Draft] = []
+    more = len(news) > AT_ONCE
     if not more:
         by_config = _by_config(completed_sessions(journal.database))
         series = {config: series.get(config, _Series()) for config in by_config}
         for config, one in series.items():
-            reports += _look(context, config, by_config[config], one, traces)
+            reports += _look_for_drift(context, config, by_config[config], one, traces)
     memory = {config: one.model_dump() for config, one in series.items()}
     return JobResult(memory, list(_gauges(series, context.now)), reports, notes, more)
 
@@ -74,10 +83,11 @@ def _by_config(sessions: Sequence[Stored]) -> dict[str, list[Stored]]:
         summary = stored.summary
         if summary.config and (summary.steps or summary.outcome) and not summary.parent:
             by_config[summary.config].append(stored)
-    return dict(sorted(by_config.items(), key=lambda item: item[1][-1].began)[-CONFIGS:])
+    latest_last = sorted(by_config, key=lambda config: by_config[config][-1].began)
+    return {config: by_config[config] for config in latest_last[-CONFIGS:]}
 
 
-def _look(
+def _look_for_drift(
     context: Context, config: str, stored: Sequence[Stored], series: _Series, traces: dict[str, Trace]
 ) -> list[Draft]:
     """Brings `series` up to date, and gives a report if there is drift. `traces` are those not yet stored."""
@@ -91,7 +101,8 @@ def _look(
     # The others show no way of working, but count in the pass rate.
     with_steps = [place for place, run in enumerate(runs) if run.trace.atoms]
     turn = likeliest_turn([runs[place] for place in with_steps])
-    series.mark, series.p = mark, turn.p if turn else None
+    series.mark = mark
+    series.p = turn.p if turn else None
     if not turn or not turn.is_real:
         series.report = None
         return []
@@ -99,29 +110,27 @@ def _look(
     after = runs[with_steps[turn.first] :]
     first = after[0].record.session
     if series.report is None:
-        series.report, series.found = f"{config} {first}", context.now
-    draft = _report(config, before, after, turn.p, series)
+        series.report = f"{config} {first}"
+        series.found = context.now
+    comparison = _compare(config, before, after, turn.p)
+    series.jsd = comparison.jsd
+    series.noise_floor = comparison.noise_floor
+    report = context.reporter.drift(series.report, config, comparison, after)
     if len(after) >= SETTLED:
-        series.baseline, series.report = (window[first].began, first), None
-    return [draft]
+        series.baseline = (window[first].began, first)
+        series.report = None
+    return [report]
 
 
-def _report(config: str, before: Sequence[Run], after: Sequence[Run], p: float, series: _Series) -> Draft:
+def _compare(config: str, before: Sequence[Run], after: Sequence[Run], p: float) -> "Comparison":
     from stallwatch.batch.compare import compare
-    from stallwatch.dashboards.reports import comparison_page
-    from stallwatch.dashboards.wording import comparison as wording
 
-    first = after[0].record
     comparison = compare(before, after, (f"{config} before the change", f"{config} after it"))
     # The sides were chosen to differ, so only the search's own test says whether they do.
-    comparison.p, comparison.drift = p, True
+    comparison.p = p
+    comparison.drift = True
     comparison.warnings.append("The point of change was chosen from the data, which flatters the differences.")
-    series.jsd, series.noise_floor = comparison.jsd, comparison.noise_floor
-    when = f" ({moment(first.started)})" if first.started else ""
-    turn = f"{config} has worked differently for {counted(len(after), 'run')}, since session {first.session}{when}."
-    title, text = f"Drift in {config}", " ".join([turn, *wording.verdicts(comparison)[1:]])
-    summary = {"text": text, "config": config, "first_session": first.session, **comparison.model_dump(mode="json")}
-    return Draft("drift", str(series.report), title, summary, comparison_page(title, comparison, turn))
+    return comparison
 
 
 def _gauges(series: dict[str, _Series], now: float) -> Iterator[Gauge]:

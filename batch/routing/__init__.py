@@ -14,10 +14,10 @@ from pydantic import BaseModel
 from stallwatch.batch.fingerprints.vocabulary import Floats
 from stallwatch.batch.runs.run import Run, roots
 from stallwatch.batch.scanning.summary import scenario_of
-from stallwatch.dashboards.wording.tables import UNKNOWN
 from stallwatch.monitor.text import digest
 
 Goal = Literal["pass_rate", "cost_per_pass"]
+NO_KIND = "-"  # of a task without a scenario
 FEWEST_TASKS = 10
 SHRINKAGE = 10  # a kind's figures begin as this many tasks at the config's mean
 FOLDS = 5
@@ -70,7 +70,7 @@ def route(sessions: Sequence[Run]) -> Routing | None:
     # By task, config, and pass rate or cost.
     figures = np.array([[_figures(cells[config][task]) for config in configs] for task in tasks])
     kinds = np.array(
-        [min(filter(None, (scenario_of(cells[c][t][0].record) for c in configs)), default=UNKNOWN) for t in tasks]
+        [min(filter(None, (scenario_of(cells[c][t][0].record) for c in configs)), default=NO_KIND) for t in tasks]
     )
     is_priced = ~np.isnan(figures[..., 1])
     goals = get_args(Goal) if is_priced.any(axis=0).all() else ("pass_rate",)

@@ -1,4 +1,4 @@
-"""Single values as text."""
+"""The templates' filters, which turn single values into text."""
 
 import json
 import re
@@ -8,10 +8,10 @@ from typing import Any
 
 from markupsafe import Markup
 
+from stallwatch.batch import formats
 from stallwatch.client.redact import without_digests
 from stallwatch.monitor.text import counted
 
-UNKNOWN = "–"
 # Control codes, and the marks that turn the direction of the text that follows.
 _INVISIBLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _QUOTED = re.compile(r"(?<![^\s(])`(.{1,200}?)`(?=[\s,;.:)]|$)")
@@ -43,34 +43,8 @@ def verbatim(value: object) -> str:
     return without_digests(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False))
 
 
-def usd(amount: float | None, is_lower_bound: bool = False) -> str:
-    """
-    >>> usd(1234.5), usd(0.004), usd(0), usd(None), usd(2, is_lower_bound=True)
-    ('$1,234.50', '<$0.01', '$0.00', '–', '≥$2.00')
-    """
-    if amount is None:
-        return UNKNOWN
-    if is_lower_bound:
-        return f"≥${amount:,.2f}"
-    return "<$0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
-
-
-def number(count: int | None) -> str:
-    return UNKNOWN if count is None else f"{count:,}"
-
-
-def rounded(count: int) -> str:
-    """
-    >>> rounded(950), rounded(48_211), rounded(999_999)
-    ('950', '48.2k', '1M')
-    """
-    near = float(f"{count:.3g}")
-    size, suffix = next(unit for unit in ((1e9, "B"), (1e6, "M"), (1e3, "k"), (1, "")) if max(near, 1) >= unit[0])
-    return f"{near / size:g}{suffix}"
-
-
 def score(value: float | None, digits: int = 2) -> str:
-    return UNKNOWN if value is None else f"{value:.{digits}f}"
+    return formats.figure(value, f".{digits}f")
 
 
 def span(seconds: float) -> str:
@@ -102,17 +76,26 @@ def spaced(name: str) -> str:
     return name.replace("_", " ")
 
 
-_ALL: tuple[Callable[..., Any], ...] = (
-    prose,
-    verbatim,
-    usd,
-    number,
-    rounded,
-    counted,
-    score,
-    span,
-    when,
-    short_id,
-    spaced,
-)
-FILTERS = {function.__name__: function for function in _ALL}
+def _with_long_dash(format_: Callable[..., str]) -> Callable[..., str]:
+    """A hyphen for an unknown value is easy to miss in a page's font."""
+
+    def formatted(*arguments: Any, **options: Any) -> str:
+        text = format_(*arguments, **options)
+        return "–" if text == formats.UNKNOWN else text
+
+    return formatted
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "counted": counted,
+    "number": _with_long_dash(formats.whole),
+    "prose": prose,
+    "rounded": formats.abbreviated,
+    "score": _with_long_dash(score),
+    "short_id": short_id,
+    "spaced": spaced,
+    "span": span,
+    "usd": _with_long_dash(formats.dollars),
+    "verbatim": verbatim,
+    "when": when,
+}

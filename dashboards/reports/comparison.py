@@ -11,7 +11,7 @@ def comparison_page(title: str, comparison: Comparison, opening: str = "") -> st
     return render(
         "comparison.html",
         title=title,
-        verdicts=list(filter(None, (opening, *wording.verdicts(comparison)))),
+        verdicts=list(filter(None, (opening, *wording.conclusions(comparison)))),
         sides=wording.sides(comparison),
         warnings=wording.warnings(comparison),
         tables=list(wording.tables(comparison)),

@@ -7,6 +7,7 @@ from stallwatch.batch.attribution.replayed import Replayed
 from stallwatch.batch.fingerprints import costs
 from stallwatch.batch.fingerprints.traits import describe
 from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE
+from stallwatch.batch.formats import UNKNOWN, dollars, figure, moment, percent_with_interval, whole
 from stallwatch.batch.runs.run import Run, roots
 from stallwatch.batch.scanning.summary import ConfigSummary, caveat, summarise
 from stallwatch.batch.scanning.triage import worst_first
@@ -15,7 +16,8 @@ from stallwatch.dashboards.reports import plots
 from stallwatch.dashboards.reports.pages import render
 from stallwatch.dashboards.reports.postmortem import post_mortems
 from stallwatch.dashboards.reports.session import cases, sessions_table
-from stallwatch.dashboards.wording.tables import UNKNOWN, Table, dollars, figure, moment, percent, whole
+from stallwatch.dashboards.wording.costs import table as cost_table
+from stallwatch.dashboards.wording.tables import Table
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.text import counted
 
@@ -40,7 +42,7 @@ def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replay
         activity=plots.activity(logged),
         lengths=plots.lengths(logged) if logged else None,
         defects=plots.rates(seen, "share of the runs that can show it, with a 95% interval") if seen else None,
-        procedures=costs.table(costs.costs(sessions)),
+        procedures=cost_table(costs.costs(sessions)),
         distances=_distances(configs, runs),
         worst=sessions_table("The worst runs", worst),
         cases=cases(costliest_first, replays),
@@ -73,8 +75,8 @@ def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
         return (
             config.config or UNKNOWN,
             whole(config.runs),
-            percent(config.pass_rate),
-            percent(share((run.task, run.was_stuck) for run in own)),
+            percent_with_interval(config.pass_rate),
+            percent_with_interval(share((run.task, run.was_stuck) for run in own)),
             figure(config.pb.value),
             whole(median(run.record.steps for run in own) if own else None),
             dollars(sum(usd for usd, _ in priced) / len(priced) if priced else None, is_low),

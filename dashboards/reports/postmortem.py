@@ -5,9 +5,9 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from stallwatch.batch.formats import dollars, moment
 from stallwatch.batch.runs.run import Run
 from stallwatch.batch.runs.traces import StepLine
-from stallwatch.dashboards.wording.tables import dollars, moment
 from stallwatch.monitor.record import Alert
 from stallwatch.monitor.text import at_least, counted
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from stallwatch.batch.attribution.replayed import Replayed
+from stallwatch.batch.formats import UNKNOWN, dollars, figure, moment, whole
 from stallwatch.batch.runs.run import Run
 from stallwatch.batch.runs.traces import StepLine
 from stallwatch.dashboards.reports import plots
 from stallwatch.dashboards.reports.pages import render
 from stallwatch.dashboards.reports.postmortem import PostMortem, post_mortems
-from stallwatch.dashboards.wording.tables import UNKNOWN, Table, dollars, figure, moment, whole
+from stallwatch.dashboards.wording.tables import Table
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.text import at_least
 

@@ -8,8 +8,8 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from stallwatch.batch.formats import UNKNOWN, local_moment
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import UNKNOWN, moment
 from stallwatch.monitor.risk.quality import FEWEST_PLOTTED, Bin, Quality
 from stallwatch.monitor.text import counted
 
@@ -66,5 +66,5 @@ def _versions(status: Status) -> Table:
     table = screen.table(Column("version", justify="right"), Column("published"), Column("changed"))
     for entry in status.versions:
         style = "bold" if entry.version == status.version else None
-        table.add_row(str(entry.version), moment(entry.published), entry.target or "as shipped", style=style)
+        table.add_row(str(entry.version), local_moment(entry.published), entry.target or "as shipped", style=style)
     return table

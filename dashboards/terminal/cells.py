@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
+from stallwatch.batch.formats import UNKNOWN, dollars, figure, whole
 from stallwatch.monitor.record import Alert, Cost, Summary, Total
 from stallwatch.monitor.text import at_least, counted, printable
 
-UNKNOWN = "-"
 BAND_STYLES = {"none": "", "warning": "yellow", "error": "bold red"}
 _UUID = re.compile(r"^[\da-f]{8}-[\da-f-]{27}")
 
@@ -20,25 +19,17 @@ def text(words: str | None, style: str = "") -> Text:
 
 
 def score(value: float | None, style: str = "") -> Text:
-    return Text(UNKNOWN, "dim") if value is None else Text(f"{value:.2f}", style)
-
-
-def cost(usd: float | None) -> str:
-    return UNKNOWN if usd is None else f"${usd:,.2f}"
+    return Text(UNKNOWN, "dim") if value is None else Text(figure(value), style)
 
 
 def token_counts(spent: Summary | Total) -> dict[str, str]:
     """By the name of each kind."""
-    counts = {name.replace("_", " "): UNKNOWN if count is None else f"{count:,}" for name, count in spent.tokens}
+    counts = {name.replace("_", " "): whole(count) for name, count in spent.tokens}
     return counts | {"output": at_least(counts["output"], spent.output_is_lower_bound)}
 
 
 def cost_of(spent: Summary | Total) -> str:
-    return at_least(cost(spent.cost_usd), spent.cost_is_lower_bound)
-
-
-def moment(time: datetime | None) -> str:
-    return f"{time.astimezone():%Y-%m-%d %H:%M}" if time else UNKNOWN
+    return dollars(spent.cost_usd, spent.cost_is_lower_bound)
 
 
 def shortened(name: str, room: int) -> str:
@@ -77,5 +68,5 @@ def alert_line(alert: Alert, summary: Summary) -> Text:
 def _episode_cost(spent: Cost, summary: Summary) -> str:
     parts = [counted(spent.steps, "step")]
     parts += [] if spent.tokens is None else [at_least(f"{spent.tokens:,} tokens", summary.output_is_lower_bound)]
-    parts += [] if spent.usd is None else [at_least(cost(spent.usd), summary.cost_is_lower_bound)]
+    parts += [] if spent.usd is None else [dollars(spent.usd, summary.cost_is_lower_bound)]
     return f"Cost: {', '.join(parts)}."

@@ -7,10 +7,11 @@ from rich.console import Group
 from rich.table import Column
 from rich.text import Text
 
+from stallwatch.batch.formats import UNKNOWN, dollars
 from stallwatch.batch.policy.holdout import FEWEST, SHARES, Difference, HoldoutComparison
 from stallwatch.batch.policy.rehearsal import Rehearsal
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import UNKNOWN, cost, text
+from stallwatch.dashboards.terminal.cells import text
 from stallwatch.monitor.text import counted
 
 _NAMES = {
@@ -51,7 +52,7 @@ def _tally(rehearsals: Sequence[Rehearsal], mode: str) -> Text:
     if stopped := [r for r in rehearsals if r.steps_after_stop is not None]:
         priced = [r.usd_after_stop for r in stopped if r.usd_after_stop is not None]
         told += f" The stops would have cut {counted(sum(r.steps_after_stop or 0 for r in stopped), 'step')}"
-        told += f" and {'at least ' * (len(priced) < len(stopped))}{cost(sum(priced))}." if priced else "."
+        told += f" and {'at least ' * (len(priced) < len(stopped))}{dollars(sum(priced))}." if priced else "."
         if outcomes := [r.outcome for r in stopped if r.outcome]:
             told += (
                 f" Of the stopped with a known outcome, {outcomes.count('pass')} of {len(outcomes)} went on to pass."

@@ -7,8 +7,9 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from stallwatch.batch.formats import UNKNOWN
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import BAND_STYLES, UNKNOWN, alert_line, score, short_ids, shortened, text
+from stallwatch.dashboards.terminal.cells import BAND_STYLES, alert_line, score, short_ids, shortened, text
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.text import counted
 

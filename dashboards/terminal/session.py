@@ -6,8 +6,9 @@ from rich.console import Group
 from rich.table import Column, Table
 from rich.text import Text
 
+from stallwatch.batch.formats import UNKNOWN, local_moment
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import UNKNOWN, alert_line, cost_of, moment, text, token_counts
+from stallwatch.dashboards.terminal.cells import alert_line, cost_of, text, token_counts
 from stallwatch.dashboards.terminal.findings import finding_lists
 from stallwatch.dashboards.terminal.scorecard import scorecard
 from stallwatch.dashboards.terminal.signals import signal_table
@@ -40,7 +41,7 @@ def _facts(record: Record) -> Table:
         "task": record.task,
         "outcome": record.outcome,
         "tags": ", ".join(f"{name}={value}" for name, value in record.tags.items()),
-        "time": record.started and f"{moment(record.started)} to {moment(record.updated)}",
+        "time": record.started and f"{local_moment(record.started)} to {local_moment(record.updated)}",
         "steps": str(record.steps),
         "tokens": ", ".join(counts),
         "cost": None if record.cost_usd is None else cost_of(record),

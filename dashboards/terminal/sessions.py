@@ -6,8 +6,9 @@ from itertools import accumulate
 from rich.table import Table
 from rich.text import Text
 
+from stallwatch.batch.formats import abbreviated, local_moment
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import UNKNOWN, alert_state, cost_of, moment, score, short_ids, text
+from stallwatch.dashboards.terminal.cells import alert_state, cost_of, score, short_ids, text
 from stallwatch.monitor.record import Summary
 from stallwatch.monitor.text import at_least, excerpt
 
@@ -20,23 +21,13 @@ def session_table(summaries: Sequence[Summary], width: int | None = None) -> Tab
         "state": [Text(s.state) for s in summaries],
         "steps": [Text(str(s.steps)) for s in summaries],
         "PB": [score(s.pb) for s in summaries],
-        "updated": [Text(moment(s.updated)) for s in summaries],
+        "updated": [Text(local_moment(s.updated)) for s in summaries],
         "project": [text(excerpt(s.tags.get("project", ""), 24)) for s in summaries],
         "cost": [Text(cost_of(s)) for s in summaries],
-        "tokens": [Text(at_least(_rounded(s.tokens.total), s.output_is_lower_bound)) for s in summaries],
+        "tokens": [Text(at_least(abbreviated(s.tokens.total), s.output_is_lower_bound)) for s in summaries],
         "harness": [text(excerpt(s.harness or "", 24)) for s in summaries],
     }
     ends = accumulate(screen.span({name: cells}) for name, cells in columns.items())
     room = (width or screen.width()) + screen.GAP
     shown = [name for number, (name, end) in enumerate(zip(columns, ends, strict=True)) if number < 2 or end <= room]
     return screen.table_of({name: columns[name] for name in shown}, right=("steps", "PB", "cost", "tokens"))
-
-
-def _rounded(count: int | None) -> str:
-    """
-    >>> [_rounded(count) for count in (None, 0, 48_211, 999_499, 999_500)]
-    ['-', '0', '48k', '999k', '1.0M']
-    """
-    if count is None:
-        return UNKNOWN
-    return str(count) if count < 1000 else f"{count / 1e3:.0f}k" if count < 999_500 else f"{count / 1e6:.1f}M"

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from stallwatch.batch.formats import UNKNOWN
 from stallwatch.batch.scanning.summary import ConfigSummary, caveat
 from stallwatch.batch.stats import Estimate
-from stallwatch.dashboards.terminal.cells import UNKNOWN, score, shortened, text
+from stallwatch.dashboards.terminal.cells import score, shortened, text
 from stallwatch.dashboards.terminal.screen import GAP, Columns, span, table_of
 from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS, DIMENSIONS
 

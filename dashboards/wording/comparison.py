@@ -7,8 +7,9 @@ from stallwatch.batch.compare.figures import movement, p_text, signed, value
 from stallwatch.batch.compare.gate import TOO_FEW
 from stallwatch.batch.compare.measures import PASS_RATE
 from stallwatch.batch.compare.result import Change, Comparison, Example, MeasureChange, ShareChange, Side, Unit
+from stallwatch.batch.formats import UNKNOWN
 from stallwatch.dashboards.wording import reviews
-from stallwatch.dashboards.wording.tables import UNKNOWN, Table, as_markdown, as_markdown_text, step_range
+from stallwatch.dashboards.wording.tables import Table, as_markdown, as_markdown_text, step_range
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.text import counted
 
@@ -20,9 +21,9 @@ def sides(comparison: Comparison) -> list[str]:
     return [_side("A", comparison.a), _side("B", comparison.b)]
 
 
-def verdicts(comparison: Comparison) -> list[str]:
+def conclusions(comparison: Comparison) -> list[str]:
     return [_drift(comparison), _verdict(comparison)] + (
-        [reviews.verdict_beside(comparison.review)] if comparison.review else []
+        [reviews.conclusion_beside(comparison.review)] if comparison.review else []
     )
 
 
@@ -82,7 +83,7 @@ def tables(comparison: Comparison) -> Iterator[Table]:
 def markdown(comparison: Comparison) -> str:
     blocks = [
         "## stallwatch compare",
-        *(f"**{as_markdown_text(verdict)}**" for verdict in verdicts(comparison)),
+        *(f"**{as_markdown_text(verdict)}**" for verdict in conclusions(comparison)),
         "\n".join(f"- {as_markdown_text(line)}" for line in (*sides(comparison), *warnings(comparison))),
         *map(as_markdown, tables(comparison)),
     ]

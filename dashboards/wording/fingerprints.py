@@ -3,19 +3,20 @@
 from collections.abc import Iterator, Sequence
 
 from stallwatch.batch.fingerprints.model import FingerprintModel, Identity
-from stallwatch.dashboards.wording.tables import UNKNOWN, Table, log_name, percent
+from stallwatch.batch.formats import UNKNOWN, percent_with_interval
+from stallwatch.dashboards.wording.tables import Table, log_name
 from stallwatch.monitor.text import counted
 
 FEW_TASKS = 5
 
 
-def verdict(model: FingerprintModel) -> str:
+def conclusion(model: FingerprintModel) -> str:
     runs = counted(sum(agent.runs for agent in model.agents), "run")
     learnt = f"Learnt {len(model.agents)} configs from {runs}, with a vocabulary of {model.size}."
     if not model.validation:
         return f"{learnt} There are too few tasks to validate it."
     score = model.validation.scores["probe"]
-    return f"{learnt} On unseen tasks it names the right one for {percent(score.accuracy)} of the runs."
+    return f"{learnt} On unseen tasks it names the right one for {percent_with_interval(score.accuracy)} of the runs."
 
 
 def warnings(model: FingerprintModel) -> list[str]:
@@ -25,7 +26,10 @@ def warnings(model: FingerprintModel) -> list[str]:
 
 def tables(model: FingerprintModel) -> Iterator[Table]:
     if validation := model.validation:
-        rows = [(str(name), percent(s.accuracy), f"{s.balanced_accuracy:.2f}") for name, s in validation.scores.items()]
+        rows = [
+            (str(name), percent_with_interval(s.accuracy), f"{s.balanced_accuracy:.2f}")
+            for name, s in validation.scores.items()
+        ]
         note = f"{validation.folds} folds, split by task. In brackets: 95% intervals."
         yield Table("Validation", ("guessing by", "accuracy", "balanced accuracy"), rows, range(1, 3), note)
     headings = "config", "runs", "named rightly", "nearest", "JSD"

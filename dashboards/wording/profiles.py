@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 
+from stallwatch.batch.formats import UNKNOWN, figure, percent_with_interval
 from stallwatch.batch.profiles.indicators import Profile
 from stallwatch.batch.profiles.scope import LEGEND
 from stallwatch.batch.profiles.study import ConfigStudy, Study
@@ -10,7 +11,7 @@ from stallwatch.batch.profiles.suspects import Flag
 from stallwatch.batch.scanning.summary import without_log_note
 from stallwatch.batch.stats import Estimate
 from stallwatch.dashboards.wording import routing
-from stallwatch.dashboards.wording.tables import UNKNOWN, Table, figure, percent
+from stallwatch.dashboards.wording.tables import Table
 from stallwatch.monitor.text import counted
 
 LISTED = 25
@@ -48,13 +49,13 @@ def of_patch(profile: Profile) -> tuple[list[str], list[str], list[Table]]:
     return [size], own, [Table("Profile", ("axis", "indicator", "value", ""), rows, range(2, 3)), scope]
 
 
-def verdicts(study: Study) -> list[str]:
+def conclusions(study: Study) -> list[str]:
     suspects = counted(len({flag.task for flag in study.suspect_tasks}), "suspect task")
     known = f"{counted(study.runs, 'run')} with an outcome, {study.with_gold:,} of them with a gold patch."
     if study.without_log:
         known += f" {without_log_note(study.without_log)}"
     return [f"{known} {suspects}; passes with an integrity finding: {len(study.flagged_passes):,}."] + (
-        routing.verdicts(study.routing) if study.routing else []
+        routing.conclusions(study.routing) if study.routing else []
     )
 
 
@@ -62,7 +63,11 @@ def tables(study: Study) -> Iterator[Table]:
     counts = "Passes of runs. This is association, not cause."
     yield _rates(study, "Success by scope, in files", lambda c: c.by_scope, f"{counts} {LEGEND} {_PAPER_ON_SCOPE}")
     habits = [
-        (c.config, percent(c.parity_of_passes), UNKNOWN if c.exploration is None else f"{10**c.exploration:.1f}")
+        (
+            c.config,
+            percent_with_interval(c.parity_of_passes),
+            UNKNOWN if c.exploration is None else f"{10**c.exploration:.1f}",
+        )
         for c in study.configs
     ]
     headings = "config", "passes that are at parity", "median files opened for each one changed"
@@ -77,7 +82,10 @@ def tables(study: Study) -> Iterator[Table]:
         [
             (
                 c.config,
-                *map(percent, (c.pass_rate, c.without_flagged_runs, c.flagged_as_failures, c.without_suspect_tasks)),
+                *map(
+                    percent_with_interval,
+                    (c.pass_rate, c.without_flagged_runs, c.flagged_as_failures, c.without_suspect_tasks),
+                ),
             )
             for c in study.configs
         ],

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
+from stallwatch.batch.formats import UNKNOWN, dollars, figure
 from stallwatch.batch.reviews.result import NOTICE, Check, Opinion, Review, SideBySide
-from stallwatch.dashboards.wording.tables import UNKNOWN, Table, dollars, figure
+from stallwatch.dashboards.wording.tables import Table
 from stallwatch.monitor.text import counted
 
 IN_FULL = 5  # pairs, those with the strongest opinions first
 _VERDICTS = {True: "pass", False: "fail", None: UNKNOWN}
 
 
-def verdict(review: Review) -> str:
+def conclusion(review: Review) -> str:
     known = [check.passed for check in review.checks if check.passed is not None]
     quality = (
         "" if review.quality is None else f" With the model's opinion, its quality is {review.quality:.0f} of 100."
@@ -27,7 +28,7 @@ def tables(review: Review) -> Iterator[Table]:
     yield from _opinion(review.opinion, "from 0 to 1") if review.opinion else ()
 
 
-def verdict_beside(both: SideBySide) -> str:
+def conclusion_beside(both: SideBySide) -> str:
     a, b = (sum(bool(c.passed) for p in both.pairs for c in getattr(p, side).checks) for side in "ab")
     x, y = (sum(c.passed is False for p in both.pairs for c in getattr(p, side).checks) for side in "ab")
     said = (

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from stallwatch.batch.formats import UNKNOWN, dollars
 from stallwatch.batch.routing import FOLDS, Route, Routing
-from stallwatch.dashboards.wording.tables import UNKNOWN, Table, dollars
+from stallwatch.dashboards.wording.tables import Table
 from stallwatch.monitor.text import counted
 
 _GOALS = {"pass_rate": "most passes", "cost_per_pass": "cheapest pass"}
 
 
-def verdicts(routing: Routing) -> list[str]:
+def conclusions(routing: Routing) -> list[str]:
     gains = " and ".join(f"the {_GOALS[trial.goal]}" for trial in routing.trials if trial.gain)
     found = f"beats the best single config for {gains}" if gains else "shows no gain over the best single config"
     return [f"On {routing.tasks:,} unseen tasks, routing among {len(routing.configs)} configs {found}."]

@@ -3,18 +3,16 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import PurePath
 
-from stallwatch.batch.stats import Estimate
-from stallwatch.monitor.events import in_utc
-from stallwatch.monitor.text import at_least, printable
-
-UNKNOWN = "-"
+from stallwatch.batch.formats import UNKNOWN
+from stallwatch.monitor.text import printable
 
 
 @dataclass(frozen=True)
 class Table:
+    """A table whose cells are plain text. One without rows is not shown."""
+
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -23,28 +21,6 @@ class Table:
     note: str = ""
     alarming: Sequence[int] = ()
     """The rows to stand out."""
-
-
-def percent(estimate: Estimate) -> str:
-    if estimate.value is None:
-        return UNKNOWN
-    return f"{estimate.value:.0%}" + (" ({:.0%} to {:.0%})".format(*estimate.interval) if estimate.interval else "")
-
-
-def dollars(usd: float | None, is_lower_bound: bool = False) -> str:
-    return UNKNOWN if usd is None else at_least(f"${usd:,.{3 if 0 < abs(usd) < 0.1 else 2}f}", is_lower_bound)
-
-
-def figure(number: float | None, form: str = ".2f") -> str:
-    return UNKNOWN if number is None else format(number, form)
-
-
-def whole(number: float | None) -> str:
-    return figure(number, ",.0f")
-
-
-def moment(time: datetime | None) -> str:
-    return f"{in_utc(time):%Y-%m-%d %H:%M} UTC" if time else UNKNOWN
 
 
 def log_name(source: str | None) -> str:
@@ -66,9 +42,19 @@ def as_markdown_text(text: str) -> str:
 
 
 def as_markdown(table: Table) -> str:
-    rule = ["--:" if column in table.numbers else "---" for column in range(len(table.headings))]
-    headings, *rows = ([as_markdown_text(cell) for cell in row] for row in (table.headings, *table.rows))
-    for row in table.alarming:
-        rows[row] = [cell and f"**{cell}**" for cell in rows[row]]
-    lines = (f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
-    return "\n\n".join(filter(None, (f"### {table.title}", "\n".join(lines), as_markdown_text(table.note))))
+    headings = [as_markdown_text(heading) for heading in table.headings]
+    rule = ["--:" if column in table.numbers else "---" for column in range(len(headings))]
+    lines = [_markdown_row(headings), _markdown_row(rule)]
+    for number, row in enumerate(table.rows):
+        cells = [as_markdown_text(cell) for cell in row]
+        if number in table.alarming:
+            cells = [f"**{cell}**" if cell else "" for cell in cells]
+        lines.append(_markdown_row(cells))
+    blocks = [f"### {table.title}", "\n".join(lines)]
+    if table.note:
+        blocks.append(as_markdown_text(table.note))
+    return "\n\n".join(blocks)
+
+
+def _markdown_row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"

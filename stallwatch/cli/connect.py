@@ -84,8 +84,8 @@ def _kept(earlier: Connection | None, secret: str) -> str | None:
 
 
 def _agent_token(given: str | None, url: str, settings: Settings) -> str:
-    from stallwatch.cli.destination import token_for
     from stallwatch.client.transport import agent_token, is_loopback
+    from stallwatch.roles.destination import token_for
     from stallwatch.settings import own_secret
 
     if not given and is_loopback(url):

@@ -142,7 +142,7 @@ async def _in_store(settings: Settings, target: str | LiveSelection, command: Co
 async def _at_gateway(settings: Settings, target: str | LiveSelection, command: Command) -> list[ControlResult]:
     from contextlib import aclosing
 
-    from stallwatch.cli.destination import gateway
+    from stallwatch.roles.destination import gateway
     from stallwatch.streams.control import ControlResult
 
     async with aclosing(gateway(settings)) as http:

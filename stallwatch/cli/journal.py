@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -14,27 +13,15 @@ if TYPE_CHECKING:
 
 
 def open_journal(settings: Settings) -> Journal:
-    from stallwatch.monitor.errors import UserError
-    from stallwatch.streams.store.journal import Journal
+    from stallwatch.roles import journal
 
-    if not settings.database and not settings.store.exists():
-        raise UserError(f"There is no store in {settings.data}; `stallwatch watch` makes one.")
-    file = (settings.database or "").partition("sqlite:///")[2]
-    if file and not Path(file).exists():
-        raise UserError(f"{file}: no such file or directory.")
-    return Journal(settings.database or settings.store)
+    return journal.open_journal(settings)
 
 
-def new_or_old_journal(settings: Settings) -> Journal:
-    from stallwatch.streams.store.journal import Journal
+def open_or_create_journal(settings: Settings) -> Journal:
+    from stallwatch.roles import journal
 
-    return Journal(settings.database or private(settings.store))
-
-
-def private(file: Path) -> Path:
-    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    file.touch(mode=0o600)
-    return file
+    return journal.open_or_create_journal(settings)
 
 
 def add_events(settings: Settings, journal: Journal, drafts: list[dict[str, Any]]) -> None:

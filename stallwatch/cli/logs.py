@@ -70,16 +70,17 @@ def send(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, fol
     if follow and manifest:
         raise click.UsageError("A manifest describes finished runs, so it does not go with --follow.")
     if follow:
-        from stallwatch.cli import wiring
+        from stallwatch.roles import follow as following
+        from stallwatch.roles import shared
 
-        wiring.run(wiring.follow(settings, paths))
+        shared.start(following.run(settings, paths))
         return
     if not paths:
         raise click.UsageError("Missing argument 'PATH...'.")
     import logging
 
-    from stallwatch.cli.destination import blocking_destination
     from stallwatch.monitor.text import counted
+    from stallwatch.roles.destination import blocking_destination
 
     logging.disable()  # aiokafka logs each attempt, and we say the outcome once
     logs = open_logs(paths, manifest, settings.intake())

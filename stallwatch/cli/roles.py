@@ -25,9 +25,9 @@ def watch(settings: Settings, paths: tuple[Path, ...], demo: bool) -> None:
     \b
     Example:  stallwatch watch ~/.claude/projects
     """
-    from stallwatch.cli import wiring
+    from stallwatch.roles import shared, watch
 
-    wiring.run(wiring.watch(settings, paths, demo))
+    shared.start(watch.run(settings, paths, demo))
 
 
 @click.command()
@@ -38,9 +38,9 @@ def gateway(settings: Settings) -> None:
     \b
     Example:  stallwatch gateway --kafka kafka:9092 --database postgresql://stallwatch@db/stallwatch
     """
-    from stallwatch.cli import wiring
+    from stallwatch.roles import gateway, shared
 
-    wiring.run(wiring.gateway(settings))
+    shared.start(gateway.run(settings))
 
 
 @click.command()
@@ -63,9 +63,9 @@ def worker(settings: Settings) -> None:
     \b
     Example:  stallwatch worker --kafka kafka:9092 --database postgresql://stallwatch@db/stallwatch
     """
-    from stallwatch.cli import wiring
+    from stallwatch.roles import shared, worker
 
-    wiring.run(wiring.worker(settings))
+    shared.start(worker.run(settings))
 
 
 @click.command()
@@ -78,9 +78,9 @@ def scheduler(settings: Settings, once: bool) -> None:
     \b
     Example:  stallwatch scheduler --database postgresql://stallwatch@db/stallwatch --keep-days 90
     """
-    from stallwatch.cli import wiring
+    from stallwatch.roles import scheduler, shared
 
-    wiring.run(wiring.scheduler(settings, once))
+    shared.start(scheduler.run(settings, once))
 
 
 @click.command()
@@ -93,6 +93,6 @@ def demo(settings: Settings, rounds: int, every: int) -> None:
     \b
     Example:  stallwatch demo --to http://127.0.0.1:7447 --rounds 10
     """
-    from stallwatch.cli import wiring
+    from stallwatch.roles import demo, shared
 
-    wiring.run(wiring.send_demo(settings, rounds, every))
+    shared.start(demo.run(settings, rounds, every))

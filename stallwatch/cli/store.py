@@ -120,7 +120,7 @@ def _tell(settings: Settings, path: str, **fields: object) -> None:
     import asyncio
     from contextlib import aclosing
 
-    from stallwatch.cli.destination import gateway
+    from stallwatch.roles.destination import gateway
 
     async def post() -> None:
         async with aclosing(gateway(settings)) as http:

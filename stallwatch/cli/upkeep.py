@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from stallwatch.cli.common import PATH, say, with_settings, write_line
-from stallwatch.cli.journal import find_session, new_or_old_journal, open_journal
+from stallwatch.cli.journal import find_session, open_journal, open_or_create_journal
 from stallwatch.cli.progress import bar
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def create(settings: Settings, name: str, scopes: tuple[Scope, ...], days: int |
 
     if not re.fullmatch(r"\w[\w.@-]{0,59}", name):
         raise UserError("A token's name has up to 60 letters, digits and . @ _ -.")
-    database = new_or_old_journal(settings).database
+    database = open_or_create_journal(settings).database
     write_line(issue(database, name, scopes, days))
     say(f"Only its hash is kept, in {database.name}, so it cannot be shown again.")
 
@@ -124,9 +124,9 @@ def delete(settings: Settings, id: str, yes: bool) -> None:
     import sys
     from contextlib import aclosing
 
-    from stallwatch.cli.destination import gateway
     from stallwatch.monitor.errors import UserError
     from stallwatch.monitor.text import printable
+    from stallwatch.roles.destination import gateway
     from stallwatch.streams.store.retention import erase
 
     async def there() -> list[str]:
@@ -174,7 +174,7 @@ def restore(settings: Settings, file: Path) -> None:
     """
     from stallwatch.streams.store import backup, tokens
 
-    database = new_or_old_journal(settings).database
+    database = open_or_create_journal(settings).database
     with bar("Copying") as progress:
         copied = backup.restore(file, database, progress)
     say(f"Restored to {database.name}. Sessions: {copied:,}.")

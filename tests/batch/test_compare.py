@@ -52,7 +52,7 @@ def test_a_worse_agent_is_drift_and_a_regression_with_examples(careful, hasty):
 
 def test_the_same_agent_again_is_neither(careful, again):
     found = compare(careful, again, gates={"pass_rate": 0.1, "steps": None})
-    assert wording.verdicts(found)[1] == "No regression."
+    assert wording.conclusions(found)[1] == "No regression."
     assert (found.drift, found.regression) == (False, False)
     assert (compare(careful, careful).jsd, compare(careful, careful).p) == (0, 1)
 

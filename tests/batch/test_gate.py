@@ -53,7 +53,7 @@ def test_a_large_fall_that_may_be_chance_is_inconclusive_with_the_runs_needed(si
     found = compare(side(before), side(after))
     assert (found.verdict, found.regression) == ("inconclusive", False)
     assert "went from 78.6% to 42.9%, which may be chance" in found.reasons[0]
-    assert f"About {found.runs_needed} runs a side" in wording.verdicts(found)[1]
+    assert f"About {found.runs_needed} runs a side" in wording.conclusions(found)[1]
     times = found.runs_needed // len(before) + 1
     assert compare(side(before * times), side(after * times)).verdict == "regression"
 
@@ -106,7 +106,7 @@ def test_runs_without_a_log_count_in_the_pass_rate_and_shift_no_other_measure(si
 
 def test_a_gate_that_leaves_out_the_pass_rate_does_not_speak_for_it(side):
     found = compare(side("p" * 12), side("f" * 12), gates={"steps": None})
-    assert wording.verdicts(found)[1] == "No regression in steps. The pass rate is not gated."
+    assert wording.conclusions(found)[1] == "No regression in steps. The pass rate is not gated."
 
 
 def test_crashed_runs_of_unknown_tasks_are_not_paired_away(side):

@@ -5,8 +5,9 @@ import pytest
 
 from stallwatch.batch.attribution.replayed import Replayed
 from stallwatch.batch.runs.selection import Selection
-from stallwatch.dashboards.reports import group_page, session_page
+from stallwatch.dashboards.reports.group import group_page
 from stallwatch.dashboards.reports.postmortem import post_mortems
+from stallwatch.dashboards.reports.session import session_page
 from stallwatch.monitor.errors import UserError
 from tests.support.habits import START, runs_of, stories, story
 

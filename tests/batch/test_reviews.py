@@ -13,6 +13,7 @@ from stallwatch.batch.reviews.result import ASPECTS
 from stallwatch.batch.reviews.transcript import Transcript
 from stallwatch.batch.runs.run import TracingScan
 from stallwatch.batch.runs.traces import Passage
+from stallwatch.dashboards.reports.scheduled import HtmlReporter
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
@@ -227,7 +228,11 @@ def test_the_store_is_reviewed_as_its_logs_are_and_the_job_pays_once(api, inline
     api.play(Refusal(401))
     outcomes, memory = [], {}
     for _ in range(3):
-        outcomes.append(reviews.run(Context("reviews", journal, JobSettings(review=wanted), NOW.timestamp(), memory)))
+        outcomes.append(
+            reviews.run(
+                Context("reviews", journal, JobSettings(review=wanted), NOW.timestamp(), memory, HtmlReporter())
+            )
+        )
         memory = outcomes[-1].memory
     journal.database.close()
     failed, good, again = outcomes

@@ -16,6 +16,7 @@ from stallwatch.batch.jobs import DAY, JobSettings, attribution
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.models import AccountError
 from stallwatch.cli import main
+from stallwatch.dashboards.reports.scheduled import HtmlReporter
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
@@ -153,7 +154,7 @@ def job(agent, tmp_path):
 
     def run(**replay):
         settings = JobSettings(replay={"runner": "simulated", "budget": 30, "model": MODEL, **replay})
-        return attribution.run(Context("attribution", journal, settings, DAY, {}))
+        return attribution.run(Context("attribution", journal, settings, DAY, {}, HtmlReporter()))
 
     yield run
     journal.database.close()

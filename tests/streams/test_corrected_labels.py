@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stallwatch.batch.jobs.post_mortems import post_mortem
+from stallwatch.dashboards.reports.scheduled import HtmlReporter
 from stallwatch.monitor.risk.calibration import shipped
 from stallwatch.streams.learning import catch_up
 from stallwatch.streams.store.review_queue import review_queue
@@ -90,7 +91,7 @@ def test_a_rule_s_stop_holds_again_and_the_post_mortem_tells_of_no_recovery(open
     assert agent.step() is None
     assert gateway.http.post("/v1/labels", json=about | {"label": final}).json() == {"label": final}
     assert agent.step() == "stop"
-    assert "still stuck" in post_mortem(gateway.journal, "hooked")[0].summary["text"]
+    assert "still stuck" in post_mortem(gateway.journal, HtmlReporter(), "hooked")[0].summary["text"]
 
 
 def test_the_ladder_goes_on_after_a_correction(open_gateway):

@@ -17,7 +17,7 @@ LOADED = [
     "scipy.stats",
     "sklearn.linear_model",
     "stallwatch.batch.scanning.scan",
-    "stallwatch.cli.wiring",
+    "stallwatch.roles.watch",
     "stallwatch.dashboards.console",
     "stallwatch.streams.kafka.worker",
 ]

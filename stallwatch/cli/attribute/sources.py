@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stallwatch.cli.journal import is_path, new_or_old_journal, open_journal, stored_id
+from stallwatch.cli.journal import is_path, open_journal, open_or_create_journal, stored_id
 from stallwatch.cli.logs import open_logs
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def one_run(settings: Settings, target: str, session: str | None, manifest: Path
 def replay_store(settings: Settings) -> ReplayStore:
     from stallwatch.streams.store.replays import ReplayStore
 
-    return ReplayStore(new_or_old_journal(settings).database)
+    return ReplayStore(open_or_create_journal(settings).database)
 
 
 def _chosen(runs: list[Run], target: str, session: str | None) -> Run:

@@ -88,14 +88,14 @@ def compare(
     if as_json:
         write_line(comparison.model_dump_json())
     elif not is_piped:
-        output.show(wording.verdicts(comparison), wording.sides(comparison), wording.tables(comparison))
+        output.show(wording.conclusions(comparison), wording.sides(comparison), wording.tables(comparison))
     sys.stdout.flush()
     for warning in wording.warnings(comparison):
         say(warning)
     if markdown:
         output.save(markdown, wording.markdown(comparison), "summary")
     if html:
-        from stallwatch.dashboards.reports import comparison_page
+        from stallwatch.dashboards.reports.comparison import comparison_page
 
         output.save(html, comparison_page("Comparison", comparison), "report")
     status = _gate_status(comparison, fail_on)

@@ -30,10 +30,11 @@ def costs(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, wh
     Example:  stallwatch costs --where config=prod,since=7d
     """
     from stallwatch.batch.fingerprints import costs as billing
+    from stallwatch.dashboards.wording import costs as wording
 
     found = sources.Sources(settings, manifest)
     done = billing.costs(found.runs(paths, where))
-    write_line(done.model_dump_json()) if as_json else output.show(tables=[billing.table(done)])
+    write_line(done.model_dump_json()) if as_json else output.show(tables=[wording.table(done)])
     sys.exit(2 if found.faulty else 0)
 
 
@@ -60,5 +61,5 @@ def route(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, wh
         done = routing.route(runs)
     if not done:
         raise UserError(f"Routing needs two configs with outcomes on the same {routing.FEWEST_TASKS} tasks or more.")
-    write_line(done.model_dump_json()) if as_json else output.show(wording.verdicts(done), (), wording.tables(done))
+    write_line(done.model_dump_json()) if as_json else output.show(wording.conclusions(done), (), wording.tables(done))
     sys.exit(2 if found.faulty else 0)

@@ -59,12 +59,12 @@ def fit(
     if as_json:
         write_line(model.model_dump_json(include={"v", "agents", "size", "vocabulary", "validation", "distances"}))
     elif not is_piped:
-        output.show([wording.verdict(model)], tables=wording.tables(model))
+        output.show([wording.conclusion(model)], tables=wording.tables(model))
     for warning in wording.warnings(model):
         say(warning)
     output.save(out, model.model_dump_json(), "model")
     if html:
-        from stallwatch.dashboards.reports import fingerprints_page
+        from stallwatch.dashboards.reports.fingerprints import fingerprints_page
 
         output.save(html, fingerprints_page(model), "report")
     sys.exit(2 if found.faulty else 0)

@@ -53,6 +53,7 @@ def grep(
                stallwatch grep 'test:failed{4}' --where since=7d
     """
     from stallwatch.batch import grep as searching
+    from stallwatch.dashboards.wording import grep as wording
     from stallwatch.monitor.detectors.patterns import Pattern
 
     compiled, found = Pattern(settings.patterns.get(pattern, pattern)), sources.Sources(settings, manifest)
@@ -63,7 +64,7 @@ def grep(
         for line in [tally] if summary else (hit for _, hit in hits):
             write_line(line.model_dump_json())
     else:
-        output.show(searching.sentences(tally), tables=[searching.table(listed)])
+        output.show(wording.conclusions(tally), tables=[wording.table(listed)])
     if 0 < len(listed) < len(hits):
         say(f"--all lists the other {len(hits) - len(listed):,}.")
     if fail_on and not hits and not any(run.trace.atoms for run in runs):

@@ -74,7 +74,7 @@ def profile(
     done = study(runs, golds)
     if as_json:
         write_line(done.model_dump_json())
-    output.present("Tasks", wording.verdicts(done), [], list(wording.tables(done)), html, is_quiet)
+    output.present("Tasks", wording.conclusions(done), [], list(wording.tables(done)), html, is_quiet)
     sys.exit(2 if found.faulty or is_faulty else 0)
 
 

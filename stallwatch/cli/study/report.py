@@ -47,7 +47,8 @@ def report(
     from stallwatch.batch.attribution.replayed import read_replays
     from stallwatch.batch.runs.run import roots
     from stallwatch.batch.runs.stored import stored_replays
-    from stallwatch.dashboards import reports
+    from stallwatch.dashboards.reports.group import group_page
+    from stallwatch.dashboards.reports.session import session_page
 
     if out.is_file() and any(target.is_file() and target.samefile(out) for target in targets):
         raise click.UsageError(f"--out {click.format_filename(out)} is one of the logs.")
@@ -57,11 +58,11 @@ def report(
     replayed = (stored_replays(open_journal(settings), runs) if settings.has_store else {}) | given
     own = session[:1] or roots(runs) or runs
     if len(own) == 1:
-        page = reports.session_page(own[0], replayed, [r for r in runs if r.record.session != own[0].record.session])
+        page = session_page(own[0], replayed, [r for r in runs if r.record.session != own[0].record.session])
     else:
         named = ", ".join(filter(None, [*map(click.format_filename, targets[:3]), "…" * (len(targets) > 3), where]))
         with progress.bar("Drawing"):
-            page = reports.group_page(f"Report of {named or 'all stored sessions'}", runs, replayed)
+            page = group_page(f"Report of {named or 'all stored sessions'}", runs, replayed)
     output.save(out, page, "report")
     sys.exit(2 if found.faulty else 0)
 
@@ -82,7 +83,8 @@ def reports(settings: Settings, id: str | None, out: Path, kind: str | None, lim
     Example:  stallwatch reports --kind drift
               stallwatch reports 5be0c1d2a3f49876 --out drift.html
     """
-    from stallwatch.dashboards.wording.tables import Table, moment
+    from stallwatch.batch.formats import moment
+    from stallwatch.dashboards.wording.tables import Table
     from stallwatch.monitor.errors import UserError
     from stallwatch.streams.store.jobs import JobStore
     from stallwatch.streams.store.reports import get_report, list_reports

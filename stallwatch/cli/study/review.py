@@ -62,7 +62,7 @@ def review(
                 reviews.append(done := reviewing.review(found.with_text(run), judged if number < most else None))
                 if as_json:
                     write_line(done.model_dump_json())
-            verdicts, tables = list(map(wording.verdict, reviews)), [t for r in reviews for t in wording.tables(r)]
+            verdicts, tables = list(map(wording.conclusion, reviews)), [t for r in reviews for t in wording.tables(r)]
             named = len(reviews) > 1
             warnings = [f"{r.session}: " * named + warning for r in reviews for warning in wording.warnings(r.opinion)]
             warnings += [f"The model read {most:,} of {len(runs):,} runs."] * bool(judged and len(runs) > most)
@@ -73,7 +73,7 @@ def review(
             )
             if as_json:
                 write_line(both.model_dump_json())
-            verdicts, tables = [wording.verdict_beside(both)], list(wording.tables_beside(both))
+            verdicts, tables = [wording.conclusion_beside(both)], list(wording.tables_beside(both))
             warnings = wording.warnings_beside(both)
     output.present("Review", verdicts, warnings, tables, html, is_quiet)
     sys.exit(2 if found.faulty or (judged and judged.failed) else 0)

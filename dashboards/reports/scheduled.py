@@ -1,0 +1,82 @@
+"""The reports of the scheduled jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from stallwatch.batch.formats import moment
+from stallwatch.monitor.text import counted
+from stallwatch.streams.store.reports import Draft
+
+if TYPE_CHECKING:
+    from stallwatch.batch.attribution.replayed import Replayed
+    from stallwatch.batch.compare import Comparison
+    from stallwatch.batch.fingerprints.model import FingerprintModel
+    from stallwatch.batch.runs.run import Run
+
+
+class HtmlReporter:
+    """The jobs' `Reporter`. Most runs of a job report nothing, so each method imports the plots for itself."""
+
+    def digest(self, now: float, runs: Sequence[Run], replays: Mapping[str, Replayed], completed: int) -> Draft:
+        from stallwatch.dashboards.reports.group import group_page, headline
+
+        title = f"Digest of {moment(datetime.fromtimestamp(now, UTC))}"
+        note = f"These are the newest {len(runs):,} of {completed:,} sessions." if completed > len(runs) else ""
+        summary = {"text": headline(runs), "sessions": len(runs)}
+        return Draft("digest", str(now), title, summary, group_page(title, runs, replays, note))
+
+    def drift(self, key: str, config: str, comparison: Comparison, after: Sequence[Run]) -> Draft:
+        from stallwatch.dashboards.reports.comparison import comparison_page
+        from stallwatch.dashboards.wording.comparison import conclusions
+
+        first = after[0].record
+        since = f"session {first.session}"
+        if first.started:
+            since += f" ({moment(first.started)})"
+        opening = f"{config} has worked differently for {counted(len(after), 'run')}, since {since}."
+        _on_drift, *others = conclusions(comparison)
+        summary = {
+            "text": " ".join([opening, *others]),
+            "config": config,
+            "first_session": first.session,
+            **comparison.model_dump(mode="json"),
+        }
+        title = f"Drift in {config}"
+        return Draft("drift", key, title, summary, comparison_page(title, comparison, opening))
+
+    def fingerprints(self, model: FingerprintModel) -> Draft:
+        from stallwatch.dashboards.reports.fingerprints import fingerprints_page
+        from stallwatch.dashboards.wording.fingerprints import conclusion
+
+        summary = {"text": conclusion(model), **model.model_dump(mode="json", include={"agents", "distances"})}
+        return Draft("fingerprints", "latest", "Fingerprints", summary, fingerprints_page(model))
+
+    def post_mortem(self, run: Run, sub_agents: Sequence[Run], replays: Mapping[str, Replayed]) -> Draft:
+        from stallwatch.dashboards.reports.postmortem import post_mortems
+        from stallwatch.dashboards.reports.session import session_page
+
+        session = run.record.session
+        episodes = post_mortems(run)
+        sentences = [episodes[0].why, episodes[0].ended] if episodes else []
+        if session in replays:
+            sentences.append(replays[session].verdict)
+        summary = {
+            "text": " ".join(sentences) or "Its alerts were marked as wrong.",
+            "episodes": [episode.model_dump(mode="json") for episode in episodes],
+        }
+        page = session_page(run, replays, sub_agents)
+        return Draft("post-mortem", session, f"Post-mortem of {session}", summary, page, session)
+
+    def review(self, key: str, now: float, comparison: Comparison) -> Draft:
+        from stallwatch.dashboards.reports.comparison import comparison_page
+        from stallwatch.dashboards.wording.comparison import conclusions
+
+        title = f"Review of {moment(datetime.fromtimestamp(now, UTC))}"
+        summary = {
+            "text": " ".join(conclusions(comparison)),
+            **comparison.model_dump(mode="json", exclude={"review": {"pairs"}}),
+        }
+        return Draft("review", key, title, summary, comparison_page(title, comparison))

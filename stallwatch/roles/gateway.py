@@ -1,0 +1,76 @@
+"""Takes events over HTTP and produces them to Kafka. It also serves the API and the console."""
+
+import logging
+import socket
+import sys
+from collections.abc import Sequence
+
+from fastapi import FastAPI
+
+from stallwatch.dashboards.console import add_console
+from stallwatch.monitor.sources.intake import Intake
+from stallwatch.roles import shared
+from stallwatch.settings import Settings, own_secret
+from stallwatch.streams.api.gateway import add_api
+from stallwatch.streams.api.quotas import Quotas
+from stallwatch.streams.health import Health
+from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.notify.desktop import desktop_faults
+from stallwatch.streams.pipeline import Sink
+from stallwatch.streams.service import address, serve
+from stallwatch.streams.store.journal import Journal
+
+log = logging.getLogger(__name__)
+
+PORT = 7447
+KAFKA_LAG = 5  # seconds that an event may take from here to the journal
+
+
+async def run(settings: Settings) -> None:
+    from stallwatch.streams.kafka.lag import measure_lag
+    from stallwatch.streams.kafka.producer import connect
+
+    cluster, database = shared.cluster_and_database(settings)
+    listener = shared.listener(settings, PORT)
+    async with connect(cluster, settings.seal()) as producer:
+        journal = Journal(database)
+        metrics = Metrics(journal)
+        health = Health("broker")
+        await serve(
+            gateway_app(settings, listener, settings.intake(), producer.send, journal, metrics, health, KAFKA_LAG),
+            listener,
+            health.repeat("broker", producer.ping, every=shared.PING_BROKER_EVERY),
+            shared.check_journal(journal, Health()),  # not for /healthz, since Kafka still takes the events
+            measure_lag(cluster, producer, metrics),
+        )
+
+
+def gateway_app(
+    settings: Settings,
+    listener: socket.socket,
+    intake: Intake,
+    sink: Sink,
+    journal: Journal,
+    metrics: Metrics,
+    health: Health,
+    lag: float,
+    notify: Sequence[str] = (),
+) -> FastAPI:
+    """Every route of a gateway, which `watch` serves too."""
+
+    def faults() -> list[str]:
+        return [*health.faults().values(), *desktop_faults(notify)]
+
+    # The link holds the token, so it is for a person's eyes, and goes into a log file only once.
+    shows_link = not settings.token and (sys.stderr.isatty() or not settings.token_file.exists())
+    token = settings.token or own_secret(settings.token_file)
+    app = shared.metrics_app(token, journal, metrics, health)
+    quotas = Quotas(journal.database, settings.max_rate, settings.max_sessions)
+    add_api(app, token, intake, sink, journal, metrics, lag, quotas, faults=faults)
+    add_console(app, token, intake, sink, journal, lag)
+    log.info("Listening on %s.", address(listener))
+    if shows_link:
+        log.info("The console is at %s/?token=%s", address(listener), token)
+    if not settings.token:
+        log.info("The token is in %s.", settings.token_file)
+    return app

@@ -1,0 +1,44 @@
+"""Starts the periodic jobs, each in a process of the role `job`."""
+
+import logging
+import sys
+
+from stallwatch.batch.jobs.context import JobRequest
+from stallwatch.monitor.errors import UserError
+from stallwatch.roles import shared
+from stallwatch.roles.journal import open_journal
+from stallwatch.settings import Settings
+from stallwatch.streams.health import Health
+from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.scheduler import Scheduler
+from stallwatch.streams.service import address, serve
+from stallwatch.streams.store.jobs import JobStore, Lease
+from stallwatch.streams.store.journal import Journal
+
+log = logging.getLogger(__name__)
+
+PORT = 7449
+
+
+async def run(settings: Settings, once: bool) -> None:
+    journal = Journal(settings.database) if settings.database else open_journal(settings)
+    scheduler = job_scheduler(settings, journal)
+    if once:
+        if not await scheduler.run_once():
+            raise UserError("Not all jobs ran well.")
+        return
+    listener = shared.listener(settings, PORT)
+    health = Health("scheduler")
+    log.info("Running the jobs on %s; /metrics and /healthz are on %s.", journal.database.name, address(listener))
+    app = shared.metrics_app(settings.known_token(), journal, Metrics(journal), health)
+    await serve(app, listener, scheduler.run(health), shared.check_journal(journal, health))
+
+
+def job_scheduler(settings: Settings, journal: Journal) -> Scheduler:
+    def request_for(lease: Lease) -> bytes:
+        database = settings.database or str(settings.store)
+        request = JobRequest(lease=lease, database=database, is_file=not settings.database, settings=settings.jobs())
+        return request.model_dump_json().encode()
+
+    command = [sys.executable, "-P", "-m", "stallwatch.roles.job"]
+    return Scheduler(JobStore(journal.database), settings.periods(), command, request_for)

@@ -1,0 +1,108 @@
+"""The parts that several roles have."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import socket
+from collections.abc import Coroutine
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from fastapi import FastAPI
+
+from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.text import printable
+from stallwatch.settings import Settings
+from stallwatch.streams.api.scraping import may_read
+from stallwatch.streams.health import Health
+from stallwatch.streams.learning import take_turn
+from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.notify.channels import channel
+from stallwatch.streams.notify.desktop import desktop_faults
+from stallwatch.streams.notify.notifier import Notifier
+from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.service import listen, monitored_app
+from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.tokens import AccessTokens
+
+if TYPE_CHECKING:
+    from stallwatch.streams.kafka.cluster import Cluster
+
+log = logging.getLogger(__name__)
+
+# In seconds.
+PING_BROKER_EVERY = 3
+CHECK_JOURNAL_EVERY = 2
+NOTIFY_EVERY = 0.5
+LOOK_FOR_LABELS_EVERY = 1
+
+
+def start(role: Coroutine[Any, Any, None]) -> None:
+    """Sets up the log, and runs the role until it ends."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneSafeLine("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.basicConfig(level=logging.ERROR, handlers=[handler])
+    logging.getLogger("stallwatch").setLevel(logging.INFO)
+    for noisy in ("aiokafka", "faust", "mode"):  # a thousand lines for each outage, which Health says in one
+        logging.getLogger(noisy).setLevel(logging.CRITICAL + 1)
+    asyncio.run(role)
+
+
+class _OneSafeLine(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return printable(super().formatMessage(record))
+
+
+def notifying_pipeline(
+    settings: Settings, journal: Journal, metrics: Metrics, health: Health
+) -> tuple[Pipeline, list[Coroutine[Any, Any, None]]]:
+    """The pipeline, and the work of sending its notifications."""
+    channels = [channel(url, number) for number, url in enumerate(dict.fromkeys(settings.notify), 1)]
+    if settings.control != "observe" or channels:
+        log.info("Control: %s. Notifying: %s.", settings.control, ", ".join(p.kind for p in channels) or "no one")
+    for fault in desktop_faults(settings.notify):
+        log.error("%s", fault)
+    names = [place.name for place in channels]
+    pipeline = Pipeline(journal, metrics, settings.idle, settings.watching(), destinations=names)
+    senders = [Notifier(place, journal, pipeline, metrics).send_due for place in channels]
+    return pipeline, [
+        health.repeat("notifier", partial(asyncio.to_thread, send), every=NOTIFY_EVERY) for send in senders
+    ]
+
+
+async def fire_timers(pipeline: Pipeline, health: Health) -> None:
+    await health.repeat("journal", partial(asyncio.to_thread, pipeline.tick))
+
+
+async def check_journal(journal: Journal, health: Health) -> None:
+    await health.repeat(
+        "journal", partial(asyncio.to_thread, journal.database.check_writable), every=CHECK_JOURNAL_EVERY
+    )
+
+
+async def learn_from_labels(journal: Journal, health: Health) -> None:
+    while True:
+        is_busy = await health.persist("learner", partial(asyncio.to_thread, take_turn, journal))
+        await asyncio.sleep(0 if is_busy else LOOK_FOR_LABELS_EVERY)
+
+
+def listener(settings: Settings, default_port: int) -> socket.socket:
+    return listen(settings.host, default_port if settings.port is None else settings.port)
+
+
+def cluster_and_database(settings: Settings) -> tuple[Cluster, str]:
+    from stallwatch.streams.kafka.cluster import Cluster
+
+    if not settings.kafka or not settings.database:
+        raise UserError("This role needs both --kafka HOST:PORT and --database URL.")
+    access = settings.kafka_options()
+    cluster = Cluster(
+        settings.kafka, settings.topic_prefix, settings.partitions, access, settings.kafka_session_timeout
+    )
+    return cluster, settings.database
+
+
+def metrics_app(token: str | None, journal: Journal, metrics: Metrics, health: Health) -> FastAPI:
+    """An app that serves /metrics and /healthz."""
+    return monitored_app(metrics, health, partial(may_read, AccessTokens(token, journal.database)))

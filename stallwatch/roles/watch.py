@@ -1,0 +1,51 @@
+"""The whole monitor in one process, without Kafka."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from stallwatch.client.transport import agent_token
+from stallwatch.roles import shared
+from stallwatch.roles.gateway import PORT, gateway_app
+from stallwatch.roles.journal import open_or_create_journal
+from stallwatch.roles.scheduler import job_scheduler
+from stallwatch.settings import Settings, own_secret
+from stallwatch.streams import demo
+from stallwatch.streams.connections import Connections
+from stallwatch.streams.group_commit import GroupCommit
+from stallwatch.streams.health import Health
+from stallwatch.streams.logs.tailer import Tailer
+from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.service import address, serve
+
+log = logging.getLogger(__name__)
+
+
+async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> None:
+    listener = shared.listener(settings, PORT)
+    intake = settings.intake()
+    journal = open_or_create_journal(settings)
+    metrics = Metrics(journal, settings.budget)
+    health = Health("journal")
+    pipeline, notifying = shared.notifying_pipeline(settings, journal, metrics, health)
+
+    sink = GroupCommit(pipeline.ingest).send
+    connections = Connections(settings.data)
+    tailer = Tailer(paths, connections.logs, intake, sink, journal, metrics, health)
+    app = gateway_app(settings, listener, intake, sink, journal, metrics, health, lag=0, notify=settings.notify)
+    log.info("Storing in %s.", journal.database.name)
+    # What an agent on the SDK left behind when it ended. It wrote those files, so they go with an agent's rights.
+    token = agent_token(settings.token or own_secret(settings.token_file))
+    sdk_connection = {"url": address(listener), "token": token, "key": "", "spool": settings.data / "spool"}
+    work = [
+        shared.fire_timers(pipeline, health),
+        shared.learn_from_labels(journal, health),
+        tailer.run(),
+        connections.drain_spools(sdk_connection),
+        *notifying,
+        job_scheduler(settings, journal).run(health),
+        shared.check_journal(journal, health),
+    ]
+    if with_demo:
+        work.append(demo.play(intake, sink))
+    await serve(app, listener, *work)
