@@ -8,7 +8,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from benchmarks.attribution_agents import Agent, levels, shell
-from stallwatch.batch.attribution import statistics
+from stallwatch.batch import stats
 from stallwatch.batch.attribution.alternatives import Alternative
 from stallwatch.batch.attribution.budget import ReplayBudget, forecast
 from stallwatch.batch.attribution.estimator import attribute
@@ -64,10 +64,10 @@ def uniform(agent, budget, rng):
     each = -(-budget // len(agent.values))
     samples = [[rng.random() < value for _ in range(each)] for value in agent.values]
     p_values = [_p(tuple(sorted(a)), tuple(sorted(b))) for a, b in pairwise(samples)]
-    return {step for step, q in enumerate(statistics.q_values(p_values), 1) if q <= statistics.LEVEL}
+    return {step for step, q in enumerate(stats.q_values(p_values), 1) if q <= stats.LEVEL}
 
 
-_p = cache(statistics.p_value)
+_p = cache(stats.p_value)
 
 
 def measure(make, runs, budget):

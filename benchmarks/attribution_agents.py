@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from stallwatch.batch.attribution.protocol import ReplayResult, TakenStep
-from stallwatch.batch.attribution.run import LoggedStep, Run, ToolCall
+from stallwatch.batch.runs.trajectory import LoggedStep, ToolCall, Trajectory
 
 
 def shell(command):
@@ -33,7 +33,9 @@ class Agent:
 
     def __post_init__(self):
         numbers = range(1, len(self.values))
-        self.run = Run("simulated", [LoggedStep(shell(f"cat {n}.py"), f"lead_{n}.py\nnote_{n}.py") for n in numbers])
+        self.run = Trajectory(
+            "simulated", [LoggedStep(shell(f"cat {n}.py"), f"lead_{n}.py\nnote_{n}.py") for n in numbers]
+        )
 
     def delta(self, step):
         return self.values[step] - self.values[step - 1]

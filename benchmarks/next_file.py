@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from benchmarks import runs
 from stallwatch.batch.attribution.action_level import ActionLevel, visits_of
-from stallwatch.batch.attribution.run import Run
+from stallwatch.batch.runs.trajectory import Trajectory
 
 TOP = 3
 
 
 def visits_in(logged):
     events = logged.events()
-    run = Run.of(event for event in events if event.session == events[0].session)
+    run = Trajectory.of(event for event in events if event.session == events[0].session)
     return list(visits_of(replace(run, facts=run.facts | {"task": logged.task}), TOP))
 
 

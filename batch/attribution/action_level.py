@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel
 
 from stallwatch.batch.attribution.imports import ImportGraph
-from stallwatch.batch.attribution.run import LoggedStep, Run
 from stallwatch.batch.runs.paths import Files, named_in, opened_by, same_file
+from stallwatch.batch.runs.trajectory import LoggedStep, Trajectory
 from stallwatch.batch.stats import Estimate, mean
 from stallwatch.monitor.operations import interpret
 
@@ -71,15 +71,15 @@ class ActionLevel(BaseModel):
         return cls(top=top, visits=len(visits), accuracy=accuracy)
 
 
-def visits_of(run: Run, top: int, graph: ImportGraph | None = None) -> Iterator[Visit]:
+def visits_of(trajectory: Trajectory, top: int, graph: ImportGraph | None = None) -> Iterator[Visit]:
     """A step that opens several new files is judged by the first. A predictor without a candidate has missed."""
-    leads, visited = Leads(run.facts.get("cwd")), list[str]()
-    for step in run.steps:
+    leads, visited = Leads(trajectory.facts.get("cwd")), list[str]()
+    for step in trajectory.steps:
         leads.begin(step)
         guesses = {"last_output": leads.recent(1), "recent_outputs": leads.recent()}
         if first := leads.end(step):
             if graph:
                 guesses["import_graph"] = graph.nearest(visited, top)
             hits = {name: any(same_file(first[0], path) for path in paths[:top]) for name, paths in guesses.items()}
-            yield Visit(run.facts.get("task") or run.session, hits)
+            yield Visit(trajectory.facts.get("task") or trajectory.session, hits)
             visited += first

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from stallwatch.batch.attribution.action_level import Leads
 from stallwatch.batch.attribution.protocol import Arm
 from stallwatch.batch.attribution.replays import Samples
-from stallwatch.batch.attribution.run import Run, ToolCall
+from stallwatch.batch.runs.trajectory import ToolCall, Trajectory
 from stallwatch.batch.secrets import is_whole
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.text import excerpt, json_text
@@ -44,21 +44,21 @@ class Alternative:
         return Arm(self.step - 1, self.action)
 
 
-def parse(text: str, run: Run) -> list[Alternative]:
+def parse(text: str, trajectory: Trajectory) -> list[Alternative]:
     """What `--alternative` takes: [STEP=]COMMAND, [STEP=]JSON, or a file of JSON.
 
-    >>> from stallwatch.batch.scae.run import LoggedStep
-    >>> run = Run("s", [LoggedStep(ToolCall(tool="exec_command", args={"cmd": "ls"}))])
-    >>> parse("1=cat a.py", run)
+    >>> from stallwatch.batch.runs.trajectory import LoggedStep
+    >>> trajectory = Trajectory("s", [LoggedStep(ToolCall(tool="exec_command", args={"cmd": "ls"}))])
+    >>> parse("1=cat a.py", trajectory)
     [Alternative(step=1, action=ToolCall(tool='exec_command', args={'cmd': 'cat a.py'}), source='user')]
     """
     numbered = _NUMBERED.fullmatch(text)
     step, rest = (int(numbered[1]), numbered[2].strip()) if numbered else (None, text.strip())
     try:
-        found = list(_read(rest, step, run))
+        found = list(_read(rest, step, trajectory))
         for alternative in found:
-            if alternative.step is not None and not 1 <= alternative.step <= len(run.steps):
-                raise ValueError(f"the session has steps 1 to {len(run.steps)}")
+            if alternative.step is not None and not 1 <= alternative.step <= len(trajectory.steps):
+                raise ValueError(f"the session has steps 1 to {len(trajectory.steps)}")
     except ValueError as error:
         cause = first_cause(error) if isinstance(error, ValidationError) else str(error)
         cause = f"not valid JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else cause
@@ -66,58 +66,58 @@ def parse(text: str, run: Run) -> list[Alternative]:
     return found
 
 
-def _read(text: str, step: int | None, run: Run) -> Iterator[Alternative]:
+def _read(text: str, step: int | None, trajectory: Trajectory) -> Iterator[Alternative]:
     if text.startswith("@") or (text.endswith((".json", ".jsonl")) and os.path.isfile(text)):
         content = json_text(Path(text.removeprefix("@")).read_bytes())
         for part in content.split("\n") if text.endswith(".jsonl") else [content]:
-            yield from _from_json(json.loads(part), step, run) if part.strip() else ()
+            yield from _from_json(json.loads(part), step, trajectory) if part.strip() else ()
     elif re.match(r"\{(?!\s+\w)|\[\s*\{", text):  # but not a shell's `{ a; b; }` or `[ -f a ]`
-        yield from _from_json(json.loads(text), step, run)
+        yield from _from_json(json.loads(text), step, trajectory)
     elif not text or text.isdigit():
         raise ValueError("give the step and the action, as in 3='cat app.py'")
     else:
-        yield Alternative(step, _from_words(text, run))
+        yield Alternative(step, _from_words(text, trajectory))
 
 
-def _from_words(text: str, run: Run) -> ToolCall:
+def _from_words(text: str, trajectory: Trajectory) -> ToolCall:
     if call := _TOOL_AND_ARGS.fullmatch(text):
         with suppress(ValueError):  # then it is a command, such as `cat {a,b}`
             if args := json.loads(call[2]):
                 return ToolCall(tool=call[1], args=args)
-    return run.shell(re.sub(rf"^(?i:bash|{re.escape(run.shell('').tool)}):\s*", "", text))
+    return trajectory.shell(re.sub(rf"^(?i:bash|{re.escape(trajectory.shell('').tool)}):\s*", "", text))
 
 
-def _from_json(value: Any, step: Any, run: Run) -> Iterator[Alternative]:
+def _from_json(value: Any, step: Any, trajectory: Trajectory) -> Iterator[Alternative]:
     if isinstance(value, list):
         for item in value:
-            yield from _from_json(item, step, run)
+            yield from _from_json(item, step, trajectory)
         return
     if isinstance(value, dict):
         step = value.get("step", step)
         if value and all(name.isdigit() for name in value):
             for number, action in value.items():
-                yield from _from_json(action, int(number), run)
+                yield from _from_json(action, int(number), trajectory)
             return
         value = value.get("action", value if "tool" in value else value.get("command", value))
     if step is not None and type(step) is not int:
         raise ValueError("`step` must be a whole number")
-    yield Alternative(step, run.shell(value) if isinstance(value, str) else ToolCall.model_validate(value))
+    yield Alternative(step, trajectory.shell(value) if isinstance(value, str) else ToolCall.model_validate(value))
 
 
-def unopened(run: Run, gold: Sequence[str]) -> list[Alternative]:
+def unopened(trajectory: Trajectory, gold: Sequence[str]) -> list[Alternative]:
     """At each step, a look at each file that recent outputs had named, or that the real fix changed."""
     leads, found = Leads(), []
-    for number, step in enumerate(run.steps, 1):
+    for number, step in enumerate(trajectory.steps, 1):
         leads.begin(step)
         sources: dict[Source, Sequence[str]] = {"oracle": gold, "output": leads.recent()}
         leads.end(step)
         for source, paths in sources.items():
-            looks = [run.shell(f"cat {shlex.quote(path)}") for path in paths if path not in leads.opened]
+            looks = [trajectory.shell(f"cat {shlex.quote(path)}") for path in paths if path not in leads.opened]
             found += [Alternative(number, look, source, rank) for rank, look in enumerate(looks[:FROM_EACH_SOURCE])]
     return found
 
 
-def did_well(run: Run, samples: Samples, expected: Sequence[float]) -> list[ToolCall]:
+def did_well(trajectory: Trajectory, samples: Samples, expected: Sequence[float]) -> list[ToolCall]:
     """Actions that the log lacks, and whose replays did clearly better than others from the same prefix."""
     gains: dict[ToolCall, list[float]] = defaultdict(list)
     for arm, replays in samples.items():
@@ -125,7 +125,7 @@ def did_well(run: Run, samples: Samples, expected: Sequence[float]) -> list[Tool
             if arm.action is None and replay.outcome is not None:
                 for action in dict.fromkeys(replay.actions):
                     gains[action].append(replay.outcome - expected[arm.prefix])
-    logged = {step.call for step in run.steps}
+    logged = {step.call for step in trajectory.steps}
     scores = {action: sum(gain) / sqrt(len(gain)) for action, gain in gains.items() if action not in logged}
     clear = [action for action, score in scores.items() if score > 0.5 and is_whole(action.key)]  # a standard error
     return sorted(clear, key=lambda action: -scores[action])[:FROM_EACH_SOURCE]

@@ -3,24 +3,24 @@
 from collections.abc import Mapping
 from itertools import accumulate
 
-from stallwatch.batch.attribution.run import Run
 from stallwatch.batch.models.usage import price_of
+from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.monitor.merge.spend import KINDS, NANO
 from stallwatch.monitor.sources.prices import Price
 
 Amounts = Mapping[str, int]
 
 
-def replay_costs(run: Run, prices: Mapping[str, Price], model: str | None = None) -> list[float] | None:
+def replay_costs(trajectory: Trajectory, prices: Mapping[str, Price], model: str | None = None) -> list[float] | None:
     """In dollars, for each prefix from the empty one to the whole run, or None if no price is known.
 
     A replay pays for the requests after its prefix. `model` is the one that it asks, if that is not the log's.
     """
-    costs = [_cost(amounts, prices, model) for amounts in run.requests]
-    total = sum(filter(None, costs)) if model else run.cost_usd
+    costs = [_cost(amounts, prices, model) for amounts in trajectory.requests]
+    total = sum(filter(None, costs)) if model else trajectory.cost_usd
     if total is None or (not total and (not costs or None in costs)):
         return None
-    prefixes = range(len(run.steps) + 1)
+    prefixes = range(len(trajectory.steps) + 1)
     known = [cost for cost in costs if cost is not None]
     if len(known) < max(2, len(costs)) or not any(known):
         # The log has only a total. Each request pays for all before it, so late ones cost more.
@@ -28,8 +28,8 @@ def replay_costs(run: Run, prices: Mapping[str, Price], model: str | None = None
     remaining = list(accumulate(reversed(known)))[::-1]
     scale = total / remaining[0]  # a harness may state more than its requests add up to
     firsts = [prefix * len(known) // len(prefixes) for prefix in prefixes]
-    asked = model or run.facts.get("model") or ""
-    return [scale * remaining[first] + _cold_start(run.requests[first], prices, asked) for first in firsts]
+    asked = model or trajectory.facts.get("model") or ""
+    return [scale * remaining[first] + _cold_start(trajectory.requests[first], prices, asked) for first in firsts]
 
 
 def _cost(amounts: Amounts, prices: Mapping[str, Price], model: str | None) -> float | None:

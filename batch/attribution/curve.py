@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from stallwatch.batch.attribution.statistics import LEVEL, Outcomes, dispersion
+from stallwatch.batch.attribution.power import dispersion
+from stallwatch.batch.stats import LEVEL, Outcomes
 
 Floats = NDArray[np.float64]
 

@@ -14,10 +14,10 @@ from typing import Literal
 from pydantic import BaseModel
 
 from stallwatch.batch.attribution.result import Audit, Figure, Pick, Span
-from stallwatch.batch.attribution.run import Run
-from stallwatch.batch.attribution.statistics import bounded_interval
 from stallwatch.batch.models import ModelClient, ModelError
+from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.batch.secrets import without_secrets
+from stallwatch.batch.stats import bounded_interval
 from stallwatch.client.redact import without_digests
 from stallwatch.monitor.text import ends, excerpt
 
@@ -53,9 +53,9 @@ class Shift(BaseModel):
         return cls(sessions=len(shifts), shift=fmean(shifts), interval=(low, high), random_shift=by_chance)
 
 
-def audit(run: Run, judge: ModelClient) -> Audit:
-    last, spent = len(run.steps), judge.cost_usd or 0
-    picks = [_ask(run, judge, shown) for shown in sorted({ceil(last * cut) for cut in CUTS} | {last})]
+def audit(trajectory: Trajectory, judge: ModelClient) -> Audit:
+    last, spent = len(trajectory.steps), judge.cost_usd or 0
+    picks = [_ask(trajectory, judge, shown) for shown in sorted({ceil(last * cut) for cut in CUTS} | {last})]
     cut = [(pick.step, pick.shown) for pick in picks[:-1] if pick.step]
 
     def position(step: float) -> float:
@@ -65,7 +65,7 @@ def audit(run: Run, judge: ModelClient) -> Audit:
     hidden = fmean(position(step) for step, _ in cut) if cut else None
     shift = None if whole is None or hidden is None else whole - hidden
     return Audit(
-        session=run.session,
+        session=trajectory.session,
         judge=judge.endpoint.name,
         prompt_version=PROMPT_VERSION,
         picks=picks,
@@ -77,9 +77,9 @@ def audit(run: Run, judge: ModelClient) -> Audit:
     )
 
 
-def _ask(run: Run, judge: ModelClient, shown: int) -> Pick:
+def _ask(trajectory: Trajectory, judge: ModelClient, shown: int) -> Pick:
     try:
-        reply = judge.ask(RUBRIC, f"{_log(run, shown)}\n\n{QUESTION.format(shown=shown)}")
+        reply = judge.ask(RUBRIC, f"{_log(trajectory, shown)}\n\n{QUESTION.format(shown=shown)}")
     except ModelError as error:
         if not error.is_about_request:
             raise
@@ -88,11 +88,11 @@ def _ask(run: Run, judge: ModelClient, shown: int) -> Pick:
     return Pick(shown=shown, step=step if 1 <= step <= shown else None, why=excerpt(without_secrets(why), 300))
 
 
-def _log(run: Run, shown: int) -> str:
+def _log(trajectory: Trajectory, shown: int) -> str:
     """A line of JSON a step, which no output can break out of. A step reads the same in every view."""
-    room = min(max(LOG_ROOM // len(run.steps), STEP_ROOM[0]), STEP_ROOM[1])
-    lines: list[object] = [{"task": ends(text, 2 * STEP_ROOM[1])} for _, text in run.prompts[:1]]
-    for number, step in enumerate(run.steps[:shown], 1):
+    room = min(max(LOG_ROOM // len(trajectory.steps), STEP_ROOM[0]), STEP_ROOM[1])
+    lines: list[object] = [{"task": ends(text, 2 * STEP_ROOM[1])} for _, text in trajectory.prompts[:1]]
+    for number, step in enumerate(trajectory.steps[:shown], 1):
         lines.append({"step": number, "tool": step.call.tool, **step.shortened(room // 2)})
     return without_digests("\n".join(json.dumps(line, ensure_ascii=False) for line in lines))
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 from pydantic import BaseModel, Field
 
-from stallwatch.batch.attribution.run import ToolCall
+from stallwatch.batch.runs.trajectory import ToolCall
 
 
 class Arm(NamedTuple):

@@ -2,8 +2,8 @@
 
 from math import inf
 
+from stallwatch.batch.attribution.power import FEWEST_A_SIDE
 from stallwatch.batch.attribution.protocol import Bill
-from stallwatch.batch.attribution.statistics import FEWEST_A_SIDE
 
 MARGIN = 2  # times the costliest replay so far; one that is cut short is wasted, and its loss can bias a test
 FEWEST_USEFUL = 4 * FEWEST_A_SIDE + 1  # replays; with fewer, the search keeps none for a test

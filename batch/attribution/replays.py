@@ -24,7 +24,7 @@ from stallwatch.batch.attribution.protocol import (
     Runner,
 )
 from stallwatch.batch.attribution.purse import Purse
-from stallwatch.batch.attribution.run import Run, ToolCall
+from stallwatch.batch.runs.trajectory import ToolCall, Trajectory
 from stallwatch.batch.secrets import without_secrets
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import digest, excerpt
@@ -68,7 +68,7 @@ class Replayer:
 
     def __init__(
         self,
-        run: Run,
+        trajectory: Trajectory,
         runner: Runner,
         budget: ReplayBudget,
         seed: int,
@@ -79,13 +79,13 @@ class Replayer:
         self.used = self.cached = self.failed = 0
         self.purse = Purse(budget.usd, budget.jobs)
         self.stopped: Stop | None = None
-        self._run, self._runner, self._budget, self._seed = run, runner, budget, seed
+        self._trajectory, self._runner, self._budget, self._seed = trajectory, runner, budget, seed
         self._cache, self._progress = cache, progress
-        self._likely_costs = budget.costs(run)
+        self._likely_costs = budget.costs(trajectory)
         self._finished = asyncio.Event()
-        self._scope = _scope(run, runner, seed)
+        self._scope = _scope(trajectory, runner, seed)
         self._inputs = {str(file): _state(file) for file in runner.files}
-        self._saved = cache.replays(run.session, self._scope) if cache else {}
+        self._saved = cache.replays(trajectory.session, self._scope) if cache else {}
         self._drawn: Counter[Draw] = Counter()
         self._durations: list[float] = []
         self._running = 0
@@ -182,13 +182,13 @@ class Replayer:
         if replay := self._from_cache(key):
             self.cached += 1
         else:
-            seed = int(digest(key, str(self._seed), self._run.session), 16) >> 33  # fits any language's integer
+            seed = int(digest(key, str(self._seed), self._trajectory.session), 16) >> 33  # fits any language's integer
             self._running += 1
             replay = await self._from_runner(job, ReplayRequest(prefix, action, seed, bill))
             self._running -= 1
             # A failure is not kept: its cause, such as an outage, may be gone the next time.
             if self._cache and replay.error is None:
-                self._cache.save_replay(self._run.session, self._scope, key, replay.model_dump_json())
+                self._cache.save_replay(self._trajectory.session, self._scope, key, replay.model_dump_json())
         if replay.error is None:
             self._durations.append(replay.seconds)
         else:
@@ -253,10 +253,10 @@ class Replayer:
         return max(LEAST_TIMEOUT, PATIENCE * max(self._durations))
 
 
-def _scope(run: Run, runner: Runner, seed: int) -> str:
+def _scope(trajectory: Trajectory, runner: Runner, seed: int) -> str:
     """The log's content is part of it: two logs may bear one id."""
-    steps = without_secrets([[step.call.tool, step.call.args, step.output] for step in run.steps])
-    whole = json.dumps([runner.identity, seed, steps, without_secrets([text for _, text in run.prompts])])
+    steps = without_secrets([[step.call.tool, step.call.args, step.output] for step in trajectory.steps])
+    whole = json.dumps([runner.identity, seed, steps, without_secrets([text for _, text in trajectory.prompts])])
     return hashlib.sha256(whole.encode()).hexdigest()
 
 

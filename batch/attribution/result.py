@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel
 
 from stallwatch.batch.attribution.action_level import ActionLevel
-from stallwatch.batch.attribution.run import ToolCall
+from stallwatch.batch.runs.trajectory import ToolCall
 from stallwatch.batch.stats import DIGITS
 
 Figure = Annotated[float, AfterValidator(lambda number: round(number, DIGITS) + 0.0)]

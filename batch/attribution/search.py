@@ -10,10 +10,11 @@ import numpy as np
 from stallwatch.batch.attribution.alternatives import Alternative, did_well, unopened
 from stallwatch.batch.attribution.budget import CONFIRMING_SHARE, FEWEST_REPLAYS, ReplayBudget
 from stallwatch.batch.attribution.curve import LEVELS, Curve, log_likelihood
+from stallwatch.batch.attribution.power import FEWEST_A_SIDE, power
 from stallwatch.batch.attribution.protocol import Arm
 from stallwatch.batch.attribution.replays import Replayer, Samples
-from stallwatch.batch.attribution.run import Run
-from stallwatch.batch.attribution.statistics import FEWEST_A_SIDE, LEVEL, power
+from stallwatch.batch.runs.trajectory import Trajectory
+from stallwatch.batch.stats import LEVEL
 
 ROUND = 8  # replays between two looks at the results
 AT_EACH_END = 10
@@ -39,36 +40,41 @@ class Candidate:
     effect: float
     """Its size, if it is."""
 
-    def arms(self, run: Run) -> tuple[Arm, Arm]:
+    def arms(self, trajectory: Trajectory) -> tuple[Arm, Arm]:
         """The effect is the second's mean less the first's. For θ both are forced, so only the action differs."""
         if self.alternative:
-            return Arm(self.step - 1, run.steps[self.step - 1].call), self.alternative.arm
+            return Arm(self.step - 1, trajectory.steps[self.step - 1].call), self.alternative.arm
         return Arm(self.step - 1), Arm(self.step)
 
 
-def fitted(run: Run, samples: Samples) -> Curve:
-    return Curve.fit([samples.outcomes(Arm(prefix)) for prefix in range(len(run.steps) + 1)])
+def fitted(trajectory: Trajectory, samples: Samples) -> Curve:
+    return Curve.fit([samples.outcomes(Arm(prefix)) for prefix in range(len(trajectory.steps) + 1)])
 
 
-def branch(run: Run, samples: Samples, step: int) -> Branch | None:
+def branch(trajectory: Trajectory, samples: Samples, step: int) -> Branch | None:
     """Whether the agent was seen to choose at this step. A single replay can only be compared with the log."""
     replays = [replay for replay in samples.get(Arm(step - 1), ()) if replay.error is None]
     groups = {replay.actions[0].group if replay.actions else () for replay in replays}
     if len(replays) == 1 and replays[0].actions:
-        groups.add(run.steps[step - 1].call.group)
+        groups.add(trajectory.steps[step - 1].call.group)
     return None if not groups else "observational" if len(groups) > 1 else "intervention"
 
 
 class EffectSearch:
     def __init__(
-        self, run: Run, replayer: Replayer, budget: ReplayBudget, asked: Sequence[Alternative], gold: Sequence[str]
+        self,
+        trajectory: Trajectory,
+        replayer: Replayer,
+        budget: ReplayBudget,
+        asked: Sequence[Alternative],
+        gold: Sequence[str],
     ) -> None:
         self.tried: dict[Arm, Alternative] = {}
-        self._run, self._replayer, self._samples = run, replayer, replayer.samples
-        self._steps = range(1, len(run.steps) + 1)
-        self._budget = max(min(budget.replays, FEWEST_REPLAYS), budget.likely_replays(run))
+        self._trajectory, self._replayer, self._samples = trajectory, replayer, replayer.samples
+        self._steps = range(1, len(trajectory.steps) + 1)
+        self._budget = max(min(budget.replays, FEWEST_REPLAYS), budget.likely_replays(trajectory))
         self._asked = list(dict.fromkeys(asked))
-        self._unopened = unopened(run, gold)
+        self._unopened = unopened(trajectory, gold)
         # Exploring goes on from the first share to the second only while it is unsure.
         self._least, self._most = (0.25, 0.5) if any(one.step for one in asked) else (0.5, 1 - CONFIRMING_SHARE)
         if self._budget * (1 - self._most) < 2 * FEWEST_A_SIDE:
@@ -77,7 +83,7 @@ class EffectSearch:
     def explore(self) -> None:
         self._draw(self._thin_pass())
         while self._replayer.spent < self._most and not self._replayer.stopped:
-            curve = fitted(self._run, self._samples)
+            curve = fitted(self._trajectory, self._samples)
             trials = self._trials(curve)
             if self._replayer.spent >= self._least and self._is_settled(curve, trials):
                 return
@@ -89,7 +95,7 @@ class EffectSearch:
 
     def candidates(self, replays: int) -> list[Candidate]:
         """What the user asked for, and as many others as raise the number of findings to be expected."""
-        curve = fitted(self._run, self._samples)
+        curve = fitted(self._trajectory, self._samples)
         trials = self._trials(curve)
         chosen = []
         for asked in self._asked:
@@ -99,7 +105,9 @@ class EffectSearch:
             elif own:
                 chosen.append(max(own, key=_promise))
         others = [*self._jumps(curve), *(one for one in trials if one.alternative in self.tried.values())]
-        others = [one for one in others if all(one.arms(self._run) != taken.arms(self._run) for taken in chosen)]
+        others = [
+            one for one in others if all(one.arms(self._trajectory) != taken.arms(self._trajectory) for taken in chosen)
+        ]
         for other in sorted(others, key=_promise, reverse=True)[:MOST_CANDIDATES]:
             more, before = (_expected_findings(some, replays, curve) for some in ([*chosen, other], chosen))
             if not chosen or more - before > WORTH_A_TEST:
@@ -145,8 +153,8 @@ class EffectSearch:
     def _trials(self, curve: Curve) -> list[Candidate]:
         """The alternatives that could help: the user's that name no step, and ours where the policy is fixed."""
         values = curve.mean.tolist()
-        fixed = [step for step in self._steps if branch(self._run, self._samples, step) == "intervention"]
-        good = did_well(self._run, self._samples, values) if fixed else []
+        fixed = [step for step in self._steps if branch(self._trajectory, self._samples, step) == "intervention"]
+        good = did_well(self._trajectory, self._samples, values) if fixed else []
         ours = [Alternative(step, action, "replay") for action in good for step in fixed]
         ours += [one for one in self._unopened if one.step in fixed]
         theirs = [Alternative(step, one.action) for one in self._asked if not one.step for step in self._steps]
@@ -155,7 +163,7 @@ class EffectSearch:
         trials, evidence = [], cache(partial(_evidence, curve))  # most have no outcomes yet
         for arm, one in by_arm.items():
             has_room = one.source == "user" or values[arm.prefix] < 1 - 2 * LEAST_GAIN
-            if has_room and arm not in pinned and one.action != self._run.steps[arm.prefix].call:
+            if has_room and arm not in pinned and one.action != self._trajectory.steps[arm.prefix].call:
                 trials.append(self._weighed(one, *evidence(arm.prefix, *self._samples.outcomes(arm))))
         return trials
 

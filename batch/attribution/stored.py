@@ -6,23 +6,29 @@ from stallwatch.batch.attribution.budget import ReplayBudget
 from stallwatch.batch.attribution.estimator import attribute
 from stallwatch.batch.attribution.protocol import Store
 from stallwatch.batch.attribution.result import Attribution
-from stallwatch.batch.attribution.run import Run
 from stallwatch.batch.attribution.runners import Setup, runner_for
+from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
 
 
 def attribute_stored(
-    history: Iterable[Event], store: Store, runner: str, budget: ReplayBudget, setup: Setup | None = None
+    trajectory: Trajectory | Iterable[Event],
+    store: Store,
+    runner: str,
+    budget: ReplayBudget,
+    setup: Setup | None = None,
 ) -> Attribution:
-    """As in `attribute_stored(journal.events(session), ReplayStore(journal.database), "./replay.py", Budget(240))`.
+    """As in `attribute_stored(run.trajectory, ReplayStore(journal.database), "./replay.py", ReplayBudget(240))`.
 
     It blocks, so from async code call it in a thread. Called again after a crash, it resumes from the cached replays.
     It raises UserError, with a sentence for the user, if the session is not replayable or no replay gave an outcome.
     """
-    run, setup = Run.of(history), setup or Setup()
-    result = attribute(run, runner_for(run, runner, setup), budget, cache=store, gold=setup.gold)
+    if not isinstance(trajectory, Trajectory):
+        trajectory = Trajectory.of(trajectory)
+    setup = setup or Setup()
+    result = attribute(trajectory, runner_for(trajectory, runner, setup), budget, cache=store, gold=setup.gold)
     if not result.has_outcomes:
         raise UserError(result.verdict)
-    store.save_attribution(run.session, result.model_dump_json())
+    store.save_attribution(trajectory.session, result.model_dump_json())
     return result

@@ -11,8 +11,7 @@ from pydantic import BaseModel
 from scipy import stats
 
 from stallwatch.batch.attribution.result import Attribution, Figure, PrefixValue, Recoverability, Span
-from stallwatch.batch.attribution.statistics import LEVEL
-from stallwatch.batch.stats import Estimate, mean
+from stallwatch.batch.stats import LEVEL, Estimate, mean
 
 SUCCESS, LOST = 0.5, 0.2
 SHUFFLES = 999

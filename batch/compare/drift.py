@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from scipy.stats import false_discovery_control
 
 from stallwatch.batch.compare.result import Divergence, Example, ShareChange
-from stallwatch.batch.compare.shuffling import LEVEL, Design, p_value
+from stallwatch.batch.compare.shuffling import Design
 from stallwatch.batch.fingerprints.divergence import contributions
 from stallwatch.batch.fingerprints.features import habit_shares
 from stallwatch.batch.fingerprints.vocabulary import DESCRIBING_SIZE, Floats, Vocabulary, spelled
 from stallwatch.batch.fingerprints.words import in_words
 from stallwatch.batch.runs.habits import HABITS, OF_THE_HARNESS
 from stallwatch.batch.runs.run import Run
+from stallwatch.batch.stats import LEVEL, p_among_shuffles, q_values
 
 LISTED = 8
 EXAMPLES = 2
@@ -45,9 +45,9 @@ def drift(a: Sequence[Run], b: Sequence[Run], seed: int = 0) -> Divergence:
     prints, means = design.means(printed.shares, seed), design.means(told, seed)
     parts = contributions(prints.a, prints.b) / 2
     shuffled = contributions(prints.shuffled_a, prints.shuffled_b).sum(axis=1) / 2
-    p, each_p = float(p_value(np.array(parts.sum()), shuffled)), means.p()
+    p, each_p = float(p_among_shuffles(np.array(parts.sum()), shuffled)), means.p()
     adjusted, occurs = np.ones_like(each_p), told.any(axis=0)
-    adjusted[occurs] = false_discovery_control(each_p[occurs])
+    adjusted[occurs] = q_values(each_p[occurs].tolist())
 
     def change(column: int) -> ShareChange:
         is_procedure, rose = column < known, means.b[column] > means.a[column]

@@ -1,7 +1,7 @@
 """Outcome, defects and cost, and how each changed."""
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import isfinite
@@ -10,8 +10,10 @@ import numpy as np
 
 from stallwatch.batch.compare.precision import Precision
 from stallwatch.batch.compare.result import Example, MeasureChange, Unit
-from stallwatch.batch.compare.shuffling import LEVEL, Design
+from stallwatch.batch.compare.shuffling import Design
 from stallwatch.batch.runs.run import Run
+from stallwatch.batch.stats import LEVEL
+from stallwatch.batch.stats import holm as holm  # noqa: PLC0414
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.run_tags import REWARD
@@ -110,16 +112,6 @@ def gates_in(texts: Sequence[str]) -> dict[str, float | None]:
         if equals and (given is None or (given > 1 and MEASURES[name].unit in ("share", "score"))):
             raise UserError(f"--gate {term}: a size is written as 0.1 or 10%.")
     return gates
-
-
-def holm(p_values: Mapping[str, float]) -> dict[str, float]:
-    """
-    >>> holm({"a": 0.04, "b": 0.01, "c": 0.03})
-    {'b': 0.03, 'c': 0.06, 'a': 0.06}
-    """
-    names = sorted(p_values, key=p_values.__getitem__)
-    scaled = np.maximum.accumulate([p_values[name] * (len(names) - rank) for rank, name in enumerate(names)])
-    return dict(zip(names, np.minimum(1, scaled).round(4).tolist(), strict=True))
 
 
 def _test(name: str, a: Sequence[Run], b: Sequence[Run], seed: int) -> Tested | None:

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from math import ceil, hypot, sqrt
 
-from scipy.special import stdtrit
-
-from stallwatch.batch.compare.shuffling import LEVEL
+from stallwatch.batch.stats import t_quantile
 
 MOST_RUNS = 10**6
 _GROWTH = 1.02
@@ -33,7 +31,7 @@ class Precision:
         runs = runs or self.runs
         growth = runs / self.runs
         one_run = 1 / (runs + 2) if self.is_share else 0
-        return float(stdtrit(self.tasks * growth - 1, 1 - LEVEL / 2)) * hypot(self.error / sqrt(growth), one_run)
+        return t_quantile(self.tasks * growth - 1) * hypot(self.error / sqrt(growth), one_run)
 
     def runs_for(self, reach: float) -> int | None:
         """How many runs a side would need for that reach. None if it is beyond any evaluation."""

@@ -7,14 +7,13 @@ from math import comb, prod
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from stallwatch.batch.fingerprints.vocabulary import Floats
+from stallwatch.batch.stats import LEVEL as LEVEL  # noqa: PLC0414
+from stallwatch.batch.stats import p_among_shuffles, t_quantile
 
 SHUFFLES = 1999
-LEVEL = 0.05
 FEWEST_RUNS = 4  # on each side
-_ROUNDING = 1e-12  # a shuffle that gives the observed sides back must count as a tie
 _AT_ONCE = 250  # shuffles, which bounds the memory
 
 
@@ -35,7 +34,7 @@ class Means:
         a, b = self.a[column], self.b[column]
         interval = None
         if self.error is not None:
-            reach = self.error[column] * stdtrit(self.tasks - 1, 1 - LEVEL / 2)
+            reach = self.error[column] * t_quantile(self.tasks - 1)
             interval = (b - a + np.array([-reach, reach])).round(6).tolist()
         return {"a": round(a, 6), "b": round(b, 6), "difference": round(b - a, 6), "interval": interval}
 
@@ -43,13 +42,8 @@ class Means:
         """That B differs from A, or with a direction, that it is higher (1) or lower (-1)."""
         observed, shuffled = self.b - self.a, self.shuffled_b - self.shuffled_a
         if direction:
-            return p_value(direction * observed, direction * shuffled)
-        return p_value(abs(observed), abs(shuffled))
-
-
-def p_value(observed: Floats, shuffled: Floats) -> Floats:
-    p: Floats = (1 + (shuffled >= observed - _ROUNDING * (1 + abs(observed))).sum(axis=0)) / (1 + len(shuffled))
-    return p
+            return p_among_shuffles(direction * observed, direction * shuffled)
+        return p_among_shuffles(abs(observed), abs(shuffled))
 
 
 class Design:

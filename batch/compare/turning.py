@@ -8,9 +8,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from stallwatch.batch.compare.drift import Prints
-from stallwatch.batch.compare.shuffling import SHUFFLES, p_value
+from stallwatch.batch.compare.shuffling import SHUFFLES
 from stallwatch.batch.fingerprints.vocabulary import Floats
 from stallwatch.batch.runs.run import Run
+from stallwatch.batch.stats import p_among_shuffles
 
 FEWEST = 5  # tasks on each side
 LEVEL = 0.002  # far below 0.05, because the series is looked at again with every new run
@@ -50,4 +51,4 @@ def likeliest_turn(runs: Sequence[Run]) -> ChangePoint | None:
     with threadpool_limits(1):
         shuffled = np.array([separations(chance.permutation(points)).max() for _ in range(SHUFFLES)])
     observed = separations(points)
-    return ChangePoint(blocks[cuts[observed.argmax()]][0], float(p_value(observed.max(), shuffled)))
+    return ChangePoint(blocks[cuts[observed.argmax()]][0], float(p_among_shuffles(observed.max(), shuffled)))

@@ -68,7 +68,9 @@ def _applied(diff: bytes, repository: Repository, strip: str) -> Patch:
 
         def apply(*options: str) -> bytes:
             alone = {"GIT_CEILING_DIRECTORIES": str(folder.parent), "GIT_CONFIG_GLOBAL": "/dev/null"}
-            return git(folder, "apply", strip, "--unidiff-zero", "--whitespace=nowarn", *options, input=diff, **alone)
+            return git(
+                folder, "apply", strip, "--unidiff-zero", "--whitespace=nowarn", *options, input=diff, variables=alone
+            )
 
         forward, backward = (
             [row.split("\t", 2) for row in names_in(apply("--numstat", "-z", *r))] for r in ([], ["-R"])

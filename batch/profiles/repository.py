@@ -31,6 +31,8 @@ class Repository:
         try:
             found = git(folder, "rev-parse", "--verify", "--end-of-options", f"{base or 'HEAD'}^{{commit}}")
             self.commit = None if git(folder, "rev-parse", "--show-prefix").strip() else found.decode().strip()
+        except FileNotFoundError:
+            raise UserError("A profile needs git, which is not on the PATH.") from None
         except GitError as error:
             if "ownership" in str(error):
                 self._no_history = f"git refuses the repository ({error})"

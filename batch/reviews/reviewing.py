@@ -5,13 +5,14 @@ from statistics import fmean
 
 import numpy as np
 
-from stallwatch.batch.compare.measures import MEASURES, holm
+from stallwatch.batch.compare.measures import MEASURES
 from stallwatch.batch.compare.shuffling import Design
 from stallwatch.batch.reviews.formal import formal_review
 from stallwatch.batch.reviews.judge import Judge
 from stallwatch.batch.reviews.result import ASPECTS, Preference, Ratio, Review, ReviewPair, SideBySide
 from stallwatch.batch.runs.run import Run, roots
 from stallwatch.batch.scanning.summary import without_log_note
+from stallwatch.batch.stats import holm
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import counted, digest
 

@@ -1,10 +1,12 @@
-"""A session as the batch side sees it: its record and its trace."""
+"""A finished session, as the batch side sees it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from stallwatch.batch.runs.identity import one_for_each_run
 from stallwatch.batch.runs.traces import Trace, Tracer
+from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.batch.scanning.scan import Scan
 from stallwatch.batch.stats import Estimate, share
 from stallwatch.monitor.config import EngineConfig
@@ -16,8 +18,19 @@ from stallwatch.monitor.session import Session, Update
 
 @dataclass(frozen=True)
 class Run:
+    """A finished session in three depths: its record, the outline of its steps, and on demand all of their text."""
+
     record: Record
     trace: Trace
+    history: Callable[[], Iterable[Event]] | None = field(default=None, compare=False, repr=False)
+    """Reads its events again. A run from the journal has this, and one from a scan, which keeps no events, has not."""
+
+    @cached_property
+    def trajectory(self) -> Trajectory:
+        """What a replay needs. It is read when it is first asked for."""
+        if self.history is None:
+            raise ValueError(f"The events of session {self.record.session} were not kept.")
+        return Trajectory.of(self.history())
 
     @property
     def task(self) -> str:
@@ -43,7 +56,7 @@ class TracingScan:
 
     def __init__(self, idle: float, watching: EngineConfig | None = None, with_text: bool = False) -> None:
         self._with_text = with_text
-        self._scan = Scan(idle, watching, self._hear)
+        self._scan = Scan(idle, watching, self._on_event)
         self._tracers: dict[str, Tracer] = {}
         self._traces: list[Trace] = []
         self.faults = self._scan.faults
@@ -61,10 +74,10 @@ class TracingScan:
     def runs(self) -> list[Run]:
         return [Run(record, trace) for record, trace in zip(self._scan.records(), self._traces, strict=True)]
 
-    def _hear(self, session: Session, event: Event, update: Update) -> None:
+    def _on_event(self, session: Session, event: Event, update: Update) -> None:
         if session.id not in self._tracers:
             self._tracers[session.id] = Tracer(session, self._with_text)
-        self._tracers[session.id].hear(event, update)
+        self._tracers[session.id].on_event(event, update)
 
 
 def traced(
@@ -83,9 +96,12 @@ def pass_rate(runs: Iterable[Run]) -> Estimate:
 def roots(runs: Iterable[Run]) -> list[Run]:
     """Without sub-agents, and each run once."""
     given = list(runs)
-    traces = {_log_of(run.record): run.trace for run in given}
-    same = {id(run.record): run for run in given}
-    once = [same.get(id(r)) or Run(r, traces[_log_of(r)]) for r in one_for_each_run(run.record for run in given)]
+    by_log = {_log_of(run.record): run for run in given}
+    by_record = {id(run.record): run for run in given}
+    once = []
+    for record in one_for_each_run(run.record for run in given):
+        # The parts of a multi-step trial have been summed into a new record.
+        once.append(by_record.get(id(record)) or replace(by_log[_log_of(record)], record=record))
     return sorted(once, key=lambda run: (run.record.session, run.record.config or "", run.task))
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from pydantic import ValidationError
 
@@ -20,7 +22,8 @@ def stored_runs(journal: Journal, sessions: Iterable[str], traces: Mapping[str, 
     """One that retention has taken in the meantime is left out."""
     for session in sessions:
         if record := journal.record(session):
-            yield Run(record, (traces or {}).get(session) or stored_trace(journal, session))
+            trace = (traces or {}).get(session) or stored_trace(journal, session)
+            yield Run(record, trace, history=partial(journal.events, session))
 
 
 def selected_ids(journal: Journal, selected: Selection) -> list[str]:
@@ -28,7 +31,7 @@ def selected_ids(journal: Journal, selected: Selection) -> list[str]:
 
 
 def with_text(journal: Journal, run: Run) -> Run:
-    return Run(run.record, trace_of(journal.events(run.record.session), with_text=True))
+    return replace(run, trace=trace_of(journal.events(run.record.session), with_text=True))
 
 
 def stored_trace(journal: Journal, session: str) -> Trace:
@@ -40,7 +43,8 @@ def stored_trace(journal: Journal, session: str) -> Trace:
 
 def with_helpers(journal: Journal, session: str) -> list[Run]:
     """The session, and then all the sub-agents below it."""
-    family, wanted = journal.family(journal.root_of(session) or session), [session]
+    family = journal.family(journal.root_of(session) or session)
+    wanted = [session]
     for parent in wanted:
         wanted += sorted(member.session for member in family if member.parent == parent and member.session != session)
     return list(stored_runs(journal, wanted))

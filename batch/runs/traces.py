@@ -69,7 +69,7 @@ class Tracer:
         self._calls = 0
         self._last: Step | None = None
 
-    def hear(self, event: events.Event, update: Update) -> None:
+    def on_event(self, event: events.Event, update: Update) -> None:
         for step in update.steps:
             self._habits.observe(step, step.action)
             self._note(step, step.result_tokens)
@@ -124,5 +124,5 @@ def trace_of(history: Iterable[events.Event], with_text: bool = False) -> Trace:
     """From the events of one session."""
     tracer = Tracer(session := Session(""), with_text)
     for event in history:
-        tracer.hear(event, session.apply(event))
+        tracer.on_event(event, session.apply(event))
     return tracer.finish()

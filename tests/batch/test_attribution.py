@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.attribution_agents import Agent, levels, shell
-from stallwatch.batch.attribution import statistics
+from stallwatch.batch import stats
 from stallwatch.batch.attribution.alternatives import Alternative, parse
 from stallwatch.batch.attribution.budget import ReplayBudget
 from stallwatch.batch.attribution.estimator import attribute
 from stallwatch.batch.attribution.protocol import ReplayFailed
 from stallwatch.batch.attribution.result import Attribution
-from stallwatch.batch.attribution.run import LoggedStep, ToolCall
+from stallwatch.batch.runs.trajectory import LoggedStep, ToolCall
 from stallwatch.dashboards.reports.attribution import report
 from stallwatch.monitor.errors import UserError
 
@@ -183,15 +183,15 @@ def test_the_report_is_one_file_in_which_the_log_stays_text():
 
 @given(st.lists(st.sampled_from([0, 0.25, 1]), min_size=1, max_size=12), st.lists(st.sampled_from([0, 1]), min_size=1))
 def test_an_interval_holds_its_estimate_and_never_lacks_width(before, after):
-    low, high = statistics.difference_interval(before, after)
+    low, high = stats.difference_interval(before, after)
     assert -1 - 1e-9 <= low <= sum(after) / len(after) - sum(before) / len(before) <= high <= 1 + 1e-9
     assert high - low > 0.01
 
 
 def test_p_and_q_are_the_textbooks():
-    assert statistics.p_value([1, 1, 1, 0], [1, 0, 0, 0]) == pytest.approx(34 / 70)  # Fisher's tea tasting
-    assert statistics.p_value([0.1, 0.2, 0.3, 0.4], [0.5, 0.6, 0.7, 0.8]) == pytest.approx(2 / 70)
-    assert statistics.q_values([0.01, 0.04, 0.03]) == pytest.approx([0.03, 0.04, 0.04])
+    assert stats.p_value([1, 1, 1, 0], [1, 0, 0, 0]) == pytest.approx(34 / 70)  # Fisher's tea tasting
+    assert stats.p_value([0.1, 0.2, 0.3, 0.4], [0.5, 0.6, 0.7, 0.8]) == pytest.approx(2 / 70)
+    assert stats.q_values([0.01, 0.04, 0.03]) == pytest.approx([0.03, 0.04, 0.04])
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,9 @@ from stallwatch.batch.attribution.estimator import attribute
 from stallwatch.batch.attribution.protocol import Arm
 from stallwatch.batch.attribution.replays import Replayer
 from stallwatch.batch.attribution.result import Attribution
-from stallwatch.batch.attribution.run import LoggedStep, Run
 from stallwatch.batch.attribution.runners.command import CommandRunner
 from stallwatch.batch.attribution.stored import attribute_stored
+from stallwatch.batch.runs.trajectory import LoggedStep, Trajectory
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.logs.files import Logs
@@ -28,7 +28,7 @@ from tests.support import runner
 from tests.support.product import eventually
 from tests.support.trajectory import document, trajectory, turn
 
-RUN = Run("run-1", [LoggedStep(shell(command), "ok") for command in ("ls", "rm a.py", "make")])
+RUN = Trajectory("run-1", [LoggedStep(shell(command), "ok") for command in ("ls", "rm a.py", "make")])
 
 
 @pytest.fixture
@@ -158,8 +158,8 @@ def test_a_stored_session_is_attributed_and_its_result_kept(store, command, tmp_
     (log := tmp_path / "run.json").write_bytes(document(trajectory(turn("ls"), turn("rm a.py"), turn("make"))))
     events = [event for batch in Logs([log], Intake(b"key"), Manifest(), print).batches() for event in batch]
     with pytest.raises(UserError, match="No replay gave an outcome"):
-        attribute_stored(events, store, "false", ReplayBudget(4))
+        attribute_stored(Trajectory.of(events), store, "false", ReplayBudget(4))
     assert store.attributions() == []
-    result = attribute_stored(events, store, command, ReplayBudget(60, jobs=1))
+    result = attribute_stored(Trajectory.of(events), store, command, ReplayBudget(60, jobs=1))
     assert [step.step for step in result.findings] == [2]
     assert Attribution.model_validate_json(store.attribution("run-1")) == result

@@ -9,11 +9,11 @@ import pytest
 
 from benchmarks.attribution_agents import shell
 from stallwatch.batch.attribution.protocol import TakenStep
-from stallwatch.batch.attribution.run import LoggedStep, Run
 from stallwatch.batch.attribution.runners import NotReplayable, Setup
 from stallwatch.batch.attribution.runners.mini_swe_agent import conversation
 from stallwatch.batch.attribution.runners.processes import finish
 from stallwatch.batch.attribution.runners.stage import Stage
+from stallwatch.batch.runs.trajectory import LoggedStep, Trajectory
 from stallwatch.client.context import SNAPSHOT, git_facts
 from stallwatch.monitor.errors import UserError
 from tests.harnesses.trial import make_repository
@@ -35,7 +35,7 @@ def project(tmp_path):
 
 
 def begun_in(folder, *steps):
-    return Run("s", list(steps), {"cwd": str(folder), **git_facts(folder, seconds=60)})
+    return Trajectory("s", list(steps), {"cwd": str(folder), **git_facts(folder, seconds=60)})
 
 
 def git(folder, *arguments):

@@ -6,10 +6,10 @@ import os
 import pytest
 
 from stallwatch.batch.attribution.protocol import Bill, ReplayFailed, ReplayRequest
-from stallwatch.batch.attribution.run import Run
 from stallwatch.batch.attribution.runners import Setup, runner_for
 from stallwatch.batch.models import AccountError
 from stallwatch.batch.models.usage import price_of
+from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.monitor.sources.prices import Price
 from stallwatch.streams.store.journal import Journal
 from tests.servers.programs import program
@@ -59,7 +59,7 @@ def test_a_replay_ends_before_it_passes_its_share_and_at_once_on_an_empty_balanc
     is_mini = trial.harness.name == "mini-swe-agent"
     look = trial.harness.shell("ls")
     session = record(trial, look, trial.harness.shell(SUBMIT) if is_mini else "Done.")
-    run = Run.of(Journal(data_of(trial) / "journal.db").events(session))
+    run = Trajectory.of(Journal(data_of(trial) / "journal.db").events(session))
     monkeypatch.setenv("PATH", f"{program('bwrap').parent}:{os.defpath}")
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)

@@ -10,8 +10,8 @@ import pytest
 from stallwatch.batch.attribution.budget import ReplayBudget
 from stallwatch.batch.attribution.protocol import Arm
 from stallwatch.batch.attribution.replays import Replayer
-from stallwatch.batch.attribution.run import Run, ToolCall
 from stallwatch.batch.attribution.runners import Setup, runner_for
+from stallwatch.batch.runs.trajectory import ToolCall, Trajectory
 from stallwatch.client.context import SNAPSHOT
 from stallwatch.streams.store.journal import Journal
 from tests.servers.programs import program
@@ -72,7 +72,7 @@ def attribute(trial, session, model, *options):
 def replays(trial, session, server, monkeypatch, arms, **setup):
     monkeypatch.setenv("PATH", f"{program('bwrap').parent}:{os.defpath}")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "the-users-key")
-    run = Run.of(Journal(data_of(trial) / "journal.db").events(session))
+    run = Trajectory.of(Journal(data_of(trial) / "journal.db").events(session))
     setup = Setup(test="sh test.sh", model_url=server.url, harness=trial.harness.command()[0], **setup)
     runner = runner_for(run, trial.harness.name, setup)
     with Replayer(run, runner, ReplayBudget(len(arms), jobs=1), 0, None, lambda _: None) as replayer:

@@ -1,22 +1,25 @@
 """The runners. Any name that is not a built-in's is a command."""
 
-from collections.abc import Callable
+from pkgutil import resolve_name
 
 from stallwatch.batch.attribution.protocol import Runner
-from stallwatch.batch.attribution.run import Run
-from stallwatch.batch.attribution.runners.claude_code import ClaudeCodeRunner
 from stallwatch.batch.attribution.runners.command import CommandRunner
-from stallwatch.batch.attribution.runners.mini_swe_agent import MiniSweAgentRunner
 from stallwatch.batch.attribution.runners.setup import NotReplayable, Setup
+from stallwatch.batch.runs.trajectory import Trajectory
 
 __all__ = ["BUILT_IN", "NotReplayable", "Setup", "runner_for"]
 
-BUILT_IN: dict[str, Callable[[Run, Setup], Runner]] = {
-    "mini-swe-agent": MiniSweAgentRunner,
-    "claude-code": ClaudeCodeRunner,
+# Each is a module in this folder and a class in it, which is made from a `Trajectory` and a `Setup`.
+BUILT_IN = {
+    "mini-swe-agent": "mini_swe_agent:MiniSweAgentRunner",
+    "claude-code": "claude_code:ClaudeCodeRunner",
 }
 
 
-def runner_for(run: Run, name: str, setup: Setup) -> Runner:
+def runner_for(trajectory: Trajectory, name: str, setup: Setup) -> Runner:
     """Starts nothing. Raises NotReplayable if a built-in runner could not restore the session."""
-    return BUILT_IN[name](run, setup) if name in BUILT_IN else CommandRunner(run, name)
+    if name not in BUILT_IN:
+        return CommandRunner(trajectory, name)
+    kind = BUILT_IN[name]
+    runner: Runner = (kind if callable(kind) else resolve_name(f"{__package__}.{kind}"))(trajectory, setup)
+    return runner

@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from stallwatch.batch.attribution.protocol import Job, ReplayFailed, ReplayRequest, ReplayResult, TakenStep
-from stallwatch.batch.attribution.run import LoggedStep, Run
 from stallwatch.batch.attribution.runners.meter import ReplayMeter
 from stallwatch.batch.attribution.runners.processes import finish, last_line
 from stallwatch.batch.attribution.runners.relay import Relay
@@ -22,6 +21,7 @@ from stallwatch.batch.attribution.runners.sandbox import Mount
 from stallwatch.batch.attribution.runners.setup import NotReplayable, Setup, most_turns
 from stallwatch.batch.attribution.runners.stage import Stage
 from stallwatch.batch.models import Endpoint
+from stallwatch.batch.runs.trajectory import LoggedStep, Trajectory
 from stallwatch.batch.secrets import is_whole
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.intake import Intake
@@ -39,14 +39,14 @@ _VARIABLES = (
 
 
 class ClaudeCodeRunner:
-    def __init__(self, run: Run, setup: Setup) -> None:
-        _check(run)
-        self._run, self._stage = run, Stage(run, setup)
+    def __init__(self, trajectory: Trajectory, setup: Setup) -> None:
+        _check(trajectory)
+        self._trajectory, self._stage = trajectory, Stage(trajectory, setup)
         self._prices = setup.prices
         if not (program := shutil.which(setup.harness or "claude")):
             raise UserError("Claude Code was not found: install it, or give its `claude` with --harness.")
         self._program = Path(program).resolve()
-        model = (setup.model or run.facts.get("model") or "").removeprefix("anthropic/")
+        model = (setup.model or trajectory.facts.get("model") or "").removeprefix("anthropic/")
         self._endpoint = Endpoint.find(f"anthropic/{model}", setup.model_url)
         self.identity = json.dumps(["claude-code", self._stage.identity, self._endpoint.name, self._endpoint.url])
         self.files = [self._program, *filter(Path.is_file, setup.mounts)]
@@ -57,14 +57,18 @@ class ClaudeCodeRunner:
             yield [self._replay] * count
 
     async def _replay(self, request: ReplayRequest) -> ReplayResult:
-        turns = [list(turn) for _, turn in groupby(self._run.steps[: request.prefix], lambda step: step.batch)]
+        turns = [list(turn) for _, turn in groupby(self._trajectory.steps[: request.prefix], lambda step: step.batch)]
         turns += [[LoggedStep(request.action)]] if request.action else []
         options = ["--print", "--output-format=stream-json", "--verbose", "--permission-mode=bypassPermissions"]
-        options += [f"--model={self._endpoint.model}", f"--max-turns={most_turns(self._run)}", "--strict-mcp-config"]
+        options += [
+            f"--model={self._endpoint.model}",
+            f"--max-turns={most_turns(self._trajectory)}",
+            "--strict-mcp-config",
+        ]
         meter = ReplayMeter(self._endpoint, self._prices, request.bill)
         with TemporaryDirectory() as folder, Relay(Path(folder, "socket"), self._endpoint, turns, meter) as relay:
             async with self._stage.fresh(Mount(self._program, _PROGRAM), Mount(Path(folder), _RELAY)) as inside:
-                command = [*inside, "env", *_VARIABLES, str(_PROGRAM), *options, "--", self._run.prompts[0][1]]
+                command = [*inside, "env", *_VARIABLES, str(_PROGRAM), *options, "--", self._trajectory.prompts[0][1]]
                 _, output = await relay.serve_during(finish(command))
                 end, again = _read(output)
                 if len(again) < request.prefix + bool(request.action):
@@ -75,20 +79,24 @@ class ClaudeCodeRunner:
         return answer.model_copy(update={"cost_usd": end.get("total_cost_usd")})
 
 
-def _check(run: Run) -> None:
-    if run.facts.get("harness") != "claude-code":
-        raise NotReplayable(run, f"its harness is {run.facts.get('harness') or 'unknown'}, and not Claude Code")
-    if run.facts.get("continued") or not run.prompts or run.prompts[0][0]:
-        raise NotReplayable(run, "its log lacks the beginning of the conversation")
-    if len([text for steps, text in run.prompts if steps < len(run.steps)]) > 1:
-        raise NotReplayable(run, "a person spoke more than once, and a replay has no person")
-    if not is_whole(run.prompts[0][1]):
-        raise NotReplayable(run, "its prompt held a secret or was very long, so it was not kept whole")
-    for number, step in enumerate(run.steps, 1):
+def _check(trajectory: Trajectory) -> None:
+    if trajectory.facts.get("harness") != "claude-code":
+        raise NotReplayable(
+            trajectory, f"its harness is {trajectory.facts.get('harness') or 'unknown'}, and not Claude Code"
+        )
+    if trajectory.facts.get("continued") or not trajectory.prompts or trajectory.prompts[0][0]:
+        raise NotReplayable(trajectory, "its log lacks the beginning of the conversation")
+    if len([text for steps, text in trajectory.prompts if steps < len(trajectory.steps)]) > 1:
+        raise NotReplayable(trajectory, "a person spoke more than once, and a replay has no person")
+    if not is_whole(trajectory.prompts[0][1]):
+        raise NotReplayable(trajectory, "its prompt held a secret or was very long, so it was not kept whole")
+    for number, step in enumerate(trajectory.steps, 1):
         if step.call.meaning.operation == "spawn":
-            raise NotReplayable(run, f"step {number} started a sub-agent, whose work cannot be restored")
+            raise NotReplayable(trajectory, f"step {number} started a sub-agent, whose work cannot be restored")
         if not is_whole(step.call.key):
-            raise NotReplayable(run, f"step {number}'s call held a secret or was very long, so it was not kept whole")
+            raise NotReplayable(
+                trajectory, f"step {number}'s call held a secret or was very long, so it was not kept whole"
+            )
 
 
 def _read(output: bytes) -> tuple[dict[str, Any], list[LoggedStep]]:
@@ -105,4 +113,4 @@ def _read(output: bytes) -> tuple[dict[str, Any], list[LoggedStep]]:
         raise ReplayFailed(f"Claude Code: {end.get('result') or end.get('subtype')}", end.get("total_cost_usd"))
     reader, now = LogReader("replay", Intake(b"")), datetime.now(UTC)
     items = [*reader.feed("".join(json.dumps(record) + "\n" for record in records).encode(), now), *reader.finish(now)]
-    return end, Run.of(item for item in items if not isinstance(item, Problem)).steps
+    return end, Trajectory.of(item for item in items if not isinstance(item, Problem)).steps

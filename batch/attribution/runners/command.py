@@ -13,9 +13,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from stallwatch.batch.attribution.protocol import Job, ReplayFailed, ReplayRequest, ReplayResult
-from stallwatch.batch.attribution.run import Run
 from stallwatch.batch.attribution.runners.processes import LineServer, line_servers
 from stallwatch.batch.models.errors import AccountError, account_fault
+from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.batch.secrets import without_secrets
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.text import excerpt
@@ -28,15 +28,15 @@ _OF_THE_TERMINAL = re.compile(
 
 
 class CommandRunner:
-    def __init__(self, run: Run, command: str) -> None:
+    def __init__(self, trajectory: Trajectory, command: str) -> None:
         try:
             words = shlex.split(command)
         except ValueError as error:
             raise UserError(f"--runner: {str(error).lower()}.") from None
         if not words:
             raise UserError("--runner is empty.")
-        self._session, self._command = run.session, command
-        self._steps = [step.call.model_dump() | {"output": step.output or ""} for step in run.steps]
+        self._session, self._command = trajectory.session, command
+        self._steps = [step.call.model_dump() | {"output": step.output or ""} for step in trajectory.steps]
         # What a command does also depends on its folder, its environment and the files that it names.
         variables = sorted(item for item in os.environ.items() if not _OF_THE_TERMINAL.fullmatch(item[0]))
         self.identity = json.dumps([command, os.getcwd(), variables])

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from stallwatch.batch.attribution.protocol import Job, ReplayFailed, ReplayRequest, ReplayResult, TakenStep
-from stallwatch.batch.attribution.run import Run
 from stallwatch.batch.attribution.runners.meter import ReplayMeter
 from stallwatch.batch.attribution.runners.processes import LineServer, line_servers
 from stallwatch.batch.attribution.runners.setup import NotReplayable, Setup, most_turns
 from stallwatch.batch.attribution.runners.stage import Stage
 from stallwatch.batch.models import Endpoint
 from stallwatch.batch.models.usage import tokens_of
+from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.monitor.errors import UserError
 
 Json = dict[str, Any]
@@ -39,10 +39,10 @@ _LIMITS = "step_limit cost_limit max_consecutive_format_errors"
 
 
 class MiniSweAgentRunner:
-    def __init__(self, run: Run, setup: Setup) -> None:
-        source = Path(run.facts.get("source") or "")
-        self._messages, config = _trajectory(run, source)
-        self._run, self._stage = run, Stage(run, setup)
+    def __init__(self, trajectory: Trajectory, setup: Setup) -> None:
+        source = Path(trajectory.facts.get("source") or "")
+        self._messages, config = _read_log(trajectory, source)
+        self._trajectory, self._stage = trajectory, Stage(trajectory, setup)
         self._python = _python(setup.harness)
         model, agent = config.get("model") or {}, _only(config.get("agent"), _LIMITS)
         endpoint = Endpoint.find(setup.model or model.get("model_name") or "", setup.model_url)
@@ -54,7 +54,7 @@ class MiniSweAgentRunner:
         self._settings = {
             "model": _only(model, _MODEL) | {"model_name": endpoint.name, "cost_tracking": "ignore_errors"},
             "sampling": _only(model.get("model_kwargs"), _SAMPLING),
-            "agent": agent | {"step_limit": agent.get("step_limit") or most_turns(run)},
+            "agent": agent | {"step_limit": agent.get("step_limit") or most_turns(trajectory)},
             "environment": _only(config.get("environment"), "env timeout"),
             "shell": "sh" if "Local" in str(config.get("environment_type")) else "bash",
             "in_text": "action_regex" in model,
@@ -74,7 +74,7 @@ class MiniSweAgentRunner:
             raise ReplayFailed("mini-swe-agent's one tool is `bash`, with a `command`")
         # The events' commands are redacted and cut. One without an output was declined, and never ran.
         commands = [action["command"] for message in self._messages for action in _actions(message)]
-        ran = zip(commands, self._run.steps[: request.prefix], strict=False)
+        ran = zip(commands, self._trajectory.steps[: request.prefix], strict=False)
         async with self._stage.fresh() as inside:
             job = {
                 "restore": [None if step.output is None else command for command, step in ran],
@@ -135,21 +135,23 @@ def _only(settings: Json | None, names: str) -> Json:
     return {name: value for name, value in (settings or {}).items() if name in names.split()}
 
 
-def _trajectory(run: Run, source: Path) -> tuple[list[Json], Json]:
-    if run.facts.get("harness") != "mini-swe-agent":
-        raise NotReplayable(run, f"its harness is {run.facts.get('harness') or 'unknown'}, and not mini-swe-agent")
+def _read_log(trajectory: Trajectory, source: Path) -> tuple[list[Json], Json]:
+    if trajectory.facts.get("harness") != "mini-swe-agent":
+        raise NotReplayable(
+            trajectory, f"its harness is {trajectory.facts.get('harness') or 'unknown'}, and not mini-swe-agent"
+        )
     if not source.is_file():
-        raise NotReplayable(run, "only its trajectory file holds the exact messages; give that file as PATH")
+        raise NotReplayable(trajectory, "only its trajectory file holds the exact messages; give that file as PATH")
     content = source.read_bytes()
     try:
         log = json.loads(gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content)
         messages, config = log["messages"], log["info"]["config"]
         is_chat = all("role" in message for message in messages)
-        if is_chat and sum(len(_actions(message)) for message in messages) == len(run.steps):
+        if is_chat and sum(len(_actions(message)) for message in messages) == len(trajectory.steps):
             return messages, config
     except (ValueError, LookupError, TypeError, AttributeError):
         pass
-    raise NotReplayable(run, f"{source} is not its trajectory as mini-swe-agent 2 writes one for a chat API")
+    raise NotReplayable(trajectory, f"{source} is not its trajectory as mini-swe-agent 2 writes one for a chat API")
 
 
 def _python(harness: Path | None) -> str:

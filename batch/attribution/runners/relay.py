@@ -19,11 +19,11 @@ from typing import Any, TypeVar
 import httpx
 
 from stallwatch.batch.attribution.protocol import ReplayFailed
-from stallwatch.batch.attribution.run import LoggedStep
 from stallwatch.batch.attribution.runners.meter import ReplayMeter
 from stallwatch.batch.models import Endpoint
 from stallwatch.batch.models.errors import parsed_body
 from stallwatch.batch.models.usage import tokens_of
+from stallwatch.batch.runs.trajectory import LoggedStep
 from stallwatch.monitor.errors import UserError
 
 _ROUTES = ("/v1/messages", "/v1/messages/count_tokens")

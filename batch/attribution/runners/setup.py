@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stallwatch.batch.attribution.run import Run
+from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.prices import Price
 
@@ -26,10 +26,10 @@ class Setup:
 
 
 class NotReplayable(UserError):
-    def __init__(self, run: Run, because: str) -> None:
-        super().__init__(f"Session {run.session} is not replayable, because {because}.")
+    def __init__(self, trajectory: Trajectory, because: str) -> None:
+        super().__init__(f"Session {trajectory.session} is not replayable, because {because}.")
 
 
-def most_turns(run: Run) -> int:
+def most_turns(trajectory: Trajectory) -> int:
     """For an agent that had no limit of its own. What it has done by then is judged as it is."""
-    return max(50, 3 * len(run.steps))
+    return max(50, 3 * len(trajectory.steps))

@@ -10,12 +10,12 @@ from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
 from stallwatch.batch.attribution.protocol import ReplayFailed, ReplayResult, TakenStep
-from stallwatch.batch.attribution.run import Run
 from stallwatch.batch.attribution.runners.processes import finish, last_line
 from stallwatch.batch.attribution.runners.sandbox import HOME, Mount, sandbox_for
 from stallwatch.batch.attribution.runners.setup import Setup
 from stallwatch.batch.attribution.runners.start import Start
 from stallwatch.batch.runs.paths import Files, named_in
+from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.batch.secrets import as_logged, without_secrets
 from stallwatch.client.redact import without_digests
 from stallwatch.monitor.errors import UserError
@@ -28,9 +28,9 @@ _QUOTED = 100
 
 
 class Stage:
-    def __init__(self, run: Run, setup: Setup) -> None:
-        self._run, self._setup = run, setup
-        self._start = Start.of(run, setup)
+    def __init__(self, trajectory: Trajectory, setup: Setup) -> None:
+        self._trajectory, self._setup = trajectory, setup
+        self._start = Start.of(trajectory, setup)
         if not (setup.test or setup.gold):
             raise UserError("A built-in runner needs an outcome: give --test COMMAND, or --gold FILE.")
         if missing := [path for path in setup.mounts if not path.exists()]:
@@ -69,7 +69,7 @@ class Stage:
         self, inside: Sequence[str], restored: Sequence[str | None], steps: list[TakenStep], last_words: str
     ) -> ReplayResult:
         """`restored` holds what each step of the prefix gave this time."""
-        pairs = enumerate(zip(self._run.steps, restored, strict=False), 1)
+        pairs = enumerate(zip(self._trajectory.steps, restored, strict=False), 1)
         found = {}
         for number, (step, output) in pairs:
             if how := difference(step.output, as_logged(step.call.tool, step.call.args, output)):
@@ -79,7 +79,7 @@ class Stage:
         if self._setup.test:
             status, _ = await finish([*inside, "sh", "-c", self._setup.test])
             return answer(outcome=float(status == 0))
-        calls = [*(step.call for step in self._run.steps[: len(restored)]), *steps]
+        calls = [*(step.call for step in self._trajectory.steps[: len(restored)]), *steps]
         paths = [*named_in(last_words), *(write.path for call in calls for write in call.meaning.writes)]
         named = {file for path in paths for file in self._files.matching(path) if len(file) <= len(path)}
         recall = len(named & set(self._setup.gold)) / len(set(self._setup.gold))
