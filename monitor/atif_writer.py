@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from stallwatch.monitor import events
 from stallwatch.monitor.events import Event, in_utc
 from stallwatch.monitor.merge.items import Exchange
+from stallwatch.monitor.merge.nesting import NestedCalls
 from stallwatch.monitor.merge.pairing import Pairing
 from stallwatch.monitor.merge.spend import Spend, tokens_in
 from stallwatch.monitor.sources.readers.atif_turn import OURS
@@ -164,10 +165,13 @@ class _Trajectory:
 
 
 def _exchanges_by_call(history: list[Event]) -> dict[str, Exchange]:
-    pairing, exchanges = Pairing(), []
+    pairing = Pairing()
+    nested = NestedCalls()
+    exchanges = []
     for event in history:
-        if isinstance(event, events.Call):
-            exchanges += pairing.on_call(event, spent=(None, None))
+        is_nested = nested.on_event(event)
+        if isinstance(event, events.Call) and not is_nested:
+            exchanges += pairing.on_call(event)
         elif isinstance(event, events.Result):
             exchanges += pairing.on_result(event)
     return {exchange.call.id: exchange for exchange in (*exchanges, *pairing.seal())}

@@ -2,17 +2,19 @@
 
 import asyncio
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from stallwatch.client.spool import drain
+from stallwatch.monitor.sources.registry import HOOKS
 
 DRAIN_EVERY = 2  # seconds
 
 
 class Connections:
-    """Read anew each time, so a harness that is connected later needs no restart."""
+    """The connection files of a data folder. They are read anew each time, so a later `connect` needs no restart."""
 
     def __init__(self, data: Path) -> None:
         self._folder = data / "connections"
@@ -26,9 +28,7 @@ class Connections:
 
     def logs(self) -> list[Path]:
         logs = [Path(log) for connection in self.all() for log in connection.get("logs", [])]
-        # Codex moves a thread's log there, perhaps before we have read its end.
-        archives = [log.with_name("archived_sessions") for log in logs if log.name == "sessions"]
-        return logs + archives
+        return logs + [archive for log in logs for archive in _archives_of(log)]
 
     async def drain_spools(self, *more: dict[str, Any]) -> None:
         """Hooks send their backlog a little at a time, but the last of a session would wait for the next session."""
@@ -36,3 +36,10 @@ class Connections:
             await asyncio.sleep(DRAIN_EVERY)
             for connection in (*self.all(), *more):
                 await asyncio.to_thread(drain, connection, DRAIN_EVERY)
+
+
+def _archives_of(logs: Path) -> Iterator[Path]:
+    for hooks in HOOKS.values():
+        installation = hooks.installation
+        if installation.archive and logs.name == installation.logs.path:
+            yield logs.with_name(installation.archive)

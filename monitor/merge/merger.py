@@ -7,11 +7,13 @@ from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.activity import Activity
 from stallwatch.monitor.merge.info import SessionInfo
 from stallwatch.monitor.merge.items import Exchange, Item
+from stallwatch.monitor.merge.nesting import NestedCalls
 from stallwatch.monitor.merge.pairing import Pairing
 from stallwatch.monitor.merge.rules import Rules
 from stallwatch.monitor.merge.spend import Spend
 from stallwatch.monitor.merge.turns import Turns
-from stallwatch.monitor.sources.replies import BEFORE_A_CALL, DIALECTS
+from stallwatch.monitor.sources.registry import HOOKS
+from stallwatch.monitor.sources.replies import BEFORE_A_CALL
 
 _AS_IT_HAPPENS = ("hook", "sdk")
 _NOT_RUN = ("blocked", "declined", "cancelled")
@@ -27,6 +29,7 @@ class Merger:
         self.now = 0.0
         """When the event in hand happened, in seconds since 1970."""
         self._pairing = Pairing()
+        self._nested = NestedCalls()
         self._turns = Turns()
         self._rules = Rules()
         self._last_compaction = ("", -1)
@@ -76,6 +79,7 @@ class Merger:
 
     def seal(self) -> list[Exchange]:
         """Gives up on the results that are still missing, as at the end of a log."""
+        self._nested.reset()
         return self._pairing.seal()
 
     def _spending_in(self, event: events.Event) -> Iterator[Item]:
@@ -87,9 +91,10 @@ class Merger:
 
     def _news_in(self, event: events.Event, is_behind: bool, is_latest: bool) -> Iterator[Exchange | Item]:
         """`is_latest`: no other origin has told anything that came after it, by position or by the clock."""
+        is_nested = self._nested.on_event(event)
         match event:
             case events.Call():
-                yield from self._call(event, is_behind)
+                yield from self._call(event, is_behind, is_nested)
             case events.Result():
                 yield from self._result(event, is_latest)
             case events.Usage():
@@ -108,14 +113,16 @@ class Merger:
                 yield from self._facts(event)
             case events.Receipt(state="blocked"):
                 yield event
-                yield from self._pairing.turn_away(event.call_id)
+                if event.call_id or not self._nested.is_inside:  # else the blocked call was a sub-agent's
+                    yield from self._pairing.turn_away(event.call_id)
             case events.Outcome() | events.Gap():
                 pass  # only `info` keeps these
             case _:
                 yield event
 
-    def _call(self, call: events.Call, is_behind: bool) -> Iterator[Exchange | Item]:
-        yield from self._pairing.on_call(call, self.spend.before(call.reply))
+    def _call(self, call: events.Call, is_behind: bool, is_nested: bool) -> Iterator[Exchange | Item]:
+        if not is_nested:
+            yield from self._pairing.on_call(call, self.spend.before(call.reply))
         if not is_behind:
             self._turns.on_call()
         yield items.CallStarted(call.call_id, is_late=is_behind)
@@ -137,7 +144,7 @@ class Merger:
                 self._turns.on_agent_text(message.text)
             yield items.Text(message.role, message.text, size, is_late=is_behind)
         elif is_latest:
-            yield from self._pairing.seal()
+            yield from self.seal()
             if self._turns.is_scripted(message.text):
                 yield items.RepeatedPrompt()
             else:
@@ -147,7 +154,7 @@ class Merger:
 
     def _interruption(self, is_latest: bool) -> Iterator[Exchange | Item]:
         if is_latest:
-            yield from self._pairing.seal()
+            yield from self.seal()
             self._turns.on_interruption()
             yield items.Interrupted()
 
@@ -155,7 +162,7 @@ class Merger:
         ends_session = isinstance(event, events.End)
         # The idle timer's end is never the latest, so it seals nothing: steps must not depend on the clock.
         if ends_session and is_latest:
-            yield from self._pairing.seal()
+            yield from self.seal()
         if event.origin == "monitor" or not is_behind:
             yield from self._turns.close(event.closing if isinstance(event, events.Wait) else None)
             yield items.TurnEnded(ends_session)
@@ -174,8 +181,8 @@ class Merger:
         # One file must keep one name, so the folder is settled at the first call.
         if not self.steps:
             self._pairing.cwd = self._pairing.cwd or facts.cwd
-        if facts.origin == "hook" and (dialect := DIALECTS.get(facts.harness or "")):
-            yield items.Reachable(BEFORE_A_CALL, dialect.notes)
+        if facts.origin == "hook" and (hooks := HOOKS.get(facts.harness or "")):
+            yield items.Reachable(BEFORE_A_CALL, hooks.replies.notes)
         elif facts.origin == "sdk" and facts.obeys is not None:
             yield items.Reachable(tuple(action for action in BEFORE_A_CALL if action in facts.obeys), notes=None)
 

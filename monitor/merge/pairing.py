@@ -7,7 +7,6 @@ from typing import Any
 from stallwatch.monitor.events import UNTOLD, Call, Result
 from stallwatch.monitor.merge.items import Exchange
 from stallwatch.monitor.merge.joining import Joining, Sighting
-from stallwatch.monitor.merge.nesting import NestedCalls
 from stallwatch.monitor.merge.spend import Spent
 from stallwatch.monitor.operations import Action, interpret
 from stallwatch.monitor.text import canonical, digest
@@ -34,7 +33,6 @@ class Pairing:
     def __init__(self) -> None:
         self.cwd: str | None = None
         self.joining = Joining()
-        self._nested = NestedCalls()
         self._open: deque[_OpenCall] = deque()
         self._batch = 0
         self._reply: str | None = None
@@ -50,8 +48,6 @@ class Pairing:
     def on_call(self, call: Call, spent: Spent = (None, None)) -> list[Exchange]:
         has_arguments = UNTOLD not in call.args
         action = interpret(call.tool if has_arguments else "", call.args, self.cwd)
-        if self._nested.on_call(call, action):
-            return []
         sighting = self.joining.sight(call, _identity(call.tool, call.args) if has_arguments else None, action)
         if sighting is None:
             return []
@@ -68,7 +64,6 @@ class Pairing:
         return self._release()
 
     def on_result(self, result: Result) -> list[Exchange]:
-        self._nested.on_result(result, self.cwd)
         if call := self._answered_by(result):
             call.exchange.result = _combined(call.exchange.result, result)
             # Telemetry often leaves the output out, and then another origin's is worth the wait.
@@ -79,7 +74,6 @@ class Pairing:
 
     def seal(self) -> list[Exchange]:
         """Gives up on the results that are still missing."""
-        self._nested = NestedCalls()
         for call in self._open:
             call.is_sealed = True
         return self._release()
@@ -87,7 +81,7 @@ class Pairing:
     def turn_away(self, call_id: str | None) -> list[Exchange]:
         """We have blocked this call, or with no id the last. What the harness says of that is no news of the task."""
         waiting = [call for call in self._unanswered() if call_id in (None, call.sighting.call_id)]
-        if waiting and (call_id or not self._nested.is_inside):
+        if waiting:
             waiting[-1].is_sealed = True
             waiting[-1].exchange.was_turned_away = True
         return self._release()

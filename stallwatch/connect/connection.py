@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from stallwatch.client import hook
 from stallwatch.client.spool import Spool
 from stallwatch.connect import files
-from stallwatch.connect.harnesses import Harness
+from stallwatch.connect.harnesses import LocalHarness
 from stallwatch.monitor.errors import UserError
 
 
@@ -31,18 +31,18 @@ class Connection(BaseModel):
     """Which of `token` and `key` were not given. A later `connect` reads those anew, and keeps the others."""
 
 
-def file_of(harness: Harness, data: Path) -> Path:
+def file_of(harness: LocalHarness, data: Path) -> Path:
     return data.absolute() / "connections" / f"{harness.name}.json"
 
 
-def load(harness: Harness, data: Path) -> Connection | None:
+def load(harness: LocalHarness, data: Path) -> Connection | None:
     """None if there is none, or if it is damaged."""
     with suppress(FileNotFoundError, ValidationError):
         return Connection.model_validate_json(file_of(harness, data).read_bytes())
     return None
 
 
-def connect(harness: Harness, data: Path, connection: Connection) -> None:
+def connect(harness: LocalHarness, data: Path, connection: Connection) -> None:
     file = connection.hooks_file
     text = _edited(harness, file, [sys.executable, "-I", "-S", hook.__file__, str(file_of(harness, data))])
     earlier = load(harness, data)
@@ -58,7 +58,7 @@ def connect(harness: Harness, data: Path, connection: Connection) -> None:
     Spool(connection.model_dump(mode="json")).prepare()
 
 
-def disconnect(harness: Harness, data: Path) -> bool:
+def disconnect(harness: LocalHarness, data: Path) -> bool:
     """Whether there was anything to undo. What waits in the spool stays, since other harnesses share it."""
     connection = load(harness, data)
     places = {harness.file(), connection.hooks_file} if connection else {harness.file()}
@@ -76,7 +76,7 @@ def disconnect(harness: Harness, data: Path) -> bool:
     return found
 
 
-def _edited(harness: Harness, file: Path, command: list[str] | None) -> str | None:
+def _edited(harness: LocalHarness, file: Path, command: list[str] | None) -> str | None:
     text = harness.hooks.edited(file, command)
     if text is not None:
         files.check_writable(file)

@@ -6,23 +6,22 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
-from stallwatch.client.ancestry import PREFIX
 from stallwatch.client.forwarder import PING
 from stallwatch.client.spool import Spool
 from stallwatch.client.transport import Json, is_loopback, json_object
-from stallwatch.connect import codex, switches
 from stallwatch.connect.connection import Connection, file_of, load
-from stallwatch.connect.harnesses import TIMEOUT, Harness
+from stallwatch.connect.harnesses import LocalHarness
 from stallwatch.connect.hooks import Command, shell_line
+from stallwatch.connect.switches import Check
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.sources.harness import HOOK_TIMEOUT
 from stallwatch.streams.send import token_remedy
 
-Check = tuple[Literal["ok", "note", "FIX"], str]
+_BY_OTHERS = 0o077  # the permissions of the group and of everyone
 
 
-def is_connected(harness: Harness, data: Path) -> bool:
+def is_connected(harness: LocalHarness, data: Path) -> bool:
     """Also if only the hooks are left."""
     file = file_of(harness, data)
     try:
@@ -31,14 +30,14 @@ def is_connected(harness: Harness, data: Path) -> bool:
         return False
 
 
-def examine(harness: Harness, data: Path) -> Iterator[Check]:
+def examine(harness: LocalHarness, data: Path) -> Iterator[Check]:
     file = file_of(harness, data)
     try:
         if (connection := load(harness, data)) is None:
             yield "FIX", f"{file} is missing or damaged; run `stallwatch connect {harness.name}`."
             return
         again = f"`stallwatch connect {harness.name}`"
-        if file.stat().st_mode & 0o077:
+        if file.stat().st_mode & _BY_OTHERS:
             yield "FIX", f"Others can read the token in {file}; run {again}."
         if harness.file() != connection.hooks_file:
             yield "note", f"Started from this shell, it reads {harness.file()}, which is not the connected file."
@@ -56,7 +55,7 @@ def examine(harness: Harness, data: Path) -> Iterator[Check]:
         yield "FIX", f"{error.filename}: {str(error.strerror).lower()}."
 
 
-def _hooks(harness: Harness, file: Path, command: Command, again: str) -> Iterator[Check]:
+def _hooks(harness: LocalHarness, file: Path, command: Command, again: str) -> Iterator[Check]:
     if harness.hooks.edited(file, command) is None:
         yield "ok", f"{file} holds our hooks."
     else:
@@ -64,24 +63,7 @@ def _hooks(harness: Harness, file: Path, command: Command, again: str) -> Iterat
     folder = Path.cwd()
     for cause in harness.switched_off(file, folder):
         yield "FIX", cause
-    if harness.name == "gemini-cli":
-        rules = switches.gemini_trust_rules(file)
-        if untrusted := [path for path, level in rules.items() if level == "DO_NOT_TRUST"]:
-            yield "note", f"It runs no hooks in the folders that you do not trust: {', '.join(untrusted)}."
-    if harness.name == "codex":
-        yield _trust(codex.hook_states(file.parent, folder))
-        if any(name.startswith(PREFIX) for name in os.environ):
-            yield "note", f"{PREFIX}* labels only `codex exec` and `codex --no-daemon`; terminals share the daemon."
-
-
-def _trust(states: list[str] | None) -> Check:
-    if states is None:
-        return "note", "`codex app-server` did not tell whether our hooks are trusted; look at /hooks in Codex."
-    if not states:
-        return "FIX", "Codex loads no hook of ours here; see that no config.toml or requirements.toml forbids hooks."
-    if faults := sorted(set(states) - {"trusted", "managed"}):
-        return "FIX", f"Codex skips our hooks as {' or '.join(faults)}; start it, and allow them with /hooks."
-    return "ok", "Codex trusts our hooks."
+    yield from harness.checks.for_doctor(file, folder)
 
 
 def _forwarder(command: Command, url: str, again: str) -> Iterator[Check]:
@@ -92,7 +74,7 @@ def _forwarder(command: Command, url: str, again: str) -> Iterator[Check]:
     try:
         ping = json.dumps(PING).encode()
         run = subprocess.run(
-            shell_line(command), shell=True, input=ping, capture_output=True, timeout=TIMEOUT, check=False
+            shell_line(command), shell=True, input=ping, capture_output=True, timeout=HOOK_TIMEOUT, check=False
         )
         report = json_object(run.stdout)
     except subprocess.TimeoutExpired:

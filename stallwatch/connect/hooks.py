@@ -20,7 +20,9 @@ _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//.*|/\*(?s:.*?)(?:\*/
 Command = list[str]
 
 
-class Hooks(Protocol):
+class HooksFile(Protocol):
+    """A kind of file that holds a harness's hooks."""
+
     def installed(self, file: Path) -> Command | None:
         """The forwarder's command line, if the file has it."""
 
@@ -34,6 +36,8 @@ def shell_line(command: Command) -> str:
 
 @dataclass(frozen=True)
 class JsonHooks:
+    """JSON settings whose `hooks` list, for each event, groups of commands. The user's own are left as they are."""
+
     timeouts: Mapping[str, int]
     """By event, in the harness's unit."""
     allows_comments: bool = False
@@ -86,7 +90,12 @@ def load_settings(file: Path, allows_comments: bool) -> dict[str, Any]:
     return settings
 
 
+@dataclass(frozen=True)
 class Plugin:
+    """A file that is all ours: a plugin with the forwarder's command filled in."""
+
+    template: str
+    """Its name in `stallwatch.client`."""
     _COMMAND = re.compile(r'^const FORWARDER = (\[(?:".*")?\]);$', re.MULTILINE)
 
     def installed(self, file: Path) -> Command | None:
@@ -102,7 +111,7 @@ class Plugin:
             if command:
                 raise UserError(f"{file} was not written by stallwatch; rename it, and try again.")
             return None
-        template = files("stallwatch.client").joinpath("opencode_plugin.js").read_text(encoding="utf-8")
+        template = files("stallwatch.client").joinpath(self.template).read_text(encoding="utf-8")
         after = self._COMMAND.sub(lambda _: f"const FORWARDER = {json.dumps(command)};", template) if command else ""
         return None if after == before else after
 

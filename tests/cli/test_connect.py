@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallwatch.connect import switches
+from stallwatch.connect import claude_code, gemini_cli
 from stallwatch.connect.harnesses import named
 from stallwatch.connect.hooks import FORWARDER, shell_line
 from stallwatch.monitor.errors import UserError
@@ -346,8 +346,8 @@ NO_HOOKS = {"disableAllHooks": True}
 )
 def test_what_switches_hooks_off(tmp_path, monkeypatch, harness, files, variables, cause):
     monkeypatch.setattr(os, "environ", variables)
-    for name in ("CLAUDE_MANAGED", "GEMINI_SYSTEM"):
-        monkeypatch.setattr(switches, name, tmp_path / "etc")
+    monkeypatch.setattr(claude_code, "MANAGED_FOLDER", tmp_path / "etc")
+    monkeypatch.setattr(gemini_cli, "SYSTEM_FOLDER", tmp_path / "etc")
     for name, content in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(json.dumps(content).replace("TOP", str(tmp_path)))

@@ -15,7 +15,8 @@ import pytest
 from stallwatch.client import hook
 from stallwatch.client.context import git_facts
 from stallwatch.client.spool import Spool
-from stallwatch.connect.hooks import Plugin, shell_line
+from stallwatch.connect.harnesses import named
+from stallwatch.connect.hooks import shell_line
 from stallwatch.monitor.sources.hooks import hook_events
 from tests.support.engine import INTAKE, NOW, records_of
 from tests.support.product import eventually
@@ -301,7 +302,7 @@ def test_the_opencode_plugin_forwards_what_matters_in_order_and_never_throws(for
     """
     monitor.up()
     for command in (forwarder.command(), [str(tmp_path / "gone"), hook.__file__]):
-        plugin.write_text(Plugin().edited(plugin, command))
+        plugin.write_text(named("opencode").hooks.edited(plugin, command))
         subprocess.run(["node", "--input-type=module", "-e", script, plugin], check=True)
     bodies = [arrival.body for arrival in monitor.arrivals]
     kinds = [body["event"]["type"] if body["hook"] == "event" else body["hook"] for body in bodies]

@@ -14,9 +14,10 @@ from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.session import Session
-from stallwatch.monitor.sources.hooks import HOOKS, hook_events
+from stallwatch.monitor.sources.hooks import hook_events
 from stallwatch.monitor.sources.otlp import otlp_events
 from stallwatch.monitor.sources.readers.log import NotALog
+from stallwatch.monitor.sources.registry import HOOKS
 from tests.fuzz.mutation import damaged, mutated, slots, words
 from tests.fuzz.seeds import HOOK_PAYLOADS, LOGS, OTLP_REQUESTS, records_in, written
 from tests.support.engine import INTAKE, NOW, read, records_of

@@ -88,7 +88,9 @@ def test_a_result_without_output_waits_for_a_richer_one():
     assert [step.result.headline for step in steps_of([*log[:3], *otlp, *log[3:]])] == ["ls says no"]
 
 
-def test_hook_calls_without_ids_inside_a_delegation_are_the_sub_agent_s(agent):
+@pytest.mark.parametrize("harness", [None, "gemini-cli", "claude-code", "qoder"])
+def test_hook_calls_without_ids_inside_a_delegation_are_the_sub_agent_s(agent, harness):
+    agent.emit("session", origin="hook", harness=harness)
     spawn, read = {"tool": "invoke_agent", "args": {"prompt": "Look."}}, {"tool": "read_file", "args": {"path": "a"}}
     for type, call in [("call", spawn), ("call", read), ("result", read), ("result", spawn), ("call", read)]:
         agent.emit(type, origin="hook", **call)

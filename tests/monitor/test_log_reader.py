@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallwatch.monitor.sources.readers import FORMATS, log
+from stallwatch.monitor.sources.readers import log
 from stallwatch.monitor.sources.readers.log import LogReader, NotALog, Problem
+from stallwatch.monitor.sources.registry import FORMATS
 from tests.support.engine import INTAKE, NOW, events_in, read, records_of
 from tests.support.examples import EXAMPLES, LINES
 from tests.support.runs import chat, lines

@@ -8,36 +8,37 @@ Unless it sets them, `id` is made from the record's and `time`, in nanoseconds, 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pkgutil import resolve_name
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.sources.harnesses.claude_code import telemetry as claude_code
-from stallwatch.monitor.sources.harnesses.codex import telemetry as codex
-from stallwatch.monitor.sources.harnesses.gemini_cli import telemetry as gemini_cli
-from stallwatch.monitor.sources.harnesses.opencode import telemetry as opencode
 from stallwatch.monitor.sources.otlp import gen_ai
 from stallwatch.monitor.sources.otlp.fields import untold
 from stallwatch.monitor.sources.otlp.unread import why_unread
 from stallwatch.monitor.sources.otlp.wire import Export, Signal, TelemetryRecord
 from stallwatch.monitor.sources.readers.base import Json, guarded
+from stallwatch.monitor.sources.registry import HARNESSES
 from stallwatch.monitor.text import digest
 
 
 @dataclass(frozen=True)
 class TelemetryDialect:
+    """A harness's `Telemetry` with its translator loaded, or the GenAI conventions, which belong to no harness."""
+
     harness: str | None
     marks: tuple[str, ...]
-    """How a record's scope or name begins. Users rename the service, so that is no mark."""
     translate: Callable[[TelemetryRecord, Export], Iterator[Json]]
 
+    def fits(self, record: TelemetryRecord) -> bool:
+        return f"{record.scope}.".startswith(self.marks) or record.name.startswith(self.marks)
 
+
+_OF_HARNESSES = [
+    TelemetryDialect(harness.name, harness.telemetry.marks, resolve_name(harness.telemetry.translator))
+    for harness in HARNESSES.values()
+    if harness.telemetry
+]
 # Harnesses also set some GenAI attributes, which must not be counted again: the first dialect that fits is used.
-DIALECTS = (
-    TelemetryDialect("claude-code", ("com.anthropic.claude_code.", "claude_code."), claude_code.translate),
-    TelemetryDialect("codex", ("codex_otel.", "codex."), codex.translate),
-    TelemetryDialect("gemini-cli", ("gemini-cli.", "gemini_cli."), gemini_cli.translate),
-    TelemetryDialect("opencode", ("opencode.",), opencode.translate),
-    TelemetryDialect(None, ("",), gen_ai.translate),
-)
+DIALECTS = (*_OF_HARNESSES, TelemetryDialect(None, ("",), gen_ai.translate))
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TAG = "stallwatch.tags."
 
@@ -59,7 +60,7 @@ def otlp_events(signal: Signal, body: bytes, protobuf: bool) -> tuple[list[Json]
 
 
 def _translate(record: TelemetryRecord, export: Export) -> Iterator[Json | UserError]:
-    dialect = next(d for d in DIALECTS if f"{record.scope}.".startswith(d.marks) or record.name.startswith(d.marks))
+    dialect = next(dialect for dialect in DIALECTS if dialect.fits(record))
     if dialect.harness is None and (cause := why_unread(record)):
         yield UserError(cause)
         return

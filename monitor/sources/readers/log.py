@@ -13,10 +13,10 @@ from stallwatch.monitor.events import Event
 from stallwatch.monitor.sources.bounds import check_values, loads
 from stallwatch.monitor.sources.dating import Dating
 from stallwatch.monitor.sources.intake import Intake, json_fault
-from stallwatch.monitor.sources.readers import FORMATS
 from stallwatch.monitor.sources.readers.base import ARRAY, Format, Json, guarded
 from stallwatch.monitor.sources.readers.standard import Standard
 from stallwatch.monitor.sources.readers.unread import Answers, refuse_known_record, refuse_known_text
+from stallwatch.monitor.sources.registry import FORMATS
 from stallwatch.monitor.text import digest
 
 MAX_RECORD = 64 * 2**20  # characters in one line or one document

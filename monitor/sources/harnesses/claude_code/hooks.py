@@ -6,7 +6,9 @@ from typing import Any
 
 from stallwatch.monitor.sources.harnesses.claude_code import texts as claude_text
 from stallwatch.monitor.sources.readers.base import Json, text_of, workplace
+from stallwatch.monitor.sources.replies import BEFORE_A_CALL, BETWEEN_CALLS, WORDS_ONLY, Orders, hook_specific_reply
 
+MOMENTS = {"PreToolUse": BEFORE_A_CALL, "PostToolUse": BETWEEN_CALLS, "PostToolUseFailure": WORDS_ONLY}
 _NEEDS_A_PERSON = ("permission_prompt", "idle_prompt", "elicitation_dialog")
 # Parts of a structured result that the model is not shown: timings, and the whole file before an edit.
 _UNSHOWN = ("durationMs", "durationSeconds", "originalFile")
@@ -22,6 +24,12 @@ def translate(payload: Json) -> Iterator[Json]:
     if events or payload["hook_event_name"] == "SubagentStart":
         for event in (*_facts(payload), *events):
             yield envelope | event
+
+
+def reply(payload: Json, orders: Orders) -> Json:
+    # Before a call, `continue: false` alone would let it run.
+    stop = {"continue": False, "stopReason": orders.stop} if orders.stop else {}
+    return hook_specific_reply(payload, orders) | stop
 
 
 def _facts(payload: Json) -> Iterator[Json]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from stallwatch.monitor.sources.harness import Header
 from stallwatch.monitor.sources.harnesses.claude_code import texts as claude_text
 from stallwatch.monitor.sources.harnesses.claude_code.usage import Replies, StreamAgent, Totals
 from stallwatch.monitor.sources.readers.base import Json, Parts, first, text_of, workplace
@@ -22,6 +23,13 @@ _FOREIGN_FIELDS = ("provenance", "systemPayload", "toolCallResult", "usageMetada
 
 def has_qoder_mark(record: Json) -> bool:
     return record.get("type") in _QODER_TYPES or not record.keys().isdisjoint(_QODER_FIELDS)
+
+
+def stream_header(first_line: object) -> Header | None:
+    match first_line:
+        case {"type": "system" | "user" | "assistant", "session_id": str(session)}:
+            return Header(session, is_stream=True)
+    return None
 
 
 @dataclass

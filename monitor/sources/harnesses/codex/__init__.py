@@ -1,1 +1,54 @@
-"""All that is particular to codex."""
+"""Codex.
+
+What needs input or output lies outside the engine: stallwatch/connect/codex.py asks Codex whether it trusts our hooks.
+"""
+
+from stallwatch.monitor.sources.harness import (
+    COMMON_HOOKS,
+    Harness,
+    Header,
+    Hooks,
+    Installation,
+    Place,
+    RunFiles,
+    Telemetry,
+)
+from stallwatch.monitor.sources.harnesses.codex import hooks
+from stallwatch.monitor.sources.harnesses.codex.exec_log import CodexExec
+from stallwatch.monitor.sources.harnesses.codex.rollout import CodexRollout
+from stallwatch.monitor.sources.replies import BEFORE_A_CALL, WORDS_ONLY, ReplyDialect, hook_specific_reply
+
+
+def _header(first_line: object) -> Header | None:
+    match first_line:
+        case {"type": "session_meta", "payload": {"id": str(thread)}}:
+            return Header(thread, is_stream=False)
+        case {"type": "thread.started", "thread_id": str(thread)}:
+            return Header(thread, is_stream=True)
+    return None
+
+
+HARNESS = Harness(
+    name="codex",
+    formats=(CodexRollout, CodexExec),
+    # A thread has its rollout, perhaps a packed or archived copy, and the output of each `exec --json`.
+    run_files=RunFiles(("payload", "thread_id"), _header),
+    hooks=Hooks(
+        translate=hooks.translate,
+        replies=ReplyDialect(
+            moments={"PreToolUse": BEFORE_A_CALL, "PostToolUse": WORDS_ONLY},
+            words=hook_specific_reply,  # never `continue: false`, which stops nothing and cancels a denial
+            notes={"stop": "No hook stops Codex, so each of its calls is denied until it ends its turn."},
+        ),
+        installation=Installation(
+            aliases=("codex-cli",),
+            hooks_file=Place("CODEX_HOME", "~/.codex", "hooks.json"),
+            logs=Place("CODEX_HOME", "~/.codex", "sessions"),
+            timeouts=COMMON_HOOKS | {"Interrupt": 3},  # it allows no more for this and for SessionEnd
+            archive="archived_sessions",
+            first_step="Codex skips hooks until you trust them: start it, and use /hooks.",
+        ),
+    ),
+    telemetry=Telemetry(("codex_otel.", "codex."), f"{__name__}.telemetry:translate"),
+    usual_steps=40,
+)

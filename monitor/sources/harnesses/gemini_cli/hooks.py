@@ -4,11 +4,26 @@ from collections.abc import Iterator
 
 from stallwatch.monitor.sources.harnesses.gemini_cli.tools import parts_text, result_of
 from stallwatch.monitor.sources.readers.base import Json, workplace
+from stallwatch.monitor.sources.replies import Orders, hook_specific_reply
+
+LONGEST_ERROR = 50_000  # characters, so that the reply stays within what the forwarder reads
 
 
 def translate(payload: Json) -> Iterator[Json]:
     for event in _events(payload):
         yield {"session": payload["session_id"], **event}
+
+
+def reply(payload: Json, orders: Orders) -> Json:
+    if orders.stop:
+        return {"continue": False, "stopReason": orders.stop}
+    match payload:
+        # Added context is dropped from a call that has failed. Only a new error in place of its own gets through.
+        case {"tool_response": {"error": {"message": str(error)}}} if orders.nudge:
+            return {"decision": "deny", "reason": f"{error[:LONGEST_ERROR]}\n\n{orders.nudge}"}
+    if orders.deny:
+        return {"decision": "deny", "reason": orders.deny}
+    return hook_specific_reply(payload, orders)
 
 
 def _events(payload: Json) -> Iterator[Json]:
