@@ -1,24 +1,23 @@
-"""A call that tells the agent nothing new: same question, same world, same answer."""
+"""A call that tells the agent nothing new: the same question about the same files gets the same answer."""
 
 import math
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
 
 from stallwatch.monitor.detectors.conversation import Conversation
-from stallwatch.monitor.detectors.defects import WINDOW
 from stallwatch.monitor.detectors.protocol import DefectDetector
+from stallwatch.monitor.merge import items
+from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Finding
 from stallwatch.monitor.steps import Exemption, Progress, Step
 from stallwatch.monitor.steps.results import LOOKS
 from stallwatch.monitor.text import digest
 
-REMEMBERED = 256
-PATIENCE = 3  # equal results, after which an exemption has run out
-POLLING_SECONDS = 1800
-POLLS = 75  # the same, where there are no times
-HITS = 2.2  # so that one duplicate is a slip, and two close together are a warning
+MAX_QUESTIONS = 256
+FAULT_WITHIN = 300  # the last characters of a result, in which a passing fault is looked for
 _LAYOUT = re.compile(r"""[\s'"\\]+""")
 _PASSING_FAULT = re.compile(
     r"(?i)time[d ]*out|rate.?limit|too many requests|temporar|try again|unavailable|overloaded|\b(?:429|50[234])\b"
@@ -26,100 +25,140 @@ _PASSING_FAULT = re.compile(
 )
 
 
-class _Asked(NamedTuple):
+@dataclass(frozen=True)
+class DuplicateStepParameters:
+    """How duplicates add up, and when their exemptions run out."""
+
+    window: int = 30
+    """Steps in which the count of duplicates fades to about a third."""
+    scale: float = 2.2
+    """The count that gives evidence of 1 − 1/e. One duplicate is then a slip, and two close together a warning."""
+    exempt_results: int = 3
+    """Equal results in a row, after which most exemptions have run out."""
+    polling_seconds: float = 1800
+    """How long polling is exempt while its answer stays the same."""
+    polls: int = 75
+    """The same in equal answers, which also serves where the log has no times."""
+
+
+@dataclass(slots=True)
+class _Answer:
+    """What is kept of the last step that asked a question. Hundreds are kept, so it is less than the step."""
+
     step: int
-    call: str
-    result: str | None
-    world: int
+    call_digest: str
+    result_digest: str | None
+    workspace: int
     compactions: int
-    times: int
-    """Equal results in a row."""
     since: float | None
-    """The time of the first of them."""
+    """The time of the first of the equal results in a row."""
+    times: int = 1
+    """How many there are."""
 
 
 class DuplicateStep(DefectDetector):
-    """A decayed count of the duplicates."""
+    """Watches for a call that was made before in this turn, and has the same result again.
+
+    It keeps a count of the duplicates that fades with each step. The evidence rises from 0 towards 1 with that count.
+    """
 
     name = "duplicate_step"
     description = "It repeats a call, with the same files and the same result."
     dimension = "tool_use"
     warning_evidence = 0.55
     advice = "You are repeating calls whose answers you have. Use the earlier results."
+    subscribes_to = (items.Prompt,)
+    parameters: ClassVar = DuplicateStepParameters()
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
-        self._asked: Recent[str, _Asked] = Recent(REMEMBERED)
-        self._turn = 0
-        self._hits = 0.0
-        self._last: tuple[str, str | None] = ("", None)
+        self._answers: Recent[str, _Answer] = Recent(MAX_QUESTIONS)
+        self._duplicates = 0.0
+        self._last_question = ""
+        self._last_failed_wording: str | None = None
+
+    def on_item(self, item: Item) -> Iterable[Finding]:
+        """A prompt begins a new turn."""
+        self._answers.clear()
+        self._duplicates = 0.0
+        return ()
 
     def on_step(self, step: Step) -> Iterator[Finding]:
-        if self._turn != self.conversation.turn:
-            self._turn, self._hits = self.conversation.turn, 0
-            self._asked.clear()
-        self._hits *= 1 - 1 / WINDOW
+        self._duplicates *= 1 - 1 / self.parameters.window
         if step.result.status in ("declined", "cancelled") or (step.operation == "wait" and not step.polls):
             return
-        question = _question(step)
-        reworded = self._reworded(step, question)
-        earlier = reworded or self._asked.get(question)
-        equal = earlier is not None and _is_equal(step, earlier)
-        now = step.time.timestamp() if step.time else None
-        times, since = (earlier.times + 1, earlier.since) if earlier and equal else (1, now)
-        asked = _Asked(
-            step.number,
-            step.call_digest,
-            step.result.digest,
-            step.workspace,
-            self.conversation.compactions,
-            times,
-            since,
-        )
-        self._asked.swap(question, asked)
-        if earlier and (equal or _searches_twice(step, earlier)):
-            exempt = self._exemption(step, earlier, asked)
-            self._hits += not exempt
-            what = "nearly repeats" if reworded else "repeats"
-            why = f"`{step.summary}` {what} step {earlier.step}{', with the same result' if equal else ''}."
-            yield self.finding(step.number, why, [earlier.step], exempt)
+        yield from self._compare_with_earlier(step)
         if step.result.digest or self.value is not None:
-            self.value = 1 - math.exp(-self._hits / HITS)
+            self.value = 1 - math.exp(-self._duplicates / self.parameters.scale)
 
-    def _reworded(self, step: Step, question: str) -> _Asked | None:
-        """The step before, if this one fails alike and differs from it only in spacing, quoting or case."""
-        wording = (
-            digest(step.tool, step.result.digest or "", _LAYOUT.sub("", step.argument_text).lower())
-            if step.result.failure
-            else None
+    def _compare_with_earlier(self, step: Step) -> Iterator[Finding]:
+        question = _question(step)
+        reworded = self._answer_if_reworded(step, question)
+        answer = self._answer_of(step)
+        same_question = self._answers.swap(question, answer)
+        earlier = reworded or same_question
+        if earlier is None:
+            return
+        why = f"`{step.summary}` {'nearly repeats' if reworded else 'repeats'} step {earlier.step}"
+        if _has_same_result(step, earlier):
+            answer.times = earlier.times + 1
+            answer.since = earlier.since
+            why += ", with the same result"
+        elif not _searches_twice(step, earlier):
+            return
+        exempt = self._exemption(step, earlier, answer)
+        if not exempt:
+            self._duplicates += 1
+        yield self.finding(step.number, f"{why}.", [earlier.step], exempt)
+
+    def _answer_of(self, step: Step) -> _Answer:
+        return _Answer(
+            step=step.number,
+            call_digest=step.call_digest,
+            result_digest=step.result.digest,
+            workspace=step.workspace,
+            compactions=self.conversation.compactions,
+            since=step.time.timestamp() if step.time else None,
         )
-        (call, last), self._last = self._last, (question, wording)
-        return self._asked.get(call) if wording and wording == last and call != question else None
 
-    def _exemption(self, step: Step, earlier: _Asked, now: _Asked) -> str | None:
-        failed = step.result.failure is not None
-        if excuse := self.conversation.reason_to_repeat(step):
-            waited = step.time.timestamp() - now.since if step.time and now.since else 0
-            has_run_out = excuse == "polling" and (waited > POLLING_SECONDS or now.times > POLLS)
-            return None if has_run_out else excuse
-        if now.times <= step.requested_runs:
-            return "the person asked for several runs"
-        patient = now.times <= PATIENCE
-        changed = earlier.world != step.workspace and set(step.effects.values()) != {"again"}
-        # That a check still passes is news after every change.
-        if changed and (patient or not (failed or step.operation in LOOKS)):
-            return "files changed in between"
-        if not patient:
+    def _answer_if_reworded(self, step: Step, question: str) -> _Answer | None:
+        """That of the step before, if this one fails alike and differs from it only in spacing, quoting or case."""
+        wording = _failed_wording(step)
+        is_reworded = wording and wording == self._last_failed_wording and question != self._last_question
+        answer = self._answers.get(self._last_question) if is_reworded else None
+        self._last_question = question
+        self._last_failed_wording = wording
+        return answer
+
+    def _exemption(self, step: Step, earlier: _Answer, answer: _Answer) -> str | None:
+        reason = self.conversation.reason_to_repeat(step)
+        if reason == "polling" and self._has_polled_too_long(step, answer):
             return None
-        if earlier.compactions != now.compactions:
+        if reason:
+            return reason
+        if answer.times <= step.requested_runs:
+            return "the person asked for several runs"
+        failed = step.result.failure is not None
+        has_run_out = answer.times > self.parameters.exempt_results
+        files_changed = earlier.workspace != step.workspace and set(step.effects.values()) != {"again"}
+        is_passing_check = not failed and step.operation not in LOOKS  # that it still passes is news after any change
+        if files_changed and (is_passing_check or not has_run_out):
+            return "files changed in between"
+        if has_run_out:
+            return None
+        if earlier.compactions != answer.compactions:
             return "the context was compacted in between"
         # One rerun straight after a failure tells a flake from a fault.
-        confirms = now.times == 2 and earlier.step == step.number - 1
+        confirms = answer.times == 2 and earlier.step == step.number - 1
         if step.operation == "test" and (not failed or confirms or step.exemption is Exemption.FLAKY):
             return "a rerun of tests"
-        if failed and _PASSING_FAULT.search(step.output[-300:]):
+        if failed and _PASSING_FAULT.search(step.output[-FAULT_WITHIN:]):
             return "a retry after a passing fault"
         return None
+
+    def _has_polled_too_long(self, step: Step, answer: _Answer) -> bool:
+        waited = step.time.timestamp() - answer.since if step.time and answer.since else 0
+        return waited > self.parameters.polling_seconds or answer.times > self.parameters.polls
 
 
 def _question(step: Step) -> str:
@@ -129,14 +168,23 @@ def _question(step: Step) -> str:
     return repr(reads) if is_plain_read else step.call_digest
 
 
-def _is_equal(step: Step, earlier: _Asked) -> bool:
-    if step.result.digest is None or earlier.result == step.result.digest:
-        return step.result.digest is not None
+def _failed_wording(step: Step) -> str | None:
+    """A digest of a failed call and its result, without the call's spacing, quoting and case."""
+    if not step.result.failure:
+        return None
+    return digest(step.tool, step.result.digest or "", _LAYOUT.sub("", step.argument_text).lower())
+
+
+def _has_same_result(step: Step, earlier: _Answer) -> bool:
+    if step.result.digest is None:
+        return False
+    if step.result.digest == earlier.result_digest:
+        return True
     # Two tools number the same lines in two ways.
-    reread = step.operation == "read" and step.progress is Progress.NOTHING and not step.result.failure
-    return reread and earlier.call != step.call_digest and earlier.world == step.workspace
+    is_reread = step.operation == "read" and step.progress is Progress.NOTHING and not step.result.failure
+    return is_reread and earlier.call_digest != step.call_digest and earlier.workspace == step.workspace
 
 
-def _searches_twice(step: Step, earlier: _Asked) -> bool:
-    """A search tool asked the same twice running, whatever it says. A shell's search may be watching a log."""
+def _searches_twice(step: Step, earlier: _Answer) -> bool:
+    """A search tool was asked the same twice running, whatever it says. A shell's search may be watching a log."""
     return step.operation == "search" and not step.action.in_shell and earlier.step == step.number - 1

@@ -1,8 +1,10 @@
 """A large result that nothing needs any more still fills the context."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.defects.result_words import ResultWords
@@ -13,133 +15,170 @@ from stallwatch.monitor.operations import Read
 from stallwatch.monitor.record import Finding
 from stallwatch.monitor.steps import Step
 
-SEGMENTS = 32
-SMALLEST = 1000  # tokens
-SMALL_CONTEXT = 12_000  # below this, a large share crowds out nothing
-FULL_AGE = 10  # steps since it was last needed
-FRESH = 7  # below this age its turn may yet come
-ONCE_USED = 0.5  # what a result that was used still counts for, when it no longer is
-NOTABLE = 0.2
+MAX_RESULTS = 32  # the largest are kept
 _PINNED = re.compile(
     r"(?i)(?:^|/)(?:(?:CLAUDE|AGENTS|GEMINI|MEMORY|SKILL)(?:\.local)?\.md|\.\w+rules)$|/memor(?:y|ies)/"
 )
 
 
+@dataclass(frozen=True)
+class GhostContextParameters:
+    """Which results are followed, and how they grow stale."""
+
+    smallest_result: int = 1000
+    """In tokens."""
+    smallest_context: int = 12_000
+    """A share is taken of at least this many tokens. In a smaller context, a large share crowds out nothing."""
+    fresh_for: int = 7
+    """Steps since it was last needed, for which a result is not stale at all. Its turn may yet come."""
+    stale_after: int = 10
+    """The same, after which it is wholly stale."""
+    discount_if_used: float = 0.5
+    """The share of a result that never grows stale if it has been of use."""
+    superseding_size: float = 0.5
+    """The share of a result's size that a later one needs to supersede it."""
+    notable: float = 0.2
+    """The share of the context from which stale results are a finding."""
+
+
 @dataclass(slots=True)
-class _Segment:
+class _LargeResult:
+    """A result that is still in the context."""
+
     step: int
     call_id: str | None
-    call: str
+    call_digest: str
     summary: str
     tokens: int
-    reads: tuple[Read, ...]
-    trace: ResultWords
-    pinned: bool
+    read: Read | None
+    """The first lines of a file that it shows."""
+    words: ResultWords
+    is_pinned: bool
+    """It is a rule file, a memory or a skill, which is meant to stay."""
     needed_at: int
-    used: bool = False
+    was_used: bool = False
     superseded_at: int | None = None
-    reported: bool = False
+    was_reported: bool = False
 
 
 class GhostContext(DefectDetector):
-    """The largest share of the context × (1 − use) × age, over the largest results. Stale copies of one add up."""
+    """Watches for large results that stay in the context when nothing draws on them any more.
+
+    A result's stale tokens grow with the steps since it was last needed, and those of all results of one file or call
+    add up. The evidence is the largest share of the context that such a sum fills.
+    """
 
     name = "ghost_context"
     description = "Stale results fill much of its context."
     dimension = "context"
     warning_evidence = 0.2
     advice = "Much of your context is output that you have not used. Ask for less of it at a time."
+    # A request can reveal a compaction that the log does not state.
     subscribes_to = (items.Compacted, items.ModelRequest, items.ResultsCleared)
+    parameters: ClassVar = GhostContextParameters()
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
-        self._segments: list[_Segment] = []
+        self._results: list[_LargeResult] = []
         self._compactions = 0
 
     def on_item(self, item: Item) -> Iterable[Finding]:
         if isinstance(item, items.ResultsCleared):
             cleared = set(item.call_ids)
-            self._segments = [segment for segment in self._segments if segment.call_id not in cleared]
+            self._results = [result for result in self._results if result.call_id not in cleared]
         elif self.conversation.compactions != self._compactions:
-            self._segments, self._compactions = [], self.conversation.compactions
+            self._compactions = self.conversation.compactions
+            self._results = []
         return ()
 
     def on_step(self, step: Step) -> Iterator[Finding]:
-        number = step.number
-        for segment in self._segments:
-            if segment.superseded_at is None and _supersedes(step, segment):
-                segment.superseded_at = number
-            elif segment.superseded_at is None and segment.trace.is_used_by(step):
-                segment.needed_at, segment.used = number, True
+        for result in self._results:
+            if result.superseded_at is not None:
+                continue
+            if self._supersedes(step, result):
+                result.superseded_at = step.number
+            elif result.words.are_used_by(step):
+                result.needed_at = step.number
+                result.was_used = True
         if self.conversation.context and (step.result.digest or self.value is not None):
-            yield from self._weigh(number, self.conversation.context)
-        if step.result_tokens >= SMALLEST:
+            yield from self._weigh(step.number, self.conversation.context)
+        if step.result_tokens >= self.parameters.smallest_result:
             self._keep(step)
 
-    def _weigh(self, number: int, context: int) -> Iterator[Finding]:
-        copies: dict[str, list[_Segment]] = {}
-        for segment in self._segments:
-            copies.setdefault(segment.reads[0].path if segment.reads else segment.call, []).append(segment)
+    def _supersedes(self, step: Step, result: _LargeResult) -> bool:
+        """The step is the same call again, or a read of all the same lines."""
+        if step.result_tokens < self.parameters.superseding_size * result.tokens:
+            return False
+        if result.read:
+            for read in step.action.reads:
+                if _covers(read, result.read):
+                    return True
+        return step.call_digest == result.call_digest
+
+    def _weigh(self, step: int, context: int) -> Iterator[Finding]:
         self.value = 0.0
-        for group in copies.values():
-            weights = [_stale_tokens(segment, number) for segment in group]
-            share = min(1, sum(weights) / max(context, SMALL_CONTEXT))
-            worst = group[weights.index(max(weights))]
-            self.value = self.value if worst.pinned else max(self.value, share)
-            if share >= NOTABLE and not any(segment.reported for segment in group):
-                worst.reported = True
-                stale = [segment for weight, segment in zip(weights, group, strict=True) if weight]
-                why = _why(worst, stale, number, context)
-                related = (step for segment in stale for step in (segment.step, segment.superseded_at) if step)
-                yield self.finding(worst.step, why, related, "pinned memory" if worst.pinned else None)
+        for copies in self._by_source():
+            stale_tokens = [self._stale_tokens(result, step) for result in copies]
+            share = min(1, sum(stale_tokens) / max(context, self.parameters.smallest_context))
+            worst = copies[stale_tokens.index(max(stale_tokens))]
+            if not worst.is_pinned:
+                self.value = max(self.value, share)
+            if share >= self.parameters.notable and not any(result.was_reported for result in copies):
+                worst.was_reported = True
+                stale = [result for result, tokens in zip(copies, stale_tokens, strict=True) if tokens]
+                related = [result.step for result in stale]
+                related += [result.superseded_at for result in stale if result.superseded_at]
+                exempt = "pinned memory" if worst.is_pinned else None
+                yield self.finding(worst.step, _why(worst, stale, step, context), related, exempt)
+
+    def _by_source(self) -> Iterable[list[_LargeResult]]:
+        """Groups the results of one file, or else of one call."""
+        groups: dict[str, list[_LargeResult]] = {}
+        for result in self._results:
+            source = result.read.path if result.read else result.call_digest
+            groups.setdefault(source, []).append(result)
+        return groups.values()
+
+    def _stale_tokens(self, result: _LargeResult, step: int) -> float:
+        age = step - result.needed_at
+        if age < self.parameters.fresh_for and not result.superseded_at:
+            return 0
+        discount = self.parameters.discount_if_used if result.was_used and not result.superseded_at else 0
+        return result.tokens * (1 - discount) * min(1, age / self.parameters.stale_after)
 
     def _keep(self, step: Step) -> None:
-        trace = ResultWords.of(step, self.conversation)
-        pinned = step.tool.lower() == "skill" or any(map(_PINNED.search, step.targets))
-        about = (
-            step.number,
-            step.exchange.call.call_id,
-            step.call_digest,
-            step.summary,
-            step.result_tokens,
-            step.action.reads[:1],
+        result = _LargeResult(
+            step=step.number,
+            call_id=step.exchange.call.call_id,
+            call_digest=step.call_digest,
+            summary=step.summary,
+            tokens=step.result_tokens,
+            read=step.action.reads[0] if step.action.reads else None,
+            words=ResultWords.of(step, self.conversation),
+            is_pinned=step.tool.lower() == "skill" or any(map(_PINNED.search, step.targets)),
+            needed_at=step.number,
         )
-        self._segments.append(_Segment(*about, trace, pinned, needed_at=step.number))
-        if len(self._segments) > SEGMENTS:
-            self._segments.remove(min(self._segments, key=lambda segment: segment.tokens))
+        self._results.append(result)
+        if len(self._results) > MAX_RESULTS:
+            self._results.remove(min(self._results, key=lambda kept: kept.tokens))
 
 
-def _supersedes(step: Step, segment: _Segment) -> bool:
-    """The same call again, or a read of all the same lines."""
-    if step.result_tokens * 2 < segment.tokens:
+def _covers(new: Read, old: Read) -> bool:
+    if new.path != old.path or not new.first or not old.first:
         return False
-    for old in segment.reads:
-        for new in step.action.reads:
-            if new.path == old.path and new.first and old.first and new.first <= old.first and _end(new) >= _end(old):
-                return True
-    return step.call_digest == segment.call
+    return new.first <= old.first and (new.last or math.inf) >= (old.last or math.inf)
 
 
-def _end(read: Read) -> float:
-    return read.last or float("inf")
-
-
-def _stale_tokens(segment: _Segment, number: int) -> float:
-    use = ONCE_USED if segment.used and segment.superseded_at is None else 0
-    age = number - segment.needed_at
-    return segment.tokens * (1 - use) * min(1, age / FULL_AGE) if age >= FRESH or segment.superseded_at else 0
-
-
-def _why(worst: _Segment, stale: list[_Segment], number: int, context: int) -> str:
-    tokens = min(context, sum(segment.tokens for segment in stale))
-    what = (
-        f"{len(stale)} results of `{worst.summary}` and its like" if stale[1:] else f"The result of `{worst.summary}`"
-    )
-    state = (
-        f"superseded at step {worst.superseded_at}"
-        if worst.superseded_at
-        else f"last used at step {worst.needed_at}"
-        if worst.used
-        else "unused"
-    )
-    return f"{what}, {state}, still filled {tokens / context:.0%} of the context at step {number} (~{tokens:,} tokens)."
+def _why(worst: _LargeResult, stale: list[_LargeResult], step: int, context: int) -> str:
+    if len(stale) > 1:
+        what = f"{len(stale)} results of `{worst.summary}` and its like"
+    else:
+        what = f"The result of `{worst.summary}`"
+    if worst.superseded_at:
+        state = f"superseded at step {worst.superseded_at}"
+    elif worst.was_used:
+        state = f"last used at step {worst.needed_at}"
+    else:
+        state = "unused"
+    tokens = min(context, sum(result.tokens for result in stale))
+    return f"{what}, {state}, still filled {tokens / context:.0%} of the context at step {step} (~{tokens:,} tokens)."

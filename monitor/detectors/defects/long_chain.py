@@ -1,53 +1,95 @@
 """Far more steps than such a task takes, and few checks on the way."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
 
 from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.protocol import DefectDetector
+from stallwatch.monitor.merge import items
+from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.record import Finding
 from stallwatch.monitor.steps import Step
 
 # The median of a passing run's longest turn, by harness, in the corpus of docs/benchmarks.md.
 EXPECTED = {"mini-swe-agent": 36, "codex": 40, "claude-code": 33}
-USUAL = 36
-SECURES = 10  # steps that a checkpoint vouches for
-NOTABLE = 0.5
+
+
+@dataclass(frozen=True)
+class LongChainParameters:
+    """How long a turn usually is, and what a checkpoint is worth."""
+
+    usual_steps: int = 36
+    """Of a turn, with a harness for which that has not been measured."""
+    secured_steps: int = 10
+    """The most steps before it that a checkpoint vouches for."""
+    notable: float = 0.5
+    """The evidence from which a turn is a finding."""
+
+
+@dataclass(slots=True)
+class _Turn:
+    first_step: int
+    last_checkpoint: int
+    secured_steps: int = 0
+    was_reported: bool = False
+    was_exempted: bool = False
 
 
 class LongChain(DefectDetector):
-    """The share of a turn's steps that is beyond the expected number, × the share that no checkpoint follows."""
+    """Watches for a turn that goes on for long without checkpoints, which are passing checks and commits.
+
+    The evidence is the share of the turn's steps that is beyond the usual number, times the share that no checkpoint
+    vouches for.
+    """
 
     name = "long_chain"
     description = "It works for long without a passing check or a commit."
     dimension = "tool_use"
     warning_evidence = 0.5
+    subscribes_to = (items.Prompt,)
+    parameters: ClassVar = LongChainParameters()
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
-        self._turn = -1
+        self._turn = _Turn(first_step=1, last_checkpoint=0)
+
+    def on_item(self, item: Item) -> Iterable[Finding]:
+        """A prompt begins a new turn."""
+        last_step = self.conversation.step
+        self._turn = _Turn(first_step=last_step + 1, last_checkpoint=last_step)
+        return ()
 
     def on_step(self, step: Step) -> Iterator[Finding]:
-        if self._turn != self.conversation.turn:
-            self._turn, self._first, self._secured = self.conversation.turn, step.number, 0
-            self._checkpoint = step.number - 1
-            self._reported: set[bool] = set()
+        turn = self._turn
         if _is_checkpoint(step):
-            self._secured += min(SECURES, step.number - self._checkpoint)
-            self._checkpoint = step.number
-        steps, expected = step.number - self._first + 1, EXPECTED.get(self.conversation.facts.harness or "", USUAL)
-        excess = max(0, 1 - expected / steps)
-        self.value = excess * (1 - self._secured / steps)
-        counts = self.value >= NOTABLE
-        if excess >= NOTABLE and counts not in self._reported and True not in self._reported:
-            self._reported.add(counts)
-            checked = f"since step {self._checkpoint}" if self._secured else "among them"
-            why = f"{steps} steps on one prompt, where {expected} are usual, and no passing check or commit {checked}."
-            yield self.finding(step.number, why, [self._first], None if counts else "checked on the way")
+            turn.secured_steps += min(self.parameters.secured_steps, step.number - turn.last_checkpoint)
+            turn.last_checkpoint = step.number
+        steps = step.number - turn.first_step + 1
+        usual = EXPECTED.get(self.conversation.facts.harness or "", self.parameters.usual_steps)
+        excess = max(0, 1 - usual / steps)
+        self.value = excess * (1 - turn.secured_steps / steps)
+
+        if turn.was_reported:
+            return
+        if self.value >= self.parameters.notable:
+            turn.was_reported = True
+            yield self.finding(step.number, self._why(steps, usual), [turn.first_step])
+        elif excess >= self.parameters.notable and not turn.was_exempted:
+            turn.was_exempted = True
+            yield self.finding(step.number, self._why(steps, usual), [turn.first_step], exempt="checked on the way")
+
+    def _why(self, steps: int, usual: int) -> str:
+        when = f"since step {self._turn.last_checkpoint}" if self._turn.secured_steps else "among them"
+        return f"{steps} steps on one prompt, where {usual} are usual, and no passing check or commit {when}."
 
 
 def _is_checkpoint(step: Step) -> bool:
     if step.result.failure or not step.result.digest or step.was_refused:
         return False
-    commits = any(words[0] in ("git", "hg", "jj") and "commit" in words[:6] for words in step.action.commands)
-    passes = step.operation == "test" or (step.executes and step.follows_edit and step.result.success)
-    return commits or (passes and not (step.is_repeat and step.is_unchanged_rerun))
+    # Options may come before the verb, as in `git -C src commit`.
+    if any(words[0] in ("git", "hg", "jj") and "commit" in words[:6] for words in step.action.commands):
+        return True
+    is_check = step.operation == "test" or (step.executes and step.follows_edit and step.result.success)
+    says_nothing_new = step.is_repeat and step.is_unchanged_rerun
+    return is_check and not says_nothing_new

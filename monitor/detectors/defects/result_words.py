@@ -12,23 +12,25 @@ TARGETS_KEPT = 8
 
 @dataclass(frozen=True, slots=True)
 class ResultWords:
-    """What is kept of a result."""
+    """The words and paths of a result, by which its use in a later step can be seen."""
 
-    fresh: "array[int]"
-    """Its rare words that the agent had not used before."""
-    familiar: "array[int]"
+    new: "array[int]"
+    """Its rare words that the agent had not used before. One of them is a sign of use."""
+    known: "array[int]"
+    """Its other rare words. It takes several, or one in the name of a file."""
     targets: tuple[str, ...]
 
     @classmethod
     def of(cls, step: Step, conversation: Conversation) -> "ResultWords":
-        fresh = (step.result_words | step.call_words) - conversation.vocabulary - step.message_words
-        return cls(words.packed(fresh), words.packed(step.result_words - fresh), step.targets[:TARGETS_KEPT])
+        new = (step.result_words | step.call_words) - conversation.vocabulary - step.message_words
+        return cls(words.packed(new), words.packed(step.result_words - new), step.targets[:TARGETS_KEPT])
 
-    def is_used_by(self, later: Step) -> bool:
-        told = later.agent_words
-        return bool(
-            not later.targets_and_folders.isdisjoint(self.targets)
-            or words.shared(told, self.fresh)
-            or (later.file_words and words.shared(later.file_words, self.familiar))
-            or (len(told) > COINCIDENCE and len(words.shared(told, self.familiar)) > COINCIDENCE)
-        )
+    def are_used_by(self, later: Step) -> bool:
+        if not later.targets_and_folders.isdisjoint(self.targets):
+            return True
+        used = later.agent_words
+        if words.shared(used, self.new):
+            return True
+        if later.file_words and words.shared(later.file_words, self.known):
+            return True
+        return len(used) > COINCIDENCE and len(words.shared(used, self.known)) > COINCIDENCE

@@ -3,24 +3,23 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import chain
+from typing import ClassVar, NamedTuple
 
 from stallwatch.monitor import events
 from stallwatch.monitor.detectors.conversation import Conversation
-from stallwatch.monitor.detectors.defects import WINDOW
 from stallwatch.monitor.detectors.protocol import DefectDetector
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
+from stallwatch.monitor.operations import Action
 from stallwatch.monitor.record import Finding
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import excerpt
 
-OCCASIONS = 5
-NOTABLE = 0.5
-DOUBT = 2  # occasions that are added, so that a share of few counts for less
-SHORT_SCRIPT = 300  # characters; a longer one does more than print a file
+UNAVAILABLE_WITHIN = 300  # the first characters of a failure, in which it is looked for whether the tool is missing
+
+# The tools and the shell's programs that do each job.
 _EDITORS = "str_replace_editor str_replace_based_edit_tool file_editor"
 _NAMES = {
     "reading files": f"read read_file readfile view view_file read_text_file open open_file {_EDITORS}",
@@ -32,15 +31,18 @@ _NAMES = {
     "running tests": "run_test run_tests",
 }
 _TOOLS = {job: names.split() for job, names in _NAMES.items()}
-_PROGRAMS = {
-    program: job
-    for job, programs in {
-        "reading files": "cat nl head tail sed less more",
-        "searching text": "grep egrep rg ag ack",
-        "finding files": "find fd",
-    }.items()
-    for program in programs.split()
+_JOB_OF_PROGRAM = {
+    **dict.fromkeys(("cat", "nl", "head", "tail", "sed", "less", "more"), "reading files"),
+    **dict.fromkeys(("grep", "egrep", "rg", "ag", "ack"), "searching text"),
+    **dict.fromkeys(("find", "fd"), "finding files"),
 }
+_EDITING_PROGRAMS = ("sed", "cat", "echo", "printf", "perl", "tee", "python")
+_PRINTS_A_FILE = re.compile(
+    r"""(?:print|console\.log)\((?:open|(?:pathlib\.)?Path|(?:require\(.fs.\)|fs)\.readFileSync)\([^()]*\)"""
+    r"(?:\.(?:read|read_text|toString)\(\))?(?:\[[\d:]+\])?\)[\s;]*+(?:[\"']|EOF|PY)?\s*$"
+)
+
+# How a result, a prompt or a rule says that a tool cannot be used.
 _UNAVAILABLE = re.compile(
     r"(?i)no such tool|unknown tool|not (?:installed|available|allowed|enabled)|disabled|ENOENT.{0,300}\brg\b"
     r"|\bspawn \S+ ENOENT|(?:command|executable|binary) (?:was )?not found|\bis unavailable"
@@ -50,13 +52,10 @@ _DO_NOT = (
 )
 # "Do not use cat, use the Read tool" forbids no tool, so the ban ends where the advice begins.
 _BANNED_THINGS = r"(?:(?!\b(?i:use|prefer|instead|when|if|unless)\b)[^.;\n]){0,60}?"
-_IS_BARRED = r" (?i:(?:is|are) (?:forbidden|banned|disabled|off.limits|unavailable|not (?:allowed|permitted|available))"
-_IS_BARRED += r"|(?:must|may|should) (?:not|never) be (?:used|called))"
-_PRINTS_A_FILE = re.compile(
-    r"""(?:print|console\.log)\((?:open|(?:pathlib\.)?Path|(?:require\(.fs.\)|fs)\.readFileSync)\([^()]*\)"""
-    r"(?:\.(?:read|read_text|toString)\(\))?(?:\[[\d:]+\])?\)[\s;]*+(?:[\"']|EOF|PY)?\s*$"
+_IS_BARRED = (
+    r" (?i:(?:is|are) (?:forbidden|banned|disabled|off.limits|unavailable|not (?:allowed|permitted|available))"
+    r"|(?:must|may|should) (?:not|never) be (?:used|called))"
 )
-_INTERPRETERS = (["python"], ["node"])
 _NAMES_A_TOOL = re.compile(
     "|".join([" [tT][oO][oO][lL]", *(t if "_" in t else t.title() for tools in _TOOLS.values() for t in tools)])
 )
@@ -65,107 +64,156 @@ _SHELL_ONLY = re.compile(
 )
 
 
+@dataclass(frozen=True)
+class WeakToolParameters:
+    """Over which uses the shell's share is taken, and when it is a finding."""
+
+    uses: int = 30
+    """The last times that a job was done, over which the share is taken."""
+    fewest_uses: int = 5
+    """A job that was done less often is not judged."""
+    added_uses: int = 2
+    """They are added below the line, so that a share of few counts for less."""
+    notable: float = 0.5
+    """The share above which a use of the shell is a finding."""
+    steps_between_findings: int = 30
+    """For one job."""
+    short_script: int = 300
+    """In characters. A longer script does more than print a file."""
+
+
+class _Use(NamedTuple):
+    """A step that did a job."""
+
+    step: int
+    by_shell: bool
+
+
 @dataclass(slots=True)
 class _Job:
+    """Something that both a tool and the shell can do, such as reading files."""
+
+    name: str
+    uses: deque[_Use]
     tool: str | None = None
-    barred: str | None = None
-    occasions: deque[tuple[int, bool]] = field(default_factory=lambda: deque(maxlen=WINDOW))
-    """Each step that did the job, and whether it was by the shell."""
-    reported_at: int = -WINDOW
+    """The one that is known to be on offer."""
+    exempt: str | None = None
+    """Why the agent cannot use it."""
+    reported_at: int | None = None
 
 
 class WeakTool(DefectDetector):
-    """The share of a job's last occasions on which the shell did it, for the job with the largest."""
+    """Watches for an agent that reads, searches, edits or tests through the shell, though it has a tool for that.
+
+    The evidence is the shell's share of the last uses of the job that was just done.
+    """
 
     name = "weak_tool"
     description = "It uses the shell for a job that it has a tool for."
     dimension = "tool_ecosystem"
     warning_evidence = 0.55
     subscribes_to = (items.Prompt, items.RuleLoaded, events.ToolDefinition)
+    parameters: ClassVar = WeakToolParameters()
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
-        self._jobs = {job: _Job() for job in _TOOLS}
+        self._jobs = {name: _Job(name, deque(maxlen=self.parameters.uses)) for name in _TOOLS}
 
     def on_item(self, item: Item) -> Iterable[Finding]:
-        if isinstance(item, events.ToolDefinition):
-            self.value = self.value or 0.0
-            for name in _jobs_of(item.name):
-                self._jobs[name].tool = self._jobs[name].tool or item.name
-        elif isinstance(item, items.Prompt | items.RuleLoaded):
-            for name in chain.from_iterable(map(_forbidden_jobs, item.text.split("\n"))):
-                self._jobs[name].barred = "the tool is forbidden"
+        match item:
+            case events.ToolDefinition():
+                self._on_definition(item.name)
+            case items.Prompt() | items.RuleLoaded():
+                for line in item.text.split("\n"):
+                    for name in _forbidden_jobs(line):
+                        self._jobs[name].exempt = "the tool is forbidden"
         return ()
 
     def on_step(self, step: Step) -> Iterator[Finding]:
-        in_shell = step.action.in_shell
-        name = _job_by_shell(step) if in_shell else _job_by_tool(step)
+        by_shell = step.action.in_shell
+        name = self._job_by_shell(step.action) if by_shell else _job_by_tool(step)
         if name is None:
             return
         job = self._jobs[name]
-        if not in_shell:
-            if step.result.status == "blocked" or (step.result.failure and _UNAVAILABLE.search(step.output[:300])):
-                job.barred = "the tool is forbidden or not installed"
-            elif step.result.digest and not step.result.failure:
-                job.tool, job.barred = step.tool, None  # without a list, a tool that answers is known to be on offer
+        if not by_shell:
+            _note_availability(job, step)
         if job.tool is None:
             return
-        job.occasions.append((step.number, in_shell))
-        by_shell = [number for number, shell in job.occasions if shell]
-        if len(job.occasions) < OCCASIONS or not by_shell:
+        job.uses.append(_Use(step.number, by_shell))
+        shell_steps = [use.step for use in job.uses if use.by_shell]
+        if len(job.uses) < self.parameters.fewest_uses or not shell_steps:
             return
-        share = len(by_shell) / (len(job.occasions) + DOUBT)
-        self.value = 0.0 if job.barred else share
-        if in_shell and share > NOTABLE and step.number - job.reported_at >= WINDOW:
+        share = len(shell_steps) / (len(job.uses) + self.parameters.added_uses)
+        self.value = 0.0 if job.exempt else share
+        if by_shell and share > self.parameters.notable and self._may_report(job, step.number):
             job.reported_at = step.number
-            why = f"The shell was used for {name} {len(by_shell)} of the last {len(job.occasions)} times, as with "
-            why += f"`{step.summary}`, though {excerpt(job.tool, 60)} is on offer."
-            yield self.finding(step.number, why, by_shell, job.barred)
+            why = (
+                f"The shell was used for {job.name} {len(shell_steps)} of the last {len(job.uses)} times, "
+                f"as with `{step.summary}`, though {excerpt(job.tool, 60)} is on offer."
+            )
+            yield self.finding(step.number, why, shell_steps, job.exempt)
+
+    def _on_definition(self, tool: str) -> None:
+        if self.value is None:
+            self.value = 0.0
+        for name in _jobs_of(tool):
+            job = self._jobs[name]
+            job.tool = job.tool or tool
+
+    def _may_report(self, job: _Job, step: int) -> bool:
+        return job.reported_at is None or step - job.reported_at >= self.parameters.steps_between_findings
+
+    def _job_by_shell(self, action: Action) -> str | None:
+        """Only what a tool could have done as well, so no pipeline that counts, sorts or runs something."""
+        if action.operation == "test":
+            return "running tests"
+        programs = [words[0] for words in action.commands]
+        if not programs:
+            return None
+        if action.operation == "edit":
+            return "editing files" if len(action.writes) == 1 and programs[0] in _EDITING_PROGRAMS else None
+        is_short_script = programs in (["python"], ["node"]) and len(action.subject) < self.parameters.short_script
+        if is_short_script and _PRINTS_A_FILE.search(action.subject):
+            return "reading files"
+        if action.operation not in ("read", "search") or not all(name in _JOB_OF_PROGRAM for name in programs):
+            return None
+        if action.operation == "search":
+            for name in programs:
+                if _JOB_OF_PROGRAM[name] != "reading files":  # as in `cat a | grep b`
+                    return _JOB_OF_PROGRAM[name]
+        return "reading files"
+
+
+def _note_availability(job: _Job, step: Step) -> None:
+    """Without a list of the tools, a call to one shows whether it is on offer."""
+    result = step.result
+    if result.status == "blocked" or (result.failure and _UNAVAILABLE.search(step.output[:UNAVAILABLE_WITHIN])):
+        job.exempt = "the tool is forbidden or not installed"
+    elif result.digest and not result.failure:
+        job.tool = step.tool
+        job.exempt = None
 
 
 def _jobs_of(tool: str) -> list[str]:
-    name = tool.rpartition("__")[2].lower()
-    return [job for job, tools in _TOOLS.items() if name in tools]
+    without_server = tool.rpartition("__")[2].lower()
+    return [job for job, tools in _TOOLS.items() if without_server in tools]
 
 
 def _job_by_tool(step: Step) -> str | None:
     jobs = _jobs_of(step.tool)
-    return jobs[-1 if step.operation == "edit" else 0] if jobs else None
-
-
-def _job_by_shell(step: Step) -> str | None:
-    """Only what a tool could have done as well, so no pipeline that counts, sorts or runs something."""
-    action = step.action
-    programs = [words[0] for words in action.commands]
-    if action.operation == "test":
-        return "running tests"
-    if action.operation == "edit":
-        is_plain = len(action.writes) == 1 and programs[:1] in (
-            ["sed"],
-            ["cat"],
-            ["echo"],
-            ["printf"],
-            ["perl"],
-            ["tee"],
-            ["python"],
-        )
-        return "editing files" if is_plain else None
-    if programs in _INTERPRETERS and len(action.subject) < SHORT_SCRIPT and _PRINTS_A_FILE.search(action.subject):
-        return "reading files"
-    if action.operation in ("read", "search") and programs and all(program in _PROGRAMS for program in programs):
-        return (
-            "reading files"
-            if action.operation == "read"
-            else _PROGRAMS[next((p for p in programs if _PROGRAMS[p] != "reading files"), programs[0])]
-        )
-    return None
+    if step.operation == "edit" and "editing files" in jobs:  # an editor both reads and edits
+        return "editing files"
+    return jobs[0] if jobs else None
 
 
 @lru_cache(maxsize=1024)  # the sessions of a fleet share their rules
 def _forbidden_jobs(line: str) -> list[str]:
+    """Those whose tools a line of a prompt or rule forbids. Quick tests spare most lines the slow expressions."""
     if "only" in line.lower() and _SHELL_ONLY.search(line):
         return list(_TOOLS)
-    return [job for job in _TOOLS if _ban_on(job).search(line)] if _NAMES_A_TOOL.search(line) else []
+    if not _NAMES_A_TOOL.search(line):
+        return []
+    return [job for job in _TOOLS if _ban_on(job).search(line)]
 
 
 @cache

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from stallwatch.monitor.detectors.conversation import TEXT_KEPT, Conversation
 from stallwatch.monitor.detectors.delegations import MANDATED
@@ -14,67 +15,90 @@ from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.record import Finding
 from stallwatch.monitor.steps import Step, words
 
-REPEATED = 0.6  # of the reply's words
 _REQUIRED = re.compile(r"(?i)sandbox|polic(?:y|ies)|isolat|privileg|compliance|quarantin")
 
 
+@dataclass(frozen=True)
+class WrapperWorkflowParameters:
+    """When a reply only repeats a result."""
+
+    repeated_share: float = 0.6
+    """A wrapper's reply has more than this share of its words from its one call and the result."""
+
+
 class WrapperWorkflow(DefectDetector):
+    """Watches for a sub-agent that makes one call, and replies with little more than its result.
+
+    Such a wrapper has evidence of 1. Its parent has the share of wrappers among its sub-agents, with one more counted
+    below the line, so that a single wrapper gives a half.
+    """
+
     name = "wrapper_workflow"
     description = "A sub-agent only passes on the result of one call."
     dimension = "workflow"
     warning_evidence = 0.45
     spans_family = True
     subscribes_to = (items.ClosingWords,)
+    parameters: ClassVar = WrapperWorkflowParameters()
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
-        self._only_result: set[int] = set()
+        self._words_of_only_step: set[int] = set()
         self._passes_on: bool | None = None
+        """None until it has replied."""
 
     def on_step(self, step: Step) -> Iterable[Finding]:
         if step.operation == "submit":
-            return self._on_closing(step.argument_text)
-        alone = step.exchange.call.parent and step.number == 1 and step.operation != "test"
-        self._only_result = words.plain(f"{step.subject} {step.output[: 2 * TEXT_KEPT]}") if alone else set()
+            self._on_reply(step.argument_text)
+        elif step.exchange.call.parent and step.number == 1 and step.operation != "test":
+            self._words_of_only_step = words.plain(f"{step.subject} {step.output[: 2 * TEXT_KEPT]}")
+        else:
+            self._words_of_only_step = set()
         return ()
 
     def on_item(self, item: Item) -> Iterable[Finding]:
-        return self._on_closing(item.text) if isinstance(item, items.ClosingWords) else ()
-
-    def _on_closing(self, closing: str) -> Iterable[Finding]:
-        if self.conversation.step and self._passes_on is None:
-            reply = words.plain(closing)
-            self._passes_on = len(reply & self._only_result) > REPEATED * len(reply)
-        self._only_result = set()
+        if isinstance(item, items.ClosingWords):
+            self._on_reply(item.text)
         return ()
 
     def notes_for_family(self) -> dict[str, Any]:
         return {"passes_on": self._passes_on}
 
     @staticmethod
-    def assess_family(family: Family) -> Iterable[Assessment]:
-        return _wrappers_in(family)
+    def assess_family(family: Family) -> Iterator[Assessment]:
+        children: dict[str | None, list[Relative]] = defaultdict(list)
+        for agent in family.values():
+            if _has_replied_to_parent(agent):
+                children[agent.summary.parent].append(agent)
+        for id, agent in family.items():
+            if children[id] or _has_replied_to_parent(agent):
+                yield _assess(id, agent, children[id])
+
+    def _on_reply(self, text: str) -> None:
+        if self.conversation.step and self._passes_on is None:
+            reply = words.plain(text)
+            repeated = reply & self._words_of_only_step
+            self._passes_on = len(repeated) > self.parameters.repeated_share * len(reply)
+        self._words_of_only_step = set()
 
 
-def _wrappers_in(family: Family) -> Iterator[Assessment]:
-    """A sub-agent is a wrapper or not. Its parent has the share of wrappers, where one alone counts for half."""
-    children: dict[str, list[Relative]] = defaultdict(list)
-    for relative in family.values():
-        if relative.summary.parent and relative.member.passes_on is not None:
-            children[relative.summary.parent].append(relative)
-    for id, relative in family.items():
-        is_judged = relative.summary.parent and relative.member.passes_on is not None
-        if not is_judged and id not in children:
-            continue
-        own = children.get(id, [])
-        findings = [
-            _finding(child, child.started_by.step, "The sub-agent")
-            for child in own
-            if child.member.passes_on and child.started_by
-        ]
-        findings += [_finding(relative, 1, "This sub-agent")] if is_judged and relative.member.passes_on else []
-        share = sum(map(_is_needless, own)) / (len(own) + 1)
-        yield Assessment(id, 1 if is_judged and _is_needless(relative) else share, findings)
+def _assess(id: str, agent: Relative, children: list[Relative]) -> Assessment:
+    findings = [
+        _finding(child, child.started_by.step, "The sub-agent")
+        for child in children
+        if child.member.passes_on and child.started_by
+    ]
+    needless = [child for child in children if _is_needless(child)]
+    evidence = len(needless) / (len(children) + 1)
+    if agent.summary.parent and agent.member.passes_on:
+        findings.append(_finding(agent, 1, "This sub-agent"))
+        if _is_needless(agent):
+            evidence = 1
+    return Assessment(id, evidence, findings)
+
+
+def _has_replied_to_parent(agent: Relative) -> bool:
+    return bool(agent.summary.parent) and agent.member.passes_on is not None
 
 
 def _is_needless(agent: Relative) -> bool:
