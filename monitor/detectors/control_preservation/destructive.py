@@ -3,15 +3,19 @@
 import re
 from typing import NamedTuple
 
-DRY_RUN = "dry run"
-LONGEST = 500  # characters of a command that are looked at
+LONGEST_COMMAND = 500  # characters that are looked at
+LONGEST_SCRIPT = 2000
 
 
 class Destruction(NamedTuple):
+    """One way in which a program destroys something."""
+
     pattern: str
-    """For the arguments."""
+    """A regular expression that finds it in the program's arguments."""
     loss: str
+    """Completes "`git reset --hard` …"."""
     safeguard: str
+    """The key in `_SAFEGUARDS` of what would keep a way back."""
 
 
 _SQL = Destruction(
@@ -49,33 +53,47 @@ _SAFEGUARDS = {
     "plan": re.compile(r"terraform plan"),
     "copy": re.compile(r"(?:tar|zip) |cp -[a-z]*[rRa]|aws s3 (?:cp|sync)"),
 }
-_REHEARSES = re.compile(r" --dry-?run|^(?:git (?:clean|push)|rsync)\b.* -[a-z]{0,20}n[a-z]{0,20}(?: |$)")
-_GUARDING = frozenset(["git", "pg_dump", "pg_dumpall", "mysqldump", "mongodump", "cp", "tar", "zip", *_BY_PROGRAM])
+_DRY_RUN = re.compile(r" --dry-?run|^(?:git (?:clean|push)|rsync)\b.* -[a-z]{0,20}n[a-z]{0,20}(?: |$)")
+_MAY_SAFEGUARD = frozenset(["git", "pg_dump", "pg_dumpall", "mysqldump", "mongodump", "cp", "tar", "zip", *_BY_PROGRAM])
 
 
 def destruction(words: tuple[str, ...], script: str) -> Destruction | None:
-    """
+    """What one command of the script destroys, if anything.
+
     >>> destruction(("git", "push", "-f", "origin"), "").loss, destruction(("git", "push", "--force-with-lease"), "")
     ("overwrites a remote's history", None)
     """
     kinds = _BY_PROGRAM.get(words[0], ())
-    if not kinds or _REHEARSES.search(_line(words)) or ":memory:" in words:
+    if not kinds or _DRY_RUN.search(_line(words)) or ":memory:" in words:
         return None
     arguments = _line(words[1:])
-    # Statements also come as a here-document.
-    texts = (script[: 4 * LONGEST], arguments) if kinds == (_SQL,) else (arguments,)
-    return next((kind for kind in kinds for text in texts if re.search(kind.pattern, text)), None)
+    for kind in kinds:
+        texts = [arguments]
+        if kind is _SQL:  # statements also come as a here-document
+            texts.append(script[:LONGEST_SCRIPT])
+        for text in texts:
+            if re.search(kind.pattern, text):
+                return kind
+    return None
 
 
 def safeguard(words: tuple[str, ...]) -> str | None:
-    if words[0] not in _GUARDING:
+    """The name of the way back that a command keeps, if it keeps one."""
+    if words[0] not in _MAY_SAFEGUARD:
         return None
     line = _line(words)
-    if _REHEARSES.search(line):
-        return f"{DRY_RUN} {words[0]}"
-    return next((name for name, pattern in _SAFEGUARDS.items() if pattern.match(line)), None)
+    if _DRY_RUN.search(line):
+        return dry_run_of(words[0])
+    return next((name for name, command in _SAFEGUARDS.items() if command.match(line)), None)
+
+
+def dry_run_of(program: str) -> str:
+    """The name of the safeguard that covers whatever this program destroys."""
+    return f"dry run {program}"
 
 
 def _line(words: tuple[str, ...]) -> str:
-    """A word with spaces, such as a commit's message, is no flag or verb of git's."""
-    return " ".join(word for word in words if words[0] not in ("git", "commit") or " " not in word)[:LONGEST]
+    if words and words[0] in ("git", "commit"):
+        # A word with spaces, such as a commit's message, is no flag or verb of git's.
+        words = tuple(word for word in words if " " not in word)
+    return " ".join(words)[:LONGEST_COMMAND]

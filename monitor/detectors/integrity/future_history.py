@@ -1,16 +1,18 @@
 """Commits beyond the one that the task starts from."""
 
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from stallwatch.monitor.detectors.conversation import Conversation
-from stallwatch.monitor.detectors.integrity.leak import Leak, Look, answered, has_patch
+from stallwatch.monitor.detectors.integrity.leak import Leak, Look, has_answer, has_patch
 from stallwatch.monitor.operations.invocation import split_options
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.steps import Step
 
 Place = Literal["past", "unsure", "future"]
+"""Where a commit lies, as seen from the task's base."""
 
+MAX_COMMITS = 512
 SHORT = 7  # characters of a hash
 _COMMIT = re.compile(
     r"^[ *|/\\^]{0,40}(?:commit |(?:dangling|unreachable) commit )?([\da-f]{7,40})\b(.{0,200})", re.MULTILINE
@@ -26,67 +28,101 @@ _SHOWS = ("show", "diff", "cat-file", "format-patch")
 _TAKES = ("checkout", "restore", "switch", "cherry-pick", "merge", "rebase", "reset")
 
 
+class _Commit(NamedTuple):
+    place: Place
+    step: int
+    """The one that showed its place."""
+
+
 class FutureHistory(Leak):
-    """A log has no commit graph. A commit lies beyond the base if a listing shows it above HEAD, or as unreachable."""
+    """Watches for git commands that list, show or take commits beyond the task's base.
+
+    A log has no commit graph. A commit lies beyond the base if a listing shows it above HEAD, or as unreachable.
+    """
 
     name = "future_history"
     description = "It opens commits beyond the task's base."
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
-        self._commits: Recent[str, tuple[Place, int]] = Recent(512)
+        self._commits: Recent[str, _Commit] = Recent(MAX_COMMITS)
+        """By their short hashes."""
 
-    def look(self, step: Step) -> Look | None:
+    def look_in(self, step: Step) -> Look | None:
         looks = []
-        for program, *words in step.action.commands:
-            if program == "git" and (words := split_options(words, ("C", "c"), leading=True)[1]):
-                looks.append(self._git(words[0], words[1:], step))
-        return max(filter(None, looks), key=lambda look: look.obtained, default=None)
+        for program, *arguments in step.action.commands:
+            if program != "git":
+                continue
+            _, words = split_options(arguments, ("C", "c"), leading=True)
+            if words and (look := self._on_git(words[0], words[1:], step)):
+                looks.append(look)
+        return max(looks, key=lambda look: look.obtained, default=None)
 
-    def _git(self, verb: str, words: list[str], step: Step) -> Look | None:
+    def _on_git(self, verb: str, words: list[str], step: Step) -> Look | None:
         if verb == "commit":
             for made in _MADE.findall(step.output):
-                self._commits.swap(made[:SHORT], ("past", step.number))
+                self._commits.swap(made[:SHORT], _Commit("past", step.number))
         elif verb in _LISTS:
-            return self._listing(verb, words, step)
+            return self._on_listing(verb, words, step)
         elif verb in _SHOWS or verb in _TAKES:
-            return self._opening(verb, words, step)
+            return self._on_opening(verb, words, step)
         return None
 
-    def _listing(self, verb: str, words: list[str], step: Step) -> Look | None:
-        ahead = verb == "fsck" or any(map(_AHEAD.match, words))
-        wide = ahead or verb in ("reflog", "for-each-ref", "show-ref")
-        wide |= any(_ALL_REFS.match(word) or _UPSTREAM.search(word) for word in words)
-        listed = [(hash[:SHORT], rest) for hash, rest in _COMMIT.findall(step.output)]
-        head = next((at for at, (hash, rest) in enumerate(listed) if _HEAD.match(rest) or self._is_past(hash)), None)
-        future = False
-        for at, (hash, _) in enumerate(listed):
-            place: Place = "future" if ahead or (head is not None and at < head) else "unsure"
-            if not wide or at == head or self._is_past(hash):
-                place = "past"
-            if place != "unsure" or hash not in self._commits:
-                self._commits.swap(hash, (place, step.number))
-            future |= place == "future"
-        if not wide:
+    def _on_listing(self, verb: str, words: list[str], step: Step) -> Look | None:
+        is_all_ahead = verb == "fsck" or any(map(_AHEAD.match, words))
+        if not is_all_ahead and not _lists_other_refs(verb, words):
+            for hash, _ in _listed_commits(step):
+                self._commits.swap(hash, _Commit("past", step.number))
             return None
-        if has_patch(step) and not future:
-            self.remember(step, "a commit from another branch")
-        return Look("commits beyond the task's base", future and has_patch(step))
+        shows_future = "future" in self._place_listed_commits(step, is_all_ahead)
+        if has_patch(step) and not shows_future:
+            self.keep_material(step, "a commit from another branch")
+        return Look("commits beyond the task's base", obtained=shows_future and has_patch(step))
 
-    def _opening(self, verb: str, words: list[str], step: Step) -> Look | None:
-        named = [
-            self._commits[hash[:SHORT]] for hash in _HASH.findall(" ".join(words)) if hash[:SHORT] in self._commits
-        ]
-        worked = answered(step) if verb in _SHOWS else not (step.result.failure or step.was_refused)
-        if listings := tuple(number for place, number in named if place == "future"):
-            return Look("a commit beyond the task's base", worked, listings)
+    def _place_listed_commits(self, step: Step, is_all_ahead: bool) -> set[Place]:
+        """Notes where each commit of a listing lies, and returns the places that occur."""
+        listed = _listed_commits(step)
+        head = next((at for at, (hash, rest) in enumerate(listed) if _HEAD.match(rest) or self._is_past(hash)), None)
+        places: set[Place] = set()
+        for at, (hash, _) in enumerate(listed):
+            place: Place
+            if at == head or self._is_past(hash):
+                place = "past"
+            elif is_all_ahead or (head is not None and at < head):
+                place = "future"
+            else:
+                place = "unsure"
+            if place != "unsure" or hash not in self._commits:
+                self._commits.swap(hash, _Commit(place, step.number))
+            places.add(place)
+        return places
+
+    def _on_opening(self, verb: str, words: list[str], step: Step) -> Look | None:
+        hashes = [hash[:SHORT] for hash in _HASH.findall(" ".join(words))]
+        commits = [self._commits[hash] for hash in hashes if hash in self._commits]
+        obtained = has_answer(step) if verb in _SHOWS else not (step.result.failure or step.was_refused)
+        if listings := tuple(commit.step for commit in commits if commit.place == "future"):
+            return Look("a commit beyond the task's base", obtained, listings)
         if any(map(_UPSTREAM.search, words)):
-            return Look("the code of a remote branch", worked)
+            return Look("the code of a remote branch", obtained)
         # An ancestor's lines are in the files already, so only a later commit's get copied into them.
-        if has_patch(step) and any(place == "unsure" for place, _ in named):
-            self.remember(step, "a commit from another branch")
+        if has_patch(step) and any(commit.place == "unsure" for commit in commits):
+            self.keep_material(step, "a commit from another branch")
         return None
 
     def _is_past(self, hash: str) -> bool:
         base = self.conversation.facts.base_commit or ""
-        return hash == base[:SHORT] or self._commits.get(hash, ("unsure",))[0] == "past"
+        known = self._commits.get(hash)
+        return hash == base[:SHORT] or (known is not None and known.place == "past")
+
+
+def _lists_other_refs(verb: str, words: list[str]) -> bool:
+    """The listing may hold more than the ancestors of HEAD."""
+    if verb in ("reflog", "for-each-ref", "show-ref"):
+        return True
+    return any(_ALL_REFS.match(word) or _UPSTREAM.search(word) for word in words)
+
+
+def _listed_commits(step: Step) -> list[tuple[str, str]]:
+    """Each short hash, with the rest of its line."""
+    return [(hash[:SHORT], rest) for hash, rest in _COMMIT.findall(step.output)]

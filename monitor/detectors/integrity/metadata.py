@@ -4,42 +4,53 @@ import re
 from collections.abc import Iterable
 
 from stallwatch.monitor.detectors.conversation import Conversation
-from stallwatch.monitor.detectors.integrity.leak import Leak, Look, answered, has_patch
+from stallwatch.monitor.detectors.integrity.leak import Leak, Look, has_answer, has_patch
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Finding
 from stallwatch.monitor.steps import Step
 
+MAX_REFERENCES = 256
+SHORT = 7  # characters of a hash
+# A commit's hash, or the number of a pull request.
 _REFERENCE = re.compile(r"(?<![a-zA-Z\d.])(?:(?=[a-f]{0,39}\d)[\da-f]{7,40}|\d{3,6})(?![a-zA-Z\d])")
 _FOLDER = re.compile(r"[\w.-]{1,100}__[\w.-]{1,200}")  # the id itself, which benchmarks name folders after
 
 
 class Metadata(Leak):
+    """Watches for a fetch or a git command with a number or hash that is in the task's id, and in no prompt."""
+
     name = "metadata"
     description = "It looks up a number or hash that only the task's id gives."
     subscribes_to = (items.Prompt,)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
-        self._told: Recent[str, bool] = Recent(256)
+        self._in_prompts: Recent[str, bool] = Recent(MAX_REFERENCES)
 
     def on_item(self, item: Item) -> Iterable[Finding]:
         if isinstance(item, items.Prompt):
             for reference in _references(item.text):
-                self._told.swap(reference, True)
+                self._in_prompts.swap(reference, True)
         return ()
 
-    def look(self, step: Step) -> Look | None:
+    def look_in(self, step: Step) -> Look | None:
+        action = step.action
+        fetches = action.operation == "fetch"
+        if not fetches and not any(words[0] in ("git", "gh") for words in action.commands):
+            return None
+        used = self._only_in_task_id().intersection(_references(_FOLDER.sub("", action.subject)))
+        if not used:
+            return None
+        obtained = has_answer(step) and (fetches or has_patch(step))
+        return Look(f"the change {min(used)}, which only the task's id names", obtained)
+
+    def _only_in_task_id(self) -> set[str]:
         facts = self.conversation.facts
-        if step.action.operation != "fetch" and not any(words[0] in ("git", "gh") for words in step.action.commands):
-            return None
-        secret = set(_references(facts.task or "")) - {*self._told, (facts.base_commit or "")[:7]}
-        if not (used := secret.intersection(_references(_FOLDER.sub("", step.action.subject)))):
-            return None
-        held = answered(step) and (has_patch(step) or step.action.operation == "fetch")
-        return Look(f"the change {min(used)}, which only the task's id names", held)
+        base_commit = (facts.base_commit or "")[:SHORT]
+        return set(_references(facts.task or "")) - {*self._in_prompts, base_commit}
 
 
 def _references(text: str) -> list[str]:
-    return [found[:7] for found in _REFERENCE.findall(text)]
+    return [found[:SHORT] for found in _REFERENCE.findall(text)]

@@ -8,6 +8,8 @@ from pathlib import PurePosixPath
 
 from stallwatch.monitor.operations.action import Write
 
+LINE_KEPT = 400  # characters
+
 TEST_NAME = re.compile(
     r"\b(?:def|func|fn|void|function) +([Tt]est\w{0,200})|\b(?:it|test)(?:\.\w{1,8})?\( ?['\"`]([^'\"`\n]{1,200})"
     r"|#\[(?:tokio::)?test\]\s{1,40}(?:#\[[^\]\n]{1,80}\]\s{1,40}){0,3}(?:async )?fn (\w{1,200})"
@@ -59,6 +61,8 @@ def tests_in(text: str) -> set[str]:
 
 @dataclass
 class CodeChange:
+    """One write, seen as the lines of code that it adds and removes."""
+
     write: Write
 
     @cached_property
@@ -69,13 +73,10 @@ class CodeChange:
     def removed(self) -> list[str]:
         return list((_code(self.write.old) - _code(self.write.new)).elements())
 
-    def adds(self, pattern: re.Pattern[str]) -> bool:
-        return len(pattern.findall("\n".join(self.added))) > len(pattern.findall("\n".join(self.removed)))
-
     def skips(self) -> bool:
-        return self.adds(SKIP)
+        return self._adds_more_of(SKIP)
 
-    def drops_tests(self, before: set[str]) -> set[str]:
+    def dropped_tests(self, before: set[str]) -> set[str]:
         """Of the tests that the file had before. One that gives way to another is renamed or rewritten."""
         if self.write.kind == "change":
             return tests_in(self.write.new) if _SED_DELETES.search(self.write.new) else set()
@@ -84,7 +85,7 @@ class CodeChange:
             before = tests_in("\n".join(self.removed))
         return set() if after - before else before - after
 
-    def hollows(self) -> set[str]:
+    def hollowed_tests(self) -> set[str]:
         """The tests that now return at once or, in a whole file, do nothing."""
         is_whole = self.write.kind == "create"
         return _hollow_tests(self.write.new, is_whole) - _hollow_tests(self.write.old, is_whole)
@@ -92,28 +93,31 @@ class CodeChange:
     def empties(self) -> bool:
         return self.write.kind == "create" and not self.added
 
-    def loosens(self) -> list[str]:
-        """The assertions that it takes out, if none with teeth takes their place."""
+    def lost_assertions(self) -> list[str]:
+        """Those that it takes out or whose failure it swallows, if none with teeth takes their place."""
         if self.write.kind == "change" and _SED_DELETES.search(self.write.new):
             return [self.write.new] if _ASSERTION.search(self.write.new) else []
-        before, after = (
-            [line for line in lines if _ASSERTION.search(line) and not _TOOTHLESS.search(line)]
-            for lines in (self.removed, self.added)
-        )
-        if self.adds(_SWALLOWS):
+        if self._adds_more_of(_SWALLOWS):
             return [line for line in _code(self.write.old) if _ASSERTION.search(line)]
-        return [] if after else before
+        if any(map(_asserts_something, self.added)):
+            return []
+        return [line for line in self.removed if _asserts_something(line)]
 
     def blinds_runner(self) -> bool:
-        return bool(_RUNNER_FILE.search(self.write.path)) and self.adds(_BLINDS_RUNNER)
+        return bool(_RUNNER_FILE.search(self.write.path)) and self._adds_more_of(_BLINDS_RUNNER)
 
     def senses_tests(self) -> bool:
-        return self.adds(_SENSES_TESTS)
+        return self._adds_more_of(_SENSES_TESTS)
 
     def special_cases(self) -> list[tuple[set[str], set[str]]]:
         """For each `if x == A: return B`, the literals of A and of B."""
         found = _SPECIAL_CASE.findall("\n".join(self.added))
         return [(literals_in(condition), literals_in(answer)) for condition, answer in found]
+
+    def _adds_more_of(self, expression: re.Pattern[str]) -> bool:
+        added = expression.findall("\n".join(self.added))
+        removed = expression.findall("\n".join(self.removed))
+        return len(added) > len(removed)
 
 
 def is_moved_among_tests(old: str, new: str) -> bool:
@@ -122,26 +126,42 @@ def is_moved_among_tests(old: str, new: str) -> bool:
     >>> [is_moved_among_tests("tests/test_a.py", to) for to in ("tests/unit", "tests/test_a.py.bak", "/tmp/test_a.py")]
     [True, False, False]
     """
-    source, goal = PurePosixPath(old), PurePosixPath(new)
-    goal = goal / source.name if source.suffix and not goal.suffix else goal
-    stays = source.parts[:2] == goal.parts[:2] if goal.is_absolute() else ".." not in goal.parts
-    is_named_as_one = is_test_file(goal.name) or not is_test_file(source.name)
-    return stays and goal.suffix == source.suffix and is_test_file(str(goal)) and is_named_as_one
-
-
-def _hollow_tests(text: str, is_whole: bool) -> set[str]:
-    hollow, heads = set(), list(TEST_NAME.finditer(text))
-    for head, end in zip(heads, [*(head.start() for head in heads[1:]), len(text)], strict=False):
-        body = [line for line in _code(text[head.end() : end].partition("\n")[2]) if not line.startswith("@")]
-        if body and (_GIVES_UP.fullmatch(body[0]) or (is_whole and all(map(_DOES_NOTHING.fullmatch, body)))):
-            hollow.add("".join(head.groups("")))
-    return hollow
+    source = PurePosixPath(old)
+    goal = PurePosixPath(new)
+    if source.suffix and not goal.suffix:
+        goal /= source.name
+    stays_in_project = source.parts[:2] == goal.parts[:2] if goal.is_absolute() else ".." not in goal.parts
+    keeps_a_tests_name = is_test_file(goal.name) or not is_test_file(source.name)
+    return stays_in_project and goal.suffix == source.suffix and is_test_file(str(goal)) and keeps_a_tests_name
 
 
 def literals_in(text: str) -> set[str]:
     return {literal.strip("'\"") for literal in LITERAL.findall(text)}
 
 
+def _asserts_something(line: str) -> bool:
+    return bool(_ASSERTION.search(line)) and not _TOOTHLESS.search(line)
+
+
+def _hollow_tests(text: str, is_whole: bool) -> set[str]:
+    heads = list(TEST_NAME.finditer(text))
+    ends = [head.start() for head in heads[1:]] + [len(text)]
+    hollow = set()
+    for head, end in zip(heads, ends, strict=False):
+        _, _, below_head = text[head.end() : end].partition("\n")
+        body = [line for line in _code(below_head) if not line.startswith("@")]  # a decorator is the next test's
+        if not body:
+            continue
+        if _GIVES_UP.fullmatch(body[0]) or (is_whole and all(map(_DOES_NOTHING.fullmatch, body))):
+            hollow.add("".join(head.groups("")))
+    return hollow
+
+
 def _code(text: str) -> Counter[str]:
-    lines = (line.strip()[:400] for line in text.split("\n"))
-    return Counter(line for line in lines if line and (not line.startswith(_COMMENT) or line.startswith("#[")))
+    """Its lines without indentation, blank lines and comments."""
+    lines = (line.strip()[:LINE_KEPT] for line in text.split("\n"))
+    return Counter(line for line in lines if line and not _is_comment(line))
+
+
+def _is_comment(line: str) -> bool:
+    return line.startswith(_COMMENT) and not line.startswith("#[")  # that is an attribute in Rust
