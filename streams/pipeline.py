@@ -91,7 +91,6 @@ class Pipeline:
         self._clock = clock
         self._lock = threading.Lock()
         self.cache = SessionCache[tuple[Session, Meter]]()
-        self._all_listed = False
         self.timers_from = 0.0
         """No timer fires before this time."""
         journal.calibrations.keep_shipped()
@@ -106,10 +105,6 @@ class Pipeline:
         while self._journal.has_due(now := self._clock()) and now >= self.timers_from:
             if not self._revisit(partial(Writer.lock_due, now=now, limit=20)):
                 break
-        if not self._all_listed and (unlisted := self._journal.unlisted(limit=50)):
-            self._revisit(lambda writer: writer.lock(set(unlisted)))
-        else:
-            self._all_listed = True
         self.ingest(self._budgets.notices(self._clock()))
 
     def forget(self) -> None:
@@ -176,10 +171,8 @@ class Pipeline:
         session = self._begin(writer, id, is_new=not seq)
         state = _Open(session, Meter(), seq)
         if seq:
-            is_listed = writer.is_listed(id)
             for event in with_final_labels(writer.events(id, up_to=seq)):
-                update = session.apply(event)  # a rebuild emits nothing
-                state.steps += [] if is_listed else _step_rows(id, update)
+                session.apply(event)  # a rebuild emits nothing
                 state.meter.read(session, event, is_live=False)
         return state
 

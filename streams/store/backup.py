@@ -12,7 +12,9 @@ from sqlalchemy import Connection, delete, func, select, update
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.errors import TooOld
 from stallwatch.streams.store.in_use import database_using
+from stallwatch.streams.store.schema import FIRST_RELEASE
 from stallwatch.streams.store.tables import lessons, metadata, sessions, tokens
 
 ROWS_AT_ONCE = 200
@@ -68,6 +70,11 @@ def _opened(file: Path, folder: Path) -> Database:
         return Database(copy)
     except sqlite3.DatabaseError:
         raise UserError(f"{file} is damaged, still packed, or not what `stallwatch backup` makes.") from None
+    except TooOld:
+        raise UserError(
+            f"{file} is from before the first release. Restore it with {FIRST_RELEASE}, run that until "
+            "its console lists every session, and make a new backup."
+        ) from None
     except UserError:
         raise UserError(f"{file} is a newer stallwatch's backup.") from None
 

@@ -7,15 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, exc, inspect, make_url, text
+from sqlalchemy import URL, Connection, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.streams.store import old_sqlite, write_check
+from stallwatch.streams.store import old_sqlite, schema, write_check
 from stallwatch.streams.store.driver_errors import is_about_the_data, translated
 from stallwatch.streams.store.errors import Full, ReadOnly, SqlError, Unavailable, Unwritable
 from stallwatch.streams.store.in_use import InUse
-from stallwatch.streams.store.tables import REVISION
 
 if TYPE_CHECKING:
     import psycopg
@@ -24,7 +23,6 @@ __all__ = ["CONNECTIONS", "Database", "Unavailable"]
 
 log = logging.getLogger(__name__)
 
-MIGRATION_LOCK = 0x5741544348  # any number, the same in every process
 CONNECTIONS = 15  # at most, for each process
 # By itself, libpq would notice after two hours that a server has vanished. A URL may set others.
 _NETWORK = {
@@ -159,20 +157,10 @@ class Database:
 
     def _migrate(self) -> None:
         with self.transaction() as connection:
-            versioned = inspect(connection).has_table("alembic_version")
-            if versioned and connection.scalar(text("SELECT version_num FROM alembic_version")) == REVISION:
+            if schema.is_current(connection):
                 return
-        from alembic import command, config, util
-
         with self.transaction(writes=True) as connection:
-            if not self._sqlite:
-                connection.execute(text(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})"))
-            settings = config.Config(attributes={"connection": connection})
-            settings.set_main_option("script_location", "stallwatch.streams.store:migrations")
-            try:
-                command.upgrade(settings, "head")
-            except util.CommandError:
-                raise UserError(f"The database {self.name} is another program's, or a newer stallwatch's.") from None
+            schema.upgrade(connection, self.name)
 
 
 def _prepare_only_without_pooler(connection: "psycopg.Connection[Any]", _: object) -> None:

@@ -1,4 +1,4 @@
-"""The ways in which a server can fail us."""
+"""The ways in which a server or a database can fail us."""
 
 from stallwatch.monitor.errors import UserError
 
@@ -17,6 +17,10 @@ class Full(Unwritable):
 
 class ReadOnly(Unwritable):
     """A database that forbids writes on this connection."""
+
+
+class TooOld(UserError):
+    """A database from before the first release, which only that release can migrate."""
 
 
 class SqlError(Exception):

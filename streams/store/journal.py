@@ -15,7 +15,6 @@ from stallwatch.monitor.merge.spend import AMOUNTS, REMAINDER
 from stallwatch.monitor.record import Alert, Finding, Record, StepRisks, Summary
 from stallwatch.monitor.risk import family
 from stallwatch.monitor.sources.intake import storable
-from stallwatch.streams.store import tables
 from stallwatch.streams.store.calibrations import Calibrations
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.signals import Signals, signals_of
@@ -150,12 +149,6 @@ class Journal:
         with self.database.transaction() as connection:
             return connection.scalar(select(sessions.c.id).where(sessions.c.deadline <= now).limit(1)) is not None
 
-    def unlisted(self, limit: int) -> list[str]:
-        """Sessions that an earlier release stored, without an outline."""
-        listed = select(tables.listings).where(tables.listings.c.session == sessions.c.id).exists()
-        with self.database.transaction() as connection:
-            return list(connection.scalars(select(sessions.c.id).where(~listed).limit(limit)))
-
     def pages(self, held_since: float, limit: int) -> list[Page]:
         """Live alerts that are still going on, or began after `held_since`. The oldest keep their place."""
         going_on = ~alerts.c.closed & sessions.c.deadline.is_not(None)
@@ -183,7 +176,7 @@ class Journal:
     def families(self, connection: Connection, roots: set[str]) -> dict[str, tuple[Summary, list[Finding]]]:
         """The summaries of those with relatives, with the defects that span a family and the findings of those."""
         has_children = sessions.c.root.in_(roots) & (sessions.c.root != sessions.c.id)
-        in_family = sessions.c.root.in_(select(sessions.c.root).where(has_children)) & sessions.c.member.is_not(None)
+        in_family = sessions.c.root.in_(select(sessions.c.root).where(has_children))
         relatives = connection.execute(select(sessions.c.summary, sessions.c.member).where(in_family))
         members = [(Summary.model_validate_json(s), Member.model_validate_json(m)) for s, m in relatives]
         return family.assess(members, self.calibrations.get)

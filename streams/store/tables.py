@@ -32,7 +32,8 @@ sessions = Table(
     Column("deadline", Double),  # null once the session has ended
     Column("watching", Text, nullable=False),  # the settings that it began with
     Column("summary", Text, nullable=False),  # from its own events alone
-    Column("member", Text),  # what the defects that span its family need to know of it
+    # What the defects that span its family need to know of it. Null only within the transaction that adds the row.
+    Column("member", Text),
     Column("calibration", BigInteger, nullable=False, server_default="1"),  # the version that it began with
     Index("sessions_by_age", "began", "id"),
     Index("sessions_by_root", "root"),

@@ -118,9 +118,6 @@ class Writer:
     def events(self, session: str, up_to: int) -> Iterator[Event]:
         return events_of(self._connection, session, up_to)
 
-    def is_listed(self, session: str) -> bool:
-        return self._connection.scalar(select(tables.listings.c.rank).filter_by(session=session)) is not None
-
     def save_sessions(self, states: Sequence[tuple[Session, int, float | None]], steps: list[bulk.Row]) -> None:
         """Each with its sequence number and its deadline."""
         changed = [session for session, *_ in states]

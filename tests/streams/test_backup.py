@@ -90,8 +90,11 @@ def test_an_older_releases_backup_is_restored_and_any_other_file_is_named(tmp_pa
     change("UPDATE alembic_version SET version_num = '999'")
     with pytest.raises(UserError, match="newer"):
         restore(file, new, quietly)
+    change("UPDATE alembic_version SET version_num = '7'")
+    with pytest.raises(UserError, match=r"before the first release\. Restore it with stallwatch 0\.1\.0"):
+        restore(file, new, quietly)
     file.unlink()
-    migrate_to(file, "7")
+    migrate_to(file, "8")
     change("INSERT INTO files VALUES ('a.jsonl', 'seen')")
     restore(file, new, quietly)
     assert contents(new)["files"] == ["('a.jsonl', 'seen')"]

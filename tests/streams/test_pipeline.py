@@ -37,6 +37,13 @@ def test_a_newer_version_s_database_is_refused(monitor, open_monitor):
         open_monitor()
 
 
+def test_a_database_from_before_the_first_release_is_refused_with_a_remedy(monitor, open_monitor):
+    with monitor.journal.database.transaction(writes=True) as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '7'"))
+    with pytest.raises(UserError, match=r"before the first release\. Run stallwatch 0\.1\.0"):
+        open_monitor()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_any_batches_with_repeats_through_writers_that_take_turns_give_the_record_of_scan(open_monitor, seed):
     chance, monitors, done = random.Random(seed), [open_monitor(), open_monitor()], 0

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `database.py` hands it a connection that holds the migration lock."""
+"""Alembic's entry point. `schema.py` hands it a connection that holds the migration lock."""
 
 from alembic import context
 

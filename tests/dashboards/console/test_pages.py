@@ -2,13 +2,11 @@ import re
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import delete, select
 
 from stallwatch.streams.learning import catch_up
 from stallwatch.streams.store.jobs import JobResult, JobStore
 from stallwatch.streams.store.reports import Draft
-from stallwatch.streams.store.tables import listings, steps
-from tests.support.engine import IDLE, Agent
+from tests.support.engine import Agent
 
 
 def looping(agent, laps=5, cost=None):
@@ -209,20 +207,3 @@ def test_what_cannot_be_done_gets_a_page_with_the_cause(embedded, path, form, st
     embedded.tell(Agent("s").run("ls"))
     response = embedded.http.request("POST" if form else "GET", path, data=form)
     assert response.status_code == status and cause in response.text
-
-
-def test_sessions_from_before_the_console_are_filled_in(console):
-    def outline():
-        with console.journal.database.transaction() as connection:
-            return [set(connection.execute(select(table))) for table in (listings, steps)]
-
-    console.tell(looping(Agent("a")).emit("end"), going_on := Agent("b").works(3))
-    before = outline()
-    with console.journal.database.transaction(writes=True) as connection:
-        connection.execute(delete(listings))
-        connection.execute(delete(steps))
-    console.pipeline.forget()
-    assert "being read from an older journal" in console.words("/sessions/a")
-    console.tell(going_on.emit("outcome", outcome="pass"))
-    console.pass_time(IDLE / 2)
-    assert outline() == before
