@@ -26,9 +26,9 @@ from benchmarks import runs, traffic
 from stallwatch.monitor.events import EVENT
 from stallwatch.monitor.session import Session
 from stallwatch.settings import Settings
-from stallwatch.streams.cache import SessionCache
 from stallwatch.streams.kafka.cluster import Cluster
 from stallwatch.streams.kafka.producer import connect
+from stallwatch.streams.pipeline.cache import SessionCache
 from tests.servers import Kafka, Postgres
 from tests.support.product import NO_JOBS, Cli, Role
 

@@ -6,39 +6,48 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
-from typing import NamedTuple
 
 from stallwatch.monitor.record import Alert
-from stallwatch.streams.store.tables import steps
+from stallwatch.streams.store.outline import Dot
 
+__all__ = ["Dot", "Loop", "echoes", "episode_of", "loop_of"]
 
-class Dot(NamedTuple):
-    """The least that is known of a step. A page reads all of a session's."""
-
-    number: int
-    kind: str
-    call: str
-    result: str | None
-
-
-DOT = steps.c[Dot._fields]
 Likeness = Callable[[Dot], Hashable]
 
 FEWEST_LAPS = 3  # unless a whole cycle repeats
-MOSTLY = 0.7
+MOSTLY = 0.7  # a share
 REACH = 30  # steps within which a later loop must show itself
 
-# The ways in which two steps can be the same, from the strictest.
-_LIKENESSES: tuple[Likeness, ...] = (
-    lambda dot: (dot.call, dot.result),
-    lambda dot: dot.result if dot.kind == "failure" else dot.number,
-    lambda dot: dot.call,
-    lambda dot: dot.number if dot.kind == "edit" else dot.result or dot.number,
-)
+
+# The likenesses: each gives two steps the same key if they are the same in its way. A step's number is like no other.
+
+
+def _same_call_and_result(dot: Dot) -> Hashable:
+    return dot.call, dot.result
+
+
+def _same_failure(dot: Dot) -> Hashable:
+    return dot.result if dot.kind == "failure" else dot.number
+
+
+def _same_call(dot: Dot) -> Hashable:
+    return dot.call
+
+
+def _same_result(dot: Dot) -> Hashable:
+    return dot.number if dot.kind == "edit" else dot.result or dot.number
+
+
+# Each from the strictest.
+_STRICT = (_same_call_and_result, _same_failure)
+_USUAL = (*_STRICT, _same_call)
+_ALL = (*_USUAL, _same_result)
 
 
 @dataclass(frozen=True)
 class Loop:
+    """A stuck episode, divided into laps."""
+
     alert: Alert
     steps: range
     laps: list[range]
@@ -51,7 +60,7 @@ class Loop:
         return self.laps[0].start if self.own_laps else self.steps.start
 
     def lap_of(self, step: int) -> int | None:
-        """They count from 1."""
+        """The number of the lap that has the step, counting from 1."""
         number = bisect_right(self.laps, step, key=lambda lap: lap.start)
         return number if number and step in self.laps[number - 1] else None
 
@@ -73,7 +82,7 @@ def loop_of(alert: Alert, dots: Sequence[Dot]) -> Loop:
     until_alert = dots[episode.start - 1 : alert.step]
     named = [dot for dot in until_alert if dot.number == alert.step or dot.number in alert.related]
     # Unrelated calls can have the same result, so that counts only for steps that the alert names.
-    starts = _returns(named, within, _LIKENESSES) or _returns(until_alert, within, _LIKENESSES[:3]) or _tries(named)
+    starts = _returns(named, within, _ALL) or _returns(until_alert, within, _USUAL) or _tries(named)
     laps = _laps(starts, episode.stop)
     own_laps = len(laps)
     # An episode outlasts its first loop where the agent goes on to another.
@@ -100,32 +109,34 @@ def _returns(among: Sequence[Dot], episode: Sequence[Dot], likenesses: Sequence[
     # The steps of a cycle share the count of a looser likeness, which must not win for that.
     clear = [at for at, top in enumerate(most) if top >= FEWEST_LAPS and recurring[at] >= MOSTLY * max(most)]
     twice = [at for at, top in enumerate(most) if top == 2 and recurring[at] >= MOSTLY * len(among)]
-    if not clear + twice:
+    candidates = clear or twice
+    if not candidates:
         return []
-    best = (clear + twice)[0]
+    strictest = candidates[0]
     # The alert may have come in mid-lap, when some steps of the cycle are one ahead.
-    enough = max(most[best] - 1, min(most[best], FEWEST_LAPS))
-    anchor = next(key for key, times in counts[best].items() if times >= enough)
-    return [dot.number for dot in episode if likenesses[best](dot) == anchor]
+    enough = max(most[strictest] - 1, min(most[strictest], FEWEST_LAPS))
+    anchor = next(key for key, times in counts[strictest].items() if times >= enough)
+    return [dot.number for dot in episode if likenesses[strictest](dot) == anchor]
 
 
 def _tries(named: Sequence[Dot]) -> list[int]:
-    """Where each is different, as with searches that find nothing, and little lies between them."""
+    """Takes each step as a lap if little lies between them. Searches that find nothing, for one, all differ."""
     numbers = [dot.number for dot in named]
     return numbers if numbers and 2 * len(numbers) > numbers[-1] - numbers[0] else []
 
 
 def _next_returns(dots: Sequence[Dot], start: int, stop: int) -> list[int]:
-    """No alert vouches for these, so only the strict likenesses count."""
+    """The starts of the laps of a later loop. No alert vouches for it, so only the strict likenesses count."""
     near = dots[start - 1 : min(start + REACH, stop) - 1]
-    for likeness in _LIKENESSES[:2]:
+    for likeness in _STRICT:
         anchor, times = Counter(map(likeness, near)).most_common(1)[0]
         if times >= FEWEST_LAPS:
             starts: list[int] = []
             for number in range(start, stop):
                 if starts and number - starts[-1] > REACH:
                     break
-                starts += [number] * (likeness(dots[number - 1]) == anchor)
+                if likeness(dots[number - 1]) == anchor:
+                    starts.append(number)
             return starts
     return []
 
@@ -134,6 +145,9 @@ def _laps(starts: list[int], stop: int) -> list[range]:
     if len(starts) < 2:
         return []
     usual = median_low(following - start for start, following in pairwise(starts))
-    # An agent that comes back only after long has done something else in between.
-    laps = [range(a, b if b - a <= 2 * usual + 1 else a + usual) for a, b in pairwise(starts)]
+    laps = []
+    for start, following in pairwise(starts):
+        # An agent that comes back only after long has done something else in between.
+        was_away = following - start > 2 * usual + 1
+        laps.append(range(start, start + usual if was_away else following))
     return [*laps, range(starts[-1], min(starts[-1] + usual, stop))]

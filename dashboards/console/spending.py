@@ -1,54 +1,52 @@
 """What today has cost, and how much of that went into loops. Days are in UTC, as those of budgets are."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, Double, case, cast, func, select
-
 from stallwatch.dashboards.console.laps import episode_of
-from stallwatch.monitor.merge.spend import NANO, total
-from stallwatch.monitor.record import Alert, Total
+from stallwatch.monitor.merge.spend import total
+from stallwatch.monitor.record import Total
 from stallwatch.streams.store.journal import Journal
-from stallwatch.streams.store.outline import ENDED
-from stallwatch.streams.store.tables import alerts, listings, requests, sessions, steps
+from stallwatch.streams.store.stuck_spend import StuckSession, stuck_sessions, usd_before
+
+DAY = 86400  # seconds
+_BEYOND_ALL_STEPS = 2**53
 
 
 @dataclass(frozen=True)
 class Spending:
+    """Today's spend, with the part that went into loops and the number of those."""
+
     total: Total
     stuck_usd: float | None
     loops: int
 
 
 def spending_today(journal: Journal, now: float) -> Spending:
-    day, midnight = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%d}", now - now % 86400
+    day = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%d}"
+    midnight = now - now % DAY
     today = total(day, journal.days(since=day).values())
-    recent = (listings.c.rank > ENDED) | ((listings.c.rank == ENDED) & (listings.c.active >= midnight))
-    is_real = listings.c.harness.is_distinct_from("demo")
-    stuck = select(listings.c.session).where(recent, is_real, listings.c.alerts.contains(" stuck "))
-    cost_today = func.sum(case((requests.c.day >= day, cast(requests.c.cost, Double)), else_=0))
-    spent = select(requests.c.session, cost_today, func.max(requests.c.day)).where(requests.c.session.in_(stuck))
-    raised = select(alerts.c.session, alerts.c.body, sessions.c.began).join(sessions, sessions.c.id == alerts.c.session)
-    costs: dict[str, list[float]] = defaultdict(list)
-    with journal.database.transaction() as connection:
-        rows = connection.execute(spent.group_by(requests.c.session)).all()
+    stuck_usd = 0.0
+    loops = 0
+    for session in stuck_sessions(journal.database, day, midnight):
+        if session.last_day is not None and session.last_day < day:
+            continue
+        costs = _loop_costs(journal, session, midnight)
         # A log that dates only its requests, or a fork that repeats them, has spent less today than its steps say.
-        ceilings = {session: (nano or 0) / NANO for session, nano, _ in rows}
-        over = {session for session, _, last_day in rows if last_day < day}
-        for session, body, began in connection.execute(raised.where(alerts.c.session.in_(stuck))).all():
-            alert = Alert.model_validate_json(body)
-            if alert.kind == "stuck" and alert.cost and alert.label is not False and session not in over:
-                before = 0 if began >= midnight else _cost_before(connection, session, alert, midnight)
-                costs[session] += [] if before is None else [max(0, (alert.cost.usd or 0) - before)]
-    usd = sum(min(sum(some), ceilings.get(session, 0)) for session, some in costs.items())
-    return Spending(today, None if today.cost_usd is None else usd, sum(map(len, costs.values())))
+        stuck_usd += min(sum(costs), session.usd_on_the_day)
+        loops += len(costs)
+    return Spending(today, None if today.cost_usd is None else stuck_usd, loops)
 
 
-def _cost_before(connection: Connection, session: str, alert: Alert, time: float) -> float | None:
-    """None if the episode was over by then."""
-    episode = episode_of(alert, 2**53)
-    within = (steps.c.session == session) & steps.c.number.between(episode.start, episode.stop - 1)
-    first = select(func.coalesce(steps.c.usd_before, 0)).where(within).order_by(steps.c.number).limit(1)
-    later: float | None = connection.scalar(first.where(steps.c.happened >= time))
-    return None if later is None else later - connection.scalars(first).one()
+def _loop_costs(journal: Journal, session: StuckSession, midnight: float) -> list[float]:
+    """What each of the session's loops has cost since midnight. Those that were over by then are left out."""
+    costs = []
+    for alert in session.alerts:
+        if alert.kind != "stuck" or not alert.cost or alert.label is False:
+            continue
+        before: float | None = 0
+        if session.began < midnight:
+            before = usd_before(journal.database, session.id, episode_of(alert, _BEYOND_ALL_STEPS), midnight)
+        if before is not None:
+            costs.append(max(0, (alert.cost.usd or 0) - before))
+    return costs

@@ -5,26 +5,25 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from sqlalchemy import ColumnElement, delete, func, select, update
-
 from stallwatch.monitor.events import Receipt, Signal
-from stallwatch.monitor.record import Alert
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.notify.channels import Channel, Notification, NotSent
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.store.journal import Journal
-from stallwatch.streams.store.tables import alerts, notifications, signals
+from stallwatch.streams.store.notifications import NotificationQueue
 
 log = logging.getLogger(__name__)
 
 ATTEMPTS = 14  # over about an hour
 LONGEST_WAIT = 600  # seconds
+AT_ONCE = 20  # notifications
 LEASE = 120  # seconds after which an attempt that never ended is made again
+_MOST_OF_AN_ID = 200  # characters of a signal's id in that of its receipt
 _HALTED = {"pause": "is paused, and waits for you", "stop": "is being stopped"}
 
 
 class Notifier:
-    """One for each channel, so that a slow one holds up no other."""
+    """The sender of one channel's notifications. Each channel has its own, so that a slow one holds up no other."""
 
     def __init__(
         self,
@@ -36,6 +35,7 @@ class Notifier:
     ) -> None:
         self._channel = channel
         self._journal = journal
+        self._queue = NotificationQueue(journal.database, channel.name)
         self._pipeline = pipeline
         self._results = metrics.control.notifications
         self._clock = clock
@@ -44,14 +44,8 @@ class Notifier:
 
     def send_due(self) -> None:
         self._record_sent()
-        own = (notifications.c.destination == self._channel.name) & (notifications.c.due <= self._clock())
-        its_signal = (signals.c.session == notifications.c.session) & (signals.c.id == notifications.c.signal)
-        query = select(signals.c.event, notifications.c.attempts).join_from(notifications, signals, its_signal)
-        with self._journal.database.transaction() as connection:
-            due = connection.execute(query.where(own).order_by(notifications.c.due, signals.c.seq).limit(20)).all()
-        for event, attempts in due:
-            signal = Signal.model_validate_json(event)
-            if self._put_off(signal, LEASE, attempts, attempts + 1):
+        for signal, attempts in self._queue.due(self._clock(), AT_ONCE):
+            if self._queue.claim(signal, attempts + 1, until=self._clock() + LEASE):
                 self._attempt(signal, attempts + 1)
 
     def _attempt(self, signal: Signal, attempt: int) -> None:
@@ -60,18 +54,21 @@ class Notifier:
                 raise NotSent("it is too late", is_final=True)
             self._channel.send(self._notification(signal))
         except NotSent as fault:
-            gives_up = fault.is_final or attempt >= ATTEMPTS
-            if gives_up or attempt == 1:
-                plan = "Giving up." if gives_up else "Retrying."
-                log.error("Cannot notify by %s: %s. %s", self._channel.kind, fault, plan)
-            if gives_up:
-                self._finish(signal, sent=False)
-            else:
-                self._put_off(signal, min(max(2**attempt, fault.wait), LONGEST_WAIT), attempt, attempt)
-                self._results.labels("retried").inc()
+            self._on_failure(signal, attempt, fault)
         else:
             self._unrecorded = signal
             self._record_sent()
+
+    def _on_failure(self, signal: Signal, attempt: int, fault: NotSent) -> None:
+        if fault.is_final or attempt >= ATTEMPTS:
+            log.error("Cannot notify by %s: %s. Giving up.", self._channel.kind, fault)
+            self._finish(signal, sent=False)
+            return
+        if attempt == 1:
+            log.error("Cannot notify by %s: %s. Retrying.", self._channel.kind, fault)
+        wait = min(max(2**attempt, fault.wait), LONGEST_WAIT)
+        self._queue.put_off(signal, attempt, until=self._clock() + wait)
+        self._results.labels("retried").inc()
 
     def _record_sent(self) -> None:
         if self._unrecorded:
@@ -79,33 +76,25 @@ class Notifier:
             self._unrecorded = None
 
     def _notification(self, signal: Signal) -> Notification:
-        raised = select(alerts.c.body).where(alerts.c.session == signal.session, alerts.c.id == signal.alert)
-        with self._journal.database.transaction() as connection:
-            body = connection.scalar(raised)
+        alert = self._journal.alert(signal.session, signal.alert) if signal.alert else None
         session = self._journal.summary(signal.session)
         if session is None:
             raise NotSent("its session is gone", is_final=True)
         if signal.action in _HALTED:
             return Notification.of(signal, session, signal.action, _HALTED[signal.action])
-        if alert := body and Alert.model_validate_json(body):
+        if alert:
             return Notification.of(signal, session, alert.kind, alert.headline)
         return Notification.of(signal, session, signal.alert or "notify", "needs a look")
 
-    def _put_off(self, signal: Signal, seconds: float, attempts: int, then: int) -> bool:
-        """False if another process has made an attempt since."""
-        unchanged = update(notifications).where(self._row(signal), notifications.c.attempts == attempts)
-        with self._journal.database.transaction(writes=True) as connection:
-            return connection.execute(unchanged.values(attempts=then, due=self._clock() + seconds)).rowcount > 0
-
     def _finish(self, signal: Signal, sent: bool) -> None:
-        with self._journal.database.transaction(writes=True) as connection:
-            connection.execute(delete(notifications).where(self._row(signal)))
-            others = connection.scalar(select(func.count()).select_from(notifications).where(_rows(signal)))
-        self._results.labels("sent" if sent else "failed").inc()
+        others = self._queue.remove(signal)
+        result = "sent" if sent else "failed"
+        self._results.labels(result).inc()
+        # A signal is delivered once any destination has it, and has failed only when all have given up.
         if signal.action == "notify" and (sent or not others):
             receipt = Receipt(
                 v=1,
-                id=f"{signal.id[:200]}.{'sent' if sent else 'failed'}",
+                id=f"{signal.id[:_MOST_OF_AN_ID]}.{result}",
                 session=signal.session,
                 origin="monitor",
                 seen=datetime.fromtimestamp(self._clock(), UTC),
@@ -114,10 +103,3 @@ class Notifier:
                 state="delivered" if sent else "failed",
             )
             self._pipeline.ingest([receipt])
-
-    def _row(self, signal: Signal) -> ColumnElement[bool]:
-        return _rows(signal) & (notifications.c.destination == self._channel.name)
-
-
-def _rows(signal: Signal) -> ColumnElement[bool]:
-    return (notifications.c.session == signal.session) & (notifications.c.signal == signal.id)

@@ -12,6 +12,13 @@ from sqlalchemy import Connection, Table
 
 Row = dict[str, Any]
 
+_MOST_PARAMETERS = 10_000  # in one list; SQLite takes 32,766 in a statement, and PostgreSQL 65,535
+
+
+def in_parts(values: Sequence[str]) -> Iterable[Sequence[str]]:
+    """Divides a list that may be too long for one IN."""
+    return (values[start : start + _MOST_PARAMETERS] for start in range(0, len(values), _MOST_PARAMETERS))
+
 
 def insert(connection: Connection, table: Table, rows: Sequence[Row], on_conflict: str = "") -> int:
     """Gives the number of rows written. They must all have the same columns, and are written in their order."""

@@ -15,7 +15,8 @@ from stallwatch.monitor.risk.quality import QUALITIES, Quality
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.tables import calibrations, learner, lessons, verdicts
 
-LISTED = 20
+SHIPPED_VERSION = 1
+LISTED = 20  # versions
 
 
 class Version(BaseModel):
@@ -58,7 +59,7 @@ class Calibrations:
     def keep_shipped(self) -> None:
         """A later release ships another, and this store's sessions must keep theirs."""
         row = self._database.insert(calibrations).values(
-            version=1, published=time.time(), body=shipped().model_dump_json()
+            version=SHIPPED_VERSION, published=time.time(), body=shipped().model_dump_json()
         )
         with self._database.transaction(writes=True) as connection:
             connection.execute(row.on_conflict_do_nothing())

@@ -4,19 +4,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Double, Row, case, cast, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Double, Row, case, cast, func, literal, select, tuple_
 
-from stallwatch.monitor.detectors.family import Member
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.merge.spend import AMOUNTS, REMAINDER
 from stallwatch.monitor.record import Alert, Finding, Record, StepRisks, Summary
-from stallwatch.monitor.risk import family
 from stallwatch.monitor.sources.intake import storable
 from stallwatch.streams.store.calibrations import Calibrations
 from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.families import assess_families
+from stallwatch.streams.store.listings import Listings
+from stallwatch.streams.store.open_sessions import IS_OPEN
 from stallwatch.streams.store.signals import Signals, signals_of
 from stallwatch.streams.store.tables import (
     alerts,
@@ -27,7 +28,8 @@ from stallwatch.streams.store.tables import (
     sessions,
     signals,
 )
-from stallwatch.streams.store.writer import Writer, events_of
+from stallwatch.streams.store.training import Training
+from stallwatch.streams.store.writer import BEYOND_ALL_SEQS, Writer, events_of
 
 
 @dataclass(frozen=True)
@@ -38,64 +40,74 @@ class Page:
     alert: Alert
 
 
+class _Assessed(NamedTuple):
+    """A session's summary with the defects that span its family, and the findings of those."""
+
+    summary: Summary
+    family_findings: list[Finding]
+
+
 class Journal:
+    """The entry to the store. It reads sessions and their records, and `writing` gives the pipeline's transaction."""
+
     def __init__(self, location: str | Path) -> None:
         self.database = Database(location)
         self.calibrations = Calibrations(self.database)
+        self.listings = Listings(self.database)
         self.signals = Signals(self.database)
+        self.training = Training(self.database)
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         with self.database.transaction(writes=True) as connection:
-            yield Writer(connection, self.families)
+            yield Writer(connection, self.calibrations)
 
     def record(self, session: str) -> Record | None:
         with self.database.transaction() as connection:
             rows = connection.execute(select(sessions).where(sessions.c.id == session)).all()
             if not rows:
                 return None
-            [(summary, shared)] = self._with_family(connection, rows)
-            raised = connection.scalars(select(alerts.c.body).where(alerts.c.session == session)).all()
-            found = select(findings.c.body).where(findings.c.session == session).order_by("seq", "number")
-            own = map(Finding.model_validate_json, connection.scalars(found))
-            by_step = select(risks.c.step, risks.c.failure, risks.c.stuck).where(risks.c.session == session)
-            over_time = [StepRisks(*row) for row in connection.execute(by_step.order_by("step"))]
-            issued = signals_of(connection, session)
-            return Record.of(summary, [*map(Alert.model_validate_json, raised)], [*own, *shared], over_time, issued)
+            [(summary, family_findings)] = self._with_family(connection, rows)
+            return Record.of(
+                summary,
+                _alerts_of(connection, session),
+                [*_findings_of(connection, session), *family_findings],
+                _risks_of(connection, session),
+                signals_of(connection, session),
+            )
+
+    def alert(self, session: str, id: str) -> Alert | None:
+        with self.database.transaction() as connection:
+            body = connection.scalar(select(alerts.c.body).where(alerts.c.session == session, alerts.c.id == id))
+        return Alert.model_validate_json(body) if body else None
 
     def summaries(self, limit: int, cursor: str | None = None) -> tuple[list[Summary], str | None]:
         """The newest sessions first, and the cursor from which the list goes on."""
         query = select(sessions).order_by(sessions.c.began.desc(), sessions.c.id.desc()).limit(limit + 1)
         if cursor:
-            began, _, id = cursor.partition("_")
-            try:
-                after = tuple_(literal(float(began)), literal(storable(bytes.fromhex(id).decode())))
-            except ValueError:
-                raise UserError("The cursor is not one that this list gave.") from None
-            query = query.where(tuple_(sessions.c.began, sessions.c.id) < after)
+            query = query.where(_is_after(cursor))
         with self.database.transaction() as connection:
             rows = connection.execute(query).all()
-            listed = [summary for summary, _ in self._with_family(connection, rows[:limit])]
-        following = f"{rows[-2].began!r}_{rows[-2].id.encode().hex()}" if len(rows) > limit else None
-        return listed, following
+            listed = [assessed.summary for assessed in self._with_family(connection, rows[:limit])]
+        if len(rows) <= limit:
+            return listed, None
+        last = rows[limit - 1]
+        return listed, _cursor(last.began, last.id)
 
     def recent(self, began_since: float, limit: int) -> list[Summary]:
         """Sessions that have not ended, or began since then. The newest first."""
-        going_on = sessions.c.deadline > 0  # unlike IS NOT NULL, SQLite looks it up in the index
-        wanted = (
-            select(sessions.c.id).where(going_on).union(select(sessions.c.id).where(sessions.c.began > began_since))
-        )
+        wanted = select(sessions.c.id).where(IS_OPEN).union(select(sessions.c.id).where(sessions.c.began > began_since))
         query = select(sessions.c.id, sessions.c.root, sessions.c.summary).where(sessions.c.id.in_(wanted))
         with self.database.transaction() as connection:
             rows = connection.execute(query.order_by(sessions.c.began.desc()).limit(limit)).all()
-            return [summary for summary, _ in self._with_family(connection, rows)]
+            return [assessed.summary for assessed in self._with_family(connection, rows)]
 
     def ids(self, prefix: str, limit: int) -> list[str]:
         query = select(sessions.c.id).where(sessions.c.id.startswith(prefix, autoescape=True))
         with self.database.transaction() as connection:
             return list(connection.scalars(query.order_by(sessions.c.id).limit(limit)))
 
-    def events(self, session: str, up_to: int = 2**62) -> Iterator[Event]:
+    def events(self, session: str, up_to: int = BEYOND_ALL_SEQS) -> Iterator[Event]:
         with self.database.transaction() as connection:
             yield from events_of(connection, session, up_to)
 
@@ -105,29 +117,23 @@ class Journal:
         return root
 
     def summary(self, session: str) -> Summary | None:
-        """From its own events alone."""
+        """The summary from the session's own events, without the defects that span its family."""
         with self.database.transaction() as connection:
             row = connection.scalar(select(sessions.c.summary).where(sessions.c.id == session))
         return Summary.model_validate_json(row) if row else None
 
     def unended(self) -> list[Summary]:
-        with self.database.transaction() as connection:
-            rows = connection.scalars(select(sessions.c.summary).where(sessions.c.deadline.is_not(None)))
-            return [Summary.model_validate_json(row) for row in rows]
+        return self._own_summaries(sessions.c.deadline.is_not(None))
 
     def families_on_trial(self) -> list[Summary]:
         """Each member of each family in which a rule has called for a signal, under a policy with a holdout."""
         signalled = select(sessions.c.root).where(sessions.c.id.in_(select(signals.c.session)))
         on_trial = signalled.where(sessions.c.summary.contains('"trial":{'))
-        with self.database.transaction() as connection:
-            rows = connection.scalars(select(sessions.c.summary).where(sessions.c.root.in_(on_trial)))
-            return [Summary.model_validate_json(row) for row in rows]
+        return self._own_summaries(sessions.c.root.in_(on_trial))
 
     def family(self, root: str) -> list[Summary]:
         """A session and all its sub-agents."""
-        with self.database.transaction() as connection:
-            rows = connection.scalars(select(sessions.c.summary).where(sessions.c.root == root))
-            return [Summary.model_validate_json(row) for row in rows]
+        return self._own_summaries(sessions.c.root == root)
 
     def days(self, since: str = "") -> dict[str, dict[str, int]]:
         """The AMOUNTS of each day, with the number of `requests`."""
@@ -143,9 +149,13 @@ class Journal:
         query = select(requests.c.day, *sums, *counts).where(requests.c.day >= since).group_by(requests.c.day)
         with self.database.transaction() as connection:
             rows = connection.execute(query).mappings().all()
-        return {row["day"]: {k: int(n) for k, n in row.items() if k != "day" and n is not None} for row in rows}
+        return {
+            row["day"]: {name: int(amount) for name, amount in row.items() if name != "day" and amount is not None}
+            for row in rows
+        }
 
     def has_due(self, now: float) -> bool:
+        """Whether the timer of any session is due."""
         with self.database.transaction() as connection:
             return connection.scalar(select(sessions.c.id).where(sessions.c.deadline <= now).limit(1)) is not None
 
@@ -173,16 +183,46 @@ class Journal:
         with self.database.transaction(writes=True) as connection:
             connection.execute(row.on_conflict_do_update(index_elements=["path"], set_={"signature": signature}))
 
-    def families(self, connection: Connection, roots: set[str]) -> dict[str, tuple[Summary, list[Finding]]]:
-        """The summaries of those with relatives, with the defects that span a family and the findings of those."""
-        has_children = sessions.c.root.in_(roots) & (sessions.c.root != sessions.c.id)
-        in_family = sessions.c.root.in_(select(sessions.c.root).where(has_children))
-        relatives = connection.execute(select(sessions.c.summary, sessions.c.member).where(in_family))
-        members = [(Summary.model_validate_json(s), Member.model_validate_json(m)) for s, m in relatives]
-        return family.assess(members, self.calibrations.get)
+    def _own_summaries(self, condition: ColumnElement[bool]) -> list[Summary]:
+        with self.database.transaction() as connection:
+            bodies = connection.scalars(select(sessions.c.summary).where(condition))
+            return [Summary.model_validate_json(body) for body in bodies]
 
-    def _with_family(
-        self, connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]]
-    ) -> list[tuple[Summary, list[Finding]]]:
-        joined = self.families(connection, {row.root for row in rows})
-        return [joined.get(row.id) or (Summary.model_validate_json(row.summary), []) for row in rows]
+    def _with_family(self, connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]]) -> list[_Assessed]:
+        in_families = assess_families(connection, {row.root for row in rows}, self.calibrations)
+        assessed = []
+        for row in rows:
+            if row.id in in_families:
+                assessed.append(_Assessed(*in_families[row.id]))
+            else:
+                assessed.append(_Assessed(Summary.model_validate_json(row.summary), []))
+        return assessed
+
+
+def _alerts_of(connection: Connection, session: str) -> list[Alert]:
+    query = select(alerts.c.body).where(alerts.c.session == session)
+    return [Alert.model_validate_json(body) for body in connection.scalars(query)]
+
+
+def _findings_of(connection: Connection, session: str) -> list[Finding]:
+    query = select(findings.c.body).where(findings.c.session == session).order_by("seq", "number")
+    return [Finding.model_validate_json(body) for body in connection.scalars(query)]
+
+
+def _risks_of(connection: Connection, session: str) -> list[StepRisks]:
+    query = select(risks.c.step, risks.c.failure, risks.c.stuck).where(risks.c.session == session).order_by("step")
+    return [StepRisks(*row) for row in connection.execute(query)]
+
+
+def _cursor(began: float, id: str) -> str:
+    return f"{began!r}_{id.encode().hex()}"
+
+
+def _is_after(cursor: str) -> ColumnElement[bool]:
+    """The condition for the sessions that the list has after the cursor, which are the older ones."""
+    began, _, id = cursor.partition("_")
+    try:
+        place = tuple_(literal(float(began)), literal(storable(bytes.fromhex(id).decode())))
+    except ValueError:
+        raise UserError("The cursor is not one that this list gave.") from None
+    return tuple_(sessions.c.began, sessions.c.id) < place

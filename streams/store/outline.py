@@ -1,51 +1,94 @@
-"""What the console finds sessions and steps by, so that no page has to read a whole session or all sessions."""
+"""The outline: a listing for each session and a line for each step, which the pipeline saves with the events.
+
+The console finds sessions (listings.py) and steps (history.py) by it, so that no page has to read a whole session or
+all sessions.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import zip_longest
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select, update
 
 from stallwatch.monitor.detectors.registry import FAMILY_DEFECTS
 from stallwatch.monitor.merge.items import Exchange
-from stallwatch.monitor.record import Summary
+from stallwatch.monitor.record import Alert, Summary
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.steps.results import ParsedResult, only_looks, parse_result
 from stallwatch.monitor.steps.summaries import summary_of
 from stallwatch.monitor.text import digest, excerpt
 from stallwatch.streams.store.bulk import Row
-from stallwatch.streams.store.tables import listings
+from stallwatch.streams.store.tables import listings, steps
 
-ENDED, LIVE, ALERTING = 0, 100, 1000
-"""The ranks at which these kinds of session begin."""
+# The ranks at which these kinds of session begin.
+ENDED = 0
+LIVE = 100
+ALERTING = 1000
+_RANK_OF_STATE = {"paused": 100, "running": 200}  # added, since a running agent costs money and a waiting one does not
+_RANKS_OF_RISK = 5  # so few that rows do not change places under the pointer for little
+
 LONGEST_CALL = 160
 LONGEST_FACT = 200  # of those that are filtered by
+_LONGEST_NAME = 256  # of those that a search finds
+_ALERTS_SEARCHED = 2  # the latest
 _LIST_ITEM = re.compile(r"[-*] |\d{1,2}[.)] ")
 _WRAPPER = re.compile(r"^<!--.{0,200}-->$|^\s{0,20}</?[a-z_-]{1,40}>|</[a-z_-]{1,40}>\s{0,20}$", re.MULTILINE)
 
 
-def step_row(session: str, exchange: Exchange, result: ParsedResult) -> Row:
+class StepLine(NamedTuple):
+    """A step in outline. Its whole call and result are in the events that it names."""
+
+    session: str
+    number: int
+    kind: str
+    call: str
+    """A digest, as `result` is."""
+    result: str | None
+    summary: str
+    gist: str
+    """The headline of its result."""
+    happened: float
+    usd_before: float | None
+    call_event: str
+    result_event: str | None
+
+
+class Dot(NamedTuple):
+    """The least that is known of a step. A page reads all of a session's."""
+
+    number: int
+    kind: str
+    call: str
+    result: str | None
+
+
+DOT_COLUMNS = steps.c[Dot._fields]
+
+
+def step_line(session: str, exchange: Exchange, result: ParsedResult) -> StepLine:
     action = exchange.action
     is_command = action.in_shell and action.subject
-    return {
-        "session": session,
-        "number": exchange.number,
-        "kind": _kind(exchange, result),
-        "call": digest(action.identity),
-        "result": result.failure or result.digest,
-        "summary": excerpt(action.subject, LONGEST_CALL) if is_command else summary_of(exchange.call.tool, action),
-        "gist": result.headline,
-        "happened": exchange.call.happened,
-        "usd_before": exchange.spent_before[1],
-        "call_event": exchange.call.id,
-        "result_event": exchange.result and exchange.result.id,
-    }
+    _, usd_before = exchange.spent_before
+    return StepLine(
+        session=session,
+        number=exchange.number,
+        kind=_kind(exchange, result),
+        call=digest(action.identity),
+        result=result.failure or result.digest,
+        summary=excerpt(action.subject, LONGEST_CALL) if is_command else summary_of(exchange.call.tool, action),
+        gist=result.headline,
+        happened=exchange.call.happened,
+        usd_before=usd_before,
+        call_event=exchange.call.id,
+        result_event=exchange.result.id if exchange.result else None,
+    )
 
 
-def open_step_rows(session: Session) -> list[Row]:
-    """Of the calls that the detectors have yet to see. The rows are replaced when they have."""
+def open_step_lines(session: Session) -> list[StepLine]:
+    """The lines of the calls that the detectors have yet to see. They are replaced once the calls are sealed."""
     return [
-        step_row(session.id, exchange, parse_result(exchange.result, exchange.action))
+        step_line(session.id, exchange, parse_result(exchange.result, exchange.action))
         for exchange in session.merger.open_calls
     ]
 
@@ -53,8 +96,6 @@ def open_step_rows(session: Session) -> list[Row]:
 def listing_row(session: Session, summary: Summary) -> Row:
     alerts = [alert for alert in session.alerts.latest if alert.label is not False]
     facts = {"harness": summary.harness, "config": summary.config, "project": summary.tags.get("project")}
-    names = (session.id, summary.config, summary.model, summary.task, *summary.tags.values())
-    about, told = (name and name[:256] for name in names), (alert.why for alert in alerts[-2:])
     return {
         "session": session.id,
         "parent": summary.parent,
@@ -66,7 +107,7 @@ def listing_row(session: Session, summary: Summary) -> Row:
         **{name: fact and fact[:LONGEST_FACT] for name, fact in facts.items()},
         "alerts": _list(alert.kind for alert in alerts),
         "defects": _flagged(summary, summary.defects),
-        "words": " ".join(" ".join(filter(None, (*about, session.merger.info.first_prompt, *told))).casefold().split()),
+        "words": _searched_words(session, summary, alerts),
     }
 
 
@@ -75,8 +116,17 @@ def save_family_defects(connection: Connection, members: Sequence[Summary]) -> N
     flagged = {member.session: _flagged(member, FAMILY_DEFECTS) for member in members}
     stored = select(listings.c.session, listings.c.family_defects).where(listings.c.session.in_(flagged))
     rows = connection.execute(stored.order_by(listings.c.session))
-    if changed := [{"id": id, "family_defects": flagged[id]} for id, names in rows if names != flagged[id]]:
+    changed = [{"id": id, "family_defects": flagged[id]} for id, names in rows if names != flagged[id]]
+    if changed:
         connection.execute(update(listings).where(listings.c.session == bindparam("id")), changed)
+
+
+def _searched_words(session: Session, summary: Summary, alerts: Sequence[Alert]) -> str:
+    names = (session.id, summary.config, summary.model, summary.task, *summary.tags.values())
+    texts = [name[:_LONGEST_NAME] for name in names if name]
+    texts.append(session.merger.info.first_prompt or "")
+    texts += [alert.why for alert in alerts[-_ALERTS_SEARCHED:]]
+    return " ".join(" ".join(texts).casefold().split())
 
 
 def _title(prompt: str) -> str | None:
@@ -85,9 +135,13 @@ def _title(prompt: str) -> str | None:
     >>> _title("<task>\nConsider this issue:\n# Totals are a cent off\nTo reproduce…")
     'Totals are a cent off'
     """
-    lines = [line for line in (raw.strip().lstrip("# ") for raw in _WRAPPER.sub("\n", prompt).splitlines()) if line]
-    own = (line for line, after in pairwise([*lines, "- "]) if not line.endswith(":") or _LIST_ITEM.match(after))
-    return excerpt(next(own, prompt), LONGEST_CALL) or None
+    stripped = (line.strip().lstrip("# ") for line in _WRAPPER.sub("\n", prompt).splitlines())
+    lines = [line for line in stripped if line]
+    for line, following in zip_longest(lines, lines[1:]):
+        only_leads_up = line.endswith(":") and following is not None and not _LIST_ITEM.match(following)
+        if not only_leads_up:
+            return excerpt(line, LONGEST_CALL) or None
+    return excerpt(prompt, LONGEST_CALL) or None
 
 
 def _kind(exchange: Exchange, result: ParsedResult) -> str:
@@ -101,12 +155,10 @@ def _kind(exchange: Exchange, result: ParsedResult) -> str:
 
 
 def _rank(session: Session, summary: Summary) -> int:
-    """Risks count in coarse steps, so that rows do not change places under the pointer for little."""
     if summary.state == "ended":
         return ENDED
     tier = ALERTING if summary.open_alerts else LIVE
-    burning = {"paused": 1, "running": 2}.get(summary.state, 0)
-    return tier + 100 * burning + round(5 * session.risks.stuck_risk)
+    return tier + _RANK_OF_STATE.get(summary.state, 0) + round(_RANKS_OF_RISK * session.risks.stuck_risk)
 
 
 def _flagged(summary: Summary, defects: Iterable[str]) -> str:

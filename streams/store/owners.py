@@ -124,7 +124,7 @@ def _settled(connection: Connection, claims: Sequence[OwnershipClaim], now: floa
     """Decides again under the rows' locks. A row without a token stands for none, and is there to be locked."""
     keys = sorted(_Register(connection, claims, now).keys)
     bulk.insert_new(connection, owners, [asdict(_Owner(key, key, None, now)) for key in keys])
-    for some in _in_parts(keys):
+    for some in bulk.in_parts(keys):
         connection.execute(select(owners.c.key).where(owners.c.key.in_(some)).order_by("key").with_for_update()).all()
     register = _Register(connection, claims, now)
     bulk.replace(connection, owners, [asdict(owner) for owner in register.changes.values()])
@@ -154,14 +154,14 @@ class _Register:
         self._load_from_sessions([root for root in roots if digest(root) not in self._owners])
 
     def _load_rows(self, keys: Iterable[str]) -> None:
-        for some in _in_parts(list(keys)):
+        for some in bulk.in_parts(list(keys)):
             rows = self._connection.execute(_OWNERS, {"keys": some})
             self._owners |= {row.key: _Owner(**row._asdict()) for row in rows}
 
     def _load_from_sessions(self, ids: Sequence[str]) -> set[str]:
         """For those that came by no token, whose first event tells how they came. Gives their roots."""
         roots = set()
-        for some in _in_parts(ids):
+        for some in bulk.in_parts(ids):
             for id, root, received, body in self._connection.execute(_FIRST_EVENTS, {"ids": some}):
                 token = _A_LOG if EVENT.validate_json(body).origin == "log" else None
                 self._owners[digest(id)] = _Owner(digest(id), digest(root), token, received)
@@ -239,8 +239,3 @@ def _unstamped(event: Event) -> Event:
         return event
     stamp(copy := event.model_copy(), None)
     return copy
-
-
-def _in_parts(values: Sequence[str]) -> Iterable[Sequence[str]]:
-    """SQLite takes 32,766 parameters, and PostgreSQL 65,535."""
-    return (values[start : start + 10_000] for start in range(0, len(values), 10_000))

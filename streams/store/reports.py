@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, Row, delete, select
+from sqlalchemy import Connection, Row, delete, func, select
 
 from stallwatch.monitor.sources.intake import storable
 from stallwatch.monitor.text import digest
@@ -64,6 +64,13 @@ def list_reports(
     query = select(*_ABOUT).filter_by(**wanted).order_by(reports.c.time.desc(), reports.c.id).limit(limit)
     with database.transaction() as connection:
         return [_report(row) for row in connection.execute(query)]
+
+
+def count_reports(database: Database) -> dict[str, int]:
+    """The number of reports of each kind."""
+    with database.transaction() as connection:
+        rows = connection.execute(select(reports.c.kind, func.count()).group_by("kind"))
+        return {kind: count for kind, count in rows}
 
 
 def get_report(database: Database, id: str) -> tuple[Report, str] | None:

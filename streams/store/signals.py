@@ -1,6 +1,7 @@
 """The journal's signals: what waits for an agent, for the `control` topic, and for a person."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, select, tuple_, update
 
@@ -10,7 +11,16 @@ from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.tables import holdout, notifications, sessions, signals
 
 
+class IssuedSignal(NamedTuple):
+    """A new signal, with the sequence number of its event."""
+
+    signal: Signal
+    seq: int
+
+
 class Signals:
+    """The stored signals, for the gateways that deliver them and the worker that announces them."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -25,7 +35,7 @@ class Signals:
         return SignalStatus.model_validate_json(body) if body else None
 
     def waiting(self, asker: Envelope, now: float) -> list[Signal]:
-        """Its own unclaimed signals, and the halts that hold for it or a session above it. The oldest come first."""
+        """The asker's unclaimed signals, and the halts that hold for it or a session above it, oldest first."""
         known_root = select(sessions.c.root).where(sessions.c.id == asker.session).scalar_subquery()
         lineage = signals.c.session.in_([asker.session, asker.parent or asker.session, asker.family, known_root])
         own = (signals.c.session == asker.session) & signals.c.claimed.is_(None) & (signals.c.action != "notify")
@@ -34,7 +44,7 @@ class Signals:
             return [*map(Signal.model_validate_json, connection.scalars(query.order_by(signals.c.seq)))]
 
     def claim(self, wanted: Sequence[Signal], now: float) -> set[str]:
-        """The ids of those that no one had claimed before."""
+        """Claims the signals for delivery, and gives the ids of those that no one had claimed before."""
         unclaimed = update(signals).where(_is_open(now), signals.c.claimed.is_(None)).values(claimed=now)
         won = set()
         with self._database.transaction(writes=True) as connection:
@@ -68,20 +78,20 @@ class Signals:
 
 
 class SignalWriter:
-    """Within the transaction of the events."""
+    """The writer of signals and their notifications, within the transaction of the events."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
     def differing(self, session: str, statuses: Iterable[SignalStatus]) -> list[SignalStatus]:
-        """Those that are not stored as they are."""
+        """The statuses that differ from the stored ones."""
         stored = {status.id: status for status in signals_of(self._connection, session)}
         return [status for status in statuses if status != stored.get(status.id)]
 
     def save(
         self,
         session: str,
-        issued: Sequence[tuple[Signal, int]],
+        issued: Sequence[IssuedSignal],
         changes: Sequence[SignalStatus],
         destinations: Sequence[str],
         now: float,
@@ -89,21 +99,38 @@ class SignalWriter:
         latest = {status.id: status for status in changes}
         for signal, seq in issued:
             status = latest.pop(signal.id)
-            row = {"seq": seq, "action": signal.action, "expires": status.expires.timestamp(), "event": signal.encode()}
-            state = {"open": status.open, "body": status.model_dump_json(), "unannounced": not signal.withheld}
-            self._connection.execute(signals.insert().values(session=session, id=signal.id, **row, **state))
-            # A person must hear of an agent that a rule has halted.
-            if status.open and destinations and (signal.action == "notify" or (signal.rule and signal.action in HALTS)):
+            self._add(session, signal, seq, status)
+            if status.open and destinations and _needs_a_person(signal):
                 about = {"session": session, "signal": signal.id, "attempts": 0, "due": now}
-                self._connection.execute(notifications.insert(), [about | {"destination": d} for d in destinations])
+                rows = [about | {"destination": destination} for destination in destinations]
+                self._connection.execute(notifications.insert(), rows)
         for status in latest.values():
             known = update(signals).where(signals.c.session == session, signals.c.id == status.id)
             self._connection.execute(known.values(open=status.open, body=status.model_dump_json()))
+
+    def _add(self, session: str, signal: Signal, seq: int, status: SignalStatus) -> None:
+        row = signals.insert().values(
+            session=session,
+            id=signal.id,
+            seq=seq,
+            action=signal.action,
+            open=status.open,
+            expires=status.expires.timestamp(),
+            unannounced=not signal.withheld,
+            event=signal.encode(),
+            body=status.model_dump_json(),
+        )
+        self._connection.execute(row)
 
 
 def signals_of(connection: Connection, session: str) -> list[SignalStatus]:
     query = select(signals.c.body).where(signals.c.session == session).order_by(signals.c.seq)
     return [*map(SignalStatus.model_validate_json, connection.scalars(query))]
+
+
+def _needs_a_person(signal: Signal) -> bool:
+    """A person must also hear of an agent that a rule has halted."""
+    return signal.action == "notify" or (bool(signal.rule) and signal.action in HALTS)
 
 
 def _is_open(now: float) -> ColumnElement[bool]:

@@ -1,7 +1,8 @@
 """One transaction of the pipeline: it locks sessions, appends their events, and saves what follows from them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
@@ -10,7 +11,9 @@ from stallwatch.monitor.merge.spend import AMOUNTS, Request
 from stallwatch.monitor.record import Alert, Finding, StepRisks, Summary
 from stallwatch.monitor.session import Session
 from stallwatch.streams.store import bulk, outline, tables
+from stallwatch.streams.store.calibrations import Calibrations
 from stallwatch.streams.store.deletions import Deleted, keeps_the_id, lineage
+from stallwatch.streams.store.families import assess_families
 from stallwatch.streams.store.owners import split_by_right
 from stallwatch.streams.store.signals import SignalWriter
 from stallwatch.streams.store.tables import (
@@ -24,7 +27,8 @@ from stallwatch.streams.store.tables import (
     verdicts,
 )
 
-Families = Callable[[Connection, set[str]], dict[str, tuple[Summary, list[Finding]]]]
+BEYOND_ALL_SEQS = 2**62
+_EVENTS_AT_ONCE = 500  # that are fetched while a session is read
 
 # Built once: for a small batch, building them would cost more than running them.
 _LOCK = (
@@ -52,30 +56,60 @@ class Admitted:
     foreign: list[Event]
 
 
+class NumberedEvent(NamedTuple):
+    """An event with its sequence number."""
+
+    seq: int
+    event: Event
+
+
+class SessionState(NamedTuple):
+    """A session as it is to be saved."""
+
+    session: Session
+    seq: int
+    deadline: float | None
+    """When its next timer is due. None once it has ended."""
+
+
 class Writer:
-    def __init__(self, connection: Connection, families: Families) -> None:
-        self._families = families
+    """The statements of one transaction of the pipeline, whose `__init__.py` gives their order."""
+
+    def __init__(self, connection: Connection, calibrations: Calibrations) -> None:
         self._connection = connection
+        self._calibrations = calibrations
         self.signals = SignalWriter(connection)
 
-    def admit(self, batch: Sequence[Event], watching: str, now: float) -> Admitted:
-        """Locks the sessions of the events that may be stored, and makes those that are new."""
+    def admit(self, batch: Sequence[Event], config_json: str, now: float) -> Admitted:
+        """Locks the sessions of the events that may be stored, and makes those that are new, with these settings."""
         # With their parents and roots, so that no deletion of those is under way.
         stored = self.lock({session for event in batch for session in lineage(event)})
         own, foreign = split_by_right(self._connection, batch, now)
         deleted = Deleted(self._connection, own)
         news = deleted.news(stored)
-        first = {event.session: event for event in reversed(news)}
-        seqs = {id: seq for id, seq in stored.items() if id in first}
-        while missing := first.keys() - seqs.keys():  # another writer's new session may be deleted before we lock it
-            blank = {"watching": watching, "summary": "", "calibration": self._connection.scalar(_CALIBRATION_IN_USE)}
-            rows = [
-                {"id": id, "root": first[id].family, "began": first[id].happened, "seq": deleted.first_seq(id)} | blank
-                for id in sorted(missing)
-            ]
-            bulk.insert_new(self._connection, sessions, rows)
+        first_events = {event.session: event for event in reversed(news)}
+        seqs = {id: seq for id, seq in stored.items() if id in first_events}
+        # A loop, since another writer's new session may be deleted before we lock it.
+        while missing := first_events.keys() - seqs.keys():
+            self._add_sessions([first_events[id] for id in sorted(missing)], deleted, config_json)
             seqs |= self.lock(missing)
         return Admitted(news, seqs, foreign)
+
+    def _add_sessions(self, first_events: Sequence[Event], deleted: Deleted, config_json: str) -> None:
+        calibration = self._connection.scalar(_CALIBRATION_IN_USE)
+        rows = [
+            {
+                "id": event.session,
+                "root": event.family,
+                "began": event.happened,
+                "seq": deleted.first_seq(event.session),
+                "watching": config_json,
+                "summary": "",  # until `save_sessions`, in this transaction
+                "calibration": calibration,
+            }
+            for event in first_events
+        ]
+        bulk.insert_new(self._connection, sessions, rows)
 
     def lock(self, ids: set[str]) -> dict[str, int]:
         """Keeps other writers off these sessions, and gives the sequence number of each."""
@@ -85,24 +119,27 @@ class Writer:
         return keeps_the_id(self._connection, session, run)
 
     def lock_due(self, now: float, limit: int) -> dict[str, int]:
-        """Likewise for some whose deadline has come. Those that another writer holds are left to it."""
+        """Locks some sessions whose deadline has come. Those that another writer holds are left to it."""
         due = select(sessions.c.id, sessions.c.seq).where(sessions.c.deadline <= now).limit(limit)
         return {id: seq for id, seq in self._connection.execute(due.with_for_update(skip_locked=True))}
 
-    def append(self, batch: Sequence[Event], seqs: dict[str, int], now: float) -> list[tuple[int, Event]]:
+    def append(self, batch: Sequence[Event], seqs: dict[str, int], now: float) -> list[NumberedEvent]:
         """Stores the events that are new, and returns them with their sequence numbers."""
         last = dict(seqs)
-        numbered: dict[tuple[str, str], tuple[int, Event]] = {}
+        numbered: dict[tuple[str, str], NumberedEvent] = {}
         for event in batch:
             last[event.session] += 1
-            numbered.setdefault((event.session, event.id), (last[event.session], event))
+            numbered.setdefault((event.session, event.id), NumberedEvent(last[event.session], event))
         rows = [
             {"session": event.session, "id": event.id, "seq": seq, "received": now, "body": event.encode()}
             for seq, event in numbered.values()
         ]
         written = bulk.insert_new(self._connection, events, rows)
-        if written in (0, len(rows)):
-            return list(numbered.values()) if written else []
+        if not written:
+            return []
+        if written == len(rows):
+            return list(numbered.values())
+        # Older SQLite has no RETURNING, so the events that were new are read back.
         added = {
             session: set(self._connection.scalars(_IDS_AFTER, {"session": session, "seq": seq}))
             for session, seq in seqs.items()
@@ -110,51 +147,55 @@ class Writer:
         return [entry for (session, id), entry in numbered.items() if id in added[session]]
 
     def beginning(self, session: str) -> tuple[str, int]:
-        """The settings and the calibration's version that it began with."""
+        """The settings, as JSON, and the version of the calibration that the session began with."""
         query = select(sessions.c.watching, sessions.c.calibration).where(sessions.c.id == session)
-        watching, calibration = self._connection.execute(query).one()
-        return watching, calibration
+        config_json, calibration = self._connection.execute(query).one()
+        return config_json, calibration
 
     def events(self, session: str, up_to: int) -> Iterator[Event]:
         return events_of(self._connection, session, up_to)
 
-    def save_sessions(self, states: Sequence[tuple[Session, int, float | None]], steps: list[bulk.Row]) -> None:
-        """Each with its sequence number and its deadline."""
-        changed = [session for session, *_ in states]
-        summaries = {s.id: s.summary() for s in changed}
+    def save_sessions(self, states: Sequence[SessionState], sealed_steps: Sequence[outline.StepLine]) -> None:
+        """Saves the sessions' summaries and their outline."""
+        summaries = {state.session.id: state.session.summary() for state in states}
         rows = [
             {
-                "id": s.id,
-                "root": s.root,
-                "summary": summaries[s.id].model_dump_json(),
-                "member": s.member().model_dump_json(),
+                "id": session.id,
+                "root": session.root,
+                "summary": summaries[session.id].model_dump_json(),
+                "member": session.member().model_dump_json(),
                 "seq": seq,
                 "deadline": deadline,
             }
-            for s, seq, deadline in states
+            for session, seq, deadline in states
         ]
         bulk.update(self._connection, sessions, rows)
-        listed = [outline.listing_row(s, summaries[s.id]) for s in changed]
-        open_steps = [row for s in changed for row in outline.open_step_rows(s)]
-        bulk.replace(self._connection, tables.listings, listed)
-        bulk.replace(self._connection, tables.steps, steps + open_steps)
+        self._save_outline([state.session for state in states], summaries, sealed_steps)
+
+    def _save_outline(
+        self, changed: Sequence[Session], summaries: Mapping[str, Summary], sealed_steps: Sequence[outline.StepLine]
+    ) -> None:
+        listings = [outline.listing_row(session, summaries[session.id]) for session in changed]
+        bulk.replace(self._connection, tables.listings, listings)
+        open_steps = [line for session in changed for line in outline.open_step_lines(session)]
+        bulk.replace(self._connection, tables.steps, [line._asdict() for line in (*sealed_steps, *open_steps)])
         # What spans a family is worked out from all its members, which is too much for every step.
-        at_rest = {s.root for s in changed if summaries[s.id].state != "running"}
-        if at_rest and (assessed := self._families(self._connection, at_rest)):
+        at_rest = {session.root for session in changed if summaries[session.id].state != "running"}
+        if at_rest and (assessed := assess_families(self._connection, at_rest, self._calibrations)):
             outline.save_family_defects(self._connection, [summary for summary, _ in assessed.values()])
 
-    def save_requests(self, latest: dict[str, dict[str, Request]]) -> None:
-        """By session and key."""
-        rows = {
-            key: {"key": key, "session": id, "origin": r.origin, "day": r.day} | dict.fromkeys(AMOUNTS) | r.amounts
-            for id, by_key in reversed(latest.items())
-            for key, r in by_key.items()
-        }
+    def save_requests(self, by_session: Mapping[str, Mapping[str, Request]]) -> None:
+        """Saves model requests, given by their keys. Each belongs to the first session that reports it."""
+        rows: dict[str, bulk.Row] = {}
+        for session, by_key in by_session.items():
+            for key, request in by_key.items():
+                about = {"key": key, "session": session, "origin": request.origin, "day": request.day}
+                rows.setdefault(key, {**about, **dict.fromkeys(AMOUNTS), **request.amounts})
         in_order = [rows[key] for key in sorted(rows)]  # one order for all writers, against deadlock
         bulk.replace(self._connection, requests, in_order, AMOUNTS, where="requests.session = excluded.session")
 
     def drop_requests(self, session: str) -> None:
-        """Since a better origin tells them anew."""
+        """Deletes the session's model requests, for when a better origin reports them anew."""
         self._connection.execute(delete(requests).where(requests.c.session == session))
 
     def save_alerts(self, session: str, changed: Iterable[Alert]) -> None:
@@ -178,12 +219,13 @@ class Writer:
     def drop_findings(self, session: str) -> None:
         self._connection.execute(delete(findings).where(findings.c.session == session))
 
-    def save_findings(self, found: Sequence[tuple[str, int, list[Finding]]]) -> None:
-        """By session and the sequence number of the event."""
+    def save_findings(self, by_session: Mapping[str, Mapping[int, Sequence[Finding]]]) -> None:
+        """Adds findings, given by the sequence number of the event that brought them about."""
         rows = [
             {"session": session, "seq": seq, "number": number, "body": finding.model_dump_json()}
-            for session, seq, some in found
-            for number, finding in enumerate(some)
+            for session, by_seq in by_session.items()
+            for seq, found in by_seq.items()
+            for number, finding in enumerate(found)
         ]
         bulk.insert(self._connection, findings, rows)
 
@@ -191,16 +233,17 @@ class Writer:
         rows = [{"session": id, **step._asdict()} for id, steps in by_session.items() for step in steps]
         bulk.replace(self._connection, risks, rows)  # a later release may seal a step that an earlier one had
 
-    def save_verdict(self, verdict: Label, seq: int, now: float, place: int) -> None:
-        row = {"session": verdict.session, "seq": seq, "received": now, "place": place, "body": verdict.encode()}
+    def queue_label(self, label: Label, seq: int, now: float, place: int) -> None:
+        """Leaves a label for the learner. `place` orders those that were received together."""
+        row = {"session": label.session, "seq": seq, "received": now, "place": place, "body": label.encode()}
         self._connection.execute(verdicts.insert().values(row))
 
     def start_page(self, session: str, alert: str, now: float) -> bool:
-        """False if the alert has paged before."""
+        """Marks an alert as one that pages. False if it has paged before."""
         return self._connection.execute(_PAGE, {"of": session, "alert": alert, "now": now}).rowcount > 0
 
 
 def events_of(connection: Connection, session: str, up_to: int) -> Iterator[Event]:
     query = select(events.c.body).where(events.c.session == session, events.c.seq <= up_to).order_by(events.c.seq)
-    for body in connection.scalars(query.execution_options(yield_per=500)):
+    for body in connection.scalars(query.execution_options(yield_per=_EVENTS_AT_ONCE)):
         yield EVENT.validate_json(body)

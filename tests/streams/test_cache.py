@@ -1,7 +1,7 @@
 import pytest
 
 from stallwatch.monitor.session import Session
-from stallwatch.streams.cache import SessionCache
+from stallwatch.streams.pipeline.cache import SessionCache
 from tests.support.chaos import chaotic_family
 
 

@@ -9,6 +9,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from stallwatch.monitor.detectors.defects.duplicate_step import DuplicateStep
+from stallwatch.monitor.detectors.protocol import Detector
+from stallwatch.monitor.detectors.registry import DETECTORS
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.session import Session
 from stallwatch.streams.metrics.fleet import HOLD
@@ -82,6 +84,16 @@ def test_writers_at_the_same_moment_store_each_event_once(open_monitor):
     assert list(monitors[0].journal.events("twice")) == TWO_EPISODES
     assert monitors[0].agrees_with_scan(TWO_EPISODES)
     assert sum(monitor.raised() for monitor in monitors) == 2
+
+
+@pytest.mark.parametrize("method", ["timers", "notes_for_family"])
+def test_a_fault_while_a_session_is_saved_is_counted_in_that_batch(monitor, monkeypatch, method):
+    detector = next(kind for kind in DETECTORS if getattr(kind, method) is not getattr(Detector, method))
+    monkeypatch.setattr(detector, method, lambda *_: 1 / 0)
+    for batch in (STUCK[:3], STUCK[3:]):
+        assert monitor.ingest(batch) == []
+        [errors] = monitor.metrics.detector_errors.collect()
+        assert [(sample.labels["detector"], sample.value) for sample in errors.samples] == [(detector.name, 1)]
 
 
 def test_a_failed_commit_leaves_no_trace_in_memory(monitor, monkeypatch):

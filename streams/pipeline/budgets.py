@@ -21,14 +21,16 @@ class SharedBudgets:
         self._fleet_due: float | None = None
         self._fleet_summed = 0.0
 
-    def note(self, live: Iterable[Event]) -> None:
-        for event in live:
+    def on_live_events(self, events: Iterable[Event]) -> None:
+        """Notes which sums may have grown."""
+        for event in events:
             if isinstance(event, Call | Usage):
                 self._fleet_due = self._fleet_summed + FLEET_EVERY
                 if self._budget.limits_families:
                     self._families.add(event.family)
 
     def notices(self, now: float) -> list[Event]:
+        """The events for the budgets that are overrun, of those whose sums may have grown."""
         return [*self._family_notices(now), *self._fleet_notices(now)]
 
     def _family_notices(self, now: float) -> Iterator[Event]:

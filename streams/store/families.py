@@ -1,0 +1,22 @@
+"""Assesses the defects that span a family of sessions, from what the journal has of each member."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection, select
+
+from stallwatch.monitor.detectors.family import Member
+from stallwatch.monitor.record import Finding, Summary
+from stallwatch.monitor.risk import family
+from stallwatch.streams.store.calibrations import Calibrations
+from stallwatch.streams.store.tables import sessions
+
+
+def assess_families(
+    connection: Connection, roots: Collection[str], calibrations: Calibrations
+) -> dict[str, tuple[Summary, list[Finding]]]:
+    """For each session that has relatives, its summary with the family's defects, and the findings of those."""
+    is_sub_agent = sessions.c.root.in_(roots) & (sessions.c.root != sessions.c.id)
+    has_relatives = sessions.c.root.in_(select(sessions.c.root).where(is_sub_agent))
+    rows = connection.execute(select(sessions.c.summary, sessions.c.member).where(has_relatives))
+    members = [(Summary.model_validate_json(row.summary), Member.model_validate_json(row.member)) for row in rows]
+    return family.assess(members, calibrations.get)
