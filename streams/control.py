@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -24,10 +24,11 @@ from stallwatch.streams.store.journal import Journal
 Found = TypeVar("Found")
 
 NUDGE_LIFE = 3600  # seconds; a person's words keep for longer than a rule's, which are about the last few steps
+POLL = 0.05  # seconds between two looks for something on its way to the journal
 
 
 class NoSuchSession(UserError):
-    pass
+    """The journal does not have the session that a command names."""
 
 
 class Uncontrollable(UserError):
@@ -35,15 +36,23 @@ class Uncontrollable(UserError):
 
 
 class _Checked(BaseModel, extra="forbid", frozen=True, str_strip_whitespace=True):
+    """A part of a request, which says in a sentence what is wrong with it."""
+
+    noun: ClassVar[str]
+
     @classmethod
     def of(cls, fields: dict[str, Any]) -> Self:
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
-            raise UserError(f"The {cls.__name__.lower()} is wrong: {first_cause(error)}.") from None
+            raise UserError(f"The {cls.noun} is wrong: {first_cause(error)}.") from None
 
 
 class Command(_Checked, frozen=True):
+    """What a person asks of an agent."""
+
+    noun = "command"
+
     action: Literal["nudge", "pause", "resume", "stop"]
     text: str | None = Field(default=None, max_length=MAX_SIGNAL_TEXT)
     """For the agent."""
@@ -55,7 +64,9 @@ class Command(_Checked, frozen=True):
 
 
 class LiveSelection(_Checked, frozen=True):
-    """Of the sessions that have not ended. With no condition, all of them."""
+    """A choice among the sessions that have not ended. With no condition, it is all of them."""
+
+    noun = "selection"
 
     tags: dict[str, str] = {}
     harness: str | None = None
@@ -67,12 +78,16 @@ class LiveSelection(_Checked, frozen=True):
 
 
 class ControlResult(BaseModel):
+    """What became of a command for one session: its signal, or why there is none."""
+
     session: str
     signal: SignalStatus | None = None
     refusal: str | None = None
 
 
 class Control:
+    """The sender of people's commands. Each becomes a signal, which goes to the journal like any event."""
+
     def __init__(self, intake: Intake, sink: Sink, journal: Journal, lag: float) -> None:
         """`lag` is how many seconds an acknowledged event may take to reach the journal."""
         self._intake = intake
@@ -81,54 +96,63 @@ class Control:
         self._lag = lag
 
     async def send(self, id: str, command: Command) -> SignalStatus:
-        """Raises `NoSuchSession`, `Uncontrollable` or another `UserError`."""
+        """Sends a command to one session. Raises `NoSuchSession`, `Uncontrollable` or another `UserError`."""
         _check(command)
         session = await self._awaited(partial(self._journal.summary, storable(id)), time.monotonic() + self._lag)
         if session is None:
             raise NoSuchSession("There is no such session.")
-        [answer] = await self._send([session], command)
-        if answer.signal is None:
-            raise Uncontrollable(answer.refusal)
-        return answer.signal
+        [result] = await self._send([session], command)
+        if result.signal is None:
+            raise Uncontrollable(result.refusal)
+        return result.signal
 
     async def send_to_all(self, selection: LiveSelection, command: Command) -> list[ControlResult]:
         _check(command)
-        chosen = {s.session: s for s in await asyncio.to_thread(self._journal.unended) if selection.has(s)}
-        # A halt holds for a session's sub-agents too.
-        covering = {s.session for s in chosen.values() if command.action in HALTS and command.action in s.obeys}
-        own = [s for s in chosen.values() if s.parent not in covering and (s.steps or s.obeys)]
+        sessions = await asyncio.to_thread(self._addressees, selection, command)
+        return await self._send(sessions, command)
+
+    def _addressees(self, selection: LiveSelection, command: Command) -> list[Summary]:
+        """Those of the selected sessions that need a signal of their own."""
+        chosen = [session for session in self._journal.unended() if selection.has(session)]
+        if command.action in HALTS:  # a halt holds for a session's sub-agents too
+            halted = {session.session for session in chosen if command.action in session.obeys}
+            chosen = [session for session in chosen if session.parent not in halted]
+        chosen = [session for session in chosen if session.steps or session.obeys]
         if command.action == "resume":
-            own = await asyncio.to_thread(lambda: [s for s in own if s.session in self._halted_for(s)])
-        return await self._send(sorted(own, key=lambda s: s.session), command)
+            chosen = [session for session in chosen if session.session in self._halted_for(session)]
+        return sorted(chosen, key=lambda session: session.session)
 
     async def _send(self, sessions: list[Summary], command: Command) -> list[ControlResult]:
-        refusals = await asyncio.to_thread(lambda: {s.session: self._refusal(s, command) for s in sessions})
+        refusals = await asyncio.to_thread(lambda: {one.session: self._refusal(one, command) for one in sessions})
         willing = [session for session in sessions if not refusals[session.session]]
         signals = await asyncio.to_thread(lambda: [self._signal(session, command) for session in willing])
         refusals |= {refusal.event.session: refusal.reason for refusal in await self._sink(signals)}
-        answers = {id: ControlResult(session=id, refusal=refusal) for id, refusal in refusals.items()}
-        steps, give_up = {s.session: s.steps for s in willing}, time.monotonic() + self._lag
+        results = {id: ControlResult(session=id, refusal=refusal) for id, refusal in refusals.items()}
+        steps = {session.session: session.steps for session in willing}
+        give_up = time.monotonic() + self._lag
         for signal in signals:
             if not refusals[signal.session]:
-                stored = partial(self._journal.signals.status, signal.session, signal.id)
+                stored = await self._awaited(partial(self._journal.signals.status, signal.session, signal.id), give_up)
                 # With no worker to read it, it is still safe in Kafka.
-                queued = status_of(signal, "pending", steps[signal.session])
-                answers[signal.session].signal = await self._awaited(stored, give_up) or queued
-        return list(answers.values())
+                results[signal.session].signal = stored or status_of(signal, "pending", steps[signal.session])
+        return list(results.values())
 
     def _refusal(self, session: Summary, command: Command) -> str | None:
         if session.state == "ended":
             return "The session has ended."
         if command.action not in session.obeys:
             return f"The agent does not carry out a {command.action}." if session.obeys else UNREACHABLE
-        if command.action == "resume" and (halted := self._halted_for(session)) and session.session not in halted:
-            return f"It is halted with the session above it, so resume {min(halted)}."
+        if command.action == "resume":
+            halted = self._halted_for(session)
+            if halted and session.session not in halted:
+                return f"It is halted with the session above it, so resume {min(halted)}."
         return None
 
     def _halted_for(self, session: Summary) -> set[str]:
         """The sessions whose pause or stop holds for this one."""
         asker = Envelope(v=1, id="-", session=session.session, parent=session.parent)
-        return {s.session for s in self._journal.signals.waiting(asker, time.time()) if s.action in HALTS}
+        waiting = self._journal.signals.waiting(asker, time.time())
+        return {signal.session for signal in waiting if signal.action in HALTS}
 
     def _signal(self, session: Summary, command: Command) -> Signal:
         now = datetime.now(UTC)
@@ -142,7 +166,7 @@ class Control:
 
     async def _awaited(self, look: Callable[[], Found | None], give_up: float) -> Found | None:
         while (found := await asyncio.to_thread(look)) is None and time.monotonic() < give_up:
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(POLL)
         return found
 
 

@@ -21,22 +21,24 @@ async def play(intake: Intake, sink: Sink, rounds: int = 1, every: float = 0) ->
     """Each round plays all stories as new sessions, and begins `every` seconds after the one before."""
     stories = tomllib.loads(files("stallwatch.streams").joinpath("demo.toml").read_text(encoding="utf-8"))
 
-    async def tell(name: str, story: dict[str, Any], delay: float) -> None:
-        await asyncio.sleep(delay)
-        for number, draft in enumerate(_events(story)):
-            now = datetime.now(UTC)
-            await sink(
-                [intake.admit({"v": 1, "id": str(number), "session": name, "time": now.isoformat(), **draft}, now)]
-            )
-            if draft["type"] == "call":
-                await asyncio.sleep(SECONDS_A_STEP)
-
     log.info("Demo: playing %d made-up sessions.", rounds * len(stories))
-    runs = [(secrets.token_hex(3), number * every) for number in range(rounds)]
-    await asyncio.gather(
-        *(tell(f"demo-{name}-{run}", story, delay) for run, delay in runs for name, story in stories.items())
-    )
+    plays = []
+    for number in range(rounds):
+        suffix = secrets.token_hex(3)
+        for name, story in stories.items():
+            plays.append(_play_story(intake, sink, f"demo-{name}-{suffix}", story, delay=number * every))
+    await asyncio.gather(*plays)
     log.info("Demo: all are played. Look at them with `stallwatch sessions` and `stallwatch show ID`.")
+
+
+async def _play_story(intake: Intake, sink: Sink, session: str, story: dict[str, Any], delay: float) -> None:
+    await asyncio.sleep(delay)
+    for number, draft in enumerate(_events(story)):
+        now = datetime.now(UTC)
+        envelope = {"v": 1, "id": str(number), "session": session, "time": now.isoformat()}
+        await sink([intake.admit(envelope | draft, now)])
+        if draft["type"] == "call":
+            await asyncio.sleep(SECONDS_A_STEP)
 
 
 def _events(story: dict[str, Any]) -> Iterator[dict[str, Any]]:

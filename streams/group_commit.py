@@ -5,15 +5,20 @@ from collections.abc import Callable, Sequence
 
 from stallwatch.monitor.events import Event
 from stallwatch.streams.pipeline import BATCH, Refusal
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.errors import Unavailable
 
-PATIENCE = 10  # seconds; then the sender is told to come again, and its events leave memory
+TIMEOUT = 10  # seconds; then the sender is told to come again, and its events leave memory
+
+_Waiting = dict[asyncio.Future[list[Refusal]], Sequence[Event]]
+"""The events of each sender, by the future that it waits for."""
 
 
 class GroupCommit:
+    """A sink in front of the pipeline, which joins the events of waiting senders into one batch."""
+
     def __init__(self, ingest: Callable[[Sequence[Event]], list[Refusal]]) -> None:
         self._ingest = ingest
-        self._waiting: dict[asyncio.Future[list[Refusal]], Sequence[Event]] = {}
+        self._waiting: _Waiting = {}
         self._draining: asyncio.Task[None] | None = None
 
     async def send(self, batch: Sequence[Event]) -> list[Refusal]:
@@ -27,26 +32,33 @@ class GroupCommit:
         if not self._draining or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
         try:
-            return await asyncio.wait_for(stored, PATIENCE)
+            return await asyncio.wait_for(stored, TIMEOUT)
         except TimeoutError:
-            raise Unavailable(f"The database has not taken the events within {PATIENCE} seconds.") from None
+            raise Unavailable(f"The database has not taken the events within {TIMEOUT} seconds.") from None
         finally:
             self._waiting.pop(stored, None)
 
     async def _drain(self) -> None:
         while self._waiting:
-            group: dict[asyncio.Future[list[Refusal]], Sequence[Event]] = {}
-            events: list[Event] = []
-            for stored, part in list(self._waiting.items()):
-                if len(events) + len(part) > BATCH:
-                    break
-                group[stored] = self._waiting.pop(stored)
-                events += part
+            group = self._take_group()
+            events = [event for part in group.values() for event in part]
             [outcome] = await asyncio.gather(asyncio.to_thread(self._ingest, events), return_exceptions=True)
             for stored, part in group.items():
-                if stored.done():
+                if stored.done():  # its sender has given up
                     continue
                 if isinstance(outcome, BaseException):
                     stored.set_exception(outcome)
                 else:
-                    stored.set_result([refusal for refusal in outcome if any(refusal.event is e for e in part)])
+                    own = {id(event) for event in part}
+                    stored.set_result([refusal for refusal in outcome if id(refusal.event) in own])
+
+    def _take_group(self) -> _Waiting:
+        """Removes the senders that have waited longest, as many as fit into one batch."""
+        group: _Waiting = {}
+        size = 0
+        for stored, part in list(self._waiting.items()):
+            size += len(part)
+            if size > BATCH:
+                break
+            group[stored] = self._waiting.pop(stored)
+        return group

@@ -19,7 +19,7 @@ def cores() -> int:
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], processes: int) -> Iterator[Result]:
-    """In the order of the items. The processes start at once."""
+    """Gives the results in the order of the items. The processes start at once."""
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from stallwatch.monitor.errors import UserError
 
 _FOR_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+_STANDARD_OUTPUT = 1  # a file descriptor
+_STANDARD_ERROR = 2
 
 
 def write_private(file: Path, text: str) -> None:
@@ -29,8 +31,7 @@ def _for_the_owner(path: str, flags: int) -> int:
 
 
 def _is_the_callers(status: os.stat_result) -> bool:
-    standard_output, standard_error = 1, 2
-    places: list[int | str] = [standard_output, standard_error, os.environ.get("GITHUB_STEP_SUMMARY", "")]
+    places: list[int | str] = [_STANDARD_OUTPUT, _STANDARD_ERROR, os.environ.get("GITHUB_STEP_SUMMARY", "")]
     for place in places:
         with suppress(OSError):
             if os.path.samestat(status, os.stat(place)):

@@ -11,8 +11,8 @@ from contextlib import suppress
 from functools import partial
 
 from stallwatch.streams.health import Health
-from stallwatch.streams.store.database import Unavailable
-from stallwatch.streams.store.jobs import JobStore, Lease
+from stallwatch.streams.store.errors import Unavailable
+from stallwatch.streams.store.jobs import JobState, JobStore, Lease
 from stallwatch.streams.store.notes import mark_of
 
 log = logging.getLogger(__name__)
@@ -22,19 +22,21 @@ STALE_AFTER = 3600  # seconds; a job then runs without news, since its results a
 
 
 class Scheduler:
+    """The starter of jobs. Several may run at once, since each job is leased in the journal."""
+
     def __init__(
-        self, board: JobStore, periods: Mapping[str, float], command: Sequence[str], order: Callable[[Lease], bytes]
+        self, jobs: JobStore, periods: Mapping[str, float], command: Sequence[str], input_for: Callable[[Lease], bytes]
     ) -> None:
-        """`command` runs one job, and reads its `order` from standard input. It renews the lease and finishes it."""
-        self._board = board
+        """`command` runs one job, renewing its lease and finishing it. `input_for` makes its standard input."""
+        self._jobs = jobs
         self._periods = {job: every for job, every in periods.items() if every}
         self._off = periods.keys() - self._periods.keys()
         self._command = command
-        self._order = order
+        self._input_for = input_for
         self._faults: dict[str, str | None] = {}
 
     async def run(self, health: Health) -> None:
-        await health.persist("scheduler", partial(asyncio.to_thread, self._board.enrol, self._periods, self._off))
+        await health.persist("scheduler", partial(asyncio.to_thread, self._jobs.enrol, self._periods, self._off))
         running: dict[str, asyncio.Task[bool]] = {}
         async with asyncio.TaskGroup() as group:
             while True:
@@ -44,30 +46,35 @@ class Scheduler:
                 await asyncio.sleep(1)
 
     async def run_once(self) -> bool:
-        """Each job that is switched on, due or not, until it has no more to do. False if one failed."""
-        self._board.enrol(self._periods)
+        """Runs each job that is switched on, due or not, until it has no more to do. False if one failed."""
+        self._jobs.enrol(self._periods)
         return all([await self._run_now(job, every) for job, every in self._periods.items()])
 
     async def _run_now(self, job: str, every: float) -> bool:
-        while lease := self._board.claim(job, every, mark_of(self._board.database), early=True):
+        while lease := self._jobs.claim(job, every, mark_of(self._jobs.database), early=True):
             if not await self._supervise(lease):
                 return False
-            if self._board.states()[job].mark is not None:
+            if self._jobs.states()[job].mark is not None:
                 return True
         log.info("The job %s is left to the scheduler that is running it.", job)
         return True
 
     def _claim_due(self, idle: Sequence[str]) -> list[Lease]:
-        states, now = self._board.states(), self._board.clock()
-        if switched_off := {job: self._periods[job] for job in idle if states[job].due is None}:
-            self._board.enrol(switched_off)  # by a scheduler with other settings
-        due = [states[job] for job in idle if max(states[job].due or now + 1, states[job].held_until or 0) <= now]
-        mark, leases = mark_of(self._board.database) if due else "", []
+        states = self._jobs.states()
+        now = self._jobs.clock()
+        switched_off = {job: self._periods[job] for job in idle if states[job].due is None}
+        if switched_off:
+            self._jobs.enrol(switched_off)  # by a scheduler with other settings
+        due = [states[job] for job in idle if _is_due(states[job], now)]
+        if not due:
+            return []
+        mark = mark_of(self._jobs.database)
+        leases = []
         for state in due:
-            is_stale = mark and now - (state.succeeded or 0) >= STALE_AFTER
-            if mark == (state.mark or "") and not (is_stale or state.holder or state.failures):
-                self._board.postpone(state.name, min(self._periods[state.name], LOOK_AGAIN))
-            elif lease := self._board.claim(state.name, self._periods[state.name], mark):
+            period = self._periods[state.name]
+            if not _has_work(state, mark, now):
+                self._jobs.postpone(state.name, min(period, LOOK_AGAIN))
+            elif lease := self._jobs.claim(state.name, period, mark):
                 leases.append(lease)
         return leases
 
@@ -76,7 +83,7 @@ class Scheduler:
             fault = await self._execute(lease)
         except asyncio.CancelledError:
             with suppress(Unavailable):
-                self._board.release(lease)
+                self._jobs.release(lease)
             raise
         except OSError as error:
             fault = f"It could not be started ({error.strerror})."
@@ -85,22 +92,36 @@ class Scheduler:
         self._faults[lease.job] = fault
         if fault:
             with suppress(Unavailable):  # then the lease runs out, and the job is taken up as after a crash
-                await asyncio.to_thread(self._board.fail, lease, fault)
+                await asyncio.to_thread(self._jobs.fail, lease, fault)
         return not fault
 
     async def _execute(self, lease: Lease) -> str | None:
-        """What went wrong, if anything."""
+        """Runs the job's process, and gives what went wrong, if anything."""
         # In a group of its own, so that Ctrl-C reaches it only through us.
         process = await asyncio.create_subprocess_exec(*self._command, stdin=PIPE, stdout=PIPE, process_group=0)
         try:
-            output, _ = await process.communicate(self._order(lease))
+            output, _ = await process.communicate(self._input_for(lease))
         finally:
             if process.returncode is None:
                 process.terminate()
                 await process.wait()
-        said = output.decode(errors="replace").splitlines()
+        lines = output.decode(errors="replace").splitlines()
         if process.returncode:
-            return " ".join(said) or f"Its process ended with status {process.returncode}."
-        for line in said:
+            return " ".join(lines) or f"Its process ended with status {process.returncode}."
+        for line in lines:
             log.info("%s", line)
         return None
+
+
+def _is_due(state: JobState, now: float) -> bool:
+    if not state.due:
+        return False
+    return max(state.due, state.held_until or 0) <= now
+
+
+def _has_work(state: JobState, mark: str, now: float) -> bool:
+    """`mark` stands for the completed sessions as they are now, and is empty without any."""
+    has_news = mark != (state.mark or "")
+    is_stale = bool(mark) and now - (state.succeeded or 0) >= STALE_AFTER
+    went_wrong = bool(state.holder or state.failures)  # a holder whose lease has run out has crashed
+    return has_news or is_stale or went_wrong

@@ -12,13 +12,15 @@ import httpx
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
 from stallwatch.streams.pipeline import Refusal
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.errors import Unavailable
 
 MAX_REQUEST = 2**20  # with one more event, still within a gateway's limits on lines and values
-PATIENCE = 30  # seconds for which a gateway that was reached may be busy or away
+RETRY_FOR = 30  # seconds for which a gateway that was reached may be busy or away
 
 
 class Gateway:
+    """A client of a gateway's API. Its `send` is a sink."""
+
     def __init__(self, url: str, token: str, through_proxy: bool) -> None:
         self._url = url
         self._reached = False
@@ -47,7 +49,7 @@ class Gateway:
         await self._client.aclose()
 
     async def _post(self, path: str, body: bytes, expected: str, method: str = "POST") -> dict[str, Any]:
-        response = await self._patiently(method, path, body)
+        response = await self._request_with_retries(method, path, body)
         try:
             answer = dict(response.json())
         except (ValueError, TypeError):
@@ -57,23 +59,21 @@ class Gateway:
         if response.status_code == 401:
             raise UserError(f"{self._url} refused the token. {token_remedy(answer)}")
         cause = answer.get("detail") or "That is not how a stallwatch gateway answers."
-        error = Unavailable if _is_passing(response) else UserError
+        error = Unavailable if _is_temporary(response) else UserError
         raise error(f"{self._url} answered {response.status_code}: {cause}")
 
-    async def _patiently(self, method: str, path: str, body: bytes) -> httpx.Response:
+    async def _request_with_retries(self, method: str, path: str, body: bytes) -> httpx.Response:
         """Sending again is safe, since events have ids."""
-        give_up = time.monotonic() + PATIENCE
+        give_up = time.monotonic() + RETRY_FOR
         while True:
             try:
                 response = await self._client.request(method, path, content=body)
                 self._reached = True
-                if not _is_passing(response) or time.monotonic() > give_up:
+                if not _is_temporary(response) or time.monotonic() > give_up:
                     return response
             except httpx.RequestError as error:
                 if not self._reached or time.monotonic() > give_up:
-                    cause = "nothing listens there" if isinstance(error, httpx.ConnectError) else "no answer"
-                    cause = "its certificate is not trusted" if "CERTIFICATE" in str(error) else cause
-                    raise Unavailable(f"Cannot reach the gateway at {self._url}: {cause}.") from None
+                    raise Unavailable(f"Cannot reach the gateway at {self._url}: {_cause_of(error)}.") from None
             await asyncio.sleep(1)
 
 
@@ -83,7 +83,13 @@ def token_remedy(refusal: Mapping[str, Any] | None) -> str:
     return detail if "suspended" in detail else "Set STALLWATCH_TOKEN to the one that it runs with."
 
 
-def _is_passing(response: httpx.Response) -> bool:
+def _cause_of(error: httpx.RequestError) -> str:
+    if "CERTIFICATE" in str(error):
+        return "its certificate is not trusted"
+    return "nothing listens there" if isinstance(error, httpx.ConnectError) else "no answer"
+
+
+def _is_temporary(response: httpx.Response) -> bool:
     return response.status_code in (429, 502, 503, 504)
 
 
@@ -95,6 +101,7 @@ def _requests(batch: Iterable[Event]) -> Iterator[tuple[list[Event], bytes]]:
         body += event.encode().encode() + b"\n"
         if len(body) >= MAX_REQUEST:
             yield events, bytes(body)
-            events, body = [], bytearray()
+            events = []
+            body = bytearray()
     if events:
         yield events, bytes(body)

@@ -58,7 +58,9 @@ def monitored_app(
     @app.get("/healthz")
     async def healthz() -> Response:
         faults = list(health.faults().values())
-        return Response(" ".join(faults or ["ok"]) + "\n", 503 if faults else 200, media_type="text/plain")
+        if faults:
+            return Response(" ".join(faults) + "\n", 503, media_type="text/plain")
+        return Response("ok\n", media_type="text/plain")
 
     @app.get("/metrics")
     async def scrape(request: Request) -> Response:
@@ -77,6 +79,8 @@ def monitored_app(
 
 
 class _Server(uvicorn.Server):
+    """A server that leaves SIGINT and SIGTERM to `until_signalled`."""
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # uvicorn would raise the signal again, before the other parts have stopped
@@ -108,9 +112,14 @@ async def until_signalled(*work: Coroutine[Any, Any, None]) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
+
+    def stop_on_error(task: asyncio.Task[None]) -> None:
+        if _error_of(task):
+            stop.set()
+
     tasks = [asyncio.create_task(part) for part in work]
     for task in tasks:
-        task.add_done_callback(lambda done: stop.set() if not done.cancelled() and done.exception() else None)
+        task.add_done_callback(stop_on_error)
     await stop.wait()
     for task in tasks:
         task.cancel()
@@ -136,4 +145,8 @@ def exit_if_stopping_hangs(cause: BaseException | None) -> None:
 
 
 def _first_error(tasks: list[asyncio.Task[None]]) -> BaseException | None:
-    return next(filter(None, (task.exception() for task in tasks if task.done() and not task.cancelled())), None)
+    return next(filter(None, map(_error_of, tasks)), None)
+
+
+def _error_of(task: asyncio.Task[None]) -> BaseException | None:
+    return task.exception() if task.done() and not task.cancelled() else None

@@ -4,7 +4,7 @@ from collections import Counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.errors import Unavailable
 
 MOST_HELD = 32 * 2**20  # bytes of bodies, which take several times as much once they are events
 A_REQUEST = 16 * 2**10  # counted for each, so that empty ones are bounded too
@@ -12,7 +12,10 @@ SMALL = 128 * 2**10  # requests have an allowance of their own for this much, so
 
 
 class Backpressure:
-    """A request is refused for what the others hold, or a large one would never get in."""
+    """A middleware that counts the bytes that requests hold.
+
+    A request is refused only for what the others hold, or a large one would never get in.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -22,7 +25,8 @@ class Backpressure:
         own: Counter[str] = Counter()
 
         def hold(size: int) -> None:
-            size += 0 if own else A_REQUEST
+            if not own:
+                size += A_REQUEST
             allowance = "small" if own.total() + size <= SMALL else "large"
             if self._held[allowance] - own[allowance] >= MOST_HELD:
                 raise Unavailable("Too many events wait to be stored; send these again in a moment.")

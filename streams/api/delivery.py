@@ -18,14 +18,15 @@ from stallwatch.monitor.sources.replies import Orders
 from stallwatch.monitor.text import digest
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.errors import Unavailable
 from stallwatch.streams.store.signals import Signals
 
 log = logging.getLogger(__name__)
 
 USUAL_WAIT = 4.0  # seconds; within any hook's time-out, and the server's own time to shut down
 TO_ANSWER = 0.1  # seconds that a claim and its receipt are given
-POLL = 0.2
+POLL = 0.2  # seconds between two looks at whether a pause is over
+TO_LOOK_AGAIN = 5 * POLL  # the seconds that must be left for another look
 WARN_EVERY = 60  # seconds
 
 
@@ -57,17 +58,18 @@ class Delivery:
         self._failures = metrics.unsignalled
         self._warned = -math.inf
 
-    async def orders(self, asker: Event, accepted: Sequence[SignalAction], patience: Deadline) -> Orders:
+    async def orders(self, asker: Event, accepted: Sequence[SignalAction], deadline: Deadline) -> Orders:
         """`asker` is the call that is about to be made, or any other event. Trouble of ours changes nothing."""
         try:
-            chosen = await self._choose(asker, accepted, patience)
-            while chosen and chosen[0].action == "pause" and patience.hold != "can" and patience.left > 5 * POLL:
+            chosen = await self._choose(asker, accepted, deadline)
+            while _is_a_pause(chosen) and deadline.hold != "can" and deadline.left > TO_LOOK_AGAIN:
                 await asyncio.sleep(POLL)
-                chosen = await self._choose(asker, accepted, patience)
-            # What is claimed for a client that has gone is lost.
-            if chosen and patience.left < TO_ANSWER:
+                chosen = await self._choose(asker, accepted, deadline)
+            if not chosen:
+                return Orders()
+            if deadline.left < TO_ANSWER:  # what is claimed for a client that has gone is lost
                 raise TimeoutError
-            return await self._hand_over(asker, chosen, patience) if chosen else Orders()
+            return await self._hand_over(asker, chosen, deadline)
         except Unavailable as outage:
             self._warn(asker, str(outage))
         except TimeoutError:
@@ -75,42 +77,56 @@ class Delivery:
         except Exception:
             log.exception("Signals cannot be delivered, because of an error in stallwatch.")
         self._failures.inc()
-        return Orders(hold=patience.hold == "does")
+        return Orders(hold=deadline.hold == "does")
 
     def _warn(self, asker: Event, cause: str) -> None:
         if time.monotonic() > self._warned + WARN_EVERY:
             self._warned = time.monotonic()
             log.warning("Session %s was answered without any signals that wait for it. %s", asker.session, cause)
 
-    async def _choose(self, asker: Event, accepted: Sequence[SignalAction], patience: Deadline) -> list[Signal]:
-        async with asyncio.timeout(patience.left - TO_ANSWER):
+    async def _choose(self, asker: Event, accepted: Sequence[SignalAction], deadline: Deadline) -> list[Signal]:
+        async with asyncio.timeout(deadline.left - TO_ANSWER):
             waiting = await asyncio.to_thread(self._signals.waiting, asker, time.time())
-        if halts := [signal for signal in waiting if signal.action in HALTS and signal.action in accepted]:
+        usable = [signal for signal in waiting if signal.action in accepted]
+        halts = [signal for signal in usable if signal.action in HALTS]
+        if halts:
             return [max(halts, key=lambda signal: signal.action == "stop")]
-        return [s for s in waiting if s.action in accepted and (s.action != "deny" or _is_repeat(asker, s))]
+        return [signal for signal in usable if signal.action != "deny" or _is_repeat(asker, signal)]
 
-    async def _hand_over(self, asker: Event, chosen: list[Signal], patience: Deadline) -> Orders:
+    async def _hand_over(self, asker: Event, chosen: list[Signal], deadline: Deadline) -> Orders:
         won = await asyncio.to_thread(self._signals.claim, chosen, time.time())
         claimed = [signal for signal in chosen if signal.id in won]
         given = [signal for signal in chosen if signal.id in won or signal.action in HALTS]
-        bar = next((signal for signal in given if signal.action in ("deny", *HALTS)), None)
-        holds = bool(bar and bar.action == "pause" and patience.hold)
-        # A halt's again each time, in case the gateway that claimed it crashed. The journal keeps one.
+        blocker = next((signal for signal in given if signal.action in ("deny", *HALTS)), None)
+        holds = bool(blocker and blocker.action == "pause" and deadline.hold)
+        # A halt gets a receipt each time, in case the gateway that claimed it crashed. The journal keeps one.
         receipts = [_receipt(signal, signal, "delivered") for signal in given]
-        if bar and holds and patience.hold == "does":
-            receipts += [_receipt(to, bar, "holding", asker) for to in (bar, asker)]
-        elif bar and not holds and isinstance(asker, Call):
-            receipts.append(_receipt(asker, bar, "blocked", asker))
+        if blocker and holds and deadline.hold == "does":
+            receipts += [_receipt(to, blocker, "holding", asker) for to in (blocker, asker)]
+        elif blocker and not holds and isinstance(asker, Call):
+            receipts.append(_receipt(asker, blocker, "blocked", asker))
         try:
             await self._sink(receipts)
         except Exception:
             await asyncio.to_thread(self._signals.release, claimed)
             raise
-        words = "\n".join(f"{MARK} {s.text}" for s in given if s.text and s.action in ("nudge", "resume"))
-        reason = " ".join(filter(None, [MARK, HALTED.get(bar.action), bar.text])) if bar else None
-        if bar and bar.action == "stop":
-            return Orders(stop=reason)
-        return Orders(nudge=words or None, deny=reason, hold=holds)
+        return _orders_for(given, blocker, holds)
+
+
+def _orders_for(given: Sequence[Signal], blocker: Signal | None, holds: bool) -> Orders:
+    """`blocker` is the one among the signals that keeps the call from being made."""
+    texts = [signal.text for signal in given if signal.text and signal.action in ("nudge", "resume")]
+    nudge = "\n".join(f"{MARK} {text}" for text in texts) or None
+    if blocker is None:
+        return Orders(nudge=nudge)
+    reason = " ".join(filter(None, [MARK, HALTED.get(blocker.action), blocker.text]))
+    if blocker.action == "stop":
+        return Orders(stop=reason)
+    return Orders(nudge=nudge, deny=reason, hold=holds)
+
+
+def _is_a_pause(chosen: Sequence[Signal]) -> bool:
+    return bool(chosen) and chosen[0].action == "pause"
 
 
 def _is_repeat(asker: Event, denial: Signal) -> bool:

@@ -19,8 +19,9 @@ from stallwatch.monitor.errors import TooLarge, UserError, first_cause
 from stallwatch.monitor.record import LabelRequest, Record, SignalStatus, Summary
 from stallwatch.monitor.sources.intake import Intake, storable
 from stallwatch.streams.api.backpressure import Backpressure
+from stallwatch.streams.api.bodies import json_body
 from stallwatch.streams.api.delivery import Delivery
-from stallwatch.streams.api.ingest import OTLP_PATHS, ingest_routes, is_protobuf, json_body, otlp_response
+from stallwatch.streams.api.ingest import OTLP_PATHS, ingest_routes, is_protobuf, otlp_response
 from stallwatch.streams.api.openapi import specification, takes
 from stallwatch.streams.api.ownership import Ownership
 from stallwatch.streams.api.quotas import Quotas
@@ -29,17 +30,20 @@ from stallwatch.streams.api.report_routes import report_routes
 from stallwatch.streams.control import Command, Control, LiveSelection, NoSuchSession, Uncontrollable
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.errors import Unavailable
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.retention import erase
 from stallwatch.streams.store.tokens import AccessTokens, Holder, Scope, Suspended
 
 NO_SUCH_SESSION = "There is no such session."
 WRONG_TOKEN = "The token is wrong, revoked or out of date."
+POLL = 0.2  # seconds between two looks for a session that may be on its way to the journal
 _STATUSES: dict[type, int] = {NoSuchSession: 404, Uncontrollable: 409, TooLarge: 413}
 
 
 class Listing(BaseModel):
+    """A page of sessions, with the cursor of the next page."""
+
     sessions: list[Summary]
     next: str | None
 
@@ -74,11 +78,13 @@ def add_api(
     faults: Callable[[], list[str]] = list,
 ) -> None:
     """`lag` is how many seconds an acknowledged event may take to reach the journal."""
-    tokens, quotas = AccessTokens(token, journal.database), quotas or Quotas(journal.database)
+    tokens = AccessTokens(token, journal.database)
+    quotas = quotas or Quotas(journal.database)
 
     def include(routes: APIRouter, scope: Scope | None) -> None:
         async def check(request: Request) -> None:
-            request.state.holder = holder = await holder_of(tokens, request.headers.get("authorization", ""))
+            holder = await holder_of(tokens, request.headers.get("authorization", ""))
+            request.state.holder = holder
             if scope:
                 check_scope(holder, scope)
             if scope == "send":  # a flood of events must not keep a person from stopping its agent
@@ -107,7 +113,8 @@ def _own_routes(app: FastAPI, faults: Callable[[], list[str]]) -> APIRouter:
     @routes.get("/ping")
     async def ping() -> dict[str, list[str]]:
         """`faults` has a sentence for each thing that keeps this monitor from doing its job."""
-        return {"faults": found} if (found := faults()) else {}
+        found = faults()
+        return {"faults": found} if found else {}
 
     @routes.get("/openapi.json")
     def describe() -> dict[str, Any]:
@@ -149,12 +156,12 @@ def _label_routes(intake: Intake, sink: Sink, journal: Journal, lag: float) -> A
     routes = APIRouter()
 
     async def envelope(id: str) -> dict[str, Any]:
-        """For a new event of a known session."""
+        """The common fields for a new event of a known session."""
         give_up = time.monotonic() + lag
         while (root := await asyncio.to_thread(journal.root_of, storable(id))) is None:
             if time.monotonic() >= give_up:
                 raise HTTPException(404, NO_SUCH_SESSION)
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(POLL)
         return {"v": 1, "id": uuid.uuid4().hex, "session": id, "root": root}
 
     @routes.post("/sessions/{id:path}/outcome", openapi_extra=takes("TaskOutcome"))
@@ -168,13 +175,13 @@ def _label_routes(intake: Intake, sink: Sink, journal: Journal, lag: float) -> A
     @routes.post("/labels", openapi_extra=takes("Verdict"))
     async def post_label(request: Request) -> dict[str, Any]:
         try:
-            verdict = LabelRequest.model_validate(await json_body(request))
+            given = LabelRequest.model_validate(await json_body(request))
         except ValidationError as error:
             raise UserError(f"The label is wrong: {first_cause(error)}.") from None
-        draft = await envelope(verdict.session) | {"type": "label", **verdict.model_dump(exclude={"session"})}
-        verdict.check_against(await asyncio.to_thread(journal.record, storable(verdict.session)), DEFECTS)
+        draft = await envelope(given.session) | {"type": "label", **given.model_dump(exclude={"session"})}
+        given.check_against(await asyncio.to_thread(journal.record, storable(given.session)), DEFECTS)
         await sink([intake.admit(draft, datetime.now(UTC))])
-        return {"label": verdict.label}
+        return {"label": given.label}
 
     return routes
 
@@ -189,7 +196,8 @@ def _control_routes(control: Control) -> APIRouter:
     @routes.post("/control", openapi_extra=takes("CommandForMany"))
     async def post_control_for_many(request: Request) -> dict[str, Any]:
         fields = await json_body(request)
-        if not isinstance(wanted := fields.pop("select", None), dict):
+        wanted = fields.pop("select", None)
+        if not isinstance(wanted, dict):
             raise UserError('Say which sessions with `select`; `"select": {}` means all that have not ended.')
         selection = LiveSelection.of(wanted)
         return {"results": await control.send_to_all(selection, _signed(fields, request))}
@@ -199,7 +207,8 @@ def _control_routes(control: Control) -> APIRouter:
 
 def _signed(fields: dict[str, Any], request: Request) -> Command:
     """A token with a name signs its own signals."""
-    return Command.of(fields | ({"by": name} if (name := request.state.holder.name) else {}))
+    name = request.state.holder.name
+    return Command.of(fields | {"by": name} if name else fields)
 
 
 async def _explain(request: Request, error: Exception) -> Response:

@@ -5,14 +5,17 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
-from pydantic import TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from stallwatch.monitor.events import EVENT
 from stallwatch.monitor.record import LabelRequest
 from stallwatch.streams.control import Command, LiveSelection
 
 _SCHEMAS = "#/components/schemas/"
-_TEXT, _COUNT = {"type": "string"}, {"type": "integer"}
+_TEXT = {"type": "string"}
+_COUNT = {"type": "integer"}
+# By the names that the released specification gives them.
+_MODELS: dict[str, type[BaseModel]] = {"Command": Command, "Selection": LiveSelection, "Verdict": LabelRequest}
 _REFUSALS = {
     400: "The request is wrong.",
     401: "The token is missing, wrong, revoked, suspended or out of date.",
@@ -29,7 +32,7 @@ _REFUSALS = {
 
 
 def takes(schema: str, *media_types: str) -> dict[str, Any]:
-    """For a route's `openapi_extra`."""
+    """The `openapi_extra` of a route whose body has this schema."""
     content = {kind: {"schema": {"$ref": _SCHEMAS + schema}} for kind in ("application/json", *media_types)}
     return {"requestBody": {"required": True, "content": content}}
 
@@ -55,16 +58,17 @@ def specification(app: FastAPI) -> dict[str, Any]:
 
 
 def _bodies() -> dict[str, Any]:
-    models: dict[str, TypeAdapter[Any]] = {
-        model.__name__: TypeAdapter(model) for model in (Command, LiveSelection, LabelRequest)
-    }
-    inputs = [(name, "validation", adapter) for name, adapter in (models | {"Event": EVENT}).items()]
+    adapters: dict[str, TypeAdapter[Any]] = {name: TypeAdapter(model) for name, model in _MODELS.items()}
+    inputs = [(name, "validation", adapter) for name, adapter in (adapters | {"Event": EVENT}).items()]
     own, shared = TypeAdapter.json_schemas(inputs, ref_template=_SCHEMAS + "{model}")  # type: ignore[arg-type]
-    command = shared["$defs"]["Command"]
-    selecting = {"properties": command["properties"] | {"select": {"$ref": _SCHEMAS + "LiveSelection"}}}
+    definitions = shared["$defs"]
+    for name, model in _MODELS.items():
+        definitions[name] = definitions.pop(model.__name__) | {"title": name}
+    command = definitions["Command"]
+    selecting = {"properties": command["properties"] | {"select": {"$ref": _SCHEMAS + "Selection"}}}
     lines = {"type": "array", "items": _object(line=_COUNT, reason=_TEXT)}
     return {
-        **shared["$defs"],
+        **dict(sorted(definitions.items())),
         "Event": own["Event", "validation"],
         "CommandForMany": command | selecting | {"title": "CommandForMany", "required": ["action", "select"]},
         "TaskOutcome": _object(outcome={"enum": ["pass", "fail"]}),

@@ -33,10 +33,12 @@ class Ownership:
     async def stamp(self, holder: Holder, batch: Sequence[Event]) -> tuple[list[Event], list[Event]]:
         """Gives the events that may go on, now with their sender's stamp, and those of other tokens' sessions."""
         sender = _sender(holder)
-        claims = [None if _is_a_verdict(holder, event) else OwnershipClaim.of(event, sender) for event in batch]
+        claims = [None if _may_judge(holder, event) else OwnershipClaim.of(event, sender) for event in batch]
         unknown = [claim for claim in dict.fromkeys(claims) if claim and claim not in self._granted]
         arrived = time.time()
-        refused = await self._refused_in_time(unknown, arrived) if unknown and self._has_queue else set()
+        refused: set[OwnershipClaim] | None = set()
+        if unknown and self._has_queue:
+            refused = await self._refused_in_time(unknown, arrived)
         if refused is None:
             sender = replace(sender, unchecked_since=arrived)
         own: list[Event] = []
@@ -58,7 +60,7 @@ class Ownership:
         return not await self._refused([claim], time.time(), within)
 
     async def _refused_in_time(self, claims: Sequence[OwnershipClaim], now: float) -> set[OwnershipClaim] | None:
-        """None if the journal cannot say."""
+        """The claims that are refused, or None if the journal cannot say."""
         if time.monotonic() < self._away_until:
             return None
         try:
@@ -85,6 +87,6 @@ def _sender(holder: Holder) -> Sender:
     return Sender(holder.name or FULL_TOKEN, holder.may("admin"))
 
 
-def _is_a_verdict(holder: Holder, event: Event) -> bool:
-    """An outcome that the token could as well give by the route for outcomes, to any session."""
+def _may_judge(holder: Holder, event: Event) -> bool:
+    """Whether the event is an outcome that the token could as well give to any session, by the outcome route."""
     return isinstance(event, Outcome) and holder.may("label") and event.family == event.session

@@ -6,6 +6,8 @@ from stallwatch.streams.metrics import Metrics
 
 
 class CountRefusals:
+    """A middleware that counts the error replies of the routes under /v1."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
         self._metrics = metrics

@@ -27,10 +27,12 @@ def report_routes(database: Database) -> APIRouter:
 
     @routes.get("/reports/{id}")
     def one(id: str, format: Literal["html", "json"] = "html") -> Response:
-        if not (found := get_report(database, id)):
+        found = get_report(database, id)
+        if found is None:
             raise HTTPException(404, "There is no such report.")
+        report, html = found
         if format == "json":
-            return JSONResponse(found[0].model_dump(mode="json"))
-        return HTMLResponse(found[1], headers=REPORT_HEADERS)
+            return JSONResponse(report.model_dump(mode="json"))
+        return HTMLResponse(html, headers=REPORT_HEADERS)
 
     return routes

@@ -5,7 +5,7 @@ import asyncio
 from fastapi import HTTPException, Request
 
 from stallwatch.streams.api.gateway import holder_of
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.errors import Unavailable
 from stallwatch.streams.store.tokens import AccessTokens
 
 ANSWER_WITHIN = 3  # seconds, of the 10 that Prometheus gives a scrape

@@ -14,6 +14,8 @@ File = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 class KafkaAccess(BaseModel):
+    """The settings with which Kafka is reached."""
+
     kafka_tls: bool = False
     kafka_ca: File | None = None
     kafka_cert: File | None = None
@@ -24,7 +26,7 @@ class KafkaAccess(BaseModel):
     kafka_session_timeout: float = Field(SESSION_TIMEOUT, ge=3, le=1800)
 
     def kafka_options(self) -> dict[str, Any]:
-        """As aiokafka's clients take them."""
+        """The settings as aiokafka's clients take them."""
         uses_tls = self.kafka_tls or self.kafka_ca or self.kafka_cert or self.kafka_key
         protocol = "SSL" if uses_tls else "PLAINTEXT"
         options = {"security_protocol": protocol, "ssl_context": self._tls() if uses_tls else None}
@@ -40,7 +42,7 @@ class KafkaAccess(BaseModel):
         }
 
     def _tls(self) -> ssl.SSLContext:
-        """It checks the broker's certificate, and its name."""
+        """A context that checks the broker's certificate and its name."""
         for file in filter(None, (self.kafka_ca, self.kafka_cert, self.kafka_key)):
             file.open("rb").close()  # OpenSSL would not say which one it misses
         try:

@@ -8,7 +8,9 @@ HEADER = "stallwatch-admitted"
 
 
 class AdmissionHmac:
-    """`terms` is all that admission depends on, among it a secret. Under other terms, a mark counts for nothing.
+    """The maker and checker of the mark, which is a keyed hash of the record.
+
+    `terms` is all that admission depends on, among it a secret. Under other terms, a mark counts for nothing.
 
     >>> marked = dict(AdmissionHmac(b"key").headers(b"{}"))
     >>> cases = [(b"key", b"{}"), (b"key", b"[]"), (b"other", b"{}")]

@@ -33,9 +33,11 @@ class Announcer:
         self._is_sure = False  # stays so if anything below fails
         if not self._leads():
             return
-        if waiting := await asyncio.to_thread(self._signals.unannounced, AT_ONCE):
-            there = set() if was_sure else await _latest(self._cluster)
-            news = [s for s in waiting if s.expires.timestamp() > time.time() and (s.session, s.id) not in there]
+        waiting = await asyncio.to_thread(self._signals.unannounced, AT_ONCE)
+        if waiting:
+            on_the_topic = set() if was_sure else await _latest(self._cluster)
+            unexpired = [signal for signal in waiting if signal.expires.timestamp() > time.time()]
+            news = [signal for signal in unexpired if (signal.session, signal.id) not in on_the_topic]
             await self._producer.announce(news)
             await asyncio.to_thread(self._signals.mark_announced, waiting)
         self._is_sure = was_sure or 0 < len(waiting) < AT_ONCE

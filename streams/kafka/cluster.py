@@ -23,6 +23,8 @@ class Refused(Unavailable):
 
 @dataclass(frozen=True)
 class Cluster:
+    """The address of a Kafka cluster, and the names that stallwatch has in it."""
+
     brokers: str
     """HOST:PORT, or several with commas between."""
     prefix: str
@@ -55,6 +57,7 @@ class Cluster:
 
     @asynccontextmanager
     async def answering(self, seconds: float | None = TIMEOUT) -> AsyncIterator[None]:
+        """Turns aiokafka's errors, and a wait of more than `seconds`, into `Unavailable`."""
         try:
             async with asyncio.timeout(seconds):
                 yield
@@ -65,6 +68,7 @@ class Cluster:
 
     @asynccontextmanager
     async def first_contact(self) -> AsyncIterator[None]:
+        """Like `answering`, but finds out why a connection has failed."""
         async with self.answering():
             try:
                 yield
@@ -73,7 +77,7 @@ class Cluster:
                 raise
 
     async def ends(self, reader: AIOKafkaConsumer, topic: str) -> dict[TopicPartition, int]:
-        """Asks about all topics, since a broker may make the one that it is asked about."""
+        """The end of each partition. It asks about all topics, since a broker may make one that it is asked about."""
         client = AIOKafkaClient(**self.client)
         try:
             async with self.answering():
@@ -88,7 +92,7 @@ class Cluster:
     async def records(
         self, reader: AIOKafkaConsumer, partition: TopicPartition, start: int | None, end: int
     ) -> AsyncIterator[ConsumerRecord]:
-        """Those of them that Kafka still has. Without a `start`, from where the reader's group stands."""
+        """The records in this range that Kafka still has. Without a `start`, from where the reader's group stands."""
         reader.assign([partition])
         if start is not None:
             reader.seek(partition, start)
@@ -105,7 +109,7 @@ class Cluster:
 
     @asynccontextmanager
     async def reader(self, group: str | None = None) -> AsyncIterator[AIOKafkaConsumer]:
-        """It subscribes to nothing, so it can read a group's offsets without joining the group."""
+        """A consumer that subscribes to nothing, so it can read a group's offsets without joining the group."""
         consumer = AIOKafkaConsumer(
             **self.client, group_id=group, enable_auto_commit=False, auto_offset_reset="earliest", fetch_max_wait_ms=20
         )

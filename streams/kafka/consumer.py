@@ -117,7 +117,7 @@ class Consumer(driver.Consumer):
         return any(tp.partition == 0 for tp in self.assignment())
 
     def is_current(self, fetch: Fetch) -> bool:
-        """An older one comes again, and must not overtake those that Faust has thrown away."""
+        """Whether the fetch is of this round. An older one comes again, and must not overtake what Faust dropped."""
         return fetch.round == self._round
 
     def mark_stored(self, fetch: Fetch) -> None:
@@ -144,7 +144,8 @@ class Consumer(driver.Consumer):
         began_in = self._round if self.flow_active else None
         records = [message async for _, message in super().getmany(timeout)]
         if records:
-            self._next_fetch = time.monotonic() + FETCH_EVERY * (len(records) < RECORDS_IN_A_FETCH)
+            pause = FETCH_EVERY if len(records) < RECORDS_IN_A_FETCH else 0
+            self._next_fetch = time.monotonic() + pause
         round = self._round
         generation = self.app.consumer_generation_id
         has_more = bool(records) and (self.highwater(records[-1].tp) or 0) > records[-1].offset + 1
@@ -170,9 +171,13 @@ class Consumer(driver.Consumer):
         return {tp: gap for tp, gap in gaps.items() if gap}
 
     async def force_commit(self, topics: object = None, start_new_transaction: bool = True) -> bool:
-        offsets, self._stored, round = self._stored, {}, self._round
-        if not offsets or await self._thread.call_thread(self._try_to_commit, offsets):
-            return bool(offsets)
+        offsets = self._stored
+        self._stored = {}
+        round = self._round
+        if not offsets:
+            return False
+        if await self._thread.call_thread(self._try_to_commit, offsets):
+            return True
         if round == self._round and self.flow_active:
             self._stored = offsets | self._stored
         return False
@@ -181,11 +186,11 @@ class Consumer(driver.Consumer):
         """aiokafka waits out an outage, and logs a traceback if it is cancelled. So a slow commit is left to go on."""
         if self._committing and not self._committing.done():
             return False
-        self._committing = asyncio.create_task(self._commit_patiently(offsets))
+        self._committing = asyncio.create_task(self._commit_however_long(offsets))
         done, _ = await asyncio.wait([self._committing], timeout=COMMIT_SECONDS)
         return bool(done) and self._committing.result()
 
-    async def _commit_patiently(self, offsets: dict[TopicPartition, int]) -> bool:
+    async def _commit_however_long(self, offsets: dict[TopicPartition, int]) -> bool:
         try:
             await self._thread._ensure_consumer().commit(offsets)
         except KafkaError as error:
@@ -228,5 +233,6 @@ def _credentials(access: dict[str, Any]) -> faust.SASLCredentials | faust.SSLCre
     tls = access.get("ssl_context")
     if "sasl_mechanism" not in access:
         return faust.SSLCredentials(tls) if tls else None
-    user, password = access["sasl_plain_username"], access["sasl_plain_password"]
+    user = access["sasl_plain_username"]
+    password = access["sasl_plain_password"]
     return faust.SASLCredentials(username=user, password=password, mechanism=access["sasl_mechanism"], ssl_context=tls)

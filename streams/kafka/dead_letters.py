@@ -11,6 +11,8 @@ from stallwatch.streams.kafka.producer import Outgoing, Producer
 
 
 class Letter(BaseModel):
+    """A record of the dead-letter topic: where the original is, why it was set aside, and a redacted copy."""
+
     v: int
     reason: str
     topic: str
@@ -21,7 +23,10 @@ class Letter(BaseModel):
 
 
 class DeadLetters:
-    """How far they are settled is the offset of a consumer group, so that every machine sees the same."""
+    """A reader of the dead letters.
+
+    How far they are settled is the offset of a consumer group, so that every machine sees the same.
+    """
 
     def __init__(self, cluster: Cluster, letters: AIOKafkaConsumer, originals: AIOKafkaConsumer) -> None:
         self._cluster = cluster
@@ -31,29 +36,32 @@ class DeadLetters:
         self._ends: dict[TopicPartition, int] = {}
 
     async def waiting(self) -> AsyncIterator[Letter]:
-        """Those that are there now, the oldest first. A record that was set aside twice comes once."""
+        """The letters that are there now, the oldest first. A record that was set aside twice comes once."""
         seen = set()
         for partition, end in (await self._cluster.ends(self._letters, self._cluster.dead_letters)).items():
             async for record in self._cluster.records(self._letters, partition, None, end):
-                if (letter := _letter(record.value)) and (letter.partition, letter.offset) not in seen:
+                letter = _letter(record.value)
+                if letter and (letter.partition, letter.offset) not in seen:
                     seen.add((letter.partition, letter.offset))
                     yield letter
                 self._read[partition] = record.offset + 1
 
     async def send_again(self, letter: Letter, producer: Producer) -> bool:
-        """The record itself, since the letter's copy may be cut. False if Kafka no longer has it."""
+        """Sends the record itself, since the letter's copy may be cut. False if Kafka no longer has it."""
         partition = TopicPartition(self._cluster.events, letter.partition)
         self._ends = self._ends or await self._cluster.ends(self._originals, partition.topic)
         if letter.offset >= self._ends.get(partition, 0):
             return False
         found = self._cluster.records(self._originals, partition, letter.offset, letter.offset + 1)
         # With its own time, so that it is not taken for news.
-        again = [Outgoing(r.value or b"", r.key, r.partition, r.timestamp) async for r in found]
+        again = [
+            Outgoing(record.value or b"", record.key, record.partition, record.timestamp) async for record in found
+        ]
         await producer.produce(partition.topic, again)
         return bool(again)
 
     async def settle(self) -> None:
-        """Those that `waiting` has given wait no longer."""
+        """Marks the letters that `waiting` has given as dealt with."""
         if self._read:
             self._letters.assign(list(self._read))
             async with self._cluster.answering():

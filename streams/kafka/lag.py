@@ -8,7 +8,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from stallwatch.streams.kafka.cluster import Cluster, Refused
 from stallwatch.streams.kafka.producer import Producer
 from stallwatch.streams.metrics import Metrics
-from stallwatch.streams.store.database import Unavailable
+from stallwatch.streams.store.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
@@ -39,5 +39,10 @@ async def measure_lag(cluster: Cluster, producer: Producer, metrics: Metrics) ->
 
 
 async def _lags(observer: AIOKafkaConsumer, partitions: list[TopicPartition]) -> dict[int, int]:
-    first, end = await observer.beginning_offsets(partitions), await observer.end_offsets(partitions)
-    return {p.partition: max(0, end[p] - max(first[p], await observer.committed(p) or 0)) for p in partitions}
+    starts = await observer.beginning_offsets(partitions)
+    ends = await observer.end_offsets(partitions)
+    lags = {}
+    for partition in partitions:
+        committed = await observer.committed(partition) or 0
+        lags[partition.partition] = max(0, ends[partition] - max(starts[partition], committed))
+    return lags

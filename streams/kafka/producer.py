@@ -18,10 +18,11 @@ from stallwatch.streams.pipeline import Refusal
 # A record costs the producer and the broker as much as a small event, so events that come together share one.
 EVENTS_IN_A_RECORD = 16
 CHARACTERS_IN_A_RECORD = 2**16
+RECORDS_AT_ONCE = 1000  # that share one timeout
 
 
 class Outgoing(NamedTuple):
-    """In the order in which aiokafka's `send` takes them."""
+    """A record to send. Its fields are in the order in which aiokafka's `send` takes them."""
 
     value: bytes | None
     key: bytes | None
@@ -31,16 +32,20 @@ class Outgoing(NamedTuple):
 
 
 class Producer:
-    def __init__(self, cluster: Cluster, seal: AdmissionHmac | None = None) -> None:
+    """An idempotent producer, which starts anew after Kafka has refused a batch. Its `send` is a sink."""
+
+    def __init__(self, cluster: Cluster, admission: AdmissionHmac | None = None) -> None:
         self._cluster = cluster
-        self._seal = seal
+        self._admission = admission
         self._client: AIOKafkaProducer | None = None
         self._starting = asyncio.Lock()
 
     async def send(self, batch: Sequence[Event]) -> list[Refusal]:
         """Returns once all in-sync replicas have the events. A session and its sub-agents share a partition."""
-        seal = self._seal
-        records = [Outgoing(value, key, headers=seal.headers(value) if seal else None) for key, value in _packed(batch)]
+        records = []
+        for key, value in _packed(batch):
+            headers = self._admission.headers(value) if self._admission else None
+            records.append(Outgoing(value, key, headers=headers))
         await self.produce(self._cluster.events, records)
         return []
 
@@ -54,23 +59,26 @@ class Producer:
         await self.produce(self._cluster.dead_letters, [Outgoing(text.encode(), None) for text in texts])
 
     async def produce(self, topic: str, records: Sequence[Outgoing], seconds: float | None = TIMEOUT) -> None:
-        for start in range(0, len(records), 1000):
+        for start in range(0, len(records), RECORDS_AT_ONCE):
             async with self._answering(seconds) as client:
-                sent = [await client.send(topic, *record) for record in records[start : start + 1000]]
+                sent = [await client.send(topic, *record) for record in records[start : start + RECORDS_AT_ONCE]]
                 for outcome in await asyncio.shield(asyncio.gather(*sent, return_exceptions=True)):
                     if isinstance(outcome, Exception):
                         raise outcome
 
     async def ping(self) -> None:
         async with self._cluster.answering():
-            await (await self._started()).client.fetch_all_metadata()
+            producer = await self._started()
+            await producer.client.fetch_all_metadata()
 
     async def partitions(self) -> list[TopicPartition]:
         topic = self._cluster.events
-        return [TopicPartition(topic, number) for number in await (await self._started()).partitions_for(topic)]
+        producer = await self._started()
+        return [TopicPartition(topic, number) for number in await producer.partitions_for(topic)]
 
     async def aclose(self) -> None:
-        client, self._client = self._client, None
+        client = self._client
+        self._client = None
         if client:
             await stop(client)
 
@@ -100,9 +108,9 @@ class Producer:
 
 
 @asynccontextmanager
-async def connect(cluster: Cluster, seal: AdmissionHmac | None = None) -> AsyncIterator[Producer]:
-    """Makes the topics that are missing. With a `seal`, only admitted events may be sent."""
-    producer = Producer(cluster, seal)
+async def connect(cluster: Cluster, admission: AdmissionHmac | None = None) -> AsyncIterator[Producer]:
+    """Makes the topics that are missing. With `admission`, only admitted events may be sent."""
+    producer = Producer(cluster, admission)
     try:
         async with cluster.first_contact():
             await make_topics(cluster)
@@ -116,11 +124,17 @@ def _packed(batch: Sequence[Event]) -> Iterator[tuple[bytes, bytes]]:
     """Each family's events in their order: one alone as an object, and several as an array."""
     by_family: dict[str, list[list[str]]] = {}
     for event in batch:
-        records, text = by_family.setdefault(event.family, [[]]), event.encode()
-        last = records[-1]
-        if last and (len(last) == EVENTS_IN_A_RECORD or len(text) + sum(map(len, last)) > CHARACTERS_IN_A_RECORD):
-            records.append([])
-        records[-1].append(text)
+        records = by_family.setdefault(event.family, [])
+        text = event.encode()
+        if records and _has_room(records[-1], text):
+            records[-1].append(text)
+        else:
+            records.append([text])
     for family, records in by_family.items():
         for texts in records:
-            yield family.encode(), (f"[{','.join(texts)}]" if texts[1:] else texts[0]).encode()
+            value = texts[0] if len(texts) == 1 else f"[{','.join(texts)}]"
+            yield family.encode(), value.encode()
+
+
+def _has_room(record: list[str], text: str) -> bool:
+    return len(record) < EVENTS_IN_A_RECORD and sum(map(len, record)) + len(text) <= CHARACTERS_IN_A_RECORD

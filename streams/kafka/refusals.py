@@ -29,7 +29,7 @@ _CAUSES: dict[type[errors.KafkaError], str] = {
 
 
 def refusal(error: BaseException, cluster: Cluster) -> UserError | None:
-    """None if the error may pass by itself."""
+    """The explanation of an error that needs a person. None if the error may pass by itself."""
     for kind, cause in _CAUSES.items():
         # Of some, aiokafka keeps only the name, in the text of a general error.
         if kind.__name__ in repr(error):

@@ -47,7 +47,7 @@ class Worker:
     cluster: Cluster
     producer: Producer
     intake: Intake
-    seal: AdmissionHmac
+    admission: AdmissionHmac
     pipeline: Pipeline
     metrics: Metrics
     health: Health
@@ -61,7 +61,7 @@ class Worker:
     _behind_since: float | None = None
 
     def __post_init__(self) -> None:
-        self._keep_up(is_behind=True)
+        self._hold_timers(is_behind=True)
 
     async def run(self) -> None:
         with tempfile.TemporaryDirectory() as unused:  # Faust makes a folder for tables, though we have none
@@ -81,7 +81,8 @@ class Worker:
         while not self._failure:
             if error := await app.consumer.take_group_error():
                 self._note_group_error(error)
-            if crash := app.crash_reason or (starting.done() and starting.exception()):
+            crash = app.crash_reason or (starting.done() and starting.exception())
+            if crash:
                 raise refusal(crash, self.cluster) or self._gave_up(repr(crash))
             if app.crashed or app.should_stop:
                 raise self._gave_up("it has stopped")
@@ -108,16 +109,17 @@ class Worker:
             self.health.beat("consumer")
         self.leads = not app.rebalancing and app.consumer.has_first_partition()
         is_cut_off = not {"journal", "broker", "consumer"}.isdisjoint(self.health.faults())
-        self._keep_up(self._is_late or is_cut_off)
+        self._hold_timers(self._is_late or is_cut_off)
 
     def _gave_up(self, cause: str) -> UserError:
         return UserError(f"The consumer of Kafka at {self.cluster.brokers} gave up: {cause}.")
 
-    def _keep_up(self, is_behind: bool) -> None:
-        """An agent whose events wait in Kafka, or in its own spool, is neither silent nor idle."""
+    def _hold_timers(self, is_behind: bool) -> None:
+        """Keeps timers from firing while events may wait in Kafka or a spool: their agents are not silent or idle."""
         now = time.time()
         if is_behind:
-            self._behind_since, self.pipeline.timers_from = self._behind_since or now, math.inf
+            self._behind_since = self._behind_since or now
+            self.pipeline.timers_from = math.inf
         elif self._behind_since:
             self.pipeline.timers_from = now + min(LATE, now - self._behind_since)
             self._behind_since = None
@@ -127,27 +129,29 @@ class Worker:
 
         async def consume(stream: Any) -> None:
             async for delivery in stream.events():
-                if not app.consumer.is_current(fetch := delivery.message):
-                    continue
-                self._busy = True
-                self._is_late = fetch.has_more and fetch.records[-1].timestamp < time.time() - LATE
-                try:
-                    if fetch.gaps:
-                        await self.health.persist("broker", partial(self._report_expired, app.consumer, fetch))
-                    if fetch.records:
-                        await self._process(fetch.records)
-                except Exception as error:  # noqa: BLE001
-                    self._failure = error
-                    await asyncio.Future()  # no further batch may be stored before this one; `run` ends the process
-                app.consumer.mark_stored(fetch)
-                self._busy = False
-                self._is_late = False
-                if self._has_begun:
-                    self.health.beat("consumer")
+                if app.consumer.is_current(delivery.message):
+                    await self._on_fetch(app.consumer, delivery.message)
 
         topic = app.topic(self.cluster.events, key_serializer="raw", value_serializer="raw", acks=False)
         app.agent(topic, name="consume")(consume)
         return app
+
+    async def _on_fetch(self, consumer: Any, fetch: Fetch) -> None:
+        self._busy = True
+        self._is_late = fetch.has_more and fetch.records[-1].timestamp < time.time() - LATE
+        try:
+            if fetch.gaps:
+                await self.health.persist("broker", partial(self._report_expired, consumer, fetch))
+            if fetch.records:
+                await self._process(fetch.records)
+        except Exception as error:  # noqa: BLE001
+            self._failure = error
+            await asyncio.Future()  # no further batch may be stored before this one; `run` ends the process
+        consumer.mark_stored(fetch)
+        self._busy = False
+        self._is_late = False
+        if self._has_begun:
+            self.health.beat("consumer")
 
     async def _report_expired(self, consumer: Any, fetch: Fetch) -> None:
         """Of a gap, only the part before the partition's earliest offset is lost. The rest is from transactions."""
@@ -166,14 +170,17 @@ class Worker:
             if 0 < message.timestamp < now:
                 self.metrics.delay.observe(now - message.timestamp)
         if bad:
-            letters = await asyncio.to_thread(lambda: [self._dead_letter(*entry) for entry in bad.items()])
-            await self.health.persist("broker", partial(self.producer.send_dead_letters, letters))
-            self.metrics.dead_letters.inc(len(bad))
-            first, reason = next(iter(bad.items()))
-            place = f"The record at partition {first.partition}, offset {first.offset}"
-            more = f" (and {len(bad) - 1} more)" if len(bad) > 1 else ""
-            log.warning("%s%s went to %s: %s.", place, more, self.cluster.dead_letters, reason)
+            await self._set_aside(bad)
         self.metrics.records.inc(len(messages))
+
+    async def _set_aside(self, bad: dict[Message, str]) -> None:
+        letters = await asyncio.to_thread(lambda: [self._dead_letter(*entry) for entry in bad.items()])
+        await self.health.persist("broker", partial(self.producer.send_dead_letters, letters))
+        self.metrics.dead_letters.inc(len(bad))
+        first, reason = next(iter(bad.items()))
+        place = f"The record at partition {first.partition}, offset {first.offset}"
+        more = f" (and {len(bad) - 1} more)" if len(bad) > 1 else ""
+        log.warning("%s%s went to %s: %s.", place, more, self.cluster.dead_letters, reason)
 
     def _store(self, messages: Sequence[Message]) -> dict[Message, str]:
         """Gives the first fault of each record that has one. Its good events are stored all the same."""
@@ -190,20 +197,25 @@ class Worker:
         return {message: refused[id(event)] for message, event in admitted if id(event) in refused} | bad
 
     def _decode(self, message: Message) -> tuple[list[Event], list[str]]:
-        value, now = message.value, time.time()
+        """The record's events, and what is wrong with those that cannot be read."""
+        value = message.value
         if not value:
             return [], ["the record has no value"]
-        if self.seal.is_on(value, dict(message.headers or ())):
+        if self.admission.is_on(value, dict(message.headers or ())):
             with suppress(ValidationError):  # the intake says what is wrong
-                return _EVENTS.validate_json(value) if value.startswith(b"[") else [EVENT.validate_json(value)], []
+                return _admitted_events(value), []
+        now = time.time()
         # The record's own time, so that a backlog is not taken for news.
         produced = datetime.fromtimestamp(message.timestamp if 0 < message.timestamp < now else now, UTC)
         try:
             drafts = json_in(value)
         except UserError as error:
             return [], [str(error)]
-        events, faults = [], []
-        for draft in drafts if isinstance(drafts, list) and drafts else [drafts]:
+        if not isinstance(drafts, list) or not drafts:  # the intake says what is wrong with an empty array
+            drafts = [drafts]
+        events = []
+        faults = []
+        for draft in drafts:
             try:
                 events.append(self.intake.admit(draft, produced))
             except UserError as error:
@@ -211,7 +223,7 @@ class Worker:
         return events, faults
 
     def _dead_letter(self, message: Message, reason: str) -> dict[str, object]:
-        """Redacted and cut like any text. The whole record is still at its offset."""
+        """A letter with the record, redacted and cut like any text. The whole record is still at its offset."""
         raw = {"key": message.key, "value": message.value}
         texts = {name: self.intake.text(data.decode(errors="replace")) for name, data in raw.items() if data}
         return {
@@ -220,3 +232,9 @@ class Worker:
             "partition": message.partition,
             "offset": message.offset,
         } | texts
+
+
+def _admitted_events(value: bytes) -> list[Event]:
+    if value.startswith(b"["):
+        return _EVENTS.validate_json(value)
+    return [EVENT.validate_json(value)]

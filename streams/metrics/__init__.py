@@ -27,13 +27,17 @@ SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 180
 
 
 class Metrics:
+    """The metrics of one process: its own counters, and what it reads from the journal at each scrape."""
+
     def __init__(self, journal: Journal, budget: Budget | None = None) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = CollectorRegistry()
-        from_journal = [FleetCollector(journal, budget or Budget()), CalibrationCollector(journal.calibrations)]
-        self._registry.register(
-            _WhileTheJournalAnswers(journal.database, [*from_journal, JobCollector(journal.database)])
-        )
+        from_journal = [
+            FleetCollector(journal, budget or Budget()),
+            CalibrationCollector(journal.calibrations),
+            JobCollector(journal.database),
+        ]
+        self._registry.register(_WhileTheJournalAnswers(journal.database, from_journal))
         self._registry.register(INTERNAL_ERRORS)
         self.control = SignalCollector()
         self._registry.register(self.control)
@@ -55,12 +59,17 @@ class Metrics:
         self.delay = self._histogram("queue_delay", "From a record's time in Kafka until it is stored.")
         self.lag = self._gauge("consumer_lag_records", "Records that the workers have yet to commit.", "partition")
         self._parts = self._gauge("part_up", "Whether this part of the process works, as /healthz has it.", "part")
-        # increase() overlooks a series that begins at 1.
-        phases = ("working", "stuck")
-        known = {self.alerts: get_args(AlertKind), self.usd: phases, self.tokens: phases}
-        for counter, values in (known | {self.refused: (400, 401, 403, 413, 429, 503)}).items():
-            for value in values:
-                counter.labels(value)
+        self._begin_at_zero()
+
+    def _begin_at_zero(self) -> None:
+        """increase() overlooks a series that begins at 1."""
+        for kind in get_args(AlertKind):
+            self.alerts.labels(kind)
+        for phase in ("working", "stuck"):
+            self.usd.labels(phase)
+            self.tokens.labels(phase)
+        for status in (400, 401, 403, 413, 429, 503):
+            self.refused.labels(status)
 
     def text(self, parts: dict[str, bool] | None = None, with_text: bool = True) -> bytes:
         """`with_text` is whether labels may quote a log."""
@@ -79,7 +88,10 @@ class Metrics:
 
 
 class _WhileTheJournalAnswers(Collector):
-    """Gives up at the first failure: a timeout for each collector would add up to more than a scrape may take."""
+    """A collector for all those that read the journal.
+
+    It gives up at the first failure: a timeout for each would add up to more than a scrape may take.
+    """
 
     def __init__(self, database: Database, collectors: list[Collector]) -> None:
         self._database = database

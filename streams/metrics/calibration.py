@@ -17,6 +17,8 @@ _QUALITY = {
 
 
 class CalibrationCollector(Collector):
+    """A collector that reads the calibrations' status at each scrape."""
+
     def __init__(self, calibrations: Calibrations) -> None:
         self._calibrations = calibrations
 
@@ -26,8 +28,9 @@ class CalibrationCollector(Collector):
         yield GaugeMetricFamily("stallwatch_calibration_waiting_labels", "Not yet learnt.", status.waiting)
         received = {name: target.received for name, target in status.targets.items()}
         yield _by_target("labels", "Labels or outcomes that the learner has read.", received)
+        qualities = {name: target.quality for name, target in status.targets.items() if target.quality}
         for measure, meaning in _QUALITY.items():
-            scored = {name: getattr(t.quality, measure) for name, t in status.targets.items() if t.quality}
+            scored = {name: getattr(quality, measure) for name, quality in qualities.items()}
             yield _by_target(measure, meaning, scored)
 
 

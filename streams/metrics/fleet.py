@@ -25,16 +25,22 @@ RECENT = 3600  # seconds from its start for which an ended session still counts 
 MAX_SESSIONS = 5000  # each is parsed at each scrape, which must end well within Prometheus's 10 seconds
 MAX_ALERTS_OF_A_KIND = 100  # so that a flood of one kind hides no other
 MAX_CONFIGS = 20
-MAX_LABEL = 120
-OTHER, UNNAMED = "(other)", "(none)"
+MAX_LABEL = 120  # characters of a config
+MAX_FACT = 60  # of a pattern, a harness or a project
+MAX_WHY = 600
+OTHER = "(other)"
+UNNAMED = "(none)"
 
-_KINDS, _BANDS = get_args(AlertKind), get_args(Band)
+_KINDS = get_args(AlertKind)
+_BANDS = get_args(Band)
 _LIVE_STATES = [state for state in get_args(State) if state != "ended"]
 
 Labels = tuple[str, ...]
 
 
 class FleetCollector(Collector):
+    """A collector that reads the alerts that page, the recent sessions and today's spend."""
+
     def __init__(self, journal: Journal, budget: Budget, clock: Callable[[], float] = time.time) -> None:
         self._journal = journal
         self._budget = budget
@@ -50,7 +56,8 @@ class FleetCollector(Collector):
         named = commonest(map(_config, recent), MAX_CONFIGS)
 
         def group(summary: Summary) -> str:
-            return config if (config := _config(summary)) in named else OTHER
+            config = _config(summary)
+            return config if config in named else OTHER
 
         configs = [*sorted(named - {OTHER}), OTHER]
         yield _session_alerts(pages)
@@ -61,7 +68,9 @@ class FleetCollector(Collector):
             ("config", "kind"),
             _count(((config, kind) for (_, kind), config in alerting.items()), configs, _KINDS),
         )
-        yield from _sessions([(group(summary), summary) for summary in recent], configs)
+        grouped = [(group(summary), summary) for summary in recent]
+        yield from _sessions(grouped, configs)
+        yield from _scores(grouped)
         yield from self._today(f"{datetime.fromtimestamp(now, UTC):%Y-%m-%d}")
 
     def _today(self, day: str) -> Iterator[Metric]:
@@ -84,43 +93,54 @@ def commonest(names: Iterable[str], limit: int) -> set[str]:
 
 
 def _sessions(recent: Sequence[tuple[str, Summary]], configs: Sequence[str]) -> Iterator[Metric]:
-    live = ((config, s.state, _worst_band(s)) for config, s in recent if s.state != "ended")
+    live = ((config, summary.state, _worst_band(summary)) for config, summary in recent if summary.state != "ended")
     yield _gauge(
         "sessions",
         "Sessions that have not ended, by the worst band of their defects and of being stuck.",
         ("config", "state", "band"),
         _count(live, configs, _LIVE_STATES, (*_BANDS, "unknown")),
     )
-    bands = ((config, name, d.band) for config, s in recent for name, d in s.defects.items() if d.observable)
+    bands = (
+        (config, name, defect.band)
+        for config, summary in recent
+        for name, defect in summary.defects.items()
+        if defect.observable
+    )
     yield _gauge(
         "defect_sessions",
         "Recent sessions in which the defect is observable, by its band.",
         ("config", "defect", "band"),
         _count(bands, configs, list(DEFECTS), _BANDS),
     )
+
+
+def _scores(recent: Sequence[tuple[str, Summary]]) -> Iterator[Metric]:
     scores: dict[Labels, list[float]] = {}
     for config, summary in recent:
         for name, score in (summary.dimensions | summary.control | {"pb": summary.pb}).items():
             if score is not None:
                 scores.setdefault((config, name), []).append(score)
-    for name, meaning, measure in (
-        ("scored_sessions", "Recent sessions that have this score.", len),
-        ("score_points", "The sum of this score over recent sessions.", sum),
-    ):
-        yield _gauge(name, meaning, ("config", "score"), ((key, measure(some)) for key, some in scores.items()))
+    counts = ((key, len(some)) for key, some in scores.items())
+    yield _gauge("scored_sessions", "Recent sessions that have this score.", ("config", "score"), counts)
+    sums = ((key, sum(some)) for key, some in scores.items())
+    yield _gauge("score_points", "The sum of this score over recent sessions.", ("config", "score"), sums)
 
 
 def _session_alerts(pages: Sequence[Page]) -> Metric:
-    shown = [p for kind in _KINDS for p in [p for p in pages if p.alert.kind == kind][:MAX_ALERTS_OF_A_KIND]]
+    series = []
+    for kind in _KINDS:
+        of_kind = [page for page in pages if page.alert.kind == kind]
+        series += [(_labels(page), 1) for page in of_kind[:MAX_ALERTS_OF_A_KIND]]
     names = ("session", "alert", "kind", "step", "why", "config", "pattern", "harness", "project")
-    return _gauge("session_alert", "1 for each alert of a live session.", names, ((_labels(p), 1) for p in shown))
+    return _gauge("session_alert", "1 for each alert of a live session.", names, series)
 
 
 def _labels(page: Page) -> Labels:
-    alert, summary = page.alert, page.summary
-    about = (excerpt(fact or "", 60) for fact in (alert.pattern, summary.harness, summary.tags.get("project")))
-    why = excerpt(alert.why, 600)
-    return printable(summary.session), alert.id, alert.kind, str(alert.step), why, _config(summary), *about
+    alert = page.alert
+    summary = page.summary
+    facts = (excerpt(fact or "", MAX_FACT) for fact in (alert.pattern, summary.harness, summary.tags.get("project")))
+    why = excerpt(alert.why, MAX_WHY)
+    return printable(summary.session), alert.id, alert.kind, str(alert.step), why, _config(summary), *facts
 
 
 def _config(summary: Summary) -> str:
@@ -133,7 +153,7 @@ def _worst_band(summary: Summary) -> str:
 
 
 def _count(seen: Iterable[Labels], *axes: Sequence[str]) -> Iterator[tuple[Labels, float]]:
-    """With the zeros: a missing series would mean that nothing is known."""
+    """Counts each combination of labels, also those never seen: a missing series would mean that nothing is known."""
     counts: Mapping[Labels, int] = Counter(seen)
     return ((labels, counts[labels]) for labels in product(*axes))
 

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 class SignalCollector(Collector):
-    """Counts what this process has stored or sent, so the sum over all workers is the fleet's."""
+    """The counters of what this process has stored or sent. Their sum over all workers is the fleet's."""
 
     def __init__(self) -> None:
         meaning = "Signals that have reached a state."
@@ -32,11 +32,13 @@ class SignalCollector(Collector):
 
     def count(self, session: str, changes: Iterable[SignalStatus]) -> None:
         for signal in changes:
-            if self._counted.swap((session, signal.id), signal.state) != signal.state:  # and not merely closed
-                self._signals.labels(signal.action, signal.state).inc()
-                if signal.action != "notify" and signal.state != "pending":
-                    state = "not sent, only recorded" if signal.state == "observed" else signal.state.replace("_", " ")
-                    log.info("Session %s: %s %s.", session, signal.action, state)
+            state_before = self._counted.swap((session, signal.id), signal.state)
+            if state_before == signal.state:  # it has merely closed
+                continue
+            self._signals.labels(signal.action, signal.state).inc()
+            if signal.action != "notify" and signal.state != "pending":
+                state = "not sent, only recorded" if signal.state == "observed" else signal.state.replace("_", " ")
+                log.info("Session %s: %s %s.", session, signal.action, state)
 
     def collect(self) -> Iterator[Metric]:
         yield from self._signals.collect()

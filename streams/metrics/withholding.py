@@ -22,16 +22,16 @@ class WithoutText(Collector):
     def collect(self) -> Iterator[Metric]:
         for family in map(copy, self._whole.collect()):
             family.samples = [
-                sample._replace(labels={label: _shown(label, value) for label, value in sample.labels.items()})
+                sample._replace(labels={label: _public(label, value) for label, value in sample.labels.items()})
                 for sample in family.samples
             ]
             yield family
 
 
-def _shown(label: str, value: str) -> str:
+def _public(label: str, value: str) -> str:
     """Rules group by names, and links need the session's id. A name that is more than a word could be anything.
 
-    >>> _shown("why", "Ran `make` 4 times."), _shown("config", "codex/gpt-5"), len(_shown("config", "two words"))
+    >>> _public("why", "Ran `make` 4 times."), _public("config", "codex/gpt-5"), len(_public("config", "two words"))
     ('', 'codex/gpt-5', 16)
     """
     if label in _TEXT:

@@ -22,17 +22,24 @@ TIMEOUT = 10  # seconds
 ALERT_LASTS = timedelta(hours=1)
 MAX_REASON = 2000  # characters
 MAX_NAME = 256
+MAX_NAME_IN_TITLE = 40
+MAX_SESSION_IN_TEXT = 100
 _ALERTMANAGER = {"alertmanager": "http", "alertmanagers": "https"}
 
 
 class NotSent(Exception):
+    """A failed attempt to notify. `wait` is the seconds for which the receiver has asked to be left alone."""
+
     def __init__(self, cause: str, is_final: bool = False, wait: float = 0) -> None:
         super().__init__(cause)
-        self.is_final, self.wait = is_final, wait
+        self.is_final = is_final
+        self.wait = wait
 
 
 @dataclass(frozen=True)
 class Notification:
+    """What a person is sent. Its fields are those of a webhook's body."""
+
     id: str
     """The same at each attempt."""
     event: str
@@ -46,14 +53,14 @@ class Notification:
     @classmethod
     def of(cls, signal: Signal, session: Summary, event: str, headline: str) -> "Notification":
         project = session.tags.get("project")
-        name = " in ".join(excerpt(part, 40) for part in (session.harness or "An agent", project) if part)
-        name = "The fleet" if session.session.startswith("fleet-") and not session.steps else name
-        text = f"{excerpt(signal.why or '', MAX_REASON)}\nSession {excerpt(session.session, 100)}".strip()
+        text = (
+            f"{excerpt(signal.why or '', MAX_REASON)}\nSession {excerpt(session.session, MAX_SESSION_IN_TEXT)}".strip()
+        )
         # Receivers put any of these into a terminal or a chat. The ids stay whole, since they are looked up.
         return cls(
             id=printable(signal.id),
             event=excerpt(event, MAX_NAME),
-            title=printable(f"{name} {headline}"),
+            title=printable(f"{_agent_name(session)} {headline}"),
             text=text,
             session=printable(session.session),
             harness=session.harness and excerpt(session.harness, MAX_NAME),
@@ -63,6 +70,8 @@ class Notification:
 
 @dataclass(frozen=True)
 class Channel:
+    """A place to notify."""
+
     kind: str
     name: str
     """Stands for its address in the journal."""
@@ -85,9 +94,17 @@ def channel(address: str, number: int) -> Channel:
     return Channel("webhook", digest(address), partial(_webhook, _checked(address, number)))
 
 
+def _agent_name(session: Summary) -> str:
+    if session.session.startswith("fleet-") and not session.steps:
+        return "The fleet"
+    parts = (session.harness or "An agent", session.tags.get("project"))
+    return " in ".join(excerpt(part, MAX_NAME_IN_TITLE) for part in parts if part)
+
+
 def _checked(url: str, number: int) -> str:
     try:
-        if (parts := httpx.URL(url)).scheme in ("http", "https") and parts.host and (parts.port or 0) < 2**16:
+        parts = httpx.URL(url)
+        if parts.scheme in ("http", "https") and parts.host and (parts.port or 0) < 2**16:
             return url
     except (httpx.InvalidURL, ValueError):
         pass
@@ -105,7 +122,8 @@ def _webhook(url: str, note: Notification) -> None:
 
 def _alertmanager(url: str, note: Notification) -> None:
     about = {"session": note.session, "event": note.event, "harness": note.harness, "project": note.project}
-    labels = {"alertname": "StallwatchNotification", "id": note.id} | {k: v for k, v in about.items() if v}
+    labels = {"alertname": "StallwatchNotification", "id": note.id}
+    labels |= {name: value for name, value in about.items() if value}
     # Without an end it resolves after five minutes, perhaps before its group's next turn to be sent.
     ends = (datetime.now(UTC) + ALERT_LASTS).isoformat()
     _post(url, [{"labels": labels, "annotations": {"summary": note.title, "description": note.text}, "endsAt": ends}])
@@ -116,7 +134,8 @@ def _post(url: str, body: object, headers: dict[str, str] | None = None) -> None
         answer = httpx.post(url, json=body, headers=headers, timeout=TIMEOUT, trust_env=not is_loopback(url))
     except httpx.HTTPError:
         raise NotSent("it cannot be reached") from None
-    if (status := answer.status_code) >= 300:
+    status = answer.status_code
+    if status >= 300:
         is_final = status < 500 and status not in (408, 429)
         raise NotSent(f"it answered {status}", is_final, retry_after(answer.headers) or 0)
 

@@ -24,13 +24,17 @@ Progress = Callable[[int], None]
 
 
 def back_up(database: Database, file: Path, progress: Progress) -> int:
-    """One snapshot, so the monitor may run meanwhile. The file appears only when it is whole. Gives the sessions."""
+    """Copies the journal to a new file, and gives the number of sessions.
+
+    It reads one snapshot, so the monitor may run meanwhile. The file appears only when it is whole.
+    """
     if os.path.lexists(file):
         raise UserError(f"{file} exists; a backup never replaces a file.")
     if not file.parent.is_dir():
         raise UserError(f"{file.parent}: no such folder.")
     with tempfile.TemporaryDirectory(prefix=".stallwatch-", dir=file.parent) as folder:
-        (draft := Path(folder, file.name)).touch(mode=0o600)
+        draft = Path(folder, file.name)
+        draft.touch(mode=0o600)
         with closing(Database(draft)) as copy, copy.transaction(writes=True) as to, database.transaction() as source:
             copied = _copy(source, to, progress)
         draft.rename(file)
@@ -38,7 +42,7 @@ def back_up(database: Database, file: Path, progress: Progress) -> int:
 
 
 def restore(file: Path, database: Database, progress: Progress) -> int:
-    """All of it or nothing. Gives the number of sessions.
+    """Copies a backup into an empty journal, all of it or nothing, and gives the number of sessions.
 
     The tokens are suspended, since a backup cannot know which of them have been revoked since.
     """
@@ -56,7 +60,7 @@ def restore(file: Path, database: Database, progress: Progress) -> int:
 
 
 def _opened(file: Path, folder: Path) -> Database:
-    """A copy, since an older release's tables are brought up to date."""
+    """Opens a copy of the backup, since an older release's tables are brought up to date."""
     if database_using(file):  # copying it would cancel this process's locks on it
         raise UserError(f"{file} is a journal in use; `stallwatch backup` makes a file to restore from.")
     if Path(f"{file}-wal").exists():
@@ -85,5 +89,6 @@ def _copy(source: Connection, to: Connection, progress: Progress) -> int:
         to.execute(delete(table))  # a new journal has a few rows of its own
         for rows in source.execute(select(table).execution_options(yield_per=ROWS_AT_ONCE)).partitions():
             to.execute(table.insert(), [row._asdict() for row in rows])
-            progress(done := done + len(rows))
+            done += len(rows)
+            progress(done)
     return to.scalar(select(func.count()).select_from(sessions)) or 0

@@ -31,7 +31,7 @@ def insert(connection: Connection, table: Table, rows: Sequence[Row], on_conflic
 
 
 def insert_new(connection: Connection, table: Table, rows: Sequence[Row]) -> int:
-    """Leaves out those whose key is taken."""
+    """Inserts the rows whose key is not taken, and gives their number."""
     return insert(connection, table, rows, f"ON CONFLICT ({_quoted(_key(table))}) DO NOTHING")
 
 
@@ -46,12 +46,19 @@ def replace(
 
 
 def update(connection: Connection, table: Table, rows: Sequence[Row]) -> None:
-    """Each row has its key, and the columns to change."""
-    if rows:
-        key, (new, source) = _key(table), (":", "") if _is_sqlite(connection) else ("given.", f"FROM {_given(table)}")
-        changes = ", ".join(f'"{name}" = {new}{name}' for name in rows[0] if name not in key)
-        same = " AND ".join(f"{table.name}.{name} = {new}{name}" for name in key)
-        _run(connection, f"UPDATE {table.name} SET {changes} {source} WHERE {same}", rows)
+    """Changes rows that exist. Each given row has its key, and the columns to change."""
+    if not rows:
+        return
+    if _is_sqlite(connection):
+        prefix = ":"
+        source = ""
+    else:
+        prefix = "given."
+        source = f"FROM {_given(table)}"
+    key = _key(table)
+    changes = ", ".join(f'"{name}" = {prefix}{name}' for name in rows[0] if name not in key)
+    same_key = " AND ".join(f"{table.name}.{name} = {prefix}{name}" for name in key)
+    _run(connection, f"UPDATE {table.name} SET {changes} {source} WHERE {same_key}", rows)
 
 
 def _run(connection: Connection, statement: str, rows: Sequence[Row]) -> int:

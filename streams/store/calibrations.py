@@ -20,6 +20,8 @@ LISTED = 20  # versions
 
 
 class Version(BaseModel):
+    """A calibration in the list of those that were published."""
+
     version: int
     published: datetime | None
     target: str | None
@@ -27,8 +29,10 @@ class Version(BaseModel):
 
 
 class Target(BaseModel):
+    """How well the model of one target is founded, and how well it does."""
+
     labels: int
-    """That the model in use rests on, the shipped ones among them."""
+    """How many the model in use rests on, the shipped ones among them."""
     basis: tuple[Basis, ...]
     received: int = 0
     """Labels or outcomes in this store."""
@@ -36,6 +40,8 @@ class Target(BaseModel):
 
 
 class Status(BaseModel):
+    """The state of learning, as the command line and the console show it."""
+
     v: Literal[1] = 1
     version: int
     held: bool = False
@@ -47,17 +53,19 @@ class Status(BaseModel):
     @classmethod
     def of(cls, calibration: Calibration) -> "Status":
         models = {name: calibration.model(name) for name in TARGETS}
-        targets = {name: Target(labels=m.labels, basis=m.basis) for name, m in models.items()}
+        targets = {name: Target(labels=model.labels, basis=model.basis) for name, model in models.items()}
         return cls(version=calibration.version, targets=targets, versions=[])
 
 
 class Calibrations:
+    """The stored calibrations. `get` gives one by its version; they never change, so it remembers them."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self.get = lru_cache(maxsize=256)(self._load)
 
     def keep_shipped(self) -> None:
-        """A later release ships another, and this store's sessions must keep theirs."""
+        """Stores the shipped calibration. A later release ships another, and this store's sessions must keep theirs."""
         row = self._database.insert(calibrations).values(
             version=SHIPPED_VERSION, published=time.time(), body=shipped().model_dump_json()
         )
@@ -72,15 +80,20 @@ class Calibrations:
             columns = (calibrations.c.version, calibrations.c.published, calibrations.c.target)
             rows = connection.execute(select(*columns).order_by(calibrations.c.version.desc()).limit(LISTED)).all()
         status = Status.of(self.get(state.version))
-        status.held, status.waiting = state.held, waiting or 0
-        status.versions = [Version(version=v, published=datetime.fromtimestamp(t, UTC), target=of) for v, t, of in rows]
+        status.held = state.held
+        status.waiting = waiting or 0
+        status.versions = [
+            Version(version=row.version, published=datetime.fromtimestamp(row.published, UTC), target=row.target)
+            for row in rows
+        ]
         qualities = QUALITIES.validate_json(state.quality)
         for name, count in counts:
-            status.targets[name].received, status.targets[name].quality = count, qualities.get(name)
+            status.targets[name].received = count
+            status.targets[name].quality = qualities.get(name)
         return status
 
     def roll_back(self, version: int | None) -> int:
-        """To that version, or the one before that in use. The learner publishes nothing until it is released."""
+        """Goes back to that version, or else by one. The learner then publishes nothing until `release`."""
         with self._database.transaction(writes=True) as connection:
             in_use = connection.scalars(select(learner.c.version).with_for_update()).one()
             wanted: int = in_use - 1 if version is None else version

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import URL, Connection, Table, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
 from stallwatch.monitor.errors import UserError
@@ -24,6 +24,13 @@ __all__ = ["CONNECTIONS", "Database", "Unavailable"]
 log = logging.getLogger(__name__)
 
 CONNECTIONS = 15  # at most, for each process
+_KEPT_OPEN = 5  # of them
+_ENGINE: dict[str, Any] = {
+    "hide_parameters": True,
+    "pool_size": _KEPT_OPEN,
+    "max_overflow": CONNECTIONS - _KEPT_OPEN,
+    "pool_timeout": 2,
+}
 # By itself, libpq would notice after two hours that a server has vanished. A URL may set others.
 _NETWORK = {
     "connect_timeout": "5",
@@ -50,21 +57,7 @@ class Database:
             old_sqlite.check_version()
         self.name = str(url.database if self._sqlite else url.set(drivername="postgresql", query={}))
         self._in_use = InUse(self.name) if self._sqlite else None
-        self._engine = create_engine(
-            url,
-            hide_parameters=True,
-            pool_size=5,
-            max_overflow=CONNECTIONS - 5,
-            pool_timeout=2,
-            pool_pre_ping=not self._sqlite,
-            connect_args={"timeout": 30, "isolation_level": None} if self._sqlite else {},
-        )
-        if self._sqlite:
-            old_sqlite.adapt(self._engine)
-            # Whether deleted text stays in the file otherwise depends on how SQLite was built.
-            event.listen(self._engine, "connect", lambda connection, _: connection.execute("PRAGMA secure_delete = ON"))
-        else:
-            event.listen(self._engine, "connect", _prepare_only_without_pooler, insert=True)
+        self._engine = _sqlite_engine(url) if self._sqlite else _postgresql_engine(url)
         self._hung: str | None = None
         self._probing = threading.Lock()
         self.is_writable = True
@@ -76,7 +69,7 @@ class Database:
 
     @contextmanager
     def transaction(self, writes: bool = False) -> Iterator[Connection]:
-        """Reads see one snapshot. Writes are on disk when it ends."""
+        """A transaction, for the store's own use. Reads see one snapshot. Writes are on disk when it ends."""
         try:
             with self._connect() as connection, connection.begin():
                 connection.exec_driver_sql(self._opening(connection, writes))
@@ -129,7 +122,8 @@ class Database:
 
     def _connect(self) -> Connection:
         """While the server hangs, one thread waits for it and the others fail at once, or none would be left free."""
-        if (hung := self._hung) and not self._probing.acquire(blocking=False):
+        hung = self._hung
+        if hung and not self._probing.acquire(blocking=False):
             raise Unavailable(hung)
         try:
             connection = self._engine.connect()
@@ -137,7 +131,8 @@ class Database:
             if isinstance(error, exc.OperationalError) and "timeout" not in str(error.orig):
                 self._hung = None
                 raise
-            self._hung = fault = f"The database {self.name} cannot be used: it does not answer in time."
+            fault = f"The database {self.name} cannot be used: it does not answer in time."
+            self._hung = fault
             raise Unavailable(fault) from error
         finally:
             if hung:
@@ -161,6 +156,20 @@ class Database:
                 return
         with self.transaction(writes=True) as connection:
             schema.upgrade(connection, self.name)
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(url, **_ENGINE, connect_args={"timeout": 30, "isolation_level": None})
+    old_sqlite.adapt(engine)
+    # Whether deleted text stays in the file otherwise depends on how SQLite was built.
+    event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA secure_delete = ON"))
+    return engine
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    engine = create_engine(url, **_ENGINE, pool_pre_ping=True)
+    event.listen(engine, "connect", _prepare_only_without_pooler, insert=True)
+    return engine
 
 
 def _prepare_only_without_pooler(connection: "psycopg.Connection[Any]", _: object) -> None:

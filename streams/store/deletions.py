@@ -35,28 +35,23 @@ class Deletion:
 
     until: float
     seq: int
-    """Of its last event."""
+    """The sequence number of its last event."""
     agent: dict[str, dict[str, Any]]
     """By origin, the harness and the signals that it obeys. Some sources tell these only once."""
 
 
 def record_deletion(connection: Connection, session: str, seq: int, history: Iterable[Event], until: float) -> None:
-    """Call it in the transaction that deletes the session. `history` is its events."""
+    """Leaves the time and the marks of a session's events. Call it in the transaction that deletes them."""
     marks: set[int] = set()
     agent: dict[str, dict[str, Any]] = {}
     for event in history:
         if event.origin == "monitor":  # these ids are made anew in the same way, and never sent again
             continue
-        marks.add(_id_mark(event))
-        marks.update(_step_marks(event), _content_marks(event))
-        if event.run:
-            marks.update([_mark("runs", session)], _run_marks(session, event.run))
-        elif _is_undated_log(event):  # perhaps ATIF, as an earlier release stored it: all runs in one session
-            marks.update([_mark("opening", session, event.id.partition(".")[0]), _turn_mark(event)])
-        if _is_speech_or_call(event):
-            marks.add(_source_mark(event))
-        if isinstance(event, Facts) and (told := event.model_dump(include={"harness", "obeys"}, exclude_none=True)):
-            agent.setdefault(event.origin, {}).update(told)
+        marks.update(_marks_to_leave(session, event))
+        if isinstance(event, Facts):
+            facts = event.model_dump(include={"harness", "obeys"}, exclude_none=True)
+            if facts:
+                agent.setdefault(event.origin, {}).update(facts)
     if earlier := _deletions_of(connection, [session]).get(session):
         until = max(until, earlier.until)
     row = {"key": digest(session), "until": until, "seq": seq, "agent": json.dumps(agent)}
@@ -90,7 +85,7 @@ class Deleted:
         self._deletions = _deletions_of(connection, {session for event in batch for session in lineage(event)})
 
     def first_seq(self, session: str) -> int:
-        """Past all that the session had, so that no process takes the old state in its memory for the new."""
+        """A number past all that the session had, so that no process takes an old state in its cache for the new."""
         return self._deletions[session].seq + 1 if session in self._deletions else 0
 
     def news(self, stored: Collection[str]) -> Sequence[Event]:
@@ -99,7 +94,7 @@ class Deleted:
             return self._batch
         recent = [event for event in self._batch if not self._happened_before(event)]
         known = self._known_marks(event for event in recent if self._follows_a_deletion(event))
-        new = [event for event in recent if not (self._follows_a_deletion(event) and _is_told_again(event, known))]
+        new = [event for event in recent if not (self._follows_a_deletion(event) and _is_sent_again(event, known))]
         first_work = {event.session: event for event in reversed(new) if _is_work(event)}
         openings = [fact for id, event in first_work.items() if id not in stored for fact in self._opening(event)]
         going_on = {*stored, *first_work}
@@ -122,9 +117,9 @@ class Deleted:
         """What a session that begins anew is told of its earlier life."""
         if deletion := self._deletions.get(first.session):
             envelope = first.model_dump(include={"v", "session", "parent", "root", "time", "seen", "run"})
-            for origin, told in (deletion.agent or {first.origin: {}}).items():
+            for origin, facts in (deletion.agent or {first.origin: {}}).items():
                 own = {"id": f"stallwatch:continued:{origin}", "origin": origin, "type": "session", "continued": True}
-                yield Facts.model_validate(envelope | own | told)
+                yield Facts.model_validate(envelope | own | facts)
 
 
 def lineage(event: Event) -> list[str]:
@@ -142,8 +137,22 @@ def _known(connection: Connection, marks: set[int]) -> set[int]:
     return set(connection.scalars(select(deleted_marks.c.mark).where(deleted_marks.c.mark.in_(marks))))
 
 
-def _is_told_again(event: Event, known: set[int]) -> bool:
-    """Of an event whose time does not show it to be old."""
+def _marks_to_leave(session: str, event: Event) -> Iterator[int]:
+    yield _id_mark(event)
+    yield from _step_marks(event)
+    yield from _content_marks(event)
+    if event.run:
+        yield _mark("runs", session)
+        yield from _run_marks(session, event.run)
+    elif _is_undated_log(event):  # perhaps ATIF, as the first release stored it: all runs in one session
+        yield _mark("opening", session, event.id.partition(".")[0])
+        yield _turn_mark(event)
+    if _is_speech_or_call(event):
+        yield _source_mark(event)
+
+
+def _is_sent_again(event: Event, known: set[int]) -> bool:
+    """Whether the marks show an event to be old, where its time does not."""
     if isinstance(event, Facts) and event.origin == "hook":
         return False  # each hook states them afresh, under fixed ids
     if _id_mark(event) in known or (event.run and _turn_mark(event) in known):
@@ -169,7 +178,7 @@ def _is_speech_or_call(event: Event) -> bool:
 
 
 def _is_work(event: Event) -> bool:
-    """Or an alert about it: a sub-agent's work can take its parent over a budget."""
+    """An alert about work counts too: a sub-agent's work can take its parent over a budget."""
     return _is_speech_or_call(event) or isinstance(event, Notice)
 
 
@@ -188,7 +197,7 @@ def _source_mark(event: Event) -> int:
 
 
 def _step_marks(event: Event) -> Iterator[int]:
-    """By the ids that all sources share."""
+    """Marks of the ids that all sources share."""
     if isinstance(event, Call | Result) and event.call_id:
         yield _mark("call", event.family, event.call_id)
     if isinstance(event, Call | Message | Usage) and event.reply:

@@ -34,7 +34,10 @@ def database_using(file: Path) -> Path | None:
     """The open database that this file is a part of, under whichever name, link or mount it was found."""
     with _lock:
         databases = {mark.path for mark in _in_use}
-    if not databases or (identity := _identity(file)) is None:
+    if not databases:
+        return None
+    identity = _identity(file)
+    if identity is None:
         return None
     for database in databases:
         if any(_identity(f"{database}{suffix}") == identity for suffix in _SUFFIXES):

@@ -15,6 +15,8 @@ _CURRENT = (job_notes.c.session == sessions.c.id) & (job_notes.c.seq == sessions
 
 
 class Note(NamedTuple):
+    """What a job has made of a session."""
+
     session: str
     seq: int
     """The session's, when it was read."""
@@ -22,13 +24,15 @@ class Note(NamedTuple):
 
 
 class Stored(NamedTuple):
+    """A session's summary, with its sequence number and the time at which it began."""
+
     summary: Summary
     seq: int
     began: float
 
 
 def mark_of(database: Database) -> str:
-    """Changes whenever a session is completed, or a completed one learns something. Empty without any."""
+    """A text that changes whenever a session is completed, or a completed one gets an event. Empty without any."""
     with database.transaction() as connection:
         count, total = connection.execute(select(func.count(), func.sum(sessions.c.seq)).where(_COMPLETED)).one()
     return f"{count} {total}" if count else ""
@@ -42,13 +46,12 @@ def completed_sessions(database: Database, news_to: str | None = None) -> list[S
     """The newest `MOST`. News to a job are those that it has not noted as they are now."""
     if news_to is None:
         return _sessions(database, MOST, _COMPLETED)
-    return _sessions(
-        database, MOST, _COMPLETED, ~select(job_notes).where(_CURRENT, job_notes.c.job == news_to).exists()
-    )
+    is_noted = select(job_notes).where(_CURRENT, job_notes.c.job == news_to).exists()
+    return _sessions(database, MOST, _COMPLETED, ~is_noted)
 
 
 def current_note(database: Database, job: str, session: str) -> str | None:
-    """None also if the session has changed since."""
+    """The job's note on the session. None if there is none, or the session has changed since."""
     query = select(job_notes.c.body).where(_CURRENT, job_notes.c.session == session, job_notes.c.job == job)
     with database.transaction() as connection:
         body: str | None = connection.scalar(query)
@@ -58,7 +61,8 @@ def current_note(database: Database, job: str, session: str) -> str | None:
 def save_notes(database: Database, connection: Connection, job: str, notes: Sequence[Note]) -> None:
     insert = database.insert(job_notes)
     changes = {"seq": insert.excluded.seq, "body": insert.excluded.body}
-    if rows := [{"job": job, **note._asdict()} for note in sorted(notes)]:
+    rows = [{"job": job, **note._asdict()} for note in sorted(notes)]
+    if rows:
         connection.execute(insert.on_conflict_do_update(index_elements=["session", "job"], set_=changes), rows)
 
 

@@ -72,6 +72,8 @@ class OwnershipClaim:
 
 @dataclass(frozen=True)
 class _Owner:
+    """A row of `owners`. Sessions are known in it by the digests of their ids."""
+
     key: str
     root: str
     token: str | None
@@ -79,7 +81,7 @@ class _Owner:
 
 
 def stamp(event: Event, sender: Sender | None) -> None:
-    """In place of any stamp that the event came with."""
+    """Stamps the event with its sender, in place of any stamp that the event came with."""
     assert event.model_extra is not None
     event.model_extra.pop(STAMP, None)
     if sender:
@@ -106,7 +108,7 @@ class Owners:
         self._writing = threading.Lock()
 
     def settle(self, claims: Sequence[OwnershipClaim], now: float, within: float) -> set[OwnershipClaim]:
-        """Gives those that are refused. A change of owner waits for its turn to write, for `within` seconds."""
+        """Gives the claims that are refused. A change of owner waits for its turn to write, for `within` seconds."""
         with self._database.transaction() as connection:
             register = _Register(connection, claims, now)
         if not register.changes:
@@ -159,7 +161,7 @@ class _Register:
             self._owners |= {row.key: _Owner(**row._asdict()) for row in rows}
 
     def _load_from_sessions(self, ids: Sequence[str]) -> set[str]:
-        """For those that came by no token, whose first event tells how they came. Gives their roots."""
+        """Loads the sessions that came by no token, whose first event tells how they came. Gives their roots."""
         roots = set()
         for some in bulk.in_parts(ids):
             for id, root, received, body in self._connection.execute(_FIRST_EVENTS, {"ids": some}):
@@ -174,23 +176,22 @@ class _Register:
         known = [self._owners[key] for key in keys if key in self._owners]
         sender = claim.sender
         holders = [owner.token for owner in known if owner.token not in (None, _A_LOG)]
-        token: str | None = sender.token
         if sender.is_admin:  # it may write anywhere, so it need take nothing from anybody
             taken = [owner for owner in known if _is_its_own_agent(claim, owner)]
-            if known:
-                token = holders[-1] if holders else known[-1].token
-            elif claim.origin == "log":
-                token = _A_LOG
-        elif all(self._is_open(owner, claim, is_member=token in holders) for owner in known):
+            owner_of_new = _owner_for_an_admin(claim, known, holders)
+        elif all(self._is_open(owner, claim, is_member=sender.token in holders) for owner in known):
             taken = [] if claim.is_outcome else known  # whoever only judges a session must not lock its agent out
+            owner_of_new = sender.token
         else:
             self.refused.add(claim)
             return
         for owner in taken:
             since = min(owner.since, sender.unchecked_since or owner.since)
             self._put(replace(owner, token=sender.token, since=since))
-        for key in keys.keys() - self._owners.keys() if token else ():
-            self._put(_Owner(key, named[-1], token, sender.unchecked_since or self._now))
+        if owner_of_new:
+            root = named[-1]
+            for key in keys.keys() - self._owners.keys():
+                self._put(_Owner(key, root, owner_of_new, sender.unchecked_since or self._now))
 
     def _is_open(self, owner: _Owner, claim: OwnershipClaim, is_member: bool) -> bool:
         """`is_member` is whether the sender holds another session of the family."""
@@ -209,7 +210,17 @@ class _Register:
 
     def _put(self, owner: _Owner) -> None:
         if self._owners.get(owner.key) != owner:
-            self._owners[owner.key] = self.changes[owner.key] = owner
+            self._owners[owner.key] = owner
+            self.changes[owner.key] = owner
+
+
+def _owner_for_an_admin(claim: OwnershipClaim, known: Sequence[_Owner], holders: Sequence[str | None]) -> str | None:
+    """Whose the sessions are that a token with every right begins: their family's, if the journal knows of one."""
+    if holders:
+        return holders[-1]
+    if known:
+        return known[-1].token
+    return _A_LOG if claim.origin == "log" else claim.sender.token
 
 
 def _came_first(sender: Sender, owner: _Owner) -> bool:
@@ -237,5 +248,6 @@ def _unstamped(event: Event) -> Event:
     """A copy, since the batch is tried again if its transaction fails."""
     if STAMP not in (event.model_extra or {}):
         return event
-    stamp(copy := event.model_copy(), None)
+    copy = event.model_copy()
+    stamp(copy, None)
     return copy

@@ -1,4 +1,4 @@
-"""The journal's replays and attributions. Their bodies are JSON, which `batch.scae` writes and reads."""
+"""The journal's replays and attributions. Their bodies are JSON, which `batch.attribution` writes and reads."""
 
 import time
 
@@ -9,6 +9,8 @@ from stallwatch.streams.store.tables import attributions, replays
 
 
 class ReplayStore:
+    """The stored outcomes of replays, and the attributions that were made from them."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -35,6 +35,8 @@ class Draft:
 
 
 class Report(BaseModel):
+    """A stored report, without its HTML."""
+
     v: Literal[1] = 1
     id: str
     kind: str
@@ -74,12 +76,13 @@ def count_reports(database: Database) -> dict[str, int]:
 
 
 def get_report(database: Database, id: str) -> tuple[Report, str] | None:
-    """With its HTML."""
+    """The report and its HTML."""
     with database.transaction() as connection:
         row = connection.execute(select(reports).where(reports.c.id == storable(id))).first()
     return (_report(row), row.html) if row else None
 
 
 def _report(row: Row[*tuple[Any, ...]]) -> Report:
-    time, summary = datetime.fromtimestamp(row.time, UTC), json.loads(row.summary)
+    time = datetime.fromtimestamp(row.time, UTC)
+    summary = json.loads(row.summary)
     return Report(id=row.id, kind=row.kind, title=row.title, time=time, session=row.session, summary=summary)

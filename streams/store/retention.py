@@ -14,33 +14,21 @@ AT_ONCE = 20  # families in a transaction, so that live sessions never wait for 
 
 
 def forget(database: Database, before: float) -> int:
-    """Takes each family whose sessions have all ended and had no event since `before`. Gives the number of sessions."""
+    """Deletes each family that has ended and had no event since `before`. Gives the number of sessions."""
     with database.transaction() as connection:
         roots = list(connection.scalars(_expired(before)))
     forgotten = 0
     for start in range(0, len(roots), AT_ONCE):
-        some = sessions.c.root.in_(roots[start : start + AT_ONCE])
         with database.transaction(writes=True) as connection:
-            members = connection.execute(
-                select(sessions.c.id, sessions.c.root).where(some).order_by("id").with_for_update()
-            )
-            family_of = {id: root for id, root in members}
-            still_expired = set(connection.scalars(_expired(before).where(some)))
-            expired = [id for id, root in family_of.items() if root in still_expired]
-            # Not until now: what an agent did lately may be waiting in its log, unread.
-            forgotten += _delete(connection, expired, until=before)
+            forgotten += _delete_if_still_expired(connection, roots[start : start + AT_ONCE], before)
     with database.transaction(writes=True) as connection:
-        # Reports of many sessions quote their logs too.
-        connection.execute(delete(reports).where(reports.c.session.is_(None), reports.c.time < before))
-        for table in (job_notes, reports):  # a job may have written of a session just after it went
-            is_gone = table.c.session.is_not(None) & ~exists().where(sessions.c.id == table.c.session)
-            connection.execute(delete(table).where(is_gone))
+        _delete_leftovers(connection, before)
     database.overwrite_deleted()
     return forgotten
 
 
 def erase(database: Database, session: str) -> list[str]:
-    """Takes a session now, with those below it and the reports that name one of them. Gives the ids."""
+    """Deletes a session now, with those below it and the reports that name one of them. Gives the ids."""
     with database.transaction(writes=True) as connection:
         root = connection.scalar(select(sessions.c.root).where(sessions.c.id == session))
         if root is None:
@@ -58,6 +46,24 @@ def erase(database: Database, session: str) -> list[str]:
         _delete(connection, ids, until=time.time())
     database.overwrite_deleted()
     return ids
+
+
+def _delete_if_still_expired(connection: Connection, roots: list[str], before: float) -> int:
+    is_member = sessions.c.root.in_(roots)
+    locking = select(sessions.c.id, sessions.c.root).where(is_member).order_by("id").with_for_update()
+    root_of = {id: root for id, root in connection.execute(locking)}
+    still_expired = set(connection.scalars(_expired(before).where(is_member)))
+    expired = [id for id, root in root_of.items() if root in still_expired]
+    # Not until now: what an agent did lately may be waiting in its log, unread.
+    return _delete(connection, expired, until=before)
+
+
+def _delete_leftovers(connection: Connection, before: float) -> None:
+    # Reports of many sessions quote their logs too.
+    connection.execute(delete(reports).where(reports.c.session.is_(None), reports.c.time < before))
+    for table in (job_notes, reports):  # a job may have written of a session just after it went
+        is_gone = table.c.session.is_not(None) & ~exists().where(sessions.c.id == table.c.session)
+        connection.execute(delete(table).where(is_gone))
 
 
 def _delete(connection: Connection, ids: list[str], until: float) -> int:

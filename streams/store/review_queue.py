@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import Connection, select
 
 from stallwatch.monitor.events import Label
 from stallwatch.monitor.learning.examples import subject_of
@@ -17,6 +17,8 @@ LOOKED_AT = 2000  # of the newest sessions
 
 @dataclass(frozen=True)
 class Question:
+    """A target of a session that awaits a label, with the chance that it had of being asked about."""
+
     summary: Summary
     target: str
     defect: Defect
@@ -24,34 +26,46 @@ class Question:
 
 
 def chance_of(summary: Summary, target: str, defect: Defect, alerted: bool) -> float | None:
-    """With which the queue asks about it. None if this session was not drawn."""
+    """The chance with which the queue asks about the target. None if this session was not drawn."""
     if defect.band != "none" or (alerted and target == "stuck"):
         return 1
     return AUDITED if int(digest("audit", summary.session), 16) < AUDITED * 2**64 else None
 
 
 def review_queue(journal: Journal, limit: int) -> list[Question]:
-    """On the newest ended sessions, in their order, so that drawn ones are answered as often as the others."""
-    ended = [summary for summary in journal.summaries(LOOKED_AT)[0] if summary.state == "ended"]
+    """Questions on the newest ended sessions, in their order, so that drawn ones are answered as often as others."""
+    newest, _ = journal.summaries(LOOKED_AT)
+    ended = [summary for summary in newest if summary.state == "ended"]
     ids = [summary.session for summary in ended]
     with journal.database.transaction() as connection:
-        raised = connection.execute(select(alerts.c.session, alerts.c.body).where(alerts.c.session.in_(ids)))
-        stuck = [(id, alert) for id, body in raised if (alert := Alert.model_validate_json(body)).kind == "stuck"]
-        learnt = select(lessons.c.target, lessons.c.subject).where(lessons.c.subject.in_(map(subject_of, ids)))
-        answered = {tuple(row) for row in connection.execute(learnt)}
-        waiting = select(verdicts.c.body).order_by(verdicts.c.received, verdicts.c.place).limit(LOOKED_AT)
-        for verdict in map(Label.model_validate_json, connection.scalars(waiting)):
-            if verdict.label is None:
-                answered.discard((verdict.target, subject_of(verdict.session)))
-            else:
-                answered.add((verdict.target, subject_of(verdict.session)))
-    answered |= {("stuck", subject_of(id)) for id, alert in stuck if alert.label is not None}
-    alerted = {id for id, _ in stuck}
-    questions = [
-        Question(summary, target, defect, chance)
-        for summary in ended
-        for target, defect in {"stuck": summary.stuck, **summary.defects}.items()
-        if defect.observable and (target, subject_of(summary.session)) not in answered
-        if (chance := chance_of(summary, target, defect, summary.session in alerted))
-    ]
+        stuck_alerts = _stuck_alerts(connection, ids)
+        answered = _labelled(connection, ids)
+    answered |= {("stuck", subject_of(id)) for id, alert in stuck_alerts if alert.label is not None}
+    alerted = {id for id, _ in stuck_alerts}
+    questions = []
+    for summary in ended:
+        for target, defect in {"stuck": summary.stuck, **summary.defects}.items():
+            if not defect.observable or (target, subject_of(summary.session)) in answered:
+                continue
+            if chance := chance_of(summary, target, defect, summary.session in alerted):
+                questions.append(Question(summary, target, defect, chance))
     return questions[:limit]
+
+
+def _stuck_alerts(connection: Connection, ids: list[str]) -> list[tuple[str, Alert]]:
+    rows = connection.execute(select(alerts.c.session, alerts.c.body).where(alerts.c.session.in_(ids)))
+    raised = ((id, Alert.model_validate_json(body)) for id, body in rows)
+    return [(id, alert) for id, alert in raised if alert.kind == "stuck"]
+
+
+def _labelled(connection: Connection, ids: list[str]) -> set[tuple[str, str]]:
+    """The targets and subjects that have a label, whether it is learnt or still waits."""
+    learnt = select(lessons.c.target, lessons.c.subject).where(lessons.c.subject.in_(map(subject_of, ids)))
+    labelled = {(target, subject) for target, subject in connection.execute(learnt)}
+    waiting = select(verdicts.c.body).order_by(verdicts.c.received, verdicts.c.place).limit(LOOKED_AT)
+    for event in map(Label.model_validate_json, connection.scalars(waiting)):
+        if event.label is None:
+            labelled.discard((event.target, subject_of(event.session)))
+        else:
+            labelled.add((event.target, subject_of(event.session)))
+    return labelled

@@ -9,6 +9,7 @@ from stallwatch.streams.store.writer import Writer
 
 
 def with_runs_apart(writer: Writer, batch: Sequence[Event]) -> list[Event]:
+    """The batch, with the events of each run that may not have its session's id under another name."""
     granted: set[tuple[str, str | None]] = set()  # in this batch, which is not stored yet
 
     def is_its_own(session: str, run: str) -> bool:
@@ -16,7 +17,8 @@ def with_runs_apart(writer: Writer, batch: Sequence[Event]) -> list[Event]:
         seqs = writer.lock({session, apart})
         if apart in seqs:
             return False
-        if (kept := writer.deleted_run_keeps_the_id(session, run)) is not None:
+        kept = writer.deleted_run_keeps_the_id(session, run)
+        if kept is not None:
             return kept
         sources = {event.source for event in batch if isinstance(event, Facts) and event.run == run and event.source}
         pending = (event for event in batch if event.session == session and (session, event.run) in granted)

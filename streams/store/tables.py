@@ -120,7 +120,7 @@ verdicts = Table(
     Index("verdicts_in_order", "received", "place"),
 )
 
-# What the learner made of them. They hold no text of a session, and outlive it.
+# The training examples that the learner made of them. They hold no text of a session, and outlive it.
 lessons = Table(
     "lessons",
     metadata,
@@ -135,7 +135,7 @@ lessons = Table(
 learner = Table(
     "learner",
     metadata,
-    Column("turn", BigInteger, primary_key=True, autoincrement=False),  # fences off a learner with stale lessons
+    Column("turn", BigInteger, primary_key=True, autoincrement=False),  # fences off a learner with stale examples
     Column("version", BigInteger, nullable=False),  # that new sessions begin with
     Column("held", Boolean, nullable=False),
     Column("quality", Text, nullable=False),
@@ -181,7 +181,7 @@ requests = Table(
     Column("origin", Text, nullable=False),
     Column("day", Text, nullable=False),
     *(Column(name, BigInteger) for name in ("input", "output", "cache_read", "cache_write", "cost")),
-    *(Column(name, BigInteger) for name in ("low_output", "low_cost", "unpriced")),  # see monitor/spend.py
+    *(Column(name, BigInteger) for name in ("low_output", "low_cost", "unpriced")),  # see monitor/merge/spend.py
     Index("requests_by_session", "session", "origin"),
     Index("requests_by_day", "day"),
 )

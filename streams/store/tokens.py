@@ -24,6 +24,7 @@ SCOPES: tuple[Scope, ...] = get_args(Scope)
 AGENT_PREFIX = "agent-"
 SCRAPER_PREFIX = "metrics-"
 TRUSTED_FOR = 2  # seconds for which a process goes by what it last read of a token
+_DAY = 86400  # seconds
 
 
 class Suspended(UserError):
@@ -48,6 +49,8 @@ class Holder:
 
 
 class Issued(BaseModel):
+    """A stored token as it is listed, without its secret."""
+
     name: str
     scopes: list[Scope]
     created: datetime
@@ -73,7 +76,9 @@ def matches(given: str, token: str) -> bool:
 
 
 def issue(database: Database, name: str, scopes: Collection[Scope], days: float | None = None) -> str:
-    token, now = OWN_PREFIX + secrets.token_hex(24), time.time()
+    """Makes a token and gives it. It cannot be had again."""
+    token = OWN_PREFIX + secrets.token_hex(24)
+    now = time.time()
     row = database.insert(tokens).values(
         name=name,
         digest=_hashed(token),
@@ -81,7 +86,7 @@ def issue(database: Database, name: str, scopes: Collection[Scope], days: float 
         scraper_digest=_hashed(scraper_token(token)) if Holder(scopes).may("read") else None,
         scopes=" ".join(scope for scope in SCOPES if scope in scopes),
         created=now,
-        expires=now + days * 86400 if days else None,
+        expires=now + days * _DAY if days else None,
     )
     with database.transaction(writes=True) as connection:
         if not connection.execute(row.on_conflict_do_nothing().execution_options(preserve_rowcount=True)).rowcount:
@@ -112,7 +117,10 @@ def _no_such_token(name: str) -> UserError:
 
 
 class AccessTokens:
-    """While the journal is away, what was last read of a token holds, so that its agents still get through."""
+    """The check of the tokens that requests show.
+
+    While the journal is away, what was last read of a token holds, so that its agents still get through.
+    """
 
     def __init__(self, full: str | None, database: Database) -> None:
         """`full` is None in a worker or scheduler that was not given the full token."""
@@ -125,7 +133,7 @@ class AccessTokens:
         self._known: dict[str, tuple[Holder, float]] = {}
 
     async def holder(self, given: str) -> Holder | None:
-        """None for a wrong token. Raises `Suspended` for one that waits to be enabled."""
+        """The holder of a token, or None for a wrong one. Raises `Suspended` for one that waits to be enabled."""
         for token, holder in self._fixed.items():
             if matches(given, token):
                 return holder

@@ -11,6 +11,7 @@ from sqlalchemy import select
 from stallwatch.batch.jobs import DAY, JobSettings, drift
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.runs.stored import stored_runs, stored_trace
+from stallwatch.dashboards.reports.scheduled import HtmlReporter
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.events import Call
 from stallwatch.streams.learning import catch_up
@@ -32,18 +33,18 @@ class Store:
     def __init__(self, location):
         self.now = NOW.timestamp()
         self.journal = Journal(location)
-        self.board, self.metrics = JobStore(self.journal.database, lambda: self.now), Metrics(self.journal)
+        self.jobs, self.metrics = JobStore(self.journal.database, lambda: self.now), Metrics(self.journal)
         self.pipeline = Pipeline(self.journal, self.metrics, IDLE, EngineConfig(), lambda: self.now)
 
     def add(self, sessions):
         assert self.pipeline.ingest(admitted(sessions)) == []
 
     def run(self, job, **settings):
-        self.board.enrol({job: 60})
-        lease = self.board.claim(job, 60, "mark", early=True)
-        context = Context(job, self.journal, JobSettings(**settings), self.now, self.board.memory(job))
+        self.jobs.enrol({job: 60})
+        lease = self.jobs.claim(job, 60, "mark", early=True)
+        context = Context(job, self.journal, JobSettings(**settings), self.now, self.jobs.memory(job), HtmlReporter())
         outcome = import_module(f"stallwatch.batch.jobs.{job}").run(context)
-        assert self.board.finish(lease, outcome)
+        assert self.jobs.finish(lease, outcome)
         return outcome
 
     def reports(self, kind=None):
@@ -74,38 +75,38 @@ def reporting(key):
 
 
 def test_of_many_schedulers_one_gets_a_due_job_and_none_until_it_is_due_again(store):
-    store.board.enrol({"digest": 100})
+    store.jobs.enrol({"digest": 100})
     with ThreadPoolExecutor(8) as pool:
-        [lease] = filter(None, pool.map(lambda _: store.board.claim("digest", 100, "m"), range(8)))
-    assert store.board.finish(lease, JobResult())
-    store.board.enrol({"digest": 100})
+        [lease] = filter(None, pool.map(lambda _: store.jobs.claim("digest", 100, "m"), range(8)))
+    assert store.jobs.finish(lease, JobResult())
+    store.jobs.enrol({"digest": 100})
     store.now += 99
-    assert store.board.claim("digest", 100, "m") is None
+    assert store.jobs.claim("digest", 100, "m") is None
     store.now += 1
-    assert store.board.claim("digest", 100, "m")
+    assert store.jobs.claim("digest", 100, "m")
 
 
 def test_a_crashed_job_is_taken_over_and_what_its_first_holder_does_later_counts_for_nothing(store):
-    store.board.enrol({"digest": 1000})
-    first = store.board.claim("digest", 1000, "m")
+    store.jobs.enrol({"digest": 1000})
+    first = store.jobs.claim("digest", 1000, "m")
     store.now += LEASE - 1
-    assert store.board.renew(first)
+    assert store.jobs.renew(first)
     store.now += LEASE - 1
-    assert store.board.claim("digest", 1000, "m") is None
+    assert store.jobs.claim("digest", 1000, "m") is None
     store.now += 2
-    second = store.board.claim("digest", 1000, "m")
+    second = store.jobs.claim("digest", 1000, "m")
     assert store.shows('job_failures{name="digest"} 1.0')
-    assert not store.board.renew(first) and not store.board.finish(first, reporting("first"))
-    assert store.board.finish(second, reporting("second"))
-    assert [report.title for report in store.reports()] == [store.board.memory("digest")["by"]] == ["second"]
+    assert not store.jobs.renew(first) and not store.jobs.finish(first, reporting("first"))
+    assert store.jobs.finish(second, reporting("second"))
+    assert [report.title for report in store.reports()] == [store.jobs.memory("digest")["by"]] == ["second"]
     assert store.shows('job_failures{name="digest"} 0.0')
 
 
 def test_a_failing_job_is_tried_again_later_and_later(embedded):
-    embedded.board.enrol({"digest": 100})
+    embedded.jobs.enrol({"digest": 100})
     for wait in (30, 60, 100):
-        assert embedded.board.fail(embedded.board.claim("digest", 100, "m"), "No disk.")
-        assert embedded.board.states()["digest"].due == (embedded.now + wait)
+        assert embedded.jobs.fail(embedded.jobs.claim("digest", 100, "m"), "No disk.")
+        assert embedded.jobs.states()["digest"].due == (embedded.now + wait)
         embedded.now += wait
 
 
@@ -167,7 +168,7 @@ def test_retention_leaves_nothing_of_an_old_family_but_its_lessons(store):
     assert store.tables_naming("ancient") >= {"verdicts", "risks", "alerts", "requests", "reports", "job_notes"}
     store.now += 2 * DAY
     store.add([story("helper", "read", parent="kept-by-its-helper"), story("labelled-since", "read", outcome="pass")])
-    store.board.finish(store.board.claim("drift", 60, "m"), JobResult(notes=[Note("ancient-and-gone", 1)]))
+    store.jobs.finish(store.jobs.claim("drift", 60, "m"), JobResult(notes=[Note("ancient-and-gone", 1)]))
     assert store.run("retention", keep_days=3).gauges[0].value == 0
     assert store.run("retention", keep_days=1).gauges[0].value == 3
     assert store.tables_naming("ancient") <= {"lessons"} <= store.tables_naming("failure")
