@@ -63,7 +63,7 @@ class Bench:
         command = [sys.executable, "-m", "benchmarks.decode_only", cluster.brokers, cluster.events, wanted]
         return float(subprocess.run([*command, self.cli.home], capture_output=True, check=True, text=True).stdout)
 
-    def working(self, turns, workers, seal):
+    def working(self, turns, workers, admission):
         """For a backlog that has built up while the journal was locked."""
         (cluster, database, flags), total = self.cluster(), sum(map(len, turns))
         with ExitStack() as stack, psycopg.connect(database, autocommit=True) as connection:
@@ -78,7 +78,7 @@ class Bench:
 
             with connection.transaction():
                 connection.execute("LOCK TABLE events")
-                produce(cluster, turns, seal)
+                produce(cluster, turns, admission)
                 first = reading()
             wait_until_stored(connection, total)
             return Cost(*(after - before for before, after in zip(first, reading(), strict=True)))
@@ -92,9 +92,9 @@ def bench():
     print(f"\nThe load was {os.getloadavg()[0]:.1f}, on {os.cpu_count()} CPUs.")
 
 
-def produce(cluster, turns, seal):
+def produce(cluster, turns, admission):
     async def send():
-        async with connect(cluster, seal) as producer:
+        async with connect(cluster, admission) as producer:
             for start in range(0, len(turns), 200):
                 await asyncio.gather(*map(producer.send, turns[start : start + 200]))
 
@@ -144,7 +144,8 @@ def main():
     recorded = traffic.drawn(arguments.data, arguments.unpacked, arguments.events, random.Random(1))
     steps = list(traffic.fleet(recorded, len(recorded), STEP))
     singles = [[event] for event in itertools.chain.from_iterable(steps)]
-    seal, count = Settings(redaction_key=KEY, prices={}).seal(), len(singles)
+    admission = Settings(redaction_key=KEY, prices={}).admission_hmac()
+    count = len(singles)
     print(f"{count:,} events of {len(recorded)} sessions, which take turns.\n")
     print(
         "| consumer | events a CPU second | ÷ floor | with PostgreSQL's CPU | events a second |\n|---|---|---|---|---|"
@@ -157,9 +158,9 @@ def main():
         ):
             print(f"| {name} | {count / cpu:,.0f} | {floor / cpu:.2f} | | |", flush=True)
         trials = {
-            f"a worker, from a gateway, {STEP} events a record": (steps, 1, seal),
-            "two workers, the same": (steps, 2, seal),
-            "a worker, from a gateway, 1 event a record": (singles, 1, seal),
+            f"a worker, from a gateway, {STEP} events a record": (steps, 1, admission),
+            "two workers, the same": (steps, 2, admission),
+            "a worker, from a gateway, 1 event a record": (singles, 1, admission),
             "a worker, from your own producer, 1 event a record": (singles, 1, None),
         }
         for name, trial in trials.items():
