@@ -14,20 +14,22 @@ from stallwatch.monitor.sources.readers.base import Json
 _ENVELOPE = set(events.Envelope.model_fields)
 
 
-def to_atif(events: Iterable[Event]) -> Iterator[Json]:
+def to_atif(all_events: Iterable[Event]) -> Iterator[Json]:
     """One ATIF v1.7 document for each session, in the order in which they first appear."""
     sessions: dict[str, dict[str, Event]] = {}
-    for event in events:
+    for event in all_events:
         sessions.setdefault(event.session, {}).setdefault(event.id, event)
     for history in sessions.values():
         yield _Trajectory(list(history.values())).document()
 
 
 class _Trajectory:
+    """The events of one session, gathered into ATIF's turns."""
+
     def __init__(self, history: list[Event]) -> None:
         self._history = history
-        self._pairs = _exchanges_by_call(history)
-        self._spoken = {event.reply for event in history if isinstance(event, events.Call | events.Message)} - {None}
+        self._exchanges = _exchanges_by_call(history)
+        self._replies = {event.reply for event in history if isinstance(event, events.Call | events.Message)} - {None}
         self._facts: Json = {}
         self._tools: dict[str, Json] = {}
         self._turns: list[Json] = []
@@ -39,70 +41,75 @@ class _Trajectory:
             spend.on_event(event)
         for event in history:
             if not isinstance(event, events.Usage) or (event.origin == spend.origin and not event.total):
-                self._add(event)
-        # A run's totals include its requests, so only what those lack is written.
-        totals = [event for event in history if isinstance(event, events.Usage) and event.total]
-        if totals and (rest := tokens_in(spend.lacking)).total:
-            self._add(totals[-1].model_copy(update=dict(rest) | dict.fromkeys(("total", "cost_usd", "cache_write_1h"))))
+                self._on_event(event)
+        self._add_remainder(spend)
 
     def document(self) -> Json:
-        first, facts = self._history[0], self._facts
+        first = self._history[0]
+        facts = self._facts
         family = next((event for event in self._history if event.parent), first)
+        relatives = _without_none({"parent_session_id": family.parent, "root_session_id": family.root})
         agent = {
             "name": facts.get("harness", "unknown"),
             "version": facts.get("harness_version", "unknown"),
             "model_name": facts.get("model"),
             "tool_definitions": list(self._tools.values()) or None,
-            "extra": _told({"parent_session_id": family.parent, "root_session_id": family.root})
-            | {OURS: {"type": "session", **facts}},
+            "extra": relatives | {OURS: {"type": "session", **facts}},
         }
         turns = self._turns or [{"source": "system", "message": "", "extra": {OURS: {"type": "session"}}}]
-        metrics = [turn["metrics"] for turn in turns if "metrics" in turn]
-        totals = {
-            f"total_{name}": sum(counts)
-            for name in ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")
-            if (counts := [one[name] for one in metrics if name in one])
-        }
         return {
             "schema_version": "ATIF-v1.7",
             "session_id": first.session,
             "trajectory_id": first.session,
-            "agent": _told(agent),
+            "agent": _without_none(agent),
             "steps": [{"step_id": number, **turn} for number, turn in enumerate(turns, 1)],
-            "final_metrics": {**totals, "total_steps": len(turns)},
+            "final_metrics": _final_metrics(turns),
         }
 
-    def _add(self, event: Event) -> None:
+    def _add_remainder(self, spend: Spend) -> None:
+        """A run's totals include its requests, so only what those lack is written."""
+        totals = [event for event in self._history if isinstance(event, events.Usage) and event.total]
+        lacking = tokens_in(spend.lacking)
+        if totals and lacking.total:
+            cleared = {"total": None, "cost_usd": None, "cache_write_1h": None}
+            self._on_usage(totals[-1].model_copy(update=dict(lacking) | cleared))
+
+    def _on_event(self, event: Event) -> None:
         match event:
             case events.Facts():
                 tags = self._facts.get("tags", {}) | (event.tags or {})
-                self._facts |= _fields(event, "type", "source") | ({"tags": tags} if tags else {})
+                self._facts |= _fields(event, "type", "source")
+                if tags:
+                    self._facts["tags"] = tags
             case events.ToolDefinition():
                 self._tools[event.name] = {"type": "function", "function": _fields(event, "type")}
             case events.Usage():
-                self._usage(event)
+                self._on_usage(event)
             case events.Message(role="agent" | "reasoning"):
-                self._words(event)
-            case events.Call() if event.id in self._pairs:  # else another origin told of it first
-                self._call(self._pairs[event.id])
+                self._on_text(event)
+            case events.Call() if event.id in self._exchanges:  # else another origin told of it first
+                self._on_call(self._exchanges[event.id])
             case events.Call() | events.Result():
                 pass
             case events.Message(role="user"):
                 self._begin(event, "user", event.text)
                 self._current = None
+            case events.Message() | events.Rule():
+                self._begin_system_turn(event, event.text)
             case _:
-                text = event.text if isinstance(event, events.Message | events.Rule) else f"[{event.type}]"
-                extra: Json = {OURS: _fields(event, "text")}
-                if isinstance(event, events.Compaction):
-                    extra["context_management"] = {"type": "compaction"}
-                self._begin(event, "system", text)["extra"] = extra
-                if not isinstance(event, events.Message | events.Rule):
-                    self._current = None
+                self._begin_system_turn(event, f"[{event.type}]")
+                self._current = None
 
     def _begin(self, event: Event, source: str, message: str = "") -> Json:
-        time = event.time and in_utc(event.time).isoformat()
-        self._turns.append(_told({"timestamp": time, "source": source, "message": message}))
-        return self._turns[-1]
+        turn = _without_none({"timestamp": _timestamp(event), "source": source, "message": message})
+        self._turns.append(turn)
+        return turn
+
+    def _begin_system_turn(self, event: Event, text: str) -> None:
+        turn = self._begin(event, "system", text)
+        turn["extra"] = {OURS: _fields(event, "text")}
+        if isinstance(event, events.Compaction):
+            turn["extra"]["context_management"] = {"type": "compaction"}
 
     def _turn_for(self, event: events.Message | events.Call) -> Json:
         """The turn of the event's reply, unless the conversation has moved on from it."""
@@ -120,15 +127,23 @@ class _Trajectory:
     def _latest(self) -> Json | None:
         return self._turns[-1] if self._turns else None
 
-    def _words(self, message: events.Message) -> None:
-        turn, field = self._turn_for(message), "message" if message.role == "agent" else "reasoning_content"
+    def _on_text(self, message: events.Message) -> None:
+        turn = self._turn_for(message)
+        field = "message" if message.role == "agent" else "reasoning_content"
         turn[field] = "\n\n".join(filter(None, (turn.get(field), message.text)))
 
-    def _call(self, exchange: Exchange) -> None:
+    def _turn_for_batch(self, exchange: Exchange) -> Json:
+        """A turn holds the calls of one batch."""
         if self._current and "tool_calls" in self._current and exchange.batch == self._batch:
-            turn = self._current
-        elif "tool_calls" in (turn := self._turn_for(exchange.call)):
-            turn = self._current = self._begin(exchange.call, "agent")
+            return self._current
+        turn = self._turn_for(exchange.call)
+        if "tool_calls" in turn:
+            turn = self._begin(exchange.call, "agent")
+            self._current = turn
+        return turn
+
+    def _on_call(self, exchange: Exchange) -> None:
+        turn = self._turn_for_batch(exchange)
         self._batch = exchange.batch
         calls = turn.setdefault("tool_calls", [])
         id = exchange.call.call_id or f"call-{exchange.number}"
@@ -136,32 +151,50 @@ class _Trajectory:
             id = f"call-{exchange.number}"
         calls.append({"tool_call_id": id, "function_name": exchange.call.tool, "arguments": exchange.call.args})
         if exchange.result:
-            time = exchange.result.time and in_utc(exchange.result.time).isoformat()
-            kept = _fields(exchange.result, "call_id", "tool", "args", "output") | _told({"time": time})
+            time = _timestamp(exchange.result)
+            kept = _fields(exchange.result, "call_id", "tool", "args", "output") | _without_none({"time": time})
             result = {"source_call_id": id, "content": exchange.result.output, "extra": {OURS: kept}}
-            turn.setdefault("observation", {"results": []})["results"].append(_told(result))
+            turn.setdefault("observation", {"results": []})["results"].append(_without_none(result))
 
-    def _usage(self, usage: events.Usage) -> None:
+    def _on_usage(self, usage: events.Usage) -> None:
         turn = self._by_reply.get(usage.reply or "")
         # Some harnesses tell a request's tokens after its calls, under another id. A run's total has no `context`.
-        is_stray = turn is None and usage.reply not in self._spoken and usage.context is not None
+        is_stray = turn is None and usage.reply not in self._replies and usage.context is not None
         if is_stray and self._current and "metrics" not in self._current:
             turn = self._current
         earlier = (turn or {}).get("metrics", {}).get("extra", {}).get(OURS, {})
         if turn is None or (earlier and earlier.get("reply") != usage.reply):
-            turn, earlier = self._begin(usage, "agent"), {}
+            turn = self._begin(usage, "agent")
+            earlier = {}
         if usage.reply:
             self._by_reply[usage.reply] = turn
-        told = earlier | _fields(usage, "list_price_usd")
-        prompt = [told[name] for name in ("input", "cache_read", "cache_write") if name in told]
-        metrics = {
-            "prompt_tokens": sum(prompt) if prompt else None,
-            "completion_tokens": told.get("output"),
-            "cached_tokens": told.get("cache_read"),
-            "cost_usd": told.get("cost_usd"),
-            "extra": _told({"cache_creation_input_tokens": told.get("cache_write"), OURS: told}),
-        }
-        turn |= _told({"model_name": told.get("model"), "metrics": _told(metrics)})
+        fields = earlier | _fields(usage, "list_price_usd")
+        turn |= _without_none({"model_name": fields.get("model"), "metrics": _metrics(fields)})
+
+
+def _metrics(usage: Json) -> Json:
+    prompt = [usage[name] for name in ("input", "cache_read", "cache_write") if name in usage]
+    metrics = {
+        "prompt_tokens": sum(prompt) if prompt else None,
+        "completion_tokens": usage.get("output"),
+        "cached_tokens": usage.get("cache_read"),
+        "cost_usd": usage.get("cost_usd"),
+        "extra": _without_none({"cache_creation_input_tokens": usage.get("cache_write"), OURS: usage}),
+    }
+    return _without_none(metrics)
+
+
+def _final_metrics(turns: list[Json]) -> Json:
+    totals = {}
+    for name in ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd"):
+        amounts = [turn["metrics"][name] for turn in turns if name in turn.get("metrics", {})]
+        if amounts:
+            totals[f"total_{name}"] = sum(amounts)
+    return totals | {"total_steps": len(turns)}
+
+
+def _timestamp(event: Event) -> str | None:
+    return in_utc(event.time).isoformat() if event.time else None
 
 
 def _exchanges_by_call(history: list[Event]) -> dict[str, Exchange]:
@@ -181,5 +214,5 @@ def _fields(event: Event, *left_out: str) -> Json:
     return event.model_dump(mode="json", exclude_none=True, exclude=_ENVELOPE | set(left_out))
 
 
-def _told(fields: Json) -> Json:
+def _without_none(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value is not None}

@@ -1,4 +1,10 @@
-"""Knows a call again when a second origin reports it: by its id or, without one, by order and what it does.
+"""Knows a call again when a second origin reports it.
+
+A call is matched with one that its own origin has not reported yet. The first of these that fits is taken:
+
+1. The two have the same id.
+2. One has no id, and they have the same tool and arguments, which make up their *identity*.
+3. One has no id, and one has no arguments. Then only the order is left to go by.
 
 A harness's printed stream is a poorer copy of its log. It has ids of its own, leaves some calls out, and tells only
 part of the arguments. So its calls are matched by their gist, and each call of another origin accounts for one of them.
@@ -29,12 +35,13 @@ class Sighting:
     """A step, with what is needed to know its call again."""
 
     number: int
-    call_id: str | None
-    identity: str | None
-    """None where the source left the arguments out."""
     happened: float
-    origins: tuple[str, ...]
     gist: Gist
+    origins: tuple[str, ...] = ()
+    """Those that have reported it."""
+    call_id: str | None = None
+    identity: str | None = None
+    """A digest of its tool and arguments. None where the source left the arguments out."""
     stream_id: str | None = None
     """The id under which a stream will tell its result."""
 
@@ -45,11 +52,16 @@ class Joining:
     def __init__(self) -> None:
         self.calls = 0
         self._known: deque[Sighting] = deque(maxlen=REMEMBERED)
+        """The latest calls that an origin other than a stream has reported."""
         self._forgotten = 0
+        """How many calls have dropped out of those."""
         self._only_streamed: deque[Sighting] = deque(maxlen=REMEMBERED_OF_A_STREAM)
         self._since_streamed = 0
+        """The calls of other origins since the last that matched one of a stream."""
         self._reported: Counter[str] = Counter()
+        """By origin, how many calls it has reported."""
         self._position: dict[str, int] = {}
+        """By origin, the highest step that it has reported."""
 
     @property
     def has_several_origins(self) -> bool:
@@ -66,7 +78,7 @@ class Joining:
             return True
         return origin != "sdk" and self._position.get(origin, 0) < self.calls
 
-    def sight(self, call: Call, identity: str | None, action: Action) -> Sighting | None:
+    def on_call(self, call: Call, identity: str | None, action: Action) -> Sighting | None:
         """The call's step, which is new if only this origin has seen it. None if it is too old to be remembered."""
         self._reported[call.origin] += 1
         gist = _gist(action)
@@ -81,29 +93,33 @@ class Joining:
             return None
         sighting = _first_alike((known for known in self._known if "stream" not in known.origins), gist)
         if sighting is None:
-            self._only_streamed.append(sighting := self._new(call, gist))
+            sighting = self._new(call, gist)
+            self._only_streamed.append(sighting)
         sighting.stream_id = call.call_id
         return sighting
 
     def _of_other(self, call: Call, identity: str | None, gist: Gist) -> Sighting | None:
         sighting = self._earlier(call, identity) if self.has_several_origins else None
         if sighting is None:
-            sighting = self._streamed(gist)
+            sighting = self._take_streamed(gist)
             if sighting is None and self._is_forgotten(call):
                 return None
             sighting = sighting or self._new(call, gist)
-            if len(self._known) == REMEMBERED:
-                self._forgotten += 1
-            self._known.append(sighting)
+            self._remember(sighting)
         sighting.call_id = sighting.call_id or call.call_id
         sighting.identity = sighting.identity or identity
         return sighting
 
     def _new(self, call: Call, gist: Gist) -> Sighting:
         self.calls += 1
-        return Sighting(self.calls, None, None, call.happened, (), gist)
+        return Sighting(self.calls, call.happened, gist)
 
-    def _streamed(self, gist: Gist) -> Sighting | None:
+    def _remember(self, sighting: Sighting) -> None:
+        if len(self._known) == REMEMBERED:
+            self._forgotten += 1
+        self._known.append(sighting)
+
+    def _take_streamed(self, gist: Gist) -> Sighting | None:
         sighting = _first_alike(self._only_streamed, gist)
         self._since_streamed += 1
         if sighting:
@@ -112,24 +128,27 @@ class Joining:
         return sighting
 
     def _earlier(self, call: Call, identity: str | None) -> Sighting | None:
-        unseen = [known for known in self._known if call.origin not in known.origins]
-        same = (known for known in unseen if call.call_id and known.call_id == call.call_id)
-        passed = self._position.get(call.origin, 0) - REORDERING
-        free = [known for known in unseen if known.number > passed and not (known.call_id and call.call_id)]
-        alike = (known for known in free if identity and known.identity == identity)
-        possible = (known for known in free if not (identity and known.identity))
-        return next(same, None) or next(alike, None) or next(possible, None)
+        """The known call that this one repeats, by the three rules at the head of the file."""
+        unreported = [known for known in self._known if call.origin not in known.origins]
+        same_id = (known for known in unreported if call.call_id and known.call_id == call.call_id)
+        oldest = self._position.get(call.origin, 0) - REORDERING
+        candidates = [known for known in unreported if known.number > oldest and not (known.call_id and call.call_id)]
+        same_identity = (known for known in candidates if identity and known.identity == identity)
+        next_in_order = (known for known in candidates if not (identity and known.identity))
+        return next(same_id, None) or next(same_identity, None) or next(next_in_order, None)
 
     def _is_forgotten(self, call: Call) -> bool:
         """As when a long session's log is sent after its hooks have reported it."""
-        behind = self._reported[call.origin] <= self._forgotten
-        return behind and call.happened <= self._known[0].happened + CLOCK_SLACK
+        is_behind = self._reported[call.origin] <= self._forgotten
+        return is_behind and call.happened <= self._known[0].happened + CLOCK_SLACK
 
 
 def _gist(action: Action) -> Gist:
     if action.operation == "edit" and action.targets:
         return tuple(digest("edit", PureWindowsPath(path).name) for path in action.targets[:MAX_GIST])
-    return (digest(action.subject) if action.in_shell else action.operation,)
+    if action.in_shell:
+        return (digest(action.subject),)
+    return (action.operation,)
 
 
 def _first_alike(sightings: Iterable[Sighting], gist: Gist) -> Sighting | None:

@@ -83,9 +83,9 @@ class Merger:
         return self._pairing.seal()
 
     def _spending_in(self, event: events.Event) -> Iterator[Item]:
-        believed = self.spend.origin
+        earlier_origin = self.spend.origin
         requests = self.spend.on_event(event)
-        voids_earlier = believed not in (None, self.spend.origin)
+        voids_earlier = earlier_origin not in (None, self.spend.origin)
         if requests or voids_earlier:
             yield items.SpendChanged(requests, voids_earlier)
 

@@ -17,6 +17,8 @@ LOG_LAG = 8  # calls by which a log may be behind the other origins
 
 @dataclass(slots=True)
 class _OpenCall:
+    """A call that has not been released yet."""
+
     sighting: Sighting
     exchange: Exchange
     is_sealed: bool = False
@@ -46,9 +48,11 @@ class Pairing:
         return [call.exchange for call in self._unanswered()]
 
     def on_call(self, call: Call, spent: Spent = (None, None)) -> list[Exchange]:
+        """`spent` is what the session had spent before the reply that made the call."""
         has_arguments = UNTOLD not in call.args
         action = interpret(call.tool if has_arguments else "", call.args, self.cwd)
-        sighting = self.joining.sight(call, _identity(call.tool, call.args) if has_arguments else None, action)
+        identity = _identity(call.tool, call.args) if has_arguments else None
+        sighting = self.joining.on_call(call, identity, action)
         if sighting is None:
             return []
         if len(sighting.origins) > 1:
@@ -67,8 +71,8 @@ class Pairing:
         if call := self._answered_by(result):
             call.exchange.result = _combined(call.exchange.result, result)
             # Telemetry often leaves the output out, and then another origin's is worth the wait.
-            may_learn_more = self.joining.has_several_origins or call.lacks_arguments
-            if call.exchange.result.output is not None or not may_learn_more:
+            may_get_more = self.joining.has_several_origins or call.lacks_arguments
+            if call.exchange.result.output is not None or not may_get_more:
                 call.is_sealed = True
         return self._release()
 
@@ -108,7 +112,8 @@ class Pairing:
         # Hooks miss some failures and telemetry some outputs, and both may run ahead of the log that has them.
         waits_for_log = origin != "log" and self.joining.has_several_origins
         for call in self._open:
-            is_over = number - call.sighting.number > LOG_LAG if waits_for_log else origin in call.sighting.origins
+            is_far_behind = number - call.sighting.number > LOG_LAG
+            is_over = is_far_behind if waits_for_log else origin in call.sighting.origins
             if is_over and not call.lacks_arguments:
                 call.is_sealed = True
 

@@ -3,6 +3,10 @@
 Origins share no request ids, so the requests of one origin alone are counted: the best that reports any. A source may
 also state totals, as the last line of a run does. Those never add to the requests that they include. They give the
 remainder, which is what the requests lack to reach them, and which shrinks when a fuller log arrives.
+
+A request's usage may be reported several times, as its reply is written. So the latest replies are remembered, and a
+new report adds only its difference to the sums. A reply's text is counted too: where it is far longer than its output
+tokens allow, that count was taken too early, and the figures are marked as lower bounds.
 """
 
 from collections import Counter, defaultdict
@@ -23,6 +27,8 @@ UNNAMED = "unnamed"
 NANO = 10**9  # cost is summed in whole nano-dollars, so that the total does not depend on the order
 # Text has 2 to 4 characters a token. Of 632 finished replies in real logs, 630 had fewer than this.
 MOST_CHARACTERS_A_TOKEN = 10
+_REASONING_DISCOUNT = 4  # what is shown of reasoning may be another model's account of it, and longer
+_LARGEST_AMOUNT = 2**53
 KINDS = tuple(Tokens.model_fields)
 DOUBTS = ("low_output", "low_cost", "unpriced")
 """Counts of requests: with too few output tokens, with a list price that rests on those, and without any price."""
@@ -31,8 +37,8 @@ REMAINDER = "total"
 """The `origin` of a remainder, which is stored like a request but is none."""
 _BEST_FIRST = ("log", "stream", "sdk", "otlp-logs", "otlp-traces", "hook", "monitor")
 
-# Tokens of all kinds, and dollars.
 Spent = tuple[int | None, float | None]
+"""Tokens of all kinds, and dollars."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class Request:
     origin: str
     day: str
     amounts: dict[str, int]
+    """By the names in AMOUNTS."""
 
 
 @dataclass
@@ -74,18 +81,21 @@ class Spend:
 
     def __init__(self) -> None:
         self._is_demo = False
-        self._totals: dict[str, Counter[str]] = defaultdict(Counter)
+        self._stated_totals: dict[str, Counter[str]] = defaultdict(Counter)
+        """By origin."""
         self._last_total: Usage | None = None
         self._cost_by_origin: Counter[str] = Counter()
         self._inputs: Counter[str] = Counter()
+        """By channel, the results and prompts that the model has been given."""
         self._characters: Counter[str] = Counter()
-        # Of replies whose usage has yet to come, by channel and reply.
+        """By channel, the length of all that the model has written."""
         self._unreported: Recent[tuple[str, str], int] = Recent(MAX_REPLIES)
-        self._start()
+        """By channel and reply, the length of the replies whose usage has yet to come."""
+        self._forget_requests()
 
     def on_event(self, event: Event) -> list[Request]:
         """Takes any event of the session. Returns what it has changed in the sums over all sessions."""
-        remainder = self.remainder
+        earlier_remainder = self.remainder
         request = None
         match event:
             case Usage():
@@ -95,7 +105,7 @@ class Spend:
             case Result() | Message(role="user"):
                 self._inputs[_channel(event.origin)] += 1
         changed = [request] if request else []
-        if self.remainder and self.remainder is not remainder:
+        if self.remainder and self.remainder is not earlier_remainder:
             changed.append(self.remainder)
         return [] if self._is_demo else changed
 
@@ -109,7 +119,7 @@ class Spend:
             self._add_total(usage)
         elif not self._is_outranked(usage.origin):
             request = self._add_request(usage)
-        self._settle(usage)
+        self._update_remainder(usage)
         return request
 
     @property
@@ -138,18 +148,20 @@ class Spend:
         return bool(self._unpriced or self.unpriced)
 
     def before(self, reply: str | None) -> Spent:
+        """What was spent without the request of this reply."""
         known = self._replies.get(reply or "")
         if known is None:
             return self.so_far
         own = known.request.amounts
-        return spent_in({name: rest for name, n in self.totals.items() if (rest := n - own.get(name, 0)) > 0})
+        rest = {name: amount - own.get(name, 0) for name, amount in self.totals.items()}
+        return spent_in({name: amount for name, amount in rest.items() if amount > 0})
 
     def _is_outranked(self, origin: str) -> bool:
         return self.origin is not None and _BEST_FIRST.index(origin) > _BEST_FIRST.index(self.origin)
 
     def _add_request(self, usage: Usage) -> Request:
         if self.origin not in (None, usage.origin):
-            self._start()
+            self._forget_requests()
         self.origin = usage.origin
         channel = _channel(usage.origin)
         reply = self._replies.get(usage.reply or "")
@@ -177,23 +189,17 @@ class Spend:
             self._requests_by_model[usage.model] += 1
             self.model = max(self._requests_by_model, key=self._requests_by_model.__getitem__)
         # Some servers number their replies anew for each client, so an id alone could join two sessions' requests.
-        shared = usage.reply and usage.time
-        key = (
-            digest(str(usage.reply), str(usage.time), str(usage.context)) if shared else digest(usage.session, usage.id)
-        )
+        if usage.reply and usage.time:
+            key = digest(usage.reply, str(usage.time), str(usage.context))
+        else:
+            key = digest(usage.session, usage.id)
         return _Reply(Request(key, usage.origin, _day_of(usage), {}), usage.model or UNNAMED)
 
-    def _report(self, reply: _Reply, told: dict[str, int]) -> Request:
+    def _report(self, reply: _Reply, reported: dict[str, int]) -> Request:
+        """Replaces the amounts of the reply's request, and adds the difference to the sums."""
         earlier = reply.request.amounts
-        amounts = earlier | told
-        is_low = "output" in amounts and reply.characters > MOST_CHARACTERS_A_TOKEN * amounts["output"]
-        has_price = reply.has_list_price or reply.has_stated_cost
-        doubts = {
-            "low_output": is_low,
-            "low_cost": is_low and reply.has_list_price and not reply.has_stated_cost,
-            "unpriced": not has_price and any(amounts.get(kind) for kind in KINDS),
-        }
-        amounts |= {name: int(holds) for name, holds in doubts.items()}
+        amounts = earlier | reported
+        amounts |= _doubts_about(reply, amounts)
         for name, amount in amounts.items():
             self._requests[name] += amount - earlier.get(name, 0)
         if reply.model in self._unpriced or (amounts["unpriced"] and len(self._unpriced) < MAX_MODELS):
@@ -210,25 +216,26 @@ class Spend:
             return None
         reply = self._replies.get(event.reply)
         if reply is None or _channel(reply.request.origin) != channel or reply.inputs != self._inputs[channel]:
-            self._unreported.swap((channel, event.reply), self._unreported.get((channel, event.reply), 0) + characters)
+            key = (channel, event.reply)
+            self._unreported.swap(key, self._unreported.get(key, 0) + characters)
             return None
         reply.characters += characters
         earlier = reply.request
         if self._report(reply, {}) == earlier:
             return None
-        self._settle(event)
+        self._update_remainder(event)
         return reply.request
 
     def _add_total(self, usage: Usage) -> None:
-        self._totals[usage.origin].update(_amounts_of(usage))
+        self._stated_totals[usage.origin].update(_amounts_of(usage))
         if usage.cost_usd:
-            self._totals[usage.origin]["stated_cost"] += _nano(usage.cost_usd)
+            self._stated_totals[usage.origin]["stated_cost"] += _nano(usage.cost_usd)
         if self.remainder and self.remainder.day != _day_of(usage):
             self._booked.update(self.remainder.amounts)
             self.remainder = None
         self._last_total = usage
 
-    def _settle(self, event: Event) -> None:
+    def _update_remainder(self, event: Event) -> None:
         """Works out the remainder anew. What was booked on an earlier day stays there."""
         self.lacking = self._short_of_totals() or self._short_of_other_origins()
         if not (self.lacking or self._booked or self.remainder):
@@ -239,15 +246,17 @@ class Spend:
         self.remainder = Request(digest(event.session, REMAINDER, day), REMAINDER, day, amounts)
 
     def _short_of_totals(self) -> dict[str, int]:
-        origin = min(self._totals, key=_BEST_FIRST.index, default=None)
+        origin = min(self._stated_totals, key=_BEST_FIRST.index, default=None)
         if origin is None or self._is_outranked(origin):
             return {}
-        stated, counted = self._totals[origin], self._requests
+        stated = self._stated_totals[origin]
+        counted = self._requests
         lacking = {name: stated[name] - counted[name] for name in (*KINDS, "cost") if stated[name] > counted[name]}
         if lacking and "cost" not in stated and not counted["unpriced"]:
             lacking["unpriced"] = 1
         if prompt_size(stated) < prompt_size(counted):
             return lacking  # the totals are those of only some of the session's runs
+        # The totals settle our doubts about single requests, so the remainder takes those back.
         settled = ["low_output"] if stated["output"] > counted["output"] else []
         if "cost" in stated:
             settled += ["low_cost", "unpriced"]
@@ -262,14 +271,18 @@ class Spend:
             return {}
         return {"cost": stated - self._requests["cost"], "unpriced": -self._requests["unpriced"]}
 
-    def _start(self) -> None:
+    def _forget_requests(self) -> None:
+        """At the start, and when a better origin takes over."""
         self.origin = None
         self.model = None
         self.remainder = None
-        self._requests: Counter[str] = Counter()
         self.lacking = {}
+        self._requests: Counter[str] = Counter()
+        """The sums of their amounts."""
         self._booked: Counter[str] = Counter()
+        """The remainders of earlier days."""
         self._unpriced: Counter[str] = Counter()
+        """By model, the requests without a price."""
         self._replies: Recent[str, _Reply] = Recent(MAX_REPLIES)
         self._requests_by_model: Counter[str] = Counter()
 
@@ -279,15 +292,30 @@ def _channel(origin: str) -> str:
     return "log" if origin == "stream" else origin
 
 
+def _doubts_about(reply: _Reply, amounts: dict[str, int]) -> dict[str, int]:
+    """For each of DOUBTS, 1 if it applies to the reply's request and else 0."""
+    is_low = "output" in amounts and reply.characters > MOST_CHARACTERS_A_TOKEN * amounts["output"]
+    has_price = reply.has_list_price or reply.has_stated_cost
+    doubts = {
+        "low_output": is_low,
+        "low_cost": is_low and reply.has_list_price and not reply.has_stated_cost,
+        "unpriced": not has_price and any(amounts.get(kind) for kind in KINDS),
+    }
+    return {name: 1 if applies else 0 for name, applies in doubts.items()}
+
+
 def _amounts_of(usage: Usage) -> dict[str, int]:
     amounts = {name: count for name in KINDS if (count := getattr(usage, name)) is not None}
-    # A subscription states a cost of 0.
-    cost = usage.cost_usd if usage.cost_usd or usage.list_price_usd is None else usage.list_price_usd
-    return amounts if cost is None else amounts | {"cost": _nano(cost)}
+    cost = usage.cost_usd
+    if not cost and usage.list_price_usd is not None:  # a subscription states a cost of 0
+        cost = usage.list_price_usd
+    if cost is not None:
+        amounts["cost"] = _nano(cost)
+    return amounts
 
 
 def _nano(usd: float) -> int:
-    return min(round(usd * NANO), 2**53)
+    return min(round(usd * NANO), _LARGEST_AMOUNT)
 
 
 def _day_of(event: Event) -> str:
@@ -300,8 +328,7 @@ def _characters_in(event: Call | Message) -> int:
     if isinstance(event, Call):
         return sum(len(str(value)) for value in event.args.values())
     size = event.size or len(event.text)
-    # What is shown of reasoning may be another model's account of it, and longer.
-    return size // 4 if event.role == "reasoning" else size
+    return size // _REASONING_DISCOUNT if event.role == "reasoning" else size
 
 
 def spent_in(amounts: dict[str, int]) -> Spent:

@@ -11,10 +11,11 @@ _TOO_MANY = re.compile(rf'(?:(?:[^",\[{{]++|"(?:[^"\\\n]++|\\.)*+"?)*+[,\[{{]){{
 
 
 class TooManyValues(ValueError):
-    pass
+    """A text holds more than MAX_VALUES values."""
 
 
 def check_values(text: str) -> None:
+    """Raises TooManyValues. The two cheap tests come first, and spare most texts the exact one."""
     if len(text) > MAX_VALUES and sum(map(text.count, ",[{")) > MAX_VALUES and _TOO_MANY.match(text):
         raise TooManyValues
 

@@ -26,6 +26,7 @@ class Dating:
     def __init__(self, clock: Callable[[], datetime] | None) -> None:
         self._clock = clock
         self._reached = datetime.min.replace(tzinfo=UTC)
+        """The latest time in the contents that was believed against the file's."""
 
     def latest(self, draft: dict[str, Any], written: datetime) -> datetime:
         bound = max(written, self._reached)

@@ -23,10 +23,11 @@ MAX_EVENT_BYTES = 900_000  # fits in a Kafka record, whose default limit is 1 Mi
 MOST_ADDED = 1000  # bytes, by what the intake fills in
 MAX_DEPTH = 64
 MAX_PRICE = 1e6
-SHORT_TEXT, SHORT_TEXTS_KEPT = 200, 4000
+SHORT_TEXT = 200  # characters, up to which the result of cleaning a text is remembered
+SHORT_TEXTS_KEPT = 4000
 WESTMOST_ZONE = timedelta(hours=12)
 
-_VERBATIM = frozenset({*IDS, "type", "time", "seen", "origin"})
+_NEVER_REDACTED = frozenset({*IDS, "type", "time", "seen", "origin"})
 _BODIES = ("output", "text")
 # PostgreSQL stores no NUL, and UTF-8 has no lone surrogates.
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
@@ -54,7 +55,9 @@ def json_in(data: bytes) -> Any:
     try:
         return loads(data.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError) as error:
-        raise (TooLarge if isinstance(error, TooManyValues) else UserError)(json_fault(error)) from None
+        if isinstance(error, TooManyValues):
+            raise TooLarge(json_fault(error)) from None
+        raise UserError(json_fault(error)) from None
 
 
 class Intake:
@@ -81,25 +84,16 @@ class Intake:
         """`now` is the latest that the event can have happened: its arrival, or its file's last change."""
         if not isinstance(draft, dict):
             raise UserError("not a JSON object")
-        clean: dict[str, Any] = {}
-        for name, value in self._calls.redact(draft).items():
-            if name in _VERBATIM and isinstance(value, str):
-                clean[name] = storable(value)
-            elif name in _BODIES and isinstance(value, str):
-                clean |= self._body(name, value, full_length(draft[name]))
-            elif value is not None:
-                clean.setdefault(self._short(name), self._scrub(name, value))
+        clean = self._clean(draft)
         try:
             event = EVENT.validate_python(clean)
         except ValidationError as error:
             raise UserError(f"not a standard event: {first_cause(error)}") from None
         _date(event, now)
-        # Priced here, so that a session's cost does not change when the price list does.
         if isinstance(event, Usage):
-            event.list_window = list_window(event) or event.list_window
-            if (price := list_price(event, self._prices)) is not None:
-                event.list_price_usd = min(price, MAX_PRICE)
-        if len(to_json(clean)) > MAX_EVENT_BYTES - MOST_ADDED and len(event.encode().encode()) > MAX_EVENT_BYTES:
+            self._price(event)
+        may_be_too_large = len(to_json(clean)) > MAX_EVENT_BYTES - MOST_ADDED  # quicker to tell than the true size
+        if may_be_too_large and len(event.encode().encode()) > MAX_EVENT_BYTES:
             raise UserError(f"an event of more than {MAX_EVENT_BYTES:,} bytes, even with its long texts cut")
         return event
 
@@ -107,9 +101,28 @@ class Intake:
         """Redacts before it cuts, since half a secret is no longer recognised."""
         return self._cut(self._redactor.field(name, storable(text)))
 
+    def _clean(self, draft: dict[str, Any]) -> dict[str, Any]:
+        clean: dict[str, Any] = {}
+        for name, value in self._calls.redact(draft).items():
+            if name in _NEVER_REDACTED and isinstance(value, str):
+                clean[name] = storable(value)
+            elif name in _BODIES and isinstance(value, str):
+                clean |= self._body(name, value, full_length(draft[name]))
+            elif value is not None:
+                clean.setdefault(self._short(name), self._scrub(name, value))
+        return clean
+
+    def _price(self, usage: Usage) -> None:
+        """This is done here so that a session's cost does not change when the price list does."""
+        usage.list_window = list_window(usage) or usage.list_window
+        price = list_price(usage, self._prices)
+        if price is not None:
+            usage.list_price_usd = min(price, MAX_PRICE)
+
     def _short(self, text: str, name: str = "") -> str:
         """The same few keys, roles, tools and paths come again and again."""
-        if (clean := self._cleaned.get((name, text))) is None:
+        clean = self._cleaned.get((name, text))
+        if clean is None:
             clean = self.text(text, name)
             if len(self._cleaned) >= SHORT_TEXTS_KEPT:
                 self._cleaned.clear()
@@ -145,6 +158,7 @@ class Intake:
 
 
 def _date(event: Event, now: datetime) -> None:
+    """Sets `seen` where the event's own time is missing, has no zone or lies ahead."""
     claimed = event.seen or event.time
     if claimed is None:
         event.seen = now

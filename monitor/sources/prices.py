@@ -14,6 +14,7 @@ from stallwatch.monitor.events import Amount, Usage
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
 
+_MILLION = 10**6
 # Of each kind of token, the first of these that the model has.
 _RATES = (
     ("input_mtok",),
@@ -29,7 +30,7 @@ _PAST_FAST_MODES = {"claude-opus-4-6": 6, "claude-opus-4-7": 6}
 
 
 class Price(BaseModel, extra="forbid"):
-    """US dollars for a million tokens. Cached tokens cost as much as others unless told."""
+    """A model's price, in US dollars for a million tokens. Cached tokens cost as much as others unless told."""
 
     input: Amount
     output: Amount
@@ -48,11 +49,11 @@ def list_price(usage: Usage, overrides: dict[str, Price]) -> float | None:
         return None
     price = overrides.get(usage.model) or overrides.get(_bare(usage.model))
     # Routers sell a fast mode as a model of its own, and an override for that name is the fast price already.
-    tier = usage.tier or ("fast" if price is None and _bare(usage.model).endswith("-fast") else None)
+    is_fast_model = price is None and _bare(usage.model).endswith("-fast")
+    tier = usage.tier or ("fast" if is_fast_model else None)
     known = _known_as(usage.model) if tier or price is None else None
     if price:
-        rates = (price.input, price.cache_read, price.cache_write, price.output)
-        usd = sum(n * (price.input if rate is None else rate) for n, rate in zip(counts, rates, strict=True)) / 1e6
+        usd = _at_price(price, counts)
     elif known:
         usd = _listed(known.get_prices(_time_of(usage)), usage)  # prices change
     else:
@@ -69,6 +70,12 @@ def _counts(usage: Usage) -> tuple[int, int, int, int]:
     return usage.input or 0, usage.cache_read or 0, usage.cache_write or 0, usage.output or 0
 
 
+def _at_price(price: Price, counts: tuple[int, int, int, int]) -> float:
+    stated = (price.input, price.cache_read, price.cache_write, price.output)
+    rates = [price.input if rate is None else rate for rate in stated]
+    return sum(count * rate for count, rate in zip(counts, rates, strict=True)) / _MILLION
+
+
 def _time_of(usage: Usage) -> datetime:
     return datetime.fromtimestamp(usage.happened, UTC)
 
@@ -83,7 +90,8 @@ def _tier_factor(model: ModelInfo, tier: str, usage: Usage) -> float:
         return _PAST_FAST_MODES.get(model.id, 1) if tier == "fast" else 1
     # The list dates a tier from the day on which it was first checked. Earlier requests get the ratio of that day.
     when = _time_of(usage)
-    starts = [v.constraint.start_date for v in variants if isinstance(v.constraint, StartDateConstraint)]
+    constraints = [variant.constraint for variant in variants]
+    starts = [constraint.start_date for constraint in constraints if isinstance(constraint, StartDateConstraint)]
     if len(starts) == len(variants):
         when = max(when, datetime.combine(min(starts), time(), UTC))
     standard = _listed(model.get_prices(when), usage)
@@ -100,11 +108,11 @@ def _listed(prices: ModelPrice, usage: Usage) -> float:
     # Long prompts cost more. The sums of many requests are no long prompt.
     is_sum = usage.total or usage.origin in ("log", "stream")  # a log's single requests have a `context`
     prompt = usage.context or (0 if is_sum else fresh + read + written)
-    total = calc_unit_price(rates.get("requests_kcount"), 1, prompt, 1000)
+    total = calc_unit_price(rates.get("requests_kcount"), 1, prompt, 1000)  # a price for a thousand requests
     for count, kinds in zip((fresh, read, written - for_an_hour, for_an_hour, output), _RATES, strict=True):
         if count:
-            rate = next((rate for kind in kinds if (rate := rates.get(kind)) is not None), None)
-            total += calc_unit_price(rate, count, prompt, 10**6)
+            rate = next((rates[kind] for kind in kinds if rates.get(kind) is not None), None)
+            total += calc_unit_price(rate, count, prompt, _MILLION)
     return float(total)
 
 

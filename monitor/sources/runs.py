@@ -11,6 +11,7 @@ from stallwatch.monitor.events import Call, Event, Facts, Message, Usage
 from stallwatch.monitor.text import digest
 
 LONGEST_KEPT = 200  # characters of an id that gets a mark; with it, it is still a valid id
+_MARK_LENGTH = 8
 
 
 class RunKey(NamedTuple):
@@ -32,7 +33,8 @@ class RunKey(NamedTuple):
 
 
 def is_same_run(one: str, other: str) -> bool:
-    first, second = RunKey.of(one), RunKey.of(other)
+    first = RunKey.of(one)
+    second = RunKey.of(other)
     is_copy = bool(first.content) and first.content == second.content
     return first.opening == second.opening and (first.place == second.place or is_copy)
 
@@ -63,7 +65,8 @@ def belongs(run: str, sources: set[str], stored: Iterable[Event]) -> bool:
     is_taken = False
     for event in stored:
         has_its_opening = event.id.startswith(f"{opening}.")
-        if is_same_run(event.run, run) if event.run else has_its_opening:
+        is_of_this_run = is_same_run(event.run, run) if event.run else has_its_opening
+        if is_of_this_run:
             return True
         if event.run and isinstance(event, Facts) and event.source and sources and event.source not in sources:
             is_taken = True
@@ -81,7 +84,7 @@ def _is_reply(event: Event) -> bool:
 
 def _mark(run: str) -> str:
     key = RunKey.of(run)
-    return f"~{digest(key.opening, key.place)[:8]}"
+    return f"~{digest(key.opening, key.place)[:_MARK_LENGTH]}"
 
 
 def _renamed(event: Event, top: str, name: str) -> Event:

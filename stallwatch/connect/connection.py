@@ -44,7 +44,8 @@ def load(harness: LocalHarness, data: Path) -> Connection | None:
 
 def connect(harness: LocalHarness, data: Path, connection: Connection) -> None:
     file = connection.hooks_file
-    text = _edited(harness, file, [sys.executable, "-I", "-S", hook.__file__, str(file_of(harness, data))])
+    forwarder = [sys.executable, "-I", "-S", hook.__file__, str(file_of(harness, data))]
+    text = _edited(harness, file, forwarder)
     earlier = load(harness, data)
     made_earlier = earlier is not None and earlier.hooks_file == file and earlier.made_hooks_file
     connection.made_hooks_file = made_earlier or not file.exists()
@@ -61,14 +62,17 @@ def connect(harness: LocalHarness, data: Path, connection: Connection) -> None:
 def disconnect(harness: LocalHarness, data: Path) -> bool:
     """Whether there was anything to undo. What waits in the spool stays, since other harnesses share it."""
     connection = load(harness, data)
-    places = {harness.file(), connection.hooks_file} if connection else {harness.file()}
-    made = connection.hooks_file if connection and connection.made_hooks_file else None
+    places = {harness.file()}
+    if connection:
+        places.add(connection.hooks_file)
+    made_by_us = connection.hooks_file if connection and connection.made_hooks_file else None
     found = file_of(harness, data).exists()
     for file in places:
-        if (text := _edited(harness, file, None)) is None:
+        text = _edited(harness, file, None)
+        if text is None:
             continue
         found = True
-        if not text or (file == made and text.strip() == "{}"):
+        if not text or (file == made_by_us and text.strip() == "{}"):
             file.resolve().unlink()
         else:
             files.write(file, text)

@@ -33,7 +33,8 @@ def is_connected(harness: LocalHarness, data: Path) -> bool:
 def examine(harness: LocalHarness, data: Path) -> Iterator[Check]:
     file = file_of(harness, data)
     try:
-        if (connection := load(harness, data)) is None:
+        connection = load(harness, data)
+        if connection is None:
             yield "FIX", f"{file} is missing or damaged; run `stallwatch connect {harness.name}`."
             return
         again = f"`stallwatch connect {harness.name}`"

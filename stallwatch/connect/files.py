@@ -32,5 +32,7 @@ def write(file: Path, text: str, mode: int | None = None) -> None:
             stream.write(text.encode(errors="backslashreplace"))  # a lone surrogate becomes its JSON escape again
             stream.flush()
             os.fsync(stream.fileno())
-        draft.chmod(mode or (file.stat().st_mode if file.exists() else 0o600))
+        if not mode:
+            mode = file.stat().st_mode if file.exists() else 0o600
+        draft.chmod(mode)
         draft.replace(file)

@@ -15,6 +15,7 @@ from stallwatch.monitor.errors import UserError
 
 FORWARDER = "stallwatch/client/hook.py"  # tells our hooks from the user's, wherever we were installed
 _FAIL_OPEN = " 2>/dev/null || true"  # once we are uninstalled, the shell's status would block every tool
+_BOM = "\ufeff"
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//.*|/\*(?s:.*?)(?:\*/|\Z)')
 
 Command = list[str]
@@ -55,15 +56,19 @@ class JsonHooks:
         before = settings.get("hooks", {})
         after = dict(before)
         for event in dict.fromkeys([*before, *self.timeouts]):
-            groups, ours = before.get(event, []), None
-            if command and event in self.timeouts:
-                ours = {"type": "command", "command": shell_line(command), "timeout": self.timeouts[event]}
-                if not isinstance(groups, list):
+            groups = before.get(event, [])
+            ours = self._our_hook(event, command)
+            if not isinstance(groups, list):
+                if ours:
                     raise UserError(f"{file}: `hooks.{event}` is not a list; mend that, and try again.")
-            if isinstance(groups, list) and (changed := _with(ours, groups)) != groups:
+                continue
+            changed = _with(ours, groups)
+            if changed == groups:
+                continue
+            if changed:
                 after[event] = changed
-                if not changed:
-                    del after[event]
+            else:
+                del after[event]
         if after == before:
             return None
         settings["hooks"] = after
@@ -71,14 +76,20 @@ class JsonHooks:
             del settings["hooks"]
         return _rewritten(file, settings)
 
+    def _our_hook(self, event: str, command: Command | None) -> dict[str, Any] | None:
+        if not command or event not in self.timeouts:
+            return None
+        return {"type": "command", "command": shell_line(command), "timeout": self.timeouts[event]}
+
     def _load(self, file: Path) -> dict[str, Any]:
         return load_settings(file, self.allows_comments)
 
 
 def load_settings(file: Path, allows_comments: bool) -> dict[str, Any]:
-    text = read(file).removeprefix("\ufeff")
+    text = read(file).removeprefix(_BOM)
     try:
-        settings = json.loads((_without_comments(text) if allows_comments else text).strip(" ") or "{}")
+        plain = _without_comments(text) if allows_comments else text
+        settings = json.loads(plain.strip(" ") or "{}")
     except json.JSONDecodeError as error:
         if text.isspace():
             return {}
@@ -150,7 +161,7 @@ def _without_comments(text: str) -> str:
 def _rewritten(file: Path, settings: dict[str, Any]) -> str:
     """The settings in the file's own layout. Refuses a file that holds more than parsing it keeps."""
     text = read(file)
-    plain = text.removeprefix("\ufeff").strip() or "{}"
+    plain = text.removeprefix(_BOM).strip() or "{}"
     if _without_comments(plain) != plain:
         raise UserError(f"{file} has comments, which would be lost; take them out, try again, and put them back.")
     exactly: dict[str, Any] = {"object_pairs_hook": list, "parse_float": Decimal, "parse_constant": str}
@@ -158,5 +169,8 @@ def _rewritten(file: Path, settings: dict[str, Any]) -> str:
         raise UserError(f"{file} has a key twice or an overlong number, which would be lost; mend that, and try again.")
     indent = re.search(r"\n([ \t]+)", plain)
     written = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False)
-    written += "" if text.endswith("}") else "\n"
-    return "\ufeff" * text.startswith("\ufeff") + written.replace("\n", "\r\n" if "\r\n" in text else "\n")
+    if not text.endswith("}"):
+        written += "\n"
+    if "\r\n" in text:
+        written = written.replace("\n", "\r\n")
+    return _BOM + written if text.startswith(_BOM) else written

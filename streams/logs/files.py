@@ -23,7 +23,7 @@ from stallwatch.streams.logs.own_files import is_own
 from stallwatch.streams.logs.packing import READ_ERRORS as READ_ERRORS  # noqa: PLC0414
 from stallwatch.streams.logs.packing import ZstdError, open_log
 from stallwatch.streams.logs.parts import parts_of
-from stallwatch.streams.logs.roster import Found, Roster, SessionFacts
+from stallwatch.streams.logs.roster import FoundRun, Roster, SessionFacts
 from stallwatch.streams.parallel import cores, in_parallel
 
 Result = TypeVar("Result")
@@ -68,6 +68,8 @@ def events_of(items: Iterable[Event | Problem], report: Callable[[Problem], None
 
 
 class _File(NamedTuple):
+    """One log to be read."""
+
     path: Path
     container: type[Container] | None
     folder: Path | None
@@ -83,7 +85,7 @@ class _Tally(NamedTuple):
     faults: int
     passed_over: Counter[Path | None]
     first_runs: dict[str, str]
-    found: list[Found]
+    found: list[FoundRun]
 
 
 class Logs:
@@ -99,7 +101,7 @@ class Logs:
         self._passed_over: Counter[Path | None] = Counter()
         self._first_runs: dict[str, str] = {}
         """For each session id, the run that keeps it."""
-        self._found: list[Found] = []
+        self._found: list[FoundRun] = []
 
     @property
     def faulty(self) -> bool:
@@ -122,8 +124,8 @@ class Logs:
         processes = min(cores(), len(on_disk), sum(map(os.path.getsize, on_disk)) // BYTES_FOR_A_PROCESS)
         if processes < 2 or len(on_disk) < len(self._files):  # another process cannot read our pipes
             return (work(chain.from_iterable(batches)) for batches in self)
-        apart = partial(self._apart, self._intake, self._roster, work)
-        done = zip(self._files, in_parallel(apart, self._files, processes), strict=True)
+        read = partial(self._read_elsewhere, self._intake, self._roster, work)
+        done = zip(self._files, in_parallel(read, self._files, processes), strict=True)
         return self._tallied((self._adopt(work, file, *outcome) for file, outcome in done), work)
 
     @cached_property
@@ -140,22 +142,27 @@ class Logs:
         files: dict[_File, None] = {}  # all the files of a container are one log
         for path in self._paths:
             folder = path if _is_folder(path) else None
-            found = (
-                files_below(path, lambda error: self._report(unreadable(error.filename, error))) if folder else [path]
-            )
+            found = self._files_in(folder) if folder else [path]
             for file in found:
-                if folder and is_own(file):
-                    continue
-                kind, place = (os.path.isfile(file) and container_of(file)) or (None, file)
+                container = container_of(file) if os.path.isfile(file) else None
+                kind, place = container or (None, file)
                 files[_File(place, kind, folder)] = None
         return list(files)
 
+    def _files_in(self, folder: Path) -> Iterable[Path]:
+        found = files_below(folder, lambda error: self._report(unreadable(error.filename, error)))
+        return (file for file in found if not is_own(file))
+
     def _tallied(self, results: Iterable[Result], work: Callable[[list[Event]], Result]) -> Iterator[Result]:
+        """The result of each file, and then that of the runs without a log."""
         for result in results:
             self.files_reached += 1
             yield result
         if drafts := self._roster.without_log(self._found, self._say):
             yield work([self._intake.admit(draft, clock()) for draft in drafts])
+        self._report_folders()
+
+    def _report_folders(self) -> None:
         found = Counter(part.folder for file in self._files for part in (file, *file.rest))
         for folder in filter(_is_folder, self._paths):
             passed_over = self._passed_over[folder]
@@ -165,9 +172,10 @@ class Logs:
                 self._say(f"{folder}: passed over {passed_over} of {found[folder]} files, which are no logs.")
 
     @classmethod
-    def _apart(
+    def _read_elsewhere(
         cls, intake: Intake, roster: Roster, work: Callable[[Iterable[Event]], Result], file: _File
     ) -> tuple[Result, _Tally]:
+        """Runs in another process."""
         said: list[str] = []
         logs = cls([], intake, Manifest(), said.append)
         logs._roster = roster
@@ -175,6 +183,7 @@ class Logs:
         return result, _Tally(said, logs._faults, logs._passed_over, logs._first_runs, logs._found)
 
     def _adopt(self, work: Callable[[Iterable[Event]], Result], file: _File, result: Result, tally: _Tally) -> Result:
+        """Takes over what another process has made of the file."""
         if not all(self._is_first_run(session, run) for session, run in tally.first_runs.items()):
             return work(chain.from_iterable(self._read(file)))  # the other process could not know that its id is taken
         for message in tally.said:
@@ -195,18 +204,20 @@ class Logs:
                 given.update((event.session, event.id) for event in batch)
 
     def _read_part(self, file: _File) -> Iterator[list[Event]]:
-        path, kind, folder, _ = file
+        path = file.path
+        folder = file.folder
         source = source_name(path)
         reader = LogReader(source, self._intake, clock)
         sessions: dict[str, SessionFacts] = defaultdict(SessionFacts)
-        faults = self._faults
+        earlier_faults = self._faults
         try:
-            for items in container_pieces(kind(path), reader) if kind else _file_pieces(path, reader):
+            pieces = container_pieces(file.container(path), reader) if file.container else _file_pieces(path, reader)
+            for items in pieces:
                 batch = kept_apart(events_of(items, self._report), self._is_first_run)
                 for event in batch:
-                    sessions[event.session].add(event)
+                    sessions[event.session].on_event(event)
                 yield batch
-            if not sessions and faults == self._faults:
+            if not sessions and self._faults == earlier_faults:
                 raise NotALog("it holds no session")
         except NotALog as error:
             self._passed_over[folder] += 1
@@ -227,15 +238,18 @@ class Logs:
         return is_same_run(self._first_runs.setdefault(session, run), run)
 
     def _report(self, problem: Problem) -> None:
-        self._faults += not problem.harmless
+        if not problem.harmless:
+            self._faults += 1
         self._say(str(problem))
 
 
 def _by_run(files: list[_File]) -> list[_File]:
+    """One entry for each run, with its other files as `rest`."""
     parts = parts_of([file.path for file in files if _is_regular(file.path)])
     runs: dict[str | _File, list[_File]] = defaultdict(list)
     for file in files:
-        runs[parts[file.path].run if file.path in parts else file].append(file)
+        part = parts.get(file.path)
+        runs[part.run if part else file].append(file)
     joined = []
     for run in runs.values():
         first, *rest = sorted(run, key=lambda file: parts[file.path]) if len(run) > 1 else run

@@ -36,7 +36,8 @@ def read_labels(file: Path, journal: Journal) -> list[Draft]:
 
 
 def _drafts(cells: dict[str, str], journal: Journal) -> list[Draft]:
-    answer, outcome = cells.get("label", ""), outcome_in(cells.get("outcome", ""))
+    answer = cells.get("label", "")
+    outcome = outcome_in(cells.get("outcome", ""))
     if not (answer or outcome):
         return []
     id = storable(cells.get("session", ""))
@@ -49,11 +50,12 @@ def _drafts(cells: dict[str, str], journal: Journal) -> list[Draft]:
     if answer.lower() not in _ANSWERS:
         raise UserError(f"the label is {answer!r}, but must be yes, no or empty.")
     given = {name: cells[name].lower() for name in ("target", "step", "chance", "source") if cells.get(name)}
-    given |= {"chance": given["chance"].replace(",", ".")} if "chance" in given else {}
+    if "chance" in given:
+        given["chance"] = given["chance"].replace(",", ".")
     fields = {"session": record.session, "target": "stuck", "label": _ANSWERS[answer.lower()], **given}
     try:
-        verdict = LabelRequest.model_validate(fields, strict=False)
+        label = LabelRequest.model_validate(fields, strict=False)
     except ValidationError as error:
         raise UserError(f"{first_cause(error)}.") from None
-    verdict.check_against(record, DEFECTS)
-    return [*drafts, {"type": "label", **verdict.model_dump()}]
+    label.check_against(record, DEFECTS)
+    return [*drafts, {"type": "label", **label.model_dump()}]

@@ -12,7 +12,7 @@ _COLUMNS = ("config", "task", "outcome", "scenario")
 
 
 @dataclass(frozen=True)
-class Row:
+class ManifestRow:
     """One run of a manifest."""
 
     path: Path
@@ -26,15 +26,15 @@ class Manifest:
 
     def __init__(self, file: Path | None = None) -> None:
         self.file = file
-        self._rows: dict[Path, Row] = {}
+        self._rows: dict[Path, ManifestRow] = {}
         if file:
             self._load(file)
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ManifestRow]:
         return list(self._rows.values())
 
-    def row_of(self, log: Path) -> Row | None:
+    def row_of(self, log: Path) -> ManifestRow | None:
         """The row that names the log, or else the nearest folder around it."""
         if not self._rows:
             return None
@@ -54,7 +54,7 @@ class Manifest:
                 raise UserError(f"{where}: {error}") from None
             tags = {"scenario": named["scenario"]} if named["scenario"] else {}
             listing = ListedRun(named["config"] or None, named["task"] or None, outcome or None, tags, version)
-            row = Row(absolute(path), real_path, listing)
+            row = ManifestRow(absolute(path), real_path, listing)
             if cells.get("path") and self._rows.setdefault(real_path, row).listing != listing:
                 raise UserError(f"{where}: {cells['path']} is listed twice, with different values.")
 

@@ -18,8 +18,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-MAX_PACKING = 200
-ALWAYS_UNPACKED = 2**23
+MAX_PACKING = 200  # times its packed size, to which a file may unpack
+ALWAYS_UNPACKED = 2**23  # bytes that are allowed however small the file
 ZstdError = zstd.ZstdError
 READ_ERRORS = (OSError, EOFError, zlib.error, ZstdError, UserError)
 _GZIP = b"\x1f\x8b"
@@ -28,9 +28,11 @@ _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or 
 
 @contextmanager
 def open_log(path: Path) -> Iterator[io.BufferedIOBase]:
-    if str(path) != "-" and database_using(path):  # to close such a file would cancel SQLite's locks on it
+    """Gives the unpacked bytes. The path `-` is standard input."""
+    is_stdin = str(path) == "-"
+    if not is_stdin and database_using(path):  # to close such a file would cancel SQLite's locks on it
         raise NotALog("it is part of a SQLite database")
-    with open(0, "rb", closefd=False) if str(path) == "-" else open(path, "rb") as file:
+    with open(0, "rb", closefd=False) if is_stdin else open(path, "rb") as file:
         start = file.peek(4)
         packed = _Counted(file)
         if start.startswith(_GZIP):

@@ -19,6 +19,8 @@ OVERLAP = 1024  # bytes read again each time, to notice a file that was truncate
 
 
 class FilePosition:
+    """How far a file has been read. One that has changed in any other way than by growing is read anew."""
+
     unfinished: Problem | None
     """What is wrong with a document that may still be half-written."""
     _offset: int
@@ -54,10 +56,14 @@ class FilePosition:
 
     def _rewind(self) -> None:
         self.reader = LogReader(str(self._path), self._intake, clock)
-        self.unfinished, self._offset, self._last_bytes = None, 0, b""
+        self.unfinished = None
+        self._offset = 0
+        self._last_bytes = b""
 
 
 class ContainerPosition:
+    """How far a container has been read, which the container itself remembers."""
+
     unfinished: Problem | None = None
 
     def __init__(self, kind: type[Container], path: Path, intake: Intake) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 from stallwatch.monitor import events, run_tags
 from stallwatch.monitor.merge.info import SessionInfo
 from stallwatch.monitor.text import counted, digest
-from stallwatch.streams.logs.manifest import Manifest, Row
+from stallwatch.streams.logs.manifest import Manifest, ManifestRow
 from stallwatch.streams.logs.results.harbor import Trials
 from stallwatch.streams.logs.results.listing import ListedRun, absolute
 from stallwatch.streams.logs.results.swe_bench import Evaluations
@@ -25,7 +25,7 @@ Draft = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundRun:
     """A run that was found, with or without a log."""
 
     path: Path
@@ -45,7 +45,7 @@ class SessionFacts:
         self._info = SessionInfo("")
         self._models: Counter[str] = Counter()
 
-    def add(self, event: events.Event) -> None:
+    def on_event(self, event: events.Event) -> None:
         self.last = event
         self.time = self.time or event.time
         if isinstance(event, events.Facts):
@@ -83,16 +83,16 @@ class Roster:
     def is_result(self, file: Path) -> bool:
         return absolute(file) in self._evaluations.files or self._trials.is_result(absolute(file))
 
-    def describe(self, log: Path, session: SessionFacts) -> tuple[list[Draft], Found]:
+    def describe(self, log: Path, session: SessionFacts) -> tuple[list[Draft], FoundRun]:
         """The events that add what is listed to a session of that log."""
         last = session.last
         listing = self._listing(absolute(log), session.listing.task)
         envelope = last.model_dump(include={"v", "session", "parent", "root", "run"}) | {"seen": last.seen or last.time}
         known = listing.over(session.listing)
-        found = Found(absolute(log), known.task, known.config, session.time, is_root=last.parent is None)
+        found = FoundRun(absolute(log), known.task, known.config, session.time, is_root=last.parent is None)
         return _drafts(listing, envelope), found
 
-    def without_log(self, logged: Sequence[Found], say: Callable[[str], None]) -> list[Draft]:
+    def without_log(self, logged: Sequence[FoundRun], say: Callable[[str], None]) -> list[Draft]:
         """A session for each listed run of which no log was read."""
         neighbours = _Neighbours(logged, self._trials)
         found = list(logged)
@@ -101,13 +101,14 @@ class Roster:
         for kind in (self._rows_without_log, self._trials_without_log, partial(self._instances_without_log, say=say)):
             for path, listing in list(kind(found)):
                 config, time = neighbours.guess(path)
-                run = Found(path, listing.task, listing.config or config, time)
+                run = FoundRun(path, listing.task, listing.config or config, time)
                 found.append(run)
                 drafts += _stand_in(run, listing)
         self._absent = [run.path for run in found[len(logged) :]]
-        if paths := self._absent:
+        if self._absent:
             counts = "Such runs count in pass rates, and are left out of all that needs a log."
-            say(f"{counted(len(paths), 'run')} left no log that could be read, such as {paths[0]}. {counts}")
+            runs = counted(len(self._absent), "run")
+            say(f"{runs} left no log that could be read, such as {self._absent[0]}. {counts}")
         self._warn_of_mistyped_paths(say)
         return drafts
 
@@ -121,14 +122,15 @@ class Roster:
             row = row or self._trial_rows.get(trial.folder)
             result = trial.listing_of(log)
         else:
-            result = self._evaluations.listing(log, (row and row.listing.task) or task) or ListedRun()
+            listed_task = row.listing.task if row else None
+            result = self._evaluations.listing(log, listed_task or task) or ListedRun()
         if row is None:
             return result
         if row.listing.outcome:  # the reward would contradict it
             result = replace(result, tags={name: tag for name, tag in result.tags.items() if name != run_tags.REWARD})
         return row.listing.over(result)
 
-    def _rows_without_log(self, found: Sequence[Found]) -> Iterator[tuple[Path, ListedRun]]:
+    def _rows_without_log(self, found: Sequence[FoundRun]) -> Iterator[tuple[Path, ListedRun]]:
         rows = list(filter(self._was_asked_for, self._manifest.rows))
         if not rows:
             return
@@ -142,14 +144,14 @@ class Roster:
             if not was_read and not (trial and trial.folder in trials):
                 yield row.path, _marked(self._listing(row.path, None), "manifest")
 
-    def _trials_without_log(self, found: Sequence[Found]) -> Iterator[tuple[Path, ListedRun]]:
+    def _trials_without_log(self, found: Sequence[FoundRun]) -> Iterator[tuple[Path, ListedRun]]:
         folders = self._trial_folders(found)
         for trial in self._trials:
             if trial.folder not in folders:
                 yield trial.folder, _marked(self._listing(trial.folder, None), "harbor")
 
     def _instances_without_log(
-        self, found: Sequence[Found], say: Callable[[str], None]
+        self, found: Sequence[FoundRun], say: Callable[[str], None]
     ) -> Iterator[tuple[Path, ListedRun]]:
         runs = [(run.path, run.task) for run in found if run.task]
         # The innermost first, since a report further out may list the same instances.
@@ -176,13 +178,13 @@ class Roster:
         if existing and all(map(self._was_asked_for, existing)):
             self._places.add(folder)
 
-    def _was_asked_for(self, row: Row) -> bool:
+    def _was_asked_for(self, row: ManifestRow) -> bool:
         return self._is_below_paths(row.path) or self._is_below_paths(row.real_path)
 
     def _is_below_paths(self, path: Path) -> bool:
         return not self._places.isdisjoint((path, *path.parents))
 
-    def _trial_folders(self, found: Iterable[Found]) -> set[Path]:
+    def _trial_folders(self, found: Iterable[FoundRun]) -> set[Path]:
         return {trial.folder for run in found if (trial := self._trials.around(run.path))}
 
     def _warn_of_mistyped_paths(self, say: Callable[[str], None]) -> None:
@@ -194,17 +196,19 @@ class Roster:
 class _Neighbours:
     """The runs in each folder. A run without a log is taken to have the config and the time of those nearest to it."""
 
-    def __init__(self, logged: Sequence[Found], trials: Trials) -> None:
+    def __init__(self, logged: Sequence[FoundRun], trials: Trials) -> None:
         self._logged = logged
         self._trials = trials
 
     @cached_property
-    def _below(self) -> dict[tuple[Path, str | None], list[Found]]:
+    def _below(self) -> dict[tuple[Path, str | None], list[FoundRun]]:
         """By folder and by Harbor's name for the agent, since one job may run several."""
-        below: dict[tuple[Path, str | None], list[Found]] = defaultdict(list)
+        below: dict[tuple[Path, str | None], list[FoundRun]] = defaultdict(list)
         for run in self._logged:
+            if not run.is_root:
+                continue
             trial = self._trials.around(run.path)
-            for folder in run.path.parents if run.is_root else ():
+            for folder in run.path.parents:
                 below[folder, None].append(run)
                 if trial and trial.agent:
                     below[folder, trial.agent].append(run)
@@ -217,14 +221,16 @@ class _Neighbours:
         configs = Counter(run.config for run in runs)
         config = max(configs, key=configs.__getitem__, default=agent)
         time = next((run.time for run in runs if run.time), None)
-        return config, (trial.started if trial else None) or time
+        if trial and trial.started:
+            time = trial.started
+        return config, time
 
 
 def _marked(listing: ListedRun, listed_by: str) -> ListedRun:
     return replace(listing, tags=listing.tags | {run_tags.NO_LOG: listed_by})
 
 
-def _stand_in(run: Found, listing: ListedRun) -> list[Draft]:
+def _stand_in(run: FoundRun, listing: ListedRun) -> list[Draft]:
     envelope = {"v": 1, "session": f"no-log-{digest(str(run.path))}", "time": run.time and run.time.isoformat()}
     return [
         {**envelope, "id": "source", "type": "session", "source": str(run.path)},

@@ -24,10 +24,8 @@ def rows_of(file: Path, key: str, one_of: Sequence[str]) -> Iterator[tuple[str, 
 def _rows(file: Path, text: str, key: str, one_of: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
     for delimiter in ",;\t":
         rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-        names = ([cell.strip().lower() for cell in row] for row in rows)
-        with suppress(csv.Error):  # quotes only make sense with the right delimiter
-            if header := next((row for row in names if key in row), None):
-                break
+        if header := _header(rows, key):
+            break
     else:
         raise UserError(f"{file}: no column is named `{key}`.")
     if not set(header) & set(one_of):
@@ -38,3 +36,13 @@ def _rows(file: Path, text: str, key: str, one_of: Sequence[str]) -> Iterator[tu
         if any(cell.strip() for cell in cells[len(header) :]):
             raise UserError(f"{where}: more cells than the header has; quote one that holds `{delimiter}`.")
         yield where, dict(zip(header, map(str.strip, cells), strict=False))
+
+
+def _header(rows: Iterator[list[str]], key: str) -> list[str] | None:
+    """Reads up to the row that names `key`."""
+    with suppress(csv.Error):  # quotes only make sense with the right delimiter
+        for row in rows:
+            names = [cell.strip().lower() for cell in row]
+            if key in names:
+                return names
+    return None

@@ -39,6 +39,8 @@ Position = FilePosition | ContainerPosition
 
 @dataclass
 class _Reading:
+    """A log whose news is being read, a batch at a time."""
+
     log: Path
     position: Position
     status: os.stat_result
@@ -46,7 +48,7 @@ class _Reading:
 
 
 class Tailer:
-    """Follows `paths`, which must exist, and whatever `connected` names at any time."""
+    """The follower of logs. It follows `paths`, which must exist, and whatever `connected` names at any time."""
 
     def __init__(
         self,
@@ -70,6 +72,7 @@ class Tailer:
         self._metrics = metrics
         self._health = health
         self._read_as = journal.file_signatures()
+        """By file, its signature when it was last read to its end."""
         self._positions: Recent[Path, Position] = Recent(OPEN_READERS)
         self._reading: dict[Path, _Reading] = {}
         self._reported: Recent[Problem, bool] = Recent(OPEN_READERS)
@@ -91,7 +94,8 @@ class Tailer:
                     for root in roots:
                         if root not in listening:
                             log.info("Following %s.", root)
-                    listener, listening = group.create_task(self._listen(roots)) if roots else None, roots
+                    listener = group.create_task(self._listen(roots)) if roots else None
+                    listening = roots
                 for path in await asyncio.to_thread(self._changed_files, roots):
                     self._enqueue(path)
                 await asyncio.sleep(RESCAN_EVERY)
@@ -130,15 +134,21 @@ class Tailer:
             while self._queue:
                 file, _ = self._queue.popitem(last=False)
                 reading = self._reading.pop(file, None) or self._start_reading(file)
-                if reading and (batch := await asyncio.to_thread(next, reading.batches, None)) is not None:
-                    self._reading[file] = reading
-                    self._enqueue(file, urgent=True)  # a change that is noticed meanwhile still goes before it
-                    await self._deliver(reading.log, batch)
-                elif reading:
-                    await self._finish_reading(file, reading)
+                if reading:
+                    await self._read_batch(file, reading)
+
+    async def _read_batch(self, file: Path, reading: _Reading) -> None:
+        batch = await asyncio.to_thread(next, reading.batches, None)
+        if batch is None:
+            await self._finish_reading(file, reading)
+            return
+        self._reading[file] = reading
+        self._enqueue(file, urgent=True)  # a change that is noticed meanwhile still goes before it
+        await self._deliver(reading.log, batch)
 
     def _start_reading(self, file: Path) -> _Reading | None:
-        if not os.path.isfile(file) or not (status := self._status_if_changed(file)):
+        status = self._status_if_changed(file) if os.path.isfile(file) else None
+        if status is None:
             return None
         if self._is_ours(file):
             self._read_as[storable(str(file))] = _signature(status)
@@ -146,8 +156,9 @@ class Tailer:
         kind, path = container_of(file) or (None, file)
         if any(reading.log == path for reading in self._reading.values()):
             return None  # through another of its files; the next look comes back to this one
-        known = self._positions.pop(path, None)
-        position = known or (ContainerPosition(kind, path, self._intake) if kind else FilePosition(path, self._intake))
+        position = self._positions.pop(path, None)
+        if position is None:
+            position = ContainerPosition(kind, path, self._intake) if kind else FilePosition(path, self._intake)
         return _Reading(path, position, status, self._new_events(path, position))
 
     def _is_ours(self, file: Path) -> bool:
@@ -155,7 +166,9 @@ class Tailer:
         return is_own(file) or database_using(file) == self._journal_file
 
     async def _deliver(self, path: Path, batch: list[Event]) -> None:
-        for refusal in await self._health.persist("monitor", partial(self._sink, batch)) if batch else []:
+        if not batch:
+            return
+        for refusal in await self._health.persist("monitor", partial(self._sink, batch)):
             self._report(Problem(str(path), None, f"event {refusal.event.id}: {refusal.reason}"))
 
     async def _finish_reading(self, file: Path, reading: _Reading) -> None:
@@ -194,8 +207,11 @@ class Tailer:
 def _files_of(root: Path) -> Iterator[Path]:
     if os.path.isdir(root):
         return files_below(root)
-    container = container_of(root)  # a database changes in the files beside it
-    return (file for file in root.parent.glob("*") if container_of(file) == container) if container else iter([root])
+    container = container_of(root)
+    if container is None:
+        return iter([root])
+    # A database changes in the files beside it.
+    return (file for file in root.parent.glob("*") if container_of(file) == container)
 
 
 def _signature(status: os.stat_result) -> str:

@@ -46,7 +46,8 @@ _TAG = "stallwatch.tags."
 def otlp_events(signal: Signal, body: bytes, protobuf: bool) -> tuple[list[Json], list[str]]:
     """The events of one export request in the order of time, and a sentence for each record that was unusable."""
     export = Export(signal, body, protobuf)
-    drafts, faults = [], []
+    drafts = []
+    faults = []
     for record in sorted(export.records, key=lambda record: record.start):
         what = f"The {'span' if record.is_span else 'log record'} {record.name[:100]!r}"
         for draft in guarded(what, _translate(record, export)):
@@ -69,15 +70,15 @@ def _translate(record: TelemetryRecord, export: Export) -> Iterator[Json | UserE
         facts = {"type": "session", "session": events[0]["session"], **_facts(record, dialect)}
         events.insert(0, facts | {"time": min(event.get("time", record.end) for event in events)})
     for number, event in enumerate(events):
-        told = {name: value for name, value in event.items() if value is not None}
-        if told["type"] in ("session", "rule", "tool"):
+        draft = {name: value for name, value in event.items() if value is not None}
+        if draft["type"] in ("session", "rule", "tool"):
             # These are states, told again with every request: only a new one is an event.
-            state = {name: value for name, value in told.items() if name not in ("time", "parent")}
-            told["id"] = f"{told['type']}:{digest(repr(state))}"
-        elif "tool" in told and "args" not in told:
-            told["args"] = untold(record)
-        key = {"session": str(told["session"]), "id": told.get("id") or f"{record.id}.{number}"}
-        yield {"time": record.end, **told, **key}
+            state = {name: value for name, value in draft.items() if name not in ("time", "parent")}
+            draft["id"] = f"{draft['type']}:{digest(repr(state))}"
+        elif "tool" in draft and "args" not in draft:
+            draft["args"] = untold(record)
+        key = {"session": str(draft["session"]), "id": draft.get("id") or f"{record.id}.{number}"}
+        yield {"time": record.end, **draft, **key}
 
 
 def _facts(record: TelemetryRecord, dialect: TelemetryDialect) -> Json:
@@ -99,7 +100,7 @@ def _each_once(drafts: list[Json]) -> list[Json]:
     events: dict[tuple[str, str], Json] = {}
     for draft in drafts:
         if not (draft.pop("hearsay", False) and draft["session"] in without_ids):
-            key = draft["session"], draft["id"]
+            key = (draft["session"], draft["id"])
             events[key] = draft | events.get(key, {})
     return list(events.values())
 

@@ -11,6 +11,8 @@ from stallwatch.monitor.sources.readers.base import Json, first
 from stallwatch.monitor.sources.readers.provider import arguments_of
 
 _WITHHELD = ("<REDACTED>", "[REDACTED]")
+_NANOSECONDS_A_MILLISECOND = 1e6
+_NANOSECONDS_A_SECOND = 1e9
 
 
 def count(attributes: Json, *names: str) -> int | None:
@@ -54,7 +56,7 @@ def step(record: TelemetryRecord, call: Json, result: Json) -> Iterator[Json]:
     """The call and result of a span, or of a log record that was written `duration_ms` after the call."""
     start = record.start
     if not record.is_span and (elapsed := first(record.attributes, "duration_ms")):
-        start -= min(start, max(0, round(float(elapsed) * 1e6)))
+        start -= min(start, max(0, round(float(elapsed) * _NANOSECONDS_A_MILLISECOND)))
     yield {"type": "call", "time": start, **call}
-    match = {"call_id": call["call_id"]} if call.get("call_id") else {"tool": call["tool"], "args": call.get("args")}
-    yield {"type": "result", "duration": (record.end - start) / 1e9, **match, **result}
+    answers = {"call_id": call["call_id"]} if call.get("call_id") else {"tool": call["tool"], "args": call.get("args")}
+    yield {"type": "result", "duration": (record.end - start) / _NANOSECONDS_A_SECOND, **answers, **result}

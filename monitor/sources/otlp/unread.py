@@ -37,9 +37,8 @@ CAUSES = frozenset(f"{convention.cause}." for convention in (*_UNREAD, _OTHER))
 
 def why_unread(record: TelemetryRecord) -> str | None:
     """For a record that no harness's dialect fits. None for the GenAI conventions, and for ordinary telemetry."""
-    told = record.attributes
-    if "gen_ai.operation.name" in told or record.name.startswith("gen_ai."):
+    if "gen_ai.operation.name" in record.attributes or record.name.startswith("gen_ai."):
         return None
-    names = (f"{record.scope}.", record.name, *told)
+    names = (f"{record.scope}.", record.name, *record.attributes)
     fitting = (known for known in (*_UNREAD, _OTHER) if any(name.startswith(known.marks) for name in names))
     return next((known.cause for known in fitting), None)

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.json_format import ParseDict
@@ -26,6 +26,14 @@ MAX_SHARED = 64 * 2**20
 LONGEST_NAME = 4096  # bytes; a span's ids and names are copied for each span below it
 _ID_FIELDS = ("traceId", "spanId", "parentSpanId")
 _SIGNALS = {"resourceLogs", "resourceSpans", "resourceMetrics"}
+# Of protobuf's encoding. A field's tag holds its number, and in the lowest bits how its value is written.
+_WIRE_TYPE_BITS = 3
+_VARINT = 0
+_LENGTH_DELIMITED = 2
+_FIXED_BYTES = {1: 8, 5: 4}  # by wire type
+_FIELD_NUMBER_MASK = 0x1FFFFFFF
+_LONGEST_VARINT = 10  # bytes
+_SMALLEST_FIELD = 2  # bytes
 _HEX_ID = re.compile("(?:[0-9a-fA-F]{16})+")
 
 
@@ -54,16 +62,18 @@ class TelemetryRecord:
 
 
 class Export:
-    """One request. A span is sent when it ends, so its relatives may well be in another."""
+    """The records of one request. A span is sent when it ends, so its relatives may well be in another."""
 
     def __init__(self, signal: Signal, body: bytes, protobuf: bool) -> None:
         # On the wire these messages equal the export requests, whose package would bring in gRPC.
         if signal == "logs":
-            _decode(logs := LogsData(), signal, body, protobuf)
+            logs = LogsData()
+            _decode(logs, signal, body, protobuf)
             _check_size((r.resource, s.scope, s.log_records) for r in logs.resource_logs for s in r.scope_logs)
             self.records = list(_log_records(logs))
         else:
-            _decode(traces := TracesData(), signal, body, protobuf)
+            traces = TracesData()
+            _decode(traces, signal, body, protobuf)
             _check_size((r.resource, s.scope, s.spans) for r in traces.resource_spans for s in r.scope_spans)
             self.records = list(_spans(traces))
         self._by_id = {record.id: record for record in self.records}
@@ -76,21 +86,23 @@ class Export:
         """The nearest first."""
         found: list[TelemetryRecord] = []
         while record.parent in self._by_id and len(found) < MAX_ANCESTORS:
-            found.append(record := self._by_id[record.parent])
+            record = self._by_id[record.parent]
+            found.append(record)
         return found
 
 
 def _decode(message: Message, signal: Signal, body: bytes, protobuf: bool) -> None:
     try:
         if protobuf:
-            if len(body) > 2 * MAX_VALUES and _fields(body, message.DESCRIPTOR) > MAX_VALUES:
+            if len(body) > _SMALLEST_FIELD * MAX_VALUES and _count_fields(body, message.DESCRIPTOR) > MAX_VALUES:
                 raise TooManyValues
             message.ParseFromString(body)
             return
         request = loads(body.decode("utf-8-sig", "replace"), object_hook=_as_protobuf_json)
         ParseDict(request, message, ignore_unknown_fields=True)
         # Unknown fields are to be ignored, but another signal's would mean that all is lost without a word.
-        if not isinstance(request, dict) or request.keys() & _SIGNALS - {message.DESCRIPTOR.fields[0].json_name}:
+        other_signals = _SIGNALS - {message.DESCRIPTOR.fields[0].json_name}
+        if not isinstance(request, dict) or request.keys() & other_signals:
             raise ValueError
     except TooManyValues:
         raise TooLarge(f"The body has more than {MAX_VALUES:,} values; send it in parts.") from None
@@ -98,30 +110,43 @@ def _decode(message: Message, signal: Signal, body: bytes, protobuf: bool) -> No
         raise UserError(f"The body is not OTLP {signal} in {'protobuf' if protobuf else 'JSON'}.") from None
 
 
-def _fields(body: bytes, kind: Any) -> int:
+class _OpenMessage(NamedTuple):
+    descriptor: Descriptor
+    end: int
+
+
+def _count_fields(body: bytes, descriptor: Any) -> int:
     """Counts them on the wire, up to just past the limit: two bytes there can take hundreds once they are parsed."""
-    within: list[tuple[Descriptor, int]] = [(kind, len(body))]
-    at = count = 0
+    within = [_OpenMessage(descriptor, len(body))]
+    at = 0
+    count = 0
     while at < len(body) and count <= MAX_VALUES:
-        while at >= within[-1][1]:
+        while at >= within[-1].end:
             within.pop()
         tag, at = _varint(body, at)
-        value, at = _varint(body, at) if tag & 7 in (0, 2) else (0, at + {1: 8, 5: 4}[tag & 7])
-        if tag & 7 == 2:
-            known = within[-1][0].fields_by_number.get(tag >> 3 & 0x1FFFFFFF)
+        number, wire_type = divmod(tag, 1 << _WIRE_TYPE_BITS)
+        if wire_type == _VARINT:
+            _, at = _varint(body, at)
+        elif wire_type == _LENGTH_DELIMITED:
+            length, at = _varint(body, at)
+            known = within[-1].descriptor.fields_by_number.get(number & _FIELD_NUMBER_MASK)
             if known and known.message_type:
-                within.append((known.message_type, at + value))
+                within.append(_OpenMessage(known.message_type, at + length))
             else:
-                at += value
+                at += length
+        else:
+            at += _FIXED_BYTES[wire_type]
         count += 1
     return count
 
 
 def _varint(body: bytes, at: int) -> tuple[int, int]:
+    """The number at `at`, and where it ends. Each byte holds seven bits, and its highest says that more follow."""
     value = 0
-    for place in range(10):
-        value |= (body[at + place] & 127) << 7 * place
-        if body[at + place] < 128:
+    for place in range(_LONGEST_VARINT):
+        byte = body[at + place]
+        value |= (byte & 0x7F) << (7 * place)
+        if byte < 0x80:
             return value, at + place + 1
     raise ValueError
 
@@ -141,7 +166,8 @@ def _log_records(logs: LogsData) -> Iterator[TelemetryRecord]:
         resource = _plain_map(source.resource.attributes)
         for scope in source.scope_logs:
             for log in scope.log_records:
-                attributes, time = _plain_map(log.attributes), log.time_unix_nano or log.observed_time_unix_nano
+                attributes = _plain_map(log.attributes)
+                time = log.time_unix_nano or log.observed_time_unix_nano
                 # A log record has no id, and several can share one tick of the clock.
                 mark = digest(log.SerializeToString(deterministic=True).hex())
                 twins[mark] += 1
@@ -182,10 +208,12 @@ def _spans(traces: TracesData) -> Iterator[TelemetryRecord]:
 
 def _check_size(groups: Iterable[tuple[Message, Message, Sized]]) -> None:
     """A resource and a scope are sent once, but read for each of their records."""
-    records = shared = 0
+    records = 0
+    shared = 0
     for resource, scope, members in groups:
         records += len(members)
-        shared += len(members) and len(members) * (resource.ByteSize() + scope.ByteSize())
+        if members:
+            shared += len(members) * (resource.ByteSize() + scope.ByteSize())
         if records > MAX_RECORDS:
             raise TooLarge(f"The body has more than {MAX_RECORDS:,} records; send it in parts.")
         if shared > MAX_SHARED:
@@ -198,7 +226,8 @@ def _plain_map(pairs: Iterable[KeyValue]) -> Json:
 
 
 def _plain(value: AnyValue) -> Any:
-    match kind := value.WhichOneof("value"):
+    kind = value.WhichOneof("value")
+    match kind:
         case "array_value":
             return [_plain(item) for item in value.array_value.values]
         case "kvlist_value":

@@ -1,3 +1,5 @@
+"""Reads ATIF documents. atif_turn.py has the shape of a turn, and atif_steps.py pairs its calls and results."""
+
 import re
 from collections.abc import Iterator
 from typing import ClassVar
@@ -5,7 +7,7 @@ from typing import ClassVar
 from pydantic import ValidationError
 
 from stallwatch.monitor.errors import UserError, first_cause
-from stallwatch.monitor.sources.readers.atif_steps import Steps
+from stallwatch.monitor.sources.readers.atif_steps import AtifSteps
 from stallwatch.monitor.sources.readers.atif_turn import AtifMetrics, AtifTurn, ours
 from stallwatch.monitor.sources.readers.base import (
     RANDOM_ID,
@@ -65,8 +67,10 @@ class Atif:
     def _made_up(self, turns: list[Json]) -> str | None:
         """Only once the agent has replied, since all runs of a task open alike."""
         reply = next((turn for turn in turns if turn.get("source") == "agent"), None)
-        opening = reply and (turns[0].get("message"), reply.get("message"), reply.get("tool_calls"))
-        return reply and made_up_session("atif", opening, reply.get("timestamp"), self._source) or None
+        if reply is None:
+            return None
+        opening = (turns[0].get("message"), reply.get("message"), reply.get("tool_calls"))
+        return made_up_session("atif", opening, reply.get("timestamp"), self._source)
 
     def _run(self, record: Json, turns: list[AtifTurn | UserError]) -> str | None:
         """Many writers give every run the same `session_id`, such as `unknown`."""
@@ -99,7 +103,7 @@ class Atif:
         self, record: Json, turns: list[AtifTurn | UserError], envelope: Json
     ) -> Iterator[Json | UserError]:
         valid = [turn for turn in turns if isinstance(turn, AtifTurn)]
-        steps = Steps([turn for turn in valid if not turn.is_copied_context], _agent(record).get("name"))
+        steps = AtifSteps([turn for turn in valid if not turn.is_copied_context], _agent(record).get("name"))
         openings = iter(_openings(record, valid))
         header = list(self._header(_agent(record)))
         for number, turn in enumerate(turns, 1):

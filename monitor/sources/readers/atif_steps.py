@@ -10,18 +10,21 @@ from stallwatch.monitor.sources.readers.written_calls import fenced_calls, marke
 _NOT_RUN = "Previous response had parsing errors"  # Terminus's answer to a reply that it could not use
 
 
-class Steps:
+class AtifSteps:
     """The calls of a trajectory that wait for their results. It is given the turns in their order."""
 
     def __init__(self, turns: Sequence[AtifTurn], agent: object) -> None:
         self._agent = agent
         self._lists_calls = any(turn.tool_calls for turn in turns)
+        """Its calls are in `tool_calls`, so none is looked for in its text."""
         self._has_calls = self._lists_calls
         self._answered_apart = {id for turn in turns if not turn.tool_calls for id in _named_calls(turn)}
-        self._open: dict[str, None] = {}
+        """The calls whose results stand in a later turn."""
+        self._open: set[str] = set()
         self._batch: list[str] = []
         self._reply: str | None = None
         self._unexplained = 0
+        """The turns that have results but no calls."""
 
     def read(self, turn: AtifTurn, id: str, is_first: bool) -> Parts:
         answers = {} if turn.tool_calls else self._answers_in(turn)
@@ -33,6 +36,7 @@ class Steps:
             yield f"answer{index}", self._result(call_id, results, turn)
 
     def check(self) -> None:
+        """Called after the last turn. Raises Unread if the calls were missed."""
         if not self._has_calls and self._unexplained > MAX_UNANSWERED_REPLIES:
             raise Unread(
                 f"it is an ATIF trajectory of {str(self._agent)[:100]} with results but no tool calls; "
@@ -80,7 +84,8 @@ class Steps:
     def _calls(self, turn: AtifTurn, calls: list[AtifToolCall], reply: str) -> Parts:
         ids = [call.tool_call_id or f"{reply}.{index}" for index, call in enumerate(calls)]
         # A call that is made before the last one's result has come cannot be a reaction to it.
-        if not (self._batch and self._batch[-1] in self._open and self._batch[-1] in self._answered_apart):
+        joins_batch = self._batch and self._batch[-1] in self._open and self._batch[-1] in self._answered_apart
+        if not joins_batch:
             self._reply = reply
             self._batch = []
         self._has_calls = True
@@ -89,7 +94,7 @@ class Steps:
         for index, (id, results) in enumerate(earlier.items()):
             yield f"answer{index}", self._result(id, results, turn)
         for index, call in enumerate(calls):
-            self._open[ids[index]] = None
+            self._open.add(ids[index])
             fields = {"call_id": ids[index], "tool": call.function_name, "args": call.arguments, "reply": self._reply}
             yield f"call{index}", {"type": "call", **fields}
         own = _by_call(turn.results, ids)
@@ -98,13 +103,20 @@ class Steps:
                 yield f"result{index}", self._result(id, own[id], None)
 
     def _result(self, call_id: str, results: list[AtifResult], own_turn: AtifTurn | None) -> Json:
-        self._open.pop(call_id, None)
-        told = ours(results[-1].extra)
+        self._open.discard(call_id)
+        our_fields = ours(results[-1].extra)
         has_text = any(result.content is not None for result in results)
-        extra = (own_turn and own_turn.extra or {}) | (results[-1].extra or {})
+        of_turn = own_turn.extra if own_turn else None
+        extra = (of_turn or {}) | (results[-1].extra or {})
         failed = any(extra.get(name) is True for name in ("is_error", "isError", "tool_result_is_error"))
-        output = None if told and not has_text else _text(results)
-        return {"status": "error" if failed else None, **told, "type": "result", "call_id": call_id, "output": output}
+        output = None if our_fields and not has_text else _text(results)
+        return {
+            "status": "error" if failed else None,
+            **our_fields,
+            "type": "result",
+            "call_id": call_id,
+            "output": output,
+        }
 
 
 def _named_calls(turn: AtifTurn) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator
 
 from stallwatch.client.usage import exclusive_tokens
-from stallwatch.monitor.sources.readers.base import Json, first
+from stallwatch.monitor.sources.readers.base import LARGEST_NUMBER, Json, first
 
 # Some writers share a total among their turns, and so give fractions.
 Tokens = Annotated[int | None, BeforeValidator(lambda count: round(count) if isinstance(count, float) else count)]
@@ -104,5 +104,9 @@ class AtifTurn(BaseModel):
 
 
 def _count(fields: object, *names: str) -> int | None:
-    counts = (fields.get(name) for name in names) if isinstance(fields, dict) else ()
-    return next((round(count) for count in counts if isinstance(count, int | float) and 0 <= count < 2**53), None)
+    if not isinstance(fields, dict):
+        return None
+    counts = (fields.get(name) for name in names)
+    return next(
+        (round(count) for count in counts if isinstance(count, int | float) and 0 <= count < LARGEST_NUMBER), None
+    )

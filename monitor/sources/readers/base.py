@@ -1,4 +1,4 @@
-"""What a log format is."""
+"""What a log format is, and the helpers that most readers need."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Protocol
@@ -13,23 +13,27 @@ Parts = Iterator[tuple[str, Json]]
 
 TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text", "reasoning_text")
 RANDOM_ID = 20  # characters; a shorter id may be a counter, which two runs share
+LARGEST_NUMBER = 2**53  # an event's counts and amounts lie below it
 ARRAY = "[]"
 """A top-level array is first offered whole, as `{ARRAY: items}`. If no format takes that, each item is a record."""
 
 
 class Format(Protocol):
-    """Translates the records of one log, in their order, into standard events."""
+    """A reader of one log format. Each log gets its own instance, which is given the log's records in their order."""
 
     name: ClassVar[str]
+    """As messages call the format."""
     document_marks: ClassVar[tuple[str, ...]]
     """For a format whose logs can be a document that is written anew as the run goes on:
     texts near its start, by any of which even a half-written one is known.
     """
 
-    def __init__(self, source: str) -> None: ...
+    def __init__(self, source: str) -> None:
+        """`source` is the path of the log."""
 
     @staticmethod
-    def recognises(record: Json) -> bool: ...
+    def recognises(record: Json) -> bool:
+        """Whether a log with this record is in this format. It is asked about the first records of every log."""
 
     def read(self, record: Json) -> Iterator[Json | UserError]:
         """Events that have yet to pass the intake, and an error for each part that had to be left out."""
@@ -46,6 +50,7 @@ def guarded(what: str, drafts: Iterable[Json | UserError]) -> Iterator[Json | Us
 
 
 def enveloped(parts: Iterable[tuple[str, Json]], session: str, id: object, time: object = None) -> Iterator[Json]:
+    """Makes drafts of the parts of one record. `id` is unique to that record within the session."""
     for part, event in parts:
         yield {"time": time, **event, "v": 1, "id": f"{id}.{part}", "session": session, "origin": "log"}
 
@@ -65,6 +70,7 @@ def messages_in(record: Json) -> list[Any]:
 
 
 def first(record: Json, *spellings: str) -> Any:
+    """The value under the first of these keys that the record has."""
     return next((record[name] for name in spellings if name in record), None)
 
 

@@ -43,11 +43,11 @@ class Problem:
 
 
 class NotALog(UserError):
-    pass
+    """No format recognises the input."""
 
 
 class LogReader:
-    """Reads JSON Lines, or one JSON document. The first record that a format recognises decides which."""
+    """The reader of one log, which is JSON Lines or one JSON document. The first record that is recognised decides."""
 
     def __init__(self, source: str, intake: Intake, clock: Callable[[], datetime] | None = None) -> None:
         self._dating = Dating(clock)
@@ -57,11 +57,15 @@ class LogReader:
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
         self._line = 1
         self._partial: list[str] = []
+        """The pieces of the line that has not ended yet."""
         self._partial_size = 0
         self._unknown: list[str] = []
+        """The lines that are kept until a format is recognised."""
         self._unknown_size = 0
         self._may_be_document: bool | None = None
+        """The input may be one document over many lines. None until a line has text."""
         self._after_record = False
+        """The last line with text held a whole record."""
         self._read_whole = False
         self._records = 0
         self._answers = Answers()
@@ -95,10 +99,12 @@ class LogReader:
         if self.format is None:
             yield from self._document("\n".join([*self._unknown, rest]), now)
         elif rest.strip():
-            cut_off = rest.lstrip().startswith(("{", "["))  # as in any log that is copied while it is written
+            is_cut_off = rest.lstrip().startswith(("{", "["))  # as in any log that is copied while it is written
             for item in self._read(rest, self._line, now):
-                damaged = cut_off and isinstance(item, Problem)
-                yield Problem(self._source, self._line, "the last line is cut off", True) if damaged else item
+                if is_cut_off and isinstance(item, Problem):
+                    yield Problem(self._source, self._line, "the last line is cut off", harmless=True)
+                else:
+                    yield item
 
     def _extend(self, text: str) -> Iterator[Problem]:
         fitted = self._partial_size <= MAX_RECORD
@@ -113,12 +119,15 @@ class LogReader:
 
     def _end_line(self, now: datetime) -> Iterator[Event | Problem]:
         line = "".join(self._partial)
-        self._partial, self._partial_size = [], 0
+        self._partial = []
+        self._partial_size = 0
         if self.format is None:
             self._recognise(line)
             if self.format is None:
                 return
-            earlier, self._unknown, self._unknown_size = self._unknown[:-1], [], 0
+            earlier = self._unknown[:-1]
+            self._unknown = []
+            self._unknown_size = 0
             for number, text in enumerate(earlier, 1):
                 yield from self._read(text, number, now)
         yield from self._read(line, self._line, now)
@@ -130,7 +139,9 @@ class LogReader:
         text = line.strip()
         if not text:
             return
-        records = _parse(text)[0] if text.startswith(("{", "[")) and text.endswith(("}", "]")) else []
+        records: list[Json] = []
+        if text.startswith(("{", "[")) and text.endswith(("}", "]")):
+            records, _ = _parse(text)
         if self._may_be_document is None:
             self._may_be_document = not records and bool(_OPENING.match(text))
         elif records and self._after_record:
@@ -158,7 +169,8 @@ class LogReader:
         known = _first_format(records)
         if known is None:
             raise self._not_a_log()
-        self.format, self._read_whole = known(self._named(text)), True
+        self.format = known(self._named(text))
+        self._read_whole = True
         for record in records:
             yield from self._translate(record, None, now)
         self._check_answers()
@@ -179,7 +191,7 @@ class LogReader:
                 if isinstance(draft, UserError):
                     raise draft
                 event = self._intake.admit(draft, self._dating.latest(draft, now))
-                self._answers.note(event)
+                self._answers.on_event(event)
                 yield event
             except UserError as error:
                 causes.append(str(error))
@@ -228,7 +240,8 @@ def _parse(line: str) -> tuple[list[Json], str | None]:
             value, end = _DECODER.raw_decode(line, space.end())
         except (ValueError, RecursionError) as error:
             return records, json_fault(error)
-        if not (found := _records_in(value)):
+        found = _records_in(value)
+        if not found:
             return records, "not a JSON object"
         records += found
     return records, None

@@ -1,3 +1,5 @@
+"""Reads a bare conversation, as a program of the user's own may save it."""
+
 import json
 import re
 from collections.abc import Iterator
@@ -53,6 +55,8 @@ class Messages:
 
 
 class _Conversation:
+    """One session's messages. They are held back until the first reply, from which its id is made."""
+
     def __init__(self, source: str, position: int, header: Json) -> None:
         self._source = source
         self._position = position
@@ -71,7 +75,8 @@ class _Conversation:
                 return
             self._session = self._name(message)
             yield from guarded("the conversation", enveloped(self._setting(), self._session, 0))
-        held, self._held = self._held, []
+        held = self._held
+        self._held = []
         for one in held:
             self._number += 1
             yield from guarded(f"message {self._number}", self._events(one))
@@ -95,10 +100,14 @@ class _Conversation:
         if _is_reply(message):
             # The Responses API gives one reply as several items, so a reply lasts until someone else speaks.
             made_up = made_up_reply(self._session, self._number)
-            self._reply = (message.get("id") or made_up) if message.get("usage") else self._reply or made_up
+            if message.get("usage"):
+                self._reply = message.get("id") or made_up
+            else:
+                self._reply = self._reply or made_up
             parts = self._checked(_reply(message, self._reply))
         else:
-            self._reply, parts = None, _input(message)
+            self._reply = None
+            parts = _input(message)
         yield from enveloped(parts, self._session, self._number, message.get("timestamp"))
 
     def _checked(self, reply: Parts) -> Parts:
@@ -116,15 +125,16 @@ def _is_message(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     if value.get("role") in _ROLES:
-        return isinstance(value.get("content"), str | list) or bool(
-            value.get("tool_calls") or value.get("function_call")
-        )
+        has_calls = bool(value.get("tool_calls") or value.get("function_call"))
+        return has_calls or isinstance(value.get("content"), str | list)
     return "call_id" in value and str(value.get("type")).endswith(("_call", "_call_output"))
 
 
 def _is_reply(message: Json) -> bool:
+    if "role" in message:
+        return bool(message["role"] == "assistant")
     kind = str(message.get("type"))
-    return message["role"] == "assistant" if "role" in message else kind == "reasoning" or kind.endswith("_call")
+    return kind == "reasoning" or kind.endswith("_call")
 
 
 def _ids(message: Any) -> Iterator[object]:
@@ -140,17 +150,23 @@ def _blocks(message: Json) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
 
 
-def _reply(message: Json, reply: str) -> Parts:
-    def call(id: object, tool: object, arguments: Any) -> Json:
-        return {"type": "call", "call_id": id or None, "tool": tool, "args": arguments_of(arguments), "reply": reply}
+def _call(id: object, tool: object, arguments: Any, reply: str) -> Json:
+    return {"type": "call", "call_id": id or None, "tool": tool, "args": arguments_of(arguments), "reply": reply}
 
-    if "role" not in message:  # an item of the Responses API
-        if message["type"] == "reasoning":
-            yield from words_of(reply, message.get("summary") or message.get("content"), None)
-        else:
-            tool = message.get("name") or message["type"].removesuffix("_call")
-            arguments = message.get("arguments") or message.get("input") or message.get("action")
-            yield "call", call(message.get("call_id") or message.get("id"), tool, arguments)
+
+def _reply_item(item: Json, reply: str) -> Parts:
+    """An item of the Responses API, which has no role."""
+    if item["type"] == "reasoning":
+        yield from words_of(reply, item.get("summary") or item.get("content"), None)
+    else:
+        tool = item.get("name") or item["type"].removesuffix("_call")
+        arguments = item.get("arguments") or item.get("input") or item.get("action")
+        yield "call", _call(item.get("call_id") or item.get("id"), tool, arguments, reply)
+
+
+def _reply(message: Json, reply: str) -> Parts:
+    if "role" not in message:
+        yield from _reply_item(message, reply)
         return
     if message.get("usage"):
         yield "usage", usage_of(message["usage"], reply, message.get("model"))
@@ -160,7 +176,7 @@ def _reply(message: Json, reply: str) -> Parts:
     yield from words_of(reply, thinking or message.get("reasoning_content"), said)
     for index, block in enumerate(blocks):
         if block.get("type") in _CALL_BLOCKS:
-            yield f"block{index}", call(block.get("id"), block["name"], block.get("input"))
+            yield f"block{index}", _call(block.get("id"), block["name"], block.get("input"), reply)
         elif "tool_use_id" in block:  # of a tool that the provider ran
             yield f"block{index}", _result(block["tool_use_id"], block.get("content"), block.get("is_error"))
         elif _CALL_LIKE.fullmatch(kind := str(block.get("type") or next(iter(block), ""))):
@@ -169,7 +185,7 @@ def _reply(message: Json, reply: str) -> Parts:
     for index, entry in enumerate(message.get("tool_calls") or legacy):
         function = entry.get("function") or entry.get("custom") or entry
         arguments = function.get("arguments") or function.get("input") or function.get("args")
-        yield f"call{index}", call(entry.get("id"), function["name"], arguments)
+        yield f"call{index}", _call(entry.get("id"), function["name"], arguments, reply)
     if message.get("stop_reason") == "end_turn":
         yield "stop", {"type": "wait"}
 
@@ -194,8 +210,9 @@ def _input(message: Json) -> Parts:
 
 def _result(call_id: object, content: Any, is_error: object) -> Json:
     is_blocks = isinstance(content, list) and all(isinstance(block, dict) and "type" in block for block in content)
-    output = (
-        text_of(content) if is_blocks or isinstance(content, str | None) else json.dumps(content, ensure_ascii=False)
-    )
-    status = None if is_error is None else "error" if is_error else "ok"
+    is_text = is_blocks or isinstance(content, str | None)
+    output = text_of(content) if is_text else json.dumps(content, ensure_ascii=False)
+    status = None
+    if is_error is not None:
+        status = "error" if is_error else "ok"
     return {"type": "result", "call_id": call_id or None, "output": output, "status": status}

@@ -5,7 +5,7 @@ from typing import Any
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.bounds import loads
-from stallwatch.monitor.sources.readers.base import Json, Parts, text_of
+from stallwatch.monitor.sources.readers.base import LARGEST_NUMBER, Json, Parts, text_of
 from stallwatch.monitor.text import digest
 
 # As Anthropic, OpenAI, LiteLLM and Codex name them.
@@ -26,7 +26,9 @@ def arguments_of(raw: Any) -> Json:
         parsed = loads(raw) if isinstance(raw, str) else raw
     except (ValueError, RecursionError):
         parsed = raw
-    return parsed if isinstance(parsed, dict) else {"input": raw} if raw else {}
+    if isinstance(parsed, dict):
+        return parsed
+    return {"input": raw} if raw else {}
 
 
 def tools_of(definitions: Iterable[Json] | None) -> Parts:
@@ -69,7 +71,8 @@ def usage_of(usage: Json, reply: str, model: str | None) -> Json:
 
     prompt = first("prompt_tokens", "input_tokens")
     read = first("cached_tokens", "cache_read_input_tokens", "cache_read_tokens", "cached_input_tokens")
-    read = details.get("cached_tokens") if read is None else read
+    if read is None:
+        read = details.get("cached_tokens")
     written = first(*_CACHE_WRITES)
     lifetimes = fields.get("cache_creation") or fields.get("cache_creation_token_details") or {}
     fresh = prompt
@@ -97,11 +100,19 @@ def with_cost(drafts: Iterable[Json | UserError], total: object) -> list[Json | 
     """Where a finished run states only its total cost, its requests share that by their tokens."""
     run = list(drafts)
     usages = [draft for draft in run if isinstance(draft, dict) and draft.get("type") == "usage"]
-    if not isinstance(total, int | float) or not 0 < total < 2**53 or any(usage.get("cost_usd") for usage in usages):
+    if (
+        not isinstance(total, int | float)
+        or not 0 < total < LARGEST_NUMBER
+        or any(usage.get("cost_usd") for usage in usages)
+    ):
         return run
-    counts = [(usage.get("context"), usage.get("output")) for usage in usages]
-    weights = [sum(count for count in pair if isinstance(count, int) and count > 0) or 1 for pair in counts]
+    weights = [_weight(usage) for usage in usages]
     whole = sum(weights)
     for usage, weight in zip(usages, weights, strict=True):
         usage["cost_usd"] = total * (weight / whole)
     return run
+
+
+def _weight(usage: Json) -> int:
+    counts = (usage.get("context"), usage.get("output"))
+    return sum(count for count in counts if isinstance(count, int) and count > 0) or 1

@@ -1,3 +1,5 @@
+"""Reads stallwatch's own events."""
+
 from collections.abc import Iterator
 from typing import ClassVar
 

@@ -27,6 +27,8 @@ class UnreadFormat(Unread):
 
 @dataclass(frozen=True)
 class _Known:
+    """The marks of a harness whose logs are not read."""
+
     harness: str
     recognises: Callable[[Json], bool] = lambda _: False
     first_line: re.Pattern[str] | None = None
@@ -112,7 +114,7 @@ class Answers:
         self._has_result = False
         self._calling_replies: set[str] = set()
 
-    def note(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         if isinstance(event, Result):
             self._has_result = True
         elif isinstance(event, Call) and event.reply and not self._has_result:

@@ -12,4 +12,8 @@ CONTAINERS: tuple[type[Container], ...] = (OpenCodeDatabase, OpenHandsFolder, Op
 
 
 def container_of(file: Path) -> tuple[type[Container], Path] | None:
-    return next(((kind, path) for kind in CONTAINERS if (path := kind.holding(file))), None)
+    """The kind and the path of the container that this file is, or is part of."""
+    for kind in CONTAINERS:
+        if path := kind.holding(file):
+            return kind, path
+    return None

@@ -1,8 +1,10 @@
 """What a container is: a log that is not one file of JSON, such as a database or a folder with a file an event."""
 
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.intake import json_in
@@ -12,6 +14,8 @@ from stallwatch.streams.logs.packing import open_log
 
 
 class Container(Protocol):
+    """A log that is not one file of JSON. It hands its records to a `Format`, and remembers how far it has come."""
+
     def __init__(self, path: Path) -> None: ...
 
     @staticmethod
@@ -26,6 +30,19 @@ class Container(Protocol):
 
     def files(self) -> list[Path]:
         """Those that hold its records. No event in it can be later than their last change."""
+
+
+class NumberedFile(NamedTuple):
+    """The file of one event in a folder of them."""
+
+    number: int
+    name: str
+
+
+def numbered_files(folder: Path, name: re.Pattern[str], after: int = -1) -> list[NumberedFile]:
+    """Those with a higher number than `after`, in order. The first group of `name` matches the number."""
+    matches = filter(None, map(name.fullmatch, os.listdir(folder)))
+    return sorted(NumberedFile(int(match[1]), match[0]) for match in matches if int(match[1]) > after)
 
 
 def object_in(file: Path) -> Json:

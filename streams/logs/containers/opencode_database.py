@@ -44,6 +44,8 @@ class _Bookmark(NamedTuple):
 
 
 class OpenCodeDatabase:
+    """The database, which is read a few messages at a time in the shape that `opencode export` prints."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._bookmarks: dict[str, _Bookmark] = {}
@@ -73,7 +75,8 @@ class OpenCodeDatabase:
             with _connected(self._path) as connection:
                 roots: dict[str, str] = {}
                 for id, parent, directory, version, created in connection.execute(_SESSIONS).fetchall():
-                    roots[id] = root = roots.get(parent, parent) or id
+                    root = roots.get(parent, parent) or id
+                    roots[id] = root
                     info = {"id": id, "directory": directory, "version": version, "time": {"created": created}}
                     info |= {"parentID": parent, "rootID": None if root in (id, parent) else root}
                     for messages in self._changes(connection, id):
@@ -112,9 +115,14 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
 def _connect(path: Path) -> sqlite3.Connection:
     """A plain reader would create missing -wal and -shm files, or fail on read-only media."""
     path = path.resolve()
-    has_log, in_use = (Path(f"{path}-{suffix}").exists() for suffix in ("wal", "shm"))
-    is_copy = has_log and not in_use
-    mode = "immutable=1" if not has_log else "mode=ro&vfs=unix-none" if is_copy else "mode=ro"
+    has_log = Path(f"{path}-wal").exists()
+    is_copy = has_log and not Path(f"{path}-shm").exists()
+    if is_copy:
+        mode = "mode=ro&vfs=unix-none"
+    elif has_log:
+        mode = "mode=ro"
+    else:
+        mode = "immutable=1"
     connection = sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, check_same_thread=False)
     if is_copy:  # keeps the log's index in memory; this VFS takes no locks, so no one is shut out
         connection.execute("PRAGMA locking_mode = exclusive")

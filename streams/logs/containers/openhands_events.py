@@ -1,6 +1,5 @@
 """A conversation of OpenHands from before its SDK: `events/`, with the files `0.json`, `1.json` and so on."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.harnesses.openhands.log import OpenHands
 from stallwatch.monitor.sources.readers.base import Json
-from stallwatch.streams.logs.containers.base import object_in
+from stallwatch.streams.logs.containers.base import numbered_files, object_in
 from stallwatch.streams.logs.packing import READ_ERRORS
 
 _EVENT_FILE = re.compile(r"(\d{1,12})\.json")
@@ -36,20 +35,19 @@ class OpenHandsEvents:
 
     def new_records(self) -> Iterator[Json]:
         """A damaged file is named after the others were read. The newest may be half-written, and is tried again."""
-        names = filter(None, map(_EVENT_FILE.fullmatch, os.listdir(self._path)))
-        files = sorted((int(name[1]), name[0]) for name in names if int(name[1]) > self._last_event)
+        files = numbered_files(self._path, _EVENT_FILE, after=self._last_event)
         faults = []
-        for index, name in files:
+        for number, name in files:
             try:
                 event = object_in(self._path / name)
             except UserError as error:
-                if index != files[-1][0]:
+                if number != files[-1].number:
                     faults.append(error)
                 continue
-            self._last_event = index
+            self._last_event = number
             yield event
         if faults:
             raise faults[0]
 
     def files(self) -> list[Path]:
-        return [file for file in self._path.iterdir() if _EVENT_FILE.fullmatch(file.name)]
+        return [self._path / file.name for file in numbered_files(self._path, _EVENT_FILE)]

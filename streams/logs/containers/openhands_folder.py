@@ -9,7 +9,7 @@ from pathlib import Path
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.harnesses.openhands.sdk_log import STATE_UPDATE, TOKEN_COUNTS, metrics_in
 from stallwatch.monitor.sources.readers.base import Json, guarded
-from stallwatch.streams.logs.containers.base import object_in
+from stallwatch.streams.logs.containers.base import numbered_files, object_in
 
 _EVENT_FILE = re.compile(r"event-(\d{1,12})-[\w-]+\.json")
 _CONVERSATION_ID = re.compile(r"[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}")
@@ -17,7 +17,7 @@ _STATE_FILE = "base_state.json"
 
 
 class OpenHandsFolder:
-    """Its path is that of `events/`."""
+    """A folder with a file for each event, and the state beside it. Its path is that of `events/`."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -33,26 +33,20 @@ class OpenHandsFolder:
 
     def new_records(self) -> Iterator[Json]:
         """A damaged file is named after the others were read. The newest may be half-written, and is tried again."""
-        names = filter(None, map(_EVENT_FILE.fullmatch, os.listdir(self._path)))
-        files = sorted((int(name[1]), name[0]) for name in names if int(name[1]) > self._last_event)
+        files = numbered_files(self._path, _EVENT_FILE, after=self._last_event)
         faults: list[UserError] = []
-        state_file = self._path.absolute().with_name(_STATE_FILE)
-        state = (_load(state_file, faults) if state_file.is_file() else None) or {}
-        requests: dict[str, Json] = {}
-        for request in guarded(_STATE_FILE, _requests(state)):
-            if isinstance(request, UserError):
-                faults.append(request)
-            elif request["id"] not in self._requests_given:
-                requests[request["response"]] = request
-        for index, name in files:
-            event = _load(self._path / name, faults if index != files[-1][0] else [])
+        state = self._state(faults)
+        requests = self._new_requests(state, faults)
+        for number, name in files:
+            is_newest = number == files[-1].number
+            event = _load(self._path / name, [] if is_newest else faults)
             if event is None:
                 continue
             if not self._opened:
                 yield self._opening(state, event)
             if spent := requests.pop(str(event.get("llm_response_id")), None):
                 yield self._give(spent)
-            self._last_event = index
+            self._last_event = number
             yield event
         if self._opened:
             yield from map(self._give, requests.values())
@@ -60,8 +54,24 @@ class OpenHandsFolder:
             raise faults[0]
 
     def files(self) -> list[Path]:
-        events = [file for file in self._path.iterdir() if _EVENT_FILE.fullmatch(file.name)]
+        events = [self._path / file.name for file in numbered_files(self._path, _EVENT_FILE)]
         return [*events, self._path.absolute().with_name(_STATE_FILE)]
+
+    def _state(self, faults: list[UserError]) -> Json:
+        file = self._path.absolute().with_name(_STATE_FILE)
+        if not file.is_file():
+            return {}
+        return _load(file, faults) or {}
+
+    def _new_requests(self, state: Json, faults: list[UserError]) -> dict[str, Json]:
+        """By the id of their response."""
+        requests = {}
+        for request in guarded(_STATE_FILE, _requests(state)):
+            if isinstance(request, UserError):
+                faults.append(request)
+            elif request["id"] not in self._requests_given:
+                requests[request["response"]] = request
+        return requests
 
     def _opening(self, state: Json, first: Json) -> Json:
         self._opened = True
@@ -78,8 +88,10 @@ class OpenHandsFolder:
 def _requests(state: Json) -> Iterator[Json]:
     """For each request, the update of the running totals that a subscriber would have been sent."""
     for name, metrics in metrics_in(state).items():
-        usages, costs = metrics.get("token_usages") or [], metrics.get("costs") or []
-        totals, cost = dict.fromkeys(TOKEN_COUNTS, 0), 0.0
+        usages = metrics.get("token_usages") or []
+        costs = metrics.get("costs") or []
+        totals = dict.fromkeys(TOKEN_COUNTS, 0)
+        cost = 0.0
         for index, usage in enumerate(usages):
             totals = {count: total + (usage.get(count) or 0) for count, total in totals.items()}
             if index == len(usages) - 1:

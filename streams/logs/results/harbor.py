@@ -145,10 +145,11 @@ def _read_trial(folder: Path, say: Callable[[str], None]) -> HarborTrial | None:
         return None
     if not result and os.path.exists(file):
         say(f"{file}: not a result of Harbor's, so the trial is judged by its other files.")
-    crashed = os.path.exists(folder / "exception.txt")
     reward = _final_reward(result) if result else None
     if reward is None:
-        reward = 0 if crashed and written is None else written
+        reward = written
+    if reward is None and os.path.exists(folder / "exception.txt"):
+        reward = 0
     tags = {run_tags.TRIAL: str(folder)}
     outcome = None
     if reward is not None:

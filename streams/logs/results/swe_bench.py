@@ -57,9 +57,8 @@ class _Instance(BaseModel, strict=True):
     resolved: bool
 
 
-_REPORT: TypeAdapter[_RunReport | _Submission | dict[str, _Instance]] = TypeAdapter(
-    _RunReport | _Submission | dict[str, _Instance]
-)
+_Report = _RunReport | _Submission | dict[str, _Instance]
+_REPORT: TypeAdapter[_Report] = TypeAdapter(_Report)
 
 
 @dataclass
@@ -79,7 +78,7 @@ class Evaluation:
         self.passed |= other.passed
         self.failed |= other.failed
         self.unsubmitted |= other.unsubmitted
-        self.omits_failures |= other.omits_failures
+        self.omits_failures = self.omits_failures or other.omits_failures
         self.version = max(self.version, other.version)
 
     def listing(self, names: Iterable[str]) -> ListedRun | None:
@@ -101,7 +100,8 @@ class Evaluations:
     """The SWE-bench reports among some files, by the folder whose logs they describe."""
 
     def __init__(self, files: Collection[Path], is_log: Callable[[Path], bool], say: Callable[[str], None]) -> None:
-        reports = {file: report for file in sorted({*files, *_beside(files)}) if (report := _read(file, say))}
+        candidates = sorted({*files, *_beside(files)})
+        reports = {file: report for file in candidates if (report := _read(file, say))}
         self.files = set(reports)
         self.by_folder: dict[Path, Evaluation] = {}
         if not reports:
@@ -142,6 +142,11 @@ def _read(file: Path, say: Callable[[str], None]) -> Evaluation | None:
         say(f"{file}: it begins like a report of SWE-bench's but cannot be read as one, so it gives no outcomes.")
     if not report:
         return None
+    found = _evaluation(report, file)
+    return found if _is_of_swe_bench(report, file, found.passed | found.failed) else None
+
+
+def _evaluation(report: _Report, file: Path) -> Evaluation:
     found = Evaluation(files=[file], version=saved_at(file))
     if isinstance(report, _RunReport):
         found.passed = set(report.resolved_ids)
@@ -158,12 +163,16 @@ def _read(file: Path, say: Callable[[str], None]) -> Evaluation | None:
         found.passed = {name for name, instance in report.items() if instance.resolved}
         found.failed = set(report)
     found.failed -= found.passed
-    # Other programs have files of these shapes too, such as a list of resolved tickets.
-    is_ours = isinstance(report, _RunReport) and len(report.model_fields_set) > 1
-    is_ours |= isinstance(report, _Submission) and len(report.model_fields_set) > 1
-    is_ours |= file.name == "report.json" and file.parent.name in found.passed | found.failed
-    is_ours |= any(map(_INSTANCE.fullmatch, found.passed | found.failed))
-    return found if is_ours else None
+    return found
+
+
+def _is_of_swe_bench(report: _Report, file: Path, instances: set[str]) -> bool:
+    """Other programs have files of these shapes too, such as a list of resolved tickets."""
+    if isinstance(report, _RunReport | _Submission) and len(report.model_fields_set) > 1:
+        return True
+    if file.name == "report.json" and file.parent.name in instances:
+        return True
+    return any(map(_INSTANCE.fullmatch, instances))
 
 
 def _start(file: Path) -> str:
@@ -179,6 +188,7 @@ def _start(file: Path) -> str:
 def _described_folders(
     reports: Iterable[Path], others: Iterable[Path], is_log: Callable[[Path], bool]
 ) -> dict[Path, Path]:
+    """For each report, the folder whose logs it describes."""
     below = defaultdict(list)
     for file in others:
         for folder in file.parents:

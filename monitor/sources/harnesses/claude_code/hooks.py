@@ -15,7 +15,8 @@ _UNSHOWN = ("durationMs", "durationSeconds", "originalFile")
 
 
 def translate(payload: Json) -> Iterator[Json]:
-    root, agent = payload["session_id"], payload.get("agent_id")
+    root = payload["session_id"]
+    agent = payload.get("agent_id")
     if agent and payload.get("agent_type") == "":  # the harness's own helpers, such as the summariser
         return
     envelope = {"session": f"{root}:{agent}", "parent": root} if agent else {"session": root}
@@ -50,17 +51,15 @@ def _events(payload: Json) -> Iterator[Json]:
         case "PostToolUse":
             yield from _call_again(payload)
             response = payload.get("tool_response")
-            if (shown := _shown(response)) is not None:
-                yield _result(payload, shown, failed=False) | claude_text.handed_back(response, payload["session_id"])
+            if (text := _text_for_model(response)) is not None:
+                yield _result(payload, text, failed=False) | claude_text.handed_back(response, payload["session_id"])
         case "PostToolUseFailure":
             yield from _call_again(payload)
-            yield _result(payload, payload["error"], True, "interrupted" if payload.get("is_interrupt") else None)
+            denial = "interrupted" if payload.get("is_interrupt") else None
+            yield _result(payload, payload["error"], failed=True, denial=denial)
         case "PostToolBatch":  # the only hook for a call that was refused, or an edit whose old text is missing
             yield from map(_call, payload["tool_calls"])
-            for use in payload["tool_calls"]:
-                shown = _shown(use.get("tool_response")) or ""
-                failed = claude_text.reads_as_failure(shown)
-                yield _result(use, shown, failed) | ({} if failed else {"status": None})
+            yield from map(_result_in_batch, payload["tool_calls"])
         case "PostCompact":
             trigger = payload.get("trigger")
             yield {"type": "compaction", "trigger": trigger if trigger in ("auto", "manual") else None}
@@ -88,7 +87,8 @@ def _call_again(use: Json) -> list[Json]:
 
 
 def _id(use: Json, part: str) -> str | None:
-    return f"{id}.{part}" if (id := use.get("tool_use_id")) else None
+    id = use.get("tool_use_id")
+    return f"{id}.{part}" if id else None
 
 
 def _tool(use: Json) -> Json:
@@ -96,13 +96,22 @@ def _tool(use: Json) -> Json:
 
 
 def _result(use: Json, text: str, failed: bool, denial: str | None = None) -> Json:
-    id, duration = use.get("tool_use_id"), use.get("duration_ms")
+    id = use.get("tool_use_id")
+    duration = use.get("duration_ms")
     seconds = None if duration is None else duration / 1000
     result = {"id": _id(use, "result"), "duration": seconds, **claude_text.result(id, text, failed, denial)}
     return result if id else result | _tool(use)
 
 
-def _shown(response: Any) -> str | None:
+def _result_in_batch(use: Json) -> Json:
+    """Only its text can show that it failed, and nothing shows that it did not."""
+    text = _text_for_model(use.get("tool_response")) or ""
+    if claude_text.reads_as_failure(text):
+        return _result(use, text, failed=True)
+    return _result(use, text, failed=False) | {"status": None}
+
+
+def _text_for_model(response: Any) -> str | None:
     """As nearly as it can be told, the text that the model gets. None leaves the result to PostToolBatch."""
     match response:
         case {"persistedOutputPath": str()} | {"backgroundTaskId": str()}:

@@ -1,3 +1,5 @@
+"""Reads Claude Code's lines. `ClaudeCode` has a method `_on_TYPE` for each type of line that tells something."""
+
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -14,6 +16,7 @@ MAX_QUEUED = 64
 _BOOKKEEPING = {"file-history-snapshot": "messageId", "summary": "leafUuid"}
 # Lines beside the conversation. They open no session, and are numbered apart.
 _ASIDES = ("attachment", "queue-operation")
+_ROLES = {"text": "agent", "thinking": "reasoning"}
 _QODER_TYPES = ("workspace-directories", "runtime-config", "active-leaf")
 _QODER_FIELDS = ("qodercli_version", "requestSetId", "requestTokenAnchor", "humanInput")
 _QODER_FOLDER = re.compile(r"[/\\]\.qoder(?:-cn)?[/\\]projects[/\\]")
@@ -39,6 +42,7 @@ class _Agent:
     lines: int = 0
     asides: int = 0
     announced_as: str | None = None
+    """The harness under whose name its facts were last given with a folder."""
     model: str | None = None
     time: str | None = None
     """Of the last line that had one."""
@@ -47,7 +51,9 @@ class _Agent:
     at_work: dict[str, "_Agent"] = field(default_factory=dict)
     """In a stream, the sub-agents that have had lines since the last `result` line, by their sessions."""
     queued: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_QUEUED))
+    """The prompts that were typed during a turn, and still wait."""
     delivered: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_QUEUED))
+    """Those that have joined a turn, and that an attachment may repeat."""
 
 
 class ClaudeCode:
@@ -62,7 +68,9 @@ class ClaudeCode:
         self._harness = "qoder" if _QODER_FOLDER.search(source) else "claude-code"
         self._agents: dict[str, _Agent] = {}
         self._doubtful: Json | None = None
+        """An opening line that is held back; see `_may_be_stray`."""
         self._renamed: dict[str, str] = {}
+        """From the id on that line to the session's true one."""
         self._continued: bool | None = None
 
     @staticmethod
@@ -86,7 +94,8 @@ class ClaudeCode:
         if not hasattr(self, _handler(record)):
             return
         if self._doubtful and record["type"] != "queue-operation":
-            opening, self._doubtful = self._doubtful, None
+            opening = self._doubtful
+            self._doubtful = None
             self._renamed = {opening["sessionId"]: self._root(record)}
             yield from self._translate(opening)
         elif self._may_be_stray(record):
@@ -111,11 +120,11 @@ class ClaudeCode:
 
     def _translate(self, record: Json) -> Iterator[Json]:
         root = self._root(record)
-        sub = record.get("agentId") or (record.get("isSidechain") and "sidechain")
-        if record.get("parent_tool_use_id"):
-            sub = record.get("agent_id") or record["parent_tool_use_id"]
+        sub = _subagent_of(record)
         session = f"{root}:{sub}" if sub else root
-        agent = self._agents.get(session) or self._agents.setdefault(session, _Agent())
+        if session not in self._agents:
+            self._agents[session] = _Agent()
+        agent = self._agents[session]
         time = record.get("timestamp") if record["type"] not in _QODER_TYPES else None
         envelope = {"v": 1, "session": session, "parent": root if sub else None, "time": time, "origin": "log"}
         agent.time = time or agent.time
@@ -153,7 +162,10 @@ class ClaudeCode:
             agent.model = message.get("model") or agent.model
             for part, usage in agent.replies.usage(record):
                 # A stream has the transcript's lines, but prints them before their output is counted.
-                yield (part, usage) if "sessionId" in record else (f"streamed.{part}", usage | {"origin": "stream"})
+                if "sessionId" in record:
+                    yield part, usage
+                else:
+                    yield f"streamed.{part}", usage | {"origin": "stream"}
         for index, block in enumerate(_blocks(message)):
             if block["type"] == "tool_use":
                 call = {"call_id": block["id"], "tool": block["name"], "args": block.get("input"), "reply": reply}
@@ -161,7 +173,7 @@ class ClaudeCode:
                 if block["name"] in claude_text.QUESTIONS:
                     yield f"{index}.wait", {"type": "wait"}
             elif block["type"] in ("text", "thinking") and (text := block.get(block["type"])):
-                role = "harness" if synthetic else "agent" if block["type"] == "text" else "reasoning"
+                role = "harness" if synthetic else _ROLES[block["type"]]
                 yield f"{index}", {"type": "message", "role": role, "text": text, "reply": reply}
         if message.get("stop_reason") == "end_turn":
             is_subagent = record.get("isSidechain") or record.get("parent_tool_use_id")
@@ -180,7 +192,8 @@ class ClaudeCode:
                 yield f"{index}", claude_text.prompt(block["text"], injected, bool(record.get("isCompactSummary")))
 
     def _result(self, block: Json, record: Json, index: int) -> Parts:
-        root, call_id = self._root(record), block["tool_use_id"]
+        root = self._root(record)
+        call_id = block["tool_use_id"]
         detail = first(record, "toolUseResult", "tool_use_result")
         result = claude_text.result(
             call_id, block.get("content"), bool(block.get("is_error")), _denial(record, call_id)
@@ -191,7 +204,8 @@ class ClaudeCode:
         if isinstance(detail, dict) and (child := self._agents.get(result.get("child", ""))):
             child.model = child.model or detail.get("resolvedModel")
         yield f"{index}", result
-        if "child" in result and not (isinstance(detail, dict) and detail.get("status") == "async_launched"):
+        is_in_background = isinstance(detail, dict) and detail.get("status") == "async_launched"
+        if "child" in result and not is_in_background:
             yield from self._end_of(result["child"], root, "end_turn")
 
     def _end_of(self, child: str, root: str, reason: str | None) -> Parts:
@@ -224,9 +238,10 @@ class ClaudeCode:
         yield "0", {"type": "end", "reason": record.get("subtype")}
 
     def _totals(self, record: Json, agent: _Agent, model: str | None) -> Parts:
-        subs, agent.at_work = agent.at_work, {}
-        workers = [StreamAgent(sub.model, sub.replies.told) for sub in subs.values()]
-        own, *shares = agent.totals.share_out(record, model, agent.replies.told_within, workers)
+        subs = agent.at_work
+        agent.at_work = {}
+        workers = [StreamAgent(sub.model, sub.replies.run_tokens) for sub in subs.values()]
+        own, *shares = agent.totals.share_out(record, model, agent.replies.inner_tokens, workers)
         event = {"type": "usage", "total": True, "time": record.get("timestamp") or agent.time}
         if any(count for name, count in own.items() if name not in ("model", "tier")):
             yield "total", event | own
@@ -280,10 +295,20 @@ def _handler(record: Json) -> str:
     return f"_on_{record.get('type')}".replace("-", "_")
 
 
+def _subagent_of(record: Json) -> object:
+    if record.get("parent_tool_use_id"):  # in a stream
+        return record.get("agent_id") or record["parent_tool_use_id"]
+    if record.get("agentId"):
+        return record["agentId"]
+    return "sidechain" if record.get("isSidechain") else None
+
+
 def _take(queue: deque[str], text: str) -> bool:
-    if found := text in queue:
-        queue.remove(text)
-    return found
+    """Removes the text from the queue, and says whether it was there."""
+    if text not in queue:
+        return False
+    queue.remove(text)
+    return True
 
 
 def _blocks(message: Json) -> list[Json]:
@@ -293,7 +318,8 @@ def _blocks(message: Json) -> list[Json]:
 
 def _denial(record: Json, call_id: str) -> str | None:
     notes = record.get("tool_result_meta") or []
-    kinds = [record.get("toolDenialKind"), *(n.get("non_execution_kind") for n in notes if n.get("id") == call_id)]
+    kinds = [record.get("toolDenialKind")]
+    kinds += [note.get("non_execution_kind") for note in notes if note.get("id") == call_id]
     return next((kind for kind in kinds if isinstance(kind, str)), None)
 
 

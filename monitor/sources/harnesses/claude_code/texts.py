@@ -62,7 +62,7 @@ def result(call_id: str | None, content: Any, failed: bool, denial: str | None =
     output = _unwrapped(text_of(content))
     event: Json = {"type": "result", "call_id": call_id, "output": output, "status": "ok"}
     if failed:
-        event["status"] = _excuse(output) or _DENIALS.get(denial or "", "error")
+        event["status"] = _why_not_run(output) or _DENIALS.get(denial or "", "error")
         if exited := _EXIT_CODE.match(output):
             event |= {"exit_code": int(exited[1]), "output": output[exited.end() :]}
     return event
@@ -70,7 +70,7 @@ def result(call_id: str | None, content: Any, failed: bool, denial: str | None =
 
 def reads_as_failure(text: str) -> bool:
     """For a source that has no `is_error`."""
-    return bool(text.startswith("<tool_use_error>") or _EXIT_CODE.match(text) or _excuse(text))
+    return bool(text.startswith("<tool_use_error>") or _EXIT_CODE.match(text) or _why_not_run(text))
 
 
 def handed_back(detail: Any, root: str) -> Json:
@@ -82,15 +82,19 @@ def handed_back(detail: Any, root: str) -> Json:
 
 
 def without_reminders(output: str) -> str:
+    """Takes off the reminders at its end, unless one is all that there is."""
     end = len(output.rstrip())
-    while output.endswith("</system-reminder>", 0, end) and (start := output.rfind("<system-reminder>", 0, end)) > 0:
+    while output.endswith("</system-reminder>", 0, end):
+        start = output.rfind("<system-reminder>", 0, end)
+        if start <= 0:
+            break
         end = start
         while end and output[end - 1].isspace():
             end -= 1
     return output[:end]
 
 
-def _excuse(output: str) -> str | None:
+def _why_not_run(output: str) -> str | None:
     return next((status for status, start in _NOT_FAILURES.items() if start.match(output)), None)
 
 

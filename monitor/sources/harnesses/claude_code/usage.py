@@ -21,6 +21,8 @@ _NAMES_IN_TOTALS = {
     "cache_write": "cacheCreationInputTokens",
     "cache_write_1h": "cacheCreationEphemeral1hInputTokens",
 }
+_REPLIES_KEPT = 16
+_LONGEST_ID = 200  # characters; with a digest after it, it is still a valid id
 _OF_THIS_RUN = "model_usage_since_last_result"  # only recent releases have it
 # Requests that the API makes within a reply. They are billed, but left out of the reply's own counts.
 _INNER_REQUESTS = ("advisor_message", "compaction")
@@ -30,6 +32,8 @@ _WEIGHTS = {"input": 1, "output": 5, "cache_read": 0.1, "cache_write": 1.25, "ca
 
 @dataclass
 class _Reply:
+    """What the lines of one reply have held so far."""
+
     name: str
     request_id: str | None
     tokens: dict[str, dict[str, int]] = field(default_factory=dict)
@@ -38,8 +42,10 @@ class _Reply:
     calls: set[str] = field(default_factory=set)
     is_finished: bool = False
     results: int = 0
+    """How many results the agent had had at its last line."""
     prompts: int = 0
     is_id_shared: bool = False
+    """A relay gives its id to other replies too."""
 
 
 class Replies:
@@ -48,15 +54,15 @@ class Replies:
     def __init__(self) -> None:
         self.results = 0
         self.prompts = 0
-        self.told: Counter[str] = Counter()
+        self.run_tokens: Counter[str] = Counter()
         """The tokens of the replies since the run began."""
-        self.told_within: Counter[str] = Counter()
+        self.inner_tokens: Counter[str] = Counter()
         """Likewise of their inner requests."""
-        self._latest: Recent[str, _Reply] = Recent(limit=16)
+        self._latest: Recent[str, _Reply] = Recent(_REPLIES_KEPT)
 
     def begin_run(self) -> None:
-        self.told.clear()
-        self.told_within.clear()
+        self.run_tokens.clear()
+        self.inner_tokens.clear()
 
     def name(self, record: Json, line: str) -> str | None:
         """Of the line's reply. That is its id, joined with its first line's where a relay has used it before."""
@@ -69,7 +75,7 @@ class Replies:
         if reply is None:
             reply = _Reply(id, request_id, is_id_shared=not any(map(str.isdigit, id)))
         elif line not in reply.lines and self._is_over(reply, message, request_id):
-            reply = _Reply(f"{id[:200]}.{digest(line)}", request_id, is_id_shared=True)
+            reply = _Reply(f"{id[:_LONGEST_ID]}.{digest(line)}", request_id, is_id_shared=True)
         reply.lines.add(line)
         reply.calls |= _calls_in(message)
         reply.is_finished = bool(message.get("stop_reason"))
@@ -88,14 +94,15 @@ class Replies:
         own = [iteration for iteration in iterations if iteration.get("type") == "message"]
         context = prompt_size(_tokens(own[-1] if len(own) > 1 else usage))
         request = {"model": message.get("model"), "tier": _tier(usage)}
-        if news := _news(reply, "", _tokens(usage), self.told):
+        if news := _news(reply, "", _tokens(usage), self.run_tokens):
             yield "usage", request | news | {"context": context or None}
         for index, iteration in enumerate(iterations):
             if iteration.get("type") not in _INNER_REQUESTS:
                 continue
-            if news := _news(reply, f".{index}", _tokens(iteration), self.told_within):
+            if news := _news(reply, f".{index}", _tokens(iteration), self.inner_tokens):
                 advisor = {"model": iteration.get("model") or record.get("advisorModel"), "tier": _tier(iteration)}
-                yield f"usage.{index}", (advisor if iteration["type"] == "advisor_message" else request) | news
+                asked = advisor if iteration["type"] == "advisor_message" else request
+                yield f"usage.{index}", asked | news
 
     def _is_over(self, reply: _Reply, message: Json, request_id: str | None) -> bool:
         """Tools begin to run while a reply is still being written, so a result between two lines proves nothing."""
@@ -139,7 +146,8 @@ class Totals:
         """Usage events with the run's totals: first the main agent's, and then each sub-agent's."""
         usage = record.get("usage") or {}
         own = Counter(_tokens(usage))
-        has_compacted, self.has_compacted = self.has_compacted, False
+        has_compacted = self.has_compacted
+        self.has_compacted = False
         models, cost = self._of_this_run(record, model, own, may_hide_requests=bool(subs or within or has_compacted))
         if has_compacted and not subs and _OF_THIS_RUN in record:  # earlier releases logged it as a sub-agent
             whole = models.get(_named(model, models), Counter())
@@ -148,13 +156,7 @@ class Totals:
             # Without costs by model, all agents share one.
             pool = sum(models.values(), Counter()) | sum((sub.tokens for sub in subs), own)
             models = {"": Counter(dict(pool) | {"cost": cost})}
-        shares: dict[int, Json] = {}
-        for name, whole in models.items():
-            alike = {index: sub.tokens for index, sub in enumerate(subs) if _named(sub.model or model, models) == name}
-            left = whole - own if name == _named(model, models) else whole
-            for index, tokens in _completed(alike, left).items():
-                usd = whole["cost"] * min(1, _weight(tokens) / (_weight(whole) or 1))
-                shares[index] = {"model": subs[index].model or model, "cost_usd": usd or None, **tokens}
+        shares = _shares(models, model, own, subs)
         own.update(within)
         cost = max(0, cost - sum(share["cost_usd"] or 0 for share in shares.values()))
         main = {"model": model, "tier": _tier(usage), "cost_usd": cost or None, **own}
@@ -164,9 +166,12 @@ class Totals:
         self, record: Json, model: str | None, own: Counter[str], may_hide_requests: bool
     ) -> tuple[dict[str, Counter[str]], float]:
         """The totals by model, and the cost."""
-        earlier_models, earlier_cost = self._models, self._cost
-        self._models = models = _by_model(record.get("modelUsage"))
-        self._cost = cost = record.get("total_cost_usd") or 0
+        earlier_models = self._models
+        earlier_cost = self._cost
+        models = _by_model(record.get("modelUsage"))
+        cost = record.get("total_cost_usd") or 0
+        self._models = models
+        self._cost = cost
         if latest := _by_model(record.get(_OF_THIS_RUN)):
             return latest, sum(whole["cost"] for whole in latest.values())
         main = _named(model, models)
@@ -180,13 +185,27 @@ class Totals:
         return models, cost
 
 
-def _news(reply: _Reply | None, part: str, tokens: dict[str, int], told: Counter[str]) -> Json | None:
+def _shares(
+    models: dict[str, Counter[str]], model: str | None, own: Counter[str], subs: list[StreamAgent]
+) -> dict[int, Json]:
+    """By their index, the sub-agents' parts of each model's totals. `model` and `own` are the main agent's."""
+    shares: dict[int, Json] = {}
+    for name, whole in models.items():
+        users = {index: sub.tokens for index, sub in enumerate(subs) if _named(sub.model or model, models) == name}
+        left = whole - own if name == _named(model, models) else whole
+        for index, tokens in _completed(users, left).items():
+            usd = whole["cost"] * min(1, _weight(tokens) / (_weight(whole) or 1))
+            shares[index] = {"model": subs[index].model or model, "cost_usd": usd or None, **tokens}
+    return shares
+
+
+def _news(reply: _Reply | None, part: str, tokens: dict[str, int], sums: Counter[str]) -> Json | None:
     """A usage event, unless an earlier line of the reply had the same counts."""
     earlier = reply.tokens.get(part, {}) if reply else {}
     if not any(tokens.values()) or tokens == earlier:
         return None
-    told.update(tokens)
-    told.subtract(earlier)
+    sums.update(tokens)
+    sums.subtract(earlier)
     if reply:
         reply.tokens[part] = tokens
     return {"type": "usage", "reply": reply and reply.name + part, **tokens}
@@ -226,13 +245,13 @@ def _weight(tokens: Counter[str]) -> float:
     return sum(tokens[name] * weight for name, weight in _WEIGHTS.items())
 
 
-def _completed(shown: dict[int, Counter[str]], whole: Counter[str]) -> dict[int, Counter[str]]:
+def _completed(streamed: dict[int, Counter[str]], whole: Counter[str]) -> dict[int, Counter[str]]:
     """Shares out among sub-agents what their lines lack of the whole: all output, and each one's last reply."""
-    lacking = whole - sum(shown.values(), Counter())
+    lacking = whole - sum(streamed.values(), Counter())
     completed = {}
-    for place, (index, tokens) in enumerate(shown.items()):
+    for place, (index, tokens) in enumerate(streamed.items()):
         completed[index] = tokens.copy()
         for name in _WEIGHTS:
-            if share := (lacking[name] + place) // len(shown):  # these add up to the whole
+            if share := (lacking[name] + place) // len(streamed):  # these add up to the whole
                 completed[index][name] += share
     return completed

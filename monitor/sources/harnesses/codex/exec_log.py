@@ -1,3 +1,5 @@
+"""Reads what `codex exec --json` prints. `CodexExec` has a method `_on_TYPE` for each type of line that it reads."""
+
 from collections.abc import Iterator
 from typing import ClassVar
 
@@ -6,6 +8,7 @@ from stallwatch.monitor.sources.harnesses.codex.tools import item_call, item_res
 from stallwatch.monitor.sources.readers.base import Json
 from stallwatch.monitor.text import digest
 
+_FIELD_BY_TYPE = {"thread.started": "thread_id", "item.started": "item", "item.completed": "item"}
 _ROLES = {"agent_message": "agent", "plan": "agent", "reasoning": "reasoning", "error": "harness"}
 
 
@@ -20,11 +23,11 @@ class CodexExec:
         self._session = f"codex-{digest(source)}"  # until the thread is named
         self._position = ""
         self._running: Recent[str, str] = Recent(limit=256)
+        """By item, the id of its call."""
 
     @staticmethod
     def recognises(record: Json) -> bool:
-        field = {"thread.started": "thread_id", "item.started": "item", "item.completed": "item"}
-        return field.get(str(record.get("type"))) in record
+        return _FIELD_BY_TYPE.get(str(record.get("type"))) in record
 
     def read(self, record: Json) -> Iterator[Json]:
         translate = getattr(self, f"_on_{record.get('type')}".replace(".", "_"), None)

@@ -8,7 +8,8 @@ from stallwatch.monitor.sources.readers.provider import arguments_of
 
 
 def translate(payload: Json) -> Iterator[Json]:
-    root, agent = payload["session_id"], payload.get("agent_id")
+    root = payload["session_id"]
+    agent = payload.get("agent_id")
     for event in _events(payload):
         yield {"session": agent or root, "parent": root if agent else None, **event}
 
@@ -24,7 +25,8 @@ def _events(payload: Json) -> Iterator[Json]:
             yield _call(payload)
         case "PostToolUse":
             yield _call(payload)  # in case the first report was lost
-            id, response = payload["tool_use_id"], payload["tool_response"]
+            id = payload["tool_use_id"]
+            response = payload["tool_response"]
             is_bare = payload["tool_name"] == "Bash" and isinstance(response, str)
             result = {"output": response} if is_bare else result_of(response)
             yield {"id": f"{id}.result", "type": "result", "call_id": id, **result}
@@ -46,7 +48,9 @@ def _facts(payload: Json) -> Json:
 
 
 def _call(payload: Json) -> Json:
-    id, tool, args = payload["tool_use_id"], payload["tool_name"], arguments_of(payload.get("tool_input"))
+    id = payload["tool_use_id"]
+    tool = payload["tool_name"]
+    args = arguments_of(payload.get("tool_input"))
     if tool == "apply_patch" and "command" in args:
         args = {"input": args["command"]}
     return {"id": f"{id}.call", "type": "call", "call_id": id, "tool": tool, "args": args}

@@ -1,3 +1,5 @@
+"""Reads Codex's own log of a thread, which it calls a rollout."""
+
 import json
 import re
 from collections.abc import Iterator
@@ -59,26 +61,32 @@ class CodexRollout:
 
 
 class _Thread:
+    """One thread's lines. A method `_item_TYPE` reads a `response_item`, and `_on_TYPE` any other line."""
+
     def __init__(self, meta: Json, source: str) -> None:
         self.id = meta["id"]
         self._parent = _parent_of(meta)
-        root = (
-            meta.get("session_id") if self._parent and meta.get("session_id") not in (self.id, self._parent) else None
-        )
+        has_other_root = self._parent and meta.get("session_id") not in (self.id, self._parent)
+        root = meta.get("session_id") if has_other_root else None
         self._envelope = {"v": 1, "session": self.id, "parent": self._parent, "root": root, "origin": "log"}
         self._facts: Json = {}
         self._unannounced: Json = {"harness": "codex", "source": source}
         self._position = 0
-        self.is_copying = self._is_fork = bool(meta.get("forked_from_id"))
-        self._own_from = meta.get("subagent_history_start_ordinal") or 0
+        """Counts the lines that were read. The ids of events are made from it."""
+        self._is_fork = bool(meta.get("forked_from_id"))
+        self.is_copying = self._is_fork
+        """The lines in hand are the history that a fork was given."""
+        self._first_own_ordinal = meta.get("subagent_history_start_ordinal") or 0
         self._lists_inner_calls = meta.get("history_mode") == "paginated"
         self._reply: str | None = None
         self._is_answered = False
+        """A result has come since the reply in hand began."""
         self._tier: str | None = None
         self._total: Json | None = None
         self._has_usage_records = False
         self._script = Script("", None, None)
         self._wrappers: Recent[str, Json] = Recent(limit=16)
+        """The open calls that run a script or wait for one. They are steps only if its own calls are not listed."""
 
     def read(self, record: Json) -> Iterator[Json]:
         kind = record.get("type")
@@ -86,7 +94,8 @@ class _Thread:
         if name == "thread_settings_applied":  # it takes no position, since the ids of stored events count without it
             self._tier = (record["payload"].get("thread_settings") or {}).get("service_tier")
         # Most `event_msg` lines mirror a `response_item`, and each release adds types: all are passed over.
-        translate = getattr(self, f"_{'item' if kind == 'response_item' else 'on'}_{name}", None)
+        prefix = "_item" if kind == "response_item" else "_on"
+        translate = getattr(self, f"{prefix}_{name}", None)
         if translate is None:
             return
         self._position += 1
@@ -94,23 +103,24 @@ class _Thread:
         if self.is_copying and name in ("task_started", "turn_context"):
             turn = payload.get("turn_id") or ""
             self.is_copying = bool(_UUID_7.match(turn)) and turn < self.id
-        is_copy = self.is_copying or (record.get("ordinal") or self._own_from) < self._own_from
+        ordinal = record.get("ordinal") or self._first_own_ordinal
+        is_copy = self.is_copying or ordinal < self._first_own_ordinal
         if is_copy and self._parent and kind != "session_meta":
             return  # a sub-agent that was given its parent's history did not make those steps
         for part, event in enumerate(translate(payload)):
             yield {"id": f"{self._position}.{part}", "time": record.get("timestamp"), **self._envelope, **event}
 
-    def _learn(self, **facts: object) -> Iterator[Json]:
-        news = self._unannounced | {
-            name: fact for name, fact in facts.items() if fact and fact != self._facts.get(name)
-        }
-        self._facts, self._unannounced = self._facts | news, {}
+    def _new_facts(self, **facts: object) -> Iterator[Json]:
+        changed = {name: fact for name, fact in facts.items() if fact and fact != self._facts.get(name)}
+        news = self._unannounced | changed
+        self._facts |= news
+        self._unannounced = {}
         if news:
             yield {"type": "session", **news}
 
     def _on_session_meta(self, meta: Json) -> Iterator[Json]:
         git = meta.get("git") or {}
-        yield from self._learn(
+        yield from self._new_facts(
             harness_version=meta.get("cli_version"),
             repository=git.get("repository_url"),
             base_commit=git.get("commit_hash"),
@@ -121,11 +131,11 @@ class _Thread:
         yield from _definitions(meta.get("dynamic_tools") or [])
 
     def _on_turn_context(self, context: Json) -> Iterator[Json]:
-        yield from self._learn(model=context.get("model"))
+        yield from self._new_facts(model=context.get("model"))
 
     def _on_task_started(self, task: Json) -> Iterator[Json]:
         self._reply = None
-        yield from self._learn(context_window=task.get("model_context_window"))
+        yield from self._new_facts(context_window=task.get("model_context_window"))
 
     def _on_task_complete(self, _: Json) -> Iterator[Json]:
         yield {"type": "end", "reason": "task_complete"} if self._parent else {"type": "wait"}
@@ -149,7 +159,8 @@ class _Thread:
         info = count.get("info")
         if not info or self._has_usage_records:
             return
-        total, before = info["total_token_usage"], self._total or {}
+        total = info["total_token_usage"]
+        before = self._total or {}
         usage = {name: amount - before.get(name, 0) for name, amount in total.items() if isinstance(amount, int)}
         # A fork's count may begin at its origin's, and a resumed session's may begin anew.
         if (self._is_fork and self._total is None) or min(usage.values(), default=0) < 0:
@@ -167,7 +178,8 @@ class _Thread:
     def _current_reply(self) -> str:
         """A reply's items come before its id is told. It ends with its usage, or where the model reacts to a result."""
         if self._reply is None or self._is_answered:
-            self._reply, self._is_answered = f"{self.id}.{self._position}", False
+            self._reply = f"{self.id}.{self._position}"
+            self._is_answered = False
         return self._reply
 
     def _item_message(self, message: Json) -> Iterator[Json]:
@@ -178,7 +190,8 @@ class _Thread:
         kinds = (message.get("internal_chat_message_metadata_passthrough") or {}).get("content_item_kinds")
         by_person = message["role"] == "user" and (not kinds or any(kind.startswith("user.") for kind in kinds))
         said = []
-        for text in [content] if isinstance(content, str) else [content_text([block]) for block in content]:
+        texts = [content] if isinstance(content, str) else [content_text([block]) for block in content]
+        for text in texts:
             if text.startswith(_RULE_FILE):
                 yield {"type": "rule", "name": "AGENTS.md", "text": text}
             elif tag := _INSTRUCTIONS.match(text):

@@ -26,16 +26,20 @@ class Script:
         self._not_run = _written_calls(source)[:MAX_WRITTEN_CALLS]
 
     def ran(self, item: Json, cwd: str | None) -> Iterator[Json]:
+        """The call and result of an item that the script has completed."""
         if call := item_call(item):
             self.has_items = True
-            if (folder := unquote(item.get("cwd") or "").removeprefix("file://")) not in ("", cwd):
+            folder = unquote(item.get("cwd") or "").removeprefix("file://")
+            if folder not in ("", cwd):
                 call["args"]["workdir"] = folder
-            if written := next((written for written in self._not_run if written["tool"] == call["tool"]), None):
+            written = next((one for one in self._not_run if one["tool"] == call["tool"]), None)
+            if written:
                 self._not_run.remove(written)
             yield {"type": "call", "call_id": item["id"], "reply": self._reply, **call}
             yield {"type": "result", "call_id": item["id"], **item_result(item)}
 
     def answered(self, content: object) -> Iterator[Json]:
+        """What the script's own result adds, which is nothing unless it has failed."""
         text = content_text(content)
         if not text.startswith("Script failed"):
             return

@@ -112,13 +112,17 @@ def _script_of(command: str | list[str]) -> str:
     >>> _script_of("/bin/zsh -lc 'cd src && ls'"), _script_of(["git", "commit", "-m", "a b"])
     ('cd src && ls', "git commit -m 'a b'")
     """
-    try:
-        words = command if isinstance(command, list) else shlex.split(command) if len(command) < _LONGEST_SPLIT else []
-    except ValueError:
-        words = []
+    words = command if isinstance(command, list) else _split(command)
     if len(words) >= 3 and _SHELL.search(words[0]) and words[-2] in ("-lc", "-c", "-Command"):
         return words[-1]
     return command if isinstance(command, str) else shlex.join(command)
+
+
+def _split(command: str) -> list[str]:
+    try:
+        return shlex.split(command) if len(command) < _LONGEST_SPLIT else []
+    except ValueError:
+        return []
 
 
 def _patch(changes: Json) -> str:

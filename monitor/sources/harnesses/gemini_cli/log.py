@@ -1,3 +1,5 @@
+"""Reads Gemini CLI's chat files. `GeminiCli` has a method `_on_TYPE` for each type of message that it reads."""
+
 import re
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
@@ -32,9 +34,12 @@ class GeminiCli:
     def __init__(self, source: str) -> None:
         self._source = source
         self._envelope: Json = {}
-        self._told: Recent[str, bool] = Recent(limit=4096)
+        self._given: Recent[str, bool] = Recent(limit=4096)
+        """The ids of the latest events, since a message is written again whenever it changes."""
         self._prompts: Recent[str, bool] = Recent(limit=256)
+        """Digests of the latest prompts."""
         self._is_copying = False
+        """The messages in hand are those that a compaction has kept."""
 
     @staticmethod
     def recognises(record: Json) -> bool:
@@ -47,7 +52,8 @@ class GeminiCli:
             return
         if "$patch" in record:
             self._is_copying = False
-        for number, message in enumerate(record.get("$set", record).get("messages", [record]), 1):
+        messages = record.get("$set", record).get("messages", [record])
+        for number, message in enumerate(messages, 1):
             yield from guarded("the message" if message is record else f"message {number}", self._news(message))
 
     def _header(self, header: Json) -> Json:
@@ -56,7 +62,7 @@ class GeminiCli:
         is_filed = folder.parent.name == "chats" or _UUID.fullmatch(folder.name)
         parent = folder.name if header.get("kind") == "subagent" and is_filed else None
         self._envelope = {"v": 1, "session": header["sessionId"], "parent": parent, "origin": "log"}
-        self._told.clear()
+        self._given.clear()
         facts = {"harness": "gemini-cli", "source": self._source}
         if header.get("kind") == "subagent":  # a main session lists only the folders that were added to it
             facts |= workplace(next(iter(header.get("directories") or ()), None))
@@ -64,9 +70,11 @@ class GeminiCli:
 
     def _news(self, message: Json) -> Iterator[Json]:
         translate = getattr(self, f"_on_{message.get('type')}", None)
-        for part, event in translate(message) if translate else ():
+        if translate is None:
+            return
+        for part, event in translate(message):
             id = f"{message['id']}.{part}"
-            if not self._told.swap(id, True):
+            if not self._given.swap(id, True):
                 yield {"id": id, "time": message.get("timestamp"), **self._envelope, **event}
 
     def _on_user(self, message: Json) -> Parts:
@@ -80,8 +88,11 @@ class GeminiCli:
             self._is_copying = True
             yield "compaction", {"type": "compaction"}
             yield "text", {"type": "message", "role": "summary", "text": text}
-        elif text and not (self._prompts.swap(digest(parts_text(message["content"])), True) and self._is_copying):
-            yield "text", {"type": "message", "role": "harness" if _HARNESS_TEXT.match(text) else "user", "text": text}
+        elif text:
+            is_repeat = self._prompts.swap(digest(parts_text(message["content"])), True)
+            if not (is_repeat and self._is_copying):
+                role = "harness" if _HARNESS_TEXT.match(text) else "user"
+                yield "text", {"type": "message", "role": role, "text": text}
 
     def _on_gemini(self, message: Json) -> Parts:
         if isinstance(message.get("content"), list) and not message.keys() & {"model", "tokens", "toolCalls"}:
@@ -90,21 +101,13 @@ class GeminiCli:
         reply = message["id"]
         if message.get("tokens"):
             yield "usage", {"type": "usage", "reply": reply, "model": message.get("model"), **_usage(message["tokens"])}
-        thoughts = [(thought.get("subject"), thought.get("description")) for thought in message.get("thoughts") or []]
+        thoughts = [[thought.get("subject"), thought.get("description")] for thought in message.get("thoughts") or []]
         said = parts_text(message.get("content"))
-        for role, text in (("reasoning", parts_text([list(thought) for thought in thoughts])), ("agent", said)):
+        for role, text in (("reasoning", parts_text(thoughts)), ("agent", said)):
             if text:
                 yield role, {"type": "message", "role": role, "text": text, "reply": reply}
         calls = message.get("toolCalls") or []
-        for index, call in enumerate(calls):
-            fields = {"call_id": call["id"], "tool": call["name"], "args": call.get("args"), "reply": reply}
-            yield f"call{index}", {"type": "call", **fields}
-        for index, call in enumerate(calls):
-            if call.get("status") in _FINISHED:
-                time = call.get("timestamp") or message.get("timestamp")
-                yield f"result{index}", {"type": "result", "time": time, **_result(call)}
-                if call["name"] == "complete_task" and call["status"] == "success":
-                    yield "end", {"type": "end", "time": time, "reason": "complete_task"}
+        yield from _calls_and_results(message, calls)
         if said and not calls:  # the end of a turn is not marked; if calls are added, they set it running again
             yield "wait", {"type": "wait"}
 
@@ -142,6 +145,18 @@ def _usage(tokens: Json) -> Json:
     }
 
 
+def _calls_and_results(message: Json, calls: list[Json]) -> Parts:
+    for index, call in enumerate(calls):
+        fields = {"call_id": call["id"], "tool": call["name"], "args": call.get("args"), "reply": message["id"]}
+        yield f"call{index}", {"type": "call", **fields}
+    for index, call in enumerate(calls):
+        if call.get("status") in _FINISHED:
+            time = call.get("timestamp") or message.get("timestamp")
+            yield f"result{index}", {"type": "result", "time": time, **_result(call)}
+            if call["name"] == "complete_task" and call["status"] == "success":
+                yield "end", {"type": "end", "time": time, "reason": "complete_task"}
+
+
 def _result(call: Json) -> Json:
     parts: Any = call.get("result")
     answers = [
@@ -150,7 +165,7 @@ def _result(call: Json) -> Json:
     # Once a session is resumed, each call holds the answers to its whole batch.
     own = [answer for answer in answers if answer.get("id") == call["id"]] or answers
     response = own[0]["response"] if own else {"output": parts_text(parts)}
-    result = result_of(call["name"], response_text(response), call["status"] != "success")
+    result = result_of(call["name"], response_text(response), failed=call["status"] != "success")
     if call["status"] == "cancelled" and result["status"] == "error":
         result["status"] = "cancelled"
     return {"call_id": call["id"], "child": call.get("agentId"), **result}

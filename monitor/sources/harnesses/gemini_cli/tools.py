@@ -33,8 +33,8 @@ def parts_text(parts: Any) -> str:
 
 def response_text(response: Json) -> str:
     """What a `functionResponse` tells the model."""
-    told = response.get("error") or response.get("output", response)
-    return told if isinstance(told, str) else json.dumps(told)
+    answer = response.get("error") or response.get("output", response)
+    return answer if isinstance(answer, str) else json.dumps(answer)
 
 
 def result_of(tool: str, text: str, failed: bool) -> Json:
@@ -53,6 +53,10 @@ def result_of(tool: str, text: str, failed: bool) -> Json:
         return {"output": text, "status": status}
     if tool != "run_shell_command":
         return {"output": text, "status": "ok"}
+    return _shell_result(text)
+
+
+def _shell_result(text: str) -> Json:
     head = _SHELL_HEAD.match(text)
     tail = head and _SHELL_TAIL.search(text, max(head.end(), len(text) - _LONGEST_TAIL))
     if not (head and tail):  # timed out, or moved to the background

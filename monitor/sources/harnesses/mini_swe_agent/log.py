@@ -1,3 +1,5 @@
+"""Reads mini-swe-agent's trajectories, each of which is one document that is written anew after every step."""
+
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -19,7 +21,9 @@ from stallwatch.monitor.sources.readers.base import (
 from stallwatch.monitor.sources.readers.provider import arguments_of, made_up_reply, usage_of, with_cost, words_of
 
 _FENCE = re.compile(r"```(bash|tool)[ \t\r]*+\n")
+_FENCE_END = "\n```"
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,10})</returncode>\s*")
+_OPENING = 8  # messages by which a bare list is recognised
 _TIMED_OUT = "</command> timed out and has been killed."
 # The answers of the stock templates, for files that do not say in a field what an answer is.
 _REFUSED = ("Please always provide EXACTLY ONE action", "Invalid tool payload")
@@ -45,27 +49,33 @@ class MiniSweAgent:
         return has_stats or str(record.get("trajectory_format")).startswith("mini-swe-agent")
 
     def read(self, record: Json) -> Iterator[Json | UserError]:
-        messages, info = record.get(ARRAY) or record["messages"], record.get("info") or {}
-        first = next(filter(_is_reply, messages), None)
-        if first is None and not (info.get("session_id") or info.get("exit_status")):
+        messages = record.get(ARRAY) or record["messages"]
+        info = record.get("info") or {}
+        first_reply = next(filter(_is_reply, messages), None)
+        if first_reply is None and not (info.get("session_id") or info.get("exit_status")):
             return  # the id is made from the first reply
-        response = _response(first or {})
-        unique = response.get("id") and (response["id"], _time(first or {}))
-        opening = None if unique else (messages[:2], first)
         # Our adapter names the session in the file, so that its events and the file's are joined.
-        session = info.get("session_id") or made_up_session("mini-swe-agent", opening, unique, self._source)
+        session = info.get("session_id") or self._made_up_session(messages, first_reply)
         run = _Run(session, info)
         drafts: list[Json | UserError] = []
         drafts += guarded("`info`", enveloped(self._facts(record, info), session, 0))
         for number, message in enumerate(messages, 1):
-            drafts += guarded(f"message {number}", run.read(number, message, messages[number : number + 1]))
+            following = messages[number : number + 1]  # the next message, if there is one
+            drafts += guarded(f"message {number}", run.read(number, message, following))
         if info.get("exit_status"):
             drafts += enveloped([("end", {"type": "end", "reason": info["exit_status"]})], session, len(messages))
             drafts = with_cost(drafts, (info.get("model_stats") or {}).get("instance_cost"))
         yield from drafts
 
+    def _made_up_session(self, messages: list[Any], first_reply: Json | None) -> str:
+        response = _response(first_reply or {})
+        if response.get("id"):
+            return made_up_session("mini-swe-agent", None, (response["id"], _time(first_reply or {})), self._source)
+        return made_up_session("mini-swe-agent", (messages[:2], first_reply), None, self._source)
+
     def _facts(self, record: Json, info: Json) -> Parts:
-        config, file = info.get("config") or {}, PureWindowsPath(self._source)
+        config = info.get("config") or {}
+        file = PureWindowsPath(self._source)
         in_own_folder = file.name.startswith(f"{file.parent.name}.traj")  # as a batch run lays them out
         facts = {
             "harness": "mini-swe-agent",
@@ -79,6 +89,8 @@ class MiniSweAgent:
 
 
 class _Run:
+    """The messages of one trajectory. Each answer of the harness is the result of the oldest open call."""
+
     def __init__(self, session: str, info: Json) -> None:
         self._session = session
         template = ((info.get("config") or {}).get("agent") or {}).get("format_error_template") or ""
@@ -90,7 +102,8 @@ class _Run:
         yield from enveloped(self._parts(number, message, following), self._session, number, _time(message))
 
     def _parts(self, number: int, message: Json, following: list[Any]) -> Parts:
-        extra, response = message.get("extra") or {}, _response(message)
+        extra = message.get("extra") or {}
+        response = _response(message)
         reply = response.get("id") or made_up_reply(self._session, number)
         if _is_reply(message):
             self._replied = True
@@ -133,12 +146,13 @@ class _Run:
 
     def _result(self, fields: Json) -> Json:
         call = self._unanswered.popleft()
-        return {"type": "result", **({"call_id": call["call_id"]} if call.get("call_id") else call), **fields}
+        answers = {"call_id": call["call_id"]} if call.get("call_id") else call
+        return {"type": "result", **answers, **fields}
 
 
 def _opens_like_a_run(messages: list[Any]) -> bool:
     """Only its wording tells a bare list from any other list of messages."""
-    opening = [message for message in messages[:8] if isinstance(message, dict) and "role" in message]
+    opening = [message for message in messages[:_OPENING] if isinstance(message, dict) and "role" in message]
     texts = [str(message.get("content")) for message in opening]
     if any(message.get("tool_calls") and "extra" not in message for message in opening):
         return False
@@ -184,8 +198,12 @@ def _bash(command: str) -> Json:
 
 def _fenced_calls(text: str) -> Iterator[Json]:
     end = 0
-    while (fence := _FENCE.search(text, end)) and (close := text.find("\n```", fence.end())) >= 0:
-        body, end = text[fence.end() : close].strip(), close + len("\n```")
+    while fence := _FENCE.search(text, end):
+        close = text.find(_FENCE_END, fence.end())
+        if close < 0:
+            return
+        body = text[fence.end() : close].strip()
+        end = close + len(_FENCE_END)
         if fence[1] == "bash":
             yield _bash(body)
         else:

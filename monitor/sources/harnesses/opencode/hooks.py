@@ -18,7 +18,9 @@ def _hook(name: str, input: Json, output: Json) -> Iterator[Json]:
     if name == "chat.message":
         if model := (output["message"].get("model") or {}).get("modelID"):
             yield {"type": "session", "model": model}
-        yield from ({"id": p.get("id"), **opencode.prompt(p)} for p in output["parts"] if p["type"] == "text")
+        for part in output["parts"]:
+            if part["type"] == "text":
+                yield {"id": part.get("id"), **opencode.prompt(part)}
     elif name == "tool.execute.before":
         yield _call(input, output.get("args"))
         if input["tool"] in opencode.QUESTIONS:
@@ -35,9 +37,9 @@ def _hook(name: str, input: Json, output: Json) -> Iterator[Json]:
 
 
 def _event(event: Json) -> Iterator[Json]:
-    told = event.get("properties") or {}
-    envelope = {"id": event.get("id"), "session": told.get("sessionID")}
-    match event["type"], told:
+    properties = event.get("properties") or {}
+    envelope = {"id": event.get("id"), "session": properties.get("sessionID")}
+    match event["type"], properties:
         case "session.created", {"info": info}:
             yield {"session": info["id"], "parent": info.get("parentID"), **opencode.details(info)}
         case "session.deleted", {"info": info}:
@@ -47,7 +49,7 @@ def _event(event: Json) -> Iterator[Json]:
         case "session.compacted", _:
             yield envelope | {"type": "compaction"}
         case "session.error", {"sessionID": str(), "error": dict(error)}:
-            yield envelope | opencode.trouble(error)
+            yield envelope | opencode.broken_off(error)
         # A tool that fails gets no `tool.execute.after`.
         case "message.part.updated", {"part": {"type": "tool", "state": {"status": "error"} as state} as part}:
             for step in (_call(part, state.get("input")), _result(part, state)):

@@ -43,7 +43,7 @@ class OpenCode:
         yield envelope | _announcement(self._source)
         yield envelope | details(info)
         pruned: list[Json] = []
-        for message in _heard(record["messages"]):
+        for message in _without_queued(record["messages"]):
             yield from guarded("an OpenCode message", _with_prunings(message, pruned, envelope))
         yield from pruned
 
@@ -104,7 +104,7 @@ def result(tool: str, call_id: str, state: Json) -> Json:
     return event | {"output": output, "status": "error" if failed else "ok", "exit_code": metadata.get("exit")}
 
 
-def trouble(error: Json) -> Json:
+def broken_off(error: Json) -> Json:
     """Why a reply broke off."""
     if error["name"] == "MessageAbortedError":
         return {"type": "interruption"}
@@ -127,7 +127,7 @@ def _named(parts: Parts, id: str, envelope: Json) -> Iterator[Json]:
     return ({"id": f"{id}.{name}", **envelope, **event} for name, event in parts)
 
 
-def _heard(messages: list[Json]) -> list[Json]:
+def _without_queued(messages: list[Json]) -> list[Json]:
     """Without the prompts that wait behind a reply in progress, whose results come before them."""
     for index in reversed(range(len(messages))):
         match messages[index]:
@@ -157,7 +157,8 @@ def _message(message: Json, envelope: Json) -> Iterator[Json | UserError]:
     for part in message["parts"]:
         # A fork copies messages under new ids. By its time, a request is known again there and counts once.
         yield from guarded("an OpenCode part", _part(part, info, f"{created}.{requests}", envelope))
-        requests += isinstance(part, dict) and part.get("type") == "step-finish"
+        if isinstance(part, dict) and part.get("type") == "step-finish":
+            requests += 1
     if "completed" in info["time"] and not requests:
         yield from _named(_usage(info, info, f"{created}.0"), info["id"], envelope)
     if info.get("error"):
@@ -165,17 +166,17 @@ def _message(message: Json, envelope: Json) -> Iterator[Json | UserError]:
 
 
 def _part(part: Json, info: Json, reply: str | None, envelope: Json) -> Iterator[Json]:
-    yield from _named(_meaning(part, info, reply, envelope), part["id"], envelope)
+    yield from _named(_part_events(part, info, reply, envelope), part["id"], envelope)
 
 
-def _meaning(part: Json, info: Json, reply: str | None, envelope: Json) -> Parts:
+def _part_events(part: Json, info: Json, reply: str | None, envelope: Json) -> Parts:
     match part["type"]:
         case "text" if info["role"] == "user":
             yield "text", prompt(part)
         case "text" | "reasoning":
             time = part.get("time") or {}
             is_whole = "end" in time or "completed" in info.get("time", {})
-            role = "reasoning" if part["type"] == "reasoning" else "summary" if info.get("summary") else "agent"
+            role = _role(part, info)
             if is_whole and (text := part["text"]):
                 yield "text", {"type": "message", "role": role, "text": text, "reply": reply, **_at(time.get("end"))}
         case "tool" if part["state"]["status"] != "pending":  # until then its arguments are still being written
@@ -188,9 +189,18 @@ def _meaning(part: Json, info: Json, reply: str | None, envelope: Json) -> Parts
             yield "compaction", {"type": "compaction", "trigger": "auto" if part.get("auto") else "manual"}
 
 
+def _role(part: Json, info: Json) -> str:
+    if part["type"] == "reasoning":
+        return "reasoning"
+    return "summary" if info.get("summary") else "agent"
+
+
 def _tool(part: Json, reply: str | None) -> Parts:
-    tool, call_id, state = part["tool"], part["callID"], part["state"]
-    start, end = (state.get("time", {}).get(edge) for edge in ("start", "end"))
+    tool = part["tool"]
+    call_id = part["callID"]
+    state = part["state"]
+    start = state.get("time", {}).get("start")
+    end = state.get("time", {}).get("end")
     call = {"type": "call", "call_id": call_id, "tool": tool, "args": state.get("input"), "reply": reply}
     yield "call", call | _at(start)
     if tool in QUESTIONS:
@@ -214,7 +224,8 @@ def _usage(holder: Json, info: Json, reply: str | None) -> Parts:
     tokens = holder.get("tokens") or {}
     cache = tokens.get("cache") or {}
     sent = {"input": tokens.get("input"), "cache_read": cache.get("read"), "cache_write": cache.get("write")}
-    context, output = sum(filter(None, sent.values())), tokens.get("output") or 0
+    context = sum(filter(None, sent.values()))
+    output = tokens.get("output") or 0
     if tokens.get("total") != context + output:  # some versions have counted reasoning as output already
         output += tokens.get("reasoning") or 0
     if context or output:
@@ -223,7 +234,7 @@ def _usage(holder: Json, info: Json, reply: str | None) -> Parts:
 
 
 def _failure(error: Json, envelope: Json) -> Parts:
-    yield "error", trouble(error)
+    yield "error", broken_off(error)
     yield "stop", _stop(error["name"], envelope)
 
 

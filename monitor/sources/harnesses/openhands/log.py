@@ -1,3 +1,5 @@
+"""Reads OpenHands' actions and observations from before its SDK, and the output of its evaluations."""
+
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -52,7 +54,8 @@ class OpenHands:
         return made_up_session("openhands", (task, first), time, self._source)
 
     def _run(self, run: Json) -> Iterator[Json | UserError]:
-        history, metrics = list(_flattened(run["history"] or [])), run.get("metrics") or {}
+        history = list(_flattened(run["history"] or []))
+        metrics = run.get("metrics") or {}
         # A run that broke before its first event has no history. It is still a session, of no steps.
         session = self._session(history[0] if history else None, run.get("instance_id"))
         is_sdk = any(isinstance(event, dict) and "kind" in event for event in history)
@@ -66,11 +69,12 @@ class OpenHands:
         yield from enveloped(_ending(run), session, "run")
 
     def _facts(self, run: Json) -> Parts:
-        metadata, instance = run.get("metadata") or {}, run.get("instance") or {}
+        metadata = run.get("metadata") or {}
+        instance = run.get("instance") or {}
+        llm = metadata.get("llm_config") or metadata.get("llm") or {}
         facts = {
             "harness": "openhands",
-            "model": (metadata.get("llm_config") or metadata.get("llm") or {}).get("model")
-            or metadata.get("model_name"),
+            "model": llm.get("model") or metadata.get("model_name"),
             "task": str(run["instance_id"]) if "instance_id" in run else None,
             "repository": instance.get("repo"),
             "base_commit": instance.get("base_commit"),
@@ -80,6 +84,8 @@ class OpenHands:
 
 
 class _Events:
+    """The actions and observations of one session."""
+
     def __init__(self, session: str) -> None:
         self.session = session
         self._number = 0
@@ -95,7 +101,8 @@ class _Events:
         yield from enveloped(parts, self.session, id, event.get("timestamp"))
 
     def _action(self, event: Json, id: str) -> Parts:
-        action, args = event["action"], event.get("args") or {}
+        action = event["action"]
+        args = event.get("args") or {}
         self._last_call = None
         if action == "system":
             yield "version", {"type": "session", "harness_version": args.get("openhands_version")}
@@ -136,15 +143,23 @@ class _Events:
 
     def _usage(self, event: Json, response: Json, reply: str) -> Parts:
         so_far = (event.get("llm_metrics") or {}).get("accumulated_cost") or 0
-        cost, self._cost = max(0, so_far - self._cost), max(so_far, self._cost)
+        cost = max(0, so_far - self._cost)
+        self._cost = max(so_far, self._cost)
         if response.get("usage") or cost:
             usage = usage_of(response.get("usage") or {}, reply, response.get("model"))
             yield "usage", usage | {"cost_usd": cost or usage["cost_usd"]}
 
+    def _cause(self, observation: Json) -> str | None:
+        """The id of the action that it answers."""
+        if observation.get("cause") is not None:
+            return str(observation["cause"])
+        # The oldest files have no `cause` and no `id`: there an observation stands right after its action.
+        return None if "id" in observation else self._last_call
+
     def _observation(self, event: Json) -> Parts:
-        kind, extras = event["observation"], event.get("extras") or {}
-        # The oldest files have no `cause`: there an observation stands right after its action.
-        cause = str(event["cause"]) if event.get("cause") is not None else None if "id" in event else self._last_call
+        kind = event["observation"]
+        extras = event.get("extras") or {}
+        cause = self._cause(event)
         if kind == "agent_state_changed":
             if extras.get("agent_state") in _ENDED:
                 yield "end", {"type": "end", "reason": extras["agent_state"]}
@@ -170,7 +185,10 @@ def _is_event(record: Json) -> bool:
 def _flattened(history: list[Any]) -> Iterator[Any]:
     """Older evaluations hold pairs of an action and its observation."""
     for entry in history:
-        yield from entry if isinstance(entry, list) else [entry]
+        if isinstance(entry, list):
+            yield from entry
+        else:
+            yield entry
 
 
 def _as_written(response: Json, call_id: object) -> Json | None:
@@ -182,8 +200,12 @@ def _as_written(response: Json, call_id: object) -> Json | None:
 def _observed(kind: str, content: str, extras: Json) -> Json:
     output = extras.get("formatted_output_and_error") or content
     failed = kind == "error" or (kind != "run" and output.startswith("ERROR:")) or extras.get("error") is True
-    status = "declined" if kind == "user_rejected" else "error" if failed else None
-    output = output.removeprefix("ERROR:\n") if failed else output
+    status = None
+    if failed:
+        status = "error"
+        output = output.removeprefix("ERROR:\n")
+    if kind == "user_rejected":
+        status = "declined"
     return {"output": output, "status": status, "exit_code": exit_code_of(extras)}
 
 
@@ -192,7 +214,8 @@ def _with_requests(drafts: list[Json | UserError], metrics: Json, session: str) 
     requests: dict[str, Json] = {}
     for index, tokens in enumerate(metrics.get("token_usages") or []):
         reply = tokens.get("response_id")
-        reply = reply if reply and reply not in requests else made_up_reply(session, f"request{index}")
+        if not reply or reply in requests:
+            reply = made_up_reply(session, f"request{index}")
         [requests[reply]] = enveloped([("usage", usage_of(tokens, reply, tokens.get("model")))], session, reply)
     if not requests and metrics.get("accumulated_cost") and not any(map(_is_usage, drafts)):
         reply = made_up_reply(session, "total")

@@ -1,3 +1,5 @@
+"""Reads the events of the OpenHands SDK."""
+
 from collections import Counter
 from collections.abc import Iterator
 from typing import ClassVar
@@ -39,11 +41,16 @@ class OpenHandsSdk:
 
 
 class SdkEvents:
+    """The SDK's events of one session, whether they come from a log of their own or from an evaluation."""
+
     def __init__(self, session: str) -> None:
         self.session = session
         self._calls: Recent[str, str] = Recent(limit=1024)
+        """By the id of an action's event, that of its call."""
         self._refused: Recent[str, bool] = Recent(limit=128)
+        """The malformed calls whose errors have yet to come."""
         self._counted: Recent[str, Counter[str]] = Recent(limit=32)
+        """By model in use, the totals that were last counted."""
 
     def read(self, event: Json) -> Iterator[Json]:
         yield from enveloped(self._parts(event), self.session, event["id"], event.get("timestamp"))
@@ -88,7 +95,8 @@ class SdkEvents:
                 yield from _state(_state_in(event))
 
     def _action(self, event: Json) -> Parts:
-        reply, id = event.get("llm_response_id"), event["tool_call_id"]
+        reply = event.get("llm_response_id")
+        id = event["tool_call_id"]
         yield from words_of(reply, event.get("reasoning_content"), event.get("thought"))
         if event.get("action") is None:  # the call was malformed, and an error follows
             self._refused.swap(id, True)
@@ -156,12 +164,17 @@ def _observed(observation: Json) -> Json:
     texts = (observation.get("content"), observation.get("output"), observation.get("message"))
     output = error if error and isinstance(error, str) else text_of(next(filter(None, texts), None))
     code = exit_code_of(observation)
-    failed = error or observation.get("timeout") or code
-    return {"output": output, "exit_code": code, "status": "error" if failed else None if error is None else "ok"}
+    status = None
+    if error or observation.get("timeout") or code:
+        status = "error"
+    elif error is not None:
+        status = "ok"
+    return {"output": output, "exit_code": code, "status": status}
 
 
 def exit_code_of(fields: Json) -> int | None:
     """-1 says that the command is still running."""
     code = fields.get("exit_code")
-    code = (fields.get("metadata") or {}).get("exit_code") if code is None else code
+    if code is None:
+        code = (fields.get("metadata") or {}).get("exit_code")
     return None if code in (None, -1) else int(code)

@@ -1,3 +1,5 @@
+"""Tells Qoder's logs from Claude Code's."""
+
 from typing import ClassVar
 
 from stallwatch.monitor.sources.harnesses.claude_code.log import ClaudeCode, has_qoder_mark

@@ -44,8 +44,10 @@ def call_of(action: str, open_file: str | None, folder: str | None) -> tuple[str
     lines = _LINE_RANGE.match(rest) if tool == "edit" else None
     args = _replacement(lines) if lines else _named(tool, list(_words(rest)))
     if "path" not in args:
-        default = open_file if tool in _ON_OPEN_FILE else folder if tool in _IN_WORKING_FOLDER else None
-        args = {"path": default, **args} if default else args
+        if tool in _ON_OPEN_FILE and open_file:
+            args = {"path": open_file, **args}
+        elif tool in _IN_WORKING_FOLDER and folder:
+            args = {"path": folder, **args}
     elif folder and tool != "str_replace_editor":  # which refuses a relative path
         args["path"] = posixpath.normpath(posixpath.join(folder, args["path"]))  # as `state` names the open file
     return tool, args
@@ -59,7 +61,8 @@ def _replacement(lines: re.Match[str]) -> Json:
 
 def _named(tool: str, words: list[str]) -> Json:
     args: Json = {}
-    positional, at = [], 0
+    positional = []
+    at = 0
     while at < len(words):
         count = _EDITOR_OPTIONS.get(words[at], 0) if tool == "str_replace_editor" else 0
         if count:

@@ -1,3 +1,5 @@
+"""Reads SWE-agent's trajectories. commands.py takes their actions apart."""
+
 import re
 from collections.abc import Iterator
 from pathlib import PureWindowsPath
@@ -47,13 +49,15 @@ class SweAgent:
         return has_entry or {"history", "info"} <= record.keys()
 
     def read(self, record: Json) -> Iterator[Json | UserError]:
-        entries, info = record["trajectory"], record.get("info") or {}
+        entries = record["trajectory"]
+        info = record.get("info") or {}
         if not entries:
             return  # the id is made from the first entry
         first = entries[0] if isinstance(entries[0], dict) else {}
         opening = (record.get("environment"), first.get("response"), first.get("observation"))
         session = made_up_session("swe-agent", opening, first.get("execution_time"), self._source)
-        self._state, config = {}, arguments_of(record.get("replay_config"))
+        self._state = {}
+        config = arguments_of(record.get("replay_config"))
         yield from guarded("the run's set-up", enveloped(self._facts(config, info, first), session, 0))
         yield from guarded("`history`", enveloped(_prompts(record.get("history") or []), session, 0))
         for number, entry in enumerate(entries, 1):
@@ -82,7 +86,8 @@ class SweAgent:
         return (agent.get("model") or {}).get("name") or (folder[1] if folder else None)
 
     def _entry(self, entry: Json, reply: str) -> Parts:
-        action, output = (entry["action"] or "").strip(), (entry.get("observation") or "").replace("\r\n", "\n")
+        action = (entry["action"] or "").strip()
+        output = (entry.get("observation") or "").replace("\r\n", "\n")
         thought = entry.get("thought") or ""
         if _ENDED_BY_HARNESS.fullmatch(action) or (not action and thought.startswith("Exit due to")):
             yield "harness", {"type": "message", "role": "harness", "text": thought or action}
