@@ -55,7 +55,8 @@ class SessionFacts:
 
     @property
     def listing(self) -> ListedRun:
-        fields = self._info.record_fields(max(self._models, key=self._models.__getitem__, default=None))
+        most_used = max(self._models, key=self._models.__getitem__, default=None)
+        fields = self._info.record_fields(most_used or self._info.named_model)
         return ListedRun(config=fields["config"], task=fields["task"])
 
 
@@ -242,7 +243,7 @@ def _stand_in(run: FoundRun, listing: ListedRun) -> list[Draft]:
 def _drafts(listing: ListedRun, envelope: Draft) -> list[Draft]:
     if listing == ListedRun():
         return []
-    id = f"manifest:{listing.version}:{digest(repr(listing))}"
+    id = f"manifest:{listing.version}:{listing.digest()}"
     facts = {"config": listing.config, "task": listing.task, "tags": listing.tags or None}
     drafts = [{**envelope, "id": id, "type": "session", **facts}]
     if listing.outcome:

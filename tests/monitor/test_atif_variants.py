@@ -46,7 +46,9 @@ def test_calls_in_turns_of_their_own_wait_for_results_that_come_later_in_any_ord
         {"source": "agent", "message": id, "extra": {"tool_call_id": id, "is_error": id == "b"}} for id in "dcba"
     ]
     events = events_in(document(trajectory(*map(calling, "abcd"), *answers)))
-    pairs = [pair for event in events for pair in agent.apply(event).pairs]
+    for event in events:
+        agent.apply(event)
+    pairs = [step.exchange for step in agent.steps]
     assert [(pair.output, pair.result.status) for pair in pairs] == [
         ("a", None),
         ("b", "error"),

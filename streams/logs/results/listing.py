@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from stallwatch.monitor.text import json_text
+from stallwatch.monitor.text import digest, json_text
 from stallwatch.streams.store.in_use import database_using
 
 Shape = TypeVar("Shape")
@@ -24,6 +24,11 @@ class ListedRun:
     tags: dict[str, str] = field(default_factory=dict)
     version: int = 0
     """When the file that says so was saved. A later one gives new event ids, and so wins in the journal."""
+
+    def digest(self) -> str:
+        """Part of the ids of stored events, so the text behind it must stay as it is."""
+        facts = f"config={self.config!r}, task={self.task!r}, outcome={self.outcome!r}"
+        return digest(f"Listing({facts}, tags={self.tags!r}, version={self.version})")
 
     def over(self, other: "ListedRun") -> "ListedRun":
         """This listing, with its gaps filled from the other."""
