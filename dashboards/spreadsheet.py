@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
+from typing import TYPE_CHECKING
 from unicodedata import normalize
 
 from stallwatch.batch.scanning.summary import ConfigSummary, scenario_of
@@ -12,6 +13,9 @@ from stallwatch.batch.stats import Estimate
 from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS, DIMENSIONS
 from stallwatch.monitor.record import Record, Tokens
 from stallwatch.monitor.text import printable
+
+if TYPE_CHECKING:  # `scan` writes CSV, and needs no database
+    from stallwatch.streams.store.review_queue import Question
 
 SESSION_COLUMNS = (
     *("v", "session", "parent", "source", "state", "started", "updated", "harness", "model", "config"),
@@ -25,16 +29,35 @@ SESSION_COLUMNS = (
 )
 SUMMARY_COLUMNS = ("v", "config", "measure", "scenario", "value", "low", "high", "runs", "tasks")
 
+QUEUE_COLUMNS = ("session", "target", "label", "chance", "risk", "steps", "config", "log")
+
 Row = dict[str, object]
 
 
 def sessions_csv(records: Iterable[Record]) -> str:
-    return as_csv(SESSION_COLUMNS, map(_session_row, records))
+    return _as_csv(SESSION_COLUMNS, map(_session_row, records))
 
 
 def summary_csv(configs: Iterable[ConfigSummary]) -> str:
     """A row an estimate, so that the columns do not depend on the scenarios."""
-    return as_csv(SUMMARY_COLUMNS, chain.from_iterable(map(_summary_rows, configs)))
+    return _as_csv(SUMMARY_COLUMNS, chain.from_iterable(map(_summary_rows, configs)))
+
+
+def review_queue_csv(questions: Iterable["Question"]) -> str:
+    """A person fills in the column `label`."""
+    rows = (
+        {
+            "session": question.summary.session,
+            "target": question.target,
+            "chance": question.chance,
+            "risk": question.defect.risk,
+            "steps": question.summary.steps,
+            "config": question.summary.config,
+            "log": question.summary.source,
+        }
+        for question in questions
+    )
+    return _as_csv(QUEUE_COLUMNS, rows)
 
 
 def _session_row(record: Record) -> Row:
@@ -69,8 +92,9 @@ def _summary_rows(config: ConfigSummary) -> Iterator[Row]:
         yield row("scenario_pb", estimate, scenario)
 
 
-def as_csv(columns: tuple[str, ...], rows: Iterable[Mapping[str, object]]) -> str:
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+def _as_csv(columns: tuple[str, ...], rows: Iterable[Mapping[str, object]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
     writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
     return text.getvalue().removesuffix("\n")

@@ -22,10 +22,12 @@ from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.kafka.access import KafkaAccess
 from stallwatch.streams.kafka.admission import AdmissionHmac
 
+HIGHEST_PORT = 65535
+
 
 def is_address(text: str) -> bool:
     parts = re.fullmatch(r"(?:(?:[\w-]{1,63}\.)*[\w-]{1,63}\.?|\[[\da-fA-F:]+\]):(\d{1,5})", text)
-    return parts is not None and int(parts[1]) <= 65535
+    return parts is not None and int(parts[1]) <= HIGHEST_PORT
 
 
 def check_brokers(brokers: str) -> str:
@@ -44,7 +46,7 @@ def _check_token(token: str) -> str:
 def _check_base_url(url: str) -> str:
     """It is put into rules, dashboards and pages, so it may hold no password and nothing that they would interpret."""
     parts = re.fullmatch(r"(?a)https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::(\d{1,5}))?(?:/[\w.~%/-]*)?", url.strip())
-    if not parts or int(parts[1] or 0) > 65535:
+    if not parts or int(parts[1] or 0) > HIGHEST_PORT:
         raise ValueError("give it as http://HOST:PORT or https://HOST/PATH, with no user, query or fragment")
     return parts[0].rstrip("/")
 
@@ -60,6 +62,8 @@ def _words(value: object) -> object:
 
 
 class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
+    """Every setting. Those of the engine, the jobs and Kafka are declared where they are used."""
+
     model_config = SettingsConfigDict(env_nested_delimiter="__", env_prefix="STALLWATCH_", env_ignore_empty=True)
 
     data: Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))] = Field(
@@ -67,7 +71,7 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     )
     database: str | None = None
     host: str = "127.0.0.1"
-    port: int | None = Field(default=None, ge=0, le=65535)
+    port: int | None = Field(default=None, ge=0, le=HIGHEST_PORT)
     token: Annotated[str, AfterValidator(_check_token)] | None = None
     redaction_key: str | None = None
     idle: float = Field(default=1800, gt=0, allow_inf_nan=False)
@@ -86,26 +90,18 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
 
     @classmethod
     def load(cls, config: Path | None, flags: dict[str, Any]) -> "Settings":
+        """A flag that was not given is None. A wrong value raises UserError, which says where it came from."""
         given = {name: value for name, value in flags.items() if value is not None}
         try:
             variables = EnvSettingsSource(cls)()
             if str(variables.get("port")).startswith("tcp://"):
                 variables["port"] = None  # Kubernetes sets it so, beside a service named stallwatch
-            merged = _read_toml(config) if config else {}
-            for name, value in variables.items():  # a variable for a part of a table leaves the file's other parts
-                is_part = isinstance(value, dict) and isinstance(merged.get(name), dict)
-                merged[name] = merged[name] | value if is_part else value
-            settings = cls(**merged | given)
+            from_file = _read_toml(config) if config else {}
+            settings = cls(**_overlaid(from_file, variables) | given)
         except SettingsError as error:
             raise UserError(f"A STALLWATCH_* variable for a table or list must hold JSON ({error}).") from None
         except ValidationError as error:
-            fault = error.errors()[0]
-            name = str(fault["loc"][0])
-            if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
-                raise UserError(f"{config}: there is no setting `{name}`; see docs/settings.md.") from None
-            flag = "--" + name.replace("_", "-")
-            where = flag if name in given else f"STALLWATCH_{name.upper()}" if name in variables else config
-            raise UserError(f"{where}: {first_cause(error)}.") from None
+            raise UserError(_explained(error, config, variables, given)) from None
         if "silence" in settings.model_fields_set and settings.silence >= settings.idle:
             raise UserError(
                 f"`silence` must be less than `idle` ({settings.idle:g} s), when a quiet session has ended."
@@ -128,7 +124,7 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
         """The one that is set or in the data folder. It makes none."""
         return self.token or (own_secret(self.token_file) if self.token_file.exists() else None)
 
-    def watching(self) -> EngineConfig:
+    def engine_config(self) -> EngineConfig:
         return EngineConfig(**{name: getattr(self, name) for name in EngineConfig.model_fields})
 
     def jobs(self) -> JobSettings:
@@ -137,7 +133,7 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     def intake(self) -> Intake:
         return Intake(self.key(), self.prices)
 
-    def seal(self) -> AdmissionHmac:
+    def admission_hmac(self) -> AdmissionHmac:
         from importlib.metadata import version
 
         return AdmissionHmac(repr((self.key(), self.prices, version("stallwatch"))).encode())
@@ -168,3 +164,28 @@ def _read_toml(file: Path) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UserError(f"{file}: not TOML in UTF-8: {error}.") from None
     return {name.replace("-", "_"): value for name, value in table.items()}
+
+
+def _overlaid(from_file: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+    """A variable for a part of a table leaves the file's other parts."""
+    merged = dict(from_file)
+    for name, value in variables.items():
+        if isinstance(value, dict) and isinstance(merged.get(name), dict):
+            merged[name] = merged[name] | value
+        else:
+            merged[name] = value
+    return merged
+
+
+def _explained(error: ValidationError, config: Path | None, variables: dict[str, Any], flags: dict[str, Any]) -> str:
+    fault = error.errors()[0]
+    name = str(fault["loc"][0])
+    if fault["type"] == "extra_forbidden" and len(fault["loc"]) == 1:
+        return f"{config}: there is no setting `{name}`; see docs/settings.md."
+    if name in flags:
+        origin = "--" + name.replace("_", "-")
+    elif name in variables:
+        origin = f"STALLWATCH_{name.upper()}"
+    else:
+        origin = str(config)
+    return f"{origin}: {first_cause(error)}."

@@ -11,10 +11,8 @@ from pydantic import BaseModel
 from stallwatch.batch.attribution.costs import replay_costs
 from stallwatch.batch.attribution.run import Run
 from stallwatch.batch.attribution.statistics import FEWEST_A_SIDE, detectable_effect
-from stallwatch.batch.formats import dollars
 from stallwatch.batch.models.usage import has_price
 from stallwatch.monitor.sources.prices import Price
-from stallwatch.monitor.text import counted
 
 CONFIRMING_SHARE = 1 / 3  # at least
 FEWEST_REPLAYS = round(2 * FEWEST_A_SIDE / CONFIRMING_SHARE)
@@ -62,27 +60,12 @@ class Forecast(BaseModel):
     seconds: float | None
     detectable_effect: float | None
 
-    def __str__(self) -> str:
-        parts = [counted(self.agent_steps, "agent step")]
-        if self.seconds is not None:
-            parts.append(f"{max(1, round(self.seconds / 60)):,} min")
-        if self.cost_usd is None:
-            cost = "The cost is unknown, for lack of tokens or prices."
-        else:
-            cost = f"They cost about {dollars(self.cost_usd)}, and up to {dollars(self.most_usd)}."
-        if self.detectable_effect is None:
-            power = "is too few to confirm any effect"
-        elif self.detectable_effect >= 1:
-            power = "can confirm only a step that all but decides the outcome"
-        else:
-            power = f"can find a change of about {self.detectable_effect:.2f}"
-        return f"Up to {counted(self.replays, 'replay')}: roughly {' and '.join(parts)}. {cost} That {power}."
-
 
 def forecast(run: Run, budget: ReplayBudget) -> Forecast:
     """The search spends most replays beside one step. Which one is unknown, so on average they start evenly."""
     replays = budget.likely_replays(run)
-    cost = most = None
+    cost = None
+    most = None
     if costs := budget.costs(run):
         cost = round(replays * fmean(costs), 4)
         most = round(min(replays * max(costs), budget.usd or float("inf")), 4)

@@ -1,4 +1,4 @@
-"""An attribution in plain words."""
+"""The sentences that are fields of an attribution: its verdict and its warnings."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -6,11 +6,12 @@ from itertools import pairwise
 from stallwatch.batch.attribution.result import Attribution, Span, StepEffect, Test
 from stallwatch.batch.attribution.run import Run
 from stallwatch.batch.attribution.statistics import FEWEST_A_SIDE
-from stallwatch.batch.formats import dollars
+from stallwatch.batch.formats import UNKNOWN, dollars
 from stallwatch.monitor.text import counted
 
-MANY_FAILURES = 0.1
-NOTABLE_DRIFT = 0.25
+MANY_FAILURES = 0.1  # of the replays
+NOTABLE_DRIFT = 0.25  # in the expected outcome
+LISTED_STEPS = 10
 
 
 def verdict(result: Attribution) -> str:
@@ -30,11 +31,7 @@ def verdict(result: Attribution) -> str:
 
 
 def span(interval: Span | None) -> str:
-    return f"{interval[0]:+.2f} to {interval[1]:+.2f}" if interval else "-"
-
-
-def chance(q: float | None) -> str:
-    return "-" if q is None else "<0.001" if q < 0.001 else f"{q:.2g}"
+    return f"{interval[0]:+.2f} to {interval[1]:+.2f}" if interval else UNKNOWN
 
 
 def _finding(step: StepEffect) -> Iterator[str]:
@@ -44,15 +41,18 @@ def _finding(step: StepEffect) -> Iterator[str]:
     for theta in step.alternatives:
         if theta.significant and theta.test:
             verb = "lowers" if theta.effect < 0 else "raises"
-            hindsight = " That alternative comes from the gold files, which the agent could not know."
-            yield (
+            sentence = (
                 f"At step {step.step}, `{theta.action.summary}` in place of `{step.action}` {verb} the expected"
-                f" outcome {_change(theta.test, theta.interval)}.{hindsight * (theta.source == 'oracle')}"
+                f" outcome {_change(theta.test, theta.interval)}."
             )
+            if theta.source == "oracle":
+                sentence += " That alternative comes from the gold files, which the agent could not know."
+            yield sentence
 
 
 def _change(test: Test, interval: Span | None) -> str:
-    return f"from {test.means[0]:.2f} to {test.means[1]:.2f} (95% interval of the change: {span(interval)})"
+    before, after = test.means
+    return f"from {before:.2f} to {after:.2f} (95% interval of the change: {span(interval)})"
 
 
 def _elsewhere(result: Attribution) -> str:
@@ -65,7 +65,8 @@ def _elsewhere(result: Attribution) -> str:
 
 
 def _course(result: Attribution) -> str:
-    first, last = result.values[0].fitted, result.values[-1].fitted
+    first = result.values[0].fitted
+    last = result.values[-1].fitted
     if first is not None and last is not None and abs(last - first) >= NOTABLE_DRIFT:
         return f" The value seems to go from {first:.2f} to {last:.2f} along the run, but no single step was confirmed."
     if result.recoverability and result.recoverability.lost_from == 0:
@@ -80,12 +81,9 @@ def warnings(result: Attribution, run: Run, untested: int) -> Iterator[str]:
     if result.failed and result.has_outcomes:
         yield f"{result.failed} of {result.replays} replays failed, and are left out. {_failures(result)}"
     if result.diverged:
-        steps = ", ".join(map(str, result.diverged[:10])) + ", …" * (len(result.diverged) > 10)
-        yield (
-            f"When run again, step{'s' * (len(result.diverged) > 1)} {steps} did not give the logged output. From"
-            f" there on, replays may start from another state than the run had. {result.difference or ''}".rstrip()
-        )
-    whole, opposite = result.values[-1].outcomes, {"pass": 0, "fail": 1}.get(result.outcome or "")
+        yield _divergence(result)
+    whole = result.values[-1].outcomes
+    opposite = {"pass": 0, "fail": 1}.get(result.outcome or "")
     if len(whole) >= FEWEST_A_SIDE and set(whole) == {opposite}:
         yield (
             f"The session {result.outcome}ed, but every replay of all its steps gave {opposite}. The"
@@ -109,15 +107,27 @@ def too_dear(costliest: float, least_cap: float) -> str:
     )
 
 
+def _divergence(result: Attribution) -> str:
+    steps = ", ".join(map(str, result.diverged[:LISTED_STEPS]))
+    if len(result.diverged) > LISTED_STEPS:
+        steps += ", …"
+    noun = "steps" if len(result.diverged) > 1 else "step"
+    return (
+        f"When run again, {noun} {steps} did not give the logged output. From there on, replays may start from"
+        f" another state than the run had. {result.difference or ''}"
+    ).rstrip()
+
+
 def _failures(result: Attribution) -> str:
-    said = f"The commonest cause: {result.failures[0].cause.rstrip('.')}."
+    text = f"The commonest cause: {result.failures[0].cause.rstrip('.')}."
     if result.failed <= MANY_FAILURES * result.replays:
-        return said
-    said += " So many can bias the result."
-    if bounds := result.value_with_failures:
-        said += f" With failures as 0 and as 1, replays from the start give {bounds[0]:.2f} to {bounds[1]:.2f}."
+        return text
+    text += " So many can bias the result."
+    if result.value_with_failures:
+        low, high = result.value_with_failures
+        text += f" With failures as 0 and as 1, replays from the start give {low:.2f} to {high:.2f}."
     for step in result.findings:
         for test in (step.test, *(theta.test for theta in step.alternatives)):
             if test and test.with_failures:
-                said += f" The effect at step {step.step} is then {span(test.with_failures)}."
-    return said
+                text += f" The effect at step {step.step} is then {span(test.with_failures)}."
+    return text

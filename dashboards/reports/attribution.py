@@ -3,14 +3,15 @@
 import re
 from collections.abc import Callable, Sequence
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 
 from stallwatch.batch.attribution.result import Attribution
 from stallwatch.batch.attribution.task_level import task_level
-from stallwatch.batch.attribution.verdict import chance, span
+from stallwatch.batch.attribution.verdict import span
+from stallwatch.dashboards.markup import with_code
 from stallwatch.dashboards.reports import pages
-from stallwatch.dashboards.wording import attribution as sentences
+from stallwatch.dashboards.wording import attribution as wording
 
 
 def report(result: Attribution, others: Sequence[Attribution] = ()) -> str:
@@ -21,24 +22,22 @@ def report(result: Attribution, others: Sequence[Attribution] = ()) -> str:
         result=result,
         curve=_curve(result) if result.recoverability else None,
         tasks=task_level([result, *peers]),
-        sentences=sentences,
-        coded=_coder(result),
-        chance=chance,
+        wording=wording,
+        mark_actions=_action_marker(result),
         span=span,
     )
 
 
-def _coder(result: Attribution) -> Callable[[str], Markup]:
+def _action_marker(result: Attribution) -> Callable[[str], Markup]:
     """Sets the actions that a sentence quotes as code. They may hold backticks of their own."""
     actions = {step.action for step in result.steps if step.test or step.theta}
     actions |= {theta.action.summary for step in result.steps for theta in step.alternatives}
     quoted = re.compile(f"`({'|'.join(map(re.escape, sorted(actions, key=len, reverse=True)))})`")
 
-    def coded(text: str) -> Markup:
-        parts = enumerate(quoted.split(text))
-        return Markup().join(Markup("<code>{}</code>").format(part) if odd % 2 else escape(part) for odd, part in parts)
+    def mark_actions(text: str) -> Markup:
+        return with_code(quoted.split(text))
 
-    return coded
+    return mark_actions
 
 
 def _curve(result: Attribution) -> Markup:

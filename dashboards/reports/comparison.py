@@ -1,23 +1,30 @@
 """The report of a comparison."""
 
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
 from stallwatch.batch.compare import Comparison
+from stallwatch.batch.compare.result import ShareChange
 from stallwatch.dashboards.reports import plots
 from stallwatch.dashboards.reports.pages import render
 from stallwatch.dashboards.wording import comparison as wording
 
 
 def comparison_page(title: str, comparison: Comparison, opening: str = "") -> str:
-    shares = {"Procedures": comparison.procedures, "Habits": comparison.habits}
+    document = wording.document(comparison)
+    shares = {"Procedures": comparison.procedures, "Habits": comparison.habits}  # by the title of their table
     return render(
         "comparison.html",
         title=title,
-        verdicts=list(filter(None, (opening, *wording.conclusions(comparison)))),
-        sides=wording.sides(comparison),
-        warnings=wording.warnings(comparison),
-        tables=list(wording.tables(comparison)),
-        plots={
-            name: plots.side_by_side([c.name for c in some], [c.a for c in some], [c.b for c in some], "mean share")
-            for name, some in shares.items()
-            if some
-        },
+        conclusions=[opening, *document.conclusions] if opening else document.conclusions,
+        sides=document.notes,
+        warnings=document.warnings,
+        tables=document.tables,
+        plots={name: _plot(changes) for name, changes in shares.items() if changes},
     )
+
+
+def _plot(changes: Sequence[ShareChange]) -> Markup:
+    names = [change.name for change in changes]
+    return plots.side_by_side(names, [change.a for change in changes], [change.b for change in changes], "mean share")

@@ -10,7 +10,7 @@ def fingerprints_page(model: FingerprintModel) -> str:
     names = [agent.config for agent in model.agents]
     return render(
         "fingerprints.html",
-        verdict=wording.conclusion(model),
+        conclusion=wording.conclusion(model),
         warnings=wording.warnings(model),
         tables=list(wording.tables(model)),
         distances=plots.matrix(names, model.distances.jsd, ".2f"),

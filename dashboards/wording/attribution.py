@@ -1,46 +1,79 @@
-"""The words and tables that the terminal and the HTML report share."""
+"""An attribution in sentences and tables."""
 
 from collections.abc import Iterator
 
 from stallwatch.batch.attribution.action_level import PREDICTORS, ActionLevel
+from stallwatch.batch.attribution.budget import Forecast
 from stallwatch.batch.attribution.judge import Shift
 from stallwatch.batch.attribution.result import Attribution, Audit, StepEffect, Theta
 from stallwatch.batch.attribution.task_level import LOST, Icc, TaskLevel
-from stallwatch.batch.attribution.verdict import chance, span
+from stallwatch.batch.attribution.verdict import span
+from stallwatch.batch.formats import UNKNOWN, dollars, percent
 from stallwatch.batch.stats import Estimate
 from stallwatch.monitor.text import counted
+
+SMALLEST_Q = 0.001  # that is printed
+
+
+def forecast(expected: Forecast) -> str:
+    size = counted(expected.agent_steps, "agent step")
+    if expected.seconds is not None:
+        size += f" and {max(1, round(expected.seconds / 60)):,} min"
+    if expected.cost_usd is None:
+        cost = "The cost is unknown, for lack of tokens or prices."
+    else:
+        cost = f"They cost about {dollars(expected.cost_usd)}, and up to {dollars(expected.most_usd)}."
+    if expected.detectable_effect is None:
+        power = "is too few to confirm any effect"
+    elif expected.detectable_effect >= 1:
+        power = "can confirm only a step that all but decides the outcome"
+    else:
+        power = f"can find a change of about {expected.detectable_effect:.2f}"
+    return f"Up to {counted(expected.replays, 'replay')}: roughly {size}. {cost} That {power}."
 
 
 def spending(result: Attribution) -> str:
     parts = [f"{result.replays:,} replays of {len(result.steps)} steps"]
-    parts += [f"{result.cached:,} from the cache"] * bool(result.cached)
-    parts += [f"{result.failed:,} failed"] * bool(result.failed)
-    parts += [f"${result.cost_usd or 0:,.2f}"] * bool(result.cost_usd)
+    if result.cached:
+        parts.append(f"{result.cached:,} from the cache")
+    if result.failed:
+        parts.append(f"{result.failed:,} failed")
+    if result.cost_usd:
+        parts.append(dollars(result.cost_usd))
     named = "" if result.named_files is None else f" A replay named {result.named_files:.1f} files on average."
     return f"{', '.join(parts)}.{named}"
+
+
+def q_value(q: float | None) -> str:
+    if q is None:
+        return UNKNOWN
+    return f"<{SMALLEST_Q}" if q < SMALLEST_Q else f"{q:.2g}"
 
 
 def tests(result: Attribution) -> list[dict[str, str]]:
     """A row for each effect that was tested on fresh replays."""
     rows = []
     for step in result.steps:
-        effects: list[tuple[StepEffect | Theta, float | None, str]] = [(step, step.delta, f"δ `{step.action}`")]
-        effects += [(theta, theta.effect, f"θ `{theta.action.summary}` instead") for theta in step.alternatives]
-        for effect, size, what in effects:
-            if effect.test:
-                rows.append(
-                    {
-                        "step": str(step.step),
-                        "tested": what,
-                        "effect": f"{size:+.2f}",
-                        "95% interval": span(effect.interval),
-                        "q": chance(effect.q),
-                        "significant": "yes" if effect.significant else "no",
-                        "replays": " + ".join(map(str, effect.test.replays)),
-                        "branch": step.branch or "-",
-                    }
-                )
+        if step.test:
+            rows.append(_test_row(step, step, step.delta, f"δ `{step.action}`"))
+        for theta in step.alternatives:
+            if theta.test:
+                rows.append(_test_row(step, theta, theta.effect, f"θ `{theta.action.summary}` instead"))
     return rows
+
+
+def _test_row(step: StepEffect, effect: StepEffect | Theta, size: float | None, tested: str) -> dict[str, str]:
+    assert effect.test
+    return {
+        "step": str(step.step),
+        "tested": tested,
+        "effect": f"{size:+.2f}",
+        "95% interval": span(effect.interval),
+        "q": q_value(effect.q),
+        "significant": "yes" if effect.significant else "no",
+        "replays": " + ".join(map(str, effect.test.replays)),
+        "branch": step.branch or UNKNOWN,
+    }
 
 
 def recoverability(result: Attribution) -> str:
@@ -64,7 +97,8 @@ def task_level(level: TaskLevel) -> Iterator[str]:
         return
     yield f"{over}, the ICC of outcomes is {_icc(level.outcomes)}."
     if split := level.split:
-        yield f"The task has {split.task:.0%} of the variance, the step {split.step:.0%} and chance {split.chance:.0%}."
+        task, step, chance = percent(split.task), percent(split.step), percent(split.chance)
+        yield f"The task has {task} of the variance, the step {step} and chance {chance}."
     if level.variances:
         yield f"The ICC of a prefix's variance, less what its mean explains, is {_icc(level.variances)}."
     means = ", ".join(f"{one.value:.2f}" for one in level.recoverability)
@@ -81,8 +115,11 @@ def action_level(level: ActionLevel) -> Iterator[str]:
 
 
 def picks(audit: Audit) -> str:
-    seen = (f"{f'step {pick.step}' if pick.step else 'no step'} of the first {pick.shown}" for pick in audit.picks)
-    return f"it blames {', '.join(seen)}."
+    blamed = []
+    for pick in audit.picks:
+        step = f"step {pick.step}" if pick.step else "no step"
+        blamed.append(f"{step} of the first {pick.shown}")
+    return f"it blames {', '.join(blamed)}."
 
 
 def audit(audit: Audit, result: Attribution) -> Iterator[str]:
@@ -92,12 +129,9 @@ def audit(audit: Audit, result: Attribution) -> Iterator[str]:
             f"Seeing the later steps moves its pick by {audit.shift:+.2f} of the run's length, and would move a random"
             f" picker's by {audit.random_shift:+.2f}."
         )
-    harmful = [step.step for step in result.steps if step.significant and (step.delta or 0) < 0]
-    harmful += [
-        step.step for step in result.steps if any(one.significant and one.effect > 0 for one in step.alternatives)
-    ]
     if pick := audit.picks[-1].step:
-        confirmed = " and ".join(f"step {step}" for step in sorted(set(harmful))) or "no harmful step"
+        harmful = [step.step for step in result.steps if _is_harmful(step)]
+        confirmed = " and ".join(f"step {step}" for step in harmful) or "no harmful step"
         agreement = "and" if pick in harmful else "but"
         yield f"On the whole log it blames step {pick}, {agreement} replay confirms {confirmed}."
 
@@ -112,6 +146,13 @@ def shift(shift: Shift) -> str:
     )
 
 
+def _is_harmful(step: StepEffect) -> bool:
+    """It lowered the expected outcome, or another action in its place raises it."""
+    if step.significant and (step.delta or 0) < 0:
+        return True
+    return any(theta.significant and theta.effect > 0 for theta in step.alternatives)
+
+
 def _place(prefix: int) -> str:
     return f"the end of step {prefix}" if prefix else "the start"
 
@@ -122,5 +163,7 @@ def _icc(icc: Icc) -> str:
 
 
 def _share(estimate: Estimate) -> str:
-    ends = " ({:.3f} to {:.3f})".format(*estimate.interval) if estimate.interval else ""
-    return f"{estimate.value:.3f}{ends}"
+    if not estimate.interval:
+        return f"{estimate.value:.3f}"
+    low, high = estimate.interval
+    return f"{estimate.value:.3f} ({low:.3f} to {high:.3f})"

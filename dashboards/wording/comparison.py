@@ -9,7 +9,8 @@ from stallwatch.batch.compare.measures import PASS_RATE
 from stallwatch.batch.compare.result import Change, Comparison, Example, MeasureChange, ShareChange, Side, Unit
 from stallwatch.batch.formats import UNKNOWN
 from stallwatch.dashboards.wording import reviews
-from stallwatch.dashboards.wording.tables import Table, as_markdown, as_markdown_text, step_range
+from stallwatch.dashboards.wording.document import Document
+from stallwatch.dashboards.wording.tables import Table, step_range
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.text import counted
 
@@ -17,18 +18,24 @@ _FIGURES = ("A", "B", "change", "95% interval", "adjusted p")
 EXAMPLES_OF = 3  # changes, of each table
 
 
-def sides(comparison: Comparison) -> list[str]:
-    return [_side("A", comparison.a), _side("B", comparison.b)]
+def document(comparison: Comparison) -> Document:
+    sides = [_side("A", comparison.a), _side("B", comparison.b)]
+    warnings = list(comparison.warnings)
+    if comparison.review:
+        warnings += reviews.warnings_beside(comparison.review)
+    return Document("Comparison", conclusions(comparison), list(_tables(comparison)), sides, warnings)
+
+
+def markdown(comparison: Comparison) -> str:
+    return document(comparison).as_markdown("stallwatch compare")
 
 
 def conclusions(comparison: Comparison) -> list[str]:
-    return [_drift(comparison), _verdict(comparison)] + (
-        [reviews.conclusion_beside(comparison.review)] if comparison.review else []
-    )
-
-
-def warnings(comparison: Comparison) -> list[str]:
-    return comparison.warnings + (reviews.warnings_beside(comparison.review) if comparison.review else [])
+    """On drift, on the gate, and on the review if there is one."""
+    sentences = [_drift(comparison), _verdict(comparison)]
+    if comparison.review:
+        sentences.append(reviews.conclusion_beside(comparison.review))
+    return sentences
 
 
 def _drift(comparison: Comparison) -> str:
@@ -55,7 +62,7 @@ def _verdict(comparison: Comparison) -> str:
     return " ".join(sentences)
 
 
-def tables(comparison: Comparison) -> Iterator[Table]:
+def _tables(comparison: Comparison) -> Iterator[Table]:
     measures = [change for change in comparison.measures if change.name not in DEFECTS or change.a or change.b]
     yield Table(
         "Outcome, cost and defects",
@@ -69,25 +76,10 @@ def tables(comparison: Comparison) -> Iterator[Table]:
         yield _shares("Procedures", comparison.procedures, "Shares of a run's procedures.")
     if comparison.habits:
         yield _shares("Habits", comparison.habits, "Shares of a run's steps.")
-    worsened = [change for change in measures if change.worse and (change.significant or change.inconclusive)]
-    moved = (
-        [c for c in changes if c.significant][:EXAMPLES_OF] for changes in (comparison.procedures, comparison.habits)
-    )
-    named: list[Change] = [*worsened, *(change for changes in moved for change in changes)]
-    if rows := [_example(change, example) for change in named for example in change.examples[:1]]:
-        yield Table("Examples", ("of", "side", "session", "where"), rows)
+    if examples := _examples(comparison, measures):
+        yield Table("Examples", ("of", "side", "session", "where"), examples)
     if comparison.review:
         yield from (table for table in reviews.tables_beside(comparison.review) if table.rows)
-
-
-def markdown(comparison: Comparison) -> str:
-    blocks = [
-        "## stallwatch compare",
-        *(f"**{as_markdown_text(verdict)}**" for verdict in conclusions(comparison)),
-        "\n".join(f"- {as_markdown_text(line)}" for line in (*sides(comparison), *warnings(comparison))),
-        *map(as_markdown, tables(comparison)),
-    ]
-    return "\n\n".join(blocks) + "\n"
 
 
 def _side(letter: str, side: Side) -> str:
@@ -98,9 +90,15 @@ def _side(letter: str, side: Side) -> str:
 
 
 def _shares(title: str, changes: Sequence[ShareChange], note: str) -> Table:
-    rows = [(c.name, *_figures(c, "share"), ("more" if c.difference > 0 else "less") * c.significant) for c in changes]
+    rows = [(change.name, *_figures(change, "share"), _direction(change)) for change in changes]
     note += " Those that add most to the divergence come first."
     return Table(title, ("the agent", *_FIGURES, ""), rows, range(1, 6), note)
+
+
+def _direction(change: ShareChange) -> str:
+    if not change.significant:
+        return ""
+    return "more" if change.difference > 0 else "less"
 
 
 def _figures(change: Change, unit: Unit) -> tuple[str, ...]:
@@ -125,13 +123,27 @@ def _measures_note(comparison: Comparison) -> str:
     ungated = [change.name for change in comparison.measures if change.gate is None]
     if not gated:
         return note
-    which = f"Gated: {', '.join(gated)}" if len(gated) <= len(ungated) else "All are gated"
-    if len(gated) > len(ungated) > 0:
-        which += f" but {', '.join(ungated)}"
+    if len(gated) <= len(ungated):
+        which = f"Gated: {', '.join(gated)}"
+    elif ungated:
+        which = f"All are gated but {', '.join(ungated)}"
+    else:
+        which = "All are gated"
     return f"{note} {which}. Where a gated measure is worse, p is the one-sided one that decides."
 
 
+def _examples(comparison: Comparison, measures: Sequence[MeasureChange]) -> list[tuple[str, ...]]:
+    """A row for each measure that has worsened, and for the first procedures and habits that have moved."""
+    changes: list[Change] = [one for one in measures if one.worse and (one.significant or one.inconclusive)]
+    for shares in (comparison.procedures, comparison.habits):
+        changes += [one for one in shares if one.significant][:EXAMPLES_OF]
+    return [_example(change, change.examples[0]) for change in changes if change.examples]
+
+
 def _example(change: Change, example: Example) -> tuple[str, ...]:
-    where = [PurePath(example.source).name] if example.source else []
-    where += [step_range(*example.steps)] if example.steps else []
+    where = []
+    if example.source:
+        where.append(PurePath(example.source).name)
+    if example.steps:
+        where.append(step_range(*example.steps))
     return change.name, example.side, example.session, ", ".join(where)

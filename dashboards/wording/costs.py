@@ -2,9 +2,14 @@
 
 from stallwatch.batch.fingerprints.costs import Costs, ProcedureCost
 from stallwatch.batch.formats import dollars, whole
+from stallwatch.dashboards.wording.document import Document
 from stallwatch.dashboards.wording.tables import Table
 
 LISTED = 12  # procedures, the costliest
+
+
+def document(costs: Costs) -> Document:
+    return Document("Costs", tables=[table(costs)])
 
 
 def table(costs: Costs) -> Table:

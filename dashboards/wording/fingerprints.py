@@ -3,11 +3,16 @@
 from collections.abc import Iterator, Sequence
 
 from stallwatch.batch.fingerprints.model import FingerprintModel, Identity
-from stallwatch.batch.formats import UNKNOWN, percent_with_interval
+from stallwatch.batch.formats import UNKNOWN, figure, percent, percent_with_interval
+from stallwatch.dashboards.wording.document import Document
 from stallwatch.dashboards.wording.tables import Table, log_name
 from stallwatch.monitor.text import counted
 
 FEW_TASKS = 5
+
+
+def document(model: FingerprintModel) -> Document:
+    return Document("Fingerprints", [conclusion(model)], list(tables(model)), warnings=warnings(model))
 
 
 def conclusion(model: FingerprintModel) -> str:
@@ -27,15 +32,15 @@ def warnings(model: FingerprintModel) -> list[str]:
 def tables(model: FingerprintModel) -> Iterator[Table]:
     if validation := model.validation:
         rows = [
-            (str(name), percent_with_interval(s.accuracy), f"{s.balanced_accuracy:.2f}")
-            for name, s in validation.scores.items()
+            (str(name), percent_with_interval(score.accuracy), figure(score.balanced_accuracy))
+            for name, score in validation.scores.items()
         ]
         note = f"{validation.folds} folds, split by task. In brackets: 95% intervals."
         yield Table("Validation", ("guessing by", "accuracy", "balanced accuracy"), rows, range(1, 3), note)
     headings = "config", "runs", "named rightly", "nearest", "JSD"
     yield Table("Configs", headings, [_config(model, number) for number in range(len(model.agents))], range(1, 3))
     traits = [
-        ("" if place else agent.config, trait.words, f"{trait.share:.0%}", f"{trait.share_of_others:.0%}")
+        ("" if place else agent.config, trait.words, percent(trait.share), percent(trait.share_of_others))
         for agent in model.agents
         for place, trait in enumerate([*agent.procedures, *agent.habits])
     ]
@@ -44,13 +49,14 @@ def tables(model: FingerprintModel) -> Iterator[Table]:
 
 
 def _config(model: FingerprintModel, own: int) -> tuple[str, ...]:
-    agent, distances = model.agents[own], model.distances.jsd[own]
+    agent = model.agents[own]
+    distances = model.distances.jsd[own]
     right = f"{model.validation.confusion[own][own]:,}" if model.validation else UNKNOWN
     nearest = min((other for other in range(len(distances)) if other != own), key=distances.__getitem__)
     return agent.config, f"{agent.runs:,}", right, model.agents[nearest].config, f"{distances[nearest]:.2f}"
 
 
-def identities(found: Sequence[Identity]) -> Table:
+def identities(found: Sequence[Identity]) -> Document:
     rows = [
         (
             one.session,
@@ -62,4 +68,5 @@ def identities(found: Sequence[Identity]) -> Table:
         for one in found
     ]
     note = "A session at a distance above 1 is unlike all known configs."
-    return Table("Sessions", ("session", "log", "config", "probability", "distance"), rows, range(3, 5), note)
+    table = Table("Sessions", ("session", "log", "config", "probability", "distance"), rows, range(3, 5), note)
+    return Document("Identities", tables=[table])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from stallwatch.batch.formats import UNKNOWN, percent_with_interval
 from stallwatch.batch.grep import Hit, Tally
 from stallwatch.batch.runs.run import Run
+from stallwatch.dashboards.wording.document import Document
 from stallwatch.dashboards.wording.tables import Table, log_name
 from stallwatch.monitor.text import counted, excerpt
 
@@ -12,7 +13,11 @@ LISTED_MATCHES = 3  # of a session
 CALL_LENGTH = 60  # characters
 
 
-def conclusions(tally: Tally) -> list[str]:
+def document(tally: Tally, hits: Sequence[tuple[Run, Hit]]) -> Document:
+    return Document("Matches", _conclusions(tally), [_table(hits)])
+
+
+def _conclusions(tally: Tally) -> list[str]:
     sentences = [f"{tally.matching:,} of {counted(tally.sessions, 'session')} matched."]
     if tally.pass_rate_with.runs and tally.pass_rate_without.runs:
         with_match = percent_with_interval(tally.pass_rate_with)
@@ -23,7 +28,7 @@ def conclusions(tally: Tally) -> list[str]:
     return sentences
 
 
-def table(hits: Sequence[tuple[Run, Hit]]) -> Table:
+def _table(hits: Sequence[tuple[Run, Hit]]) -> Table:
     rows = [_row(run, hit) for run, hit in hits]
     return Table("Matches", ("session", "log", "outcome", "steps", "the first of them"), rows)
 

@@ -1,108 +1,158 @@
 """Reviews in sentences and tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from stallwatch.batch.compare.shuffling import LEVEL
 from stallwatch.batch.formats import UNKNOWN, dollars, figure
 from stallwatch.batch.reviews.result import NOTICE, Check, Opinion, Review, SideBySide
+from stallwatch.dashboards.wording.document import Document
 from stallwatch.dashboards.wording.tables import Table
 from stallwatch.monitor.text import counted
 
 IN_FULL = 5  # pairs, those with the strongest opinions first
-_VERDICTS = {True: "pass", False: "fail", None: UNKNOWN}
+LISTED_FAULTS = 5
+LISTED_STEPS = 6  # of a check
+_RESULTS = {True: "pass", False: "fail", None: UNKNOWN}
+_SCALE_BESIDE = "from -5 (A is better) to 5 (B is), as the mean of both orders"
 
 
-def conclusion(review: Review) -> str:
-    known = [check.passed for check in review.checks if check.passed is not None]
-    quality = (
-        "" if review.quality is None else f" With the model's opinion, its quality is {review.quality:.0f} of 100."
-    )
-    return f"Session {review.session} passes {sum(known)} of {counted(len(known), 'formal check')}.{quality}"
+def of_runs(reviews: Sequence[Review], read_by_model: int | None) -> Document:
+    """`read_by_model` is the most runs that a model was given, if there was one."""
+    tables = []
+    warnings = []
+    for review in reviews:
+        tables.append(_checks(f"Formal checks of {review.session}", review.checks))
+        if review.opinion:
+            tables += _opinion(review.opinion, "from 0 to 1")
+        label = f"{review.session}: " if len(reviews) > 1 else ""
+        warnings += [label + warning for warning in _warnings(review.opinion)]
+    if read_by_model is not None and len(reviews) > read_by_model:
+        warnings.append(f"The model read {read_by_model:,} of {len(reviews):,} runs.")
+    return Document("Review", [_conclusion(review) for review in reviews], tables, warnings=warnings)
 
 
-def warnings(opinion: Opinion | None) -> list[str]:
-    return [*opinion.shortened, *opinion.faults] if opinion else []
-
-
-def tables(review: Review) -> Iterator[Table]:
-    yield _checks(f"Formal checks of {review.session}", review.checks)
-    yield from _opinion(review.opinion, "from 0 to 1") if review.opinion else ()
+def of_pairs(both: SideBySide) -> Document:
+    return Document("Review", [conclusion_beside(both)], list(tables_beside(both)), warnings=warnings_beside(both))
 
 
 def conclusion_beside(both: SideBySide) -> str:
-    a, b = (sum(bool(c.passed) for p in both.pairs for c in getattr(p, side).checks) for side in "ab")
-    x, y = (sum(c.passed is False for p in both.pairs for c in getattr(p, side).checks) for side in "ab")
-    said = (
-        f"On {counted(len(both.pairs), 'task')}, A passes {a:,} of {a + x:,} formal checks, and B {b:,} of {b + y:,}."
-    )
-    clear = [one for one in both.preferences if one.score and one.adjusted_p is not None and one.adjusted_p <= 0.05]
-    leanings = ", ".join(f"{'B' if (one.score or 0) > 0 else 'A'} is better on {one.aspect}" for one in clear)
-    return f"{said} In the model's opinion, {leanings}." if leanings else said
+    a = _results(check for pair in both.pairs for check in pair.a.checks)
+    b = _results(check for pair in both.pairs for check in pair.b.checks)
+    tasks = counted(len(both.pairs), "task")
+    sentence = f"On {tasks}, A passes {_passed_of(a)} formal checks, and B {_passed_of(b)}."
+    leanings = []
+    for preference in both.preferences:
+        if preference.score and preference.adjusted_p is not None and preference.adjusted_p <= LEVEL:
+            leanings.append(f"{'B' if preference.score > 0 else 'A'} is better on {preference.aspect}")
+    return f"{sentence} In the model's opinion, {', '.join(leanings)}." if leanings else sentence
 
 
 def warnings_beside(both: SideBySide) -> list[str]:
-    opinions = [pair.opinion for pair in both.pairs if pair.opinion]
     if len(both.pairs) == 1:
-        return both.warnings + warnings(both.pairs[0].opinion)
-    shortened = sum(bool(opinion.shortened) for opinion in opinions)
-    cut = [f"In {counted(shortened, 'pair')}, a run was shortened for the model."] * bool(shortened)
-    return both.warnings + cut + list(dict.fromkeys(fault for opinion in opinions for fault in opinion.faults))[:5]
+        return both.warnings + _warnings(both.pairs[0].opinion)
+    opinions = [pair.opinion for pair in both.pairs if pair.opinion]
+    warnings = list(both.warnings)
+    if shortened := [opinion for opinion in opinions if opinion.shortened]:
+        warnings.append(f"In {counted(len(shortened), 'pair')}, a run was shortened for the model.")
+    faults = list(dict.fromkeys(fault for opinion in opinions for fault in opinion.faults))
+    return warnings + faults[:LISTED_FAULTS]
 
 
 def tables_beside(both: SideBySide) -> Iterator[Table]:
     if len(both.pairs) == 1:
-        yield _checks(f"Formal checks of A, {both.pairs[0].a.session}", both.pairs[0].a.checks)
-        yield _checks(f"Formal checks of B, {both.pairs[0].b.session}", both.pairs[0].b.checks)
+        [pair] = both.pairs
+        yield _checks(f"Formal checks of A, {pair.a.session}", pair.a.checks)
+        yield _checks(f"Formal checks of B, {pair.b.session}", pair.b.checks)
     else:
         yield _check_counts(both)
-    ratios = [(ratio.name, f"{ratio.value:.2f}", ratio.level.replace("none", "")) for ratio in both.ratios]
-    alarming = [row for row, ratio in enumerate(both.ratios) if ratio.level == "alert"]
-    yield Table("Ratios", ("measure", "B to A", ""), ratios, range(1, 2), alarming=alarming)
-    scale = "from -5 (A is better) to 5 (B is), as the mean of both orders"
+    yield _ratios(both)
     if len(both.pairs) > 1:
-        rows = [
-            (
-                one.aspect,
-                figure(one.score, "+.2f"),
-                str(one.tasks),
-                str(one.order_mattered),
-                figure(one.adjusted_p, ".2g"),
-            )
-            for one in both.preferences
-        ]
-        headings = "aspect", "score", "tasks", "order mattered", "adjusted p"
-        yield Table("Opinion over all tasks", headings, rows, range(1, 5), f"Scores are {scale}. {NOTICE}")
-    read = [(pair.a.task, pair.opinion) for pair in both.pairs if pair.opinion]
-    read.sort(key=lambda one: -sum(abs(aspect.score or 0) for aspect in one[1].aspects.values()))
-    for task, opinion in read[:IN_FULL]:
-        yield from _opinion(opinion, scale, f" on {task}" if task else "")
+        yield _preferences(both)
+    strongest_first = sorted(both.pairs, key=lambda pair: _strength(pair.opinion), reverse=True)
+    opinions = [(pair.a.task, pair.opinion) for pair in strongest_first if pair.opinion]
+    for task, opinion in opinions[:IN_FULL]:
+        yield from _opinion(opinion, _SCALE_BESIDE, f" on {task}" if task else "")
+
+
+def _conclusion(review: Review) -> str:
+    results = _results(review.checks)
+    sentence = f"Session {review.session} passes {results.count(True)} of {counted(len(results), 'formal check')}."
+    if review.quality is None:
+        return sentence
+    return f"{sentence} With the model's opinion, its quality is {review.quality:.0f} of 100."
+
+
+def _warnings(opinion: Opinion | None) -> list[str]:
+    return [*opinion.shortened, *opinion.faults] if opinion else []
+
+
+def _results(checks: Iterable[Check]) -> list[bool]:
+    """Those that are known."""
+    return [check.passed for check in checks if check.passed is not None]
+
+
+def _passed_of(results: list[bool]) -> str:
+    return f"{results.count(True):,} of {len(results):,}"
+
+
+def _strength(opinion: Opinion | None) -> float:
+    return sum(abs(aspect.score or 0) for aspect in opinion.aspects.values()) if opinion else 0
+
+
+def _ratios(both: SideBySide) -> Table:
+    rows = [(ratio.name, figure(ratio.value), "" if ratio.level == "none" else ratio.level) for ratio in both.ratios]
+    alarming = [row for row, ratio in enumerate(both.ratios) if ratio.level == "alert"]
+    return Table("Ratios", ("measure", "B to A", ""), rows, range(1, 2), alarming=alarming)
+
+
+def _preferences(both: SideBySide) -> Table:
+    rows = [
+        (one.aspect, figure(one.score, "+.2f"), str(one.tasks), str(one.order_mattered), figure(one.adjusted_p, ".2g"))
+        for one in both.preferences
+    ]
+    headings = "aspect", "score", "tasks", "order mattered", "adjusted p"
+    return Table("Opinion over all tasks", headings, rows, range(1, 5), f"Scores are {_SCALE_BESIDE}. {NOTICE}")
 
 
 def _checks(title: str, checks: Sequence[Check]) -> Table:
-    rows = [(c.name, _VERDICTS[c.passed], ", ".join(map(str, sorted(set(c.steps))[:6])), c.why) for c in checks]
+    rows = []
+    for check in checks:
+        steps = sorted(set(check.steps))[:LISTED_STEPS]
+        rows.append((check.name, _RESULTS[check.passed], ", ".join(map(str, steps)), check.why))
     failed = [row for row, check in enumerate(checks) if check.passed is False]
     return Table(title, ("check", "result", "steps", "why"), rows, alarming=failed)
 
 
 def _check_counts(both: SideBySide) -> Table:
-    def cell(name: str, reviews: list[Review]) -> str:
-        known = [c.passed for review in reviews for c in review.checks if c.name == name and c.passed is not None]
-        return f"{sum(known):,} of {len(known):,}" if known else UNKNOWN
+    a = [check for pair in both.pairs for check in pair.a.checks]
+    b = [check for pair in both.pairs for check in pair.b.checks]
 
-    a, b = [pair.a for pair in both.pairs], [pair.b for pair in both.pairs]
-    names = dict.fromkeys(check.name for review in a + b for check in review.checks)
-    return Table("Formal checks passed", ("check", "A", "B"), [(n, cell(n, a), cell(n, b)) for n in names], range(1, 3))
+    def cell(name: str, checks: list[Check]) -> str:
+        results = _results(check for check in checks if check.name == name)
+        return _passed_of(results) if results else UNKNOWN
+
+    names = dict.fromkeys(check.name for check in a + b)
+    rows = [(name, cell(name, a), cell(name, b)) for name in names]
+    return Table("Formal checks passed", ("check", "A", "B"), rows, range(1, 3))
 
 
 def _opinion(opinion: Opinion, scale: str, about: str = "") -> Iterator[Table]:
-    rows, rejected = [], []
+    rows = []
+    rejected = []
     for name, aspect in opinion.aspects.items():
-        orders = " ({}, {})".format(*(figure(one, "g") for one in aspect.orders)) if aspect.orders else ""
-        cited = [(f"{c.side or ''} {c.step}".strip(), c.says, f"“{c.quote}”") for c in aspect.claims] or [("", "", "")]
-        rows += [(name, figure(aspect.score, "g") + orders, *cited[0]), *(("", "", *one) for one in cited[1:])]
+        score = figure(aspect.score, "g")
+        if aspect.orders:
+            score += f" ({', '.join(figure(one, 'g') for one in aspect.orders)})"
+        claims = [(f"{one.side or ''} {one.step}".strip(), one.says, f"“{one.quote}”") for one in aspect.claims]
+        first, *others = claims or [("", "", "")]
+        rows.append((name, score, *first))
+        rows += [("", "", *claim) for claim in others]
         rejected += [(name, claim.fault or "", claim.says, f"“{claim.quote}”") for claim in aspect.rejected]
-    cost = "" if opinion.cost_usd is None else f" It cost {dollars(opinion.cost_usd)}."
-    note = " ".join([f"Scores are {scale}. {NOTICE}{cost}", *opinion.shortened * bool(about)])
-    yield Table(
-        f"Opinion of {opinion.judge}{about}", ("aspect", "score", "step", "claim", "quotation"), rows, note=note
-    )
+    notes = [f"Scores are {scale}.", NOTICE]
+    if opinion.cost_usd is not None:
+        notes.append(f"It cost {dollars(opinion.cost_usd)}.")
+    if about:
+        notes += opinion.shortened
+    headings = "aspect", "score", "step", "claim", "quotation"
+    yield Table(f"Opinion of {opinion.judge}{about}", headings, rows, note=" ".join(notes))
     yield Table(f"Rejected claims{about}", ("aspect", "because", "claim", "quotation"), rejected)

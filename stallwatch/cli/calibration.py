@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 class _ShowsByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         is_bare = not args or (args[0].startswith("-") and args[0] not in ctx.help_option_names)
-        return super().parse_args(ctx, ["show"] * is_bare + args)
+        return super().parse_args(ctx, ["show", *args] if is_bare else args)
 
 
 @click.group(cls=_ShowsByDefault)
@@ -45,7 +45,8 @@ def show(settings: Settings, as_json: bool) -> None:
     from stallwatch.streams.store.calibrations import Status
 
     if settings.has_store:
-        catch_up(journal := open_journal(settings))
+        journal = open_journal(settings)
+        catch_up(journal)
         status = journal.calibrations.status()
     else:
         say(f"There is no store in {settings.data}, so this is the shipped calibration.")
@@ -68,16 +69,12 @@ def queue(settings: Settings, limit: int) -> None:
     \b
     Example:  stallwatch calibration queue > labels.csv
     """
-    from stallwatch.dashboards.spreadsheet import as_csv
+    from stallwatch.dashboards.spreadsheet import review_queue_csv
     from stallwatch.streams.store.review_queue import review_queue
 
-    rows = [
-        {"session": q.summary.session, "target": q.target, "chance": q.chance, "risk": q.defect.risk}
-        | {"steps": q.summary.steps, "config": q.summary.config, "log": q.summary.source}
-        for q in review_queue(open_journal(settings), limit)
-    ]
-    write_line(as_csv(("session", "target", "label", "chance", "risk", "steps", "config", "log"), rows))
-    if not rows:
+    questions = review_queue(open_journal(settings), limit)
+    write_line(review_queue_csv(questions))
+    if not questions:
         say("Nothing waits for a label. Only sessions that have ended are asked about.")
 
 
@@ -95,7 +92,8 @@ def import_(settings: Settings, file: Path) -> None:
     from stallwatch.streams.logs.label_sheet import read_labels
 
     journal = open_journal(settings)
-    add_events(settings, journal, drafts := read_labels(file, journal))
+    drafts = read_labels(file, journal)
+    add_events(settings, journal, drafts)
     catch_up(journal)
     outcomes = sum(draft["type"] == "outcome" for draft in drafts)
     version = journal.calibrations.status().version

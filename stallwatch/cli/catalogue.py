@@ -68,7 +68,7 @@ _COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in sec
 
 
 class Catalogue(click.Group):
-    """Imports only the command that is asked for."""
+    """The group of all commands, which imports only the one that is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)

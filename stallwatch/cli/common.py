@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
+INTERRUPTED = 130  # the exit status after Ctrl-C, as in a shell
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 _SETTING_FLAGS = {
@@ -36,6 +37,7 @@ all_findings = click.option("--findings", "all_findings", is_flag=True, help="Li
 
 
 def say(message: str) -> None:
+    """Tells the person something, on standard error."""
     from stallwatch.monitor.text import printable
 
     # Not `err=True`: that writes past the stand-in with which a progress bar keeps messages above itself.
@@ -47,7 +49,14 @@ def write_line(line: str) -> None:
 
 
 def together(*flags: Decorator) -> Decorator:
-    return lambda command: functools.reduce(lambda flagged, flag: flag(flagged), reversed(flags), command)
+    """One decorator for several flags, which the help lists in this order."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for flag in reversed(flags):
+            command = flag(command)
+        return command
+
+    return decorate
 
 
 def with_settings(*names: str) -> Decorator:
@@ -68,7 +77,7 @@ def with_settings(*names: str) -> Decorator:
             except (UserError, SqlError) as error:
                 say(str(error))
             except KeyboardInterrupt:
-                sys.exit(130)
+                sys.exit(INTERRUPTED)
             except BrokenPipeError:
                 raise  # as after `| head`; click ends quietly
             except OSError as error:

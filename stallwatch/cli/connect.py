@@ -45,13 +45,14 @@ def connect(
     Example:  stallwatch connect claude-code --tag team=search
     """
     from stallwatch.connect import connection, harnesses
+    from stallwatch.dashboards.wording.lines import connection_labels
 
     harness = harnesses.named(name)
     earlier = connection.load(harness, settings.data)
     keeps_url = "to" not in clear and click.get_current_context().params["port"] is None
     usual_url = earlier.url if earlier and keeps_url else f"http://127.0.0.1:{settings.port or 7447}"
-    url = _monitor(to or settings.to or usual_url)
-    given = {"config": session_config, "task": task, "tags": dict(map(_tag, tags))}
+    url = _checked_url(to or settings.to or usual_url)
+    given = {"config": session_config, "task": task, "tags": dict(map(_parse_tag, tags))}
     labels = _merged_labels(earlier.labels if earlier else {}, given, clear)
 
     # A token is never handed to another monitor than the one that it was given for.
@@ -73,9 +74,14 @@ def connect(
     connection.connect(harness, settings.data, made)
     instead = f" instead of {earlier.url}" if earlier and earlier.url != url else ""
     say(f"Connected {harness.name} to {url}{instead}, in {made.hooks_file}.")
-    source = "the data folder's" if not token else "the one given now" if settings.token else "the one given before"
-    say(f"Its token is {source}. Its labels: {_described(labels)}.")
+    say(f"Its token is {_origin_of(token, settings)}. Its labels: {connection_labels(labels)}.")
     _say_outlook(harness, made)
+
+
+def _origin_of(token: str | None, settings: Settings) -> str:
+    if not token:
+        return "the data folder's"
+    return "the one given now" if settings.token else "the one given before"
 
 
 def _kept(earlier: Connection | None, secret: str) -> str | None:
@@ -101,12 +107,6 @@ def _merged_labels(earlier: dict[str, Any], given: dict[str, Any], clear: tuple[
     tags = kept.get("tags", {}) | given["tags"]
     merged["tags"] = {name: value for name, value in tags.items() if value}
     return {name: value for name, value in merged.items() if value}
-
-
-def _described(labels: dict[str, Any]) -> str:
-    parts = [f"{name} {labels[name]}" for name in ("config", "task") if name in labels]
-    parts += [f"tag {name}={value}" for name, value in labels.get("tags", {}).items()]
-    return ", ".join(parts) or "none"
 
 
 def _say_outlook(harness: Harness, made: Connection) -> None:
@@ -161,23 +161,25 @@ def doctor(settings: Settings, names: tuple[str, ...]) -> None:
     from stallwatch.monitor.text import printable
     from stallwatch.streams.notify.desktop import desktop_faults
 
-    chosen = [*map(harnesses.named, names)] or [
-        each for each in harnesses.HARNESSES if is_connected(each, settings.data)
-    ]
+    if names:
+        chosen = [harnesses.named(name) for name in names]
+    else:
+        chosen = [harness for harness in harnesses.HARNESSES if is_connected(harness, settings.data)]
     if not chosen:
         raise UserError(f"No harness is connected in {settings.data}; run `stallwatch connect HARNESS`.")
     faulty = False
     for harness in chosen:
         for verdict, sentence in examine(harness, settings.data):
             write_line(printable(f"{verdict:4}  {harness.name}: {sentence}"))
-            faulty |= verdict == "FIX"
+            if verdict == "FIX":
+                faulty = True
     for fault in desktop_faults(settings.notify):  # for a monitor that starts with this shell's settings
         write_line(f"FIX   settings: {fault}")
         faulty = True
     sys.exit(2 if faulty else 0)
 
 
-def _monitor(url: str) -> str:
+def _checked_url(url: str) -> str:
     from stallwatch.monitor.errors import UserError
 
     parts = re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::(\d{1,5}))?(?:/[\w./~%-]*)?", url, re.ASCII)
@@ -186,7 +188,7 @@ def _monitor(url: str) -> str:
     return url.rstrip("/")
 
 
-def _tag(pair: str) -> tuple[str, str]:
+def _parse_tag(pair: str) -> tuple[str, str]:
     from stallwatch.monitor.errors import UserError
 
     key, equals, value = map(str.strip, pair.partition("="))

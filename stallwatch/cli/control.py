@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
     from stallwatch.streams.control import Command, ControlResult, LiveSelection
 
+USER_LENGTH = 60  # of the name in the audit trail
+
 _ALERT_KINDS = click.Choice(["stuck", "silent", "budget", "integrity", "pattern"])
 _steering = together(
     with_settings("to", "database", "idle"),
@@ -90,10 +92,8 @@ def _steer(
     as_json: bool,
 ) -> None:
     import asyncio
-    import uuid
 
-    from stallwatch.dashboards import terminal
-    from stallwatch.streams.control import Command, LiveSelection
+    from stallwatch.streams.control import LiveSelection
 
     if any("=" not in tag for tag in tags):
         raise click.UsageError("Give --tag as NAME=PATTERN, such as project=shop.")
@@ -104,25 +104,43 @@ def _steer(
             raise click.UsageError("Give an ID or a selection, not both.")
         target = LiveSelection.of({"tags": dict(tag.split("=", 1) for tag in tags), "harness": harness, "alert": alert})
     elif words and words[0]:
-        target, words = words[0], words[1:]
+        target = words[0]
+        words = words[1:]
     else:
         raise click.UsageError("Give an ID, or choose sessions with --all, --tag, --harness or --alert.")
-    if (action == "nudge" and not words) or (action == "pause" and words):
-        raise click.UsageError("Give the TEXT for the agent." if action == "nudge" else "Give just one ID.")
-    by = f"{user[:60]} (command line)" if (user := os.environ.get("USER")) else "command line"
-    fields = {"id": uuid.uuid4().hex, "action": action, "text": " ".join(words) or None, "why": why}
-    command = Command.of(fields | {"by": by})
-    answers = asyncio.run((_at_gateway if settings.to else _in_store)(settings, target, command))
-    for answer in answers:
-        if as_json:
-            write_line(answer.model_dump_json())
-        elif answer.signal:
-            terminal.show(terminal.signal_receipt(answer.session, answer.signal))
-        if answer.refusal:
-            say(f"{answer.session}: {answer.refusal}")
-    if not answers:
+    command = _command(action, words, why)
+    send = _at_gateway if settings.to else _in_store
+    results = asyncio.run(send(settings, target, command))
+    for result in results:
+        _print_result(result, as_json)
+    if not results:
         say("No halted session matches." if action == "resume" else "No live session matches.")
-    sys.exit(2 if any(answer.refusal for answer in answers) else 0)
+    sys.exit(2 if any(result.refusal for result in results) else 0)
+
+
+def _command(action: str, words: tuple[str, ...], why: str | None) -> Command:
+    import uuid
+
+    from stallwatch.streams.control import Command
+
+    if action == "nudge" and not words:
+        raise click.UsageError("Give the TEXT for the agent.")
+    if action == "pause" and words:
+        raise click.UsageError("Give just one ID.")
+    user = os.environ.get("USER")
+    by = f"{user[:USER_LENGTH]} (command line)" if user else "command line"
+    return Command.of({"id": uuid.uuid4().hex, "action": action, "text": " ".join(words) or None, "why": why, "by": by})
+
+
+def _print_result(result: ControlResult, as_json: bool) -> None:
+    from stallwatch.dashboards import terminal
+
+    if as_json:
+        write_line(result.model_dump_json())
+    elif result.signal:
+        terminal.show(terminal.signal_receipt(result.session, result.signal))
+    if result.refusal:
+        say(f"{result.session}: {result.refusal}")
 
 
 async def _in_store(settings: Settings, target: str | LiveSelection, command: Command) -> list[ControlResult]:

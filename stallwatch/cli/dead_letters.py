@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
 
 DONE = {"list": "waiting", "send": "sent again", "drop": "dropped"}
-SHOWN = 100  # characters of a record
+PROGRESS_EVERY = 1000  # records
 
 
 @click.command("dead-letters")
@@ -42,8 +42,8 @@ def dead_letters(settings: Settings, action: Literal["list", "send", "drop"], as
 async def _run(settings: Settings, action: str, as_json: bool) -> int:
     from contextlib import aclosing
 
+    from stallwatch.dashboards.wording.lines import dead_letter_lines, dead_letter_place
     from stallwatch.monitor.errors import UserError
-    from stallwatch.monitor.text import excerpt, printable
     from stallwatch.streams.kafka.cluster import Cluster
     from stallwatch.streams.kafka.dead_letters import dead_letters
     from stallwatch.streams.kafka.producer import Producer
@@ -51,17 +51,18 @@ async def _run(settings: Settings, action: str, as_json: bool) -> int:
     if not settings.kafka:
         raise UserError("Say where Kafka is: --kafka HOST:PORT.")
     cluster = Cluster(settings.kafka, settings.topic_prefix, settings.partitions, settings.kafka_options())
-    count = gone = 0
+    count = 0
+    gone = 0
     async with dead_letters(cluster) as letters, aclosing(Producer(cluster)) as producer:
         async for letter in letters.waiting():
-            count, place = count + 1, f"partition {letter.partition}, offset {letter.offset}"
+            count += 1
             if action == "list":
-                lines = f"{place}: {letter.reason}", f"    {excerpt(letter.value or '', SHOWN)}"
-                write_line(letter.model_dump_json() if as_json else "\n".join(map(printable, lines)).rstrip())
-            elif action == "send" and not await letters.send_again(letter, producer):
+                write_line(letter.model_dump_json() if as_json else dead_letter_lines(letter))
+                continue
+            if action == "send" and not await letters.send_again(letter, producer):
                 gone += 1
-                say(f"Kafka no longer has the record at {place}.")
-            if action != "list" and not count % 1000:
+                say(f"Kafka no longer has the record at {dead_letter_place(letter)}.")
+            if count % PROGRESS_EVERY == 0:
                 say(f"{count:,} so far.")
         if action != "list":
             await letters.settle()

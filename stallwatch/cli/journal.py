@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -10,6 +9,10 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
     from stallwatch.streams.pipeline import Pipeline
     from stallwatch.streams.store.journal import Journal
+
+
+MOST_CANDIDATES = 1000  # of the ids that begin alike
+NAMED = 3  # of them, in a message
 
 
 def open_journal(settings: Settings) -> Journal:
@@ -28,7 +31,8 @@ def add_events(settings: Settings, journal: Journal, drafts: list[dict[str, Any]
     import uuid
     from datetime import UTC, datetime
 
-    intake, now = settings.passing_intake(), datetime.now(UTC)
+    intake = settings.passing_intake()
+    now = datetime.now(UTC)
     events = [intake.admit({"v": 1, "id": uuid.uuid4().hex, **draft}, now) for draft in drafts]
     local_pipeline(settings, journal).ingest(events)
 
@@ -37,39 +41,33 @@ def local_pipeline(settings: Settings, journal: Journal) -> Pipeline:
     from stallwatch.streams.metrics import Metrics
     from stallwatch.streams.pipeline import Pipeline
 
-    return Pipeline(journal, Metrics(journal), settings.idle, settings.watching())
+    return Pipeline(journal, Metrics(journal), settings.idle, settings.engine_config())
 
 
 def find_session(journal: Journal, wanted: str) -> Record:
+    """The start of an id is enough, if only one session has it."""
     from stallwatch.monitor.errors import UserError
     from stallwatch.monitor.sources.intake import storable
 
     wanted = storable(wanted)
     if record := journal.record(wanted):
         return record
-    start, _, agent = wanted.partition(":")
-    found = journal.ids(start, limit=1000)
-    # A sub-agent's id begins with its parent's, so a start alone means the parent.
-    found = [id for id in found if id.partition(":")[2].startswith(agent) and (":" in id) == bool(agent)] or [
-        id for id in found if id.startswith(wanted)
-    ]
+    found = _ids_like(journal, wanted)
     if len(found) == 1 and (record := journal.record(found[0])):
         return record
     if not found:
         raise UserError(f"There is no session {wanted}; `stallwatch sessions` lists them.")
-    raise UserError(f"{wanted} could be {' or '.join(found[:3])}{', among others' * (len(found) > 3)}.")
+    others = ", among others" if len(found) > NAMED else ""
+    raise UserError(f"{wanted} could be {' or '.join(found[:NAMED])}{others}.")
 
 
-def is_path(target: str) -> bool:
-    return target == "-" or os.path.lexists(target)
+def _ids_like(journal: Journal, wanted: str) -> list[str]:
+    """A sub-agent's id is its parent's, a colon and its own. Each part may be cut short, and one alone is a parent."""
+    root, _, agent = wanted.partition(":")
 
+    def fits(id: str) -> bool:
+        _, colon, own = id.partition(":")
+        return bool(colon) == bool(agent) and own.startswith(agent)
 
-def stored_id(settings: Settings, target: str) -> str:
-    """The start of an id is enough."""
-    from stallwatch.monitor.errors import UserError
-    from stallwatch.monitor.sources.intake import storable
-
-    journal = open_journal(settings) if settings.has_store else None
-    if not (journal and journal.ids(storable(target).partition(":")[0], limit=1)):
-        raise UserError(f"{target}: no such file or directory, and no stored session.")
-    return find_session(journal, target).session
+    candidates = journal.ids(root, limit=MOST_CANDIDATES)
+    return [id for id in candidates if fits(id)] or [id for id in candidates if id.startswith(wanted)]

@@ -77,6 +77,10 @@ def send(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, fol
         return
     if not paths:
         raise click.UsageError("Missing argument 'PATH...'.")
+    _send_once(settings, paths, manifest)
+
+
+def _send_once(settings: Settings, paths: tuple[Path, ...], manifest: Path | None) -> None:
     import logging
 
     from stallwatch.monitor.text import counted
@@ -84,14 +88,16 @@ def send(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, fol
 
     logging.disable()  # aiokafka logs each attempt, and we say the outcome once
     logs = open_logs(paths, manifest, settings.intake())
-    sent, refused, sessions = 0, 0, set()
+    sent = 0
+    refused = 0
+    sessions: set[str] = set()
     with blocking_destination(settings) as deliver:
         for batch in progress.reading(logs, logs.batches(), "Sending"):
             for refusal in deliver(batch):
                 refused += 1
                 say(f"Event {refusal.event.id} of session {refusal.event.session} was refused: {refusal.reason}.")
             sent += len(batch)
-            sessions |= {event.session for event in batch}
+            sessions.update(event.session for event in batch)
     if sent:
         say(f"Sent {sent - refused:,} events of {counted(len(sessions), 'session')}.")
     sys.exit(2 if logs.faulty or refused else 0)

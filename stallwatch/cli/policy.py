@@ -43,19 +43,20 @@ def rehearse(settings: Settings, paths: tuple[Path, ...], manifest: Path | None,
     """
     from stallwatch.batch.policy import rehearsal
 
-    watching = settings.watching()
-    if watching.control == "observe":
-        watching.control = "enforce"
-    logs, rehearsals = open_logs(paths, manifest, settings.passing_intake()), []
+    config = settings.engine_config()
+    if config.control == "observe":
+        config.control = "enforce"
+    logs = open_logs(paths, manifest, settings.passing_intake())
+    rehearsals = []
     for batches in progress.reading(logs, logs):
-        rehearsals += rehearsal.rehearse(chain.from_iterable(batches), watching)
+        rehearsals += rehearsal.rehearse(chain.from_iterable(batches), config)
     if as_json:
         for session in rehearsals:
             write_line(session.model_dump_json())
     elif rehearsals:
         from stallwatch.dashboards.terminal import policy as policy_report
 
-        policy_report.show_rehearsals(rehearsals, watching.control)
+        policy_report.show_rehearsals(rehearsals, config.control)
     sys.exit(2 if logs.faulty else 0)
 
 

@@ -1,4 +1,4 @@
-"""The command `scan`. Its report is put together here, since `dashboards` may not import `batch`."""
+"""`stallwatch scan`."""
 
 from __future__ import annotations
 
@@ -65,21 +65,24 @@ def scan(
     if limit and (as_json or as_csv or summary):
         raise click.UsageError("--limit shortens the table of sessions; --json, --csv and --summary cover them all.")
     logs = open_logs(paths, manifest, settings.passing_intake())
-    records, of_budgets = _score(logs, settings)
-    listed = len(records) if list_all else limit or LISTED
+    records, budget_records = _score(logs, settings)
+    listed = len(records) if list_all else (limit or LISTED)
     if summary and (as_json or as_csv):
         _write_summary(records, as_csv)
     elif as_json or as_csv:
-        _write_sessions(records + of_budgets, as_csv)
+        _write_sessions(records + budget_records, as_csv)
     elif records:
         from stallwatch.dashboards.terminal import scan as report
 
-        report.show_summary(records) if summary else report.show_sessions(records, listed, all_findings)
-        report.show_alerts(of_budgets)
+        if summary:
+            report.show_summary(records)
+        else:
+            report.show_sessions(records, listed, all_findings)
+        report.show_alerts(budget_records)
     sys.stdout.flush()  # so that the gate's verdict comes last in a log of both streams
-    if fail_on and not _passes(records + of_budgets, fail_on, listed):
+    if fail_on and not _passes(records + budget_records, fail_on, listed):
         sys.exit(2 if logs.faulty else 1)
-    if fail_on and not _can_judge(records, settings.watching().budget):
+    if fail_on and not _can_judge(records, settings.engine_config().budget):
         sys.exit(2)
     sys.exit(2 if logs.faulty else 0)
 
@@ -90,8 +93,8 @@ def _score(logs: Logs, settings: Settings) -> tuple[list[Record], list[Record]]:
     from stallwatch.streams.parallel import collect_rarely
 
     collect_rarely()
-    scanning = Scan(settings.idle, settings.watching())
-    parts = logs.map(partial(scanned, idle=settings.idle, now=time.time(), watching=settings.watching()))
+    scanning = Scan(settings.idle, settings.engine_config())
+    parts = logs.map(partial(scanned, idle=settings.idle, now=time.time(), watching=settings.engine_config()))
     for part in progress.reading(logs, parts):
         scanning.join(part)
     for fault in scanning.faults:
@@ -114,23 +117,23 @@ def _write_summary(records: list[Record], as_csv: bool) -> None:
     from stallwatch.dashboards.spreadsheet import summary_csv
 
     configs = summarise(records)
-    for line in [summary_csv(configs)] if as_csv else (config.model_dump_json() for config in configs):
-        write_line(line)
+    if as_csv:
+        write_line(summary_csv(configs))
+    else:
+        for config in configs:
+            write_line(config.model_dump_json())
     if warning := caveat(configs):
         say(warning)
 
 
 def _passes(records: list[Record], gate: Band, listed: int) -> bool:
+    """Says which sessions fail the gate, if any do."""
     from stallwatch.batch.scanning.triage import objections, worst_first
-    from stallwatch.monitor.text import counted
+    from stallwatch.dashboards.wording.scan import gate_failures
 
-    failing = [(record, reasons) for record in worst_first(records) if (reasons := objections(record, gate))]
-    for record, reasons in failing[:listed]:
-        place = f" ({record.source})" if record.source else ""
-        say(f"{record.session}{place}: {', '.join(reasons)}.")
-    if failing:
-        rest = f"; --all names the other {len(failing) - listed:,}" if len(failing) > listed else ""
-        say(f"{len(failing):,} of {counted(len(records), 'session')} failed --fail-on {gate}{rest}.")
+    failing = [record for record in worst_first(records) if objections(record, gate)]
+    for sentence in gate_failures(failing, len(records), gate, listed):
+        say(sentence)
     return not failing
 
 

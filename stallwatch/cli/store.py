@@ -11,8 +11,10 @@ from stallwatch.cli.journal import add_events, find_session, open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
+    from stallwatch.streams.store.journal import Journal
 
 LISTED = 50
+PAGE = 1000  # sessions that are fetched at once for --json
 LABELS = {"right": True, "wrong": False, "yes": True, "no": False, "clear": None}
 
 
@@ -27,19 +29,27 @@ def sessions(settings: Settings, as_json: bool, limit: int | None) -> None:
     Example:  stallwatch sessions --limit 10
     """
     journal = open_journal(settings)
-    summaries, cursor = journal.summaries(limit or (1000 if as_json else LISTED))
     if as_json:
-        while summaries:
-            write_line("\n".join(summary.model_dump_json() for summary in summaries))
-            summaries, cursor = journal.summaries(1000, cursor) if cursor and not limit else ([], None)
-    elif summaries:
-        from stallwatch.dashboards import terminal
-
-        terminal.show(terminal.session_table(summaries))
-        if cursor:
-            say("There are older sessions; raise --limit to see them.")
-    else:
+        _write_summaries(journal, limit)
+        return
+    summaries, cursor = journal.summaries(limit or LISTED)
+    if not summaries:
         say("No sessions yet.")
+        return
+    from stallwatch.dashboards import terminal
+
+    terminal.show(terminal.session_table(summaries))
+    if cursor:
+        say("There are older sessions; raise --limit to see them.")
+
+
+def _write_summaries(journal: Journal, limit: int | None) -> None:
+    summaries, cursor = journal.summaries(limit or PAGE)
+    while summaries:
+        write_line("\n".join(summary.model_dump_json() for summary in summaries))
+        if limit or not cursor:
+            return
+        summaries, cursor = journal.summaries(PAGE, cursor)
 
 
 @click.command()
@@ -76,7 +86,7 @@ def outcome(settings: Settings, id: str, outcome: str) -> None:
     Example:  stallwatch outcome "$SESSION" pass --to http://monitor:7447
     """
     if settings.to:
-        _tell(settings, f"/v1/sessions/{id}/outcome", outcome=outcome)
+        _post(settings, f"/v1/sessions/{id}/outcome", outcome=outcome)
     else:
         journal = open_journal(settings)
         id = find_session(journal, id).session
@@ -101,14 +111,15 @@ def label(settings: Settings, id: str, verdict: str, target: str, step: int | No
     """
     fields: dict[str, Any] = {"target": target, "step": step, "label": LABELS[verdict]}
     if settings.to:
-        _tell(settings, "/v1/labels", session=id, **fields)
+        _post(settings, "/v1/labels", session=id, **fields)
     else:
         from stallwatch.monitor.detectors.registry import DEFECTS
         from stallwatch.monitor.record import LabelRequest
 
         journal = open_journal(settings)
         record = find_session(journal, id)
-        LabelRequest(session=(id := record.session), **fields).check_against(record, DEFECTS)
+        id = record.session
+        LabelRequest(session=id, **fields).check_against(record, DEFECTS)
         add_events(settings, journal, [{"session": id, "type": "label", **fields}])
     if verdict == "clear":
         say(f"Cleared the label of `{target}` in {id}.")
@@ -116,14 +127,7 @@ def label(settings: Settings, id: str, verdict: str, target: str, step: int | No
         say(f"Labelled `{target}` in {id}: {verdict}.")
 
 
-def _tell(settings: Settings, path: str, **fields: object) -> None:
-    import asyncio
-    from contextlib import aclosing
+def _post(settings: Settings, path: str, **fields: object) -> None:
+    from stallwatch.roles.destination import ask_gateway
 
-    from stallwatch.roles.destination import gateway
-
-    async def post() -> None:
-        async with aclosing(gateway(settings)) as http:
-            await http.tell(path, **fields)
-
-    asyncio.run(post())
+    ask_gateway(settings, lambda http: http.tell(path, **fields))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -62,15 +63,13 @@ def list_tokens(settings: Settings, as_json: bool) -> None:
     """
     from datetime import UTC, datetime
 
+    from stallwatch.dashboards.wording.lines import token_lines
     from stallwatch.streams.store.tokens import issued
 
     tokens = issued(open_journal(settings).database)
-    width, now = max((len(each.name) for each in tokens), default=0), datetime.now(UTC)
-    for each in tokens:
-        end = f"  {'until' if each.expires > now else 'ran out on'} {each.expires:%Y-%m-%d}" if each.expires else ""
-        line = f"{each.name:{width}}  made {each.created:%Y-%m-%d}  {', '.join(each.scopes)}{end}"
-        line += "  suspended" if each.suspended else ""
-        write_line(each.model_dump_json() if as_json else line)
+    lines = (each.model_dump_json() for each in tokens) if as_json else token_lines(tokens, datetime.now(UTC))
+    for line in lines:
+        write_line(line)
     if not tokens:
         say("No tokens yet, besides the full one.")
 
@@ -120,28 +119,37 @@ def delete(settings: Settings, id: str, yes: bool) -> None:
     \b
     Example:  stallwatch delete 4f1c9a20
     """
-    import asyncio
-    import sys
-    from contextlib import aclosing
-
     from stallwatch.monitor.errors import UserError
-    from stallwatch.monitor.text import printable
-    from stallwatch.roles.destination import gateway
     from stallwatch.streams.store.retention import erase
 
-    async def there() -> list[str]:
-        async with aclosing(gateway(settings)) as http:
-            return list((await http.ask(f"/v1/sessions/{id}", {}, "deleted", "DELETE"))["deleted"])
+    if settings.to:
+        deleted = _delete_at_gateway(settings, id) if _may_delete(id, yes) else []
+    else:
+        journal = open_journal(settings)
+        session = find_session(journal, id).session
+        if yes and session != id:  # or a second `delete run-1` would take run-10
+            raise UserError(f"There is no session {id}. With --yes, give the whole id, as in {session}.")
+        deleted = erase(journal.database, session) if _may_delete(session, yes) else []
+    for one in deleted:
+        say(f"Deleted {one}.")
 
-    if journal := None if settings.to else open_journal(settings):
-        given, id = id, find_session(journal, id).session
-        if yes and id != given:  # or a second `delete run-1` would take run-10
-            raise UserError(f"There is no session {given}. With --yes, give the whole id, as in {id}.")
-    if not yes and not sys.stdin.isatty():
-        raise UserError(f"Add --yes to delete {id} for good.")
-    if yes or click.confirm(f"Delete {printable(id)} for good?", err=True):
-        for deleted in erase(journal.database, id) if journal else asyncio.run(there()):
-            say(f"Deleted {deleted}.")
+
+def _may_delete(session: str, yes: bool) -> bool:
+    from stallwatch.monitor.errors import UserError
+    from stallwatch.monitor.text import printable
+
+    if yes:
+        return True
+    if not sys.stdin.isatty():
+        raise UserError(f"Add --yes to delete {session} for good.")
+    return click.confirm(f"Delete {printable(session)} for good?", err=True)
+
+
+def _delete_at_gateway(settings: Settings, session: str) -> list[str]:
+    from stallwatch.roles.destination import ask_gateway
+
+    answer = ask_gateway(settings, lambda http: http.ask(f"/v1/sessions/{session}", {}, "deleted", "DELETE"))
+    return list(answer["deleted"])
 
 
 @click.command()

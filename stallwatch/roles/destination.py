@@ -1,8 +1,9 @@
-"""Where `--to` points."""
+"""Where the setting `to` points: a gateway or Kafka, and the token for it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from stallwatch.client.transport import is_loopback
@@ -11,6 +12,8 @@ from stallwatch.monitor.events import Event
 from stallwatch.settings import Settings, check_brokers, own_secret
 from stallwatch.streams.pipeline import Refusal, Sink
 from stallwatch.streams.send import Gateway
+
+Answer = TypeVar("Answer")
 
 _WHERE = "Give --to http://HOST:PORT or --to kafka://HOST:PORT, with the scheme and a valid port."
 
@@ -35,6 +38,16 @@ def gateway(settings: Settings) -> Gateway:
     raise UserError(_WHERE)
 
 
+def ask_gateway(settings: Settings, request: Callable[[Gateway], Awaitable[Answer]]) -> Answer:
+    """Makes one request, and waits for its answer."""
+
+    async def ask() -> Answer:
+        async with aclosing(gateway(settings)) as http:
+            return await request(http)
+
+    return asyncio.run(ask())
+
+
 @asynccontextmanager
 async def destination(settings: Settings) -> AsyncIterator[Sink]:
     if not (settings.to or "").startswith("kafka://"):
@@ -48,9 +61,8 @@ async def destination(settings: Settings) -> AsyncIterator[Sink]:
         brokers = check_brokers(settings.to or "")
     except ValueError:
         raise UserError(_WHERE) from None
-    async with connect(
-        Cluster(brokers, settings.topic_prefix, settings.partitions, settings.kafka_options())
-    ) as producer:
+    cluster = Cluster(brokers, settings.topic_prefix, settings.partitions, settings.kafka_options())
+    async with connect(cluster) as producer:
         yield producer.send
 
 

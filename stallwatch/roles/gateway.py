@@ -32,7 +32,7 @@ async def run(settings: Settings) -> None:
 
     cluster, database = shared.cluster_and_database(settings)
     listener = shared.listener(settings, PORT)
-    async with connect(cluster, settings.seal()) as producer:
+    async with connect(cluster, settings.admission_hmac()) as producer:
         journal = Journal(database)
         metrics = Metrics(journal)
         health = Health("broker")

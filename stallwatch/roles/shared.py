@@ -64,7 +64,7 @@ def notifying_pipeline(
     for fault in desktop_faults(settings.notify):
         log.error("%s", fault)
     names = [place.name for place in channels]
-    pipeline = Pipeline(journal, metrics, settings.idle, settings.watching(), destinations=names)
+    pipeline = Pipeline(journal, metrics, settings.idle, settings.engine_config(), destinations=names)
     senders = [Notifier(place, journal, pipeline, metrics).send_due for place in channels]
     return pipeline, [
         health.repeat("notifier", partial(asyncio.to_thread, send), every=NOTIFY_EVERY) for send in senders

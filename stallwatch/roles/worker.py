@@ -26,7 +26,7 @@ async def run(settings: Settings) -> None:
         metrics = Metrics(journal, settings.budget)
         health = Health("journal", "broker", "consumer")
         pipeline, notifying = shared.notifying_pipeline(settings, journal, metrics, health)
-        consumer = Worker(cluster, producer, settings.intake(), settings.seal(), pipeline, metrics, health)
+        consumer = Worker(cluster, producer, settings.intake(), settings.admission_hmac(), pipeline, metrics, health)
         log.info("Joining the group %s; /metrics and /healthz are on %s.", cluster.group, address(listener))
         await serve(
             shared.metrics_app(settings.known_token(), journal, metrics, health),

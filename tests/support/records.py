@@ -1,6 +1,6 @@
 """Made-up session records, for what is built on them."""
 
-from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS, DIMENSIONS
 from stallwatch.monitor.record import Alert, Defect, Record, Tokens
 from stallwatch.monitor.risk.bands import band_of
 
@@ -17,5 +17,6 @@ def record(session, risks=None, alert=None, **fields):
         | {"session": session, "source": f"{session}.jsonl", "state": "ended", "config": "a", "steps": 10, "tags": {}}
         | {"tokens": dict.fromkeys(Tokens.model_fields), "unpriced_models": [], "lost_events": 0, "defects": defects}
         | {"alerts": [stuck] * bool(alert), "alert_count": bool(alert), "open_alerts": ["stuck"] * (alert == "open")}
+        | {"dimensions": dict.fromkeys(DIMENSIONS), "control": dict.fromkeys(CONTROL_PARTS)}
         | fields
     )

@@ -10,10 +10,10 @@ import click
 
 if TYPE_CHECKING:
     from stallwatch.batch.attribution.budget import Forecast, ReplayBudget
-    from stallwatch.batch.attribution.run import Run
+    from stallwatch.batch.runs.trajectory import Trajectory
 
 
-def objection(run: Run, budget: ReplayBudget, is_built_in: bool) -> str | None:
+def objection(run: Trajectory, budget: ReplayBudget, is_built_in: bool) -> str | None:
     """Why this budget would be wasted or could not be kept, and what to pass instead."""
     from stallwatch.batch.attribution.budget import shortfalls, unpriced_model
 
@@ -32,7 +32,8 @@ def ask(expected: Forecast, is_built_in: bool) -> None:
     """For a command without a cap. It returns only if a person says yes."""
     from stallwatch.monitor.errors import UserError
 
-    if sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty():
+    has_person = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    if has_person:
         if _says_yes():
             return
         raise UserError("Nothing was spent.")

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from stallwatch.cli import progress
-from stallwatch.cli.attribute import sources
 from stallwatch.cli.common import PATH, one_json, say, with_settings, write_line
 from stallwatch.cli.journal import open_journal
 from stallwatch.cli.judge import judge_url, open_judge
-from stallwatch.cli.logs import manifest, open_logs, paths
+from stallwatch.cli.logs import manifest, paths
+from stallwatch.cli.runs import RunFinder
 
 if TYPE_CHECKING:
     from stallwatch.batch.attribution.result import Attribution, Audit
@@ -35,20 +33,23 @@ def variance(settings: Settings, files: tuple[Path, ...], as_json: bool) -> None
     """
     from stallwatch.batch.attribution.result import Attribution
     from stallwatch.batch.attribution.task_level import task_level
-    from stallwatch.dashboards.wording import attribution as sentences
+    from stallwatch.dashboards.wording import attribution as wording
     from stallwatch.monitor.errors import UserError
     from stallwatch.streams.store.replays import ReplayStore
 
-    faults: list[str] = []
-    stored = [] if files else ReplayStore(open_journal(settings).database).attributions()
-    attributions = [*map(Attribution.model_validate_json, stored), *_attributions(files, faults)]
+    if files:
+        attributions, faults = _read_attributions(files)
+    else:
+        stored = ReplayStore(open_journal(settings).database).attributions()
+        attributions = [Attribution.model_validate_json(body) for body in stored]
+        faults = []
     for fault in faults:
         say(fault)
     if not (attributions or faults):
         raise UserError("There are no attributions yet; `stallwatch attribute` makes one.")
     if attributions:
         level = task_level(attributions)
-        write_line(level.model_dump_json() if as_json else "\n".join(sentences.task_level(level)))
+        write_line(level.model_dump_json() if as_json else "\n".join(wording.task_level(level)))
     sys.exit(2 if faults else 0)
 
 
@@ -69,16 +70,17 @@ def next_file(
     """
     from stallwatch.batch.attribution.action_level import ActionLevel, visits_of
     from stallwatch.batch.attribution.imports import ImportGraph
-    from stallwatch.dashboards.wording import attribution as sentences
+    from stallwatch.dashboards.wording import attribution as wording
     from stallwatch.monitor.errors import UserError
 
-    logs, graph = open_logs(paths, manifest, settings.passing_intake()), ImportGraph(repo) if repo else None
+    finder = RunFinder(settings, manifest)
+    runs = finder.trajectories(paths)
+    graph = ImportGraph(repo) if repo else None
     if graph is not None and not graph:
         raise UserError(f"--repo {repo}: no Python, JavaScript or TypeScript file there imports another.")
-    runs = progress.reading(logs, sources.runs_in(logs))
     level = ActionLevel.of([visit for run in runs for visit in visits_of(run, top, graph)], top)
-    write_line(level.model_dump_json() if as_json else "\n".join(sentences.action_level(level)))
-    sys.exit(2 if logs.faulty else 0)
+    write_line(level.model_dump_json() if as_json else "\n".join(wording.action_level(level)))
+    sys.exit(2 if finder.faulty else 0)
 
 
 @click.command()
@@ -105,36 +107,44 @@ def judge(
     Example:  stallwatch judge runs/ --manifest runs.csv --judge openai/gpt-5.5
     """
     from stallwatch.batch.attribution.judge import Shift, audit
-    from stallwatch.dashboards.wording import attribution as sentences
+    from stallwatch.dashboards.wording import attribution as wording
     from stallwatch.monitor.text import printable
 
-    logs = open_logs(paths, manifest, settings.passing_intake())
+    finder = RunFinder(settings, manifest)
+    runs = finder.trajectories(paths, "Judging", writes=True)
     audits: list[Audit] = []
     with open_judge(settings, name, judge_url) as model:
-        for run in progress.reading(logs, sources.runs_in(logs), "Judging", writes=True):
-            if run.facts.get("outcome") != "pass" and not run.facts.get("parent"):
-                if len(audits) == most:
-                    say(f"There are more sessions, but the model read only the first {most:,}; --most raises that.")
-                    break
-                audits.append(done := audit(run, model))
-                write_line(done.model_dump_json() if as_json else printable(f"{run.session}: {sentences.picks(done)}"))
-                sys.stdout.flush()
+        for run in runs:
+            if run.facts.get("outcome") == "pass" or run.facts.get("parent"):
+                continue
+            if len(audits) == most:
+                say(f"There are more sessions, but the model read only the first {most:,}; --most raises that.")
+                break
+            result = audit(run, model)
+            audits.append(result)
+            write_line(result.model_dump_json() if as_json else printable(f"{run.session}: {wording.picks(result)}"))
+            sys.stdout.flush()
     shift = Shift.of(audits)
-    write_line(shift.model_dump_json() if as_json else sentences.shift(shift))
-    sys.exit(2 if logs.faulty else 0)
+    write_line(shift.model_dump_json() if as_json else wording.shift(shift))
+    sys.exit(2 if finder.faulty else 0)
 
 
-def _attributions(files: tuple[Path, ...], faults: list[str]) -> Iterator[Attribution]:
+def _read_attributions(files: tuple[Path, ...]) -> tuple[list[Attribution], list[str]]:
+    """Those that can be read, and what is wrong with the others."""
     from pydantic import ValidationError
 
     from stallwatch.batch.attribution.result import Attribution
     from stallwatch.monitor.errors import first_cause
 
+    attributions = []
+    faults = []
     for file in files:
         try:
-            yield Attribution.model_validate(json.loads(file.read_bytes()))  # it reads PowerShell's UTF-16 too
+            fields = json.loads(file.read_bytes())  # it reads PowerShell's UTF-16 too
+            attributions.append(Attribution.model_validate(fields))
         except (ValueError, RecursionError) as error:
             cause = first_cause(error) if isinstance(error, ValidationError) else "not one JSON object"
             faults.append(f"{file}: not what `attribute --json` writes ({cause}).")
         except OSError as error:
             faults.append(f"{file}: {(error.strerror or 'cannot be read').lower()}.")
+    return attributions, faults

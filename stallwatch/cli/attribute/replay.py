@@ -10,15 +10,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from stallwatch.cli import progress
-from stallwatch.cli.attribute import consent, sources
+from stallwatch.cli.attribute import consent
 from stallwatch.cli.common import PATH, one_json, say, with_settings, write_line
+from stallwatch.cli.journal import open_or_create_journal
 from stallwatch.cli.judge import judge_url, open_judge
 from stallwatch.cli.logs import manifest
+from stallwatch.cli.runs import RunFinder
 
 if TYPE_CHECKING:
     from stallwatch.batch.attribution.result import Attribution
-    from stallwatch.batch.attribution.run import Run
+    from stallwatch.batch.attribution.runners import Setup
     from stallwatch.batch.models import ModelClient
+    from stallwatch.batch.runs.trajectory import Trajectory
     from stallwatch.settings import Settings
     from stallwatch.streams.store.replays import ReplayStore
 
@@ -42,7 +45,8 @@ class _Attribute(click.Command):
         """Takes `--alternative 3 'cat a.py'` for `--alternative '3=cat a.py'`."""
         joined: list[str] = []
         for word in args:
-            if joined[-2:-1] == ["--alternative"] and joined[-1].isdigit() and not word.startswith("-"):
+            follows_step = len(joined) >= 2 and joined[-2] == "--alternative" and joined[-1].isdigit()
+            if follows_step and not word.startswith("-"):
                 joined[-1] += f"={word}"
             else:
                 joined.append(word)
@@ -127,14 +131,14 @@ def attribute(
     from stallwatch.batch.attribution.budget import ReplayBudget, forecast
     from stallwatch.batch.attribution.imports import ImportGraph
     from stallwatch.batch.attribution.runners import BUILT_IN, Setup, runner_for
+    from stallwatch.dashboards.wording import attribution as wording
     from stallwatch.monitor.errors import UserError
+    from stallwatch.streams.store.replays import ReplayStore
 
-    run, setup = sources.one_run(settings, target, session, manifest), Setup(**built_in, prices=settings.prices)
+    run = RunFinder(settings, manifest).trajectory(target, session)
+    setup = Setup(**built_in, prices=settings.prices)
     asked = [alternative for text in alternatives for alternative in spellings.parse(text, run)]
-    if runner not in BUILT_IN and setup != Setup(repo=setup.repo, gold=setup.gold):
-        raise UserError(f"The flags marked `Built-in` need --runner {' or '.join(BUILT_IN)}.")
-    if html and (str(html) == "-" or html.is_dir() or not html.parent.is_dir()):
-        raise UserError(f"--html {html}: no file can be written there.")
+    _check_flags(runner, setup, html)
     replayer = None if runner is None else runner_for(run, runner, setup)
     is_built_in = runner in BUILT_IN
     seconds = max_minutes and max_minutes * 60
@@ -142,19 +146,19 @@ def attribute(
     expected = forecast(run, limits)
     objection = consent.objection(run, limits, is_built_in)
     if dry_run:
-        write_line(expected.model_dump_json() if as_json else str(expected))
+        write_line(expected.model_dump_json() if as_json else wording.forecast(expected))
         if objection:
             say(objection)
         return
-    judging = open_judge(settings, judge, judge_url) if judge else None
+    model = open_judge(settings, judge, judge_url) if judge else None
     if replayer:
         if objection:
             raise UserError(objection)
-        say(str(expected))
+        say(wording.forecast(expected))
         has_cap = max_usd is not None or (budget is not None and not is_built_in)
         if not (has_cap or yes):
             consent.ask(expected, is_built_in)
-    store = sources.replay_store(settings)
+    store = ReplayStore(open_or_create_journal(settings).database)
     if replayer:
         if fresh:
             store.forget_replays(run.session)
@@ -174,16 +178,28 @@ def attribute(
             )
     else:
         result = _stored(store, run)
-    faults = _audit(result, run, judging) if result.has_outcomes else [result.verdict]
     if result.has_outcomes:
+        faults = _audit(result, run, model)
         store.save_attribution(run.session, result.model_dump_json())
+    else:
+        faults = [result.verdict]
     _report(result, store, as_json, html)
     for fault in faults:
         say(fault)
     sys.exit(2 if faults else 0)
 
 
-def _stored(store: ReplayStore, run: Run) -> Attribution:
+def _check_flags(runner: str | None, setup: Setup, html: Path | None) -> None:
+    from stallwatch.batch.attribution.runners import BUILT_IN, Setup
+    from stallwatch.monitor.errors import UserError
+
+    if runner not in BUILT_IN and setup != Setup(repo=setup.repo, gold=setup.gold):
+        raise UserError(f"The flags marked `Built-in` need --runner {' or '.join(BUILT_IN)}.")
+    if html and (str(html) == "-" or html.is_dir() or not html.parent.is_dir()):
+        raise UserError(f"--html {html}: no file can be written there.")
+
+
+def _stored(store: ReplayStore, run: Trajectory) -> Attribution:
     from stallwatch.batch.attribution.result import Attribution
     from stallwatch.monitor.errors import UserError
 
@@ -192,7 +208,7 @@ def _stored(store: ReplayStore, run: Run) -> Attribution:
     raise UserError(f"Session {run.session} has no attribution yet; give --runner to make one.")
 
 
-def _audit(result: Attribution, run: Run, judge: ModelClient | None) -> list[str]:
+def _audit(result: Attribution, run: Trajectory, judge: ModelClient | None) -> list[str]:
     """A judge that fails must not cost the user the replays' report."""
     from stallwatch.batch.attribution.judge import audit
     from stallwatch.batch.models import ModelError

@@ -13,7 +13,8 @@ from stallwatch.cli import progress
 from stallwatch.cli.common import PATH, one_json, say, with_settings, write_line
 from stallwatch.cli.judge import judge_flags, judging
 from stallwatch.cli.logs import manifest
-from stallwatch.cli.study import output, sources
+from stallwatch.cli.runs import RunFinder
+from stallwatch.cli.study import output
 
 if TYPE_CHECKING:
     from stallwatch.batch.compare import Comparison
@@ -75,23 +76,20 @@ def compare(
     from stallwatch.batch.reviews.reviewing import paired, side_by_side
     from stallwatch.dashboards.wording import comparison as wording
 
-    is_piped, sizes = output.is_piped(markdown, html, as_json=as_json), gates_in(gates)
-    found = sources.Sources(settings, manifest, with_text=judge is not None)
+    is_quiet = output.is_piped(markdown, html, as_json=as_json) or as_json
+    sizes = gates_in(gates)
+    finder = RunFinder(settings, manifest, with_text=judge is not None)
     names = click.format_filename(a), click.format_filename(b)
-    with judging(settings, judge, judge_url, room) as judged:
-        sides = found.side(a, logs), found.side(b, logs)
+    with judging(settings, judge, judge_url, room) as reviewer:
+        sides = finder.side(a, logs), finder.side(b, logs)
         with progress.bar("Comparing"):
             comparison = comparing.compare(*sides, names, sizes, seed)
-        if judged:
+        if reviewer:
             counting = partial(progress.counting, doing="Reviewing")
-            comparison.review = side_by_side(paired(*sides), judged, most, found.with_text, counting)
+            comparison.review = side_by_side(paired(*sides), reviewer, most, finder.with_text, counting)
     if as_json:
         write_line(comparison.model_dump_json())
-    elif not is_piped:
-        output.show(wording.conclusions(comparison), wording.sides(comparison), wording.tables(comparison))
-    sys.stdout.flush()
-    for warning in wording.warnings(comparison):
-        say(warning)
+    output.present(wording.document(comparison), is_quiet=is_quiet)
     if markdown:
         output.save(markdown, wording.markdown(comparison), "summary")
     if html:
@@ -99,9 +97,9 @@ def compare(
 
         output.save(html, comparison_page("Comparison", comparison), "report")
     status = _gate_status(comparison, fail_on)
-    if status == 0 and judged and judged.fault:
+    if status == 0 and reviewer and reviewer.fault:
         status = 2  # its opinion fails no gate, but it was asked for and is missing
-    sys.exit(2 if found.faulty else status)
+    sys.exit(2 if finder.faulty else status)
 
 
 def _gate_status(comparison: Comparison, fail_on: tuple[str, ...]) -> int:

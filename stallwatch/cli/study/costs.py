@@ -11,7 +11,8 @@ import click
 from stallwatch.cli import progress
 from stallwatch.cli.common import one_json, with_settings, write_line
 from stallwatch.cli.logs import manifest
-from stallwatch.cli.study import output, sources
+from stallwatch.cli.runs import RunFinder, optional_paths, where
+from stallwatch.cli.study import output
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
@@ -19,9 +20,9 @@ if TYPE_CHECKING:
 
 @click.command()
 @with_settings("database")
-@sources.paths
+@optional_paths
 @manifest
-@sources.where
+@where
 @one_json
 def costs(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, where: str, as_json: bool) -> None:
     """Split the cost of the sessions at PATH, or else in the store, among the procedures that it was spent on.
@@ -32,17 +33,20 @@ def costs(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, wh
     from stallwatch.batch.fingerprints import costs as billing
     from stallwatch.dashboards.wording import costs as wording
 
-    found = sources.Sources(settings, manifest)
-    done = billing.costs(found.runs(paths, where))
-    write_line(done.model_dump_json()) if as_json else output.show(tables=[wording.table(done)])
-    sys.exit(2 if found.faulty else 0)
+    finder = RunFinder(settings, manifest)
+    result = billing.costs(finder.runs(paths, where))
+    if as_json:
+        write_line(result.model_dump_json())
+    else:
+        output.present(wording.document(result))
+    sys.exit(2 if finder.faulty else 0)
 
 
 @click.command()
 @with_settings("database")
-@sources.paths
+@optional_paths
 @manifest
-@sources.where
+@where
 @one_json
 def route(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, where: str, as_json: bool) -> None:
     """Choose a config for each scenario, from the runs at PATH or else in the store, and test that on unseen tasks
@@ -55,11 +59,14 @@ def route(settings: Settings, paths: tuple[Path, ...], manifest: Path | None, wh
     from stallwatch.dashboards.wording import routing as wording
     from stallwatch.monitor.errors import UserError
 
-    found = sources.Sources(settings, manifest)
-    runs = found.runs(paths, where)
+    finder = RunFinder(settings, manifest)
+    runs = finder.runs(paths, where)
     with progress.bar("Routing"):
-        done = routing.route(runs)
-    if not done:
+        result = routing.route(runs)
+    if not result:
         raise UserError(f"Routing needs two configs with outcomes on the same {routing.FEWEST_TASKS} tasks or more.")
-    write_line(done.model_dump_json()) if as_json else output.show(wording.conclusions(done), (), wording.tables(done))
-    sys.exit(2 if found.faulty else 0)
+    if as_json:
+        write_line(result.model_dump_json())
+    else:
+        output.present(wording.document(result))
+    sys.exit(2 if finder.faulty else 0)

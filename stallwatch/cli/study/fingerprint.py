@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 import click
 
 from stallwatch.cli import progress
-from stallwatch.cli.common import PATH, as_json, say, with_settings, write_line
+from stallwatch.cli.common import PATH, as_json, with_settings, write_line
 from stallwatch.cli.logs import manifest
-from stallwatch.cli.study import output, sources
+from stallwatch.cli.runs import RunFinder, optional_paths, where
+from stallwatch.cli.study import output
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
@@ -29,9 +30,9 @@ def fingerprint() -> None:
 
 @fingerprint.command(short_help="Learn a model of the configs.")
 @with_settings("database")
-@sources.paths
+@optional_paths
 @manifest
-@sources.where
+@where
 @click.option("--out", type=output.NEW_FILE, required=True, metavar="MODEL.json", help="Where to write the model.")
 @click.option("--html", type=output.NEW_FILE, metavar="FILE", help="Also write a report, with the distance matrix.")
 @click.option("--json", "as_json", is_flag=True, help="Write the validation, traits and distances as JSON.")
@@ -52,29 +53,27 @@ def fit(
     from stallwatch.batch.fingerprints import fitting
     from stallwatch.dashboards.wording import fingerprints as wording
 
-    is_piped, found = output.is_piped(out, html, as_json=as_json), sources.Sources(settings, manifest)
-    runs = found.runs(paths, where)
+    is_quiet = output.is_piped(out, html, as_json=as_json) or as_json
+    finder = RunFinder(settings, manifest)
+    runs = finder.runs(paths, where)
     with progress.bar("Fitting"):
         model = fitting.fit(runs)
     if as_json:
         write_line(model.model_dump_json(include={"v", "agents", "size", "vocabulary", "validation", "distances"}))
-    elif not is_piped:
-        output.show([wording.conclusion(model)], tables=wording.tables(model))
-    for warning in wording.warnings(model):
-        say(warning)
+    output.present(wording.document(model), is_quiet=is_quiet)
     output.save(out, model.model_dump_json(), "model")
     if html:
         from stallwatch.dashboards.reports.fingerprints import fingerprints_page
 
         output.save(html, fingerprints_page(model), "report")
-    sys.exit(2 if found.faulty else 0)
+    sys.exit(2 if finder.faulty else 0)
 
 
 @fingerprint.command(short_help="Say which known config each session resembles.")
 @with_settings("database")
-@sources.paths
+@optional_paths
 @manifest
-@sources.where
+@where
 @click.option("--model", "file", type=PATH, required=True, metavar="MODEL.json", help="From `fingerprint fit`.")
 @as_json
 def identify(
@@ -89,10 +88,11 @@ def identify(
     from stallwatch.batch.fingerprints.model import FingerprintModel
     from stallwatch.dashboards.wording import fingerprints as wording
 
-    model, found = FingerprintModel.load(file), sources.Sources(settings, manifest)
-    identities = model.identify([run for run in found.runs(paths, where) if run.has_log])
+    model = FingerprintModel.load(file)
+    finder = RunFinder(settings, manifest)
+    identities = model.identify([run for run in finder.runs(paths, where) if run.has_log])
     if as_json:
         write_line("\n".join(identity.model_dump_json() for identity in identities))
     else:
-        output.show(tables=[wording.identities(identities)])
-    sys.exit(2 if found.faulty else 0)
+        output.present(wording.identities(identities))
+    sys.exit(2 if finder.faulty else 0)

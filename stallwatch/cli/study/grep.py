@@ -10,7 +10,8 @@ import click
 
 from stallwatch.cli.common import as_json, say, with_settings, write_line
 from stallwatch.cli.logs import manifest
-from stallwatch.cli.study import output, sources
+from stallwatch.cli.runs import RunFinder, optional_paths, where
+from stallwatch.cli.study import output
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
@@ -21,9 +22,9 @@ LISTED = 20
 @click.command()
 @with_settings("database")
 @click.argument("pattern")
-@sources.paths
+@optional_paths
 @manifest
-@sources.where
+@where
 @as_json
 @click.option("--summary", is_flag=True, help="Write only the counts, and the pass rates with and without a match.")
 @click.option("--all", "list_all", is_flag=True, help=f"List every session, not the first {LISTED}.")
@@ -56,18 +57,25 @@ def grep(
     from stallwatch.dashboards.wording import grep as wording
     from stallwatch.monitor.detectors.patterns import Pattern
 
-    compiled, found = Pattern(settings.patterns.get(pattern, pattern)), sources.Sources(settings, manifest)
-    runs = found.runs(paths, where)
+    compiled = Pattern(settings.patterns.get(pattern, pattern))
+    finder = RunFinder(settings, manifest)
+    runs = finder.runs(paths, where)
     hits, tally = searching.grep(compiled, runs)
-    listed = [] if summary else hits if list_all or as_json else hits[:LISTED]
-    if as_json:
-        for line in [tally] if summary else (hit for _, hit in hits):
-            write_line(line.model_dump_json())
+    if summary and as_json:
+        write_line(tally.model_dump_json())
+    elif summary:
+        output.present(wording.document(tally, []))
+    elif as_json:
+        for _, hit in hits:
+            write_line(hit.model_dump_json())
     else:
-        output.show(wording.conclusions(tally), tables=[wording.table(listed)])
-    if 0 < len(listed) < len(hits):
-        say(f"--all lists the other {len(hits) - len(listed):,}.")
+        listed = hits if list_all else hits[:LISTED]
+        output.present(wording.document(tally, listed))
+        if len(listed) < len(hits):
+            say(f"--all lists the other {len(hits) - len(listed):,}.")
     if fail_on and not hits and not any(run.trace.atoms for run in runs):
         say("--fail-on match had nothing to judge by: no session has a step.")
         sys.exit(2)
-    sys.exit(2 if found.faulty else int(bool(fail_on and hits)))
+    if finder.faulty:
+        sys.exit(2)
+    sys.exit(1 if fail_on and hits else 0)

@@ -1,10 +1,9 @@
-"""Sentences and tables on a terminal, and files."""
+"""Where a result goes: to the terminal, or into a file."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,16 +12,15 @@ import click
 from stallwatch.cli.common import say, write_line
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
-
-    from stallwatch.dashboards.wording.tables import Table
+    from stallwatch.dashboards.wording.document import Document
 
 
 class _NewFile(click.Path):
     """Checked before the work, which may take minutes."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if not os.path.isdir(folder := os.path.dirname(value) or "."):
+        folder = os.path.dirname(value) or "."
+        if not os.path.isdir(folder):
             self.fail(f"there is no folder {folder}.", param, ctx)
         return super().convert(value or ".", param, ctx)
 
@@ -34,7 +32,7 @@ html = click.option("--html", type=NEW_FILE, metavar="FILE", help="Also write a 
 def is_piped(*files: Path | None, as_json: bool = False) -> bool:
     """Whether one of them is standard output, where nothing else may then be written."""
     piped = [str(file) for file in files].count("-")
-    if piped + as_json > 1:
+    if piped > 1 or (piped and as_json):
         raise click.UsageError("Only one thing can go to standard output.")
     return bool(piped)
 
@@ -49,35 +47,17 @@ def save(file: Path, text: str, what: str) -> None:
         say(f"The {what} is in {file}.")
 
 
-def present(
-    title: str, verdicts: list[str], warnings: list[str], tables: list[Table], html: Path | None, is_quiet: bool
-) -> None:
+def present(document: Document, html: Path | None = None, is_quiet: bool = False) -> None:
+    """Shows it unless standard output is taken, says its warnings, and saves it as a page if asked to."""
     if not is_quiet:
-        show(verdicts, tables=tables)
+        from stallwatch.dashboards.terminal import screen
+        from stallwatch.dashboards.terminal.document import document_view
+
+        screen.show(document_view(document))
     sys.stdout.flush()
-    for warning in warnings:
+    for warning in document.warnings:
         say(warning)
     if html:
-        from stallwatch.dashboards.reports.pages import render
+        from stallwatch.dashboards.reports.document import document_page
 
-        save(html, render("tables.html", title=title, verdicts=verdicts, warnings=warnings, tables=tables), "report")
-
-
-def show(verdicts: Iterable[str] = (), notes: Iterable[str] = (), tables: Iterable[Table] = ()) -> None:
-    from rich.console import Group
-    from rich.text import Text
-
-    from stallwatch.dashboards.terminal import screen
-    from stallwatch.monitor.text import printable
-
-    def grid(table: Table) -> RenderableType:
-        styles = ["bold red" * (row in table.alarming) for row in range(len(table.rows))]
-        columns = {
-            heading: [Text(printable(row[column]), style) for row, style in zip(table.rows, styles, strict=True)]
-            for column, heading in enumerate(table.headings)
-        }
-        cells = screen.table_of(columns, [table.headings[column] for column in table.numbers])
-        return Group(Text(table.title, "bold"), cells, *([Text(table.note, "dim")] if table.note else []))
-
-    opening = [*(Text(printable(verdict), "bold") for verdict in verdicts), *(Text(printable(note)) for note in notes)]
-    screen.show(screen.paragraphs([*([Group(*opening)] if opening else []), *(grid(t) for t in tables if t.rows)]))
+        save(html, document_page(document), "report")

@@ -12,7 +12,8 @@ from stallwatch.cli import progress
 from stallwatch.cli.common import PATH, say, with_settings, write_line
 from stallwatch.cli.journal import open_journal
 from stallwatch.cli.logs import manifest
-from stallwatch.cli.study import output, sources
+from stallwatch.cli.runs import RunFinder, where
+from stallwatch.cli.study import output
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
@@ -26,7 +27,7 @@ out = click.option(
 @with_settings("database", "sensitivity", "integrity")
 @click.argument("targets", nargs=-1, type=PATH, metavar="[PATH...|ID]")
 @manifest
-@sources.where
+@where
 @out
 @click.option("--replays", multiple=True, type=PATH, metavar="FILE", help="Results of `attribute --json` to include.")
 def report(
@@ -45,26 +46,25 @@ def report(
                stallwatch report --where config=prod,since=7d --out week.html
     """
     from stallwatch.batch.attribution.replayed import read_replays
-    from stallwatch.batch.runs.run import roots
     from stallwatch.batch.runs.stored import stored_replays
-    from stallwatch.dashboards.reports.group import group_page
+    from stallwatch.dashboards.reports.runs import runs_page
     from stallwatch.dashboards.reports.session import session_page
 
     if out.is_file() and any(target.is_file() and target.samefile(out) for target in targets):
         raise click.UsageError(f"--out {click.format_filename(out)} is one of the logs.")
-    given, found = read_replays(replays), sources.Sources(settings, manifest)
-    session = found.session(str(targets[0])) if len(targets) == 1 and not where else []
-    runs = session or found.runs(targets, where)
-    replayed = (stored_replays(open_journal(settings), runs) if settings.has_store else {}) | given
-    own = session[:1] or roots(runs) or runs
-    if len(own) == 1:
-        page = session_page(own[0], replayed, [r for r in runs if r.record.session != own[0].record.session])
+    given_replays = read_replays(replays)
+    finder = RunFinder(settings, manifest)
+    family = finder.session(str(targets[0])) if len(targets) == 1 and not where else []
+    runs = family or finder.runs(targets, where)
+    replayed = stored_replays(open_journal(settings), runs) if settings.has_store else {}
+    replayed |= given_replays
+    if family:
+        page = session_page(family[0], replayed, family[1:])
     else:
-        named = ", ".join(filter(None, [*map(click.format_filename, targets[:3]), "…" * (len(targets) > 3), where]))
         with progress.bar("Drawing"):
-            page = group_page(f"Report of {named or 'all stored sessions'}", runs, replayed)
+            page = runs_page(runs, replayed, [click.format_filename(target) for target in targets], where)
     output.save(out, page, "report")
-    sys.exit(2 if found.faulty else 0)
+    sys.exit(2 if finder.faulty else 0)
 
 
 @click.command()
@@ -83,25 +83,29 @@ def reports(settings: Settings, id: str | None, out: Path, kind: str | None, lim
     Example:  stallwatch reports --kind drift
               stallwatch reports 5be0c1d2a3f49876 --out drift.html
     """
-    from stallwatch.batch.formats import moment
-    from stallwatch.dashboards.wording.tables import Table
+    from stallwatch.dashboards.wording import reports as wording
     from stallwatch.monitor.errors import UserError
     from stallwatch.streams.store.jobs import JobStore
     from stallwatch.streams.store.reports import get_report, list_reports
 
     database = open_journal(settings).database
     if id:
-        if not (found := get_report(database, id)):
+        found = get_report(database, id)
+        if not found:
             raise UserError(f"There is no report {id}; `stallwatch reports` lists them.")
-        write_line(found[0].model_dump_json()) if as_json else output.save(out, found[1], "report")
+        about, page = found
+        if as_json:
+            write_line(about.model_dump_json())
+        else:
+            output.save(out, page, "report")
         return
-    if not (listed := list_reports(database, kind, limit=limit)):
+    listed = list_reports(database, kind, limit=limit)
+    if not listed:
         say("No reports yet.")
     elif as_json:
         write_line("\n".join(one.model_dump_json() for one in listed))
     else:
-        rows = [(one.id, moment(one.time), one.kind, one.summary["text"]) for one in listed]
-        output.show(tables=[Table("Reports", ("id", "made", "kind", "says"), rows)])
+        output.present(wording.document(listed))
     for job in JobStore(database).states().values():
         if job.failures:
             say(f"The job {job.name} is failing. {job.error or 'Its scheduler died.'}")

@@ -13,9 +13,13 @@ from stallwatch.cli import progress
 from stallwatch.cli.common import PATH, with_settings, write_line
 from stallwatch.cli.judge import judge_flags, judging
 from stallwatch.cli.logs import manifest
-from stallwatch.cli.study import output, sources
+from stallwatch.cli.runs import RunFinder
+from stallwatch.cli.study import output
 
 if TYPE_CHECKING:
+    from stallwatch.batch.reviews.judge import Judge
+    from stallwatch.batch.runs.run import Run
+    from stallwatch.dashboards.wording.document import Document
     from stallwatch.settings import Settings
 
 
@@ -49,31 +53,41 @@ def review(
     Examples:  stallwatch review session.jsonl
                stallwatch review old.jsonl new.jsonl --judge openai/local --judge-url http://127.0.0.1:8080/v1
     """
+
+    is_quiet = output.is_piped(html, as_json=as_json) or as_json
+    finder = RunFinder(settings, manifest, with_text=True)
+    with judging(settings, judge, judge_url, room) as reviewer:
+        if b is None:
+            document = _review_each(finder.side(a, logs), finder, reviewer, most, as_json)
+        else:
+            document = _review_pairs(finder.side(a, logs), finder.side(b, logs), finder, reviewer, most, as_json)
+    output.present(document, html, is_quiet)
+    sys.exit(2 if finder.faulty or (reviewer and reviewer.failed) else 0)
+
+
+def _review_each(sessions: list[Run], finder: RunFinder, judge: Judge | None, most: int, as_json: bool) -> Document:
+    """JSON is written run by run, since a model may take minutes for each."""
     from stallwatch.batch.reviews import reviewing
     from stallwatch.batch.runs.run import roots
     from stallwatch.dashboards.wording import reviews as wording
 
-    is_quiet = output.is_piped(html, as_json=as_json) or as_json
-    found = sources.Sources(settings, manifest, with_text=True)
-    with judging(settings, judge, judge_url, room) as judged:
-        if b is None:
-            runs, reviews = roots(given := found.side(a, logs)) or given, []
-            for number, run in enumerate(progress.counting(runs, "Reviewing", hidden=as_json and sys.stdout.isatty())):
-                reviews.append(done := reviewing.review(found.with_text(run), judged if number < most else None))
-                if as_json:
-                    write_line(done.model_dump_json())
-            verdicts, tables = list(map(wording.conclusion, reviews)), [t for r in reviews for t in wording.tables(r)]
-            named = len(reviews) > 1
-            warnings = [f"{r.session}: " * named + warning for r in reviews for warning in wording.warnings(r.opinion)]
-            warnings += [f"The model read {most:,} of {len(runs):,} runs."] * bool(judged and len(runs) > most)
-        else:
-            pairs = reviewing.paired(found.side(a, logs), found.side(b, logs))
-            both = reviewing.side_by_side(
-                pairs, judged, most, found.with_text, partial(progress.counting, doing="Reviewing")
-            )
-            if as_json:
-                write_line(both.model_dump_json())
-            verdicts, tables = [wording.conclusion_beside(both)], list(wording.tables_beside(both))
-            warnings = wording.warnings_beside(both)
-    output.present("Review", verdicts, warnings, tables, html, is_quiet)
-    sys.exit(2 if found.faulty or (judged and judged.failed) else 0)
+    runs = roots(sessions) or sessions
+    reviews = []
+    for number, run in enumerate(progress.counting(runs, "Reviewing", hidden=as_json and sys.stdout.isatty())):
+        result = reviewing.review(finder.with_text(run), judge if number < most else None)
+        reviews.append(result)
+        if as_json:
+            write_line(result.model_dump_json())
+    return wording.of_runs(reviews, most if judge else None)
+
+
+def _review_pairs(
+    a: list[Run], b: list[Run], finder: RunFinder, judge: Judge | None, most: int, as_json: bool
+) -> Document:
+    from stallwatch.batch.reviews.reviewing import paired, side_by_side
+    from stallwatch.dashboards.wording import reviews as wording
+
+    result = side_by_side(paired(a, b), judge, most, finder.with_text, partial(progress.counting, doing="Reviewing"))
+    if as_json:
+        write_line(result.model_dump_json())
+    return wording.of_pairs(result)

@@ -1,0 +1,11 @@
+"""HTML that the console and the reports share."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+
+def with_code(parts: Sequence[str]) -> Markup:
+    """Joins what `re.split` gave for a pattern with one group, and sets what the group matched as code."""
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(part) if index % 2 else part for index, part in enumerate(parts))

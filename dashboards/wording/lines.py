@@ -1,0 +1,41 @@
+"""Tokens, dead letters and a harness's labels, as plain lines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from stallwatch.monitor.text import excerpt, printable
+
+if TYPE_CHECKING:
+    from stallwatch.streams.kafka.dead_letters import DeadLetter
+    from stallwatch.streams.store.tokens import Issued
+
+VALUE_LENGTH = 100  # characters of a dead letter
+
+
+def token_lines(tokens: Sequence[Issued], now: datetime) -> Iterator[str]:
+    width = max((len(token.name) for token in tokens), default=0)
+    for token in tokens:
+        parts = [token.name.ljust(width), f"made {token.created:%Y-%m-%d}", ", ".join(token.scopes)]
+        if token.expires:
+            parts.append(f"{'until' if token.expires > now else 'ran out on'} {token.expires:%Y-%m-%d}")
+        if token.suspended:
+            parts.append("suspended")
+        yield "  ".join(parts)
+
+
+def dead_letter_place(letter: DeadLetter) -> str:
+    return f"partition {letter.partition}, offset {letter.offset}"
+
+
+def dead_letter_lines(letter: DeadLetter) -> str:
+    heading = printable(f"{dead_letter_place(letter)}: {letter.reason}")
+    return f"{heading}\n    {excerpt(letter.value or '', VALUE_LENGTH)}".rstrip()
+
+
+def connection_labels(labels: Mapping[str, Any]) -> str:
+    parts = [f"{name} {labels[name]}" for name in ("config", "task") if name in labels]
+    parts += [f"tag {name}={value}" for name, value in labels.get("tags", {}).items()]
+    return ", ".join(parts) or "none"
