@@ -19,7 +19,7 @@ PRIVATE = (_TOKEN, _ALERTMANAGER)  # a receiver's address is a secret, also one 
 
 @dataclass(frozen=True)
 class Stack:
-    """Where the servers reach one another."""
+    """The addresses at which the servers reach one another."""
 
     targets: Sequence[str]
     prometheus: str
@@ -30,23 +30,35 @@ class Stack:
 
 
 def export(folder: Path, links: Links, stack: Stack) -> list[Path]:
-    boards = {f"{board['uid']}.json": json.dumps(board, indent=2) + "\n" for board in grafana.dashboards(links)}
-    provider = grafana.provider(folder.resolve() / "grafana/dashboards")
-    token_file = _TOKEN_FILE if stack.token else None
-    texts = {
-        "prometheus/prometheus.yml": prometheus.scrape_config(stack.targets, stack.alertmanager, token_file),
-        **({_TOKEN: f"{stack.token}\n"} if stack.token else {}),
-        **{f"prometheus/rules/{name}": text for name, text in sorted(prometheus.rule_files(links).items())},
-        "prometheus/assets/runbooks.html": prometheus.runbooks_page(),
-        _ALERTMANAGER: prometheus.alertmanager_config(stack.webhooks),
-        **{f"grafana/dashboards/{name}": text for name, text in boards.items()},
-        "grafana/provisioning/dashboards/stallwatch.yml": yaml.safe_dump(provider),
-        "grafana/provisioning/datasources/stallwatch.yml": yaml.safe_dump(grafana.data_source(stack.prometheus)),
-    }
+    """Writes the files, and gives their paths."""
+    texts = _prometheus_files(links, stack) | _grafana_files(folder, links, stack)
     for name, text in texts.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        file = folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
         if name in PRIVATE:
-            write_private(folder / name, text)
+            write_private(file, text)
         else:
-            (folder / name).write_text(text, encoding="utf-8")
+            file.write_text(text, encoding="utf-8")
     return [folder / name for name in texts]
+
+
+def _prometheus_files(links: Links, stack: Stack) -> dict[str, str]:
+    token_file = _TOKEN_FILE if stack.token else None
+    texts = {"prometheus/prometheus.yml": prometheus.scrape_config(stack.targets, stack.alertmanager, token_file)}
+    if stack.token:
+        texts[_TOKEN] = f"{stack.token}\n"
+    for name, text in sorted(prometheus.rule_files(links).items()):
+        texts[f"prometheus/rules/{name}"] = text
+    texts["prometheus/assets/runbooks.html"] = prometheus.runbooks_page()
+    texts[_ALERTMANAGER] = prometheus.alertmanager_config(stack.webhooks)
+    return texts
+
+
+def _grafana_files(folder: Path, links: Links, stack: Stack) -> dict[str, str]:
+    texts = {}
+    for board in grafana.dashboards(links):
+        texts[f"grafana/dashboards/{board['uid']}.json"] = json.dumps(board, indent=2) + "\n"
+    provider = grafana.provider(folder.resolve() / "grafana/dashboards")
+    texts["grafana/provisioning/dashboards/stallwatch.yml"] = yaml.safe_dump(provider)
+    texts["grafana/provisioning/datasources/stallwatch.yml"] = yaml.safe_dump(grafana.data_source(stack.prometheus))
+    return texts

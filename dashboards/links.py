@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Links(NamedTuple):
+    """The addresses that rules and dashboards link to."""
+
     console: str = "http://127.0.0.1:7447"
     grafana: str = "http://127.0.0.1:3000"
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from stallwatch.batch.attribution.power import FEWEST_A_SIDE
 from stallwatch.batch.attribution.result import Attribution, Span, StepEffect, Test
-from stallwatch.batch.attribution.run import Run
-from stallwatch.batch.attribution.statistics import FEWEST_A_SIDE
 from stallwatch.batch.formats import UNKNOWN, dollars
+from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.monitor.text import counted
 
 MANY_FAILURES = 0.1  # of the replays
@@ -77,7 +77,7 @@ def _course(result: Attribution) -> str:
     return ""
 
 
-def warnings(result: Attribution, run: Run, untested: int) -> Iterator[str]:
+def warnings(result: Attribution, trajectory: Trajectory, untested: int) -> Iterator[str]:
     if result.failed and result.has_outcomes:
         yield f"{result.failed} of {result.replays} replays failed, and are left out. {_failures(result)}"
     if result.diverged:
@@ -89,11 +89,12 @@ def warnings(result: Attribution, run: Run, untested: int) -> Iterator[str]:
             f"The session {result.outcome}ed, but every replay of all its steps gave {opposite}. The"
             " replays' check, or their environment, may not be the session's."
         )
-    if run.compacted_after is not None:
-        yield f"The context was compacted after step {run.compacted_after}, so later prefixes do not fix the state."
-    if later := next((steps for steps, _ in run.prompts if 0 < steps < len(run.steps)), None):
+    if trajectory.compacted_after is not None:
+        step = trajectory.compacted_after
+        yield f"The context was compacted after step {step}, so later prefixes do not fix the state."
+    if later := next((steps for steps, _ in trajectory.prompts if 0 < steps < len(trajectory.steps)), None):
         yield f"A person spoke after step {later}. A prefix holds only steps, so it does not fix the state from there."
-    if run.facts.get("continued"):
+    if trajectory.facts.get("continued"):
         yield "The log opens in mid-conversation, so the agent knew more than its prefixes hold."
     if result.stopped in ("time", "money"):
         yield f"The budget of {result.stopped} ran out, so a test may have had fewer replays than were planned."

@@ -1,8 +1,8 @@
-"""A comparison's numbers as text."""
+"""A comparison's numbers as text, for the gate's reasons and for the tables."""
 
 from stallwatch.batch.compare.result import MeasureChange, Unit
-from stallwatch.batch.compare.shuffling import LEVEL
 from stallwatch.batch.formats import dollars, figure, percent, whole
+from stallwatch.batch.stats import LEVEL
 
 LARGE_COUNT = 1000  # from which tenths are left out
 

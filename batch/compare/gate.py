@@ -17,15 +17,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from stallwatch.batch.compare.figures import movement, p_text, value
-from stallwatch.batch.compare.measures import MEASURES, PASS_RATE, Tested, holm
+from stallwatch.batch.compare.measures import MEASURES, PASS_RATE, Tested
 from stallwatch.batch.compare.result import Judgement, MeasureChange
-from stallwatch.batch.compare.shuffling import LEVEL
+from stallwatch.batch.stats import LEVEL, holm
 
 Gates = Mapping[str, float | None]
 """The measures that can be a regression, each with its size, or None for the usual one."""
 
 TOO_FEW = "It takes 4 tasks a side, or 6 that both sides have, or several runs of fewer."
 FEWEST_PAIRED_RUNS = 6
+ENOUGH_TASKS = 10  # a side, for a worsening of any measure to show
 # A true change shows 4 times in 5 where it is this many times the reach of its interval.
 _REACHES_TO_SHOW = 1.5
 
@@ -44,6 +45,8 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class _Doubt:
+    """A reason why the gate cannot pass, and how many runs a side would remove it."""
+
     reason: str
     runs_needed: int | None = None
 
@@ -61,9 +64,16 @@ def judge(tested: Mapping[str, Tested], named: Gates, outcomes: Outcomes) -> Jud
         return Judgement(verdict="regression", regression=True)
     if lacks := list(_lacks(gated, p_values, named, outcomes)):
         return _inconclusive(lacks, regression=None)
+    doubts = _doubts(gated, named, outcomes)
+    return _inconclusive(doubts, regression=False) if doubts else Judgement(verdict="no_regression", regression=False)
+
+
+def _doubts(gated: Mapping[str, Tested], named: Gates, outcomes: Outcomes) -> list[_Doubt]:
+    """Why a regression is not ruled out. It marks the measures that are in doubt."""
     doubts = []
     for name, test in gated.items():
-        if doubt := _doubt_of_pass_rate(test, outcomes) if name == PASS_RATE else _doubt_of_other(test):
+        doubt = _doubt_of_pass_rate(test, outcomes) if name == PASS_RATE else _doubt_of_other(test)
+        if doubt:
             test.change.inconclusive = True
             doubts.append(doubt)
     if not named and PASS_RATE not in gated:
@@ -71,14 +81,14 @@ def judge(tested: Mapping[str, Tested], named: Gates, outcomes: Outcomes) -> Jud
             "No run has an outcome, so a fall of the pass rate is not ruled out; --gate judges other measures alone."
         )
         doubts.append(_Doubt(reason))
-    return _inconclusive(doubts, regression=False) if doubts else Judgement(verdict="no_regression", regression=False)
+    return doubts
 
 
 def _usual_gates(tested: Mapping[str, Tested]) -> Gates:
     passes = tested.get(PASS_RATE)
     if passes and passes.p_better <= LEVEL:
         # Solving more tasks may take more steps and money, and that is no regression.
-        _show(passes.change, passes.p_better, passes.p_better)
+        _set_significance(passes.change, passes.p_better, passes.p_better)
         return {PASS_RATE: None}
     return {name: None for name, measure in MEASURES.items() if measure.gated}
 
@@ -94,24 +104,23 @@ def _decide(test: Tested, gate_p: float) -> None:
     change = test.change
     change.gate_p = gate_p
     if change.worse:
-        _show(change, test.p_worse, gate_p)
+        _set_significance(change, test.p_worse, gate_p)
         change.regression = change.significant and _is_large(change)
 
 
-def _show(change: MeasureChange, p: float, adjusted_p: float) -> None:
+def _set_significance(change: MeasureChange, p: float, adjusted_p: float) -> None:
     change.p = p
     change.adjusted_p = adjusted_p
     change.significant = adjusted_p <= LEVEL
 
 
-def _least(change: MeasureChange) -> float:
-    """The gate's size, as a difference."""
+def _gate_as_difference(change: MeasureChange) -> float:
     size = change.gate or 0
     return size if change.unit in ("share", "score") else size * change.a
 
 
 def _is_large(change: MeasureChange) -> bool:
-    return change.worse and abs(change.difference) >= round(_least(change), 6)
+    return change.worse and abs(change.difference) >= round(_gate_as_difference(change), 6)
 
 
 def _lacks(
@@ -130,7 +139,9 @@ def _lacks(
         too_few = "With so few outcomes, not even a fall from all passing to all failing could have shown."
         yield _Doubt(f"{movement(gated[PASS_RATE].change)}. {too_few} {TOO_FEW}", FEWEST_PAIRED_RUNS)
     elif not any(map(could_show, gated)):
-        yield _Doubt("With so few runs, no worsening could have shown. Ten tasks a side are enough for that.", 10)
+        yield _Doubt(
+            "With so few runs, no worsening could have shown. Ten tasks a side are enough for that.", ENOUGH_TASKS
+        )
     elif blind := [name for name in named if gated[name].least_p > LEVEL]:
         yield _Doubt(f"Too few runs tell {', '.join(blind)} for any worsening to show. {TOO_FEW}", FEWEST_PAIRED_RUNS)
 
@@ -141,7 +152,7 @@ def _doubt_of_pass_rate(test: Tested, outcomes: Outcomes) -> _Doubt | None:
         return _doubt_of_other(test)
     if not test.precision or not change.interval:
         return _Doubt(f"{movement(change)}, but one task tells nothing of others.")
-    size = _least(change)
+    size = _gate_as_difference(change)
     deepest = -change.interval[0]
     if deepest > size:
         points = value(deepest, change.unit).rstrip("%")

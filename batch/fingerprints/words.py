@@ -34,15 +34,30 @@ def in_words(procedure: Sequence[str]) -> str:
     '4 times over: edits, then tests (fails)'
     """
     size = len(procedure)
-    lap = next(n for n in range(1, size + 1) if size % n == 0 and list(procedure) == [*procedure[:n]] * (size // n))
-    if 1 < lap < size:
-        return f"{'twice' if size == 2 * lap else f'{size // lap} times'} over: {in_words(procedure[:lap])}"
+    period = _period(procedure)
+    if 1 < period < size:
+        return f"{_times(size // period)} over: {in_words(procedure[:period])}"
     *before, last = (_phrase(atom, len(list(same))) for atom, same in groupby(procedure))
     if len(before) >= MOST_PHRASES:
         return ", ".join([*before[:MOST_PHRASES], f"and so on for {size:,} steps"])
     return ", ".join([*before, f"then {last}"]) if before else last
 
 
+def _period(procedure: Sequence[str]) -> int:
+    """The length of the shortest part that gives the whole when it is repeated."""
+    atoms = list(procedure)
+    return next(length for length in range(1, len(atoms) + 1) if atoms[:length] * (len(atoms) // length) == atoms)
+
+
 def _phrase(atom: str, times: int) -> str:
     kind, _, failed = atom.partition(":")
-    return _VERBS[kind] + {1: "", 2: " twice"}.get(times, f" {times} times") + " (fails)" * bool(failed)
+    words = [_VERBS[kind]]
+    if times > 1:
+        words.append(_times(times))
+    if failed:
+        words.append("(fails)")
+    return " ".join(words)
+
+
+def _times(count: int) -> str:
+    return "twice" if count == 2 else f"{count} times"

@@ -11,6 +11,7 @@ from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.jobs.post_mortems import post_mortem
 from stallwatch.batch.models import AccountError
 from stallwatch.batch.runs.selection import Selection
+from stallwatch.batch.runs.stored import stored_runs
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.record import Summary
 from stallwatch.streams.store.database import Unavailable
@@ -20,7 +21,7 @@ from stallwatch.streams.store.replays import ReplayStore
 
 if TYPE_CHECKING:
     from stallwatch.batch.attribution.budget import ReplayBudget
-    from stallwatch.batch.attribution.run import Run
+    from stallwatch.batch.runs.trajectory import Trajectory
     from stallwatch.monitor.sources.prices import Price
 
 MOST_CANDIDATES = 200  # that one run looks at, since each must be read whole
@@ -103,24 +104,25 @@ def candidates(context: Context, where: str) -> list[Stored]:
 
 def _attribute(context: Context, session: str, replay: Replaying) -> bool:
     """False if the runner cannot restore this session, which costs nothing."""
-    from stallwatch.batch.attribution.run import Run
     from stallwatch.batch.attribution.runners import NotReplayable, Setup, runner_for
     from stallwatch.batch.attribution.stored import attribute_stored
 
-    history = list(context.journal.events(session))
-    logged = Run.of(history)
+    stored = next(stored_runs(context.journal, [session]), None)
+    if stored is None:
+        return False  # retention has taken it
+    logged = stored.trajectory
     setup = Setup(**replay.model_dump(include={"test", "model", "model_url", "image"}), prices=context.settings.prices)
     try:
         runner_for(logged, replay.runner, setup)  # no settings are at fault for a session that cannot be replayed
         budget = _budget(logged, replay, context.settings.prices)
-        attribute_stored(history, ReplayStore(context.journal.database), replay.runner, budget, setup)
+        attribute_stored(logged, ReplayStore(context.journal.database), replay.runner, budget, setup)
     except NotReplayable as error:
         print(error)
         return False
     return True
 
 
-def _budget(logged: Run, replay: Replaying, prices: Mapping[str, Price]) -> ReplayBudget:
+def _budget(logged: Trajectory, replay: Replaying, prices: Mapping[str, Price]) -> ReplayBudget:
     """Raises _Unfunded if it would be wasted, or could not be kept."""
     from stallwatch.batch.attribution.budget import ReplayBudget, shortfalls, unpriced_model
 

@@ -31,6 +31,8 @@ _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 
 
 class Access:
+    """Guards the console's routes, and logs people in and out."""
+
     def __init__(self, token: str, database: Database) -> None:
         self._token = token
         self._tokens = AccessTokens(token, database)
@@ -75,24 +77,25 @@ class Access:
         return guarded
 
     async def _turn_away(self, request: Request) -> Response | None:
-        posts = request.method == "POST"
-        if posts and _is_foreign(request):
+        """The answer to a request that may not reach its handler. None lets it through."""
+        is_post = request.method == "POST"
+        if is_post and _is_foreign(request):
             raise HTTPException(403, "The form came from another site, so nothing was done.")
-        if posts and request.scope["route"].path == "/login":
+        if is_post and request.scope["route"].path == "/login":
             return None
-        if not posts and "token" in request.query_params:
+        if not is_post and "token" in request.query_params:
             return await self._log_in(request, request.query_params["token"], here(request, token=None))
-        back = request.query_params.get("back", "/") if posts else here(request)
+        back = request.query_params.get("back", "/") if is_post else here(request)
         try:
-            holder = await self._logged_in(request) or await holder_of(
-                self._tokens, request.headers.get("authorization", "")
-            )
+            holder = await self._logged_in(request)
+            if not holder:
+                holder = await holder_of(self._tokens, request.headers.get("authorization", ""))
             check_scope(holder, "read")
         except HTTPException as refusal:
             return _login_form(request, back, status=refusal.status_code)
         except Suspended as refusal:
             return _login_form(request, back, str(refusal))
-        if posts:
+        if is_post:
             check_scope(holder, _POSTING_NEEDS.get(request.scope["route"].path, "admin"))
         request.state.holder = holder
         return None
@@ -106,14 +109,13 @@ class Access:
         return await (self._tokens.by_digest(digest) if digest else self._tokens.holder(self._token))
 
     async def _log_in(self, request: Request, given: str, back: str) -> Response:
+        given = given.strip()
         try:
-            holder = await self._tokens.holder(given := given.strip())
+            holder = await self._tokens.holder(given)
         except Suspended as refusal:
             return _login_form(request, back, str(refusal))
-        if given.startswith(AGENT_PREFIX) and not (holder and holder.may("read")):
-            return _login_form(request, back, "An agent's token cannot log in.")
         if not holder or not holder.may("read"):
-            return _login_form(request, back, "Only a token with the scope read can log in." if holder else WRONG_TOKEN)
+            return _login_form(request, back, _why_no_login(given, holder))
         login = f"{int(time.time()) + LOGIN_LASTS}-{holder.digest}".rstrip("-")
         response = go_back(back)
         # Lax, so that a link in a chat or a pager opens logged in. Forms are guarded by their origin.
@@ -138,9 +140,16 @@ def go_back(to: str) -> Response:
 async def form(request: Request) -> dict[str, str]:
     body = b""
     async for chunk in request.stream():
-        if len(body := body + chunk) > MAX_FORM:
+        body += chunk
+        if len(body) > MAX_FORM:
             raise HTTPException(413, f"The form is larger than {MAX_FORM // 2**10} KiB.")
     return {name: storable(value) for name, value in parse_qsl(body.decode(errors="replace"))}
+
+
+def _why_no_login(token: str, holder: Holder | None) -> str:
+    if token.startswith(AGENT_PREFIX):
+        return "An agent's token cannot log in."
+    return "Only a token with the scope read can log in." if holder else WRONG_TOKEN
 
 
 def _is_foreign(request: Request) -> bool:
@@ -148,7 +157,10 @@ def _is_foreign(request: Request) -> bool:
     if site := request.headers.get("sec-fetch-site"):
         return site != "same-origin"
     origin = request.headers.get("origin")
-    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+    if origin is None:
+        return False
+    _, _, host = origin.partition("://")
+    return host != request.headers.get("host")
 
 
 def _login_form(request: Request, back: str, fault: str | None = None, status: int = 401) -> Response:

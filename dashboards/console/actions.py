@@ -22,13 +22,13 @@ def add_actions(routes: APIRouter, intake: Intake, sink: Sink, journal: Journal,
     @routes.post("/label")
     async def label(request: Request, session: str, back: str = "/") -> Response:
         try:
-            verdict = LabelRequest.model_validate({**await form(request), "session": session}, strict=False)
+            given = LabelRequest.model_validate({**await form(request), "session": session}, strict=False)
         except ValidationError as error:
             raise UserError(f"The label is wrong: {first_cause(error)}.") from None
         record = await asyncio.to_thread(record_of, journal, session)
-        verdict.check_against(record, DEFECTS)
+        given.check_against(record, DEFECTS)
         root = await asyncio.to_thread(journal.root_of, record.session)
-        draft = {"v": 1, "id": uuid.uuid4().hex, "type": "label", "root": root, **verdict.model_dump()}
+        draft = {"v": 1, "id": uuid.uuid4().hex, "type": "label", "root": root, **given.model_dump()}
         await sink([intake.admit(draft, datetime.now(UTC))])
         return Response(status_code=204) if request.headers.get("prefer") == "return=minimal" else go_back(back)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from stallwatch.dashboards.console.laps import Dot, Loop
@@ -10,10 +10,14 @@ from stallwatch.dashboards.console.laps import Dot, Loop
 MOST_BARS = 200
 MOST_POINTS = 400
 MOST_ARCS = 60  # of a loop
+MOST_TICKS = 6  # besides the one at step 1
+LOWEST_BAR = 25
 _LOUDEST_FIRST = ("failure", "edit", "run", "look", "open")
 
 
 class Bar(NamedTuple):
+    """A bar of the plot of a session, which stands for one step or for several in a row."""
+
     first: int
     steps: int
     kind: str
@@ -44,12 +48,15 @@ def line(risks: Sequence[float]) -> str:
     size = math.ceil(len(risks) / MOST_POINTS)
     groups = ((start, risks[start : start + size]) for start in range(0, len(risks), size))
     points = [(start + len(group) / 2, round(100 - 100 * max(group), 1)) for start, group in groups]
-    return " ".join(f"{x:g},{y:g}" for x, y in [(0, points[0][1]), *points, (len(risks), points[-1][1])])
+    _, first_y = points[0]
+    _, last_y = points[-1]
+    return " ".join(f"{x:g},{y:g}" for x, y in [(0, first_y), *points, (len(risks), last_y)])
 
 
 def arcs(loop: Loop) -> str:
     """From each lap's start to the next, hanging below the steps."""
-    starts = [lap.start for lap in loop.laps[:: math.ceil(len(loop.laps) / MOST_ARCS) or 1]]
+    stride = math.ceil(len(loop.laps) / MOST_ARCS) or 1
+    starts = [lap.start for lap in loop.laps[::stride]]
     return "".join(f"M{a - 0.5} 0C{a - 0.5} 120 {b - 0.5} 120 {b - 0.5} 0" for a, b in pairwise(starts))
 
 
@@ -58,7 +65,8 @@ def ticks(steps: int) -> list[int]:
     >>> ticks(3), ticks(84), ticks(10_000)
     ([1, 2, 3], [1, 20, 40, 60, 80], [1, 2000, 4000, 6000, 8000, 10000])
     """
-    every = next(size for power in range(16) for base in (1, 2, 5) if steps / (size := base * 10**power) <= 6)
+    round_sizes = (base * 10**power for power in count() for base in (1, 2, 5))
+    every = next(size for size in round_sizes if steps / size <= MOST_TICKS)
     return sorted({1, *range(every, steps + 1, every)})
 
 
@@ -69,4 +77,5 @@ def _typical(group: Sequence[Dot]) -> str:
 
 def _height(group: Sequence[Dot]) -> int:
     """By one call of the group, which is the same one wherever the group begins within a cycle."""
-    return 25 + int(min(dot.call for dot in group)[-2:], 16) * 75 // 255
+    last_byte = int(min(dot.call for dot in group)[-2:], 16)  # of the call's digest
+    return LOWEST_BAR + last_byte * (100 - LOWEST_BAR) // 255

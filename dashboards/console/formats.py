@@ -10,13 +10,16 @@ from markupsafe import Markup
 
 from stallwatch.batch import formats
 from stallwatch.client.redact import without_digests
+from stallwatch.dashboards.markup import with_code
 from stallwatch.monitor.text import counted
 
 # Control codes, and the marks that turn the direction of the text that follows.
 _INVISIBLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _QUOTED = re.compile(r"(?<![^\s(])`(.{1,200}?)`(?=[\s,;.:)]|$)")
 _UUID = re.compile(r"^([\da-f]{8}-[\da-f]{4})-[\da-f-]{22}")
-_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+_SECONDS_IN = {"d": 86400, "h": 3600, "min": 60}
+JUST_NOW = 10  # seconds
+AGE_UP_TO = 14 * 86400  # seconds; an older time is given as its date
 
 
 def visible(value: object) -> object:
@@ -35,11 +38,11 @@ def prose(sentence: str) -> Markup:
     >>> prose("Ran `a <b` twice.")
     Markup('Ran <code>a &lt;b</code> twice.')
     """
-    parts = enumerate(_QUOTED.split(str(visible(sentence))))
-    return Markup().join(Markup("<code>%s</code>") % part if at % 2 else part for at, part in parts)
+    return with_code(_QUOTED.split(str(visible(sentence))))
 
 
 def verbatim(value: object) -> str:
+    """A call's argument or output as the log has it."""
     return without_digests(value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False))
 
 
@@ -52,14 +55,21 @@ def span(seconds: float) -> str:
     >>> span(0.2), span(200), span(90_000)
     ('0 s', '3 min', '1 d')
     """
-    name, size = next((unit for unit in _UNITS if seconds >= unit[1]), _UNITS[-1])
-    return f"{int(max(0, seconds) // size)} {name}"
+    for unit, size in _SECONDS_IN.items():
+        if seconds >= size:
+            return f"{int(seconds // size)} {unit}"
+    return f"{int(max(0, seconds))} s"
 
 
 def when(time: datetime | float, now: float) -> Markup:
     moment = time.astimezone(UTC) if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
     age = now - moment.timestamp()
-    words = "just now" if age < 10 else f"{span(age)} ago" if age < 14 * 86400 else f"{moment:%Y-%m-%d}"
+    if age < JUST_NOW:
+        words = "just now"
+    elif age < AGE_UP_TO:
+        words = f"{span(age)} ago"
+    else:
+        words = f"{moment:%Y-%m-%d}"
     element = Markup('<time datetime="{0:%Y-%m-%dT%H:%M:%SZ}" title="{0:%Y-%m-%d %H:%M:%S} UTC">{1}</time>')
     return element.format(moment, words)
 

@@ -54,6 +54,7 @@ def session_url(session: str, /, **query: object) -> str:
 
 
 def here(request: Request, /, **changes: object) -> str:
+    """The address of the page that was asked for, with some changes to its query."""
     query = {name: request.query_params.getlist(name) for name in request.query_params}
     return url(request.scope["raw_path"].decode("latin-1"), **query | changes)
 

@@ -10,7 +10,9 @@ from pydantic import BaseModel, Field
 
 from stallwatch.dashboards.console.laps import Dot, Loop
 
-FIRST, LAST = 2, 6  # steps that are always shown
+# Steps that are always shown.
+FIRST = 2
+LAST = 6
 WHOLE_UP_TO = 20
 SHORTEST_FOLD = 4
 LOOPS_SHOWN = 4  # the latest
@@ -44,7 +46,8 @@ class Stretch:
 
 
 class Wishes(BaseModel):
-    """
+    """The steps that the reader has asked to see, from a page's query.
+
     >>> Wishes(show=["7-9", "100-9000"], keep=[42]).steps
     [range(7, 10), range(100, 300), range(42, 43)]
     """
@@ -56,20 +59,19 @@ class Wishes(BaseModel):
 
     @property
     def steps(self) -> list[range]:
-        bounds = (map(int, wish.split("-")) for wish in self.show[-UNFOLDINGS:])
-        return [range(a, b + 1)[:UNFOLDED] for a, b in bounds] + [range(n, n + 1) for n in self.keep[-UNFOLDED:]]
+        steps = []
+        for wish in self.show[-UNFOLDINGS:]:
+            first, last = map(int, wish.split("-"))
+            steps.append(range(first, last + 1)[:UNFOLDED])
+        return steps + [range(number, number + 1) for number in self.keep[-UNFOLDED:]]
 
 
 def fold(dots: Sequence[Dot], loops: Sequence[Loop], marked: Iterable[int], asked: Iterable[range]) -> list[Stretch]:
     """`marked` are the steps at which something happened, such as an alert."""
-    last = len(dots)
-    shown = {*range(1, (last if last <= WHOLE_UP_TO else FIRST) + 1), *range(last - LAST + 1, last + 1)}
+    shown = _ends(len(dots))
     shown.update(sorted(marked)[-MARKS_SHOWN:], *asked)
     for loop in loops[-LOOPS_SHOWN:]:
-        shown.update(range(loop.start - 1, loop.alert.step + 1), loop.steps[-1:])
-        shown.update(loop.laps[-1][:LAP_SHOWN] if loop.laps else ())
-        if lap := loop.lap_of(loop.alert.step):
-            shown.update(loop.laps[lap - 1][:LAP_SHOWN])
+        shown |= _telling_steps(loop)
     inside = {number: index for index, loop in enumerate(loops) for number in loop.steps}
     stretches = []
     for (index, is_shown), group in groupby(dots, lambda dot: (inside.get(dot.number), dot.number in shown)):
@@ -77,3 +79,19 @@ def fold(dots: Sequence[Dot], loops: Sequence[Loop], marked: Iterable[int], aske
         is_folded = not is_shown and len(some) >= SHORTEST_FOLD
         stretches.append(Stretch(some, None if index is None else loops[index], is_folded))
     return stretches
+
+
+def _ends(steps: int) -> set[int]:
+    if steps <= WHOLE_UP_TO:
+        return set(range(1, steps + 1))
+    return {*range(1, FIRST + 1), *range(steps - LAST + 1, steps + 1)}
+
+
+def _telling_steps(loop: Loop) -> set[int]:
+    """The way to its alert, the lap in which that came, its last lap and its last step."""
+    steps = {*range(loop.start - 1, loop.alert.step + 1), *loop.steps[-1:]}
+    if loop.laps:
+        steps.update(loop.laps[-1][:LAP_SHOWN])
+    if lap := loop.lap_of(loop.alert.step):
+        steps.update(loop.laps[lap - 1][:LAP_SHOWN])
+    return steps

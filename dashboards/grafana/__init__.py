@@ -18,8 +18,9 @@ Json = dict[str, Any]
 def dashboards(links: Links) -> list[Json]:
     built = [module.dashboard(links).build() for module in (fleet, defects, calibration, pipeline)]
     boards: list[Json] = json.loads(JSONEncoder().encode(built))
-    for link in (link for board in boards for link in board["links"]):
-        del link["placement"]  # the SDK always sets it, which hides the link in a menu
+    for board in boards:
+        for link in board["links"]:
+            del link["placement"]  # the SDK always sets it, which hides the link in a menu
     return boards
 
 

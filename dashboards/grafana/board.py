@@ -69,16 +69,14 @@ def _annotations() -> list[dashboard.AnnotationQuery]:
     """Queries, so they need no process that posts them. Grafana reads a title as HTML: agents' text goes in tags."""
     firing = 'ALERTS{alertname=~"Stallwatch.*", alertstate="firing", %s}'
     intervened = f"sum by (action) (increase(stallwatch_signals_total{{{DELIVERED}}}[$__rate_interval])) > 0"
+    of_sessions = _annotation("Sessions' alerts", "yellow", firing % 'session!=""', "{{alertname}}", "session,config")
     return [
         _annotation("Pages", "red", firing % 'severity="critical"', "{{alertname}}", "instance,part,budget"),
         _annotation(
             "Warnings", "orange", firing % 'severity!="critical", session=""', "{{alertname}}", "config,defect,target"
         ),
         _annotation("Interventions", "blue", intervened, "{{action}}", "action"),
-        # Off until asked for: a bad hour has hundreds.
-        _annotation("Sessions' alerts", "yellow", firing % 'session!=""', "{{alertname}}", "session,config").enable(
-            False
-        ),
+        of_sessions.enable(False),  # until asked for: a bad hour has hundreds
     ]
 
 

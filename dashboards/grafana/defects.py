@@ -3,7 +3,7 @@
 from grafana_foundation_sdk.builders.dashboard import Dashboard
 
 from stallwatch.dashboards.grafana.board import DELIVERED, board
-from stallwatch.dashboards.grafana.panels import Panel, cell, counted, graph, listing, per_second
+from stallwatch.dashboards.grafana.panels import Panel, cell, graph, listing, per_second, summed
 from stallwatch.dashboards.links import Links
 from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DIMENSIONS
 
@@ -58,8 +58,8 @@ def dashboard(links: Links) -> Dashboard:
 
 
 def _flagged(by: str) -> str:
-    flagged = counted("defect_sessions", by, 'band!="none"')
-    return f"{flagged} / ({counted('defect_sessions', by)} > 0)"
+    flagged = summed("defect_sessions", by, 'band!="none"')
+    return f"{flagged} / ({summed('defect_sessions', by)} > 0)"
 
 
 def _hourly(counter: str, by: str) -> str:
@@ -68,4 +68,4 @@ def _hourly(counter: str, by: str) -> str:
 
 def _mean(by: str, *scores: str) -> str:
     chosen = f'score=~"{"|".join(scores)}"'
-    return f"{counted('score_points', by, chosen)} / {counted('scored_sessions', by, chosen)}"
+    return f"{summed('score_points', by, chosen)} / {summed('scored_sessions', by, chosen)}"

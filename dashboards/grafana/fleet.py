@@ -4,7 +4,7 @@ from grafana_foundation_sdk.builders.dashboard import Dashboard
 from grafana_foundation_sdk.models.dashboard import DynamicConfigValue
 
 from stallwatch.dashboards.grafana.board import board
-from stallwatch.dashboards.grafana.panels import cell, counted, graph, listing, number, per_second
+from stallwatch.dashboards.grafana.panels import cell, graph, listing, number, per_second, summed
 from stallwatch.dashboards.links import Links
 
 STUCK = 'kind="stuck"'
@@ -13,8 +13,8 @@ COLUMNS = ("session", "kind", "step", "why", "config", "project")
 
 def dashboard(links: Links) -> Dashboard:
     now = [
-        number("Live sessions", "Those that have not ended, with sub-agents.", counted("sessions")),
-        number("Stuck", "Sessions with a stuck alert.", counted("alerting_sessions", "", STUCK), red_from=1),
+        number("Live sessions", "Those that have not ended, with sub-agents.", summed("sessions")),
+        number("Stuck", "Sessions with a stuck alert.", summed("alerting_sessions", "", STUCK), red_from=1),
         number("Spent today", "By all configs, since midnight in UTC.", "max(stallwatch_today_usd)", "currencyUSD"),
         number(
             "Daily budget used",
@@ -47,25 +47,25 @@ def dashboard(links: Links) -> Dashboard:
         graph(
             "Sessions by band",
             "The worst band of each live session.",
-            {"{{band}}": counted("sessions", "band")},
+            {"{{band}}": summed("sessions", "band")},
             stacked=True,
         ),
         graph(
             "Sessions by config",
             "A rollout shows as one giving way to another.",
-            {"{{config}}": counted("sessions", "config")},
+            {"{{config}}": summed("sessions", "config")},
         ),
         graph(
             "Stuck by config",
             "One line alone points to a rollout; all together, to something shared.",
-            {"{{config}}": counted("alerting_sessions", "config", STUCK)},
+            {"{{config}}": summed("alerting_sessions", "config", STUCK)},
         ),
     ]
     spend = [
         graph(
             "Alerting sessions by kind",
             "All of them, however many.",
-            {"{{kind}}": counted("alerting_sessions", "kind")},
+            {"{{kind}}": summed("alerting_sessions", "kind")},
         ),
         graph(
             "Dollars an hour",

@@ -26,7 +26,9 @@ _COLOURS = {"none": "green", "working": "green", "warning": "orange", "error": "
 
 def number(title: str, meaning: str, expression: str, unit: str = "short", red_from: float | None = None) -> stat.Panel:
     """The value now."""
-    steps = [Threshold(color="text"), *([Threshold(red_from, "red")] if red_from else [])]
+    steps = [Threshold(color="text")]
+    if red_from:
+        steps.append(Threshold(red_from, "red"))
     return (
         _described(stat.Panel(), title, meaning)
         .height(4)
@@ -92,7 +94,7 @@ def cell(column: str) -> str:
     return f"${{__data.fields.{column}:percentencode}}"
 
 
-def counted(gauge: str, by: str = "", *matchers: str) -> str:
+def summed(gauge: str, by: str = "", *matchers: str) -> str:
     """Sums a gauge of the journal over the chosen configs. Of the processes that report it, the last scraped counts."""
     chosen = ", ".join([*matchers, 'config=~"$config"'])
     return f"sum by ({by}) (stallwatch_{gauge}{{{chosen}}} and on (instance) topk(1, timestamp(stallwatch_today_usd)))"

@@ -32,7 +32,7 @@ def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replay
     seen = {name: rate for name, rate in defects.items() if rate.runs}
     by_record = {id(run.record): run for run in runs}
     worst = [by_record[id(record)] for record in worst_first(run.record for run in logged)[:LISTED]]
-    costliest_first = sorted(sessions, key=lambda run: -sum(episode.usd or 0 for episode in post_mortems(run)))
+    costliest_first = sorted(sessions, key=_spent_stuck, reverse=True)
     return render(
         "group.html",
         title=title,
@@ -51,19 +51,29 @@ def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replay
 
 def headline(sessions: Sequence[Run]) -> str:
     runs = roots(sessions)
-    starts = sorted(run.record.started for run in runs if run.record.started)
-    said = [counted(len(runs), "run") + (f", from {moment(starts[0])} to {moment(starts[-1])}." if starts else ".")]
+    opening = counted(len(runs), "run")
+    if starts := [run.record.started for run in runs if run.record.started]:
+        opening += f", from {moment(min(starts))} to {moment(max(starts))}"
+    sentences = [f"{opening}."]
     if outcomes := [run.record.outcome for run in runs if run.record.outcome]:
-        said.append(f"{outcomes.count('pass'):,} of the {len(outcomes):,} with an outcome passed.")
-    if without_log := sum(not run.has_log for run in runs):
-        said.append(f"{without_log:,} left no log.")
+        sentences.append(f"{outcomes.count('pass'):,} of the {len(outcomes):,} with an outcome passed.")
+    if without_log := [run for run in runs if not run.has_log]:
+        sentences.append(f"{len(without_log):,} left no log.")
     is_low = any(run.record.cost_is_lower_bound for run in sessions)
     if spent := sum(run.record.cost_usd or 0 for run in sessions):
-        said.append(f"Their known cost is {dollars(spent, is_low)}.")
+        sentences.append(f"Their known cost is {dollars(spent, is_low)}.")
     stuck = [run for run in sessions if run.was_stuck]
-    lost = sum(episode.usd or 0 for run in stuck for episode in post_mortems(run))
-    wasted = f", and spent {dollars(lost, is_low)} in that state" if lost else ""
-    return " ".join([*said, f"{counted(len(stuck), 'session')} got stuck{wasted}." if stuck else "None got stuck."])
+    if stuck:
+        lost = sum(map(_spent_stuck, stuck))
+        wasted = f", and spent {dollars(lost, is_low)} in that state" if lost else ""
+        sentences.append(f"{counted(len(stuck), 'session')} got stuck{wasted}.")
+    else:
+        sentences.append("None got stuck.")
+    return " ".join(sentences)
+
+
+def _spent_stuck(run: Run) -> float:
+    return sum(episode.usd or 0 for episode in post_mortems(run))
 
 
 def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
@@ -92,5 +102,6 @@ def _distances(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> str | N
     names = sorted([config.config for config in configs if config.config and config.config in active][:LISTED])
     if len(names) < 2:
         return None
-    _, distances = describe([r for r in runs if r.trace.atoms and r.record.config in names], names, DESCRIBING_SIZE)
+    chosen = [run for run in runs if run.trace.atoms and run.record.config in names]
+    _, distances = describe(chosen, names, DESCRIBING_SIZE)
     return plots.matrix(names, distances.jsd, ".2f")

@@ -19,6 +19,11 @@ from stallwatch.monitor.steps.atoms import KINDS
 from stallwatch.monitor.text import excerpt
 
 ROW = 0.3  # inches
+SHORTEST_PERIOD = timedelta(hours=2)  # over which runs are plotted
+HOURS_UP_TO = timedelta(days=3)
+DAYS_UP_TO = timedelta(days=120)
+LENGTH_BINS = 30
+DARK = 0.6  # the shade above which a cell's text is white
 Spans = Sequence[tuple[int, int]]
 
 
@@ -54,16 +59,19 @@ def spending(run: Run, stuck: Spans) -> Markup | None:
 def activity(runs: Sequence[Run]) -> Markup | None:
     """Runs by the hour, day or week of their start."""
     dated = [(in_utc(run.record.started), run.was_stuck) for run in runs if run.record.started]
-    if not dated or (span := max(dated)[0] - min(dated)[0]) < timedelta(hours=2):
+    starts = [time for time, _ in dated]
+    if not starts or max(starts) - min(starts) < SHORTEST_PERIOD:
         return None
-    unit, days = ("hour", 1 / 24) if span.days < 3 else ("day", 1) if span.days < 120 else ("week", 7)
+    unit, days = _slot_for(max(starts) - min(starts))
     counts = Counter((int(date2num(time) // days), stuck) for time, stuck in dated)  # type: ignore[no-untyped-call]
     slots = sorted({slot for slot, _ in counts})
-    fine, stuck = ([counts[slot, was] for slot in slots] for was in (False, True))
+    fine = [counts[slot, False] for slot in slots]
+    stuck = [counts[slot, True] for slot in slots]
     with drawing(height=2.4) as axes:
         axes.bar(np.multiply(slots, days), fine, days * 0.9, align="edge", color=BLUE, label="runs")
         axes.bar(np.multiply(slots, days), stuck, days * 0.9, fine, align="edge", color=RED, label="got stuck")
-        axes.xaxis.set_major_locator(dates := AutoDateLocator())  # type: ignore[no-untyped-call]
+        dates = AutoDateLocator()  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(dates)
         axes.xaxis.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         axes.set_ylabel(f"runs each {unit} (UTC)")
@@ -71,12 +79,26 @@ def activity(runs: Sequence[Run]) -> Markup | None:
         return svg(axes)
 
 
+def _slot_for(period: timedelta) -> tuple[str, float]:
+    """The name of what one bar covers, and its length in days."""
+    if period < HOURS_UP_TO:
+        return "hour", 1 / 24
+    if period < DAYS_UP_TO:
+        return "day", 1
+    return "week", 7
+
+
 def lengths(runs: Sequence[Run]) -> Markup:
-    groups = {"passed": ("pass", BLUE), "failed": ("fail", RED), "no outcome": (None, GREY)}
-    steps = {name: [r.record.steps for r in runs if r.record.outcome == groups[name][0]] for name in groups}
-    names = [name for name in groups if steps[name]]
+    labels = []
+    colours = []
+    steps = []
+    for outcome, label, colour in (("pass", "passed", BLUE), ("fail", "failed", RED), (None, "no outcome", GREY)):
+        if own := [run.record.steps for run in runs if run.record.outcome == outcome]:
+            labels.append(label)
+            colours.append(colour)
+            steps.append(own)
     with drawing(height=2.4) as axes:
-        axes.hist([steps[n] for n in names], 30, stacked=True, color=[groups[n][1] for n in names], label=names)
+        axes.hist(steps, LENGTH_BINS, stacked=True, color=colours, label=labels)
         axes.set(xlabel="steps", ylabel="runs")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator(integer=True))
@@ -110,7 +132,7 @@ def matrix(names: Sequence[str], values: Sequence[Sequence[float]], style: str, 
     with drawing(width=max(8, 4 + 0.45 * len(names)), height=0.7 + 0.36 * len(names)) as axes:
         axes.pcolormesh(shades, cmap="Blues", vmin=0, vmax=1)
         for (row, column), value in np.ndenumerate(table):
-            colour = "white" if shades[row, column] > 0.6 else "black"
+            colour = "white" if shades[row, column] > DARK else "black"
             axes.text(column + 0.5, row + 0.5, format(value, style), ha="center", va="center", color=colour, size=9)
         middles = np.arange(len(names)) + 0.5
         axes.set_xticks(middles, [str(number + 1) for number in range(len(names))])

@@ -1,6 +1,7 @@
 """The report of one session."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from stallwatch.batch.attribution.replayed import Replayed
 from stallwatch.batch.formats import UNKNOWN, dollars, figure, moment, whole
@@ -10,46 +11,50 @@ from stallwatch.dashboards.reports import plots
 from stallwatch.dashboards.reports.pages import render
 from stallwatch.dashboards.reports.postmortem import PostMortem, post_mortems
 from stallwatch.dashboards.wording.tables import Table
+from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.text import at_least
 
 MOST_ROWS = 2000  # of steps or findings
 
 
-def session_page(run: Run, replays: Mapping[str, Replayed], helpers: Sequence[Run] = ()) -> str:
-    """`helpers` are its sub-agents."""
-    record, stuck = run.record, [(episode.first_step, episode.last_step) for episode in post_mortems(run)]
-    other_alerts = [(a.kind, str(a.step), a.why) for a in record.alerts if a.kind != "stuck"]
+class Case(NamedTuple):
+    """A session that got stuck or was replayed."""
+
+    record: Record
+    episodes: list[tuple[PostMortem, Table]]
+    """Each with the table of its steps."""
+    replayed: Replayed | None
+
+
+def session_page(run: Run, replays: Mapping[str, Replayed], sub_agents: Sequence[Run] = ()) -> str:
+    record = run.record
+    stuck = [(episode.first_step, episode.last_step) for episode in post_mortems(run)]
+    other_alerts = [(alert.kind, str(alert.step), alert.why) for alert in record.alerts if alert.kind != "stuck"]
     return render(
         "session.html",
         session=record.session,
         facts=_facts(run),
-        cases=cases([run, *helpers], replays),
+        cases=cases([run, *sub_agents], replays),
         timeline=plots.timeline(run, stuck) if run.trace.atoms else None,
         spending=plots.spending(run, stuck),
         tables=[
             Table("Other alerts", ("kind", "step", "why"), other_alerts),
             *_scorecard(record),
-            sessions_table("Sub-agents", helpers),
+            sessions_table("Sub-agents", sub_agents),
         ],
         findings=_findings(record),
         steps=_steps(run, run.trace.lines[:MOST_ROWS], [alert.step for alert in record.alerts]),
     )
 
 
-def cases(
-    runs: Iterable[Run], replays: Mapping[str, Replayed]
-) -> list[tuple[Record, list[tuple[PostMortem, Table]], Replayed | None]]:
-    """For each session that got stuck or was replayed: its episodes with their steps, and the replays' result."""
-    return [
-        (
-            run.record,
-            [(episode, _steps(run, episode.evidence(run), [episode.alert_step])) for episode in post_mortems(run)],
-            replays.get(run.record.session),
-        )
-        for run in runs
-        if run.was_stuck or run.record.session in replays
-    ]
+def cases(runs: Iterable[Run], replays: Mapping[str, Replayed]) -> list[Case]:
+    found = []
+    for run in runs:
+        if run.was_stuck or run.record.session in replays:
+            episodes = [(one, _steps(run, one.evidence(run), [one.alert_step])) for one in post_mortems(run)]
+            found.append(Case(run.record, episodes, replays.get(run.record.session)))
+    return found
 
 
 def sessions_table(title: str, runs: Iterable[Run]) -> Table:
@@ -73,7 +78,7 @@ def _facts(run: Run) -> dict[str, str]:
     facts = {
         "Config": record.config,
         "Task": record.task,
-        "Outcome": record.outcome and record.outcome + " (fragile)" * bool(record.fragile),
+        "Outcome": f"{record.outcome} (fragile)" if record.outcome and record.fragile else record.outcome,
         "Started": moment(record.started),
         "State": record.state,
         "Steps": whole(record.steps),
@@ -88,7 +93,7 @@ def _facts(run: Run) -> dict[str, str]:
 
 def _scorecard(record: Record) -> tuple[Table, Table]:
     seen = {name: defect for name, defect in record.defects.items() if defect.observable}
-    unseen = [name for name in record.defects if name not in seen]
+    unseen = [name for name in DEFECTS if name not in seen]
     defects = Table(
         "Defects",
         ("defect", "evidence", "risk", "band"),
@@ -110,11 +115,10 @@ def _findings(record: Record) -> Table:
 
 def _steps(run: Run, lines: Sequence[StepLine], alerted: Sequence[int]) -> Table:
     failed = {atom.step for atom in run.trace.atoms if atom.failed}
-    return Table(
-        "Steps",
-        ("step", "call", "result"),
-        [(str(line.number), line.call, "failed: " * (line.number in failed) + line.result) for line in lines],
-        numbers=range(1),
-        note=f"{len(lines):,} of the session's {run.record.steps:,} steps." * (len(lines) < run.record.steps),
-        alarming=[row for row, line in enumerate(lines) if line.number in alerted],
-    )
+    rows = []
+    for line in lines:
+        result = f"failed: {line.result}" if line.number in failed else line.result
+        rows.append((str(line.number), line.call, result))
+    note = f"{len(lines):,} of the session's {run.record.steps:,} steps." if len(lines) < run.record.steps else ""
+    alarming = [row for row, line in enumerate(lines) if line.number in alerted]
+    return Table("Steps", ("step", "call", "result"), rows, range(1), note, alarming)

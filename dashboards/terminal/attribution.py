@@ -1,11 +1,13 @@
 """An attribution on a terminal."""
 
+import math
+
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from stallwatch.batch.attribution.result import Attribution
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.wording import attribution as sentences
+from stallwatch.dashboards.wording import attribution as wording
 from stallwatch.monitor.text import printable
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -14,17 +16,17 @@ _MOST_BARS = 60
 
 def attribution(result: Attribution) -> Group:
     warnings = [_line(f"Warning: {warning}", "yellow") for warning in result.warnings]
-    steps: list[RenderableType] = [_line(sentences.spending(result)), _line(_curve(result))]
-    if tests := sentences.tests(result):
+    steps: list[RenderableType] = [_line(wording.spending(result)), _line(_curve(result))]
+    if tests := wording.tests(result):
         columns = {name: [_line(row[name]) for row in tests] for name in tests[0] if name not in ("replays", "branch")}
         steps += ["", screen.table_of(columns)]
     sections: dict[str, list[RenderableType]] = {
         "Step level: what changed the outcome": steps,
-        "Task level: how long it could be saved": [_line(sentences.recoverability(result))],
-        "Action level: what predicts the next file": [*map(_line, sentences.action_level(result.action_level))],
+        "Task level: how long it could be saved": [_line(wording.recoverability(result))],
+        "Action level: what predicts the next file": [*map(_line, wording.action_level(result.action_level))],
     }
     if result.judge:
-        sections["Judge: what looks relevant"] = [*map(_line, sentences.audit(result.judge, result))]
+        sections["Judge: what looks relevant"] = [*map(_line, wording.audit(result.judge, result))]
     shown = (Group(_line(title, "bold"), screen.indented(Group(*views))) for title, views in sections.items())
     return screen.paragraphs([Group(_line(result.verdict, "bold"), *warnings), *shown])
 
@@ -35,5 +37,6 @@ def _line(text: str, style: str = "") -> Text:
 
 def _curve(result: Attribution) -> str:
     values = [value.fitted or 0 for value in result.values]
-    bars = "".join(_BARS[round(value * (len(_BARS) - 1))] for value in values[:: -(-len(values) // _MOST_BARS)])
+    stride = math.ceil(len(values) / _MOST_BARS)
+    bars = "".join(_BARS[round(value * (len(_BARS) - 1))] for value in values[::stride])
     return f"Value {values[0]:.2f} {bars} {values[-1]:.2f}"

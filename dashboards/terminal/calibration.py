@@ -20,14 +20,17 @@ AXIS = 40  # cells from a risk of 0 to 1
 
 
 def calibration_report(status: Status) -> Group:
-    held = " It was rolled back to, and stays until `stallwatch calibration resume`." * status.held
-    headline = Text.assemble((f"New sessions use calibration {status.version}.", "bold"), held)
+    headline = Text.assemble((f"New sessions use calibration {status.version}.", "bold"))
+    if status.held:
+        headline.append(" It was rolled back to, and stays until `stallwatch calibration resume`.")
     views: list[RenderableType] = [headline, _targets(status)]
     scored = {name: target.quality for name, target in status.targets.items() if target.quality}
     views += [_reliability(name, quality) for name, quality in scored.items() if quality.labels >= FEWEST_PLOTTED]
     if not scored:
         views.append(Text("No labels or outcomes yet. `stallwatch calibration queue` lists what to label."))
-    return screen.paragraphs([*views, *[_versions(status)] * (len(status.versions) > 1)])
+    if len(status.versions) > 1:
+        views.append(_versions(status))
+    return screen.paragraphs(views)
 
 
 def _targets(status: Status) -> Table:
@@ -40,10 +43,11 @@ def _targets(status: Status) -> Table:
 
 
 def _scores(target: Target) -> list[str | Text]:
-    if not (q := target.quality):
+    quality = target.quality
+    if not quality:
         return [UNKNOWN] * 4
-    scores = (q.ece, q.ece_floor, q.brier, q.base_rate_brier)
-    return [*(f"{score:.3f}" for score in scores), Text("drifting" * q.drifting, "yellow")]
+    scores = (quality.ece, quality.ece_floor, quality.brier, quality.base_rate_brier)
+    return [*(f"{score:.3f}" for score in scores), Text("drifting" if quality.drifting else "", "yellow")]
 
 
 def _reliability(name: str, quality: Quality) -> Group:
@@ -56,7 +60,8 @@ def _reliability(name: str, quality: Quality) -> Group:
 
 
 def _axis(bin: Bin) -> Text:
-    said, was = round(bin.risk * AXIS), round(bin.share * AXIS)
+    said = round(bin.risk * AXIS)
+    was = round(bin.share * AXIS)
     gap = {at: ("─", "") for at in range(min(said, was), max(said, was))}
     marks = gap | {said: ("│", ""), was: ("●", "bold cyan")}
     return Text.assemble(*(marks.get(at, ("·", "dim")) for at in range(AXIS + 1)))

@@ -12,6 +12,7 @@ from stallwatch.monitor.text import at_least, counted, printable
 
 BAND_STYLES = {"none": "", "warning": "yellow", "error": "bold red"}
 _UUID = re.compile(r"^[\da-f]{8}-[\da-f-]{27}")
+_UUID_CUTS = (8, 13, 18, 36)  # at its hyphens
 
 
 def text(words: str | None, style: str = "") -> Text:
@@ -38,17 +39,25 @@ def shortened(name: str, room: int) -> str:
     >>> shortened("mini-swe-agent/gemini-3-pro", 16)
     'mini-sw…ni-3-pro'
     """
-    if cell_len(name := printable(name)) <= room:
+    name = printable(name)
+    if cell_len(name) <= room:
         return name
-    return f"{set_cell_size(name, (room - 1) // 2)}…{set_cell_size(name[::-1], room // 2)[::-1]}"
+    head = set_cell_size(name, (room - 1) // 2)
+    tail = set_cell_size(name[::-1], room // 2)[::-1]
+    return f"{head}…{tail}"
 
 
 def short_ids(ids: Iterable[str]) -> dict[str, str]:
     """UUIDs are cut where they still differ. Those that grow with time, as Codex's do, share their first digits."""
-    uuids = {id: found[0] if (found := _UUID.match(id)) else "" for id in ids}
+    uuids = {id: _leading_uuid(id) for id in ids}
     distinct = set(uuids.values())
-    length = next(length for length in (8, 13, 18, 36) if len({uuid[:length] for uuid in distinct}) == len(distinct))
+    length = next(length for length in _UUID_CUTS if len({uuid[:length] for uuid in distinct}) == len(distinct))
     return {id: uuid[:length] + id.removeprefix(uuid) for id, uuid in uuids.items()}
+
+
+def _leading_uuid(id: str) -> str:
+    found = _UUID.match(id)
+    return found[0] if found else ""
 
 
 def alert_state(summary: Summary) -> Text:
@@ -61,12 +70,15 @@ def alert_line(alert: Alert, summary: Summary) -> Text:
     resolved = "" if alert.resolved_step is None else f", resolved at step {alert.resolved_step}"
     heading = Text(f"{alert.kind} at step {alert.step}{resolved}: ", "yellow" if resolved else "bold red")
     notes = [_episode_cost(alert.cost, summary)] if alert.cost else []
-    notes += [] if alert.label is None else [f"Marked as {'right' if alert.label else 'wrong'}."]
+    if alert.label is not None:
+        notes.append(f"Marked as {'right' if alert.label else 'wrong'}.")
     return Text.assemble(heading, text(alert.why), Text("".join(f" {note}" for note in notes), "dim"))
 
 
 def _episode_cost(spent: Cost, summary: Summary) -> str:
     parts = [counted(spent.steps, "step")]
-    parts += [] if spent.tokens is None else [at_least(f"{spent.tokens:,} tokens", summary.output_is_lower_bound)]
-    parts += [] if spent.usd is None else [dollars(spent.usd, summary.cost_is_lower_bound)]
+    if spent.tokens is not None:
+        parts.append(at_least(f"{spent.tokens:,} tokens", summary.output_is_lower_bound))
+    if spent.usd is not None:
+        parts.append(dollars(spent.usd, summary.cost_is_lower_bound))
     return f"Cost: {', '.join(parts)}."

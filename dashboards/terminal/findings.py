@@ -18,22 +18,31 @@ FIRST = 3  # of each kind
 def finding_lists(record: Record, everything: bool) -> Iterator[RenderableType]:
     """Integrity first, then the defects from the riskiest down, then control."""
     by_risk = sorted(record.findings, key=lambda finding: -(record.defect(finding.defect).risk or 0))
+    findings = [*record.integrity_findings, *by_risk, *record.control_findings]
+    if everything:
+        findings += record.exempted
     kinds = defaultdict(list)
-    for finding in (*record.integrity_findings, *by_risk, *record.control_findings, *record.exempted * everything):
+    for finding in findings:
         kinds[finding.defect].append(finding)
     left_out = 0
     for kind, found in kinds.items():
-        shown = found if everything else found[:FIRST]
-        left_out += len(found) - len(shown)
-        yield Group(_heading(kind, found, record.defects.get(kind, Defect())), screen.indented(_list(shown)))
-    if not everything and (left_out or record.exempted):
-        more = [f"{left_out:,} more"] * bool(left_out) + [f"{len(record.exempted):,} exempted"] * bool(record.exempted)
+        listed = found if everything else found[:FIRST]
+        left_out += len(found) - len(listed)
+        yield Group(_heading(kind, found, record.defect(kind)), screen.indented(_list(listed)))
+    more = []
+    if left_out:
+        more.append(f"{left_out:,} more")
+    if record.exempted and not everything:
+        more.append(f"{len(record.exempted):,} exempted")
+    if more:
         yield Text(f"--findings lists {' and '.join(more)}.", "dim")
 
 
 def _heading(kind: str, found: list[Finding], defect: Defect) -> Text:
     exempted = sum(finding.exempt is not None for finding in found)
-    counts = counted(len(found) - exempted, "finding") + f", {exempted:,} exempted" * bool(exempted)
+    counts = counted(len(found) - exempted, "finding")
+    if exempted:
+        counts += f", {exempted:,} exempted"
     return Text.assemble(text(kind, f"bold {BAND_STYLES[defect.band]}"), (f"  {counts}", "dim"))
 
 

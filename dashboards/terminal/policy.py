@@ -1,4 +1,4 @@
-"""The reports of `policy`. They are put together here, since `dashboards` may not import `batch`."""
+"""What a policy would have done, and whether it has helped."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +21,8 @@ _NAMES = {
     "tokens": "tokens from then on",
     "usd": "dollars from then on",
 }
+_MILDEST_FIRST = ("notify", "nudge", "deny", "pause", "stop")
+_FORMS = {"steps": ",.1f", "tokens": ",.0f", "usd": ",.2f"}
 _STYLES = {"better": "green", "worse": "bold red", "too few to tell": "dim"}
 
 
@@ -44,20 +46,28 @@ def _rehearsal(rehearsal: Rehearsal) -> Group:
 
 
 def _tally(rehearsals: Sequence[Rehearsal], mode: str) -> Text:
-    reached = Counter(action for r in rehearsals for action in {signal.action for signal in r.signals})
-    counts = [
-        f"{action} {reached[action]:,}" for action in ("notify", "nudge", "deny", "pause", "stop") if reached[action]
-    ]
-    told = f"Under {mode}, of {counted(len(rehearsals), 'session')}: {', '.join(counts) or 'no signal'}."
-    if stopped := [r for r in rehearsals if r.steps_after_stop is not None]:
-        priced = [r.usd_after_stop for r in stopped if r.usd_after_stop is not None]
-        told += f" The stops would have cut {counted(sum(r.steps_after_stop or 0 for r in stopped), 'step')}"
-        told += f" and {'at least ' * (len(priced) < len(stopped))}{dollars(sum(priced))}." if priced else "."
-        if outcomes := [r.outcome for r in stopped if r.outcome]:
-            told += (
-                f" Of the stopped with a known outcome, {outcomes.count('pass')} of {len(outcomes)} went on to pass."
-            )
-    return Text(told, "bold")
+    reached: Counter[str] = Counter()
+    for rehearsal in rehearsals:
+        reached.update({signal.action for signal in rehearsal.signals})
+    counts = [f"{action} {reached[action]:,}" for action in _MILDEST_FIRST if reached[action]]
+    sentences = [f"Under {mode}, of {counted(len(rehearsals), 'session')}: {', '.join(counts) or 'no signal'}."]
+    stopped = [rehearsal for rehearsal in rehearsals if rehearsal.steps_after_stop is not None]
+    if stopped:
+        sentences.append(f"The stops would have cut {_savings(stopped)}.")
+    if outcomes := [rehearsal.outcome for rehearsal in stopped if rehearsal.outcome]:
+        passes = outcomes.count("pass")
+        sentences.append(f"Of the stopped with a known outcome, {passes} of {len(outcomes)} went on to pass.")
+    return Text(" ".join(sentences), "bold")
+
+
+def _savings(stopped: Sequence[Rehearsal]) -> str:
+    steps = counted(sum(rehearsal.steps_after_stop or 0 for rehearsal in stopped), "step")
+    priced = [rehearsal.usd_after_stop for rehearsal in stopped if rehearsal.usd_after_stop is not None]
+    if not priced:
+        return steps
+    if len(priced) < len(stopped):
+        return f"{steps} and at least {dollars(sum(priced))}"
+    return f"{steps} and {dollars(sum(priced))}"
 
 
 def _comparison(comparison: HoldoutComparison) -> Group:
@@ -75,7 +85,7 @@ def _comparison(comparison: HoldoutComparison) -> Group:
 
 
 def _cells(name: str, measure: Difference) -> list[str]:
-    form = ".0%" if name in SHARES else {"steps": ",.1f", "tokens": ",.0f", "usd": ",.2f"}[name]
+    form = ".0%" if name in SHARES else _FORMS[name]
     groups = [
         UNKNOWN if group.value is None else f"{group.value:{form}} (n={group.sessions:,})"
         for group in (measure.steered, measure.held_out)

@@ -1,6 +1,7 @@
 """Scanned sessions, a row each, with what is wrong with them."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Group
@@ -15,8 +16,10 @@ from stallwatch.monitor.text import counted
 
 _DEFECTS = "defects (! error)"
 # The least room that each is given.
-_SESSION, _CONFIG, _FILE = 13, 8, 24
-_TELLING = 20  # cut to less, a config's name says nothing that its key does not
+_SESSION_ROOM = 13
+_CONFIG_ROOM = 8
+_FILE_ROOM = 24
+_SHORTEST_NAME = 20  # cut to less, a config's name says nothing that its key does not
 
 
 def ranking_table(records: Sequence[Record], config_keys: Mapping[str | None, str], width: int) -> Table:
@@ -36,21 +39,20 @@ def ranking_table(records: Sequence[Record], config_keys: Mapping[str | None, st
         return width - screen.span({other: cells for other, cells in columns.items() if other != name})
 
     columns = {
-        "session": sessions(_SESSION),
+        "session": sessions(_SESSION_ROOM),
         "alerts": [_alerts(record) for record in records],
         "PB": [score(record.pb) for record in records],
         _DEFECTS: defects(0),
-        "outcome": [
-            Text("fragile", "yellow") if r.fragile else text(r.outcome, "dim" * (not r.outcome)) for r in records
-        ],
+        "outcome": [_outcome(record) for record in records],
         "steps": [Text(str(record.steps)) for record in records],
-        "config": configs(_CONFIG),
+        "config": configs(_CONFIG_ROOM),
     }
     # What room is left goes to these, in this order.
-    columns["session"] = sessions(max(_SESSION, min(room_for("session"), width // 5)))
-    columns["config"] = configs(max(_CONFIG, room_for("config")))
+    columns["session"] = sessions(max(_SESSION_ROOM, min(room_for("session"), width // 5)))
+    columns["config"] = configs(max(_CONFIG_ROOM, room_for("config")))
     columns[_DEFECTS] = defects(min(room_for(_DEFECTS), width // 3))
-    if (room := room_for("file")) >= _FILE:
+    room = room_for("file")
+    if room >= _FILE_ROOM:
         columns["file"] = [text(_file(record.source, room), "dim") for record in records]
     return screen.table_of(columns, right=("PB", "steps"))
 
@@ -65,15 +67,28 @@ def alert_notes(records: Sequence[Record]) -> Iterator[Group]:
 
 
 def tally(records: Sequence[Record]) -> Text:
-    bands = [{defect.band for defect in record.defects.values()} for record in records]
-    errors, warnings = sum("error" in b for b in bands), sum("warning" in b and "error" not in b for b in bands)
-    alerted, unscored = sum(bool(r.alerts) for r in records), sum(r.pb is None for r in records)
+    worst_bands = Counter(_worst_band(record) for record in records)
+    errors = worst_bands["error"]
+    warnings = worst_bands["warning"]
+    alerted = sum(1 for record in records if record.alerts)
+    unscored = sum(1 for record in records if record.pb is None)
     line = f"{alerted:,} of {counted(len(records), 'session')} raised an alert."
     if errors or warnings:
         line += f" Worst band: error in {errors:,}, warning in {warnings:,}."
     if unscored:
         line += f" PB is unknown for {unscored:,}."
     return Text(line)
+
+
+def _worst_band(record: Record) -> str:
+    bands = {defect.band for defect in record.defects.values()}
+    return next((band for band in ("error", "warning") if band in bands), "none")
+
+
+def _outcome(record: Record) -> Text:
+    if record.fragile:
+        return Text("fragile", "yellow")
+    return text(record.outcome, "" if record.outcome else "dim")
 
 
 def _alerts(record: Record) -> Text:
@@ -87,11 +102,14 @@ def _defects(record: Record, room: int) -> Text:
     """The riskiest first, as many on a line as there is room for."""
     seen = {name: defect for name, defect in record.defects.items() if defect.observable}
     lines: list[Text] = []
-    for name, defect in sorted(seen.items(), key=lambda item: -(item[1].risk or 0)):
-        if defect.band != "none":
-            word = Text(name + "!" * (defect.band == "error"), BAND_STYLES[defect.band])
-            if lines and len(lines[-1]) + len(word) < room:
-                word = Text(" ").join([lines.pop(), word])
+    for name in sorted(seen, key=lambda name: -(seen[name].risk or 0)):
+        band = seen[name].band
+        if band == "none":
+            continue
+        word = Text(f"{name}!" if band == "error" else name, BAND_STYLES[band])
+        if lines and len(lines[-1]) + len(word) < room:
+            lines[-1] = Text(" ").join([lines[-1], word])
+        else:
             lines.append(word)
     if not lines:
         return Text(f"none of {len(seen)} seen" if seen else "not observable", "dim")
@@ -99,10 +117,10 @@ def _defects(record: Record, room: int) -> Text:
 
 
 def _config(name: str | None, key: str, room: int) -> Text:
-    if key and room < min(_TELLING, len(f"{key} {name}")):
+    if key and room < min(_SHORTEST_NAME, len(f"{key} {name}")):
         return Text(key)
-    key = key and f"{key} "
-    return Text.assemble((key, "dim"), shortened(name or UNKNOWN, room - len(key)))
+    prefix = f"{key} " if key else ""
+    return Text.assemble((prefix, "dim"), shortened(name or UNKNOWN, room - len(prefix)))
 
 
 def _path(source: str | None) -> str:

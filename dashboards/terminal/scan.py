@@ -35,13 +35,16 @@ def session_parts(records: Sequence[Record], limit: int, all_findings: bool, wid
     if len(records) == 1:
         yield terminal.session_card(records[0], all_findings)
         return
-    listed, configs = worst_first(records)[:limit], summarise(records)
+    listed = worst_first(records)[:limit]
+    configs = summarise(records)
     runs = sum(config.runs for config in configs)
-    # Nothing is stored for `show` to open, so this is the only place to see a scorecard.
-    carded = listed if all_findings or len(listed) <= FEW else [r for r in listed if runs == 1 and not r.parent]
+    carded = _with_scorecards(listed, runs, all_findings)
     table = terminal.ranking_table(listed, config_keys(configs), width)
-    hints = [f"{len(records) - limit:,} more: --limit N or --all lists them."] * (len(records) > limit)
-    hints += ["--findings adds scorecards."] * (not carded)
+    hints = []
+    if len(records) > limit:
+        hints.append(f"{len(records) - limit:,} more: --limit N or --all lists them.")
+    if not carded:
+        hints.append("--findings adds scorecards.")
     yield Group(table, Text(" ".join(hints), "dim")) if hints else table
     if notes := list(terminal.alert_notes([record for record in listed if record not in carded])):
         yield Group(*notes)
@@ -52,3 +55,12 @@ def session_parts(records: Sequence[Record], limit: int, all_findings: bool, wid
     if runs > 1:
         yield from brief_summary(configs, width)
     yield terminal.tally(records)
+
+
+def _with_scorecards(listed: Sequence[Record], runs: int, all_findings: bool) -> Sequence[Record]:
+    """Nothing is stored for `show` to open, so this is the only place to see a scorecard."""
+    if all_findings or len(listed) <= FEW:
+        return listed
+    if runs == 1:
+        return [record for record in listed if not record.parent]
+    return []

@@ -18,7 +18,7 @@ def scorecard(summary: Summary) -> Group:
     table = screen.table(Column(""), *numbers, Column("band"), Column("rests on"))
     table.add_row(*_defect_row("stuck", summary.stuck))
     for dimension, defects in DIMENSIONS.items():
-        table.add_row(Text(dimension, "bold"), score(summary.dimensions[dimension], "bold"))
+        table.add_row(Text(dimension, "bold"), score(summary.dimensions.get(dimension), "bold"))
         for name in defects:
             table.add_row(*_defect_row(f"  {name}", summary.defect(name)))
     table.add_row(Text("control", "bold"))
@@ -31,11 +31,11 @@ def scorecard(summary: Summary) -> Group:
 def _headline(summary: Summary) -> Text:
     seen = sum(defect.observable for defect in summary.defects.values())
     parts = sum(value is not None for value in summary.control.values())
-    shown = f"{seen} of {len(summary.defects)} defects and {parts} of {len(summary.control)} parts of control"
+    observable = f"{seen} of {len(summary.defects)} defects and {parts} of {len(summary.control)} parts of control"
     return Text.assemble(
         ("PB unknown" if summary.pb is None else f"PB {summary.pb:.2f}", "bold"),
         (", a fragile success" if summary.fragile else "", "yellow"),
-        (f". The log shows {shown}.", "dim"),
+        (f". The log shows {observable}.", "dim"),
         "" if summary.outcome or summary.forecast is None else f" Risk that the task fails: {summary.forecast:.2f}.",
     )
 
@@ -45,5 +45,7 @@ def _defect_row(name: str, defect: Defect) -> list[Text]:
         return [Text(name, "dim"), Text(), score(None), score(None), _UNSEEN]
     style = BAND_STYLES[defect.band]
     band = Text(f"{defect.band:8}{'■' * round((defect.risk or 0) * BAR)}", style or "dim")
-    basis = Text(", ".join(defect.basis) + f" ({defect.labels:,})" * bool(defect.labels), "dim")
-    return [Text(name, style), Text(), score(defect.evidence), score(defect.risk, style), band, basis]
+    basis = ", ".join(defect.basis)
+    if defect.labels:
+        basis += f" ({defect.labels:,})"
+    return [Text(name, style), Text(), score(defect.evidence), score(defect.risk, style), band, Text(basis, "dim")]

@@ -46,8 +46,12 @@ def table_of(columns: Columns, right: Sequence[str] = ()) -> Table:
 
 def span(columns: Columns) -> int:
     """The room that they take, with a gap after each."""
-    lines = ([Text(name), *(line for cell in cells for line in cell.split())] for name, cells in columns.items())
-    return sum(max(line.cell_len for line in column) + GAP for column in lines)
+    return sum(_column_width(heading, cells) + GAP for heading, cells in columns.items())
+
+
+def _column_width(heading: str, cells: Sequence[Text]) -> int:
+    lines = [Text(heading), *(line for cell in cells for line in cell.split())]
+    return max(line.cell_len for line in lines)
 
 
 def indented(view: RenderableType) -> Padding:
@@ -55,7 +59,13 @@ def indented(view: RenderableType) -> Padding:
 
 
 def paragraphs(views: Iterable[RenderableType]) -> Group:
-    return Group(*[part for view in views for part in ("", view)][1:])
+    """With an empty line between each two."""
+    parts: list[RenderableType] = []
+    for view in views:
+        if parts:
+            parts.append("")
+        parts.append(view)
+    return Group(*parts)
 
 
 def _console() -> Console:

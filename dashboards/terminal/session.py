@@ -67,10 +67,16 @@ def _step_table(record: Record, steps: Iterable[Step], all_steps: bool) -> Table
         if all_steps or step.number in looping or step.number > record.steps - LAST_STEPS:
             if step.number > last + 1:
                 table.add_row("…", style="dim")
-            status = (
-                "error" if step.result.failure else step.result.status or ("" if step.result.digest else "no result")
-            )
+            status = _status(step)
             style = "red" if step.number in looping else None
             table.add_row(str(step.number), text(step.summary), status, text(step.result.headline), style=style)
             last = step.number
     return table
+
+
+def _status(step: Step) -> str:
+    if step.result.failure:
+        return "error"
+    if step.result.status:
+        return step.result.status
+    return "" if step.result.digest else "no result"

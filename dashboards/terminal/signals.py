@@ -26,7 +26,7 @@ def signal_table(signals: Sequence[SignalStatus]) -> Table:
 
 
 def signal_receipt(session: str, signal: SignalStatus) -> Text:
-    when = " until the agent's next step" * (signal.state == "pending")
+    when = " until the agent's next step" if signal.state == "pending" else ""
     return Text.assemble(
         text(session, "bold"), f": the {signal.action} is {signal.state}{when}. {signal.note or ''}".rstrip()
     )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from stallwatch.batch.formats import UNKNOWN
+from stallwatch.batch.formats import UNKNOWN, percent
 from stallwatch.batch.scanning.summary import ConfigSummary, caveat
 from stallwatch.batch.stats import Estimate
 from stallwatch.dashboards.terminal.cells import score, shortened, text
@@ -15,6 +15,7 @@ from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS, DIMENS
 
 BRIEF_SCENARIOS = 8
 _LABEL = 24  # the least room for a scenario's name
+_LEAST_REACH = 0.01  # of an interval, so that rounding does not make it look exact
 
 Rows = Mapping[str, Sequence[Estimate | None]]
 """By label, an estimate for each config; None where the config has no such runs."""
@@ -111,14 +112,17 @@ def _table(labels: Columns, block: Columns) -> RenderableType:
 def _notes(configs: Sequence[ConfigSummary], more: str) -> Group:
     warning = caveat(configs)
     legend = Text(f"Intervals are 95%, and need two tasks.{more}", "dim")
-    return Group(legend, *[Text(warning, "yellow")] if warning else [])
+    return Group(legend, Text(warning, "yellow")) if warning else Group(legend)
 
 
 def _share(estimate: Estimate) -> Text:
     if estimate.value is None:
         return Text(f"{UNKNOWN:>4}", "dim")
-    interval = " {:.0f}–{:.0f}".format(*(end * 100 for end in estimate.interval)) if estimate.interval else ""
-    return Text.assemble(f"{estimate.value:4.0%}", (interval, "dim"))
+    cell = Text(f"{percent(estimate.value):>4}")
+    if estimate.interval:
+        low, high = estimate.interval
+        cell.append(f" {100 * low:.0f}–{100 * high:.0f}", "dim")
+    return cell
 
 
 def _mean(estimate: Estimate) -> Text:
@@ -126,6 +130,6 @@ def _mean(estimate: Estimate) -> Text:
         return score(estimate.value)
     if estimate.interval == (0, 1):
         return Text.assemble(score(estimate.value), (" 0–1", "dim"))
-    # The interval is symmetric but where it is cut at 0 or 1. Rounding must not make it look exact.
-    reach = max(0.01, *(abs(end - estimate.value) for end in estimate.interval))
+    # The interval is symmetric but where it is cut at 0 or 1.
+    reach = max(_LEAST_REACH, *(abs(end - estimate.value) for end in estimate.interval))
     return Text.assemble(score(estimate.value), (f" ±{reach:.2f}".replace("±0", "±"), "dim"))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from stallwatch.monitor.text import excerpt, printable
 
 if TYPE_CHECKING:
-    from stallwatch.streams.kafka.dead_letters import DeadLetter
+    from stallwatch.streams.kafka.dead_letters import Letter
     from stallwatch.streams.store.tokens import Issued
 
 VALUE_LENGTH = 100  # characters of a dead letter
@@ -26,11 +26,11 @@ def token_lines(tokens: Sequence[Issued], now: datetime) -> Iterator[str]:
         yield "  ".join(parts)
 
 
-def dead_letter_place(letter: DeadLetter) -> str:
+def dead_letter_place(letter: Letter) -> str:
     return f"partition {letter.partition}, offset {letter.offset}"
 
 
-def dead_letter_lines(letter: DeadLetter) -> str:
+def dead_letter_lines(letter: Letter) -> str:
     heading = printable(f"{dead_letter_place(letter)}: {letter.reason}")
     return f"{heading}\n    {excerpt(letter.value or '', VALUE_LENGTH)}".rstrip()
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from stallwatch.batch.compare.shuffling import LEVEL
 from stallwatch.batch.formats import UNKNOWN, dollars, figure
 from stallwatch.batch.reviews.result import NOTICE, Check, Opinion, Review, SideBySide
+from stallwatch.batch.stats import LEVEL
 from stallwatch.dashboards.wording.document import Document
 from stallwatch.dashboards.wording.tables import Table
 from stallwatch.monitor.text import counted

@@ -13,7 +13,7 @@ from stallwatch.cli.common import say, with_settings, write_line
 
 if TYPE_CHECKING:
     from stallwatch.connect.connection import Connection
-    from stallwatch.connect.harnesses import Harness
+    from stallwatch.connect.harnesses import LocalHarness
     from stallwatch.settings import Settings
 
 CLEARABLE = ("to", "token", "session-config", "task", "tags")
@@ -109,7 +109,7 @@ def _merged_labels(earlier: dict[str, Any], given: dict[str, Any], clear: tuple[
     return {name: value for name, value in merged.items() if value}
 
 
-def _say_outlook(harness: Harness, made: Connection) -> None:
+def _say_outlook(harness: LocalHarness, made: Connection) -> None:
     """Says whether the next session is watched, and raises if the address or the token is wrong."""
     from stallwatch.client.forwarder import ping
     from stallwatch.client.transport import is_loopback
@@ -122,8 +122,8 @@ def _say_outlook(harness: Harness, made: Connection) -> None:
     obstacles = [*harness.switched_off(made.hooks_file, Path.cwd()), *doctor.monitor_faults(report)]
     if outage := doctor.outage(report, made.url):
         obstacles.append(f"{outage} Until then, its events wait in the spool.")
-    if harness.name == "codex":
-        obstacles.append("Codex skips hooks until you trust them: start it, and use /hooks.")
+    if harness.installation.first_step:
+        obstacles.append(harness.installation.first_step)
     for sentence in obstacles or ["Its next session is watched."]:
         say(sentence)
     if not is_loopback(made.url):

@@ -42,7 +42,8 @@ def log(cli):
 def agent(monkeypatch):
     """It is the built-in runner `simulated`."""
     agent = Agent(levels(4, 1, {2: -1}))
-    monkeypatch.setitem(runners.BUILT_IN, "simulated", lambda run, setup: agent)
+    monkeypatch.setitem(runners.BUILT_IN, "simulated", "command:simulated")
+    monkeypatch.setattr(runners.command, "simulated", lambda trajectory, setup: agent, raising=False)
     return agent
 
 

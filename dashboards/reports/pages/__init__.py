@@ -12,7 +12,9 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-BLUE, RED, GREY = "#2f6fde", "#d1453b", "#8a919c"
+BLUE = "#2f6fde"
+RED = "#d1453b"
+GREY = "#8a919c"
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -53,7 +55,9 @@ def drawing(width: float = 8, height: float = 3) -> Iterator[Axes]:
 
 
 def svg(axes: Axes) -> Markup:
-    text, figure = io.StringIO(), axes.get_figure(root=True)
+    text = io.StringIO()
+    figure = axes.get_figure(root=True)
     assert figure
     figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return Markup("<svg" + text.getvalue().partition("<svg")[2])
+    _prologue, tag, rest = text.getvalue().partition("<svg")
+    return Markup(tag + rest)

@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from stallwatch.batch.runs.trajectory import Trajectory
 
 
-def objection(run: Trajectory, budget: ReplayBudget, is_built_in: bool) -> str | None:
+def objection(trajectory: Trajectory, budget: ReplayBudget, is_built_in: bool) -> str | None:
     """Why this budget would be wasted or could not be kept, and what to pass instead."""
     from stallwatch.batch.attribution.budget import shortfalls, unpriced_model
 
-    if least := shortfalls(run, budget, is_built_in):
+    if least := shortfalls(trajectory, budget, is_built_in):
         flags = " ".join(f"--{name.replace('_', '-')} {value:.10g}" for name, value in least.items())
         return f"That is too little to confirm anything, so nothing is spent; it takes at least {flags}."
-    if is_built_in and budget.usd and (model := unpriced_model(run, budget)):
+    if is_built_in and budget.usd and (model := unpriced_model(trajectory, budget)):
         return (
             f"The model {model} has no known price, so --max-usd cannot hold; give it one under `prices` in the"
             " settings, or pass --yes in place of --max-usd."

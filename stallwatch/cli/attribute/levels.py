@@ -74,11 +74,11 @@ def next_file(
     from stallwatch.monitor.errors import UserError
 
     finder = RunFinder(settings, manifest)
-    runs = finder.trajectories(paths)
+    trajectories = finder.trajectories(paths)
     graph = ImportGraph(repo) if repo else None
     if graph is not None and not graph:
         raise UserError(f"--repo {repo}: no Python, JavaScript or TypeScript file there imports another.")
-    level = ActionLevel.of([visit for run in runs for visit in visits_of(run, top, graph)], top)
+    level = ActionLevel.of([visit for trajectory in trajectories for visit in visits_of(trajectory, top, graph)], top)
     write_line(level.model_dump_json() if as_json else "\n".join(wording.action_level(level)))
     sys.exit(2 if finder.faulty else 0)
 
@@ -111,18 +111,21 @@ def judge(
     from stallwatch.monitor.text import printable
 
     finder = RunFinder(settings, manifest)
-    runs = finder.trajectories(paths, "Judging", writes=True)
+    trajectories = finder.trajectories(paths, "Judging", writes=True)
     audits: list[Audit] = []
     with open_judge(settings, name, judge_url) as model:
-        for run in runs:
-            if run.facts.get("outcome") == "pass" or run.facts.get("parent"):
+        for trajectory in trajectories:
+            if trajectory.facts.get("outcome") == "pass" or trajectory.facts.get("parent"):
                 continue
             if len(audits) == most:
                 say(f"There are more sessions, but the model read only the first {most:,}; --most raises that.")
                 break
-            result = audit(run, model)
+            result = audit(trajectory, model)
             audits.append(result)
-            write_line(result.model_dump_json() if as_json else printable(f"{run.session}: {wording.picks(result)}"))
+            if as_json:
+                write_line(result.model_dump_json())
+            else:
+                write_line(printable(f"{trajectory.session}: {wording.picks(result)}"))
             sys.stdout.flush()
     shift = Shift.of(audits)
     write_line(shift.model_dump_json() if as_json else wording.shift(shift))

@@ -135,16 +135,16 @@ def attribute(
     from stallwatch.monitor.errors import UserError
     from stallwatch.streams.store.replays import ReplayStore
 
-    run = RunFinder(settings, manifest).trajectory(target, session)
+    trajectory = RunFinder(settings, manifest).trajectory(target, session)
     setup = Setup(**built_in, prices=settings.prices)
-    asked = [alternative for text in alternatives for alternative in spellings.parse(text, run)]
+    asked = [alternative for text in alternatives for alternative in spellings.parse(text, trajectory)]
     _check_flags(runner, setup, html)
-    replayer = None if runner is None else runner_for(run, runner, setup)
+    replayer = None if runner is None else runner_for(trajectory, runner, setup)
     is_built_in = runner in BUILT_IN
     seconds = max_minutes and max_minutes * 60
     limits = ReplayBudget(budget or DEFAULT_BUDGET, seconds, max_usd, jobs, timeout, setup.prices, setup.model)
-    expected = forecast(run, limits)
-    objection = consent.objection(run, limits, is_built_in)
+    expected = forecast(trajectory, limits)
+    objection = consent.objection(trajectory, limits, is_built_in)
     if dry_run:
         write_line(expected.model_dump_json() if as_json else wording.forecast(expected))
         if objection:
@@ -161,12 +161,12 @@ def attribute(
     store = ReplayStore(open_or_create_journal(settings).database)
     if replayer:
         if fresh:
-            store.forget_replays(run.session)
+            store.forget_replays(trajectory.session)
         graph = ImportGraph(setup.repo) if setup.repo else None
         _interrupt_on_ending()
         with progress.bar("Replaying", limits.replays) as tell:
             result = estimator.attribute(
-                run,
+                trajectory,
                 replayer,
                 limits,
                 alternatives=asked,
@@ -177,10 +177,10 @@ def attribute(
                 progress=tell,
             )
     else:
-        result = _stored(store, run)
+        result = _stored(store, trajectory)
     if result.has_outcomes:
-        faults = _audit(result, run, model)
-        store.save_attribution(run.session, result.model_dump_json())
+        faults = _audit(result, trajectory, model)
+        store.save_attribution(trajectory.session, result.model_dump_json())
     else:
         faults = [result.verdict]
     _report(result, store, as_json, html)
@@ -199,16 +199,16 @@ def _check_flags(runner: str | None, setup: Setup, html: Path | None) -> None:
         raise UserError(f"--html {html}: no file can be written there.")
 
 
-def _stored(store: ReplayStore, run: Trajectory) -> Attribution:
+def _stored(store: ReplayStore, trajectory: Trajectory) -> Attribution:
     from stallwatch.batch.attribution.result import Attribution
     from stallwatch.monitor.errors import UserError
 
-    if body := store.attribution(run.session):
+    if body := store.attribution(trajectory.session):
         return Attribution.model_validate_json(body)
-    raise UserError(f"Session {run.session} has no attribution yet; give --runner to make one.")
+    raise UserError(f"Session {trajectory.session} has no attribution yet; give --runner to make one.")
 
 
-def _audit(result: Attribution, run: Trajectory, judge: ModelClient | None) -> list[str]:
+def _audit(result: Attribution, trajectory: Trajectory, judge: ModelClient | None) -> list[str]:
     """A judge that fails must not cost the user the replays' report."""
     from stallwatch.batch.attribution.judge import audit
     from stallwatch.batch.models import ModelError
@@ -216,7 +216,7 @@ def _audit(result: Attribution, run: Trajectory, judge: ModelClient | None) -> l
     try:
         if judge:
             with judge:
-                result.judge = audit(run, judge)
+                result.judge = audit(trajectory, judge)
     except ModelError as error:
         return [str(error)]
     return []
