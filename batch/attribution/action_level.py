@@ -34,7 +34,8 @@ class Leads:
         # Calls that were issued together have not seen each other's outputs, and those arrive as one.
         if step.batch is None or step.batch != self._batch:
             self._shown.appendleft(self._unseen)
-            self._unseen, self._batch = [], step.batch
+            self._unseen = []
+            self._batch = step.batch
 
     def end(self, step: LoggedStep) -> list[str]:
         """The files that the step was the first to open."""
@@ -52,11 +53,16 @@ class Leads:
 
 
 class Visit(NamedTuple):
+    """A step that opened a file for the first time."""
+
     task: str
     hits: dict[str, bool]
+    """By predictor, whether it named that file."""
 
 
 class ActionLevel(BaseModel):
+    """How often each predictor named the file that the agent opened next."""
+
     v: Literal[1] = 1
     top: int
     visits: int
@@ -73,13 +79,16 @@ class ActionLevel(BaseModel):
 
 def visits_of(trajectory: Trajectory, top: int, graph: ImportGraph | None = None) -> Iterator[Visit]:
     """A step that opens several new files is judged by the first. A predictor without a candidate has missed."""
-    leads, visited = Leads(trajectory.facts.get("cwd")), list[str]()
+    leads = Leads(trajectory.facts.get("cwd"))
+    visited: list[str] = []
     for step in trajectory.steps:
         leads.begin(step)
         guesses = {"last_output": leads.recent(1), "recent_outputs": leads.recent()}
-        if first := leads.end(step):
-            if graph:
-                guesses["import_graph"] = graph.nearest(visited, top)
-            hits = {name: any(same_file(first[0], path) for path in paths[:top]) for name, paths in guesses.items()}
-            yield Visit(trajectory.facts.get("task") or trajectory.session, hits)
-            visited += first
+        opened = leads.end(step)
+        if not opened:
+            continue
+        if graph:
+            guesses["import_graph"] = graph.nearest(visited, top)
+        hits = {name: any(same_file(opened[0], path) for path in paths[:top]) for name, paths in guesses.items()}
+        yield Visit(trajectory.facts.get("task") or trajectory.session, hits)
+        visited += opened

@@ -23,6 +23,7 @@ from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.text import excerpt, json_text
 
 FROM_EACH_SOURCE = 3
+CLEAR_GAIN = 0.5  # a standard error
 Source = Literal["user", "replay", "output", "oracle"]
 
 _NUMBERED = re.compile(r"\s*(?:step[ =]?)?(-?\d{1,9})(?:\s*[=:,]\s*|\s+)(?:action=)?(.*)", re.DOTALL)
@@ -31,6 +32,8 @@ _TOOL_AND_ARGS = re.compile(r"([\w.-]+)[ :=]\s*(\{.*\})", re.DOTALL)
 
 @dataclass(frozen=True)
 class Alternative:
+    """An action to force at a step, in place of the logged one."""
+
     step: int | None
     """None: wherever it helps most."""
     action: ToolCall
@@ -52,25 +55,34 @@ def parse(text: str, trajectory: Trajectory) -> list[Alternative]:
     >>> parse("1=cat a.py", trajectory)
     [Alternative(step=1, action=ToolCall(tool='exec_command', args={'cmd': 'cat a.py'}), source='user')]
     """
-    numbered = _NUMBERED.fullmatch(text)
-    step, rest = (int(numbered[1]), numbered[2].strip()) if numbered else (None, text.strip())
+    step = None
+    rest = text.strip()
+    if numbered := _NUMBERED.fullmatch(text):
+        step = int(numbered[1])
+        rest = numbered[2].strip()
     try:
         found = list(_read(rest, step, trajectory))
         for alternative in found:
             if alternative.step is not None and not 1 <= alternative.step <= len(trajectory.steps):
                 raise ValueError(f"the session has steps 1 to {len(trajectory.steps)}")
     except ValueError as error:
-        cause = first_cause(error) if isinstance(error, ValidationError) else str(error)
-        cause = f"not valid JSON ({error.msg})" if isinstance(error, json.JSONDecodeError) else cause
-        raise UserError(f"--alternative {excerpt(text, 60)}: {cause}.") from None
+        raise UserError(f"--alternative {excerpt(text, 60)}: {_cause_of(error)}.") from None
     return found
+
+
+def _cause_of(error: ValueError) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"not valid JSON ({error.msg})"
+    return first_cause(error) if isinstance(error, ValidationError) else str(error)
 
 
 def _read(text: str, step: int | None, trajectory: Trajectory) -> Iterator[Alternative]:
     if text.startswith("@") or (text.endswith((".json", ".jsonl")) and os.path.isfile(text)):
         content = json_text(Path(text.removeprefix("@")).read_bytes())
-        for part in content.split("\n") if text.endswith(".jsonl") else [content]:
-            yield from _from_json(json.loads(part), step, trajectory) if part.strip() else ()
+        documents = content.split("\n") if text.endswith(".jsonl") else [content]
+        for document in documents:
+            if document.strip():
+                yield from _from_json(json.loads(document), step, trajectory)
     elif re.match(r"\{(?!\s+\w)|\[\s*\{", text):  # but not a shell's `{ a; b; }` or `[ -f a ]`
         yield from _from_json(json.loads(text), step, trajectory)
     elif not text or text.isdigit():
@@ -98,7 +110,10 @@ def _from_json(value: Any, step: Any, trajectory: Trajectory) -> Iterator[Altern
             for number, action in value.items():
                 yield from _from_json(action, int(number), trajectory)
             return
-        value = value.get("action", value if "tool" in value else value.get("command", value))
+        if "action" in value:
+            value = value["action"]
+        elif "tool" not in value:
+            value = value.get("command", value)
     if step is not None and type(step) is not int:
         raise ValueError("`step` must be a whole number")
     yield Alternative(step, trajectory.shell(value) if isinstance(value, str) else ToolCall.model_validate(value))
@@ -106,7 +121,8 @@ def _from_json(value: Any, step: Any, trajectory: Trajectory) -> Iterator[Altern
 
 def unopened(trajectory: Trajectory, gold: Sequence[str]) -> list[Alternative]:
     """At each step, a look at each file that recent outputs had named, or that the real fix changed."""
-    leads, found = Leads(), []
+    leads = Leads()
+    found = []
     for number, step in enumerate(trajectory.steps, 1):
         leads.begin(step)
         sources: dict[Source, Sequence[str]] = {"oracle": gold, "output": leads.recent()}
@@ -127,5 +143,5 @@ def did_well(trajectory: Trajectory, samples: Samples, expected: Sequence[float]
                     gains[action].append(replay.outcome - expected[arm.prefix])
     logged = {step.call for step in trajectory.steps}
     scores = {action: sum(gain) / sqrt(len(gain)) for action, gain in gains.items() if action not in logged}
-    clear = [action for action, score in scores.items() if score > 0.5 and is_whole(action.key)]  # a standard error
+    clear = [action for action, score in scores.items() if score > CLEAR_GAIN and is_whole(action.key)]
     return sorted(clear, key=lambda action: -scores[action])[:FROM_EACH_SOURCE]

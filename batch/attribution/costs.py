@@ -18,7 +18,8 @@ def replay_costs(trajectory: Trajectory, prices: Mapping[str, Price], model: str
     """
     costs = [_cost(amounts, prices, model) for amounts in trajectory.requests]
     total = sum(filter(None, costs)) if model else trajectory.cost_usd
-    if total is None or (not total and (not costs or None in costs)):
+    is_all_priced = bool(costs) and None not in costs
+    if total is None or not (total or is_all_priced):
         return None
     prefixes = range(len(trajectory.steps) + 1)
     known = [cost for cost in costs if cost is not None]
@@ -27,9 +28,11 @@ def replay_costs(trajectory: Trajectory, prices: Mapping[str, Price], model: str
         return [total * (1 - (prefix / len(prefixes)) ** 2) for prefix in prefixes]
     remaining = list(accumulate(reversed(known)))[::-1]
     scale = total / remaining[0]  # a harness may state more than its requests add up to
-    firsts = [prefix * len(known) // len(prefixes) for prefix in prefixes]
+    first_requests = [prefix * len(known) // len(prefixes) for prefix in prefixes]
     asked = model or trajectory.facts.get("model") or ""
-    return [scale * remaining[first] + _cold_start(trajectory.requests[first], prices, asked) for first in firsts]
+    return [
+        scale * remaining[first] + _cold_start(trajectory.requests[first], prices, asked) for first in first_requests
+    ]
 
 
 def _cost(amounts: Amounts, prices: Mapping[str, Price], model: str | None) -> float | None:

@@ -23,7 +23,8 @@ def log_likelihood(sample: Outcomes, spread: float) -> Floats:
 
 @dataclass(frozen=True)
 class Curve:
-    """
+    """What the replays so far say of the value after each prefix.
+
     >>> curve = Curve.fit([[1, 1, 1, 1]] * 3 + [[0, 0, 0, 0]] * 3)
     >>> int(curve.jump_chance.argmax()) + 1, bool(curve.jump[2] < -0.8)
     (3, True)
@@ -36,17 +37,21 @@ class Curve:
     jump: Floats
     """For each step, the expected change if there is one."""
     spread: float
+    """The `dispersion` of the outcomes."""
 
     @classmethod
     def fit(cls, outcomes: Sequence[Outcomes]) -> "Curve":
         """From each prefix's outcomes, by the forward-backward algorithm. About one jump a run is expected."""
-        spread, prior = dispersion(outcomes), 1 / (len(outcomes) + 2)
+        spread = dispersion(outcomes)
+        prior = 1 / (len(outcomes) + 2)
         logs = np.array([log_likelihood(sample, spread) for sample in outcomes])
         evidence = np.exp(logs - logs.max(axis=1, keepdims=True))
-        forward, backward = _filtered(evidence, prior), _filtered(evidence[::-1], prior)[::-1]
+        forward = _filtered(evidence, prior)
+        backward = _filtered(evidence[::-1], prior)[::-1]
         belief = forward.copy()
         belief[:-1] *= _stepped(backward[1:], prior)
-        jumps, stays = prior / len(LEVELS), (1 - prior) * (forward[:-1] * backward[1:]).sum(axis=1)
+        jumps = prior / len(LEVELS)
+        stays = (1 - prior) * (forward[:-1] * backward[1:]).sum(axis=1)
         jump = (backward[1:] - forward[:-1]) @ LEVELS
         return cls(belief / belief.sum(axis=1, keepdims=True), jumps / (jumps + stays), jump, spread)
 
@@ -67,11 +72,14 @@ class Curve:
 
 
 def _stepped(belief: Floats, prior: float) -> Floats:
+    """The belief one step on, where the value jumps to any level with the probability `prior`."""
     return (1 - prior) * belief + prior / len(LEVELS)
 
 
 def _filtered(evidence: Floats, prior: float) -> Floats:
-    beliefs, ahead = np.empty_like(evidence), np.ones(len(LEVELS))
+    """For each prefix, the belief from its own evidence and all that comes before it."""
+    beliefs = np.empty_like(evidence)
+    ahead = np.ones(len(LEVELS))
     for prefix, weights in enumerate(evidence):
         belief = ahead * weights
         beliefs[prefix] = belief / belief.sum()

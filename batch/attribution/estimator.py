@@ -32,13 +32,16 @@ from stallwatch.batch.runs.trajectory import ToolCall, Trajectory
 from stallwatch.batch.secrets import without_secrets
 from stallwatch.monitor.errors import UserError
 
-TOP = 3
+TOP = 3  # guesses of the next file
 LISTED = 5
 QUOTED = 600  # characters
+CAUTIOUS_BELOW = 10  # outcomes a side
 
 
 @dataclass
 class _Tested:
+    """A candidate's test, with the figures that follow from it."""
+
     test: Test
     effect: float
     interval: stats.Interval
@@ -67,14 +70,36 @@ def attribute(
         candidates = search.candidates(left)
         each_side = left // (2 * max(1, len(candidates)))
         tested = _confirm(trajectory, replayer, candidates, each_side)
+    result = _attribution(trajectory, replayer, list(search.tried.values()), tested, seed, budget, graph)
+    for step in result.findings:
+        step.logged = Logged(**without_secrets(trajectory.steps[step.step - 1].shortened(QUOTED)))
+    tested_actions = {candidate.alternative.action for candidate in tested if candidate.alternative}
+    untested = {alternative.action for alternative in alternatives} - tested_actions
+    result.verdict = verdict.verdict(result)
+    result.warnings = list(verdict.warnings(result, trajectory, len(untested)))
+    if result.stopped == "money" and result.detectable_effect is None:
+        result.warnings.append(verdict.too_dear(replayer.purse.costliest, least_cap(replayer.purse.costliest)))
+    return result
+
+
+def _attribution(
+    trajectory: Trajectory,
+    replayer: Replayer,
+    tried: Sequence[Alternative],
+    tested: dict[Candidate, _Tested],
+    seed: int,
+    budget: ReplayBudget,
+    graph: ImportGraph | None,
+) -> Attribution:
+    """Its figures, without the sentences."""
     samples = replayer.samples
     values = _values(trajectory, samples)
     steps = [_step(trajectory, samples, values, number, tested) for number in range(1, len(trajectory.steps) + 1)]
-    _add_thetas(steps, samples, list(search.tried.values()), tested)
+    _add_thetas(steps, samples, tried, tested)
     replays = [replay for some in samples.values() for replay in some]
     causes = Counter(replay.error for replay in replays if replay.error is not None)
     named = [replay.named for replay in replays if replay.named is not None]
-    result = Attribution(
+    return Attribution(
         session=trajectory.session,
         replays=replayer.used,
         value=values[0].fitted if values[0].outcomes else None,
@@ -98,48 +123,52 @@ def attribute(
         cost_usd=replayer.purse.spent,
         action_level=ActionLevel.of(list(visits_of(trajectory, TOP, graph)), TOP),
     )
-    for step in result.findings:
-        step.logged = Logged(**without_secrets(trajectory.steps[step.step - 1].shortened(QUOTED)))
-    asked = {one.action for one in alternatives} - {one.alternative.action for one in tested if one.alternative}
-    result.verdict, result.warnings = verdict.verdict(result), list(verdict.warnings(result, trajectory, len(asked)))
-    if result.stopped == "money" and result.detectable_effect is None:
-        result.warnings.append(verdict.too_dear(replayer.purse.costliest, least_cap(replayer.purse.costliest)))
-    return result
 
 
 def _confirm(
     trajectory: Trajectory, replayer: Replayer, candidates: Sequence[Candidate], each_side: int
 ) -> dict[Candidate, _Tested]:
     """Each candidate has replays of its own, so the tests are independent. Sides take turns, in case a model drifts."""
-    purposes = {one: f"confirm {one.step} {one.alternative and one.alternative.action.key}" for one in candidates}
+    draws = [(arm, _purpose(candidate)) for candidate in candidates for arm in candidate.arms(trajectory)]
     fresh: dict[str, Samples] = defaultdict(Samples)
-    draws = [(arm, purposes[one]) for one in candidates for arm in one.arms(trajectory)]
     for (arm, purpose), replay in replayer.draw(draws * each_side):
         fresh[purpose].add(arm, replay)
     tested = {}
-    for one in candidates:
-        samples = fresh[purposes[one]]
-        before, after = map(samples.outcomes, one.arms(trajectory))
-        if not (before and after):
-            continue
-        means = fmean(before), fmean(after)
-        test = Test(replays=(len(before), len(after)), means=means, p=stats.p_value(before, after))
-        first, second = (_with_failures(samples[arm]) for arm in one.arms(trajectory))
-        if first[0] < first[1] or second[0] < second[1]:
-            test.with_failures = round(second[0] - first[1], 4), round(second[1] - first[0], 4)
-        interval = stats.difference_interval(before, after, cautious=min(test.replays) < 10)
-        tested[one] = _Tested(test, means[1] - means[0], interval)
+    for candidate in candidates:
+        if done := _test(fresh[_purpose(candidate)], *candidate.arms(trajectory)):
+            tested[candidate] = done
     # A candidate whose replays all failed still counts as a test.
-    p_values = [one.test.p for one in tested.values()] + [1] * (len(candidates) - len(tested))
+    p_values = [done.test.p for done in tested.values()] + [1] * (len(candidates) - len(tested))
     for done, q in zip(tested.values(), stats.q_values(p_values), strict=False):
         done.q = q
     return tested
 
 
+def _purpose(candidate: Candidate) -> str:
+    """It is part of each cached replay's key."""
+    action = candidate.alternative.action.key if candidate.alternative else None
+    return f"confirm {candidate.step} {action}"
+
+
+def _test(samples: Samples, first: Arm, second: Arm) -> _Tested | None:
+    """None if a side has no outcome."""
+    before = samples.outcomes(first)
+    after = samples.outcomes(second)
+    if not (before and after):
+        return None
+    test = Test(replays=(len(before), len(after)), means=(fmean(before), fmean(after)), p=stats.p_value(before, after))
+    least_before, most_before = _with_failures(samples[first])
+    least_after, most_after = _with_failures(samples[second])
+    if least_before < most_before or least_after < most_after:
+        test.with_failures = round(least_after - most_before, 4), round(most_after - least_before, 4)
+    interval = stats.difference_interval(before, after, cautious=min(test.replays) < CAUTIOUS_BELOW)
+    return _Tested(test, fmean(after) - fmean(before), interval)
+
+
 def _detectable_effect(trajectory: Trajectory, samples: Samples, tests: Sequence[Test]) -> float | None:
     explored = sum(len(samples.outcomes(arm)) for arm in samples) - sum(sum(test.replays) for test in tests)
     each_side = min((min(test.replays) for test in tests), default=0)
-    variance = power.dispersion(map(samples.outcomes, samples)) / 4
+    variance = power.dispersion(map(samples.outcomes, samples)) * power.LARGEST_VARIANCE
     level = stats.LEVEL / max(1, len(tests))
     return power.detectable_effect(len(trajectory.steps), explored, each_side, variance, level)
 
@@ -151,15 +180,18 @@ def _with_failures(replays: Sequence[Replay]) -> stats.Interval:
 
 
 def _values(trajectory: Trajectory, samples: Samples) -> list[PrefixValue]:
-    curve, values = fitted(trajectory, samples), []
+    curve = fitted(trajectory, samples)
+    values = []
     seen = [outcome for arm in samples if arm.action is None for outcome in samples.outcomes(arm)]
-    least, most = min(seen, default=0), max(seen, default=1)
     for prefix in range(len(trajectory.steps) + 1):
         outcomes = samples.outcomes(Arm(prefix))
         median, *band = curve.band(prefix)
-        fit = {"fitted": min(max(median, least), most), "band": band} if seen else {}
-        own = {"mean": fmean(outcomes), "interval": stats.bounded_interval(outcomes)} if outcomes else {}
-        values.append(PrefixValue.model_validate({"prefix": prefix, "outcomes": outcomes, **own, **fit}))
+        fields: dict[str, object] = {"prefix": prefix, "outcomes": outcomes}
+        if outcomes:
+            fields |= {"mean": fmean(outcomes), "interval": stats.bounded_interval(outcomes)}
+        if seen:
+            fields |= {"fitted": min(max(median, min(seen)), max(seen)), "band": band}
+        values.append(PrefixValue.model_validate(fields))
     return values
 
 
@@ -176,12 +208,12 @@ def _step(
         "branch": branch(trajectory, samples, number),
     }
     before, after = values[number - 1 : number + 1]
-    if done := next((done for one, done in tested.items() if one.step == number and not one.alternative), None):
+    tests = {candidate.alternative: done for candidate, done in tested.items() if candidate.step == number}
+    if done := tests.get(None):
         choices = _choices(samples[Arm(number - 1)])
         return StepEffect.model_validate(known | _figures(done) | {"delta": done.effect, "choices": choices})
     if not (before.outcomes and after.outcomes):
-        has_test = any(one.step == number for one in tested)
-        return StepEffect.model_validate(known if has_test else known | {"branch": None})
+        return StepEffect.model_validate(known if tests else known | {"branch": None})
     # Two or three outcomes a side would give differences of 0.5 or 1 all along the run, so the fit speaks for them.
     delta = (after.fitted or 0) - (before.fitted or 0)
     low, high = stats.difference_interval(before.outcomes, after.outcomes, cautious=True)
@@ -198,11 +230,14 @@ def _add_thetas(
     figures: dict[Alternative, dict[str, object]] = {}
     for alternative in tried:
         # Only a test forces the logged action. Until then the prefix that ends with it stands in.
-        logged, other = samples.outcomes(Arm(alternative.arm.prefix + 1)), samples.outcomes(alternative.arm)
+        logged = samples.outcomes(Arm(alternative.arm.prefix + 1))
+        other = samples.outcomes(alternative.arm)
         if logged and other:
             interval = stats.difference_interval(logged, other, cautious=True)
             figures[alternative] = {"effect": fmean(other) - fmean(logged), "interval": interval}
-    figures |= {one.alternative: _figures(d) | {"effect": d.effect} for one, d in tested.items() if one.alternative}
+    for candidate, done in tested.items():
+        if candidate.alternative:
+            figures[candidate.alternative] = _figures(done) | {"effect": done.effect}
     for alternative, known in figures.items():
         action = ToolCall(tool=alternative.action.tool, args=without_secrets(alternative.action.args))
         step = steps[alternative.arm.prefix]

@@ -17,7 +17,7 @@ _RELATIVE_IMPORT = re.compile(r"""\b(?:from|import|require)[\s(]{1,9}["'](\.[^"'
 
 
 class ImportGraph:
-    """Edges have no direction: a file is as near to those that import it as to those that it imports."""
+    """The imports among a repository's files, without direction: a file is as near to its users as to its imports."""
 
     def __init__(self, repository: Path) -> None:
         paths = {path for path in files_in(repository) if path.endswith((".py", *_SCRIPTS))}
@@ -36,7 +36,8 @@ class ImportGraph:
     def nearest(self, visited: Iterable[str], count: int) -> list[str]:
         """Unvisited files by distance to the visited ones, then by the number of ways there."""
         ring = {max(known, key=len) for path in visited if (known := self._files.matching(path))}
-        reached, found = set(ring), list[str]()
+        reached = set(ring)
+        found: list[str] = []
         while ring and len(found) < count:
             ways = Counter(other for path in ring for other in self._edges.get(path, ()) if other not in reached)
             found += sorted(ways, key=lambda path: (-ways[path], path))
@@ -53,16 +54,25 @@ def files_in(repository: Path) -> Iterator[str]:
 
 
 def resolved(imports: Iterable[list[str]], paths: Container[str]) -> set[str]:
-    return {found for spellings in imports if (found := next((name for name in spellings if name in paths), None))}
+    """The files that the imports mean: for each, the first of its spellings that exists."""
+    found = (next((name for name in spellings if name in paths), None) for spellings in imports)
+    return set(filter(None, found))
 
 
 def python_imports(path: str, tree: ast.Module | None) -> Iterator[list[str]]:
     """For each import, the files that it may mean, the likeliest first."""
+    if tree is None:
+        return
     folders = path.split("/")[:-1]
-    for node in ast.walk(tree) if tree else ():
-        if not isinstance(node, ast.Import | ast.ImportFrom):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            module = node.module or ""
+            level = node.level
+        elif isinstance(node, ast.Import):
+            module = ""
+            level = 0
+        else:
             continue
-        module, level = (node.module or "", node.level) if isinstance(node, ast.ImportFrom) else ("", 0)
         roots = ["/".join(folders[: len(folders) + 1 - level])] if level else ["", "src", "lib", "/".join(folders)]
         for alias in node.names:
             names = [name.replace(".", "/").strip("/") for name in (f"{module}.{alias.name}", module)]

@@ -24,7 +24,8 @@ from stallwatch.monitor.text import ends, excerpt
 PROMPT_VERSION = 1
 CUTS = (0.25, 0.5, 0.75)
 LOG_ROOM = 120_000  # characters for all steps
-STEP_ROOM = (200, 2000)
+LEAST_STEP_ROOM = 200
+MOST_STEP_ROOM = 2000
 
 RUBRIC = """You review the log of a coding agent that went on to fail its task. You may see only its beginning.
 Name the one step, among those shown, that is most to blame for the failure.
@@ -34,7 +35,7 @@ Answer with one line of JSON that has the keys "step", a number, and "why", one 
 
 
 class Shift(BaseModel):
-    """Over several sessions, each compared with itself."""
+    """How much later a judge points when it sees the later steps, over several sessions, each compared with itself."""
 
     v: Literal[1] = 1
     sessions: int
@@ -54,7 +55,9 @@ class Shift(BaseModel):
 
 
 def audit(trajectory: Trajectory, judge: ModelClient) -> Audit:
-    last, spent = len(trajectory.steps), judge.cost_usd or 0
+    """Asks the judge once for each cut of the run, and once for the whole."""
+    last = len(trajectory.steps)
+    spent = judge.cost_usd or 0
     picks = [_ask(trajectory, judge, shown) for shown in sorted({ceil(last * cut) for cut in CUTS} | {last})]
     cut = [(pick.step, pick.shown) for pick in picks[:-1] if pick.step]
 
@@ -90,8 +93,8 @@ def _ask(trajectory: Trajectory, judge: ModelClient, shown: int) -> Pick:
 
 def _log(trajectory: Trajectory, shown: int) -> str:
     """A line of JSON a step, which no output can break out of. A step reads the same in every view."""
-    room = min(max(LOG_ROOM // len(trajectory.steps), STEP_ROOM[0]), STEP_ROOM[1])
-    lines: list[object] = [{"task": ends(text, 2 * STEP_ROOM[1])} for _, text in trajectory.prompts[:1]]
+    room = min(max(LOG_ROOM // len(trajectory.steps), LEAST_STEP_ROOM), MOST_STEP_ROOM)
+    lines: list[object] = [{"task": ends(text, 2 * MOST_STEP_ROOM)} for _, text in trajectory.prompts[:1]]
     for number, step in enumerate(trajectory.steps[:shown], 1):
         lines.append({"step": number, "tool": step.call.tool, **step.shortened(room // 2)})
     return without_digests("\n".join(json.dumps(line, ensure_ascii=False) for line in lines))
@@ -108,4 +111,5 @@ def _read(text: str) -> tuple[int, str]:
             answer, _ = json.JSONDecoder().raw_decode(text, start)
             return int(answer["step"]), str(answer["why"])
     named = set(re.findall(r"(?i)\bstep\W{1,4}(\d{1,6})\b", text))
-    return int(named.pop()) if len(named) == 1 else 0, text
+    step = int(named.pop()) if len(named) == 1 else 0
+    return step, text

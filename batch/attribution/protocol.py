@@ -41,10 +41,14 @@ class ReplayRequest:
 
 
 class TakenStep(ToolCall, frozen=True):
+    """A step that the agent took in a replay."""
+
     output: Any = None
 
 
 class ReplayResult(BaseModel):
+    """A runner's answer to one request."""
+
     outcome: float = Field(ge=0, le=1, strict=True)
     steps: list[TakenStep] = []
     """All that came after the prefix."""
@@ -70,7 +74,7 @@ Job = Callable[[ReplayRequest], Awaitable[ReplayResult]]
 
 
 class Runner(Protocol):
-    """Replays one session."""
+    """A way to replay one session."""
 
     @property
     def identity(self) -> str:
@@ -84,6 +88,8 @@ class Runner(Protocol):
 
 
 class Cache(Protocol):
+    """A place that keeps replays, so that an attribution can resume."""
+
     def replays(self, session: str, scope: str) -> dict[str, str]:
         """Each saved body, by its key."""
 
@@ -91,4 +97,6 @@ class Cache(Protocol):
 
 
 class Store(Cache, Protocol):
+    """A cache that also keeps each session's last attribution."""
+
     def save_attribution(self, session: str, body: str) -> None: ...

@@ -10,6 +10,8 @@ from stallwatch.monitor.text import json_text
 
 
 class Replayed(BaseModel):
+    """The verdict of one session's attribution."""
+
     session: str
     replays: int
     verdict: str

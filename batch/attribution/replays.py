@@ -31,8 +31,12 @@ from stallwatch.monitor.text import digest, excerpt
 
 HOPELESS = 20  # failures, before any success
 KEPT_ACTIONS = 50
-FIRST_TIMEOUT, LEAST_TIMEOUT, PATIENCE = 1800.0, 10.0, 10  # seconds, seconds, and times the slowest replay so far
-TIMED_ENOUGH = 3
+FIRST_TIMEOUT = 1800.0  # seconds
+LEAST_TIMEOUT = 10.0  # seconds
+TIMEOUT_FACTOR = 10  # times the slowest replay so far
+TIMED_ENOUGH = 3  # replays, from which on their times set the timeout
+LIKELY_SHARE = 0.9  # of the replays that time or money seem to allow
+_QUOTED = 300  # characters
 _READ_WHOLE = 2**20  # bytes; a larger file is known by its size and time
 
 Stop = Literal["replays", "time", "money", "failures"]
@@ -41,6 +45,8 @@ Draw = tuple[Arm, str]
 
 
 class Replay(BaseModel, frozen=True):
+    """A finished replay, as it is cached. It has either an outcome or an error."""
+
     v: Literal[1] = 1
     outcome: float | None = None
     error: str | None = None
@@ -56,6 +62,8 @@ class Replay(BaseModel, frozen=True):
 
 
 class Samples(dict[Arm, list[Replay]]):
+    """The replays of each arm."""
+
     def outcomes(self, arm: Arm) -> list[float]:
         return [replay.outcome for replay in self.get(arm, ()) if replay.outcome is not None]
 
@@ -64,7 +72,7 @@ class Samples(dict[Arm, list[Replay]]):
 
 
 class Replayer:
-    """What it gives depends on the seed and the runner alone: not on the jobs, their timing or the cache."""
+    """The source of an attribution's replays, which depend on the seed and the runner, not on timing or the cache."""
 
     def __init__(
         self,
@@ -76,11 +84,17 @@ class Replayer:
         progress: Callable[[int], None],
     ) -> None:
         self.samples = Samples()
-        self.used = self.cached = self.failed = 0
+        self.used = 0
+        self.cached = 0
+        self.failed = 0
         self.purse = Purse(budget.usd, budget.jobs)
         self.stopped: Stop | None = None
-        self._trajectory, self._runner, self._budget, self._seed = trajectory, runner, budget, seed
-        self._cache, self._progress = cache, progress
+        self._trajectory = trajectory
+        self._runner = runner
+        self._budget = budget
+        self._seed = seed
+        self._cache = cache
+        self._progress = progress
         self._likely_costs = budget.costs(trajectory)
         self._finished = asyncio.Event()
         self._scope = _scope(trajectory, runner, seed)
@@ -91,7 +105,8 @@ class Replayer:
         self._running = 0
         self._has_answered = False
         self._began = time.monotonic()
-        self._loop, self._stack = asyncio.Runner(), AsyncExitStack()
+        self._loop = asyncio.Runner()
+        self._stack = AsyncExitStack()
         self._jobs: Sequence[Job] = ()
 
     def __enter__(self) -> Self:
@@ -112,13 +127,15 @@ class Replayer:
 
     def affordable(self) -> int:
         """How many more replays are likely to fit. Time and money get a margin, since replays differ."""
+        if self.stopped:
+            return 0
+        shares = self._shares()
         left = [float(self._budget.replays - self.used)]
-        for limit, share in self._shares().items():
-            if limit != "replays" and share > 0:
-                paid_for = self.used - self.cached if limit == "time" else self.used
-                likely = 0.9 * max(1, paid_for) * (1 - share) / share
-                left.append(max(likely, self.purse.assured) if limit == "money" else likely)
-        return 0 if self.stopped else max(0, int(min(left)))
+        if shares["time"] > 0:
+            left.append(_likely_left(self.used - self.cached, shares["time"]))
+        if shares["money"] > 0:
+            left.append(max(_likely_left(self.used, shares["money"]), self.purse.assured))
+        return max(0, int(min(left)))
 
     def draw(self, draws: Iterable[Draw], until: float = 1, keep: int = 0) -> list[tuple[Draw, Replay]]:
         """In the order asked. None is begun once the share `until` of the budget is spent, or only `keep` are left."""
@@ -219,17 +236,17 @@ class Replayer:
             answer = await self._in_time(asyncio.ensure_future(job(request)), began)
         except ReplayFailed as failure:
             cost = failure.cost_usd if request.bill.usd is None else request.bill.usd
-            return Replay(error=excerpt(without_secrets(str(failure)), 300), cost_usd=cost)
+            return Replay(error=excerpt(without_secrets(str(failure)), _QUOTED), cost_usd=cost)
         taken = [ToolCall(tool=step.tool, args=without_secrets(step.args)) for step in answer.steps[:KEPT_ACTIONS]]
         if not self._has_answered:
             # A file that its first replay changes is the runner's output, such as its log, and no part of it.
             self._inputs = {file: state for file, state in self._inputs.items() if _state(Path(file)) == state}
             self._has_answered = True
-        told = answer.model_dump(exclude={"steps"})
+        fields = answer.model_dump(exclude={"steps"})
         if request.bill.usd is not None:
-            told["cost_usd"] = request.bill.usd
-        told["difference"] = answer.difference and excerpt(without_secrets(answer.difference), 300)
-        return Replay(**told, actions=taken, seconds=time.monotonic() - began, inputs=self._inputs)
+            fields["cost_usd"] = request.bill.usd
+        fields["difference"] = answer.difference and excerpt(without_secrets(answer.difference), _QUOTED)
+        return Replay(**fields, actions=taken, seconds=time.monotonic() - began, inputs=self._inputs)
 
     async def _in_time(self, answer: asyncio.Future[ReplayResult], began: float) -> ReplayResult:
         """The timeout is looked at again every second, since the other jobs' replays change it."""
@@ -250,11 +267,16 @@ class Replayer:
     def _timeout(self) -> float:
         if self._budget.timeout or len(self._durations) < TIMED_ENOUGH:
             return self._budget.timeout or FIRST_TIMEOUT
-        return max(LEAST_TIMEOUT, PATIENCE * max(self._durations))
+        return max(LEAST_TIMEOUT, TIMEOUT_FACTOR * max(self._durations))
+
+
+def _likely_left(replays: int, share: float) -> float:
+    """How many more fit in a limit of which these replays have taken that share."""
+    return LIKELY_SHARE * max(1, replays) * (1 - share) / share
 
 
 def _scope(trajectory: Trajectory, runner: Runner, seed: int) -> str:
-    """The log's content is part of it: two logs may bear one id."""
+    """The name under which replays are cached. The log's content is part of it, since two logs may bear one id."""
     steps = without_secrets([[step.call.tool, step.call.args, step.output] for step in trajectory.steps])
     whole = json.dumps([runner.identity, seed, steps, without_secrets([text for _, text in trajectory.prompts])])
     return hashlib.sha256(whole.encode()).hexdigest()

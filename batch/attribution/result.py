@@ -13,7 +13,7 @@ Span = tuple[Figure, Figure]
 
 
 class Test(BaseModel):
-    """Of one frozen candidate, on fresh replays."""
+    """The test of one frozen candidate, on fresh replays."""
 
     replays: tuple[int, int]
     """With an outcome: before and after the step, or with the logged action and the alternative."""
@@ -24,6 +24,8 @@ class Test(BaseModel):
 
 
 class Theta(BaseModel):
+    """The effect of forcing an alternative in place of a step's logged action."""
+
     action: ToolCall
     effect: Figure
     """Positive if the alternative is better."""
@@ -50,6 +52,8 @@ class Logged(BaseModel):
 
 
 class StepEffect(BaseModel):
+    """What is known of one step: its own effect, δ, and those of the alternatives that were tried there."""
+
     step: int
     action: str
     delta: Figure | None = None
@@ -68,6 +72,8 @@ class StepEffect(BaseModel):
 
 
 class PrefixValue(BaseModel):
+    """The outcomes of the replays from one prefix, and the value that they suggest."""
+
     prefix: int
     outcomes: list[float]
     mean: Figure | None = None
@@ -78,6 +84,8 @@ class PrefixValue(BaseModel):
 
 
 class Recoverability(BaseModel):
+    """How long the run could still be saved."""
+
     by_fifth: list[Figure]
     """The mean fitted value in each fifth of the run."""
     last_success: int | None
@@ -87,11 +95,15 @@ class Recoverability(BaseModel):
 
 
 class Failure(BaseModel):
+    """One cause for which replays had no outcome."""
+
     cause: str
     replays: int
 
 
 class Pick(BaseModel):
+    """The step that a judge blamed in one view of the run."""
+
     shown: int
     """The number of steps that the judge saw."""
     step: int | None
@@ -100,7 +112,7 @@ class Pick(BaseModel):
 
 
 class Audit(BaseModel):
-    """A judge's picks are steps that look relevant. Positions run from 0, the first step, to 1, the last."""
+    """A judge's picks: steps that look relevant. Positions run from 0, the first step, to 1, the last."""
 
     v: Literal[1] = 1
     session: str
@@ -117,6 +129,8 @@ class Audit(BaseModel):
 
 
 class Attribution(BaseModel):
+    """All that the replays of one session have shown."""
+
     v: Literal[1] = 1
     session: str
     replays: int

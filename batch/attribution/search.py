@@ -10,7 +10,7 @@ import numpy as np
 from stallwatch.batch.attribution.alternatives import Alternative, did_well, unopened
 from stallwatch.batch.attribution.budget import CONFIRMING_SHARE, FEWEST_REPLAYS, ReplayBudget
 from stallwatch.batch.attribution.curve import LEVELS, Curve, log_likelihood
-from stallwatch.batch.attribution.power import FEWEST_A_SIDE, power
+from stallwatch.batch.attribution.power import FEWEST_A_SIDE, LARGEST_VARIANCE, power
 from stallwatch.batch.attribution.protocol import Arm
 from stallwatch.batch.attribution.replays import Replayer, Samples
 from stallwatch.batch.runs.trajectory import Trajectory
@@ -23,6 +23,12 @@ MOST_CANDIDATES = 3
 SURE = 0.99
 WORTH_A_TEST = 0.25  # expected findings; each test also thins the others, and may err
 LEAST_GAIN = 0.1
+HOPELESS = 0.01  # the chance below which an alternative is tried no more
+PROMISING = 0.4  # the chance above which it is tried twice in a round
+PLACED = 0.95  # the chance from which a jump counts as placed
+THIN_SHARE = 0.45  # of the replays for exploring, which the first pass may take
+REPLAYS_FOR_AN_END = 24  # of the budget, for each further replay at both ends
+_GOLDEN_RATIO = 0.618034  # its multiples spread evenly, however few are taken
 HOPE = {"user": 0.3, "oracle": 0.15, "replay": 0.15, "output": 0.1}
 """The prior probability that an alternative helps, by its source."""
 
@@ -31,7 +37,7 @@ Branch = Literal["observational", "intervention"]
 
 @dataclass(frozen=True)
 class Candidate:
-    """A step's δ or, with an alternative, its θ."""
+    """An effect that may be worth a test: a step's δ or, with an alternative, its θ."""
 
     step: int
     alternative: Alternative | None
@@ -57,10 +63,14 @@ def branch(trajectory: Trajectory, samples: Samples, step: int) -> Branch | None
     groups = {replay.actions[0].group if replay.actions else () for replay in replays}
     if len(replays) == 1 and replays[0].actions:
         groups.add(trajectory.steps[step - 1].call.group)
-    return None if not groups else "observational" if len(groups) > 1 else "intervention"
+    if not groups:
+        return None
+    return "observational" if len(groups) > 1 else "intervention"
 
 
 class EffectSearch:
+    """The exploring part of an attribution. Call `explore`, and then `candidates`."""
+
     def __init__(
         self,
         trajectory: Trajectory,
@@ -70,15 +80,14 @@ class EffectSearch:
         gold: Sequence[str],
     ) -> None:
         self.tried: dict[Arm, Alternative] = {}
-        self._trajectory, self._replayer, self._samples = trajectory, replayer, replayer.samples
+        self._trajectory = trajectory
+        self._replayer = replayer
+        self._samples = replayer.samples
         self._steps = range(1, len(trajectory.steps) + 1)
         self._budget = max(min(budget.replays, FEWEST_REPLAYS), budget.likely_replays(trajectory))
         self._asked = list(dict.fromkeys(asked))
         self._unopened = unopened(trajectory, gold)
-        # Exploring goes on from the first share to the second only while it is unsure.
-        self._least, self._most = (0.25, 0.5) if any(one.step for one in asked) else (0.5, 1 - CONFIRMING_SHARE)
-        if self._budget * (1 - self._most) < 2 * FEWEST_A_SIDE:
-            self._least = self._most = 1 - 2 * FEWEST_A_SIDE / self._budget if self._budget > 16 else 1
+        self._least, self._most = _exploring_shares(self._budget, has_pinned=any(one.step for one in asked))
 
     def explore(self) -> None:
         self._draw(self._thin_pass())
@@ -109,8 +118,8 @@ class EffectSearch:
             one for one in others if all(one.arms(self._trajectory) != taken.arms(self._trajectory) for taken in chosen)
         ]
         for other in sorted(others, key=_promise, reverse=True)[:MOST_CANDIDATES]:
-            more, before = (_expected_findings(some, replays, curve) for some in ([*chosen, other], chosen))
-            if not chosen or more - before > WORTH_A_TEST:
+            gain = _expected_findings([*chosen, other], replays, curve) - _expected_findings(chosen, replays, curve)
+            if not chosen or gain > WORTH_A_TEST:
                 chosen.append(other)
         return chosen[: replays // (2 * FEWEST_A_SIDE)]
 
@@ -120,13 +129,14 @@ class EffectSearch:
 
     def _thin_pass(self) -> list[Arm]:
         """Two replays show whether the policy varies. The slowest, from the start, come first and set the timeout."""
-        room, last = max(1, int(self._budget * self._most * 0.45)), len(self._steps)
+        room = max(1, int(self._budget * self._most * THIN_SHARE))
+        last = len(self._steps)
         spaced = np.linspace(0, last, min(last + 1, max(2, room))).round().astype(int).tolist()
         # In an order that is even wherever a budget of time or money ends it.
-        spaced.sort(key=lambda prefix: (prefix not in (0, last), prefix * 0.618034 % 1))
+        spaced.sort(key=lambda prefix: (prefix not in (0, last), prefix * _GOLDEN_RATIO % 1))
         passes = 2 if room >= 2 * (last + 1) else 1
         # The ends get more: they show the sum of all δ, and have no neighbours to tell of a jump beside them.
-        ends = [Arm(0), Arm(last)] * min(AT_EACH_END, self._budget // 24)
+        ends = [Arm(0), Arm(last)] * min(AT_EACH_END, self._budget // REPLAYS_FOR_AN_END)
         return ends + [Arm(prefix) for prefix in spaced] * passes
 
     def _telling_prefixes(self, curve: Curve, count: int) -> Iterator[Arm]:
@@ -160,7 +170,8 @@ class EffectSearch:
         theirs = [Alternative(step, one.action) for one in self._asked if not one.step for step in self._steps]
         pinned = {one.arm for one in self._asked if one.step}
         by_arm = {one.arm: one for one in [*ours, *self.tried.values(), *theirs]}
-        trials, evidence = [], cache(partial(_evidence, curve))  # most have no outcomes yet
+        trials = []
+        evidence = cache(partial(_evidence, curve))  # most have no outcomes yet
         for arm, one in by_arm.items():
             has_room = one.source == "user" or values[arm.prefix] < 1 - 2 * LEAST_GAIN
             if has_room and arm not in pinned and one.action != self._trajectory.steps[arm.prefix].call:
@@ -177,9 +188,10 @@ class EffectSearch:
 
         Where few steps have any, two replays may have agreed by chance, and the policy is not fixed at all.
         """
-        unplaced = float((curve.jump_chance * np.abs(curve.jump))[curve.jump_chance < 0.95].sum())
+        unplaced = float((curve.jump_chance * np.abs(curve.jump))[curve.jump_chance < PLACED].sum())
         reach = len({one.step for one in trials}) / len(self._steps)
-        return float(np.interp(unplaced, [0.1, 0.3], [np.interp(reach, [0, 0.8], [0.25, 0.875]), 0]))
+        largest_share = np.interp(reach, [0, 0.8], [0.25, 0.875])
+        return float(np.interp(unplaced, [0.1, 0.3], [largest_share, 0]))
 
     def _is_settled(self, curve: Curve, trials: Sequence[Candidate]) -> bool:
         chances = [one.chance for one in [*self._jumps(curve), *trials]]
@@ -187,9 +199,20 @@ class EffectSearch:
         return has_answer and sum(chance for chance in curve.jump_chance if chance < SURE) < 0.5
 
 
+def _exploring_shares(budget: int, has_pinned: bool) -> tuple[float, float]:
+    """The least and the most of the budget that exploring takes. It passes the first only while it is unsure."""
+    least, most = (0.25, 0.5) if has_pinned else (0.5, 1 - CONFIRMING_SHARE)
+    for_a_test = 2 * FEWEST_A_SIDE
+    if budget * (1 - most) >= for_a_test:
+        return least, most
+    share = 1 - for_a_test / budget if budget > 2 * for_a_test else 1
+    return share, share
+
+
 def _evidence(curve: Curve, prefix: int, *outcomes: float) -> tuple[float, float]:
     """An alternative changes nothing, or lifts the value to any higher level. The odds for the latter, and its gain."""
-    value, logs = float(curve.belief[prefix] @ LEVELS), log_likelihood(outcomes, curve.spread)
+    value = float(curve.belief[prefix] @ LEVELS)
+    logs = log_likelihood(outcomes, curve.spread)
     likelihood = np.exp(logs - logs.max()) + 1e-300
     higher = min(value + LEAST_GAIN, 1) <= LEVELS
     odds = likelihood[higher].mean() / (likelihood @ curve.belief[prefix])
@@ -201,8 +224,13 @@ def _promise(candidate: Candidate) -> float:
 
 
 def _most_hopeful(trials: Sequence[Candidate], count: int) -> list[Alternative]:
-    ranked = sorted((one for one in trials if 0.01 < one.chance < SURE), key=_promise, reverse=True)
-    return [one.alternative for one in ranked for _ in range(2 if one.chance > 0.4 else 1) if one.alternative][:count]
+    undecided = [trial for trial in trials if HOPELESS < trial.chance < SURE]
+    chosen = []
+    for trial in sorted(undecided, key=_promise, reverse=True):
+        if trial.alternative:
+            times = 2 if trial.chance > PROMISING else 1
+            chosen += [trial.alternative] * times
+    return chosen[:count]
 
 
 def _expected_findings(candidates: Sequence[Candidate], replays: int, curve: Curve) -> float:
@@ -211,4 +239,4 @@ def _expected_findings(candidates: Sequence[Candidate], replays: int, curve: Cur
         return 0
     # Benjamini and Hochberg's threshold grows with the share of the candidates that are real.
     level = LEVEL * max(1, sum(one.chance for one in candidates)) / max(1, len(candidates))
-    return sum(one.chance * power(one.effect, each_side, curve.spread / 4, level) for one in candidates)
+    return sum(one.chance * power(one.effect, each_side, curve.spread * LARGEST_VARIANCE, level) for one in candidates)

@@ -13,7 +13,8 @@ from scipy import stats
 from stallwatch.batch.attribution.result import Attribution, Figure, PrefixValue, Recoverability, Span
 from stallwatch.batch.stats import LEVEL, Estimate, mean
 
-SUCCESS, LOST = 0.5, 0.2
+SUCCESS = 0.5  # the least outcome that counts as one
+LOST = 0.2  # the value below which a run cannot be saved
 SHUFFLES = 999
 _TINY = 1e-12
 
@@ -39,6 +40,8 @@ class Split(BaseModel):
 
 
 class TaskLevel(BaseModel):
+    """How much of the outcome the task decides, over many attributions."""
+
     v: Literal[1] = 1
     sessions: int
     tasks: int
@@ -92,11 +95,15 @@ def icc(groups: Iterable[Sequence[float]]) -> Icc | None:
     (0.17, [-0.13, 0.72])
     """
     filled = [group for group in groups if group]
-    sizes, values = np.array([len(group) for group in filled]), np.array([x for group in filled for x in group], float)
-    between, within = len(sizes) - 1, len(values) - len(sizes)
+    sizes = np.array([len(group) for group in filled])
+    values = np.array([value for group in filled for value in group], float)
+    # Degrees of freedom.
+    between = len(sizes) - 1
+    within = len(values) - len(sizes)
     if between < 1 or within < 1 or values.var() < _TINY:
         return None
     rng = np.random.default_rng(0)
+    # The first row is as observed, and the others are shuffled.
     centred = np.array([values, *(rng.permutation(values) for _ in range(SHUFFLES))]) - values.mean()
     explained = (np.add.reduceat(centred, sizes.cumsum() - sizes, axis=1) ** 2 / sizes).sum(axis=1)
     ratios = explained / between / np.maximum(((centred**2).sum(axis=1) - explained) / within, _TINY)
@@ -125,7 +132,8 @@ def _unexplained_variances(tasks: Sequence[Sequence[Sequence[float]]]) -> list[l
 def _split(task_share: float, firsts: Sequence[Sequence[float]], pairs: Sequence[Sequence[float]]) -> Split | None:
     if not pairs:
         return None
-    within = fmean([variance(task) for task in firsts if len(task) > 1], [len(t) - 1 for t in firsts if len(t) > 1])
+    varied = [task for task in firsts if len(task) > 1]
+    within = fmean([variance(task) for task in varied], weights=[len(task) - 1 for task in varied])
     by_chance = min(1, fmean(map(variance, pairs)) / within) if within > _TINY else 1
     task = max(0, task_share)
     return Split(task=task, step=(1 - task) * (1 - by_chance), chance=(1 - task) * by_chance)

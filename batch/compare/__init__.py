@@ -70,8 +70,11 @@ def _with_logs(a: list[Run], b: list[Run]) -> Sides:
     lost = set()
     for runs in (a, b):
         lost |= _tasks(runs) - _tasks([run for run in runs if run.has_log])
-    kept_a, kept_b = ([run for run in runs if run.has_log and run.task not in lost] for runs in (a, b))
-    return kept_a, kept_b
+
+    def kept(runs: list[Run]) -> list[Run]:
+        return [run for run in runs if run.has_log and run.task not in lost]
+
+    return kept(a), kept(b)
 
 
 def _outcomes(a: Sequence[Run], b: Sequence[Run]) -> Outcomes:
@@ -108,8 +111,8 @@ def _warnings(a: Sequence[Run], b: Sequence[Run], left_out: int) -> Iterator[str
     if not all(any(run.record.outcome for run in runs) for runs in (a, b)):
         yield "Without outcomes on both sides, the pass rate is not compared."
     for name in ("cost_usd", "tokens"):
-        told_a, told_b = (any(MEASURES[name].of(run) is not None for run in runs) for runs in (a, b))
-        if told_a != told_b:
-            yield f"No run of {'B' if told_a else 'A'} tells {name}, so it is not compared."
+        in_a, in_b = (any(MEASURES[name].of(run) is not None for run in runs) for runs in (a, b))
+        if in_a != in_b:
+            yield f"No run of {'B' if in_a else 'A'} tells {name}, so it is not compared."
     if twice := {run.record.session for run in a} & {run.record.session for run in b}:
         yield f"Sessions that are on both sides: {len(twice):,}."

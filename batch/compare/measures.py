@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from heapq import nlargest
 from math import isfinite
+from operator import itemgetter
 
 import numpy as np
 
@@ -58,14 +60,14 @@ def _reward(run: Run) -> float | None:
 
 
 MEASURES = {
-    PASS_RATE: Measure(_passed, "share", 0.05, -1, needs_log=False),
-    "reward": Measure(_reward, "score", 0.05, -1, needs_log=False),
+    PASS_RATE: Measure(_passed, "share", 0.05, worsening=-1, needs_log=False),
+    "reward": Measure(_reward, "score", 0.05, worsening=-1, needs_log=False),
     "stuck": Measure(lambda run: run.was_stuck, "share", 0.05),
     "cost_usd": Measure(lambda run: None if run.record.unpriced_models else run.record.cost_usd, "usd", 0.2),
     "tokens": Measure(lambda run: run.record.tokens.total, "count", 0.3),
     "steps": Measure(lambda run: run.record.steps, "count", 0.3),
     # It averages whatever parts a log shows, so it can move though the agent has not.
-    "pb": Measure(lambda run: run.record.pb, "score", 0.03, -1, gated=False),
+    "pb": Measure(lambda run: run.record.pb, "score", 0.03, worsening=-1, gated=False),
     **{defect: Measure(partial(_in_band, defect), "share", 0.1) for defect in DEFECTS},
 }
 
@@ -90,7 +92,10 @@ def measure_changes(runs: Sides, logged: Sides, named: Collection[str], seed: in
     sides = {name: logged if measure.needs_log else runs for name, measure in MEASURES.items()}
     if "reward" not in named and all(_reward(run) in (None, 0, 1) for side in runs for run in side):
         del sides["reward"]  # it would only repeat the pass rate
-    tested = {name: found for name, (a, b) in sides.items() if (found := _test(name, a, b, seed))}
+    tested = {}
+    for name, (a, b) in sides.items():
+        if test := _test(name, a, b, seed):
+            tested[name] = test
     for name, p in holm({name: test.change.p for name, test in tested.items() if test.varies}).items():
         tested[name].change.adjusted_p = p
         tested[name].change.significant = p <= LEVEL
@@ -98,29 +103,46 @@ def measure_changes(runs: Sides, logged: Sides, named: Collection[str], seed: in
 
 
 def gates_in(texts: Sequence[str]) -> dict[str, float | None]:
-    """
+    """What `--gate` takes: each measure with its size, or with None for the usual one.
+
     >>> gates_in(["pass_rate=0.1,stuck", "cost-usd = 25%"])
     {'pass_rate': 0.1, 'stuck': None, 'cost_usd': 0.25}
     """
     gates: dict[str, float | None] = {}
     for term in (term for text in texts for term in text.split(",")):
         name, equals, size = (part.strip() for part in term.partition("="))
-        if (name := name.lower().replace("-", "_")) not in MEASURES:
+        name = name.lower().replace("-", "_")
+        if name not in MEASURES:
             raise UserError(f"--gate {term}: the measures are {', '.join(MEASURES)}.")
-        number = re.fullmatch(r"([0-9]{1,6}|[0-9]{0,6}\.[0-9]+) ?(%)?", size)
-        gates[name] = given = float(number[1]) / (100 if number[2] else 1) if number else None
+        given = _size_in(size)
         if equals and (given is None or (given > 1 and MEASURES[name].unit in ("share", "score"))):
             raise UserError(f"--gate {term}: a size is written as 0.1 or 10%.")
+        gates[name] = given
     return gates
+
+
+def _size_in(text: str) -> float | None:
+    found = re.fullmatch(r"(?P<number>[0-9]{1,6}|[0-9]{0,6}\.[0-9]+) ?(?P<percent>%)?", text)
+    if not found:
+        return None
+    number = float(found["number"])
+    return number / 100 if found["percent"] else number
+
+
+def _known(measure: Measure, runs: Sequence[Run]) -> list[tuple[Run, float]]:
+    values = ((run, measure.of(run)) for run in runs)
+    return [(run, float(value)) for run, value in values if value is not None]
 
 
 def _test(name: str, a: Sequence[Run], b: Sequence[Run], seed: int) -> Tested | None:
     measure = MEASURES[name]
-    known_a, known_b = ([(run, float(v)) for run in runs if (v := measure.of(run)) is not None] for runs in (a, b))
+    known_a = _known(measure, a)
+    known_b = _known(measure, b)
     if not known_a or not known_b:
         return None
     design = Design([run.task for run, _ in known_a], [run.task for run, _ in known_b])
     values = np.array([value for _, value in known_a + known_b])
+    # A second column, in which every run of B is worse, gives the least p that these runs allow.
     all_worse = np.repeat([0, measure.worsening], [len(known_a), len(known_b)])
     means = design.means(np.column_stack([values, all_worse]), seed)
     worse = bool(measure.worsening * (means.b[0] - means.a[0]) > 1e-12)
@@ -148,7 +170,8 @@ def _test(name: str, a: Sequence[Run], b: Sequence[Run], seed: int) -> Tested | 
 
 def _worsened(a: list[tuple[Run, float]], b: list[tuple[Run, float]], worsening: int) -> list[Example]:
     """B's runs that are worst against A's on the same task, or else against A's mean."""
-    usual, by_task = float(np.mean([value for _, value in a])), {run.task: value for run, value in a}
+    usual = float(np.mean([value for _, value in a]))
+    by_task = {run.task: value for run, value in a}
     losses = [(worsening * (value - by_task.get(run.task, usual)), run.record) for run, value in b]
-    worst = sorted(losses, key=lambda loss: -loss[0])[:EXAMPLES]
+    worst = nlargest(EXAMPLES, losses, key=itemgetter(0))
     return [Example(side="B", session=record.session, source=record.source) for loss, record in worst if loss > 0]

@@ -10,6 +10,8 @@ Unit = Literal["share", "score", "count", "usd"]
 
 
 class Side(BaseModel):
+    """One of the two groups of runs."""
+
     name: str
     configs: list[str]
     runs: int
@@ -19,6 +21,8 @@ class Side(BaseModel):
 
 
 class Example(BaseModel):
+    """A run that shows a change well."""
+
     side: Literal["A", "B"]
     session: str
     source: str | None
@@ -27,6 +31,8 @@ class Example(BaseModel):
 
 
 class Change(BaseModel):
+    """How one figure differs between the sides."""
+
     name: str
     a: float
     b: float
@@ -44,6 +50,8 @@ class Change(BaseModel):
 
 
 class ShareChange(Change):
+    """How the share of a procedure or a habit differs."""
+
     pattern: str | None
     """For `grep`. A habit has none."""
     contribution: float
@@ -51,6 +59,8 @@ class ShareChange(Change):
 
 
 class MeasureChange(Change):
+    """How a measure differs, and what the gate made of that."""
+
     unit: Unit
     worse: bool
     runs: tuple[int, int]

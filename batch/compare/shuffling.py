@@ -19,7 +19,7 @@ _AT_ONCE = 250  # shuffles, which bounds the memory
 
 @dataclass(frozen=True)
 class Means:
-    """Of each side, with a column for each thing measured. Every task weighs the same."""
+    """The means of each side, as observed and as shuffled, with a column for each thing. Every task weighs the same."""
 
     a: Floats
     b: Floats
@@ -31,7 +31,9 @@ class Means:
     """Of the smaller side."""
 
     def figures(self, column: int) -> dict[str, Any]:
-        a, b = self.a[column], self.b[column]
+        """The fields of a `Change` that describe this column."""
+        a = self.a[column]
+        b = self.b[column]
         interval = None
         if self.error is not None:
             reach = self.error[column] * t_quantile(self.tasks - 1)
@@ -40,24 +42,23 @@ class Means:
 
     def p(self, direction: int = 0) -> Floats:
         """That B differs from A, or with a direction, that it is higher (1) or lower (-1)."""
-        observed, shuffled = self.b - self.a, self.shuffled_b - self.shuffled_a
+        observed = self.b - self.a
+        shuffled = self.shuffled_b - self.shuffled_a
         if direction:
             return p_among_shuffles(direction * observed, direction * shuffled)
         return p_among_shuffles(abs(observed), abs(shuffled))
 
 
 class Design:
-    """Which runs may change places. Rows count through A's runs, and then B's."""
+    """The plan of which runs may change places. Rows count through A's runs, and then B's."""
 
     def __init__(self, tasks_a: Sequence[str], tasks_b: Sequence[str]) -> None:
-        self._runs = len(tasks_a), len(tasks_b)
-        cells: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-        for row, task in enumerate([*tasks_a, *tasks_b]):
-            cells[task][row >= len(tasks_a)].append(row)
-        self._shared = [(a, b) for a, b in cells.values() if a and b]
-        self._only_a = [a for a, b in cells.values() if not b]
-        self._only_b = [b for a, b in cells.values() if not a]
-        self._tasks = len(self._shared) + len(self._only_a), len(self._shared) + len(self._only_b)
+        self._fewest_runs = min(len(tasks_a), len(tasks_b))
+        rows_a = _rows_by_task(tasks_a, first_row=0)
+        rows_b = _rows_by_task(tasks_b, first_row=len(tasks_a))
+        self._shared = [(rows, rows_b[task]) for task, rows in rows_a.items() if task in rows_b]
+        self._only_a = [rows for task, rows in rows_a.items() if task not in rows_b]
+        self._only_b = [rows for task, rows in rows_b.items() if task not in rows_a]
 
     @property
     def is_enough(self) -> bool:
@@ -65,37 +66,49 @@ class Design:
         sizes = [*((len(a), len(b)) for a, b in self._shared), (len(self._only_a), len(self._only_b))]
         arrangements = prod(comb(a + b, a) for a, b in sizes)
         ties = 2 if all(a == b for a, b in sizes) else 1
-        return min(self._runs) >= FEWEST_RUNS and arrangements > ties / LEVEL
+        return self._fewest_runs >= FEWEST_RUNS and arrangements > ties / LEVEL
 
     def means(self, values: Floats, seed: int) -> Means:
         chance = np.random.default_rng(seed)
-        sums = np.zeros((2, SHUFFLES, values.shape[1]))
+        sums_a = np.zeros((SHUFFLES, values.shape[1]))
+        sums_b = np.zeros_like(sums_a)
         for a, b in self._shared:
             rows = values[a + b]
             for part, in_a in _draws(chance, len(a), len(b)):
-                sums[0, part] += in_a @ rows / len(a)
-                sums[1, part] += (1 - in_a) @ rows / len(b)
+                sums_a[part] += in_a @ rows / len(a)
+                sums_b[part] += (1 - in_a) @ rows / len(b)
         if alone := self._only_a + self._only_b:
             rows = _task_means(values, alone)
             for part, in_a in _draws(chance, len(self._only_a), len(self._only_b)):
-                sums[0, part] += in_a @ rows
-                sums[1, part] += (1 - in_a) @ rows
+                sums_a[part] += in_a @ rows
+                sums_b[part] += (1 - in_a) @ rows
         tasks_a = _task_means(values, [a for a, _ in self._shared] + self._only_a)
         tasks_b = _task_means(values, [b for _, b in self._shared] + self._only_b)
-        shuffled = sums[0] / self._tasks[0], sums[1] / self._tasks[1]
         return Means(
-            tasks_a.mean(axis=0), tasks_b.mean(axis=0), *shuffled, self._error(tasks_a, tasks_b), min(self._tasks)
+            a=tasks_a.mean(axis=0),
+            b=tasks_b.mean(axis=0),
+            shuffled_a=sums_a / len(tasks_a),
+            shuffled_b=sums_b / len(tasks_b),
+            error=self._error(tasks_a, tasks_b),
+            tasks=min(len(tasks_a), len(tasks_b)),
         )
 
     def _error(self, tasks_a: Floats, tasks_b: Floats) -> Floats | None:
         """Clustered by task: the paired one if all tasks are shared, and Welch's if none is."""
-        if min(self._tasks) < 2:
+        if min(len(tasks_a), len(tasks_b)) < 2:
             return None
         a, b = ((side - side.mean(axis=0)) / np.sqrt(len(side) * (len(side) - 1)) for side in (tasks_a, tasks_b))
         shared = len(self._shared)
         errors = np.vstack([b[:shared] - a[:shared], a[shared:], b[shared:]])
         error: Floats = np.linalg.norm(errors, axis=0)
         return error
+
+
+def _rows_by_task(tasks: Sequence[str], first_row: int) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for row, task in enumerate(tasks, first_row):
+        rows[task].append(row)
+    return rows
 
 
 def _task_means(values: Floats, tasks: list[list[int]]) -> Floats:

@@ -19,6 +19,8 @@ LEVEL = 0.002  # far below 0.05, because the series is looked at again with ever
 
 @dataclass(frozen=True)
 class ChangePoint:
+    """The place in a series of runs at which the agent most likely changed."""
+
     first: int
     """The place of the first run after it."""
     p: float
@@ -40,7 +42,8 @@ def likeliest_turn(runs: Sequence[Run]) -> ChangePoint | None:
     roots = np.sqrt(Prints(runs).shares)
     points = np.array([roots[rows].mean(axis=0) for rows in blocks])
     points = (points - points.mean(axis=0))[:, points.any(axis=0)]
-    cuts, chance = np.arange(FEWEST, len(blocks) - FEWEST + 1), np.random.default_rng(0)
+    cuts = np.arange(FEWEST, len(blocks) - FEWEST + 1)
+    chance = np.random.default_rng(0)
 
     def separations(series: Floats) -> Floats:
         """For each cut, the sum of squares between its sides, but for a constant."""
@@ -51,4 +54,5 @@ def likeliest_turn(runs: Sequence[Run]) -> ChangePoint | None:
     with threadpool_limits(1):
         shuffled = np.array([separations(chance.permutation(points)).max() for _ in range(SHUFFLES)])
     observed = separations(points)
-    return ChangePoint(blocks[cuts[observed.argmax()]][0], float(p_among_shuffles(observed.max(), shuffled)))
+    block_after = blocks[cuts[observed.argmax()]]
+    return ChangePoint(first=block_after[0], p=float(p_among_shuffles(observed.max(), shuffled)))

@@ -19,7 +19,7 @@ def habit_shares(traces: Sequence[Trace]) -> Floats:
 
 
 class Behaviour:
-    """Shares are given as their roots, whose noise is about the same for a rare habit as for a common one."""
+    """The features of sessions. Shares are given as roots, whose noise is alike for rare habits and common ones."""
 
     def __init__(self, traces: Sequence[Trace]) -> None:
         self.sessions = [spelled(trace.atoms) for trace in traces]

@@ -19,7 +19,8 @@ from stallwatch.batch.runs.run import Run, roots
 from stallwatch.batch.stats import share
 from stallwatch.monitor.errors import UserError
 
-FOLDS, INNER_FOLDS = 5, 3
+FOLDS = 5  # for the validation
+INNER_FOLDS = 3  # for choosing the size and the penalty
 LOOSENESS = (10, 3, 30, 100)  # the inverse of the L2 penalty; the size is chosen with the first
 KNOWN = 0.95  # the share of known agents' unseen runs that are not called unknown
 BORROWED_RUNS = 10  # a config's variances start from all configs', with this weight
@@ -41,9 +42,9 @@ def fit(runs: Sequence[Run]) -> FingerprintModel:
         raise UserError(f"Telling agents apart needs runs of two configs or more, but {found}; see --manifest.")
     # Rare configs and unfinished iterations are expected, and the validation shows what they cost.
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
-        study = _Study(runs, configs)
-        size, vocabulary, probe = study.learn(study.everything)
-        validation = study.validate()
+        fitter = _Fitter(runs, configs)
+        size, vocabulary, probe = fitter.learn(fitter.everything)
+        validation = fitter.validate()
     agents, distances = describe(runs, configs, size)
     return FingerprintModel(
         v=1,
@@ -54,14 +55,16 @@ def fit(runs: Sequence[Run]) -> FingerprintModel:
         merges=vocabulary.merges,
         vocabulary=vocabulary.hash,
         probe=probe,
-        territory=study.territory(study.everything),
-        farthest=study.farthest(),
+        territory=fitter.territory(fitter.everything),
+        farthest=fitter.farthest(),
         validation=validation,
         distances=distances,
     )
 
 
-class _Study:
+class _Fitter:
+    """The runs to learn from. Its methods take `Rows`, which say which of the runs they may see."""
+
     def __init__(self, runs: Sequence[Run], configs: list[str]) -> None:
         self.everything = np.arange(len(runs))
         self._behaviour = Behaviour([run.trace for run in runs])
@@ -147,8 +150,10 @@ class _Study:
         return float(np.average(-np.log(chances + 1e-12), weights=1 / np.bincount(truth)[truth]))
 
     def _probe(self, features: Floats, rows: Rows, looseness: float = LOOSENESS[0]) -> Probe:
-        present, varies = np.unique(self._truth[rows]), np.ptp(features[rows], axis=0) > 0
-        weights, intercepts = np.zeros((self._classes, features.shape[1])), np.full(self._classes, NEVER)
+        present = np.unique(self._truth[rows])
+        varies = np.ptp(features[rows], axis=0) > 0
+        weights = np.zeros((self._classes, features.shape[1]))
+        intercepts = np.full(self._classes, NEVER)
         intercepts[present] = 0
         if len(present) > 1 and varies.any():
             middle = features[rows][:, varies].mean(axis=0)  # centred, it converges in far fewer rounds
@@ -160,7 +165,8 @@ class _Study:
         return Probe(weights=weights.round(5).tolist(), intercepts=intercepts.round(5).tolist())
 
     def _folds(self, rows: Rows, most: int) -> list[tuple[Rows, Rows]]:
-        truth, tasks = self._truth[rows], self._tasks[rows]
+        truth = self._truth[rows]
+        tasks = self._tasks[rows]
         count = min(most, len(set(tasks)), max(Counter(truth).values()))
         if count < 2:
             return []

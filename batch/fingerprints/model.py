@@ -15,6 +15,7 @@ from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.text import json_text
 
 SIZES = (32, 64, 128, 192, 256)
+LONGEST_PROCEDURE = 10**5  # atoms; each merge in a damaged file could double the length
 
 Number = Annotated[float, Field(ge=-1e9, le=1e9)]
 
@@ -40,18 +41,21 @@ class Territory(BaseModel):
 
     def distance(self, manner: Floats) -> Floats:
         """To the nearest config, in standard deviations of an average feature."""
-        each = [((manner - c) ** 2 / v).mean(axis=1) for c, v in zip(self.centres, self.variances, strict=True)]
+        configs = zip(self.centres, self.variances, strict=True)
+        each = [((manner - centre) ** 2 / variance).mean(axis=1) for centre, variance in configs]
         nearest: Floats = np.sqrt(np.min(each, axis=0))
         return nearest
 
 
 class Score(BaseModel):
+    """How often one way of guessing the config is right."""
+
     accuracy: Estimate
     balanced_accuracy: float
 
 
 class Validation(BaseModel):
-    """Each run is judged by a model that saw no run of its task."""
+    """The scores on unseen runs. Each run is judged by a model that saw no run of its task."""
 
     folds: int
     scores: dict[Literal["probe", "atoms alone", "length alone", "commonest config"], Score]
@@ -60,6 +64,8 @@ class Validation(BaseModel):
 
 
 class Trait(BaseModel):
+    """A procedure or a habit that one agent shows more than the others."""
+
     words: str
     pattern: str | None
     """For `grep`. A habit has none."""
@@ -68,6 +74,8 @@ class Trait(BaseModel):
 
 
 class KnownAgent(BaseModel):
+    """A config that the model has learnt, with what sets it apart."""
+
     config: str
     runs: int
     tasks: int
@@ -76,11 +84,15 @@ class KnownAgent(BaseModel):
 
 
 class Distances(BaseModel):
+    """The Jensen–Shannon divergence between each two known agents."""
+
     vocabulary: str
     jsd: list[list[float]]
 
 
 class Identity(BaseModel):
+    """The model's guess at which agent a session is from."""
+
     v: Literal[1] = 1
     session: str
     source: str | None
@@ -93,6 +105,8 @@ class Identity(BaseModel):
 
 
 class FingerprintModel(BaseModel):
+    """A model that tells known agents apart, and knows a stranger."""
+
     v: Literal[1]
     agents: Annotated[list[KnownAgent], Field(min_length=2)]
     atoms: tuple[str, ...]
@@ -139,10 +153,10 @@ class FingerprintModel(BaseModel):
         if (self.atoms, self.habits) != (ATOMS, HABITS):
             raise ValueError("it has other atoms or habits, so fit it again")
         lengths = [1] * len(ATOMS)
-        for pair in self.merges:
-            if min(pair) < 0 or max(pair) >= len(lengths) or lengths[-1] > 10**5:
+        for left, right in self.merges:
+            if min(left, right) < 0 or max(left, right) >= len(lengths) or lengths[-1] > LONGEST_PROCEDURE:
                 raise ValueError("a merge is impossible")
-            lengths.append(lengths[pair[0]] + lengths[pair[1]])
+            lengths.append(lengths[left] + lengths[right])
         manner = len(ATOMS) + len(HABITS)
         widths = [(self.probe.weights, 1 + manner + len(lengths))]
         widths += [(self.territory.centres, manner), (self.territory.variances, manner)]

@@ -21,10 +21,12 @@ def describe(runs: Sequence[Run], configs: list[str], size: int) -> tuple[list[K
     sessions = [spelled(run.trace.atoms) for run in runs]
     vocabulary = Vocabulary.induce(sessions, max(size, DESCRIBING_SIZE))
     members = [[row for row, run in enumerate(runs) if run.record.config == config] for config in configs]
-    procedures, habits = (
-        np.array([shares[rows].mean(axis=0) for rows in members])
-        for shares in (vocabulary.shares(sessions), habit_shares([run.trace for run in runs]))
-    )
+
+    def by_config(shares: Floats) -> Floats:
+        return np.array([shares[rows].mean(axis=0) for rows in members])
+
+    procedures = by_config(vocabulary.shares(sessions))
+    habits = by_config(habit_shares([run.trace for run in runs]))
     named = [(in_words(atoms), vocabulary.name(number)) for number, atoms in enumerate(vocabulary.procedures)]
     agents = [
         KnownAgent(
@@ -42,10 +44,12 @@ def describe(runs: Sequence[Run], configs: list[str], size: int) -> tuple[list[K
 
 def _telling(means: Floats, own: int, named: Sequence[tuple[str, str | None]]) -> list[Trait]:
     """Those that it does more than the others, by what they add to its divergence from them."""
-    mine, others = means[own], np.delete(means, own, axis=0).mean(axis=0)
-    ranked = np.argsort(-contributions(mine, others), kind="stable")
-    return [
-        Trait(words=named[n][0], pattern=named[n][1], share=round(mine[n], 4), share_of_others=round(others[n], 4))
-        for n in ranked
-        if mine[n] >= max(LEAST_SHARE, LEAST_RATIO * others[n])
-    ][:LISTED]
+    mine = means[own]
+    others = np.delete(means, own, axis=0).mean(axis=0)
+    traits = []
+    for column in np.argsort(-contributions(mine, others), kind="stable"):
+        if mine[column] >= max(LEAST_SHARE, LEAST_RATIO * others[column]):
+            words, pattern = named[column]
+            share = round(mine[column], 4)
+            traits.append(Trait(words=words, pattern=pattern, share=share, share_of_others=round(others[column], 4)))
+    return traits[:LISTED]

@@ -26,7 +26,8 @@ def spelled(atoms: Iterable[Atom]) -> str:
 
 
 class Vocabulary:
-    """
+    """A numbered list of procedures: the atoms, and then each merge of two earlier ones.
+
     >>> atoms = [Atom(step, kind) for step, kind in enumerate("edit test edit test read".split(), 1)]
     >>> vocabulary = Vocabulary.induce([spelled(atoms)], size=8)
     >>> [(vocabulary.name(number), steps) for number, steps in vocabulary.spans(atoms)]
@@ -42,11 +43,14 @@ class Vocabulary:
     @classmethod
     def induce(cls, sessions: Sequence[str], size: int, fewest: int = 2) -> Self:
         """`size` includes the atoms that occur. A pair must occur `fewest` times, and a tie goes by the alphabet."""
-        vocabulary, text = cls(), chr(_BREAK).join(sessions)
+        vocabulary = cls()
+        text = chr(_BREAK).join(sessions)
         for _ in range(size - _atoms_in(sessions)):
-            letters, base = _numbers(text), len(vocabulary.procedures) + 1
+            letters = _numbers(text)
+            base = len(vocabulary.procedures) + 1
             counts = np.bincount(letters[:-1] * base + letters[1:], minlength=base**2).reshape(base, base)[1:, 1:]
-            if (most := counts.max()) < fewest:
+            most = counts.max()
+            if most < fewest:
                 break
             tied = np.argwhere(counts == most).tolist()
             left, right = min(tied, key=lambda pair: [vocabulary.procedures[number] for number in pair])
@@ -78,7 +82,8 @@ class Vocabulary:
 
     def shares(self, sessions: Sequence[str]) -> Floats:
         """The fingerprints: a row for each session, and a column for each procedure."""
-        letters, base = _numbers(self._merged(chr(_BREAK).join(sessions))), len(self.procedures) + 1
+        letters = _numbers(self._merged(chr(_BREAK).join(sessions)))
+        base = len(self.procedures) + 1
         cells = np.cumsum(letters == _BREAK) * base + letters
         counts = np.bincount(cells, minlength=len(sessions) * base).reshape(len(sessions), base)[:, 1:]
         shares: Floats = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))

@@ -16,6 +16,8 @@ _URLS: dict[Api, str] = {"openai": "https://api.openai.com/v1", "anthropic": "ht
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A model at a URL."""
+
     api: Api
     model: str
     url: str
@@ -30,7 +32,8 @@ class Endpoint:
         Endpoint(api='openai', model='org/small', url='http://localhost:8080/v1')
         """
         api: Api = "anthropic" if name.startswith(("anthropic/", "claude")) else "openai"
-        model, prefix = name.removeprefix(f"{api}/"), api.upper()
+        model = name.removeprefix(f"{api}/")
+        prefix = api.upper()
         url = url or variables.get(f"{prefix}_BASE_URL") or variables.get(f"{prefix}_API_BASE")
         key = variables.get(f"{prefix}_API_KEY", "").strip() or None
         if not model:

@@ -1,7 +1,6 @@
 """What a policy would have done to finished logs. It is the live engine, with every signal withheld."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import BaseModel
@@ -11,11 +10,14 @@ from stallwatch.monitor.events import Event, Receipt, Signal, SignalAction, with
 from stallwatch.monitor.labels import with_final_labels
 from stallwatch.monitor.policy.context import PolicyContext
 from stallwatch.monitor.policy.rules import PERMITTED
+from stallwatch.monitor.record import Summary
 from stallwatch.monitor.run_tags import has_log
 from stallwatch.monitor.session import Session
 
 
 class Intervention(BaseModel):
+    """A signal that the policy would have sent."""
+
     step: int
     action: SignalAction
     rule: str | None
@@ -24,6 +26,8 @@ class Intervention(BaseModel):
 
 
 class Rehearsal(BaseModel):
+    """What the policy would have done to one session."""
+
     v: Literal[1] = 1
     session: str
     source: str | None
@@ -35,41 +39,51 @@ class Rehearsal(BaseModel):
     usd_after_stop: float | None
 
 
-@dataclass
-class _Run:
-    session: Session
-    signals: list[Intervention] = field(default_factory=list)
-    at_stop: tuple[int, float | None] | None = None
-
-
-def rehearse(events: Iterable[Event], watching: EngineConfig) -> list[Rehearsal]:
-    runs: dict[str, _Run] = {}
+def rehearse(events: Iterable[Event], config: EngineConfig) -> list[Rehearsal]:
+    rehearsers: dict[str, _Rehearser] = {}
     unsteered = (event for event in events if not isinstance(event, Signal | Receipt))
     for event in with_final_labels(without_repeats(unsteered)):
-        if event.session not in runs:
-            runs[event.session] = _Run(Session(event.session, watching))
-        _follow(runs[event.session], event)
-    return [_told(run) for run in runs.values() if has_log(run.session.summary())]
+        if event.session not in rehearsers:
+            rehearsers[event.session] = _Rehearser(Session(event.session, config))
+        rehearsers[event.session].on_event(event)
+    return [rehearser.result() for rehearser in rehearsers.values() if has_log(rehearser.session.summary())]
 
 
-def _follow(run: _Run, event: Event) -> None:
-    session, occasion = run.session, PolicyContext(event.happened, notifies=True, rehearsal=True)
-    update = session.apply(event)
-    while (update.steps or update.alerts) and not run.at_stop and (signal := session.signal_due(occasion)):
-        session.apply(signal)
-        if signal.withheld != "capped" and signal.action in PERMITTED[session.config.control]:
-            told = signal.model_dump(include={"action", "rule", "why", "text"})
-            run.signals.append(Intervention(step=session.steps, **told))
-            if signal.action == "stop":
-                run.at_stop = session.steps, session.summary().cost_usd
+class _Rehearser:
+    """Feeds one session, and notes the signals that it calls for."""
 
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._signals: list[Intervention] = []
+        self._at_stop: Summary | None = None
 
-def _told(run: _Run) -> Rehearsal:
-    summary = run.session.summary()
-    steps, usd = run.at_stop or (None, None)
-    return Rehearsal(
-        **summary.model_dump(include={"session", "source", "steps", "outcome"}),
-        signals=run.signals,
-        steps_after_stop=None if steps is None else summary.steps - steps,
-        usd_after_stop=None if steps is None or summary.cost_usd is None else round(summary.cost_usd - (usd or 0), 6),
-    )
+    def on_event(self, event: Event) -> None:
+        update = self.session.apply(event)
+        if not (update.steps or update.alerts):
+            return
+        context = PolicyContext(event.happened, notifies=True, rehearsal=True)
+        while self._at_stop is None and (signal := self.session.signal_due(context)):
+            self.session.apply(signal)
+            if signal.withheld != "capped" and signal.action in PERMITTED[self.session.config.control]:
+                self._note(signal)
+
+    def result(self) -> Rehearsal:
+        summary = self.session.summary()
+        steps_after_stop = None
+        usd_after_stop = None
+        if self._at_stop:
+            steps_after_stop = summary.steps - self._at_stop.steps
+            if summary.cost_usd is not None:
+                usd_after_stop = round(summary.cost_usd - (self._at_stop.cost_usd or 0), 6)
+        return Rehearsal(
+            **summary.model_dump(include={"session", "source", "steps", "outcome"}),
+            signals=self._signals,
+            steps_after_stop=steps_after_stop,
+            usd_after_stop=usd_after_stop,
+        )
+
+    def _note(self, signal: Signal) -> None:
+        fields = signal.model_dump(include={"action", "rule", "why", "text"})
+        self._signals.append(Intervention(step=self.session.steps, **fields))
+        if signal.action == "stop":
+            self._at_stop = self.session.summary()

@@ -15,6 +15,8 @@ _BRANCHES = (ast.If, ast.IfExp, ast.For, ast.AsyncFor, ast.While, ast.ExceptHand
 
 @dataclass(frozen=True)
 class Module:
+    """What the indicators need of one Python file."""
+
     texts: dict[str, bytes]
     """Of each callable, by its dotted name. A property's getter and setter are one."""
     masses: dict[str, float]
@@ -27,9 +29,12 @@ class Module:
         >>> Module.of("a.py", b"def f(x):\n  'Doc'\n  if x and x > 1:\n\n    return 1\n  return 0\n").masses
         {'f': 6.0}
         """
-        if not (tree := parsed(source)):
+        tree = parsed(source)
+        if not tree:
             return None
-        lines, texts, masses = source.splitlines(), defaultdict[str, bytes](bytes), defaultdict[str, float](float)
+        lines = source.splitlines()
+        texts: dict[str, bytes] = defaultdict(bytes)
+        masses: dict[str, float] = defaultdict(float)
         for name, function in _callables(tree):
             first = min(node.lineno for node in (function, *function.decorator_list))
             texts[name] += b"\n".join(lines[first - 1 : function.end_lineno])
@@ -48,16 +53,21 @@ def _callables(scope: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function
 def _complexity(function: Function) -> int:
     paths = 1
     for node in ast.walk(function):
-        paths += isinstance(node, _BRANCHES)
-        paths += len(node.values) - 1 if isinstance(node, ast.BoolOp) else 0
-        paths += 1 + len(node.ifs) if isinstance(node, ast.comprehension) else 0
+        if isinstance(node, _BRANCHES):
+            paths += 1
+        elif isinstance(node, ast.BoolOp):
+            paths += len(node.values) - 1
+        elif isinstance(node, ast.comprehension):
+            paths += 1 + len(node.ifs)
     return paths
 
 
 def _source_lines(function: Function, lines: list[bytes]) -> int:
-    code = _numbers(function) - (_numbers(function.body[0]) if ast.get_docstring(function) else set())
+    code = _line_numbers(function)
+    if ast.get_docstring(function):
+        code -= _line_numbers(function.body[0])
     return sum(lines[number - 1].strip()[:1] not in (b"", b"#") for number in code | {function.lineno})
 
 
-def _numbers(node: ast.stmt) -> set[int]:
+def _line_numbers(node: ast.stmt) -> set[int]:
     return set(range(node.lineno, (node.end_lineno or node.lineno) + 1))

@@ -30,6 +30,8 @@ class _Entry(BaseModel, extra="forbid"):
 
 @dataclass(frozen=True)
 class Gold:
+    """The real fix of one task."""
+
     files: list[str]
     profile: Profile | None = None
     unguessable: list[str] = field(default_factory=list)
@@ -47,10 +49,12 @@ def read_gold(
         raise UserError(f"{file}{line}: {json_fault(error)}.") from None
     if not isinstance(entries, dict):
         raise UserError(f"{file}: it must be one JSON object, with a key for each task.")
-    entries = {task: entry for name, entry in entries.items() if (task := " ".join(name.split())) in tasks}
+    entries = {" ".join(name.split()): entry for name, entry in entries.items()}
+    entries = {task: entry for task, entry in entries.items() if task in tasks}
     if not entries:
         raise UserError(f"{file}: it names no task of these runs; a manifest gives each run its task.")
-    found, repository = {}, lru_cache(maxsize=1)(Repository)
+    found = {}
+    repository = lru_cache(maxsize=1)(Repository)
     for task in progress(list(entries), "Profiling"):
         try:
             found[task] = _gold(entries[task], file.parent, repository)
@@ -70,13 +74,20 @@ def _gold(given: object, folder: Path, repository_at: Callable[[Path, str | None
         raise UserError("give a list of files, or an object with `repo` and `patch`.")
     entry = _Entry.model_validate(given)
     repository = repository_at(folder / entry.repo, entry.base)
-    patch, names = Patch.read(folder / entry.patch, repository), []
+    patch = Patch.read(folder / entry.patch, repository)
+    unguessable = []
     if entry.tests and entry.statement is not None:
-        defined = {name.decode() for file in patch.files for name in _DEFINED.findall(file.after)}
-        used = _names((folder / entry.tests).read_bytes())
-        known = {*_NAME.findall(entry.statement)}.union(*map(_names, repository.sources.values()))
-        names = sorted(name for name in defined & used - known if not name.lower().startswith("test"))
-    return Gold([file.path for file in patch.files], profile(patch, repository), names)
+        unguessable = _unguessable(patch, (folder / entry.tests).read_bytes(), entry.statement, repository)
+    return Gold([file.path for file in patch.files], profile(patch, repository), unguessable)
+
+
+def _unguessable(patch: Patch, tests: bytes, statement: str, repository: Repository) -> list[str]:
+    defined = {name.decode() for file in patch.files for name in _DEFINED.findall(file.after)}
+    known = set(_NAME.findall(statement))
+    for source in repository.sources.values():
+        known |= _names(source)
+    needed = defined & _names(tests)
+    return sorted(name for name in needed - known if not name.lower().startswith("test"))
 
 
 def _names(text: bytes) -> set[str]:

@@ -21,6 +21,8 @@ _NO_CODE = "md rst txt json jsonl yaml yml toml ini cfg lock csv tsv xml html cs
 
 
 class Profile(BaseModel):
+    """The indicators of one patch."""
+
     v: Literal[1] = 1
     of: Literal["task", "agent"] = "task"
     """An agent's own patch depends on its run, so its profile is not the task's difficulty."""
@@ -45,17 +47,19 @@ class Profile(BaseModel):
 
 def profile(patch: Patch, repository: Repository) -> Profile:
     files = patch.files
-    added, deleted = sum(file.added for file in files), sum(file.deleted for file in files)
+    added = sum(file.added for file in files)
+    deleted = sum(file.deleted for file in files)
     ways: dict[str, Callable[[], float]] = {
         "entropy": lambda: _entropy([file.added + file.deleted for file in files]),
-        "radius": lambda: len(own := _folders(file.path for file in files)) / len(own | _folders(repository.paths)),
+        "radius": lambda: _radius(patch, repository),
         "novelty": lambda: _share(added, added + deleted, "the patch changes no line"),
-        "fan_in": lambda: _fan(patch, repository, end=1),
-        "fan_out": lambda: _fan(patch, repository, end=0),
+        "fan_in": lambda: _fan(patch, repository, inward=True),
+        "fan_out": lambda: _fan(patch, repository, inward=False),
         "churn": lambda: repository.churn({path for file in files for path in (file.path, file.origin)}),
         "mass": lambda: _mass(patch, repository),
     }
-    values, reasons = dict[str, float](), dict[str, str]()
+    values: dict[str, float] = {}
+    reasons: dict[str, str] = {}
     for name, way in ways.items():
         try:
             if not files:
@@ -88,7 +92,8 @@ def scopes(patch: Patch, gold: Patch) -> dict[str, Scope | None]:
             callables = None
         return {"files": len(files), "lines": sum(f.added + f.deleted for f in files), "callables": callables}
 
-    own, real = sizes(patch), sizes(gold)
+    own = sizes(patch)
+    real = sizes(gold)
     return {unit: Scope.of(own[unit], real[unit]) for unit in own}
 
 
@@ -97,6 +102,11 @@ def _entropy(sizes: Sequence[int]) -> float:
         return 0
     shares = [_share(size, sum(sizes), "the patch changes no line") for size in sizes]
     return sum(share * log2(1 / share) for share in shares if share) / log2(len(sizes))
+
+
+def _radius(patch: Patch, repository: Repository) -> float:
+    touched = _folders(file.path for file in patch.files)
+    return len(touched) / len(touched | _folders(repository.paths))
 
 
 def _folders(paths: Iterable[str]) -> set[PurePosixPath]:
@@ -122,21 +132,25 @@ def _changed(patch: Patch) -> dict[str, set[str]]:
 
 
 def _changed_in(file: FileChange) -> set[str]:
-    before, after = Module.of(file.path, file.before), Module.of(file.path, file.after)
+    before = Module.of(file.path, file.before)
+    after = Module.of(file.path, file.after)
     if not (before and after):
         raise Unknown(f"{file.path} does not parse as Python {'after' if before else 'before'} the patch")
     return {name for name, _ in before.texts.items() ^ after.texts.items()}
 
 
-def _fan(patch: Patch, repository: Repository, end: int) -> float:
-    changed, edges = _changed(patch), repository.imports()
-    return _share(sum(edge[end] in changed for edge in edges), len(edges), "no Python file imports another")
+def _fan(patch: Patch, repository: Repository, inward: bool) -> float:
+    """The share of all imports that lead into a changed file, or out of one."""
+    changed = _changed(patch)
+    ends = [imported if inward else importer for importer, imported in repository.imports()]
+    return _share(sum(path in changed for path in ends), len(ends), "no Python file imports another")
 
 
 def _mass(patch: Patch, repository: Repository) -> float:
     changed = _changed(patch)
-    masses = [
-        (name in changed.get(p, ()), m) for p, one in repository.modules.items() for name, m in one.masses.items()
-    ]
-    own = sum(mass for is_changed, mass in masses if is_changed)
-    return _share(own, sum(mass for _, mass in masses), "the repository has no Python function")
+    own = []
+    everything = []
+    for path, module in repository.modules.items():
+        everything += module.masses.values()
+        own += [mass for name, mass in module.masses.items() if name in changed.get(path, ())]
+    return _share(sum(own), sum(everything), "the repository has no Python function")

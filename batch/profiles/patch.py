@@ -13,6 +13,8 @@ from stallwatch.monitor.text import json_text
 
 @dataclass(frozen=True)
 class FileChange:
+    """What a patch does to one file. Only a Python file has its text before and after."""
+
     path: str
     origin: str
     """Its path before a renaming."""
@@ -24,6 +26,8 @@ class FileChange:
 
 @dataclass(frozen=True)
 class Patch:
+    """The changes of a diff, file by file."""
+
     files: list[FileChange]
     misfit: str | None = None
     """Why it does not apply. The files then have no text."""
@@ -36,9 +40,8 @@ class Patch:
         try:
             return cls.of(json_text(diff).encode() if has_mark else diff, repository)
         except GitError as error:
-            raise UserError(
-                f"{file}: not a unified diff ({error}).".replace(' (allow with "--allow-empty")', "")
-            ) from None
+            cause = str(error).replace(' (allow with "--allow-empty")', "")
+            raise UserError(f"{file}: not a unified diff ({cause}).") from None
 
     @classmethod
     def of(cls, diff: bytes, repository: Repository) -> "Patch":
@@ -46,20 +49,39 @@ class Patch:
             return cls([])
         diff = _lf(diff).removesuffix(b"\n") + b"\n"
         is_prefixed = b"--- a/" in diff or b"+++ b/" in diff
-        tries, faults = [], []
-        for strip in ("-p1", "-p0") if is_prefixed else ("-p0", "-p1"):
+        likeliest_first = ("-p1", "-p0") if is_prefixed else ("-p0", "-p1")
+        tries = []
+        faults = []
+        for strip in likeliest_first:
             try:
                 tries.append(_applied(diff, repository, strip))
             except GitError as error:
                 faults.append(error)
         if not tries:
             raise faults[0]
-        return max(tries, key=lambda patch: (not patch.misfit, sum(f.origin in repository.paths for f in patch.files)))
+
+        def fit(patch: Patch) -> tuple[bool, int]:
+            return not patch.misfit, sum(file.origin in repository.paths for file in patch.files)
+
+        return max(tries, key=fit)
 
 
 def _lf(text: bytes) -> bytes:
     """Both the patch and the files lose their carriage returns, so that it fits however either was saved."""
     return text if b"\0" in text else text.replace(b"\r\n", b"\n")
+
+
+def _changes(forward: bytes, backward: bytes) -> dict[str, FileChange]:
+    """From the `--numstat` of a patch and of its reverse, which names each file as it was before a renaming."""
+    changes: dict[str, FileChange] = {}
+    for row, reverse_row in zip(names_in(forward), reversed(names_in(backward)), strict=True):
+        added, deleted, path = row.split("\t", 2)
+        *_, origin = reverse_row.split("\t", 2)
+        change = changes.get(path, FileChange(path, origin, 0, 0))  # a series of commits may change it again
+        if added != "-":  # a binary file has no lines
+            change = replace(change, added=change.added + int(added), deleted=change.deleted + int(deleted))
+        changes[path] = change
+    return changes
 
 
 def _applied(diff: bytes, repository: Repository, strip: str) -> Patch:
@@ -72,14 +94,7 @@ def _applied(diff: bytes, repository: Repository, strip: str) -> Patch:
                 folder, "apply", strip, "--unidiff-zero", "--whitespace=nowarn", *options, input=diff, variables=alone
             )
 
-        forward, backward = (
-            [row.split("\t", 2) for row in names_in(apply("--numstat", "-z", *r))] for r in ([], ["-R"])
-        )
-        changes: dict[str, FileChange] = {}
-        for (added, deleted, path), (*_, origin) in zip(forward, reversed(backward), strict=True):
-            earlier = changes.get(path, FileChange(path, origin, 0, 0))  # a series of commits may change it again
-            counts = (0, 0) if added == "-" else (int(added), int(deleted))  # a binary file has no lines
-            changes[path] = FileChange(path, earlier.origin, earlier.added + counts[0], earlier.deleted + counts[1])
+        changes = _changes(forward=apply("--numstat", "-z"), backward=apply("--numstat", "-z", "-R"))
         python = [change for change in changes.values() if change.path.endswith(".py")]
         before = {path: _lf(text) for path, text in repository.read([change.origin for change in python]).items()}
         for path, text in before.items():

@@ -13,6 +13,8 @@ from stallwatch.batch.profiles.code import Module
 from stallwatch.monitor.errors import UserError
 
 CHURN_DAYS = 180
+_DAY = 86400  # seconds
+_LINK_MODE = "120000"
 
 
 class Unknown(Exception):
@@ -20,6 +22,8 @@ class Unknown(Exception):
 
 
 class Repository:
+    """The files and the history that a patch applies to. It is only ever read."""
+
     def __init__(self, folder: Path, base: str | None = None) -> None:
         if not os.path.isdir(folder):
             raise UserError(f"{folder}: no such folder.")
@@ -30,7 +34,9 @@ class Repository:
         self._no_history = f"{folder} is not the top of a git repository with a commit"
         try:
             found = git(folder, "rev-parse", "--verify", "--end-of-options", f"{base or 'HEAD'}^{{commit}}")
-            self.commit = None if git(folder, "rev-parse", "--show-prefix").strip() else found.decode().strip()
+            is_top = not git(folder, "rev-parse", "--show-prefix").strip()
+            if is_top:
+                self.commit = found.decode().strip()
         except FileNotFoundError:
             raise UserError("A profile needs git, which is not on the PATH.") from None
         except GitError as error:
@@ -38,14 +44,18 @@ class Repository:
                 self._no_history = f"git refuses the repository ({error})"
         if base and not self.commit:
             raise UserError(f"{folder} is not the top of a git repository that has the commit {base}.")
-        for entry in names_in(git(folder, "ls-tree", "-rz", self.commit)) if self.commit else ():
+        if self.commit:
+            self._list_tree(self.commit)
+        self.paths = set(self._blobs if self.commit else files_in(folder))
+
+    def _list_tree(self, commit: str) -> None:
+        for entry in names_in(git(self.folder, "ls-tree", "-rz", commit)):
             about, _, path = entry.partition("\t")
             mode, kind, blob = about.split()
-            if mode == "120000":
+            if mode == _LINK_MODE:
                 self._links.append(path)
             if kind == "blob":
                 self._blobs[path] = blob
-        self.paths = set(self._blobs if self.commit else files_in(folder))
 
     def read(self, paths: Collection[str]) -> dict[str, bytes]:
         """Those that it has."""
@@ -53,9 +63,11 @@ class Repository:
         if not self.commit:
             return {path: (self.folder / path).read_bytes() for path in known}
         wanted = "".join(f"{self._blobs[path]}\n" for path in known).encode()
-        stream, contents = io.BytesIO(git(self.folder, "cat-file", "--batch", input=wanted)), {}
+        stream = io.BytesIO(git(self.folder, "cat-file", "--batch", input=wanted))
+        contents = {}
         for path in known:
-            if not (size := stream.readline().split()[-1]).isdigit():
+            size = stream.readline().split()[-1]
+            if not size.isdigit():
                 raise UserError(f"{self.folder} is a partial clone that lacks {path}.")
             contents[path] = stream.read(int(size) + 1)[:-1]
         return contents
@@ -79,14 +91,16 @@ class Repository:
         return [(path, other) for path, other in named if path != other]
 
     def churn(self, paths: Collection[str]) -> float:
+        """The share of the recent commits that changed any of these files."""
         if not self.commit:
             raise Unknown(self._no_history)
         made = int(git(self.folder, "rev-list", "--timestamp", "-1", self.commit).split()[0])
-        recent = "rev-list", "--count", f"--max-age={max(0, made - CHURN_DAYS * 86400)}", self.commit
+        recent = "rev-list", "--count", f"--max-age={max(0, made - CHURN_DAYS * _DAY)}", self.commit
         is_shallow = git(self.folder, "rev-parse", "--is-shallow-repository").strip() == b"true"
         if is_shallow and int(git(self.folder, *recent, "--max-parents=0")):
             raise Unknown(f"the clone is shallow, and has less than {CHURN_DAYS} days of history")
-        if not (commits := int(git(self.folder, *recent, "--no-merges"))):
+        commits = int(git(self.folder, *recent, "--no-merges"))
+        if not commits:
             raise Unknown(f"the last {CHURN_DAYS} days have only merges")
         return int(git(self.folder, *recent, "--no-merges", "--full-history", "--", *paths)) / commits
 

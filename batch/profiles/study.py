@@ -23,6 +23,8 @@ SIZES = ("1 file", "2 files", "3 or more")
 
 
 class ConfigStudy(BaseModel):
+    """One config's pass rate, split in several ways."""
+
     config: str
     pass_rate: Estimate
     without_flagged_runs: Estimate
@@ -37,6 +39,8 @@ class ConfigStudy(BaseModel):
 
 
 class Study(BaseModel):
+    """All that `profile` finds about a set of runs."""
+
     v: Literal[1] = 1
     runs: int
     """Those with an outcome."""
@@ -53,55 +57,63 @@ class Study(BaseModel):
 
 
 def study(sessions: Sequence[Run], golds: Mapping[str, Gold]) -> Study:
-    if not (runs := [run for run in roots(sessions) if run.record.outcome]):
+    runs = [run for run in roots(sessions) if run.record.outcome]
+    if not runs:
         raise UserError("No run has an outcome; a manifest, a result file or `stallwatch outcome` gives them.")
     tasks = _grouped(runs, lambda run: run.record.task)
     suspects = [flag for task, own in sorted(tasks.items()) for flag in flags_of(task, own, golds.get(task))]
     profiles = {task: gold.profile for task, gold in golds.items() if gold.profile}
     scaled = {axis: _scaled({task: getattr(one, axis) for task, one in profiles.items()}) for axis in AXES}
-    configs = sorted(_grouped(runs, lambda run: run.record.config or "-").items(), key=lambda c: (-len(c[1]), c[0]))
+    by_config = _grouped(runs, lambda run: run.record.config or "-")
+    configs = sorted(by_config, key=lambda name: (-len(by_config[name]), name))
+    suspect_tasks = {flag.task for flag in suspects}
     return Study(
         runs=len(runs),
         without_log=sum(not run.has_log for run in runs),
         with_gold=sum(run.task in golds for run in runs),
-        configs=[_config(name, own, golds, scaled, {flag.task for flag in suspects}) for name, own in configs],
+        configs=[_config(name, by_config[name], golds, scaled, suspect_tasks) for name in configs],
         profiles=profiles,
         scaled=scaled,
         suspect_tasks=suspects,
-        flagged_passes=[
-            Flag(task=run.task, kind=found.defect, why=f"Step {found.step}: {found.why}", sessions=[run.record.session])
-            for run in runs
-            for found in run.breaches[:1]
-            if run.record.outcome == "pass"
-        ],
+        flagged_passes=[_flagged_pass(run) for run in runs if run.breaches and run.record.outcome == "pass"],
         routing=route(runs),
     )
+
+
+def _flagged_pass(run: Run) -> Flag:
+    first = run.breaches[0]
+    return Flag(task=run.task, kind=first.defect, why=f"Step {first.step}: {first.why}", sessions=[run.record.session])
 
 
 def _config(
     name: str, runs: list[Run], golds: Mapping[str, Gold], scaled: dict[str, dict[str, float]], suspect: set[str]
 ) -> ConfigStudy:
-    def real(run: Run) -> list[str]:
+    def gold_files(run: Run) -> list[str]:
         return distinct(golds[run.task].files) if run.task in golds else []
 
     def band(run: Run) -> str | None:
         if not run.has_log:
             return None
-        scope = Scope.of(len(patched(run.trace.files, real(run))), len(real(run)))
+        scope = Scope.of(len(patched(run.trace.files, gold_files(run))), len(gold_files(run)))
         return scope.band if scope else None
+
+    def size(run: Run) -> str | None:
+        files = len(gold_files(run))
+        return SIZES[min(files, len(SIZES)) - 1] if files else None
 
     def by(names: Sequence[str], key: Callable[[Run], str | None]) -> dict[str, Estimate]:
         groups = _grouped(runs, key)
         return {name: pass_rate(groups.get(name, ())) for name in names}
 
     def by_level(places: dict[str, float]) -> dict[str, Estimate]:
-        return by(LEVELS, lambda run: LEVELS[min(2, int(3 * places[run.task]))] if run.task in places else None)
+        levels = {task: LEVELS[min(len(LEVELS) - 1, int(len(LEVELS) * place))] for task, place in places.items()}
+        return by(LEVELS, lambda run: levels.get(run.task))
 
     logged_passes = [run for run in runs if run.has_log and run.record.outcome == "pass"]
     explored = [
         log10(len(distinct([*run.trace.files.read, *own])) / len(own))
         for run in runs
-        if (own := patched(run.trace.files, real(run)))
+        if (own := patched(run.trace.files, gold_files(run)))
     ]
     return ConfigStudy(
         config=name,
@@ -110,9 +122,9 @@ def _config(
         flagged_as_failures=share((run.task, run.record.outcome == "pass" and not run.breaches) for run in runs),
         without_suspect_tasks=pass_rate(run for run in runs if run.task not in suspect),
         by_scope=by(BANDS, band),
-        parity_of_passes=share((run.task, band(run) == "parity") for run in logged_passes if real(run)),
+        parity_of_passes=share((run.task, band(run) == "parity") for run in logged_passes if gold_files(run)),
         exploration=median(explored) if explored else None,
-        by_gold_files=by(SIZES, lambda run: SIZES[min(len(real(run)), 3) - 1] if real(run) else None),
+        by_gold_files=by(SIZES, size),
         by_axis={axis: by_level(places) for axis, places in scaled.items() if places},
     )
 
@@ -120,7 +132,8 @@ def _config(
 def _scaled(values: Mapping[str, float | None]) -> dict[str, float]:
     """Empty where all are equal. Standardising first, as the paper does, would change nothing."""
     known = {task: value for task, value in values.items() if value is not None}
-    low, high = min(known.values(), default=0), max(known.values(), default=0)
+    low = min(known.values(), default=0)
+    high = max(known.values(), default=0)
     return {task: (value - low) / (high - low) for task, value in known.items() if high > low}
 
 

@@ -13,6 +13,8 @@ FEWEST_CONFIGS = 3  # that all fail
 
 
 class Flag(BaseModel):
+    """A reason to look at a task, or at some of its runs."""
+
     task: str
     kind: str
     why: str
@@ -25,7 +27,8 @@ def flags_of(task: str, runs: Sequence[Run], gold: Gold | None) -> Iterator[Flag
     def flag(kind: str, why: str, some: Sequence[Run]) -> Flag:
         return Flag(task=task, kind=kind, why=why, sessions=[run.record.session for run in some])
 
-    passes, configs = [run for run in runs if run.record.outcome == "pass"], {run.record.config for run in runs}
+    passes = [run for run in runs if run.record.outcome == "pass"]
+    configs = {run.record.config for run in runs}
     if gold and gold.unguessable:
         names = ", ".join(gold.unguessable[:5])
         yield flag("narrow_tests", f"The tests need {names}, which neither statement nor repository has.", [])

@@ -37,6 +37,8 @@ Side = Literal["A", "B"] | None
 
 
 class Judge:
+    """A model that reviews runs. `room` is the characters of log that one request may hold."""
+
     def __init__(self, model: ModelClient, room: int) -> None:
         self.fault: str | None = None
         """Once the endpoint has failed for good, it is asked no more."""
@@ -50,7 +52,8 @@ class Judge:
 
     def beside(self, a: Run, b: Run) -> Opinion:
         """In both orders, since a model favours a place."""
-        first, second = self._opinion({"A": a, "B": b}), self._opinion({"B": b, "A": a})
+        first = self._opinion({"A": a, "B": b})
+        second = self._opinion({"B": b, "A": a})
         for name, aspect in first.aspects.items():
             other = second.aspects[name]
             aspect.orders = [aspect.score, None if other.score is None else 0 - other.score]
@@ -60,21 +63,25 @@ class Judge:
             aspect.rejected += other.rejected
         first.shortened = sorted({*first.shortened, *second.shortened})
         first.faults = list(dict.fromkeys(first.faults + second.faults))
-        first.cost_usd = (first.cost_usd or 0) + second.cost_usd if second.cost_usd is not None else first.cost_usd
+        if second.cost_usd is not None:
+            first.cost_usd = (first.cost_usd or 0) + second.cost_usd
         return first
 
     def _opinion(self, runs: dict[Side, Run]) -> Opinion:
-        blank, spent = {name: Aspect() for name in ASPECTS}, self._model.cost_usd or 0
+        blank = {name: Aspect() for name in ASPECTS}
+        spent = self._model.cost_usd or 0
         opinion = Opinion(judge=self._model.endpoint.name, prompt_version=PROMPT_VERSION, aspects=blank)
         if self.fault:
             return opinion.model_copy(update={"faults": [self.fault]})
         try:
-            reply, shown = self._ask(runs)
+            reply, transcripts = self._ask(runs)
         except ModelError as error:
-            self.failed, self.fault = True, None if error.is_about_request else str(error)
+            self.failed = True
+            if not error.is_about_request:
+                self.fault = str(error)
             return opinion.model_copy(update={"faults": [str(error)]})
-        opinion.aspects = {name: _aspect(_answer_on(name, reply.text), shown) for name in ASPECTS}
-        for side, transcript in shown.items():
+        opinion.aspects = {name: _aspect(_answer_on(name, reply.text), transcripts) for name in ASPECTS}
+        for side, transcript in transcripts.items():
             if how := transcript.shortening():
                 opinion.shortened.append(f"{side or 'The run'} was shortened for the model: {how}.")
         if unscored := ", ".join(name for name, aspect in opinion.aspects.items() if aspect.score is None):
@@ -84,12 +91,15 @@ class Judge:
         return opinion
 
     def _ask(self, runs: dict[Side, Run]) -> tuple[Reply, dict[Side, Transcript]]:
+        """Halves the room for as long as the model finds the prompt too long."""
+        task = _BESIDE if len(runs) > 1 else _ALONE
         while True:
-            shown = {side: Transcript.within(self._room // len(runs), run.trace.text) for side, run in runs.items()}
-            logs = [f"The log of run {number}:\n{one.lines()}" for number, one in enumerate(shown.values(), 1)]
-            prompt = "\n\n".join([*logs, f"The data ends here.\n{_BESIDE if len(runs) > 1 else _ALONE}\n{_CITING}"])
+            room = self._room // len(runs)
+            transcripts = {side: Transcript.within(room, run.trace.text) for side, run in runs.items()}
+            logs = [f"The log of run {number}:\n{one.lines()}" for number, one in enumerate(transcripts.values(), 1)]
+            prompt = "\n\n".join([*logs, f"The data ends here.\n{task}\n{_CITING}"])
             try:
-                return self._model.ask(_RUBRIC, prompt, REPLY_TOKENS), shown
+                return self._model.ask(_RUBRIC, prompt, REPLY_TOKENS), transcripts
             except ModelError as error:
                 smaller = min(self._room, sum(map(len, logs))) // 2
                 is_too_long = error.status == 413 or _TOO_LONG.search(str(error))
@@ -110,26 +120,30 @@ def _answer_on(aspect: str, reply: str) -> dict[str, Any]:
     return {}
 
 
-def _aspect(answer: dict[str, Any], shown: dict[Side, Transcript]) -> Aspect:
+def _aspect(answer: dict[str, Any], transcripts: dict[Side, Transcript]) -> Aspect:
     given = answer.get("claims")
-    claims = list(_claims(given[:MOST_CLAIMS], shown)) if isinstance(given, list) else []
-    held, score = [claim for claim in claims if not claim.fault], _number(answer.get("score"))
-    low, high = (-5, 5) if len(shown) > 1 else (0, 1)
+    claims = list(_claims(given[:MOST_CLAIMS], transcripts)) if isinstance(given, list) else []
+    held = [claim for claim in claims if not claim.fault]
+    score = _number(answer.get("score"))
+    low, high = (-5, 5) if len(transcripts) > 1 else (0, 1)
     is_valid = held and score is not None and low <= score <= high
     return Aspect(score=score if is_valid else None, claims=held, rejected=[claim for claim in claims if claim.fault])
 
 
-def _claims(given: Sequence[object], shown: dict[Side, Transcript]) -> Iterator[Claim]:
-    sides: dict[float | None, Side] = dict(enumerate(shown, 1))
-    for claim in (one if isinstance(one, dict) else {"says": one} for one in given):
-        side, number = sides.get(_number(claim.get("run"))), _number(claim.get("step"))
+def _claims(given: Sequence[object], transcripts: dict[Side, Transcript]) -> Iterator[Claim]:
+    sides: dict[float | None, Side] = dict(enumerate(transcripts, 1))
+    for entry in given:
+        claim = entry if isinstance(entry, dict) else {"says": entry}
+        side = sides.get(_number(claim.get("run")))
+        number = _number(claim.get("step"))
         step = int(number) if number is not None and number.is_integer() else None
         quote, says = (str(claim.get(key) or "") for key in ("quote", "says"))
-        fault = shown[side].fault_of(step, quote) if side in shown else "it names no run"
+        fault = transcripts[side].fault_of(step, quote) if side in transcripts else "it names no run"
         quote, says = (excerpt(without_secrets(text), 400) for text in (quote, says))
         yield Claim(side=side, step=step, quote=quote, says=says, fault=fault)
 
 
 def _number(value: object) -> float | None:
     """Small models put numbers in quotes."""
-    return float(text) if re.fullmatch(r"[+-]?[0-9]{1,9}(\.[0-9]{1,20})?", text := str(value)) else None
+    text = str(value)
+    return float(text) if re.fullmatch(r"[+-]?[0-9]{1,9}(\.[0-9]{1,20})?", text) else None

@@ -15,6 +15,8 @@ ASPECTS = {
 
 
 class Check(BaseModel):
+    """One formal check of a run."""
+
     name: str
     passed: bool | None
     """None where the log does not tell."""
@@ -23,6 +25,8 @@ class Check(BaseModel):
 
 
 class Claim(BaseModel):
+    """One thing that the model says of a step, with its quotation."""
+
     side: Literal["A", "B"] | None
     step: int | None
     """0 is what was said before the first step."""
@@ -33,6 +37,8 @@ class Claim(BaseModel):
 
 
 class Aspect(BaseModel):
+    """The model's score on one of ASPECTS, with its claims."""
+
     score: float | None = None
     """From 0 to 1; side by side, from -5 to 5, and above 0 where B is better. None without a claim that holds."""
     orders: list[float | None] = []
@@ -42,6 +48,8 @@ class Aspect(BaseModel):
 
 
 class Opinion(BaseModel):
+    """A model's review of one run, or of two side by side."""
+
     kind: Literal["opinion"] = "opinion"
     notice: str = NOTICE
     judge: str
@@ -54,6 +62,8 @@ class Opinion(BaseModel):
 
 
 class Review(BaseModel):
+    """The formal checks of one run, with a model's opinion if one was asked."""
+
     v: Literal[1] = 1
     session: str
     source: str | None
@@ -67,12 +77,16 @@ class Review(BaseModel):
 
 
 class ReviewPair(BaseModel):
+    """Two runs of one task, with a model's opinion of them side by side."""
+
     a: Review
     b: Review
     opinion: Opinion | None
 
 
 class Preference(BaseModel):
+    """Which side the model prefers on one aspect, over all tasks."""
+
     aspect: str
     score: float | None
     """The mean over tasks."""
@@ -84,6 +98,8 @@ class Preference(BaseModel):
 
 
 class Ratio(BaseModel):
+    """How much B takes of steps, tokens or money, against A."""
+
     name: str
     value: float
     """B to A."""
@@ -91,6 +107,8 @@ class Ratio(BaseModel):
 
 
 class SideBySide(BaseModel):
+    """The review of two groups of runs, task by task."""
+
     v: Literal[1] = 1
     ratios: list[Ratio]
     preferences: list[Preference]

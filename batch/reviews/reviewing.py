@@ -9,7 +9,7 @@ from stallwatch.batch.compare.measures import MEASURES
 from stallwatch.batch.compare.shuffling import Design
 from stallwatch.batch.reviews.formal import formal_review
 from stallwatch.batch.reviews.judge import Judge
-from stallwatch.batch.reviews.result import ASPECTS, Preference, Ratio, Review, ReviewPair, SideBySide
+from stallwatch.batch.reviews.result import ASPECTS, Aspect, Preference, Ratio, Review, ReviewPair, SideBySide
 from stallwatch.batch.runs.run import Run, roots
 from stallwatch.batch.scanning.summary import without_log_note
 from stallwatch.batch.stats import holm
@@ -35,11 +35,17 @@ def paired(a: Sequence[Run], b: Sequence[Run]) -> list[tuple[Run, Run]]:
     a, b = (roots(runs) or list(runs) for runs in (a, b))
     if len(a) == len(b) == 1:
         return [(a[0], b[0])]
-    in_order = (sorted(runs, key=lambda r: r.record.started.timestamp() if r.record.started else 0) for runs in (a, b))
-    left, right = ({run.task: run for run in runs} for runs in in_order)
-    if not (shared := left.keys() & right.keys()):
+    latest_a = _latest_by_task(a)
+    latest_b = _latest_by_task(b)
+    shared = latest_a.keys() & latest_b.keys()
+    if not shared:
         raise UserError("A review side by side needs tasks that both sides have; a manifest gives each run its task.")
-    return [(left[task], right[task]) for task in sorted(shared, key=digest)]
+    return [(latest_a[task], latest_b[task]) for task in sorted(shared, key=digest)]
+
+
+def _latest_by_task(runs: Sequence[Run]) -> dict[str, Run]:
+    in_order = sorted(runs, key=lambda run: run.record.started.timestamp() if run.record.started else 0)
+    return {run.task: run for run in in_order}
 
 
 def side_by_side(
@@ -56,7 +62,9 @@ def side_by_side(
         has_logs = a.has_log and b.has_log
         opinion = judge.beside(a, b) if judge and has_logs and number < most else None
         done.append(ReviewPair(a=formal_review(a), b=formal_review(b), opinion=opinion))
-    warnings = [f"The model read {most:,} of {counted(len(pairs), 'pair')}."] if judge and len(pairs) > most else []
+    warnings = []
+    if judge and len(pairs) > most:
+        warnings.append(f"The model read {most:,} of {counted(len(pairs), 'pair')}.")
     if any(a.record.task != b.record.task for a, b in pairs):
         warnings.append("The two runs name different tasks.")
     if without_log := [run for pair in pairs for run in pair if not run.has_log]:
@@ -71,14 +79,20 @@ def _ratios(pairs: Sequence[tuple[Run, Run]]) -> Iterator[Ratio]:
         known = [(a, b) for a, b in values if a is not None and b is not None]
         if base := sum(a for a, _ in known):
             value = sum(b for _, b in known) / base
-            outer = "warning" if lowest <= value <= highest else "alert"
-            yield Ratio.model_validate(
-                {"name": name, "value": value, "level": "none" if low <= value <= high else outer}
-            )
+            if low <= value <= high:
+                yield Ratio(name=name, value=value, level="none")
+            else:
+                yield Ratio(name=name, value=value, level="warning" if lowest <= value <= highest else "alert")
+
+
+def _depends_on_order(aspect: Aspect) -> bool:
+    a_first, b_first = aspect.orders
+    return (a_first or 0) * (b_first or 0) < 0
 
 
 def _preferences(pairs: Sequence[ReviewPair]) -> list[Preference]:
-    found, p_values = {}, {}
+    found = {}
+    p_values = {}
     for name in ASPECTS:
         aspects = [pair.opinion.aspects[name] for pair in pairs if pair.opinion]
         scores = [aspect.score for aspect in aspects if aspect.score is not None]
@@ -86,12 +100,14 @@ def _preferences(pairs: Sequence[ReviewPair]) -> list[Preference]:
             aspect=name,
             score=fmean(scores) if scores else None,
             tasks=len(scores),
-            order_mattered=sum((one.orders[0] or 0) * (one.orders[1] or 0) < 0 for one in aspects),
+            order_mattered=sum(map(_depends_on_order, aspects)),
             adjusted_p=None,
         )
         tasks = list(map(str, range(len(scores))))
-        if (design := Design(tasks, tasks)).is_enough:  # with A at 0, swapping a task's sides flips its sign
-            p_values[name] = design.means(np.array([0] * len(scores) + scores, float)[:, None], seed=0).p()[0]
+        design = Design(tasks, tasks)
+        if design.is_enough:
+            values = np.array([0] * len(scores) + scores, float)  # with A at 0, swapping a task's sides flips its sign
+            p_values[name] = design.means(values[:, None], seed=0).p()[0]
     for name, p in holm(p_values).items():
         found[name].adjusted_p = p
     return list(found.values())

@@ -16,6 +16,8 @@ SHORTEST_QUOTE = 6
 
 @dataclass(frozen=True)
 class Transcript:
+    """The passages of a run, shortened to fit a model's room."""
+
     passages: list[Passage]
     left_out: range = range(0)
     cut_to: int | None = None
@@ -24,12 +26,14 @@ class Transcript:
     def within(cls, room: int, whole: Sequence[Passage]) -> "Transcript":
         """In at most that many characters, where its first and last step alone allow it."""
         whole = [passage._replace(text=without_digests(passage.text)) for passage in whole]
-        last, longest = max((p.step for p in whole), default=0), max((len(p.text) for p in whole), default=0)
+        last = max((passage.step for passage in whole), default=0)
+        longest = max((len(passage.text) for passage in whole), default=0)
 
         def made(length: int, kept: int) -> Transcript:
+            """With `kept` steps, and passages of at most `length` characters."""
             gap = range(kept // 3 + 1, last - (kept - kept // 3) + 1)  # the end tells more than the beginning
             shown = [passage for passage in whole if passage.step not in gap]
-            cut = [p._replace(text=ends(p.text, length * (PROMPTS_GET if p.part == "user" else 1))) for p in shown]
+            cut = [_cut(passage, length) for passage in shown]
             return cls(cut, gap, length if cut != shown else None)
 
         def size(length: int, kept: int) -> int:
@@ -38,8 +42,10 @@ class Transcript:
         if size(longest, last) <= room:
             return made(longest, last)
         if size(SHORTEST, last) <= room:
-            return made(bisect_right(range(longest), room, SHORTEST, key=lambda length: size(length, last)) - 1, last)
-        return made(SHORTEST, max(1, bisect_right(range(last), room, key=lambda kept: size(SHORTEST, kept)) - 1))
+            too_long = bisect_right(range(longest), room, SHORTEST, key=lambda length: size(length, last))
+            return made(too_long - 1, last)
+        too_many = bisect_right(range(last), room, key=lambda kept: size(SHORTEST, kept))
+        return made(SHORTEST, max(1, too_many - 1))
 
     def lines(self) -> str:
         rows: list[dict[str, object]] = [{"step": step, part: text} for step, part, text in self.passages]
@@ -49,8 +55,12 @@ class Transcript:
         return "\n".join(json.dumps(row, ensure_ascii=False) for row in rows)
 
     def shortening(self) -> str | None:
-        parts = [f"steps {self.left_out[0]} to {self.left_out[-1]} were left out"] if self.left_out else []
-        parts += [f"texts of over {self.cut_to:,} characters lost their middle"] if self.cut_to else []
+        """What the model does not see, in words."""
+        parts = []
+        if self.left_out:
+            parts.append(f"steps {self.left_out[0]} to {self.left_out[-1]} were left out")
+        if self.cut_to:
+            parts.append(f"texts of over {self.cut_to:,} characters lost their middle")
         return " and ".join(parts) or None
 
     def fault_of(self, step: int | None, quote: str) -> str | None:
@@ -63,6 +73,12 @@ class Transcript:
         if not quoted or (len(quoted) < SHORTEST_QUOTE and quoted not in spellings):
             return "it quotes too little"
         return None if any(quoted in one for one in spellings) else f"step {step} does not hold the quotation"
+
+
+def _cut(passage: Passage, length: int) -> Passage:
+    if passage.part == "user":
+        length *= PROMPTS_GET
+    return passage._replace(text=ends(passage.text, length))
 
 
 def _squeezed(text: str) -> str:

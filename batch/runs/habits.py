@@ -85,25 +85,27 @@ class Habits:
         self._before: Step | None = None
         self._made: set[str] = set()
 
-    def speak(self, said: int, reasoned: int) -> None:
-        """The characters that came before a call."""
+    def on_call(self, said: int, reasoned: int) -> None:
+        """Takes the characters of the messages and of the reasoning that came before a call."""
         self._counts[_SAYS.at(said) if said else _PLAIN["silent"]] += 1
         if reasoned:
             self._counts[_REASONS.at(reasoned)] += 1
 
-    def observe(self, step: Step, action: Action) -> None:
-        self._counts.update({*_manner(step, action), *(_PLAIN[key] for key in self._course(step))})
+    def on_step(self, step: Step) -> None:
+        self._counts.update({*_manner(step), *self._course(step)})
         if self._before is None:
             self._counts[_BY_KIND["first"].format(step.atoms[0].kind)] = 1
-        self._made |= {write.path for write in action.writes if write.kind == "create"}
+        self._made |= {write.path for write in step.action.writes if write.kind == "create"}
         self._before = step
 
     def counts(self, last: Step | None) -> dict[str, int]:
-        return self._counts | Counter([_BY_KIND["last"].format(last.atoms[-1].kind)] if last else [])
+        ending = [_BY_KIND["last"].format(last.atoms[-1].kind)] if last else []
+        return self._counts | Counter(ending)
 
     def _course(self, step: Step) -> Iterator[str]:
+        """The habits that show in how the step follows from the earlier ones."""
         before = self._before
-        shown = {
+        conditions = {
             "repeats": step.is_repeat,
             "empty": step.result.empty and step.operation in ("read", "search", "list"),
             "own": not self._made.isdisjoint(step.targets),
@@ -111,10 +113,12 @@ class Habits:
             "parallel": before and before.batch == step.batch,
             "stays": before and step.targets and before.targets == step.targets,
         }
-        return (key for key, holds in shown.items() if holds)
+        return (_PLAIN[key] for key, holds in conditions.items() if holds)
 
 
-def _manner(step: Step, action: Action) -> Iterator[str]:
+def _manner(step: Step) -> Iterator[str]:
+    """The habits that show in the step by itself."""
+    action = step.action
     kind = step.atoms[0].kind
     if not action.in_shell:
         yield from (_PLAIN["no shell"], _BY_KIND["tool"].format(kind))

@@ -8,10 +8,10 @@ from typing import TypeVar
 from stallwatch.monitor.record import Record, Summary, Tokens
 from stallwatch.monitor.run_tags import TRIAL, TRIAL_STEP, has_log
 
-Session = TypeVar("Session", bound=Summary)
+AnySummary = TypeVar("AnySummary", bound=Summary)
 
 
-def one_for_each_run(sessions: Iterable[Session]) -> list[Session]:
+def one_for_each_run(sessions: Iterable[AnySummary]) -> list[AnySummary]:
     """Without sub-agents. A session in two files is one run, and so are all the logs of a Harbor trial."""
     roots = [session for session in sessions if session.parent is None]
     # The store may hold a run from when its log was missing, and again from when it had arrived.
@@ -33,7 +33,7 @@ def _rank(session: Summary) -> tuple[bool, bool, bool, int]:
     return session.outcome is not None, has_log(session), is_harbors, session.steps
 
 
-def _joined(ranked: Sequence[Session]) -> Session:
+def _joined(ranked: Sequence[AnySummary]) -> AnySummary:
     """The parts of a multi-step trial add up. Its scorecard is that of the longest."""
     parts = list({part.tags[TRIAL_STEP]: part for part in ranked if TRIAL_STEP in part.tags}.values())
     if len(parts) < 2:

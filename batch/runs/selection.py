@@ -17,7 +17,7 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 class Selection:
-    """All of its terms must hold. Without any, it takes every session."""
+    """A test of sessions, all of whose terms must hold. Without any, it takes every session."""
 
     def __init__(self, text: str, now: datetime) -> None:
         self._tests = [_test(term, now) for term in _BETWEEN_TERMS.split(text)] if text.strip() else []
@@ -32,7 +32,9 @@ def _test(term: str, now: datetime) -> Callable[[Summary], bool]:
         raise UserError(f"`{term}` selects nothing: write KEY=VALUE, where KEY is {', '.join(_KEYS)} or tag.NAME.")
     if key in ("since", "until"):
         limit = _time(value, now)
-        return lambda session: session.started is not None and (in_utc(session.started) >= limit) == (key == "since")
+        if key == "since":
+            return lambda session: session.started is not None and in_utc(session.started) >= limit
+        return lambda session: session.started is not None and in_utc(session.started) < limit
     if key == "outcome" and value not in ("pass", "fail", "", "*", "?*"):
         raise UserError(f"`{term}` selects nothing: an outcome is pass, fail or empty.")
 

@@ -18,14 +18,25 @@ from stallwatch.monitor.session import Session, Update
 
 @dataclass
 class _Lists:
+    """What a session's updates have brought, which its record lists."""
+
     alerts: dict[str, Alert] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     risks: list[StepRisks] = field(default_factory=list)
     signals: dict[str, SignalStatus] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class _Scanned:
+    """One session of one file."""
+
+    summary: Summary
+    member: Member
+    lists: _Lists
+
+
 class Scan:
-    """Takes each file by itself, and joins sub-agents to their parents at the end, since they have their own files."""
+    """A run of the engine over files. It takes each by itself, and joins sub-agents to their parents at the end."""
 
     def __init__(
         self,
@@ -35,21 +46,21 @@ class Scan:
     ) -> None:
         self.faults: list[str] = []
         self._idle = idle
-        self._watching = watching or EngineConfig()
+        self._config = watching or EngineConfig()
         self._requests = Requests()
         self._listener = listener
-        self._done: list[tuple[Summary, Member, _Lists]] = []
+        self._done: list[_Scanned] = []
 
     def add(self, events: Iterable[Event], now: float) -> None:
         sessions: dict[str, tuple[Session, _Lists]] = {}
         for event in with_final_labels(without_repeats(events)):
             if event.session not in sessions:
-                sessions[event.session] = Session(event.session, self._watching), _Lists()
+                sessions[event.session] = Session(event.session, self._config), _Lists()
             self._apply(*sessions[event.session], event)
         for session, lists in sessions.values():
             while timer := session.timeout(self._idle, now, number=0):
                 self._apply(session, lists, timer)
-            self._done.append((session.summary(), session.member(), lists))
+            self._done.append(_Scanned(session.summary(), session.member(), lists))
 
     def join(self, other: "Scan") -> None:
         self.faults += other.faults
@@ -60,14 +71,20 @@ class Scan:
         """One for each session of each file, in the order in which they were added."""
         members = self._members()
         overruns = self._family_overruns()
-        joined = family.assess(list(members.values()), lambda _: shipped())
+        assessed = family.assess([(part.summary, part.member) for part in members.values()], lambda _: shipped())
         records = []
-        for own, _, lists in self._done:
-            summary, shared = joined.get(own.session, (own, [])) if members[own.session][0] is own else (own, [])
-            alerts, findings = list(lists.alerts.values()), [*lists.findings, *shared]
-            record = Record.of(summary, alerts, findings, lists.risks, lists.signals.values())
-            if members[own.session][0] is own:
-                record = _with_alerts(record, overruns.get(own.session, []))
+        for part in self._done:
+            session = part.summary.session
+            is_member = members[session] is part
+            summary = part.summary
+            findings = list(part.lists.findings)
+            if is_member and session in assessed:
+                summary, family_findings = assessed[session]
+                findings += family_findings
+            alerts = list(part.lists.alerts.values())
+            record = Record.of(summary, alerts, findings, part.lists.risks, part.lists.signals.values())
+            if is_member:
+                record = _with_alerts(record, overruns.get(session, []))
             records.append(record)
         return records
 
@@ -76,29 +93,29 @@ class Scan:
         members = self._members()
         overruns = {root: found for root, found in self._family_overruns().items() if root not in members}
         for day, amounts in sorted(self._requests.days().items()):
-            overruns[limits.fleet_record(day)] = list(limits.day_overruns(self._watching.budget, day, amounts))
+            overruns[limits.fleet_record(day)] = list(limits.day_overruns(self._config.budget, day, amounts))
         notices = [
             limits.notice(session, overrun, int(now)) for session, found in overruns.items() for overrun in found
         ]
         return scan(notices, idle=0, now=now)
 
-    def _members(self) -> dict[str, tuple[Summary, Member]]:
+    def _members(self) -> dict[str, _Scanned]:
         """Of a session that is in two files, the longer part speaks for it."""
-        by_length = sorted(self._done, key=lambda done: done[0].steps)
-        return {summary.session: (summary, member) for summary, member, _ in by_length}
+        by_length = sorted(self._done, key=lambda part: part.summary.steps)
+        return {part.summary.session: part for part in by_length}
 
     def _family_overruns(self) -> dict[str, list[limits.Overrun]]:
         families = defaultdict(list)
-        for summary, member in self._members().values():
-            families[member.root].append(summary)
-        budget = self._watching.budget
+        for part in self._members().values():
+            families[part.member.root].append(part.summary)
+        budget = self._config.budget
         return {root: list(limits.family_overruns(budget, root, members)) for root, members in families.items()}
 
     def _apply(self, session: Session, lists: _Lists, event: Event) -> None:
         update = session.apply(event)
         if self._listener:
             self._listener(session, event, update)
-        if self._watching.budget.limits_days and (spending := update.spending):
+        if self._config.budget.limits_days and (spending := update.spending):
             self._requests.save(session.id, spending.requests, spending.voids_earlier)
         for alert in update.alerts:
             lists.alerts[alert.id] = alert

@@ -19,6 +19,8 @@ _SWE_BENCH_TASK = re.compile(r"((?=.+__)[\w.-]+)-\d+")
 
 
 class ConfigSummary(BaseModel):
+    """The rates and mean scores of one configuration's runs."""
+
     v: Literal[1] = 1
     config: str | None
     runs: int
@@ -42,6 +44,7 @@ class ConfigSummary(BaseModel):
     """The defects and parts of control that another configuration's logs show far more often."""
 
     def coverage(self, part: str) -> float:
+        """The share of its logs in which that defect or part of control is observable."""
         return (self.defects | self.control)[part].runs / (self.runs - self.without_log)
 
 
@@ -49,8 +52,8 @@ def summarise(sessions: Iterable[Summary]) -> list[ConfigSummary]:
     """The configuration with the most runs first."""
     by_config = _grouped(one_for_each_run(sessions), lambda run: run.config)
     configs = [_summary(config, runs) for config, runs in by_config.items()]
+    scored = [config for config in configs if config.pb.runs]
     for part in (*DEFECTS, *CONTROL_PARTS):
-        scored = [config for config in configs if config.pb.runs]
         most = max((config.coverage(part) for config in scored), default=0)
         for config in scored:
             if most - config.coverage(part) >= UNEVEN:
@@ -74,7 +77,8 @@ def without_log_note(runs: int) -> str:
 
 def scenario_of(session: Summary) -> str | None:
     repository = _SWE_BENCH_TASK.fullmatch(session.task or "")
-    return session.tags.get("scenario") or (repository[1] if repository else session.tags.get("project") or None)
+    source = repository[1] if repository else session.tags.get("project")
+    return session.tags.get("scenario") or source or None
 
 
 def _summary(config: str | None, listed: list[Summary]) -> ConfigSummary:

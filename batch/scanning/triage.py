@@ -22,6 +22,9 @@ def objections(record: Record, gate: Band) -> list[str]:
     # A budget alert resolves only if it said that the cost was unknown, and the run has stated it since.
     alerts = [alert for alert in record.alerts if alert.kind != "budget" or alert.resolved_step is None]
     reasons = [f"{alert.kind} alert at step {alert.step}" for alert in alerts]
-    for band in ("error",) if gate == "error" else ("error", "warning"):
-        reasons += [f"{name} {band} (risk {d.risk:.2f})" for name, d in record.defects.items() if d.band == band]
+    bands = ("error",) if gate == "error" else ("error", "warning")
+    for band in bands:
+        for name, defect in record.defects.items():
+            if defect.band == band:
+                reasons.append(f"{name} {band} (risk {defect.risk:.2f})")
     return reasons

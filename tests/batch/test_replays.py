@@ -88,7 +88,7 @@ def test_a_fault_costs_one_replay_and_leaves_the_next_ones_right(command, monkey
 
 def test_a_replay_that_hangs_is_ended_with_its_children(command, monkeypatch, tmp_path):
     monkeypatch.setattr(replays, "LEAST_TIMEOUT", 0.5)
-    monkeypatch.setattr(replays, "PATIENCE", 3)
+    monkeypatch.setattr(replays, "TIMEOUT_FACTOR", 3)
     monkeypatch.setenv("FAULT", f"if number == 4: os.system('echo $$ > {tmp_path}/child; exec sleep 600')")
     hung = drawn(command, 4)[-1]
     assert (hung.outcome, hung.error[:16]) == (None, "no answer within")

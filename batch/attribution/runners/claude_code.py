@@ -27,7 +27,8 @@ from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.monitor.sources.readers.log import LogReader, Problem
 
-_PROGRAM, _RELAY = PurePath("/run/stallwatch/claude"), PurePath("/run/stallwatch/relay")
+_PROGRAM = PurePath("/run/stallwatch/claude")
+_RELAY = PurePath("/run/stallwatch/relay")
 _VARIABLES = (
     f"ANTHROPIC_UNIX_SOCKET={_RELAY}/socket",
     "ANTHROPIC_BASE_URL=http://localhost",
@@ -39,11 +40,15 @@ _VARIABLES = (
 
 
 class ClaudeCodeRunner:
+    """The built-in runner `claude-code`."""
+
     def __init__(self, trajectory: Trajectory, setup: Setup) -> None:
         _check(trajectory)
-        self._trajectory, self._stage = trajectory, Stage(trajectory, setup)
+        self._trajectory = trajectory
+        self._stage = Stage(trajectory, setup)
         self._prices = setup.prices
-        if not (program := shutil.which(setup.harness or "claude")):
+        program = shutil.which(setup.harness or "claude")
+        if not program:
             raise UserError("Claude Code was not found: install it, or give its `claude` with --harness.")
         self._program = Path(program).resolve()
         model = (setup.model or trajectory.facts.get("model") or "").removeprefix("anthropic/")
@@ -58,25 +63,33 @@ class ClaudeCodeRunner:
 
     async def _replay(self, request: ReplayRequest) -> ReplayResult:
         turns = [list(turn) for _, turn in groupby(self._trajectory.steps[: request.prefix], lambda step: step.batch)]
-        turns += [[LoggedStep(request.action)]] if request.action else []
-        options = ["--print", "--output-format=stream-json", "--verbose", "--permission-mode=bypassPermissions"]
-        options += [
-            f"--model={self._endpoint.model}",
-            f"--max-turns={most_turns(self._trajectory)}",
-            "--strict-mcp-config",
-        ]
+        if request.action:
+            turns.append([LoggedStep(request.action)])
+        played = request.prefix + 1 if request.action else request.prefix
         meter = ReplayMeter(self._endpoint, self._prices, request.bill)
         with TemporaryDirectory() as folder, Relay(Path(folder, "socket"), self._endpoint, turns, meter) as relay:
             async with self._stage.fresh(Mount(self._program, _PROGRAM), Mount(Path(folder), _RELAY)) as inside:
-                command = [*inside, "env", *_VARIABLES, str(_PROGRAM), *options, "--", self._trajectory.prompts[0][1]]
-                _, output = await relay.serve_during(finish(command))
+                _, output = await relay.serve_during(finish([*inside, *self._command()]))
                 end, again = _read(output)
-                if len(again) < request.prefix + bool(request.action):
+                if len(again) < played:
                     raise ReplayFailed(f"Claude Code stopped after {len(again)} steps, before the model's turn")
                 restored = [step.output for step in again[: request.prefix]]
                 steps = [TakenStep(**step.call.model_dump(), output=step.output) for step in again[request.prefix :]]
                 answer = await self._stage.answer(inside, restored, steps, end.get("result") or "")
         return answer.model_copy(update={"cost_usd": end.get("total_cost_usd")})
+
+    def _command(self) -> list[str]:
+        _, prompt = self._trajectory.prompts[0]
+        options = [
+            "--print",
+            "--output-format=stream-json",
+            "--verbose",
+            "--permission-mode=bypassPermissions",
+            f"--model={self._endpoint.model}",
+            f"--max-turns={most_turns(self._trajectory)}",
+            "--strict-mcp-config",
+        ]
+        return ["env", *_VARIABLES, str(_PROGRAM), *options, "--", prompt]
 
 
 def _check(trajectory: Trajectory) -> None:
@@ -84,11 +97,12 @@ def _check(trajectory: Trajectory) -> None:
         raise NotReplayable(
             trajectory, f"its harness is {trajectory.facts.get('harness') or 'unknown'}, and not Claude Code"
         )
-    if trajectory.facts.get("continued") or not trajectory.prompts or trajectory.prompts[0][0]:
+    if trajectory.facts.get("continued") or not any(steps_before == 0 for steps_before, _ in trajectory.prompts):
         raise NotReplayable(trajectory, "its log lacks the beginning of the conversation")
     if len([text for steps, text in trajectory.prompts if steps < len(trajectory.steps)]) > 1:
         raise NotReplayable(trajectory, "a person spoke more than once, and a replay has no person")
-    if not is_whole(trajectory.prompts[0][1]):
+    _, prompt = trajectory.prompts[0]
+    if not is_whole(prompt):
         raise NotReplayable(trajectory, "its prompt held a secret or was very long, so it was not kept whole")
     for number, step in enumerate(trajectory.steps, 1):
         if step.call.meaning.operation == "spawn":
@@ -104,13 +118,16 @@ def _read(output: bytes) -> tuple[dict[str, Any], list[LoggedStep]]:
     records = []
     for line in output.splitlines():
         with suppress(ValueError):  # warnings stand between the records
-            if isinstance(record := json.loads(line), dict) and not record.get("parent_tool_use_id"):
+            record = json.loads(line)
+            if isinstance(record, dict) and not record.get("parent_tool_use_id"):
                 records.append(record)
     end = next((record for record in reversed(records) if record.get("type") == "result"), None)
     if end is None:
         raise ReplayFailed(f"Claude Code did not finish: {last_line(output)}")
     if end.get("is_error") and end.get("subtype") != "error_max_turns":
         raise ReplayFailed(f"Claude Code: {end.get('result') or end.get('subtype')}", end.get("total_cost_usd"))
-    reader, now = LogReader("replay", Intake(b"")), datetime.now(UTC)
-    items = [*reader.feed("".join(json.dumps(record) + "\n" for record in records).encode(), now), *reader.finish(now)]
+    reader = LogReader("replay", Intake(b""))
+    now = datetime.now(UTC)
+    log = "".join(json.dumps(record) + "\n" for record in records).encode()
+    items = [*reader.feed(log, now), *reader.finish(now)]
     return end, Trajectory.of(item for item in items if not isinstance(item, Problem)).steps

@@ -28,6 +28,8 @@ _OF_THE_TERMINAL = re.compile(
 
 
 class CommandRunner:
+    """A runner that asks the user's command for each replay, a line of JSON each way."""
+
     def __init__(self, trajectory: Trajectory, command: str) -> None:
         try:
             words = shlex.split(command)
@@ -35,7 +37,8 @@ class CommandRunner:
             raise UserError(f"--runner: {str(error).lower()}.") from None
         if not words:
             raise UserError("--runner is empty.")
-        self._session, self._command = trajectory.session, command
+        self._session = trajectory.session
+        self._command = command
         self._steps = [step.call.model_dump() | {"output": step.output or ""} for step in trajectory.steps]
         # What a command does also depends on its folder, its environment and the files that it names.
         variables = sorted(item for item in os.environ.items() if not _OF_THE_TERMINAL.fullmatch(item[0]))
@@ -50,8 +53,12 @@ class CommandRunner:
             yield [partial(self._replay, server) for server in servers]
 
     async def _replay(self, server: LineServer, request: ReplayRequest) -> ReplayResult:
-        prefix, action = self._steps[: request.prefix], request.action and request.action.model_dump()
-        asked: dict[str, object] = {"session": self._session, "prefix": prefix, "action": action, "seed": request.seed}
+        asked: dict[str, object] = {
+            "session": self._session,
+            "prefix": self._steps[: request.prefix],
+            "action": request.action.model_dump() if request.action else None,
+            "seed": request.seed,
+        }
         if request.bill.max_usd is not None:
             asked["max_usd"] = request.bill.max_usd
         try:

@@ -39,12 +39,16 @@ _LIMITS = "step_limit cost_limit max_consecutive_format_errors"
 
 
 class MiniSweAgentRunner:
+    """The built-in runner `mini-swe-agent`. Each job is a process of mini_driver.py."""
+
     def __init__(self, trajectory: Trajectory, setup: Setup) -> None:
         source = Path(trajectory.facts.get("source") or "")
         self._messages, config = _read_log(trajectory, source)
-        self._trajectory, self._stage = trajectory, Stage(trajectory, setup)
+        self._trajectory = trajectory
+        self._stage = Stage(trajectory, setup)
         self._python = _python(setup.harness)
-        model, agent = config.get("model") or {}, _only(config.get("agent"), _LIMITS)
+        model = config.get("model") or {}
+        agent = _only(config.get("agent"), _LIMITS)
         endpoint = Endpoint.find(setup.model or model.get("model_name") or "", setup.model_url)
         self._endpoint = endpoint
         self._prices = setup.prices
@@ -91,19 +95,19 @@ class MiniSweAgentRunner:
 
     async def _metered(self, driver: LineServer, job: Json, meter: ReplayMeter) -> Json:
         """The driver tells of each model request before and after it, and waits for leave to go on."""
-        told = await driver.ask(job)
+        message = await driver.ask(job)
         try:
             while True:
                 limit = None
-                if asking := told.get("asking"):
+                if asking := message.get("asking"):
                     limit = meter.begin(self._endpoint.model, asking["size"], asking["limit"])
-                elif answered := told.get("answered"):
+                elif answered := message.get("answered"):
                     meter.end(tokens_of("openai", answered["usage"]), answered["size"], answered["is_cut_off"])
-                elif refused := told.get("refused"):
+                elif refused := message.get("refused"):
                     meter.refuse(refused["status"], refused["body"])
                 else:
-                    return told
-                told = await driver.ask({"limit": limit})
+                    return message
+                message = await driver.ask({"limit": limit})
         except BaseException:
             await driver.stop()  # it is in the middle of this replay
             raise
@@ -118,11 +122,13 @@ def conversation(messages: Sequence[Json], steps: int) -> list[Json]:
         is_opening = not (_actions(message) or message.get("extra")) and not any(map(_actions, kept))
         if message.get("role") == "exit" or not (steps or is_opening or (is_result and results)):
             break
-        results -= is_result
+        if is_result:
+            results -= 1
         if actions := _actions(message)[:steps]:
             calls = {"tool_calls": message["tool_calls"][:steps]} if message.get("tool_calls") else {}
             message = message | calls | {"extra": {"actions": actions, "cost": message["extra"].get("cost")}}
-            steps, results = steps - len(actions), len(actions)
+            steps -= len(actions)
+            results = len(actions)
         kept.append(message)
     return kept
 
@@ -145,7 +151,8 @@ def _read_log(trajectory: Trajectory, source: Path) -> tuple[list[Json], Json]:
     content = source.read_bytes()
     try:
         log = json.loads(gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content)
-        messages, config = log["messages"], log["info"]["config"]
+        messages = log["messages"]
+        config = log["info"]["config"]
         is_chat = all("role" in message for message in messages)
         if is_chat and sum(len(_actions(message)) for message in messages) == len(trajectory.steps):
             return messages, config
@@ -158,7 +165,8 @@ def _python(harness: Path | None) -> str:
     """The one that has mini-swe-agent, which often lives in an environment of its own."""
     if harness is None and importlib.util.find_spec("minisweagent"):
         return sys.executable
-    if not (program := shutil.which(harness or "mini")):
+    program = shutil.which(harness or "mini")
+    if not program:
         raise UserError("mini-swe-agent was not found: install it, or give its `mini` or its Python with --harness.")
     with open(program, "rb") as file:
         script = file.read(1000)

@@ -15,6 +15,7 @@ from stallwatch.batch.attribution.protocol import ReplayFailed
 LONGEST_OUTPUT = 2**26  # bytes
 GRACE = 2.0  # seconds
 _CHUNK = 2**16
+_QUOTED = 2000  # bytes
 
 
 async def finish(command: Sequence[str]) -> tuple[int, bytes]:
@@ -34,7 +35,7 @@ async def finish(command: Sequence[str]) -> tuple[int, bytes]:
 
 
 def last_line(output: bytes) -> str:
-    return output[-2000:].decode(errors="replace").strip().rpartition("\n")[2]
+    return output[-_QUOTED:].decode(errors="replace").strip().rpartition("\n")[2]
 
 
 class LineServer:
@@ -44,13 +45,15 @@ class LineServer:
     """
 
     def __init__(self, command: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
-        self._command, self._variables = command, os.environ | dict(variables or {})
+        self._command = command
+        self._variables = os.environ | dict(variables or {})
         self._process: Process | None = None
         self._errors = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
 
     async def ask(self, request: object) -> dict[str, Any]:
         try:
-            answer = _parsed(await self._exchange(await self._ready(), json.dumps(request).encode() + b"\n"))
+            process = await self._ready()
+            answer = _parsed(await self._exchange(process, json.dumps(request).encode() + b"\n"))
         except BaseException:
             await self.stop()
             raise
@@ -97,12 +100,14 @@ class LineServer:
             return bytes(answer)
         with suppress(TimeoutError):
             await asyncio.wait_for(process.wait(), GRACE)
-        self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - 2000))
+        self._errors.seek(max(0, self._errors.seek(0, os.SEEK_END) - _QUOTED))
         said = last_line(self._errors.read())
-        raise ReplayFailed(f"the runner ended without an answer (status {process.returncode}){said and f': {said}'}")
+        cause = f"the runner ended without an answer (status {process.returncode})"
+        raise ReplayFailed(f"{cause}: {said}" if said else cause)
 
     async def stop(self) -> None:
-        process, self._process = self._process, None
+        process = self._process
+        self._process = None
         if process:
             await _kill(process)
 
@@ -121,10 +126,11 @@ async def line_servers(
 
 def _parsed(line: bytes) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
-        if isinstance(answer := json.loads(line.decode("utf-8-sig", "replace")), dict):
+        answer = json.loads(line.decode("utf-8-sig", "replace"))
+        if isinstance(answer, dict):
             return answer
     raise ReplayFailed(
-        f"the runner's answer is not one line with a JSON object: {line[:2000].decode(errors='replace')}"
+        f"the runner's answer is not one line with a JSON object: {line[:_QUOTED].decode(errors='replace')}"
     )
 
 

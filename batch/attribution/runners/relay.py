@@ -26,7 +26,8 @@ from stallwatch.batch.models.usage import tokens_of
 from stallwatch.batch.runs.trajectory import LoggedStep
 from stallwatch.monitor.errors import UserError
 
-_ROUTES = ("/v1/messages", "/v1/messages/count_tokens")
+_MESSAGES = "/v1/messages"
+_ROUTES = (_MESSAGES, "/v1/messages/count_tokens")
 _ON_RETRYING = ("retry-after", "retry-after-ms", "x-should-retry")
 _ONLINE_TOOLS = ("web_", "code_execution", "mcp_")  # the API would run these on the agent's behalf
 BILLING_WAIT = 5  # seconds
@@ -81,17 +82,18 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        request, route = json.loads(body), self.path.partition("?")[0]
+        request = json.loads(body)
+        route = self.path.partition("?")[0]
         tools = request.get("tools") or []
         if route not in _ROUTES:
             self.send_error(404)
         elif request.get("mcp_servers") or any(str(tool.get("type")).startswith(_ONLINE_TOOLS) for tool in tools):
             self.send_error(403, "A replay has no network")
-        elif tools and route == _ROUTES[0] and self.server.turns:  # a request without tools is no turn
+        elif tools and route == _MESSAGES and self.server.turns:  # a request without tools is no turn
             number = len(self.server.turns)
             self._begin(200, "text/event-stream")
             self.wfile.write("".join(_streamed(self.server.turns.popleft(), request["model"], number)).encode())
-        elif route == _ROUTES[0]:
+        elif route == _MESSAGES:
             self._ask_model(request, body)
         else:
             with self._sending(body) as response:  # counting tokens is free
@@ -139,8 +141,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _sending(self, body: bytes) -> AbstractContextManager[httpx.Response]:
         endpoint = self.server.endpoint
-        told = {name.lower(): value for name, value in self.headers.items() if name.lower().startswith("anthropic-")}
-        headers = endpoint.headers | told | {"content-type": "application/json"}
+        forwarded = {
+            name.lower(): value for name, value in self.headers.items() if name.lower().startswith("anthropic-")
+        }
+        headers = endpoint.headers | forwarded | {"content-type": "application/json"}
         return httpx.stream("POST", endpoint.url + self.path, content=body, headers=headers, timeout=600)
 
     def _pass_on(self, response: httpx.Response, content: bytes) -> None:
@@ -168,6 +172,8 @@ def _bill(meter: ReplayMeter, reply: bytes) -> None:
 
 
 def _streamed(turn: Sequence[LoggedStep], model: str, number: int) -> Iterator[str]:
+    """A logged turn, as the API would stream it."""
+
     def event(kind: str, **fields: object) -> str:
         return f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n"
 

@@ -14,18 +14,23 @@ from stallwatch.batch.attribution.runners.processes import finish, last_line
 from stallwatch.monitor.errors import UserError
 
 HOME = "/tmp/home"
+_CONTAINER_LIFE = "86400"  # seconds, after which it ends even if we were killed
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib*")
 # Not all of /etc, which holds keys.
 _SETTINGS = "alternatives ld.so.* passwd group nsswitch.conf localtime os-release mime.types ssl/certs python* java*"
 
 
 class Mount(NamedTuple):
+    """A file or folder of this machine that is visible in the sandbox."""
+
     outside: Path
     inside: PurePath
     writable: bool = False
 
 
 class Sandbox(Protocol):
+    """A way to run commands apart from the user's machine."""
+
     def around(self, mounts: Sequence[Mount], cwd: PurePath) -> AbstractAsyncContextManager[list[str]]:
         """Gives the words to put before a command, so that it runs inside."""
 
@@ -37,7 +42,7 @@ def sandbox_for(image: str | None) -> Sandbox:
 
 
 class Bubblewrap:
-    """Each command has a sandbox of its own over the same files, so a background job ends with its command."""
+    """A sandbox for each command, over the same files. So a background job ends with its command."""
 
     def __init__(self, program: str) -> None:
         self._program = program
@@ -60,22 +65,24 @@ class Bubblewrap:
 
 
 class ContainerSandbox:
-    """One container a replay."""
+    """A sandbox that is one container for each replay."""
 
     def __init__(self, engine: str, image: str) -> None:
-        self._engine, self._image = engine, image
+        self._engine = engine
+        self._image = image
 
     @asynccontextmanager
     async def around(self, mounts: Sequence[Mount], cwd: PurePath) -> AsyncIterator[list[str]]:
         name = f"stallwatch-{uuid.uuid4().hex}"
         words = [self._engine, "run", "--detach", "--rm", "--name", name, "--network", "none", "--cap-drop", "ALL"]
         words += ["--security-opt", "no-new-privileges", "--env", f"HOME={HOME}", "--entrypoint", "sleep"]
-        words += ["--userns", "keep-id"] if self._engine.endswith("podman") and os.getuid() else []
+        if self._engine.endswith("podman") and os.getuid():
+            words += ["--userns", "keep-id"]
         words += ["--user", f"{os.getuid()}:{os.getgid()}"]  # so that we can delete what it writes
         for outside, inside, writable in mounts:
             words += ["--volume", f"{outside}:{inside}:{'rw' if writable else 'ro'}"]
         try:
-            status, said = await finish([*words, "--", self._image, "86400"])  # it ends even if we are killed
+            status, said = await finish([*words, "--", self._image, _CONTAINER_LIFE])
             if status:
                 raise ReplayFailed(f"the container did not start: {last_line(said)}")
             yield [self._engine, "exec", "--workdir", str(cwd), name]

@@ -11,7 +11,7 @@ from stallwatch.monitor.sources.prices import Price
 
 @dataclass(frozen=True)
 class Setup:
-    """The fields are the flags and settings of `stallwatch attribute`."""
+    """The flags and settings of `stallwatch attribute` that concern a runner."""
 
     repo: Path | None = None
     commit: str | None = None
@@ -26,6 +26,8 @@ class Setup:
 
 
 class NotReplayable(UserError):
+    """A built-in runner cannot restore this session."""
+
     def __init__(self, trajectory: Trajectory, because: str) -> None:
         super().__init__(f"Session {trajectory.session} is not replayable, because {because}.")
 

@@ -28,8 +28,11 @@ _QUOTED = 100
 
 
 class Stage:
+    """The sandbox with a copy of the repository. Enter `prepared` once, and `fresh` for each replay."""
+
     def __init__(self, trajectory: Trajectory, setup: Setup) -> None:
-        self._trajectory, self._setup = trajectory, setup
+        self._trajectory = trajectory
+        self._setup = setup
         self._start = Start.of(trajectory, setup)
         if not (setup.test or setup.gold):
             raise UserError("A built-in runner needs an outcome: give --test COMMAND, or --gold FILE.")
@@ -37,7 +40,8 @@ class Stage:
             raise UserError(f"--mount {missing[0]}: no such file or directory.")
         self._sandbox = sandbox_for(setup.image)
         self._mounts = [Mount(path.resolve(), PurePath(os.path.abspath(path))) for path in setup.mounts]
-        self._folder, self._files = Path(), Files()
+        self._folder = Path()
+        self._files = Files()
         self.identity = repr((self._start, setup.test or setup.gold, setup.image, self._mounts))
 
     @asynccontextmanager
@@ -57,10 +61,11 @@ class Stage:
     async def fresh(self, *more: Mount) -> AsyncIterator[list[str]]:
         """Gives the words that run a command at the session's start. Nothing is ever run on the copy from outside."""
         with TemporaryDirectory(dir=self._folder, ignore_cleanup_errors=True) as folder:
-            work, scratch = Path(folder, "work"), Path(folder, "tmp")
+            work = Path(folder, "work")
+            scratch = Path(folder, "tmp")
             (scratch / PurePath(HOME).name).mkdir(parents=True)
             await asyncio.to_thread(shutil.copytree, self._folder / "start", work, symlinks=True)
-            own = [Mount(scratch, PurePath("/tmp"), True), Mount(work, self._start.top, True)]
+            own = [Mount(scratch, PurePath("/tmp"), writable=True), Mount(work, self._start.top, writable=True)]
             mounts = sorted([*self._mounts, *own, *more], key=lambda mount: len(mount.inside.parts))
             async with self._sandbox.around(mounts, self._start.cwd) as inside:
                 yield inside
@@ -69,13 +74,12 @@ class Stage:
         self, inside: Sequence[str], restored: Sequence[str | None], steps: list[TakenStep], last_words: str
     ) -> ReplayResult:
         """`restored` holds what each step of the prefix gave this time."""
-        pairs = enumerate(zip(self._trajectory.steps, restored, strict=False), 1)
-        found = {}
-        for number, (step, output) in pairs:
+        differences = {}
+        for number, (step, output) in enumerate(zip(self._trajectory.steps, restored, strict=False), 1):
             if how := difference(step.output, as_logged(step.call.tool, step.call.args, output)):
-                found[number] = how
-        example = next((f"Step {number} gave {how}." for number, how in found.items()), None)
-        answer = partial(ReplayResult, steps=steps, diverged=list(found), difference=example)
+                differences[number] = how
+        example = next((f"Step {number} gave {how}." for number, how in differences.items()), None)
+        answer = partial(ReplayResult, steps=steps, diverged=list(differences), difference=example)
         if self._setup.test:
             status, _ = await finish([*inside, "sh", "-c", self._setup.test])
             return answer(outcome=float(status == 0))

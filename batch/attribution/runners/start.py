@@ -43,9 +43,8 @@ class Start:
         branch = _git_or_none(self.repository, "symbolic-ref", "--short", "HEAD") or "main"
         folder.mkdir()
         _git(folder, "init", "--template=", f"--initial-branch={branch}")
-        _git(
-            folder, "fetch", "--no-tags", "--no-write-fetch-head", "--update-shallow", str(self.repository), self.files
-        )
+        options = "--no-tags", "--no-write-fetch-head", "--update-shallow"
+        _git(folder, "fetch", *options, str(self.repository), self.files)
         _git(folder, "reset", "--hard", self.files)
         files = _git(folder, "ls-files", "-z").strip("\0").split("\0")
         _git(folder, "reset", "--mixed", self.base)
