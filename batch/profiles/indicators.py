@@ -149,7 +149,7 @@ def _fan(patch: Patch, repository: Repository, inward: bool) -> float:
 def _mass(patch: Patch, repository: Repository) -> float:
     changed = _changed(patch)
     own = []
-    everything = []
+    everything: list[float] = []
     for path, module in repository.modules.items():
         everything += module.masses.values()
         own += [mass for name, mass in module.masses.items() if name in changed.get(path, ())]
