@@ -14,6 +14,7 @@ from stallwatch.monitor.merge.merger import Merger
 from stallwatch.monitor.merge.spend import Spend
 from stallwatch.monitor.operations import Action, interpret
 from stallwatch.monitor.session import Session
+from stallwatch.monitor.sources.registry import harness_named
 from stallwatch.monitor.steps.summaries import summary_of
 from stallwatch.monitor.text import ends
 
@@ -111,7 +112,7 @@ class Trajectory:
                 if name in call.args:
                     is_list = isinstance(call.args[name], list)
                     return ToolCall(tool=call.tool, args={name: ["bash", "-lc", command] if is_list else command})
-        tool = "Bash" if self.facts.get("harness") == "claude-code" else "bash"
+        tool = harness_named(self.facts.get("harness")).shell_tool
         return ToolCall(tool=tool, args={"command": command})
 
 
@@ -144,6 +145,7 @@ class _Builder:
             case events.Compaction() if self._compacted_after is None:
                 self._compacted_after = steps
             case events.Facts():
+                self._merger.push(event)  # how calls are merged depends on the harness
                 self._on_facts(event)
 
     def finish(self, requests: list[dict[str, int]]) -> Trajectory:
