@@ -52,8 +52,12 @@ SHAPES = [None, True, False, [], {}, [None], [[]], [{}], {"type": []}, json.load
 
 @cache
 def words(*places):
-    """The short string literals of these files and folders, and the words in the long ones."""
-    files = [file for place in places for file in [*(ROOT / place).rglob("*.py"), ROOT / place] if file.is_file()]
+    """The short string literals of these files, folders and glob patterns, and the words in the long ones."""
+    files = []
+    for place in places:
+        found = sorted(ROOT.glob(place if place.endswith(".py") else f"{place}/**/*.py"))
+        assert found, place
+        files += found
     nodes = [node for file in files for node in ast.walk(ast.parse(file.read_bytes()))]
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
     constants = [node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]

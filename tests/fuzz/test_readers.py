@@ -24,6 +24,9 @@ from tests.support.engine import INTAKE, NOW, read, records_of
 
 EVERY_RULE = EngineConfig(integrity="evaluation")
 
+HARNESSES = "monitor/sources/harnesses"
+HOOK_SOURCES = ("monitor/sources/hooks.py", f"{HARNESSES}/*/hooks.py")
+
 
 def survives(events):
     sessions = {}
@@ -77,7 +80,7 @@ def fuzz(reader, cases):
 
 def logs_like(records, random, count):
     for _ in range(count):
-        log = written(mutated(records, random, words("monitor/sources/readers", "monitor/events.py")))
+        log = written(mutated(records, random, words("monitor/sources/readers", HARNESSES, "monitor/events.py")))
         yield damaged(log, random) if random.random() < 0.1 else log
 
 
@@ -87,9 +90,7 @@ def test_logs(name, random, effort):
 
 
 def test_hooks(random, effort):
-    payloads = (
-        mutated(random.choice(HOOK_PAYLOADS), random, words("monitor/sources/hooks")) for _ in range(200 * effort)
-    )
+    payloads = (mutated(random.choice(HOOK_PAYLOADS), random, words(*HOOK_SOURCES)) for _ in range(200 * effort))
     fuzz(read_hook, ((random.choice([*HOOKS]), payload) for payload in payloads))
 
 
@@ -99,7 +100,13 @@ def requests_like(requests, random, count):
             message = ParseDict(request, LogsData() if signal == "logs" else TracesData(), ignore_unknown_fields=True)
             yield signal, damaged(message.SerializeToString(), random), True
         else:
-            yield signal, json.dumps(mutated(request, random, words("monitor/sources/otlp"))).encode(), False
+            yield (
+                signal,
+                json.dumps(
+                    mutated(request, random, words("monitor/sources/otlp", f"{HARNESSES}/*/telemetry.py"))
+                ).encode(),
+                False,
+            )
 
 
 def test_otlp(random, effort):
@@ -125,9 +132,7 @@ def test_real_logs_hooks_and_telemetry(data, random, effort):
     files = [file for file in sorted(data.glob("captures/*/**/hooks.jsonl")) if "mini" not in str(file)]
     hooks = [(f.relative_to(data).parts[1], payload) for f in files for payload in records_in(content(f))]
     chosen = random.choices(hooks, k=50 * effort)
-    fuzz(
-        read_hook, ((harness, mutated(payload, random, words("monitor/sources/hooks"))) for harness, payload in chosen)
-    )
+    fuzz(read_hook, ((harness, mutated(payload, random, words(*HOOK_SOURCES))) for harness, payload in chosen))
 
     files = sorted(data.glob("captures/*/otlp-*"))
     requests = [(f.name[5:].partition(".")[0], shortened([r])[0]) for f in files for r in records_in(content(f))[:3]]

@@ -4,10 +4,12 @@ import sqlite3
 
 from sqlalchemy import Engine, event
 
-assert sqlite3.sqlite_version == "3.26.0", sqlite3.sqlite_version
+
+def pytest_configure():
+    assert sqlite3.sqlite_version == "3.26.0", sqlite3.sqlite_version
+    event.listen(Engine, "connect", limit_parameters)
 
 
-@event.listens_for(Engine, "connect")
 def limit_parameters(connection, _):
     if isinstance(connection, sqlite3.Connection):
         connection.setlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER, 999)
