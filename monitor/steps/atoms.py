@@ -12,6 +12,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Atom(NamedTuple):
+    """One thing that a step did. Users' patterns and fingerprints are written in these."""
+
     step: int
     kind: Kind
     failed: bool = False
@@ -22,11 +24,12 @@ class Atom(NamedTuple):
 def atoms_of(step: int, action: Action, failed: bool, repeated: bool) -> tuple[Atom, ...]:
     """Of several atoms, the failure is the last one's: it is mostly the check after the edit that fails."""
     *before, last = kinds_of(action)
-    return *(Atom(step, kind, False, repeated) for kind in before), Atom(step, last, failed, repeated)
+    atoms = [Atom(step, kind, failed=False, repeated=repeated) for kind in before]
+    return *atoms, Atom(step, last, failed, repeated)
 
 
 def kinds_of(action: Action) -> tuple[Kind, ...]:
-    """One, but for a command that does what would be several steps with tools: write, then check, then submit.
+    """Mostly one. A command has more if it does what would be several steps with tools: write, then check, then submit.
 
     >>> from stallwatch.monitor.operations import interpret
     >>> [kinds_of(interpret("bash", {"command": c})) for c in ("ls; cat a", "rm a", "sed -i s/a/b/ a.py && pytest")]
@@ -37,14 +40,20 @@ def kinds_of(action: Action) -> tuple[Kind, ...]:
         return ("other",)
     if operation not in ("edit", "submit"):
         return (operation,)
-    kinds: list[Kind] = [_writing(action)] if "edit" in action.parts else []
+    kinds: list[Kind] = []
+    if "edit" in action.parts:
+        kinds.append(_kind_of_writes(action))
     if action.executes:
         kinds.append("test" if "test" in action.parts else "run")
-    return (*kinds, "submit") if operation == "submit" else tuple(kinds)
+    if operation == "submit":
+        kinds.append("submit")
+    return tuple(kinds)
 
 
-def _writing(action: Action) -> Kind:
+def _kind_of_writes(action: Action) -> Kind:
     ways = {write.kind for write in action.writes}
     if not ways or ways - {"create", "delete", "restore"}:
         return "edit"
-    return "create" if "create" in ways else "revert" if "restore" in ways else "delete"
+    if "create" in ways:
+        return "create"
+    return "revert" if "restore" in ways else "delete"

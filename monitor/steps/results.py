@@ -2,22 +2,26 @@
 
 import re
 from dataclasses import dataclass
-from itertools import chain
+from itertools import pairwise
 from typing import Literal
 
 from stallwatch.monitor.events import Result, Status
-from stallwatch.monitor.operations import Action, read_test_run
+from stallwatch.monitor.operations import Action, TestRun, read_test_run
 from stallwatch.monitor.text import digest, excerpt, without_noise
 
 ERROR_LINES = 40  # that many of the last tell one failure from another
 SHORT = 400  # characters; in a longer output, only the plainest signs are taken for a failure
+ENDING = 2000  # the last characters of an output, in which a program's failure or answer is looked for
+SUCCESS_LINES = 4  # that many of the last may say that all is well
+FEW_LINES = 4  # all lines of so short a failure tell it from another
+LINE_KEPT = 300  # characters
+HEADLINE_KEPT = 110
 LOOKS = ("read", "search", "list")
 
-_ERROR_WORDS = (
-    *("error", "exception", "fail", "fatal", "panic", "denied", "not found", "cannot", "can't", "no such", "unable"),
-    *("invalid", "refused", "undefined", "expected"),
+_ERROR_WORD = re.compile(
+    "error|exception|fail|fatal|panic|denied|not found|cannot|can't|no such|unable|invalid|refused|undefined|expected"
+    "|^e  "  # as pytest marks the lines of an error
 )
-_ERROR_WORD = re.compile("|".join(_ERROR_WORDS) + "|^e  ")
 _NAMED_ERROR = re.compile(r"\w(?:Error|Exception)\b|(?i:error|fatal)[:\[]")
 _PLAIN_FAILURE = re.compile(
     r"^(?:Traceback \(most|[\w.]{0,80}(?:Error|Exception)(?::|$)|(?i:error|fatal|panic)(?:\[\w{1,9}\])?[:!]"
@@ -71,7 +75,7 @@ _NAMES = re.compile(
 
 @dataclass(slots=True)
 class ParsedResult:
-    """What a result says."""
+    """What a result says, in the terms by which steps are compared."""
 
     status: Status | None = None
     digest: str | None = None
@@ -95,13 +99,15 @@ class ParsedResult:
 
 
 def only_looks(action: Action) -> bool:
+    """The call reads, searches or lists, and runs nothing."""
     return action.operation in LOOKS and not action.executes
 
 
 def parse_result(result: Result | None, action: Action) -> ParsedResult:
+    """Reads a result in the light of what its call does."""
     if result is None:
         return ParsedResult()
-    status = result.status or (None if result.exit_code is None else "error" if result.exit_code else "ok")
+    status = _status_of(result)
     if result.output is None and status is None:
         return ParsedResult()
     output = (result.output or "").strip()
@@ -109,93 +115,170 @@ def parse_result(result: Result | None, action: Action) -> ParsedResult:
     text = output if only_looks(action) and status != "error" else _denoised(output)
     empty = not output or (len(output) < SHORT and bool(_NOTHING.match(output)))
     tests = read_test_run(output, None) if action.operation == "test" else None
-    # `grep` exits with 1 when it finds nothing.
-    if status not in ("declined", "cancelled") and not (empty and only_looks(action)):
-        in_words = not tests.passed if tests else _reads_as_failure(text, action, status)
-        if status in ("error", "blocked") or in_words:
-            return _failure(result, status, text, action)
+
+    found_nothing = empty and only_looks(action)  # `grep` then exits with 1
+    may_have_failed = status not in ("declined", "cancelled") and not found_nothing
+    if may_have_failed and _has_failed(text, action, status, tests):
+        return _parse_failure(result, status, text, action)
     if action.operation == "spawn":
-        text, empty = _RANDOM.sub("", text), False
-    success = empty or bool(tests) or bool(_SUCCESS.search("\n".join(text[-SHORT:].split("\n")[-4:])))
-    # A program ends with its answer, and a file or listing begins with it.
-    lines = output[-SHORT * 5 :].split("\n")[::-1] if action.executes and action.in_shell else output.split("\n", 5)
-    line = next((line for line in lines if _says_something(line, action)), "")
+        text = _RANDOM.sub("", text)
+        empty = False
     return ParsedResult(
-        status, result.digest or digest(text), excerpt(line, 110), None, None, empty, success, _job(text[:SHORT])
+        status=status,
+        digest=result.digest or digest(text),
+        headline=_headline_of_answer(output, action),
+        empty=empty,
+        success=empty or tests is not None or _says_all_is_well(text),
+        job=_job_state(text[:SHORT]),
     )
 
 
-def _job(text: str) -> Literal["alive", "over"] | None:
-    """A pipeline lives while any of its jobs does."""
-    lower = text.lower()
-    if not any(word in lower for word in _JOB_WORDS):  # far quicker than the patterns
-        return None
-    return "alive" if _JOB_ALIVE.search(text) else "over" if _JOB_OVER.search(text) else None
-
-
-def _says_something(line: str, action: Action) -> bool:
-    """Not a heading, a prompt, or the echo of the command."""
-    line = line.strip()
-    return (
-        bool(line)
-        and not line.endswith((":", "#", "$"))
-        and not (action.subject and line.endswith(action.subject) and action.in_shell)
-    )
+def _status_of(result: Result) -> Status | None:
+    if result.status or result.exit_code is None:
+        return result.status
+    return "error" if result.exit_code else "ok"
 
 
 def _denoised(output: str) -> str:
-    return without_noise(_WARNING.sub("", output) if "Warning: " in output else output)
+    if "Warning: " in output:  # far quicker than the expression
+        output = _WARNING.sub("", output)
+    return without_noise(output)
+
+
+def _has_failed(text: str, action: Action, status: Status | None, tests: TestRun | None) -> bool:
+    if status in ("error", "blocked"):
+        return True
+    if tests:
+        return not tests.passed
+    return _reads_as_failure(text, action, status)
 
 
 def _reads_as_failure(text: str, action: Action, status: Status | None) -> bool:
-    if action.operation in ("noop", "plan", "submit") or (action.operation in LOOKS and text.count("\n") > 2):
+    if action.operation in ("noop", "plan", "submit"):
         return False
-    if action.operation == "edit" and not action.in_shell:
+    # What a file, a search or a history shows may speak of errors without being one.
+    if action.operation in LOOKS and text.count("\n") > 2:
+        return False
+    if action.operation == "vcs" and not action.mutates:
+        return False
+    if _is_editing_tool(action):
         text = text[:200].partition("\n")[0]  # the rest is the edited file
-    elif action.operation == "vcs" and not action.mutates:
-        return False
-    if _PLAIN_FAILURE.search(text[-5 * SHORT :]):
+    if _PLAIN_FAILURE.search(text[-ENDING:]):
         return True
-    told = status is not None and action.operation in (*LOOKS, "edit", "run", "vcs", "install")
-    return not told and len(text) < SHORT and bool(_SHORT_FAILURE.search(text))
+    can_trust_status = status is not None and action.operation in (*LOOKS, "edit", "run", "vcs", "install")
+    return not can_trust_status and len(text) < SHORT and bool(_SHORT_FAILURE.search(text))
 
 
-def _failure(result: Result, status: Status | None, text: str, action: Action) -> ParsedResult:
+def _is_editing_tool(action: Action) -> bool:
+    return action.operation == "edit" and not action.in_shell
+
+
+def _says_all_is_well(text: str) -> bool:
+    last_lines = text[-SHORT:].split("\n")[-SUCCESS_LINES:]
+    return bool(_SUCCESS.search("\n".join(last_lines)))
+
+
+def _job_state(text: str) -> Literal["alive", "over"] | None:
+    lower = text.lower()
+    if not any(word in lower for word in _JOB_WORDS):  # far quicker than the expressions
+        return None
+    if _JOB_ALIVE.search(text):  # a pipeline lives while any of its jobs does
+        return "alive"
+    return "over" if _JOB_OVER.search(text) else None
+
+
+def _headline_of_answer(output: str, action: Action) -> str:
+    """A program ends with its answer, and a file or listing begins with it."""
+    if action.executes and action.in_shell:
+        lines = output[-ENDING:].split("\n")
+        lines.reverse()
+    else:
+        lines = output.split("\n", maxsplit=5)
+    line = next((line for line in lines if _says_something(line, action)), "")
+    return excerpt(line, HEADLINE_KEPT)
+
+
+def _says_something(line: str, action: Action) -> bool:
+    """It is not a heading, a prompt, or the echo of the command."""
+    line = line.strip()
+    if not line or line.endswith((":", "#", "$")):
+        return False
+    return not (action.in_shell and action.subject and line.endswith(action.subject))
+
+
+def _parse_failure(result: Result, status: Status | None, text: str, action: Action) -> ParsedResult:
     text = _RANDOM.sub("", _CIRCUMSTANCES.sub("", text))
-    whole = result.digest or digest(text)
-    # An editing tool goes on to quote the attempt, which differs each time.
-    errors = _first_sentence(text) if action.operation == "edit" and not action.in_shell else _error_lines(text)
-    errors = "spawn" if action.operation == "spawn" else errors  # a model words the same failure anew each time
-    # A failure without words says nothing by itself, and a tool's refusal is about the file that it was given.
-    about = (action.identity,) if not text else () if action.in_shell else action.targets
-    headline = _headline((result.output or "").strip()) or (f"exit code {result.exit_code}" if result.exit_code else "")
-    plain_headline = _headline(text)
-    kind = "syntax" if _BAD_SYNTAX.search(plain_headline) else digest(_NAMES.sub("", plain_headline)) if text else None
+    headline = _headline_of_failure((result.output or "").strip())
+    if not headline and result.exit_code:
+        headline = f"exit code {result.exit_code}"
     return ParsedResult(
-        status, whole, headline, digest(errors, *about), kind, not text, job="over" if action.polls else None
+        status=status,
+        digest=result.digest or digest(text),
+        headline=headline,
+        failure=_failure_digest(text, action),
+        failure_kind=_failure_kind(text),
+        empty=not text,
+        job="over" if action.polls else None,
     )
 
 
+def _failure_digest(text: str, action: Action) -> str:
+    if action.operation == "spawn":
+        errors = "spawn"  # a model words the same failure anew each time
+    elif _is_editing_tool(action):
+        errors = _first_sentence(text)  # it goes on to quote the attempt, which differs each time
+    else:
+        errors = _error_lines(text)
+    if not text:  # a failure without words says nothing by itself
+        return digest(errors, action.identity)
+    if action.in_shell:
+        return digest(errors)
+    return digest(errors, *action.targets)  # a tool's refusal is about the file that it was given
+
+
+def _failure_kind(text: str) -> str | None:
+    if not text:
+        return None
+    headline = _headline_of_failure(text)
+    return "syntax" if _BAD_SYNTAX.search(headline) else digest(_NAMES.sub("", headline))
+
+
 def _first_sentence(text: str) -> str:
+    """The first line, with the second if the first is a single word such as "ERROR:"."""
     first, _, rest = text.partition("\n")
     return first if " " in first.strip() else first + rest.partition("\n")[0]
 
 
 def _error_lines(text: str) -> str:
-    """The lines that tell of the failure. A bare error's name, or bad syntax, needs the code that it points to."""
-    lines = [line for line in (line.strip()[:300] for line in text.lower().split("\n")) if line.strip("^~ ")]
+    """The lines that tell of the failure."""
+    lines = [line.strip()[:LINE_KEPT] for line in text.lower().split("\n")]
+    lines = [line for line in lines if line.strip("^~ ")]
     found: list[str] = []
-    for before, line in zip(["", *lines], lines, strict=False):
+    for before, line in pairwise(["", *lines]):
         if _ERROR_WORD.search(line) and not line.startswith('file "'):
-            found += [line] if len(line.split()) > 1 and not _BAD_SYNTAX.match(line) else [before, line]
-    return "\n".join((found if len(lines) > 4 and found else lines)[-ERROR_LINES:])
+            # A bare error's name, or bad syntax, needs the code that it points to.
+            if len(line.split()) == 1 or _BAD_SYNTAX.match(line):
+                found.append(before)
+            found.append(line)
+    if len(lines) <= FEW_LINES or not found:
+        found = lines
+    return "\n".join(found[-ERROR_LINES:])
 
 
-def _headline(output: str) -> str:
+def _headline_of_failure(output: str) -> str:
     lines = output.split("\n")
-    last_first = range(len(lines) - 1, -1, -1)
-    named = (number for number in last_first if _NAMED_ERROR.search(lines[number]))
-    worded = (number for number, line in enumerate(lines) if _ERROR_WORD.search(line.lower()))
-    number = next(chain(named, worded, last_first))
-    heading = lines[number].rstrip().endswith(":")
-    return excerpt(" ".join(lines[number : number + 1 + heading]), 110)
+    index = _most_telling_line(lines)
+    is_heading = lines[index].rstrip().endswith(":")
+    end = index + 2 if is_heading else index + 1
+    return excerpt(" ".join(lines[index:end]), HEADLINE_KEPT)
+
+
+def _most_telling_line(lines: list[str]) -> int:
+    """The index of the last that names an error, or else of the first that speaks of one, or else of the last."""
+    for index in reversed(range(len(lines))):
+        if _NAMED_ERROR.search(lines[index]):
+            return index
+    for index, line in enumerate(lines):
+        if _ERROR_WORD.search(line.lower()):
+            return index
+    return len(lines) - 1

@@ -7,12 +7,17 @@ from array import array
 from bisect import bisect_right
 
 KEPT = 512  # of one result
+SHORTEST = 4  # bytes of a rare word
+LONG = 9  # from this length, any word is rare
+LONGEST = 80
+SEARCH_COST = 8  # a binary search among packed words takes about as long as going through this many
+
 _PART_OF_WORD = (string.ascii_letters + string.digits + "_").encode()
-_SPACES = bytes(byte if byte in _PART_OF_WORD or byte > 127 else 32 for byte in range(256))
+_PART_OF_STEM = _PART_OF_WORD + b"-"
+# For `bytes.translate`: it turns all ASCII that is no part of a word into spaces.
+_SPACES = bytes(byte if byte in _PART_OF_WORD or byte > 127 else ord(" ") for byte in range(256))
 _NAME = re.compile(rb"[a-z\d][A-Z_]|[A-Z]_|_[a-zA-Z]|[A-Z]{2}[a-z]|[a-zA-Z]\d|\d{5}")
 _SUFFIX = re.compile(rb"\.[a-z]{1,4}\b(?!\()")
-_STEM = _PART_OF_WORD + b"-"
-LONG, LONGEST = 9, 80
 
 
 def rare(text: str) -> set[int]:
@@ -22,21 +27,37 @@ def rare(text: str) -> set[int]:
     (True, 1)
     """
     data = text.encode(errors="replace")
-    names = [
-        word
-        for word in set(data.translate(_SPACES).split())
-        if 3 < (size := len(word)) <= LONGEST
-        and (size >= LONG or (not (word.isalpha() and word.islower()) and _NAME.search(word)))
-    ]
-    done = 0
-    for suffix in _SUFFIX.finditer(data):  # a pattern that begins with the stem would be tried at every letter
+    return set(map(zlib.crc32, _names(data) + _file_names(data)))
+
+
+def _names(data: bytes) -> list[bytes]:
+    names = []
+    for word in set(data.translate(_SPACES).split()):
+        size = len(word)
+        if size < SHORTEST or size > LONGEST:
+            continue
+        if size >= LONG:
+            names.append(word)
+        elif word.isalpha() and word.islower():
+            continue  # most words are such, and this test is far quicker than the expression
+        elif _NAME.search(word):
+            names.append(word)
+    return names
+
+
+def _file_names(data: bytes) -> list[bytes]:
+    """It finds each suffix and goes back, since an expression that begins with the stem is tried at every letter."""
+    names = []
+    end_of_last = 0
+    for suffix in _SUFFIX.finditer(data):
         dot, end = suffix.span()
         before = data[max(0, dot - LONGEST - 1) : dot]
-        stem = len(before) - len(before.rstrip(_STEM))
-        if 0 < stem <= LONGEST and dot - stem >= done:
-            names.append(data[dot - stem : end])
-            done = end
-    return set(map(zlib.crc32, names))
+        stem_size = len(before) - len(before.rstrip(_PART_OF_STEM))
+        start = dot - stem_size
+        if 0 < stem_size <= LONGEST and start >= end_of_last:
+            names.append(data[start:end])
+            end_of_last = end
+    return names
 
 
 def english(text: str) -> list[bytes]:
@@ -45,19 +66,19 @@ def english(text: str) -> list[bytes]:
 
 
 def packed(words: set[int]) -> "array[int]":
-    """For keeping. Of very many, a sample that does not depend on their order."""
+    """The words in little memory. Of very many, it keeps a sample that does not depend on their order."""
     return array("I", sorted(words)[:KEPT])
 
 
 def shared(words: set[int], kept: "array[int]") -> set[int]:
     """Those of the words that are among the packed ones."""
-    if len(words) * 8 > len(kept):
+    if len(words) * SEARCH_COST > len(kept):
         return words.intersection(kept)
     return {word for word in words if kept[bisect_right(kept, word) - 1] == word}
 
 
 def joined(older: set[int], newer: set[int]) -> set[int]:
-    """It may change `older`, and starts anew when that is full."""
+    """Both sets, or only `newer` if `older` is full. It may change `older`."""
     if len(older) > 2 * KEPT:
         return newer
     older |= newer
@@ -66,4 +87,5 @@ def joined(older: set[int], newer: set[int]) -> set[int]:
 
 def plain(text: str) -> set[int]:
     """Checksums of all its words, for telling how alike two texts are."""
-    return set(map(zlib.crc32, set(text.lower().encode(errors="replace").translate(_SPACES).split())))
+    words = set(text.lower().encode(errors="replace").translate(_SPACES).split())
+    return set(map(zlib.crc32, words))

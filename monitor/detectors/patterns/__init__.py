@@ -11,6 +11,7 @@ __all__ = ["NamedPatterns", "Pattern", "Search"]
 
 
 def _checked(text: str) -> str:
+    """Gives pydantic only the cause, since the error of a setting has its own opening."""
     try:
         compiled(text)
     except UserError as error:

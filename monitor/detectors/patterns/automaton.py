@@ -16,7 +16,8 @@ _Threads = dict[int, int]
 
 
 class Pattern:
-    """
+    """A user's pattern, compiled to a nondeterministic automaton whose states are numbers.
+
     >>> steps = [Atom(number, kind) for number, kind in enumerate("edit test edit read edit submit".split(), 1)]
     >>> Pattern("(edit !test*){2} submit").spans(steps)
     [(3, 6)]
@@ -25,7 +26,7 @@ class Pattern:
     def __init__(self, text: str) -> None:
         tree, self.within = parse(text)
         self.needs: list[frozenset[Symbol] | Anchor | None] = [None]
-        """For each state, what it takes to leave it."""
+        """For each state, what it takes to leave it: one of some symbols, an anchor, or nothing."""
         self.leads_to: list[list[int]] = [[]]
         self.start = self._build(tree, _MATCHED)
         if _MATCHED in self.reach({self.start: 0}, "^$"):
@@ -34,18 +35,23 @@ class Pattern:
     def spans(self, atoms: list[Atom]) -> list[Span]:
         """The matches in a whole session."""
         search = Search(self)
-        return [span for span in (*map(search.feed, atoms), search.end()) if span]
+        spans = [search.feed(atom) for atom in atoms]
+        spans.append(search.end())
+        return [span for span in spans if span]
 
     def reach(self, threads: _Threads, anchors: str = "") -> _Threads:
-        """Where they can get without another atom, given the anchors that hold here."""
+        """Where the threads can get without another atom, given the anchors that hold here."""
         reached: _Threads = {}
         for origin, began in threads.items():
             pending = [origin]
             while pending:
-                if (state := pending.pop()) not in reached:
-                    reached[state], needs = began, self.needs[state]
-                    if needs is None or (isinstance(needs, str) and needs in anchors):
-                        pending += self.leads_to[state]
+                state = pending.pop()
+                if state in reached:
+                    continue
+                reached[state] = began
+                needs = self.needs[state]
+                if needs is None or (isinstance(needs, str) and needs in anchors):
+                    pending += self.leads_to[state]
         return reached
 
     def _build(self, node: Node, then: int) -> int:
@@ -83,7 +89,10 @@ class Pattern:
 
 
 class Search:
-    """Follows one session. A match is told as soon as it is complete, and the next can begin only after it."""
+    """The search for one pattern in one session.
+
+    A match is reported as soon as it is complete, and the next can begin only after it.
+    """
 
     def __init__(self, pattern: Pattern) -> None:
         self._pattern = pattern
@@ -91,15 +100,21 @@ class Search:
         self._step = 0
 
     def feed(self, atom: Atom) -> Span | None:
-        pattern, symbol, moved = self._pattern, atom[1:], dict[int, int]()
+        """Takes the next atom, and returns the match that it completes, if any."""
+        pattern = self._pattern
         if pattern.within and atom.step > pattern.within:
             self._threads = {}
             return None
-        self._threads.setdefault(pattern.start, atom.step)
-        for state, began in pattern.reach(self._threads, "" if self._step else "^").items():
-            if isinstance(needs := pattern.needs[state], frozenset) and symbol in needs:
-                moved.setdefault(pattern.leads_to[state][0], began)
-        self._threads, self._step = moved, atom.step
+        symbol = Symbol(atom.kind, atom.failed, atom.repeated)
+        anchors = "" if self._step else "^"
+        self._threads.setdefault(pattern.start, atom.step)  # a match may begin at any atom
+        advanced: _Threads = {}
+        for state, began in pattern.reach(self._threads, anchors).items():
+            needs = pattern.needs[state]
+            if isinstance(needs, frozenset) and symbol in needs:
+                advanced.setdefault(pattern.leads_to[state][0], began)
+        self._threads = advanced
+        self._step = atom.step
         return self._take_match("")
 
     def end(self) -> Span | None:

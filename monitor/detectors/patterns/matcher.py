@@ -11,7 +11,7 @@ from stallwatch.monitor.record import Alert
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import excerpt
 
-MOST_RELATED = 30
+STEPS_NAMED = 30  # in an alert
 
 
 class PatternMatcher(Detector):
@@ -46,7 +46,7 @@ class PatternMatcher(Detector):
             id=self.conversation.alerts.id_for(self.name, name),
             kind="pattern",
             step=last,
-            related=list(range(first, last)[-MOST_RELATED:]),
+            related=list(range(first, last)[-STEPS_NAMED:]),
             pattern=name,
             why=f"{steps} the pattern {name}: `{excerpt(self.conversation.config.patterns[name], 120)}`.",
         )

@@ -1,6 +1,6 @@
 """Says what the evidence is, so that a person can agree in ten seconds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from stallwatch.monitor.detectors.stuck import kinds
 from stallwatch.monitor.detectors.stuck.evidence import Streak
@@ -8,9 +8,10 @@ from stallwatch.monitor.steps import Step
 from stallwatch.monitor.steps.summaries import short_path
 
 WORTH_A_WORD = 0.15  # of the evidence
-CURRENT = 6  # steps
-LONG = 160  # characters, after which a second clause would not be read
+CURRENT = 6  # steps since its last sighting, for which a streak is still going on
+LONG_CLAUSE = 160  # characters, after which a second clause would not be read
 LISTED_CALLS = 3
+_SAME_RESULTS = (kinds.SAME_ANSWER, kinds.NO_EFFECT)
 
 
 def in_telling_order(streaks: Sequence[Streak], step: int) -> list[Streak]:
@@ -18,104 +19,130 @@ def in_telling_order(streaks: Sequence[Streak], step: int) -> list[Streak]:
     total = sum(streak.weight for streak in streaks)
 
     def is_current(streak: Streak) -> bool:
-        return streak.weight >= WORTH_A_WORD * total and (not streak.steps or step - streak.steps[-1].number <= CURRENT)
+        is_recent = not streak.steps or step - streak.steps[-1].number <= CURRENT
+        return is_recent and streak.weight >= WORTH_A_WORD * total
 
     return sorted(streaks, key=lambda streak: (not is_current(streak), -streak.weight * streak.kind.clarity))
 
 
 def explain(streaks: Sequence[Streak], recent: Sequence[Step]) -> str:
-    """The first streak, with the next where that adds to the picture."""
-    first, total = streaks[0], sum(streak.weight for streak in streaks)
-    alike = (
-        [t for t in streaks if t.kind in _ANSWERS and max(2, first.count - 1) <= t.count <= first.count]
-        if first.kind in _ANSWERS
-        else []
-    )
-    is_cycle = len({streak.steps[-1].summary for streak in alike}) > 1
-    clauses = [_cycle(alike) if is_cycle else _CLAUSES[first.kind](first)]
-    others = (t for t in streaks[1:] if t not in alike and t.weight >= WORTH_A_WORD * total and _adds(t, first))
-    if len(clauses[0]) < LONG and (second := next(others, None)):
-        clauses.append(_CLAUSES[second.kind](second))
-    elif first.kind in (kinds.SAME_FAILURE, kinds.NO_EFFECT):
-        clauses += _in_between(first, recent)
-    sentence = "; ".join(clauses)
+    """One sentence on the first streak, and on another where that adds to the picture."""
+    first = streaks[0]
+    in_step = _in_step_with(first, streaks)
+    is_cycle = len({streak.steps[-1].summary for streak in in_step}) > 1
+    sentence = _cycle(in_step) if is_cycle else _clause(first)
+
+    least_weight = WORTH_A_WORD * sum(streak.weight for streak in streaks)
+    others = (streak for streak in streaks[1:] if streak not in in_step and streak.weight >= least_weight)
+    second = next((streak for streak in others if _adds_to(first, streak)), None)
+    if second and len(sentence) < LONG_CLAUSE:
+        sentence += f"; {_clause(second)}"
+    elif first.kind in (kinds.SAME_FAILURE, kinds.NO_EFFECT) and (in_between := _in_between(first, recent)):
+        sentence += f"; {in_between}"
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _adds(streak: Streak, first: Streak) -> bool:
-    shared = {step.number for step in streak.steps} & {step.number for step in first.steps}
+def _in_step_with(first: Streak, streaks: Sequence[Streak]) -> list[Streak]:
+    """The calls whose results have come again as often as the first's, or once less. They may form a cycle."""
+    if first.kind not in _SAME_RESULTS:
+        return []
+    fewest = max(2, first.count - 1)
+    return [streak for streak in streaks if streak.kind in _SAME_RESULTS and fewest <= streak.count <= first.count]
+
+
+def _adds_to(first: Streak, streak: Streak) -> bool:
+    """It is recent, is mostly about other steps, and would not read the same."""
     if streak.steps and first.steps and first.steps[-1].number - streak.steps[-1].number > 2 * CURRENT:
         return False
-    return len(shared) <= len(streak.steps) / 2 and (
-        streak.kind is not first.kind or _headline(streak) != _headline(first)
-    )
-
-
-def _calls(streak: Streak) -> str:
-    last = f"`{streak.steps[-1].summary}`"
-    return last if len({step.call_digest for step in streak.steps}) == 1 else f"calls such as {last}"
-
-
-def _headline(streak: Streak) -> str:
-    headline = streak.steps[-1].result.headline.rstrip(".:") if streak.steps else ""
-    return f" ({headline})" if headline else ""
-
-
-def _times(streak: Streak) -> str:
-    return {1: "once", 2: "twice"}.get(streak.count, f"{streak.count} times")
+    shared = {step.number for step in streak.steps} & {step.number for step in first.steps}
+    if len(shared) > len(streak.steps) / 2:
+        return False
+    return streak.kind is not first.kind or _headline(streak) != _headline(first)
 
 
 def _cycle(streaks: Sequence[Streak]) -> str:
-    calls = list(dict.fromkeys(f"`{t.steps[-1].summary}`" for t in sorted(streaks, key=lambda t: t.steps[0].number)))
-    more = f" and {len(calls) - LISTED_CALLS} more" if len(calls) > LISTED_CALLS else ""
+    in_order = sorted(streaks, key=lambda streak: streak.steps[0].number)
+    calls = list(dict.fromkeys(map(_last_call, in_order)))
+    listed = ", ".join(calls[:LISTED_CALLS])
+    if len(calls) > LISTED_CALLS:
+        listed += f" and {len(calls) - LISTED_CALLS} more"
     laps = streaks[0].count
     times = f"{laps} times" if all(streak.count == laps for streak in streaks) else f"{laps - 1} or {laps} times"
-    return f"ran {', '.join(calls[:LISTED_CALLS])}{more} {times} each, with the same results"
+    return f"ran {listed} {times} each, with the same results"
 
 
-def _in_between(streak: Streak, recent: Sequence[Step]) -> list[str]:
-    between = [step for step in recent if streak.steps[0].number < step.number <= streak.steps[-1].number]
+def _in_between(streak: Streak, recent: Sequence[Step]) -> str | None:
+    """What was changed between the streak's first step and its last, if that is known."""
+    first = streak.steps[0]
+    last = streak.steps[-1]
+    between = [step for step in recent if first.number < step.number <= last.number]
     edits = [step for step in between if step.effects]
-    files = list(dict.fromkeys(short_path(path) for step in edits for path in step.effects))
     if not edits:
-        known = streak.steps[0].workspace == streak.steps[-1].workspace and all(
-            step.operation != "other" for step in between
-        )
-        return ["nothing was changed in between"] if known else []
+        used_unknown_tool = any(step.operation == "other" for step in between)
+        return None if used_unknown_tool or first.workspace != last.workspace else "nothing was changed in between"
+    files = list(dict.fromkeys(short_path(path) for step in edits for path in step.effects))
     where = files[0] if len(files) == 1 else f"{len(files)} files"
-    them = "the edit" if len(edits) == 1 else f"{len(edits)} edits"
-    return [f"{them} to {where} in between made no difference"]
+    what = "the edit" if len(edits) == 1 else f"{len(edits)} edits"
+    return f"{what} to {where} in between made no difference"
 
 
-def _same_answer(streak: Streak) -> str:
-    job_over = streak.steps[-1].polls and streak.steps[-1].result.job == "over"
-    if job_over:
-        return f"polled {_calls(streak)} {_times(streak)} for a job that had ended{_headline(streak)}"
-    headline = "" if streak.steps[-1].operation == "read" else _headline(streak)
-    return f"ran {_calls(streak)} {_times(streak)} with the same result{headline}"
+def _clause(streak: Streak) -> str:
+    """Completes "The agent …"."""
+    times = {1: "once", 2: "twice"}.get(streak.count, f"{streak.count} times")
+    match streak.kind:
+        case kinds.SAME_FAILURE:
+            return f"ran {_calls(streak)} {times} with the same failure{_headline(streak)}"
+        case kinds.LIKE_FAILURES:
+            return f"ran {_calls(streak)} {times} with the same kind of failure{_headline(streak)}"
+        case kinds.WORKAROUNDS:
+            return f"ran {streak.count} commands that each failed, the last {_last_call(streak)}{_headline(streak)}"
+        case kinds.SAME_ANSWER | kinds.NO_EFFECT:
+            return _same_result(streak, times)
+        case kinds.REREADING:
+            return f"looked at {short_path(streak.key) or 'files'} {times} and saw hardly a new line"
+        case kinds.FRUITLESS_SEARCH:
+            return f"searched {times} in a row and found nothing, last with {_last_call(streak)}"
+        case kinds.IDLING:
+            return f"made {streak.count} calls that do no work, such as {_last_call(streak)}"
+        case kinds.MISSED_EDIT:
+            return f"edited {short_path(streak.key)} and found it unchanged {times}"
+        case kinds.UNDOING:
+            return f"put {short_path(streak.key)} back to an earlier state {times}"
+        case kinds.RESTARTING:
+            return f"threw away its edits to {short_path(streak.key)} and began again {times}"
+        case kinds.SPLICING:
+            return f"edited {short_path(streak.key)} {times} with no new result from any check"
+        case kinds.REAPPLYING:
+            return f"made the same edit to {short_path(streak.key)} {streak.count + 1} times"
+        case kinds.REDOING:
+            return f"repeated earlier edits to {short_path(streak.key)} {times}"
+        case kinds.CHANTING:
+            return f"wrote {streak.quote} in one message"
+        case kinds.SAME_WORDS:
+            return f"{streak.quote} {times} with no work in between"
+        case kinds.COMPACTING:
+            return f"had its context compacted {times} without changing anything"
+    raise NotImplementedError(f"The symptom {streak.kind.name!r} has no clause.")
 
 
-_ANSWERS = (kinds.SAME_ANSWER, kinds.NO_EFFECT)
-_CLAUSES: dict[kinds.SymptomKind, Callable[[Streak], str]] = {
-    kinds.SAME_FAILURE: lambda t: f"ran {_calls(t)} {_times(t)} with the same failure{_headline(t)}",
-    kinds.LIKE_FAILURES: lambda t: f"ran {_calls(t)} {_times(t)} with the same kind of failure{_headline(t)}",
-    kinds.WORKAROUNDS: lambda t: (
-        f"ran {t.count} commands that each failed, the last `{t.steps[-1].summary}`{_headline(t)}"
-    ),
-    kinds.MISSED_EDIT: lambda t: f"edited {short_path(t.key)} and found it unchanged {_times(t)}",
-    kinds.SAME_ANSWER: _same_answer,
-    kinds.NO_EFFECT: _same_answer,
-    kinds.REREADING: lambda t: f"looked at {short_path(t.key) or 'files'} {_times(t)} and saw hardly a new line",
-    kinds.FRUITLESS_SEARCH: lambda t: (
-        f"searched {_times(t)} in a row and found nothing, last with `{t.steps[-1].summary}`"
-    ),
-    kinds.IDLING: lambda t: f"made {t.count} calls that do no work, such as `{t.steps[-1].summary}`",
-    kinds.UNDOING: lambda t: f"put {short_path(t.key)} back to an earlier state {_times(t)}",
-    kinds.RESTARTING: lambda t: f"threw away its edits to {short_path(t.key)} and began again {_times(t)}",
-    kinds.SPLICING: lambda t: f"edited {short_path(t.key)} {_times(t)} with no new result from any check",
-    kinds.REAPPLYING: lambda t: f"made the same edit to {short_path(t.key)} {t.count + 1} times",
-    kinds.REDOING: lambda t: f"repeated earlier edits to {short_path(t.key)} {_times(t)}",
-    kinds.CHANTING: lambda t: f"wrote {t.quote} in one message",
-    kinds.SAME_WORDS: lambda t: f"{t.quote} {_times(t)} with no work in between",
-    kinds.COMPACTING: lambda t: f"had its context compacted {_times(t)} without changing anything",
-}
+def _same_result(streak: Streak, times: str) -> str:
+    last = streak.steps[-1]
+    if last.polls and last.result.job == "over":
+        return f"polled {_calls(streak)} {times} for a job that had ended{_headline(streak)}"
+    headline = "" if last.operation == "read" else _headline(streak)
+    return f"ran {_calls(streak)} {times} with the same result{headline}"
+
+
+def _calls(streak: Streak) -> str:
+    is_one_call = len({step.call_digest for step in streak.steps}) == 1
+    return _last_call(streak) if is_one_call else f"calls such as {_last_call(streak)}"
+
+
+def _last_call(streak: Streak) -> str:
+    return f"`{streak.steps[-1].summary}`"
+
+
+def _headline(streak: Streak) -> str:
+    """That of its last result, in brackets and after a space."""
+    headline = streak.steps[-1].result.headline.rstrip(".:") if streak.steps else ""
+    return f" ({headline})" if headline else ""
