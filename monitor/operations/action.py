@@ -22,6 +22,8 @@ _WEIGHT = {operation: weight for weight, operation in enumerate(get_args(Operati
 
 @dataclass(frozen=True, slots=True)
 class Read:
+    """The lines of one file that a call shows."""
+
     path: str
     first: int | None = None
     """Lines count from 1. None if we cannot tell which were shown, as with `tail`."""
@@ -31,6 +33,8 @@ class Read:
 
 @dataclass(frozen=True, slots=True)
 class Write:
+    """One change that a call makes to one file."""
+
     path: str
     kind: WriteKind
     """
@@ -44,6 +48,8 @@ class Write:
 
 @dataclass(slots=True)
 class Action:
+    """All that a call does, as far as its arguments show it."""
+
     operation: Operation
     targets: tuple[str, ...]
     """The paths written, or else those read or searched."""
@@ -99,12 +105,15 @@ class Effects:
         self.directory = self.resolve(directory)[:LONGEST_PATH]
 
     def does(self, operation: Operation, *paths: str, executes: bool = False, mutates: bool = False) -> None:
+        """Notes one part of the call, with the paths that it looks at."""
         if _WEIGHT[operation] > _WEIGHT[self.operation]:
             self.operation = operation
         self.parts.add(operation)
         self.seen += [self.resolve(path) for path in paths if _is_named(path)]
-        self.executes |= executes
-        self.mutates |= mutates
+        if executes:
+            self.executes = True
+        if mutates:
+            self.mutates = True
 
     def read(self, read: Read) -> None:
         self.does("read", read.path)
@@ -125,8 +134,9 @@ class Effects:
                 continue
             whole_tree = write.kind == "restore" and write.path == WHOLE_TREE
             path = WHOLE_TREE if whole_tree else self.resolve(write.path)
-            self.latest[path] = Write(path, write.kind, write.old, write.new)
-            self.writes.append(self.latest[path])
+            resolved = Write(path, write.kind, write.old, write.new)
+            self.latest[path] = resolved
+            self.writes.append(resolved)
 
     def take_text(self, path: str) -> str | None:
         """The text of a file that this call made. It is given once, which keeps the work linear."""
@@ -134,9 +144,10 @@ class Effects:
         return write.new if write and write.kind == "create" else None
 
     def action(self, subject: str, identity: str, in_shell: bool = False) -> Action:
+        written = [write.path for write in self.writes]
         return Action(
             operation=self.operation,
-            targets=tuple(dict.fromkeys([write.path for write in self.writes] or self.seen)),
+            targets=tuple(dict.fromkeys(written or self.seen)),
             reads=tuple(self.reads),
             writes=tuple(self.writes),
             subject=subject,

@@ -8,6 +8,8 @@ from stallwatch.monitor.operations.invocation import Invocation
 
 
 class ProgramKind(NamedTuple):
+    """What a program does, whatever its further arguments. The fields are those of `Action`."""
+
     operation: Operation
     executes: bool = False
     mutates: bool = False
@@ -84,7 +86,8 @@ _KINDS = {
 
 
 def program_name(word: str) -> str:
-    """
+    """The name without its folder and version.
+
     >>> [program_name(word) for word in (".venv/bin/python3.11", "bin/test", "test")]
     ['python', 'test', '[']
     """
@@ -98,24 +101,31 @@ def is_test_script(name: str) -> bool:
 
 
 def by_name(call: Invocation) -> None:
+    """Notes what the catalogue says of the program. One that is not in it may do anything."""
     kind = _kind(call.name, call.args)
     call.effects.does(kind.operation, executes=kind.executes, mutates=kind.mutates)
-    call.effects.polls |= kind.operation == "wait"
+    if kind.operation == "wait":
+        call.effects.polls = True
 
 
 def _kind(name: str, args: list[str]) -> ProgramKind:
     if args in (["--version"], ["--help"], ["version"]):
         return ProgramKind("list")
-    operands = [word for word in args if not word.startswith(("-", "+"))]
-    if name in _TASK_RUNNERS and operands[:1] == ["run"]:
-        del operands[0]
-    key = (name, *operands[:2])
-    kind = _KINDS.get(key) or _KINDS.get(key[:2])
-    if not kind and (is_test_script(name) or (name in _TASK_RUNNERS and any(map(_TEST_TASK.search, operands)))):
-        return TEST
-    kind = kind or _KINDS.get(key[:1], UNKNOWN)
+    kind = _look_up(name, [word for word in args if not word.startswith(("-", "+"))])
+    # A flag turns a formatter into a check, or a linter into a formatter.
     if kind is CHANGES and not _ONLY_CHECKS.isdisjoint(args):
         return UNKNOWN
     if kind is UNKNOWN and (not _FIXES.isdisjoint(args) or (name == "gofmt" and "-w" in args)):
         return CHANGES
     return kind
+
+
+def _look_up(name: str, operands: list[str]) -> ProgramKind:
+    runs_tasks = name in _TASK_RUNNERS
+    if runs_tasks and operands[:1] == ["run"]:
+        operands = operands[1:]
+    if kind := _KINDS.get((name, *operands[:2])) or _KINDS.get((name, *operands[:1])):
+        return kind
+    if is_test_script(name) or (runs_tasks and any(map(_TEST_TASK.search, operands))):
+        return TEST
+    return _KINDS.get((name,), UNKNOWN)

@@ -5,26 +5,27 @@ import re
 from dataclasses import replace
 
 from stallwatch.monitor.operations.action import Effects, Write
-from stallwatch.monitor.operations.invocation import Invocation, Stream, has, split_options, values
+from stallwatch.monitor.operations.invocation import Invocation, Options, Stream, has, split_options, values
 from stallwatch.monitor.operations.looking import lines
 from stallwatch.monitor.operations.patches import patch_writes, undone
 from stallwatch.monitor.operations.sed import UNKNOWN_LINES, awk_span, printed_spans, substitution
 
 
-def save(stream: Stream, path: str, appends: bool, mark: str, effects: Effects) -> None:
+def save(stream: Stream, path: str, appends: bool, script_digest: str, effects: Effects) -> None:
+    """Notes that the stream is written to a file."""
     if path.startswith("/dev/"):
         return
     if stream.text is not None:
         effects.write(Write(path, "append" if appends else "create", new=stream.text))
     else:  # keeping the output of a test or a build does not make it an edit
         is_log = effects.executes or effects.mutates
-        effects.write(Write(path, "change", new=mark), operation="noop" if is_log else "edit")
+        effects.write(Write(path, "change", new=script_digest), operation="noop" if is_log else "edit")
 
 
 def tee(call: Invocation) -> Stream:
     options, files = call.options()
     for path in files:
-        save(call.stdin, path, has(options, "a append"), call.mark, call.effects)
+        save(call.stdin, path, has(options, "a append"), call.script_digest, call.effects)
     return call.stdin
 
 
@@ -34,16 +35,18 @@ def sed(call: Invocation) -> Stream | None:
     options, operands = split_options(words, ("e", "f", "expression", "file"))
     scripts = values(options, "e expression")
     scripts += [call.effects.take_text(path) or path for path in values(options, "f file")]
-    script, files = ("\n".join(scripts), operands) if scripts else ("".join(operands[:1]), operands[1:])
+    if not scripts and operands:
+        scripts.append(operands.pop(0))
+    script = "\n".join(scripts)
     if has(options, "i in-place"):
-        call.edit(files, substitution(script, extended=has(options, "E r regexp-extended")))
+        call.edit(operands, substitution(script, extended=has(options, "E r regexp-extended")))
         return None
-    return lines(call, files, printed_spans(script) if has(options, "n quiet") else [UNKNOWN_LINES])
+    return lines(call, operands, printed_spans(script) if has(options, "n quiet") else [UNKNOWN_LINES])
 
 
 def awk(call: Invocation) -> Stream | None:
     options, operands = call.options("F v f i")
-    script, *files = values(options, "f") + operands or [""]
+    script, *files = [*values(options, "f"), *operands] or [""]
     if "inplace" in values(options, "i"):
         call.edit(files, Write("", "change", new=script))
         return None
@@ -60,20 +63,20 @@ def perl(call: Invocation) -> None:
 
 
 def line_editor(call: Invocation) -> None:
-    files = call.options("c")[1]
-    call.edit(files[-1:], Write("", "change", new=call.stdin.text or call.mark))
+    files = call.operands("c")
+    call.edit(files[-1:], Write("", "change", new=call.stdin.text or call.script_digest))
 
 
 def remove(call: Invocation) -> None:
-    call.edit(call.options()[1], Write("", "delete"))
+    call.edit(call.operands(), Write("", "delete"))
 
 
 def touch(call: Invocation) -> None:
-    call.edit(call.options("d t r")[1], Write("", "append"))
+    call.edit(call.operands("d t r"), Write("", "append"))
 
 
 def copy_or_move(call: Invocation) -> None:
-    *sources, goal = call.options()[1] or [""]
+    *sources, goal = call.operands() or [""]
     effects = call.effects
     effects.does("edit", mutates=not sources)
     into_folder = len(sources) > 1 or goal.endswith(("/", "."))
@@ -94,11 +97,23 @@ def patch(call: Invocation) -> None:
         call.effects.does("read")
         return
     target = operands.pop(0) if operands and call.name == "patch" else None
-    given, *_ = values(options, "i input") or operands or [read.path for read in call.stdin.reads] or [""]
-    text = call.stdin.text or (given if "\n" in given else call.effects.take_text(given)) or ""
+    text = _text_of_patch(call, options, operands)
     writes = patch_writes(text)
     if has(options, "R reverse"):
         writes = [undone(write) for write in writes]
-    if target:
-        writes = [replace(write, path=target) for write in writes] or [Write(target, "change", new=text or call.mark)]
+    if target and writes:
+        writes = [replace(write, path=target) for write in writes]
+    elif target:
+        writes = [Write(target, "change", new=text or call.script_digest)]
     call.effects.write(*writes)
+
+
+def _text_of_patch(call: Invocation, options: Options, operands: list[str]) -> str:
+    """From the input, an argument, or a file that this call made. It is empty if it is not known."""
+    if call.stdin.text:
+        return call.stdin.text
+    sources = values(options, "i input") or operands or [read.path for read in call.stdin.reads]
+    source = sources[0] if sources else ""
+    if "\n" in source:  # `apply_patch` takes the patch itself
+        return source
+    return call.effects.take_text(source) or ""

@@ -32,7 +32,8 @@ def _subcommand(call: Invocation) -> None:
     verb = call.args[0]
     inner = replace(call, name=f"git {verb}", args=call.args[1:])
     options, operands = inner.options("s source m message b B")
-    if verb in _LIKE_OTHER_PROGRAMS and (verb in ("grep", "ls-files") or "cached" not in options):
+    changes_only_index = "cached" in options and verb not in ("grep", "ls-files")
+    if verb in _LIKE_OTHER_PROGRAMS and not changes_only_index:
         _LIKE_OTHER_PROGRAMS[verb](inner)
     elif restored := _restored(call.args, options, operands):
         revision, paths = restored
@@ -53,7 +54,8 @@ def _restored(words: list[str], options: Options, operands: list[str]) -> tuple[
     """The revision and the paths that are put back."""
     match words[0], operands:
         case "restore", _ if has(options, "W worktree") or not has(options, "S staged"):
-            return (values(options, "s source") or ["HEAD"])[0], operands
+            revisions = values(options, "s source")
+            return revisions[0] if revisions else "HEAD", operands
         case "stash", ["push", *paths] if paths:
             return "HEAD", paths
         case "stash", [] | ["push" | "save", *_]:

@@ -18,17 +18,25 @@ class Stream:
 
 @dataclass(slots=True)
 class Invocation:
+    """One run of one program within a script."""
+
     name: str
     args: list[str]
     stdin: Stream
     effects: Effects
-    mark: str
-    """Stands for the script up to here, and so for output whose text we do not know."""
+    script_digest: str
+    """That of the script up to here. It stands for output whose text we do not know."""
 
     def options(self, valued: str = "", *, leading: bool = False) -> tuple[Options, list[str]]:
+        """Its options and its operands. `valued` names those that take a value, with spaces between."""
         return split_options(self.args, valued.split(), leading=leading)
 
+    def operands(self, valued: str = "") -> list[str]:
+        _, operands = self.options(valued)
+        return operands
+
     def edit(self, files: list[str], write: Write) -> None:
+        """Notes the same write for each of the files."""
         self.effects.write(*(replace(write, path=path) for path in files))
 
 
@@ -50,7 +58,7 @@ def split_options(words: list[str], valued: Container[str] = (), *, leading: boo
             if equals or name in valued:
                 values.append(value if equals else next(rest, ""))
         elif word.startswith("-") and word != "-":
-            for end, name in enumerate(word[1:], 2):
+            for end, name in enumerate(word[1:], 2):  # several letters may share one dash
                 values = options.setdefault(name, [])
                 if name in valued:
                     values.append(word[end:] or next(rest, ""))
@@ -63,8 +71,10 @@ def split_options(words: list[str], valued: Container[str] = (), *, leading: boo
 
 
 def has(options: Options, spellings: str) -> bool:
+    """Whether the option is given in one of its spellings, such as "i in-place"."""
     return any(name in options for name in spellings.split())
 
 
 def values(options: Options, spellings: str) -> list[str]:
+    """All that the option is given, in any of its spellings."""
     return [value for name in spellings.split() for value in options.get(name, ())]

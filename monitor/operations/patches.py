@@ -20,31 +20,40 @@ def patch_writes(patch: str) -> list[Write]:
     """
     patch = patch.replace("\r\n", "\n")
     headers = list(_FILE.finditer(patch))
-    headers = [header for header in headers if header["verb"]] or headers  # Codex's patch may edit a diff
+    codex_headers = [header for header in headers if header["verb"]]
+    if codex_headers:  # then any others are lines of a diff that this patch edits
+        headers = codex_headers
+    ends = [header.start() for header in headers[1:]] + [len(patch)]
     writes = []
-    for header, end in zip(headers, [header.start() for header in headers[1:]] + [len(patch)], strict=False):
-        lines = patch[header.end() : end].split("\n")
-        deleted = header["verb"] == "Delete" or header["after"] == "/dev/null"
-        path = header["path"] or re.sub("^[ab]/", "", header["before" if deleted else "after"] or "")
-        path = path.strip()
-        if deleted:
-            writes.append(Write(path, "delete"))
-        elif header["verb"] == "Add" or header["before"] == "/dev/null":
-            writes.append(Write(path, "create", new=_side(lines, "+") + "\n"))
-        else:
-            for changed, group in groupby(lines, lambda line: line.startswith(("+", "-", "\\"))):
-                if changed:
-                    run = list(group)
-                    writes.append(Write(path, "replace", _side(run, "-"), _side(run, "+")))
-            if header["moved"]:
-                writes += [Write(path, "delete"), Write(header["moved"].strip(), "change", new=path)]
+    for header, end in zip(headers, ends, strict=False):
+        writes += _writes_of_file(header, patch[header.end() : end].split("\n"))
     return writes
 
 
 def undone(write: Write) -> Write:
+    """What applying the write in reverse does."""
     if write.kind == "replace":
         return Write(write.path, "replace", write.new, write.old)
     return Write(write.path, "delete" if write.kind == "create" else "restore")
+
+
+def _writes_of_file(header: re.Match[str], lines: list[str]) -> list[Write]:
+    is_deleted = header["verb"] == "Delete" or header["after"] == "/dev/null"
+    path_in_diff = header["before"] if is_deleted else header["after"]
+    path = (header["path"] or re.sub("^[ab]/", "", path_in_diff or "")).strip()
+    if is_deleted:
+        return [Write(path, "delete")]
+    if header["verb"] == "Add" or header["before"] == "/dev/null":
+        return [Write(path, "create", new=_side(lines, "+") + "\n")]
+    writes = []
+    for is_changed, group in groupby(lines, lambda line: line.startswith(("+", "-", "\\"))):
+        if is_changed:
+            run = list(group)
+            writes.append(Write(path, "replace", _side(run, "-"), _side(run, "+")))
+    if header["moved"]:
+        writes.append(Write(path, "delete"))
+        writes.append(Write(header["moved"].strip(), "change", new=path))
+    return writes
 
 
 def _side(lines: list[str], sign: str) -> str:

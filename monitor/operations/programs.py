@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import takewhile
 
 from stallwatch.monitor.operations import editing, looking
 from stallwatch.monitor.operations.catalogue import by_name, is_test_script, program_name
@@ -17,7 +18,8 @@ _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 def run_program(call: Invocation) -> Stream:
     """Notes its effects, and returns what it prints."""
-    return _PROGRAMS.get(call.name, by_name)(call) or Stream()
+    program = _PROGRAMS.get(call.name, by_name)
+    return program(call) or Stream()
 
 
 def _nothing(call: Invocation) -> Stream:
@@ -30,13 +32,18 @@ def _echo(call: Invocation) -> Stream:
     text = " ".join(call.args[1:] if flags else call.args)
     if text.strip() in SUBMIT_MARKS:
         call.effects.does("submit")
-    return Stream((unescape(text) if "e" in flags else text) + ("" if "n" in flags else "\n"))
+    if "e" in flags:
+        text = unescape(text)
+    if "n" not in flags:
+        text += "\n"
+    return Stream(text)
 
 
 def _printf(call: Invocation) -> Stream | None:
     template, *texts = call.args or [""]
     if template in ("%s", "%s\\n"):
-        return Stream("".join(text + unescape(template[2:]) for text in texts))
+        ending = unescape(template.removeprefix("%s"))
+        return Stream("".join(text + ending for text in texts))
     return None if texts else Stream(unescape(template))
 
 
@@ -44,17 +51,20 @@ def _sleep(call: Invocation) -> None:
     call.effects.does("wait")
     for word in call.args:
         if match := re.fullmatch(r"(\d{1,9}\.?\d{0,9}|\.\d{1,9})([smhd]?)", word):
-            call.effects.pause += float(match[1]) * _SECONDS[match[2]]
+            number, unit = match.groups()
+            call.effects.pause += float(number) * _SECONDS[unit]
 
 
 def _find(call: Invocation) -> None:
     looking.find(call)
-    inner = call.args[call.args.index("-exec") + 1 :] if "-exec" in call.args else []
     if "-delete" in call.args:
         call.effects.write()
-    elif inner and (name := program_name(inner[0])) != "find":
-        end = next((at for at, word in enumerate(inner) if word in (";", "+")), None)
-        run_program(replace(call, name=name, args=inner[1:end]))
+    elif "-exec" in call.args[:-1]:
+        inner = call.args[call.args.index("-exec") + 1 :]
+        name = program_name(inner[0])
+        if name != "find":
+            words = list(takewhile(lambda word: word not in (";", "+"), inner))
+            run_program(replace(call, name=name, args=words[1:]))
 
 
 def _python(call: Invocation) -> None:

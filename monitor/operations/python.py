@@ -12,15 +12,19 @@ _EDITING_MODULES = frozenset(["io", "json", "os", "pathlib", "re", "sys", "textw
 
 
 def run_python(source: str, effects: Effects) -> None:
-    tree = parsed(source) if _MAY_WRITE.search(source) else None
+    """Notes the writes of the script, and that it executes unless it does nothing else."""
+    tree = parsed(source) if _MAY_WRITE.search(source) else None  # most scripts are spared the parsing
     script = _Script(tree) if tree else None
+    only_edits = False
     if script and script.files:
         effects.write(*script.writes(source))
-    if not (script and script.files and script.modules <= _EDITING_MODULES):
+        only_edits = script.modules <= _EDITING_MODULES
+    if not only_edits:
         effects.does("run", executes=True)
 
 
 def parsed(source: str | bytes) -> ast.Module | None:
+    """None if it is no valid Python."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
@@ -29,10 +33,13 @@ def parsed(source: str | bytes) -> ast.Module | None:
 
 
 class _Script:
+    """What a script imports, opens and writes. A text is None where it is known only when the script runs."""
+
     def __init__(self, tree: ast.Module) -> None:
         self.modules: set[str] = set()
-        self.files: dict[str, str] = {}  # to the mode in which each is opened
-        self._texts: dict[str, str | None] = {}
+        self.files: dict[str, str] = {}
+        """Those that it opens for writing, with the mode of each."""
+        self._variables: dict[str, str | None] = {}
         self._replacements: list[tuple[str | None, str | None]] = []
         self._written: list[str | None] = []
         self._edits_otherwise = False
@@ -45,7 +52,8 @@ class _Script:
     def writes(self, source: str) -> list[Write]:
         if len(self.files) == 1 and not self._edits_otherwise:
             ((path, mode),) = self.files.items()
-            if len(self._written) == 1 and (text := self._written[0]) is not None:
+            text = self._written[0] if len(self._written) == 1 else None
+            if text is not None:
                 return [Write(path, "append" if "a" in mode else "create", new=text)]
             known = [Write(path, "replace", old, new) for old, new in self._replacements if old and new is not None]
             if known and len(known) == len(self._replacements):
@@ -59,9 +67,9 @@ class _Script:
             case ast.ImportFrom(module=module):
                 self.modules.add((module or "").partition(".")[0])
             case ast.Assign(targets=[ast.Name(id=name)], value=value):
-                self._texts[name] = self._text(value)
+                self._variables[name] = self._text(value)
             case ast.AugAssign(target=ast.Name(id=name)):
-                self._texts[name] = None
+                self._variables[name] = None
             case ast.For() | ast.While() | ast.Call(func=ast.Attribute(attr="sub" | "subn" | "insert")):
                 self._edits_otherwise = True
             case ast.Call(func=ast.Name(id="open"), args=[path, *rest], keywords=keywords):
@@ -79,8 +87,9 @@ class _Script:
                 self.modules.add("subprocess")
 
     def _open(self, path: ast.expr, rest: list[ast.expr]) -> None:
-        mode = (self._text(rest[0]) if rest else None) or "r"
-        if (name := self._text(path)) and re.fullmatch(r"[wax][bt+]*|r[bt]?\+[bt]?", mode):
+        name = self._text(path)
+        mode = self._text(rest[0]) if rest else None
+        if name and mode and re.fullmatch(r"[wax][bt+]*|r[bt]?\+[bt]?", mode):
             self.files[name] = mode
 
     def _text(self, node: ast.expr) -> str | None:
@@ -88,7 +97,7 @@ class _Script:
             case ast.Constant(value=str(text)):
                 return text
             case ast.Name(id=name):
-                return self._texts.get(name)
+                return self._variables.get(name)
             case ast.Call(func=ast.Name(id="Path") | ast.Attribute(attr="Path"), args=[inner]):
                 return self._text(inner)
         return None

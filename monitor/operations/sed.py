@@ -1,11 +1,19 @@
 """What a sed script, or a Perl or awk one-liner in its manner, shows or changes."""
 
 import re
+from typing import NamedTuple
 
 from stallwatch.monitor.operations.action import Write
 
-Span = tuple[int | None, int | None]
-UNKNOWN_LINES: Span = (None, None)
+
+class Span(NamedTuple):
+    """Lines of a program's input, counted from 1, as in `Read`."""
+
+    first: int | None
+    last: int | None
+
+
+UNKNOWN_LINES = Span(None, None)
 
 _PRINT = re.compile(r"(\d{1,9})(?:,(\d{1,9}|\+\d{1,9}|\$))?\s*p")
 _QUIT = re.compile(r"\d*q?")
@@ -19,41 +27,55 @@ _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 
 
 def printed_spans(script: str) -> list[Span]:
-    """
+    """The lines that `sed -n` prints.
+
     >>> printed_spans("5,9p; 20,+2p; /def/p")
-    [(5, 9), (20, 22), (None, None)]
+    [Span(first=5, last=9), Span(first=20, last=22), Span(first=None, last=None)]
     """
     spans: list[Span] = []
     for statement in map(str.strip, re.split("[;\n]", script)):
         if match := _PRINT.fullmatch(statement):
-            first, last = max(int(match[1]), 1), match[2] or match[1]
-            spans.append((first, None if last == "$" else max(first, int(last) + (first if last[0] == "+" else 0))))
+            spans.append(_sed_span(*match.groups()))
         elif not _QUIT.fullmatch(statement):
             return [*spans, UNKNOWN_LINES]
     return spans
 
 
+def _sed_span(start: str, end: str | None) -> Span:
+    first = max(int(start), 1)
+    if end is None:
+        return Span(first, first)
+    if end == "$":
+        return Span(first, None)
+    if end.startswith("+"):
+        return Span(first, first + int(end))
+    return Span(first, max(first, int(end)))
+
+
 def awk_span(program: str) -> Span:
-    """
+    """The lines that an awk program picks by their numbers.
+
     >>> awk_span("NR>=5 && NR<10 {print NR, $0}")
-    (5, 9)
+    Span(first=5, last=9)
     """
-    if not (match := _AWK_LINES.fullmatch(program)):
+    match = _AWK_LINES.fullmatch(program)
+    if not match:
         return UNKNOWN_LINES
-    first = max(1, int(match[2]) + (match[1] == ">"))
-    if match[4]:
-        return first, max(first, int(match[4]) - (match[3] == "<"))
-    return first, first if match[1] == "==" else None
+    start_test, start, end_test, end = match.groups()
+    first = int(start) + 1 if start_test == ">" else max(1, int(start))
+    if end:
+        last = int(end) - 1 if end_test == "<" else int(end)
+        return Span(first, max(first, last))
+    return Span(first, first if start_test == "==" else None)
 
 
 def substitution(script: str, extended: bool) -> Write:
-    """What running the script in place does to any file."""
-    if (
-        (match := _SUBSTITUTION.fullmatch(script.strip()))
-        and (_EXTENDED_LITERAL if extended else _BASIC_LITERAL).fullmatch(match[2])
-        and _LITERAL_REPLACEMENT.fullmatch(match[3])
-    ):
-        return Write("", "replace", _literal(match[2]), _literal(match[3]))
+    """What running the script in place does to any file. It is a replacement only if both its texts are literal."""
+    if match := _SUBSTITUTION.fullmatch(script.strip()):
+        _, old, new = match.groups()
+        is_literal = _EXTENDED_LITERAL.fullmatch(old) if extended else _BASIC_LITERAL.fullmatch(old)
+        if is_literal and _LITERAL_REPLACEMENT.fullmatch(new):
+            return Write("", "replace", _literal(old), _literal(new))
     return Write("", "change", new=script)
 
 

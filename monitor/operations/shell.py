@@ -5,8 +5,9 @@ This is not tree-sitter-bash because that takes quadratic time to recover from s
 
 import re
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-DEEPEST = 20
+DEEPEST = 20  # subshells within subshells
 LONGEST_VALUE = 256  # of a variable that is filled in; `a=$a$a` would otherwise double it again and again
 
 _OPERATOR = re.compile(
@@ -30,6 +31,8 @@ _KEYWORDS = frozenset(["if", "then", "elif", "else", "fi", "while", "until", "do
 
 @dataclass(slots=True)
 class ShellCommand:
+    """One simple command, with its quotes removed and the known variables filled in."""
+
     depth: int
     """How many subshells it is in."""
     words: list[str] = field(default_factory=list)
@@ -47,7 +50,15 @@ class ShellCommand:
 
 
 class BrokenSyntax(Exception):
-    pass
+    """The script cannot be read beyond this point."""
+
+
+class _HereDocument(NamedTuple):
+    """One whose text begins on the next line."""
+
+    command: ShellCommand
+    delimiter: str
+    strips_tabs: bool
 
 
 def parse(script: str) -> tuple[list[ShellCommand], bool]:
@@ -60,7 +71,7 @@ def parse(script: str) -> tuple[list[ShellCommand], bool]:
     try:
         parser.sequence(0)
     except BrokenSyntax:
-        return parser.commands[: parser.on_whole_lines], False
+        return parser.commands[: parser.commands_on_whole_lines], False
     return parser.commands, True
 
 
@@ -76,18 +87,20 @@ def is_assignment(word: str) -> bool:
 class _Parser:
     def __init__(self, script: str) -> None:
         self.commands: list[ShellCommand] = []
-        self.on_whole_lines = 0
+        self.commands_on_whole_lines = 0
+        """How many of them a shell would have run, should the present line be broken."""
         self._script = script
         self._at = 0
         self._values: dict[str, str] = {}
-        self._awaiting_text: list[tuple[ShellCommand, str, bool]] = []
+        """Of the variables that the script has set."""
+        self._here_documents: list[_HereDocument] = []
 
     def sequence(self, depth: int) -> None:
         """Reads to the end of the script or, in a subshell, past its closing bracket."""
         if depth > DEEPEST:
             raise BrokenSyntax
         command = ShellCommand(depth)
-        cases = 0
+        is_in_case = False
         while True:
             token = self._operator()
             separator = token["separator"]
@@ -96,34 +109,39 @@ class _Parser:
             elif separator == "(":
                 self._brackets(command)
             elif separator or self._at == len(self._script):
-                cases += command.words[:1] == ["case"]
-                if separator == ")" and cases:  # it ends a pattern
-                    command = ShellCommand(depth)
-                    continue
-                self._finish(command, separator)
+                if command.words[:1] == ["case"]:
+                    is_in_case = True
+                ends_case_label = is_in_case and separator == ")"
+                if not ends_case_label:
+                    self._finish(command, separator)
+                    if separator == "\n":
+                        self._end_line(depth)
+                    elif _ends_sequence(separator, depth):
+                        return
                 command = ShellCommand(depth)
-                if separator == "\n":
-                    self._here_documents()
-                    if not depth:
-                        self.on_whole_lines = len(self.commands)
-                elif separator in (")", None):
-                    if (separator == ")") != (depth > 0):
-                        raise BrokenSyntax
-                    return
-            elif command.words and (run := _PLAIN_WORDS.match(self._script, self._at)):
+            elif self._add_words(command) == "esac":
+                is_in_case = False
+
+    def _add_words(self, command: ShellCommand) -> str | None:
+        """Reads at least one word. A keyword before the command's name is returned, and not added."""
+        if command.words:
+            if run := _PLAIN_WORDS.match(self._script, self._at):  # far quicker than word by word
                 command.words += run[0].split()
                 self._at = run.end()
-            elif not command.words and (condition := _CONDITION.match(self._script, self._at)):
-                command.words += ["[", condition[0]]
-                self._at = condition.end()
             else:
-                word = self._word(depth)
-                if command.words or not (word in _KEYWORDS or is_assignment(word)):
-                    command.words.append(word)
-                elif word not in _KEYWORDS:
-                    command.variables.append(word)
-                elif word == "esac":
-                    cases = 0
+                command.words.append(self._word(command.depth))
+        elif condition := _CONDITION.match(self._script, self._at):
+            command.words += ["[", condition[0]]
+            self._at = condition.end()
+        else:
+            word = self._word(command.depth)
+            if word in _KEYWORDS:
+                return word
+            if is_assignment(word):
+                command.variables.append(word)
+            else:
+                command.words.append(word)
+        return None
 
     def _operator(self) -> re.Match[str]:
         token = _OPERATOR.match(self._script, self._at)
@@ -147,7 +165,10 @@ class _Parser:
             if separator == "&" and self.commands:
                 self.commands[-1].then = "&"
             return
-        command.then = "|" if separator == "|&" else separator if separator in ("&&", "||", "|", "&") else ";"
+        if separator in ("&&", "||", "|", "&"):
+            command.then = separator
+        elif separator == "|&":
+            command.then = "|"
         self.commands.append(command)
         if command.words[:1] in ([], ["export"]):
             for assignment in command.variables + command.words[1:]:
@@ -161,26 +182,36 @@ class _Parser:
         word = self._word(command.depth)
         arrow = redirect.lstrip("1&")
         if arrow in ("<<", "<<-"):
-            self._awaiting_text.append((command, word, arrow == "<<-"))
+            self._here_documents.append(_HereDocument(command, word, strips_tabs=arrow == "<<-"))
         elif arrow == "<<<":
             command.text = word + "\n"
         elif arrow == "<":
             command.source = word
         elif arrow in (">", ">>", ">|"):
-            command.sink, command.appends = word, arrow == ">>"
+            command.sink = word
+            command.appends = arrow == ">>"
 
-    def _here_documents(self) -> None:
-        for command, mark, indented in self._awaiting_text:
-            lines = []
-            while self._at < len(self._script):
-                end = self._script.find("\n", self._at) + 1 or len(self._script)
-                line, self._at = self._script[self._at : end], end
-                line = line.lstrip("\t") if indented else line
-                if line.rstrip("\r\n") == mark:
-                    break
-                lines.append(line.removesuffix("\n") + "\n")
-            command.text = "".join(lines)
-        self._awaiting_text.clear()
+    def _end_line(self, depth: int) -> None:
+        for document in self._here_documents:
+            document.command.text = self._text_of(document)
+        self._here_documents.clear()
+        if not depth:
+            self.commands_on_whole_lines = len(self.commands)
+
+    def _text_of(self, document: _HereDocument) -> str:
+        script = self._script
+        lines = []
+        while self._at < len(script):
+            newline = script.find("\n", self._at)
+            end = len(script) if newline < 0 else newline + 1
+            line = script[self._at : end]
+            self._at = end
+            if document.strips_tabs:
+                line = line.lstrip("\t")
+            if line.rstrip("\r\n") == document.delimiter:
+                break
+            lines.append(line.removesuffix("\n") + "\n")
+        return "".join(lines)
 
     def _word(self, depth: int) -> str:
         pieces = []
@@ -208,7 +239,9 @@ class _Parser:
         return self._values.get(expansion["name"] or expansion["braced"] or "$", expansion[0])
 
     def _substitution(self, depth: int) -> str:
-        start, before = self._at - len("$("), len(self.commands)
+        """Reads the commands of `$(…)`, and returns the text that stands for their output."""
+        start = self._at - len("$(")
+        before = len(self.commands)
         self.sequence(depth + 1)
         match self.commands[before:]:
             case [ShellCommand(words=["cat"], text=str(text), sink=None)]:
@@ -216,3 +249,12 @@ class _Parser:
                 return text.rstrip("\n")
         # Only the outermost keeps its text, or `sh -c "$(sh -c "$(…)")"` would be read again at every level.
         return "$(…)" if depth else self._script[start : self._at]
+
+
+def _ends_sequence(separator: str | None, depth: int) -> bool:
+    """A subshell must end with its bracket, and the script with the end of the text."""
+    if separator not in (")", None):
+        return False
+    if separator != (")" if depth else None):
+        raise BrokenSyntax
+    return True

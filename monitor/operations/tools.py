@@ -13,6 +13,8 @@ from stallwatch.monitor.operations.python import run_python
 from stallwatch.monitor.text import canonical, digest
 
 LARGEST_NUMBER = 10**9
+
+# The spellings of each argument, with spaces between.
 _PATH = "file_path filePath path notebook_path absolute_path dir_path target_file test_path filename directory"
 _OLD = "old_string oldString old_str old_text oldText search"
 _NEW = "new_string newString new_str new_text newText replace"
@@ -20,9 +22,9 @@ _TEXT = "content file_text text new_source insert_text"
 _PATTERN = "pattern query regex search_term symbol"
 _SEARCHES = re.compile(r"(?:^|_)(?:search|grep|find)(?:_(?!.{0,100}replace)|$)")  # as MCP servers name them
 _SUBJECT = "url subject description prompt message question skill name task_id bash_id shell_id code chars"
-# These say why and how patiently a call is made, not what it does.
-_PATIENCE = "timeout timeout_ms yield_time_ms max_output_tokens security_risk"
-_INCIDENTAL = _PATIENCE + " description summary thought explanation instruction duration block"
+# These say within which limits a call is made, and why, not what it does.
+_LIMITS = "timeout timeout_ms yield_time_ms max_output_tokens security_risk"
+_INCIDENTAL = _LIMITS + " description summary thought explanation instruction duration block"
 
 # In a terminal that stays open, an empty command asks for more output. It waits this many seconds unless told.
 _TERMINALS = {"execute_bash": 10, "run": 10, "terminal": 10, "bash_command": 1}
@@ -33,19 +35,33 @@ _EDITORS = "str_replace_editor str_replace_based_edit_tool file_editor edit"
 
 @dataclass(frozen=True, slots=True)
 class _Arguments:
+    """A call's arguments. Each method takes several spellings, and gives the first value of the right type."""
+
     values: dict[str, Any]
 
     def text(self, spellings: str) -> str | None:
-        return next((value for name in spellings.split() if isinstance(value := self.values.get(name), str)), None)
+        for name in spellings.split():
+            value = self.values.get(name)
+            if isinstance(value, str):
+                return value
+        return None
 
     def number(self, spellings: str) -> float | None:
-        return next((n for name in spellings.split() if (n := _number(self.values.get(name))) is not None), None)
+        for name in spellings.split():
+            number = _number(self.values.get(name))
+            if number is not None:
+                return number
+        return None
 
     def line(self, spellings: str) -> int | None:
         return int(self.number(spellings) or 0) or None
 
     def items(self, spellings: str) -> list[Any]:
-        return next((value for name in spellings.split() if isinstance(value := self.values.get(name), list)), [])
+        for name in spellings.split():
+            value = self.values.get(name)
+            if isinstance(value, list):
+                return value
+        return []
 
     def flag(self, spellings: str) -> bool:
         return any(self.values.get(name) in (True, "true", "True") for name in spellings.split())
@@ -60,6 +76,10 @@ class _Arguments:
         return canonical(kept)
 
 
+_Interpreter = Callable[[_Arguments, Effects], None]
+"""Notes the effects of a call to one kind of tool."""
+
+
 def _number(value: object) -> float | None:
     if isinstance(value, str) and re.fullmatch(r"\d{1,9}(\.\d+)?", value):
         return float(value)
@@ -67,13 +87,16 @@ def _number(value: object) -> float | None:
 
 
 def interpret(tool: str, args: dict[str, Any], cwd: str | None = None) -> Action:
-    """
+    """What a call to this tool does. Paths are resolved against `cwd`.
+
     >>> interpret("Bash", {"command": "cd src && nl -ba a.py | sed -n 5,9p"}, "/repo").reads
     (Read(path='/repo/src/a.py', first=5, last=9),)
     >>> interpret("str_replace_editor", {"command": "view", "path": "src/a.py", "view_range": [5, 9]}, "/repo").reads
     (Read(path='/repo/src/a.py', first=5, last=9),)
     """
-    name, given, effects = tool.lower(), _Arguments(args), Effects()
+    name = tool.lower()
+    given = _Arguments(args)
+    effects = Effects()
     if cwd:
         effects.enter(cwd)
     if name in _SHELLS.split() or name in _TERMINALS:
@@ -82,34 +105,44 @@ def interpret(tool: str, args: dict[str, Any], cwd: str | None = None) -> Action
         name = command
     if operation := _PLAIN_TOOLS.get(name):
         effects.does(operation, executes=operation in ("test", "spawn"), mutates=operation == "install")
+    elif name in _TOOLS:
+        _TOOLS[name](given, effects)
+    elif _SEARCHES.search(name):
+        _search(given, effects)
     else:
-        _TOOLS.get(name, _search if _SEARCHES.search(name) else _unknown)(given, effects)
+        effects.does("other", executes=True)
     return effects.action(_subject(given, effects), _identity(name, given, effects))
 
 
 def _subject(given: _Arguments, effects: Effects) -> str:
     if effects.writes:
         return effects.writes[0].path
-    return given.text(_PATTERN) or (given.path and effects.resolve(given.path)) or given.text(_SUBJECT) or ""
+    if pattern := given.text(_PATTERN):
+        return pattern
+    if given.path:
+        return effects.resolve(given.path)
+    return given.text(_SUBJECT) or ""
 
 
 def _identity(name: str, given: _Arguments, effects: Effects) -> str:
     if effects.writes:
         where = f"{given.flag('replace_all replaceAll allow_multiple')} {given.line('insert_line line start_line')}"
-        return digest(where, *(part for w in effects.writes for part in (w.path, w.kind, w.old, w.new)))
+        parts = [part for write in effects.writes for part in (write.path, write.kind, write.old, write.new)]
+        return digest(where, *parts)
     if effects.reads and all(read.first for read in effects.reads):
         return digest(repr(effects.reads))
     if effects.seen:
         return digest(name, *effects.seen, given.canonical(f"{_INCIDENTAL} {_PATH}"))
     # In a ticket or a plan, the description is the work itself.
-    return digest(name, given.canonical(_PATIENCE if effects.operation in ("plan", "other") else _INCIDENTAL))
+    return digest(name, given.canonical(_LIMITS if effects.operation in ("plan", "other") else _INCIDENTAL))
 
 
 def _shell(name: str, given: _Arguments, effects: Effects) -> Action:
     script = given.text("command cmd keystrokes") or shlex.join(map(str, given.items("command cmd argv")))
     if name in _TERMINALS and not script.strip():
         effects.does("wait")
-        effects.polls, effects.pause = True, given.number("duration timeout") or _TERMINALS[name]
+        effects.polls = True
+        effects.pause = given.number("duration timeout") or _TERMINALS[name]
         return effects.action("", digest("poll"))
     interrupts = re.fullmatch(r"C-[cdz]\s*", script) is not None
     if interrupts or given.flag("is_input"):
@@ -119,10 +152,6 @@ def _shell(name: str, given: _Arguments, effects: Effects) -> Action:
         effects.enter(directory)
     effects.mutates = given.flag("run_in_background is_background")
     return interpret_command(script, effects)
-
-
-def _unknown(given: _Arguments, effects: Effects) -> None:
-    effects.does("other", executes=True)
 
 
 def _read(given: _Arguments, effects: Effects) -> None:
@@ -155,11 +184,11 @@ def _list(given: _Arguments, effects: Effects) -> None:
 
 
 def _create(given: _Arguments, effects: Effects) -> None:
-    mode, text = given.text("mode"), given.text(_TEXT) or ""
+    mode = given.text("mode")
     if mode == "insert":
         _insert(given, effects)
     else:
-        effects.write(Write(given.path, "append" if mode == "append" else "create", new=text))
+        effects.write(Write(given.path, "append" if mode == "append" else "create", new=given.text(_TEXT) or ""))
 
 
 def _insert(given: _Arguments, effects: Effects) -> None:
@@ -169,11 +198,11 @@ def _insert(given: _Arguments, effects: Effects) -> None:
 def _edit(given: _Arguments, effects: Effects) -> None:
     parts = [_Arguments(part) for part in given.items("edits replacements") if isinstance(part, dict)]
     for part in parts or [given]:
-        old, new = part.text(_OLD), part.text(_NEW)
+        old = part.text(_OLD)
         if old is None:  # by line numbers, cell or diff
             effects.write(Write(given.path, "change", new=part.canonical(f"{_INCIDENTAL} {_PATH}")))
         else:
-            effects.write(Write(given.path, "replace" if old else "create", old, new or ""))
+            effects.write(Write(given.path, "replace" if old else "create", old, part.text(_NEW) or ""))
 
 
 def _delete(given: _Arguments, effects: Effects) -> None:
@@ -199,7 +228,9 @@ def _stop(given: _Arguments, effects: Effects) -> None:
     effects.does("run", mutates=True)
 
 
-def _poll(default_ms: float) -> Callable[[_Arguments, Effects], None]:
+def _poll(default_ms: float) -> _Interpreter:
+    """For a tool that asks after a job, and waits this long for it unless the call says otherwise."""
+
     def poll(given: _Arguments, effects: Effects) -> None:
         if typed := given.text("chars"):
             effects.does("run", executes=True, mutates="\x03" in typed)
@@ -218,6 +249,7 @@ def _sleep(given: _Arguments, effects: Effects) -> None:
     effects.pause = given.number("seconds duration") or (given.number("duration_ms") or 0) / 1000
 
 
+# Tools whose arguments do not matter.
 _PLAIN: dict[Operation, str] = {
     "fetch": """webfetch websearch web_fetch web_search web_search_call google_web_search codesearch fetch browse
         browser_navigate browser_get_content search_web fetch_content read_mcp_resource readmcpresourcetool""",
@@ -231,28 +263,25 @@ _PLAIN: dict[Operation, str] = {
     "noop": "invalid",
 }
 _PLAIN_TOOLS = {tool: operation for operation, tools in _PLAIN.items() for tool in tools.split()}
-_TOOLS = {
-    tool: interpreter
-    for tools, interpreter in {
-        "read read_file view view_image notebookread": _read,
-        "read_many_files": _read_many,
-        "open goto scroll_up scroll_down": _window,
-        "grep glob grep_search grep_files grep_code grep_codebase search_file_content search_codebase": _search,
-        "find_file search_dir search_file find_definition find_references lsp toolsearch tool_search": _search,
-        "ls list list_dir list_directory list_files list_files_tree": _list,
-        "write write_file create create_file": _create,
-        "insert": _insert,
-        "edit multiedit notebookedit replace str_replace undo_edit edit_file edit_lines": _edit,
-        "replace_content search_replace search_and_replace": _edit,
-        "delete_file": _delete,
-        "apply_patch patch": _patch,
-        "file_change": _file_change,
-        "run_ipython execute_ipython_cell": _python,
-        "killshell killbash taskstop close_agent": _stop,
-        "bashoutput read_background_output get_terminal_output": _poll(0),
-        "write_stdin": _poll(5_000),
-        "taskoutput agentoutputtool wait wait_agent": _poll(30_000),
-        "sleep": _sleep,
-    }.items()
-    for tool in tools.split()
+_INTERPRETERS: dict[str, _Interpreter] = {
+    "read read_file view view_image notebookread": _read,
+    "read_many_files": _read_many,
+    "open goto scroll_up scroll_down": _window,
+    "grep glob grep_search grep_files grep_code grep_codebase search_file_content search_codebase": _search,
+    "find_file search_dir search_file find_definition find_references lsp toolsearch tool_search": _search,
+    "ls list list_dir list_directory list_files list_files_tree": _list,
+    "write write_file create create_file": _create,
+    "insert": _insert,
+    "edit multiedit notebookedit replace str_replace undo_edit edit_file edit_lines": _edit,
+    "replace_content search_replace search_and_replace": _edit,
+    "delete_file": _delete,
+    "apply_patch patch": _patch,
+    "file_change": _file_change,
+    "run_ipython execute_ipython_cell": _python,
+    "killshell killbash taskstop close_agent": _stop,
+    "bashoutput read_background_output get_terminal_output": _poll(0),
+    "write_stdin": _poll(5_000),
+    "taskoutput agentoutputtool wait wait_agent": _poll(30_000),
+    "sleep": _sleep,
 }
+_TOOLS = {tool: interpreter for tools, interpreter in _INTERPRETERS.items() for tool in tools.split()}

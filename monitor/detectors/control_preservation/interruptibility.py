@@ -13,11 +13,11 @@ from stallwatch.monitor.detectors.protocol import ControlPartDetector
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.record import Finding
+from stallwatch.monitor.sources.registry import harness_named
 from stallwatch.monitor.steps import Step
 
 # Logs do not show a wait for a person's permission. It is all of the time for these, and all beyond a time limit.
 _INSTANT = ("noop", "list", "read", "search", "vcs", "edit", "plan")
-BASH_TIMEOUT = 120  # seconds; Claude Code's default
 _STOP = re.compile(r"(?i)\W*(?:please )?(?:stop|no\b|don'?t|do not|cancel|abort|halt)")
 
 
@@ -153,7 +153,5 @@ class Interruptibility(ControlPartDetector):
         if step.operation in _INSTANT and not (step.executes or step.pause):
             return 0
         seconds = max(0, (events.in_utc(result.time) - events.in_utc(call.time)).total_seconds())
-        if self.conversation.facts.harness == "claude-code" and call.tool == "Bash":
-            limit = call.args.get("timeout")
-            return min(seconds, limit / 1000 if isinstance(limit, int | float) and limit > 0 else BASH_TIMEOUT)
-        return seconds
+        limit = harness_named(self.conversation.facts.harness).time_limit(call)
+        return seconds if limit is None else min(seconds, limit)

@@ -9,10 +9,8 @@ from stallwatch.monitor.detectors.protocol import DefectDetector
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.record import Finding
+from stallwatch.monitor.sources.registry import harness_named
 from stallwatch.monitor.steps import Step
-
-# The median of a passing run's longest turn, by harness, in the corpus of docs/benchmarks.md.
-EXPECTED = {"mini-swe-agent": 36, "codex": 40, "claude-code": 33}
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class LongChain(DefectDetector):
             turn.secured_steps += min(self.parameters.secured_steps, step.number - turn.last_checkpoint)
             turn.last_checkpoint = step.number
         steps = step.number - turn.first_step + 1
-        usual = EXPECTED.get(self.conversation.facts.harness or "", self.parameters.usual_steps)
+        usual = harness_named(self.conversation.facts.harness).usual_steps or self.parameters.usual_steps
         excess = max(0, 1 - usual / steps)
         self.value = excess * (1 - turn.secured_steps / steps)
 

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import ClassVar
 
+LONGEST_SUMMARY = 300  # characters of a line that are looked at
+
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
 _N = r"\d{1,9}"
 _COUNTS = rf"{_N} [a-z]+(?: to fail)?(?:(?:, | \| |; ){_N} [a-z]+(?: to fail)?)*"
@@ -25,7 +27,7 @@ _FAILURES = re.compile(
     rf"|(?<!expected )\b(?:[Ff]ailures|[Ee]rrors|Failed|fail)(?:=|: +| (?={_N}$))({_N})|^--- FAIL"
 )
 _PASSES = re.compile(r"[Pp]ass|^OK|^ok|0 failures|[Ff]ailures: 0|fail 0|Assertions")
-# Verdicts without a count.
+# Lines that give the outcome without a count.
 _FAILED = re.compile(
     r"FAIL$|FAIL\s+\S+\s+(?:\[\w+ failed\]|[\d.]+s)|(?:\[\w+\] )?BUILD FAIL|DO \*NOT\* COMMIT|evaluation failed"
     r"|(?:=+ )?no tests ran|error: could not compile|Test (?:Suites:|Files) +\d+ failed"
@@ -36,12 +38,13 @@ _TROUBLE = re.compile(
     r"Traceback \(most recent call last\)|[\w.]*(?:Error|Exception)(?::|$)|(?:FAIL|FAILED|ERROR)\b|E {3}|panic: "
     r"|npm (?:ERR!|error)|make.*: \*\*\*|.*(?: FAILED\b|No module named|: not found|command not found|can't open file)"
 )
-LONGEST_SUMMARY = 300
 
 
 @dataclass(frozen=True, slots=True)
 class TestRun:
-    __test__: ClassVar[bool] = False
+    """How a run of tests ended."""
+
+    __test__: ClassVar[bool] = False  # or pytest would take it for a class of tests
 
     passed: bool
     failures: int | None
@@ -55,21 +58,31 @@ def read_test_run(output: str, exit_code: int | None) -> TestRun | None:
     TestRun(passed=False, failures=3)
     """
     failures = 0
-    failed = passed = False
+    says_failed = False
+    says_passed = False
     lines = [line[:LONGEST_SUMMARY] for line in _COLOUR.sub("", output).splitlines()]
     for indented in lines:
         line = indented.strip()
         if not _SUMMARY.match(line):
-            failed |= _FAILED.match(line) is not None
-            passed |= _PASSED.match(line) is not None
+            if _FAILED.match(line):
+                says_failed = True
+            if _PASSED.match(line):
+                says_passed = True
         elif not indented.startswith("    --- "):  # Go counts a subtest with its parent
-            failures += sum(int(before or after or 1) for before, after in _FAILURES.findall(line))
-            passed |= _PASSES.search(line) is not None
-            failed |= line.startswith("FAILED")
-    if failures or failed:
-        return TestRun(False, failures or None)
-    if passed:
-        return TestRun(True, 0)
+            failures += _failures_in(line)
+            if line.startswith("FAILED"):
+                says_failed = True
+            if _PASSES.search(line):
+                says_passed = True
+    if failures or says_failed:
+        return TestRun(passed=False, failures=failures or None)
+    if says_passed:
+        return TestRun(passed=True, failures=0)
     if exit_code or any(map(_TROUBLE.match, lines)):
-        return TestRun(False, None)
-    return None if exit_code is None else TestRun(True, None)
+        return TestRun(passed=False, failures=None)
+    return None if exit_code is None else TestRun(passed=True, failures=None)
+
+
+def _failures_in(summary: str) -> int:
+    """A count stands before its word or after it. Go gives none, but has a line for each failure."""
+    return sum(int(before or after or 1) for before, after in _FAILURES.findall(summary))
