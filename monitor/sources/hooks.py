@@ -9,7 +9,7 @@ from datetime import datetime
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.readers.base import Json
-from stallwatch.monitor.sources.registry import HOOKS as HOOKS  # noqa: PLC0414
+from stallwatch.monitor.sources.registry import HOOKS
 from stallwatch.monitor.text import digest
 
 

@@ -62,12 +62,3 @@ def plain_reply(_payload: Json, orders: Orders) -> Json:
 
 
 SDK = ReplyDialect({"before": BLOCKING_ONLY, "between": (*BETWEEN_CALLS, "pause")}, plain_reply)
-
-
-def __getattr__(name: str) -> dict[str, ReplyDialect]:
-    """Until the gateway takes the dialects from the registry."""
-    if name != "DIALECTS":
-        raise AttributeError(name)
-    from stallwatch.monitor.sources.registry import HOOKS
-
-    return {harness: hooks.replies for harness, hooks in HOOKS.items()}

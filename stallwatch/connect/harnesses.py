@@ -43,7 +43,6 @@ class LocalHarness:
         return self.checks.switched_off(file, folder)
 
 
-Harness = LocalHarness
 HARNESSES = tuple(LocalHarness(name, hooks.installation) for name, hooks in HOOKS.items())
 
 

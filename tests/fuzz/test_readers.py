@@ -17,6 +17,7 @@ from stallwatch.monitor.session import Session
 from stallwatch.monitor.sources.hooks import hook_events
 from stallwatch.monitor.sources.otlp import otlp_events
 from stallwatch.monitor.sources.readers.log import NotALog
+from stallwatch.monitor.sources.readers.unread import Unread
 from stallwatch.monitor.sources.registry import HOOKS
 from tests.fuzz.mutation import damaged, mutated, slots, words
 from tests.fuzz.seeds import HOOK_PAYLOADS, LOGS, OTLP_REQUESTS, records_in, written
@@ -43,7 +44,7 @@ def survives(events):
 
 
 def read_log(log):
-    with suppress(NotALog):
+    with suppress(NotALog, Unread):
         return survives(read(log)[0])
 
 
