@@ -97,6 +97,13 @@ def test_hook_calls_without_ids_inside_a_delegation_are_the_sub_agent_s(agent, h
     assert (agent.session.summary().steps, [step.tool for step in agent.steps]) == (2, ["invoke_agent"])
 
 
+def test_hooks_that_do_not_nest_keep_the_calls_beside_a_delegation(agent):
+    agent.emit("session", origin="hook", harness="codex")
+    for tool in ("spawn_agent", "read_file"):
+        agent.emit("call", origin="hook", tool=tool, args={})
+    assert agent.session.summary().steps == 2
+
+
 @pytest.mark.parametrize("harness", ["claude-code", "codex", "codex/code-mode", "gemini-cli", "opencode"])
 def test_a_captured_run_is_one_session_with_each_step_once_in_any_order(harness, data):
     folder, now = data / "captures" / harness, datetime.now(UTC)

@@ -64,16 +64,11 @@ def usage_of(usage: Json, reply: str, model: str | None) -> Json:
     details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
     fields = {**usage, **{name: count for name, count in details.items() if count}}
 
-    def first(*names: str) -> Any:
-        """Some gateways write a 0 under one provider's name, and the count under another's."""
-        counts = [fields[name] for name in names if fields.get(name) is not None]
-        return next(filter(None, counts), counts[0] if counts else None)
-
-    prompt = first("prompt_tokens", "input_tokens")
-    read = first("cached_tokens", "cache_read_input_tokens", "cache_read_tokens", "cached_input_tokens")
+    prompt = _count(fields, "prompt_tokens", "input_tokens")
+    read = _count(fields, "cached_tokens", "cache_read_input_tokens", "cache_read_tokens", "cached_input_tokens")
     if read is None:
         read = details.get("cached_tokens")
-    written = first(*_CACHE_WRITES)
+    written = _count(fields, *_CACHE_WRITES)
     lifetimes = fields.get("cache_creation") or fields.get("cache_creation_token_details") or {}
     fresh = prompt
     includes_cache = details or "prompt_tokens" in usage or "cached_input_tokens" in usage  # all but Anthropic's own
@@ -86,7 +81,7 @@ def usage_of(usage: Json, reply: str, model: str | None) -> Json:
         "reply": reply,
         "model": model,
         "input": fresh,
-        "output": first("completion_tokens", "output_tokens"),
+        "output": _count(fields, "completion_tokens", "output_tokens"),
         "cache_read": read,
         "cache_write": written,
         "cache_write_1h": lifetimes.get("ephemeral_1h_input_tokens"),
@@ -94,6 +89,12 @@ def usage_of(usage: Json, reply: str, model: str | None) -> Json:
         "tier": "fast" if usage.get("speed") == "fast" else usage.get("service_tier"),
         "cost_usd": usage.get("cost") or None,
     }
+
+
+def _count(fields: Json, *names: str) -> Any:
+    """Some gateways write a 0 under one provider's name, and the count under another's."""
+    counts = [fields[name] for name in names if fields.get(name) is not None]
+    return next(filter(None, counts), counts[0] if counts else None)
 
 
 def with_cost(drafts: Iterable[Json | UserError], total: object) -> list[Json | UserError]:
