@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import count, pairwise
 from typing import NamedTuple
 
-from stallwatch.dashboards.console.laps import Dot, Loop
+from stallwatch.dashboards.console.laps import Loop
+from stallwatch.streams.store.outline import Dot
 
 MOST_BARS = 200
 MOST_POINTS = 400

@@ -8,7 +8,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from stallwatch.dashboards.console.laps import Dot, Loop
+from stallwatch.dashboards.console.laps import Loop
+from stallwatch.streams.store.outline import Dot
 
 # Steps that are always shown.
 FIRST = 2

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from stallwatch.settings import Settings
 
 CLEARABLE = ("to", "token", "session-config", "task", "tags")
+MONITOR_PORT = 7447
 PING_SECONDS = 3
 
 
@@ -49,9 +50,7 @@ def connect(
 
     harness = harnesses.named(name)
     earlier = connection.load(harness, settings.data)
-    keeps_url = "to" not in clear and click.get_current_context().params["port"] is None
-    usual_url = earlier.url if earlier and keeps_url else f"http://127.0.0.1:{settings.port or 7447}"
-    url = _checked_url(to or settings.to or usual_url)
+    url = _checked_url(to or settings.to or _usual_url(settings, None if "to" in clear else earlier))
     given = {"config": session_config, "task": task, "tags": dict(map(_parse_tag, tags))}
     labels = _merged_labels(earlier.labels if earlier else {}, given, clear)
 
@@ -76,6 +75,13 @@ def connect(
     say(f"Connected {harness.name} to {url}{instead}, in {made.hooks_file}.")
     say(f"Its token is {_origin_of(token, settings)}. Its labels: {connection_labels(labels)}.")
     _say_outlook(harness, made)
+
+
+def _usual_url(settings: Settings, earlier: Connection | None) -> str:
+    """That of the earlier connection, unless --port is given now."""
+    if earlier and click.get_current_context().params["port"] is None:
+        return earlier.url
+    return f"http://127.0.0.1:{settings.port or MONITOR_PORT}"
 
 
 def _origin_of(token: str | None, settings: Settings) -> str:
@@ -181,9 +187,11 @@ def doctor(settings: Settings, names: tuple[str, ...]) -> None:
 
 def _checked_url(url: str) -> str:
     from stallwatch.monitor.errors import UserError
+    from stallwatch.settings import HIGHEST_PORT
 
-    parts = re.fullmatch(r"https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::(\d{1,5}))?(?:/[\w./~%-]*)?", url, re.ASCII)
-    if not parts or not 0 < int(parts[1] or 80) < 65536:
+    host = r"(?:[\w.-]+|\[[\da-fA-F:]+\])"
+    parts = re.fullmatch(rf"https?://{host}(?::(?P<port>\d{{1,5}}))?(?:/[\w./~%-]*)?", url, re.ASCII)
+    if not parts or (parts["port"] and not 0 < int(parts["port"]) <= HIGHEST_PORT):
         raise UserError("Hooks go to `watch` or a gateway: give --to http://HOST:PORT or --to https://HOST.")
     return url.rstrip("/")
 

@@ -62,8 +62,10 @@ def export(settings: Settings, out: Path, targets: tuple[str, ...], prometheus: 
     stack = Stack(list(dict.fromkeys(targets)), f"http://{prometheus}", alertmanager, webhooks, token)
     for file in export(out, Links(settings.console_url, settings.grafana_url), stack):
         click.echo(click.format_filename(file))
-    for receiver in (receiver for receiver in given if receiver not in webhooks):
-        say(f"A {receiver} reaches nobody yet: set STALLWATCH_{receiver.upper()}_WEBHOOK, or edit alertmanager.yml.")
+    for receiver in given:
+        if receiver not in webhooks:
+            variable = f"STALLWATCH_{receiver.upper()}_WEBHOOK"
+            say(f"A {receiver} reaches nobody yet: set {variable}, or edit alertmanager.yml.")
     if not token:
         say("Alerts will not say why: set STALLWATCH_TOKEN to that of the targets, and export again.")
     private = " and ".join(name for name in PRIVATE if (out / name).exists())

@@ -30,24 +30,24 @@ def bar(doing: str, total: int | None = None, unit: str = "", hidden: bool = Fal
     figures = (MofNCompleteColumn(), unit, TimeRemainingColumn(compact=True)) if total else (TimeElapsedColumn(),)
     with Progress(
         doing, BarColumn(), *figures, console=console, transient=True, redirect_stdout=False, refresh_per_second=4
-    ) as shown:
+    ) as display:
         # Ctrl-C can leave a generator suspended in here, and the terminal without its cursor.
-        click.get_current_context().call_on_close(shown.live.stop)
-        task = shown.add_task("", total=total)
-        yield lambda done: shown.update(task, completed=done)
+        click.get_current_context().call_on_close(display.live.stop)
+        task = display.add_task("", total=total)
+        yield lambda done: display.update(task, completed=done)
 
 
 def counting(items: Sequence[Item], doing: str, hidden: bool = False) -> Iterator[Item]:
-    with bar(doing, len(items), hidden=hidden) as tell:
+    with bar(doing, len(items), hidden=hidden) as set_done:
         for done, item in enumerate(items, 1):
             yield item
-            tell(done)
+            set_done(done)
 
 
 def reading(logs: Logs, items: Iterable[Item], doing: str = "Scanning", writes: bool = False) -> Iterator[Item]:
     """`items` are made as the logs are read. A command that `writes` meanwhile gets no bar among its own lines."""
     total = logs.count_files()
-    with bar(doing, total, "files", hidden=total < MANY or (writes and sys.stdout.isatty())) as tell:
+    with bar(doing, total, "files", hidden=total < MANY or (writes and sys.stdout.isatty())) as set_done:
         for item in items:
             yield item
-            tell(logs.files_reached)
+            set_done(logs.files_reached)

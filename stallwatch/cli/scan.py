@@ -143,16 +143,18 @@ def _can_judge(records: list[Record], budget: Budget) -> bool:
     if not any(record.steps for record in records):
         say("--fail-on had nothing to judge by: no session has a step.")
         return False
-    needs_tokens = budget.tokens or budget.daily_tokens
-    needs_cost = budget.usd or budget.daily_usd
-    unknown = [
-        record
-        for record in records
-        if record.steps and record.tokens.total is None and (needs_tokens or (needs_cost and record.cost_usd is None))
-    ]
+    unknown = [record for record in records if not _can_check(budget, record)]
     if unknown:
         say(
             f"The budget cannot be checked for {counted(len(unknown), 'session')} whose log tells no tokens, "
             f"such as {unknown[0].session} ({unknown[0].source})."
         )
     return not unknown
+
+
+def _can_check(budget: Budget, record: Record) -> bool:
+    if not record.steps or record.tokens.total is not None:
+        return True
+    if budget.tokens or budget.daily_tokens:
+        return False
+    return record.cost_usd is not None or not (budget.usd or budget.daily_usd)

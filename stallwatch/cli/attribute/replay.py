@@ -164,7 +164,7 @@ def attribute(
             store.forget_replays(trajectory.session)
         graph = ImportGraph(setup.repo) if setup.repo else None
         _interrupt_on_ending()
-        with progress.bar("Replaying", limits.replays) as tell:
+        with progress.bar("Replaying", limits.replays) as set_done:
             result = estimator.attribute(
                 trajectory,
                 replayer,
@@ -174,7 +174,7 @@ def attribute(
                 cache=store,
                 gold=setup.gold,
                 graph=graph,
-                progress=tell,
+                progress=set_done,
             )
     else:
         result = _stored(store, trajectory)
