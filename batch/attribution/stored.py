@@ -1,7 +1,5 @@
 """`attribute_stored` attributes a session of the journal, given a runner and a budget, and keeps the result there."""
 
-from collections.abc import Iterable
-
 from stallwatch.batch.attribution.budget import ReplayBudget
 from stallwatch.batch.attribution.estimator import attribute
 from stallwatch.batch.attribution.protocol import Store
@@ -9,11 +7,10 @@ from stallwatch.batch.attribution.result import Attribution
 from stallwatch.batch.attribution.runners import Setup, runner_for
 from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.events import Event
 
 
 def attribute_stored(
-    trajectory: Trajectory | Iterable[Event],
+    trajectory: Trajectory,
     store: Store,
     runner: str,
     budget: ReplayBudget,
@@ -24,8 +21,6 @@ def attribute_stored(
     It blocks, so from async code call it in a thread. Called again after a crash, it resumes from the cached replays.
     It raises UserError, with a sentence for the user, if the session is not replayable or no replay gave an outcome.
     """
-    if not isinstance(trajectory, Trajectory):
-        trajectory = Trajectory.of(trajectory)
     setup = setup or Setup()
     result = attribute(trajectory, runner_for(trajectory, runner, setup), budget, cache=store, gold=setup.gold)
     if not result.has_outcomes:

@@ -14,8 +14,7 @@ from stallwatch.batch.compare.precision import Precision
 from stallwatch.batch.compare.result import Example, MeasureChange, Unit
 from stallwatch.batch.compare.shuffling import Design
 from stallwatch.batch.runs.run import Run
-from stallwatch.batch.stats import LEVEL
-from stallwatch.batch.stats import holm as holm  # noqa: PLC0414
+from stallwatch.batch.stats import LEVEL, holm
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.run_tags import REWARD

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from stallwatch.batch.fingerprints.vocabulary import Floats
-from stallwatch.batch.stats import LEVEL as LEVEL  # noqa: PLC0414
 from stallwatch.batch.stats import p_among_shuffles, t_quantile
 
 SHUFFLES = 1999

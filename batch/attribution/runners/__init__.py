@@ -20,6 +20,5 @@ def runner_for(trajectory: Trajectory, name: str, setup: Setup) -> Runner:
     """Starts nothing. Raises NotReplayable if a built-in runner could not restore the session."""
     if name not in BUILT_IN:
         return CommandRunner(trajectory, name)
-    kind = BUILT_IN[name]
-    runner: Runner = (kind if callable(kind) else resolve_name(f"{__package__}.{kind}"))(trajectory, setup)
+    runner: Runner = resolve_name(f"{__package__}.{BUILT_IN[name]}")(trajectory, setup)
     return runner
