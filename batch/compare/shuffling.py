@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stallwatch.batch.fingerprints.vocabulary import Floats
-from stallwatch.batch.stats import p_among_shuffles, t_quantile
+from stallwatch.batch.stats import LEVEL, p_among_shuffles, t_quantile
 
 SHUFFLES = 1999
 FEWEST_RUNS = 4  # on each side
