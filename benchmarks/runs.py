@@ -6,6 +6,7 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks import split
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.logs.files import Logs
 from stallwatch.streams.logs.manifest import Manifest
@@ -26,6 +27,11 @@ class Run:
     """The steps at which an alert is on time."""
     note: str = ""
     config: str = ""
+
+    @property
+    def part(self):
+        """`tuning` or `set-aside`. What was written as a test has no task, and is for tuning."""
+        return split.part_of(self.task) if self.task else split.TUNING
 
     def events(self):
         logs = Logs([self.path], Intake(b"benchmark"), Manifest(), print)
