@@ -11,12 +11,14 @@ from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.logs.files import Logs
 from stallwatch.streams.logs.manifest import Manifest
 
+OWN_LABELS = Path(__file__).with_name("labels")
+
 
 @dataclass(frozen=True)
 class Run:
     path: Path
     source: str
-    """scenarios, own scenarios, corpus, everyday, or the agent of a labelled set."""
+    """scenarios, own scenarios, corpus, loops, everyday, or the agent of a labelled set."""
     task: str = ""
     format: str = ""
     steps: int | None = None
@@ -51,7 +53,7 @@ def rows(file):
 def _labelled(row):
     label = row.get("label") or {"quiet": "fine"}.get(row["expect"], row["expect"])
     window = range(int(row["onset"]), int(row["deadline"]) + 1) if label == "stuck" else range(0)
-    return {"label": label, "window": window, "note": row["why"]}
+    return {"label": label, "window": window, "note": row.get("why") or row.get("kind", "")}
 
 
 def scenarios(folder, source):
@@ -59,17 +61,19 @@ def scenarios(folder, source):
     return [Run(folder / row.get("path", f"{row.get('name')}.jsonl"), source, **_labelled(row)) for row in listed]
 
 
-def corpus(data, unpacked):
-    listed = rows(data / "corpus/manifest.csv")
+def corpus(data, unpacked, name="corpus"):
+    """The runs of one set. Beside the labels that come with it, they have those of benchmarks/labels."""
+    listed = rows(data / name / "manifest.csv")
     if not all((unpacked / row["path"]).exists() for row in listed):
-        for archive in (data / "corpus").glob("*.tar.xz"):
+        for archive in (data / name).glob("*.tar.xz"):
             with tarfile.open(archive) as tar:
                 tar.extractall(unpacked, filter="data")
-    labels = {row["path"]: _labelled(row) for row in rows(data / "corpus/stuck-labels.csv")}
+    sheets = [data / name / "stuck-labels.csv", *sorted(OWN_LABELS.glob("stuck-*.csv"))]
+    labels = {row["path"]: _labelled(row) for sheet in sheets for row in rows(sheet)}
     return [
         Run(
             unpacked / row["path"],
-            "everyday" if row["task"].startswith("session-") else "corpus",
+            "everyday" if row["task"].startswith("session-") else name,
             row["task"],
             row["format"],
             int(row["steps"]),
@@ -79,6 +83,11 @@ def corpus(data, unpacked):
         )
         for row in listed
     ]
+
+
+def real(data, unpacked):
+    """The corpus, and the runs of models that loop more often."""
+    return corpus(data, unpacked) + corpus(data, unpacked, "loops")
 
 
 def studied(data):
@@ -94,6 +103,6 @@ def studied(data):
 
 
 def add_arguments(parser):
-    parser.add_argument("data", type=Path, help="the folder with corpus/, scenarios/ and labelled/")
+    parser.add_argument("data", type=Path, help="the folder with corpus/, loops/, scenarios/ and labelled/")
     default = Path.home() / ".cache/stallwatch-corpus"
     parser.add_argument("--unpacked", type=Path, default=default, help="where the corpus is, or is to be, unpacked")
