@@ -100,6 +100,8 @@ class Facts(Envelope):
     """The log opens in mid-conversation, so the model has history that it does not show."""
     spawned_by: Id | None = None
     """The `call_id` with which the parent started this sub-agent."""
+    headless: bool | None = None
+    """A program drives the agent, and no person sits at it. It may change when the session is resumed."""
     obeys: list[SignalAction] | None = None
     """Set by an agent that asks for its signals: those that it carries out."""
 
@@ -109,7 +111,9 @@ class Message(Envelope):
 
     type: Literal["message"]
     role: Literal["user", "agent", "reasoning", "harness", "summary"]
-    """`user` is a person, or a parent briefing its sub-agent. Hook feedback and reminders are `harness`."""
+    """`user` is a prompt, whoever wrote it. Hook feedback and reminders are `harness`."""
+    author: Literal["person", "machine"] | None = None
+    """Who wrote a prompt. A `machine` is a schedule, a script, a hook or another agent. Unset if not told."""
     text: str
     size: Count | None = None
     """Characters before the text was cut."""

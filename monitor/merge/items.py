@@ -9,6 +9,8 @@ from stallwatch.monitor.merge.spend import Request, Spent
 from stallwatch.monitor.operations import Action
 from stallwatch.monitor.record import State
 
+Author = Literal["person", "machine", "unclear"]
+
 
 @dataclass(slots=True)
 class Exchange:
@@ -53,11 +55,13 @@ class CallFinished:
 
 @dataclass(slots=True)
 class Prompt:
-    """A person begins a turn, or a parent briefs its sub-agent."""
+    """A person or a machine begins a turn."""
 
     text: str
     size: int
     """Characters before the text was cut."""
+    author: Author = "unclear"
+    """A machine is a schedule, a script, a hook, or another agent, such as a parent that briefs its sub-agent."""
 
 
 @dataclass(slots=True)

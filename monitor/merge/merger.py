@@ -11,7 +11,7 @@ from stallwatch.monitor.merge.nesting import NestedCalls
 from stallwatch.monitor.merge.pairing import Pairing
 from stallwatch.monitor.merge.rules import Rules
 from stallwatch.monitor.merge.spend import Spend
-from stallwatch.monitor.merge.turns import Turns
+from stallwatch.monitor.merge.turns import Turns, author_of
 from stallwatch.monitor.sources.registry import HOOKS
 from stallwatch.monitor.sources.replies import BEFORE_A_CALL
 
@@ -150,7 +150,7 @@ class Merger:
             else:
                 # Not every log marks the end of a turn, but a person's next prompt implies it.
                 yield from self._turns.close()
-                yield items.Prompt(message.text, size)
+                yield items.Prompt(message.text, size, author_of(message, self.info))
 
     def _interruption(self, is_latest: bool) -> Iterator[Exchange | Item]:
         if is_latest:

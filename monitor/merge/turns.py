@@ -1,10 +1,21 @@
 """Who begins a turn, and with which words the agent ends it."""
 
-from stallwatch.monitor.merge.items import ClosingWords
+from stallwatch.monitor.events import Message
+from stallwatch.monitor.merge.info import SessionInfo
+from stallwatch.monitor.merge.items import Author, ClosingWords
 from stallwatch.monitor.text import digest
 
 SCRIPTED_FROM = 3  # equal prompts in a row
 CLOSING_KEPT = 4000  # characters
+
+
+def author_of(prompt: Message, session: SessionInfo) -> Author:
+    """The source's word counts. Without it, no person is taken to write to a headless agent or to a sub-agent."""
+    if prompt.author:
+        return prompt.author
+    if session.facts.headless or session.parent:
+        return "machine"
+    return "unclear"
 
 
 class Turns:
