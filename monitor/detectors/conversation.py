@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from stallwatch.monitor import events
@@ -30,6 +30,10 @@ class Calibrated(Protocol):
     def healthy_evidence(self, false_alarms: float) -> float:
         """The evidence of being stuck that only this share of healthy sessions passes."""
 
+    @property
+    def stuck_weights(self) -> Mapping[str, float]:
+        """By the pattern of `stuck`, what its evidence is multiplied with. One that is missing has a weight of 1."""
+
 
 @dataclass
 class StuckState:
@@ -41,6 +45,12 @@ class StuckState:
     """The last step that added notably to the evidence."""
     closest_call: float = 0.0
     """The highest evidence that could have raised an alert, over the allowance for its step."""
+    weighings: int = 0
+    """How often evidence has been added, and compared with the threshold."""
+    shares: dict[str, float] = field(default_factory=dict)
+    """What was compared the last time, by pattern and before the calibration's weights."""
+    at_ceiling: bool = False
+    """The last time, a cycle had had so many laps that it is a loop whatever the weights."""
 
 
 class Conversation:

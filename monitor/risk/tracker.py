@@ -36,6 +36,10 @@ class SessionCalibration:
     def healthy_evidence(self, false_alarms: float) -> float:
         return self.calibration.healthy.threshold(false_alarms)
 
+    @property
+    def stuck_weights(self) -> dict[str, float]:
+        return {}
+
 
 class RiskTracker:
     """The risk stage of one session."""

@@ -54,7 +54,7 @@ class StuckDetector(Detector):
         self._recent.append(step)
         self._evidence.wear_down(step)
         added = self._add_symptoms(step)
-        self.value = self._evidence.total
+        self.value = self._weighted(self._evidence.shares())
         if added >= self.parameters.notable:
             self.conversation.stuck.last_symptom = step.number
             self._steps_of_progress = 0
@@ -117,16 +117,19 @@ class StuckDetector(Detector):
             return
         self._steps_of_progress = 0
         added = self._evidence.add(symptom, self._recent[-1] if self._recent else None, quote=quote)
-        self.value = self._evidence.total
+        self.value = self._weighted(self._evidence.shares())
         yield from self._weigh(added)
 
     def _weigh(self, added: float) -> Iterator[Alert]:
         """Opens an episode if what was `added` has tipped the scale, or brings the open one up to date."""
         step = self._recent[-1].number if self._recent else 0
         alarming = 0.0
-        if added:
-            alarming = self.value if added >= self.parameters.notable else self.value / 2
         shared = self.conversation.stuck
+        if added:
+            part = 1 if added >= self.parameters.notable else 0.5
+            shared.weighings += 1
+            shared.shares = {pattern: part * share for pattern, share in self._evidence.shares().items()}
+            alarming = self._weighted(shared.shares)
         shared.closest_call = max(shared.closest_call, round(alarming / allowance(step), 4))
         if self._open:
             self._open = self._open.model_copy(update={"cost": self._cost(step)})
@@ -135,6 +138,10 @@ class StuckDetector(Detector):
             shared.alert = self._open.id
         if self._open:
             yield from self._report(self._open)
+
+    def _weighted(self, shares: dict[str, float]) -> float:
+        weights = self.conversation.calibrated.stuck_weights
+        return sum(weights.get(pattern, 1.0) * share for pattern, share in shares.items())
 
     def _begin_episode(self, step: int) -> Alert:
         streaks = in_telling_order(self._evidence.strongest(), step)

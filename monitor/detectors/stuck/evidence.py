@@ -31,10 +31,13 @@ class Evidence:
         self._parameters = parameters
         self._streaks: Recent[Symptom, Streak] = Recent(parameters.max_streaks)
 
-    @property
-    def total(self) -> float:
-        weights = sorted((streak.weight for streak in self._streaks.values() if streak.weight), reverse=True)
-        return sum(weights[:2]) + self._parameters.minor_share * sum(weights[2:])
+    def shares(self) -> dict[str, float]:
+        """The evidence by pattern, before the calibration's weights."""
+        shares: dict[str, float] = {}
+        for rank, streak in enumerate(self.strongest()):
+            share = streak.weight if rank < 2 else self._parameters.minor_share * streak.weight
+            shares[streak.kind.name] = shares.get(streak.kind.name, 0.0) + share
+        return shares
 
     def strongest(self) -> list[Streak]:
         """Those that have any weight, the heaviest first."""

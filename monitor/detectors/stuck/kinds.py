@@ -146,3 +146,6 @@ REAPPLYING = SymptomKind("reapplying", unchanged=(0.1, 0.3, 0.6), after_change=(
 CHANTING = SymptomKind("chanting", unchanged=(1.5,), after_change=(1.5,))
 SAME_WORDS = SymptomKind("same words", unchanged=(0, 0.1, 0.25, 0.35), after_change=(0,), ended_by=_brings_information)
 COMPACTING = SymptomKind("compacting", unchanged=(0, 0.15, 0.35, 0.5), after_change=(0,), ended_by=_brings_change)
+
+PATTERNS = tuple(kind.name for kind in list(globals().values()) if isinstance(kind, SymptomKind))
+"""The names that have a weight in a calibration."""
