@@ -10,12 +10,20 @@ TASK = "Fix add() in calc.py, then make check.sh pass."
 
 
 class Harness:
-    """Subclasses supply `prepare`, which gives environment variables, `command`, `shell` and `edit`."""
+    """Subclasses supply `prepare`, which gives environment variables, `command`, `shell` and `edit`.
+
+    One with a terminal interface also has `interactive_command`, `ready` and `resume_command`.
+    """
 
     adapter = None
     """A harness without hooks has an adapter instead, and needs no `connect`."""
     origins = ("hook", "log", "otlp")
     last_move = "I cannot make it pass."
+    asks_permission = False
+    """Set this before the trial begins, and in a terminal the harness asks before it runs a command that writes.
+
+    Codex asks only for a call that has `sandbox_permissions: require_escalated`.
+    """
 
     def __init__(self, home, project):
         self.home = home
@@ -31,6 +39,12 @@ class Harness:
         """Makes it send OTLP too, and gives the variables for that."""
         return {}
 
+    def skip_first_screens(self):
+        """Answers what it would ask at its first start in a terminal."""
+
+    def await_prompt(self, terminal):
+        terminal.shows(self.ready)
+
     def write(self, file, content):
         (self.home / file).parent.mkdir(parents=True, exist_ok=True)
         with (self.home / file).open("a") as settings:
@@ -43,6 +57,7 @@ def _exporter(url, token):
 
 class ClaudeCode(Harness):
     name = "claude-code"
+    ready = "for shortcuts"
 
     def prepare(self, model):
         return {
@@ -62,6 +77,21 @@ class ClaudeCode(Harness):
     def command(self):
         return [self.bin / "claude", "-p", TASK, "--permission-mode", "default", "--allowedTools", "Bash,Read,Edit"]
 
+    def resume_command(self, session, prompt):
+        return [self.bin / "claude", "-p", prompt, "--resume", session, *self.command()[3:]]
+
+    def interactive_command(self):
+        allowed = [] if self.asks_permission else ["--allowedTools", "Bash,Read,Edit,Agent"]
+        return [self.bin / "claude", "--permission-mode", "default", *allowed]
+
+    def skip_first_screens(self):
+        answers = {
+            "hasCompletedOnboarding": True,
+            "customApiKeyResponses": {"approved": ["dummy"]},
+            "projects": {str(self.project): {"hasTrustDialogAccepted": True}},
+        }
+        (self.home / ".claude.json").write_text(json.dumps(answers))
+
     def shell(self, command):
         return Call("Bash", {"command": command})
 
@@ -74,10 +104,16 @@ class ClaudeCode(Harness):
 
 class Codex(Harness):
     name = "codex"
+    model = "gpt-5.5"
+    ready = "for agents"
 
     def prepare(self, model):
         settings = f"""
-model = "gpt-5.5"
+model = "{self.model}"
+approval_policy = "{"on-request" if self.asks_permission else "never"}"
+sandbox_mode = "{"read-only" if self.asks_permission else "danger-full-access"}"
+check_for_update_on_startup = false
+projects."{self.project}".trust_level = "trusted"
 model_provider = "mock"
 model_providers.mock = {{ name = "mock", base_url = "{model}/v1", wire_api = "responses", env_key = "MOCK_KEY" }}
 """
@@ -98,6 +134,19 @@ headers = {{ Authorization = "Bearer {token}" }}
         # A user trusts our hooks once, with /hooks; there is no screen for that here.
         return [self.bin / "codex", "exec", "-s", "danger-full-access", "--dangerously-bypass-hook-trust", TASK]
 
+    def resume_command(self, session, prompt):
+        return [*self.command()[:-1], "resume", session, prompt]
+
+    def interactive_command(self):
+        return [self.bin / "codex"]
+
+    def await_prompt(self, terminal):
+        terminal.shows("Trust all and continue")
+        terminal.press("Down")
+        terminal.shows("\u203a 2. Trust all")
+        terminal.press("Enter")
+        terminal.shows(self.ready)
+
     def shell(self, command):
         return Call("exec_command", {"cmd": command})
 
@@ -107,6 +156,7 @@ headers = {{ Authorization = "Bearer {token}" }}
 
 class GeminiCli(Harness):
     name = "gemini-cli"
+    ready = "Type your message"
 
     def prepare(self, model):
         self.write(".gemini/settings.json", {"security": {"auth": {"selectedType": "gemini-api-key"}}})
@@ -117,6 +167,12 @@ class GeminiCli(Harness):
 
     def command(self):
         return [self.bin / "gemini", "-m", "gemini-2.5-pro", "--yolo", "-p", TASK]
+
+    def resume_command(self, session, prompt):
+        return [*self.command()[:-1], prompt, "--resume", session]
+
+    def interactive_command(self):
+        return [self.bin / "gemini", "-m", "gemini-2.5-pro", *([] if self.asks_permission else ["--yolo"])]
 
     def shell(self, command):
         return Call("run_shell_command", {"command": command})
@@ -131,6 +187,7 @@ class GeminiCli(Harness):
 
 class OpenCode(Harness):
     name = "opencode"
+    ready = "Ask anything"
 
     def prepare(self, model):
         provider = {
@@ -140,7 +197,7 @@ class OpenCode(Harness):
         }
         settings = {
             "model": "mock/m",
-            "permission": {"*": "allow"},
+            "permission": {"*": "allow", "bash": "ask" if self.asks_permission else "allow"},
             "provider": {"mock": provider},
             "experimental": {"openTelemetry": True},
         }
@@ -153,6 +210,12 @@ class OpenCode(Harness):
 
     def command(self):
         return [self.bin / "opencode", "run", TASK]
+
+    def resume_command(self, session, prompt):
+        return [self.bin / "opencode", "run", "--session", session, prompt]
+
+    def interactive_command(self):
+        return [self.bin / "opencode"]
 
     def shell(self, command):
         return Call("bash", {"command": command, "description": "Run it"})

@@ -6,7 +6,7 @@ import shutil
 import sys
 
 from tests.servers.install import DOWNLOADS, Missing, conda, run, step
-from tests.servers.programs import TOOLS
+from tests.servers.programs import TMUX, TOOLS, find
 
 HARNESSES = TOOLS / "harnesses"
 NODE = HARNESSES / "node"
@@ -42,6 +42,8 @@ def main(names):
     HARNESSES.mkdir(parents=True, exist_ok=True)
     with (TOOLS / "install.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        if TMUX.exists() or not find("tmux"):
+            step(TMUX, conda, "tmux")
         for name in names:
             if npm in RECIPES[name]:
                 step(NODE, conda, "nodejs=22")

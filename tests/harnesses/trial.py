@@ -11,6 +11,7 @@ from tests.support.product import TOKEN, eventually
 
 from .install import HARNESSES, NODE
 from .model import Model
+from .terminal import Terminal
 
 REMOTE = "https://example.org/team/calc.git"
 FILES = {
@@ -45,8 +46,18 @@ class Trial(ExitStack):
         self._data = folder / "data"
         self._output = folder / "harness.log"
 
-    def begin(self, *watch_options, config="any", task="any", team="any", kafka=None, hook_timeout=None):
-        """Starts the monitor, connects the harness as a user would, and starts that."""
+    def begin(self, *watch_options, **options):
+        """Starts the monitor, connects the harness, and runs that headless."""
+        self.connect(*watch_options, **options)
+        self.run(self.harness.command())
+
+    def sit_down(self, *watch_options, **options):
+        """The same, but the harness runs in a terminal, which is returned when it waits for the first prompt."""
+        self.connect(*watch_options, **options)
+        return self.open_terminal(self.harness.interactive_command())
+
+    def connect(self, *watch_options, config="any", task="any", team="any", kafka=None, hook_timeout=None):
+        """Starts the monitor, and connects the harness as a user would."""
         variables = self.harness.prepare(self.model.url)
         self.harness.log.mkdir()
         logs = [self.harness.log] if self.harness.adapter else []  # it learns the others from `connect`
@@ -80,9 +91,19 @@ class Trial(ExitStack):
         variables |= self.harness.telemetry(self.watch.url, TOKEN)
         variables |= {"HOME": str(self.cli.home), "PATH": f"{NODE / 'bin'}:{os.defpath}", "LANG": "C.UTF-8"}
         assert (HARNESSES / self.harness.name / ".done").exists(), "run `python -m tests.harnesses.install`"
+        self.variables = variables
+
+    def open_terminal(self, command):
+        self.harness.skip_first_screens()
+        self.process = self.enter_context(Terminal(command, self.harness.project, self.variables))
+        self.harness.await_prompt(self.process)
+        return self.process
+
+    def run(self, command):
+        """Starts the command as a script would, with no terminal."""
         with self._output.open("wb") as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-            self.process = subprocess.Popen(self.harness.command(), cwd=self.harness.project, env=variables, **streams)
+            self.process = subprocess.Popen(command, cwd=self.harness.project, env=self.variables, **streams)
         self.callback(lambda: print(self._output.read_text(errors="replace")[-1500:]))
         self.callback(self.process.kill)
 

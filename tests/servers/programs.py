@@ -12,6 +12,7 @@ DEBIAN = TOOLS / "debian"
 COMPOSE = TOOLS / "compose"
 BUBBLEWRAP = TOOLS / "bubblewrap"
 PGBOUNCER = TOOLS / "pgbouncer"
+TMUX = TOOLS / "tmux"
 OLD_SQLITE = TOOLS / "old-sqlite"
 
 DEBIAN_NAMES = {"alertmanager": "prometheus-alertmanager"}
@@ -20,7 +21,7 @@ DEBIAN_NAMES = {"alertmanager": "prometheus-alertmanager"}
 def find(name):
     """The program's path, or None. Ours come first: one on PATH may be the reason that ours was installed."""
     ours = [POSTGRES / "bin", JDK / "bin", DEBIAN / "usr/bin", BUBBLEWRAP / "bin", COMPOSE / "bin"]
-    ours.append(PGBOUNCER / "usr/sbin")
+    ours += [PGBOUNCER / "usr/sbin", TMUX / "bin"]
     path = os.pathsep.join([*map(str, ours), *os.get_exec_path()])
     found = shutil.which(DEBIAN_NAMES.get(name, name), path=path) or shutil.which(name, path=path)
     return Path(found).absolute() if found else None
@@ -33,7 +34,7 @@ def browser():
 def program(name):
     if found := find(name):
         return found
-    raise RuntimeError(f"{name} is missing: run `python -m tests.servers.install`.")
+    raise RuntimeError(f"{name} is missing: run `make servers harnesses`.")
 
 
 def installed(folder):
