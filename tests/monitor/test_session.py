@@ -42,7 +42,7 @@ def test_a_batch_whose_first_call_never_ends_is_not_held_for_ever(agent):
 def test_an_undone_edit_restores_the_world_and_a_repeated_or_failed_one_does_not(agent):
     agent.read("a.py").edit("a.py", "x", "y").edit("a.py", "y", "x").edit("a.py", "x", "y").edit("a.py", "x", "y")
     agent.edit("a.py", "q", "r", status="error")
-    worlds = [step.world for step in agent.steps]
+    worlds = [step.workspace for step in agent.steps]
     assert [worlds.index(world) for world in worlds] == [0, 1, 0, 1, 4, 4]
     assert [[*step.effects.values()] for step in agent.steps] == [[], ["new"], ["undo"], ["redo"], ["again"], []]
 
