@@ -31,6 +31,14 @@ def opened_by(action: Action) -> list[str]:
     return [path for path in dict.fromkeys(paths) if path != WHOLE_TREE]
 
 
+def relative(path: str, folder: str | None) -> str:
+    """
+    >>> relative("/app/src/cart.py", "/app"), relative("/apple/cart.py", "/app")
+    ('src/cart.py', '/apple/cart.py')
+    """
+    return path.removeprefix(folder.replace("\\", "/").rstrip("/") + "/") if folder else path
+
+
 def same_file(first: str, second: str) -> bool:
     """Outputs name files from whichever folder the command ran in, so one name may be the end of the other.
 

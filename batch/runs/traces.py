@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from stallwatch.batch.recap.recap import Recap, Recapper
 from stallwatch.batch.runs.footprint import Footprint, FootprintTracker
 from stallwatch.batch.runs.habits import Habits
 from stallwatch.monitor import events
@@ -44,7 +45,7 @@ class Passage(NamedTuple):
 class Trace(BaseModel):
     """The outline of a session's steps, with its habits and the files that it touched."""
 
-    v: Literal[2] = 2
+    v: Literal[3] = 3
     """Raise it when what it holds changes: stored traces are then made anew."""
     atoms: list[Atom] = []
     habits: dict[str, int] = {}
@@ -54,6 +55,7 @@ class Trace(BaseModel):
     end: str | None = None
     """Why it ended, in the harness's word."""
     files: Footprint = Footprint()
+    recap: Recap = Recap()
     text: list[Passage] = []
     """All that was said, which is kept only for a review."""
 
@@ -67,11 +69,13 @@ class Tracer:
         self._trace = Trace()
         self._habits = Habits()
         self._footprint = FootprintTracker(self._trace.files)
+        self._recapper = Recapper(session)
         self._characters: Counter[str] = Counter()
         self._calls = 0
         self._last: Step | None = None
 
     def on_event(self, event: events.Event, update: Update) -> None:
+        self._recapper.on_event(event, update)
         for item in update.items:
             if isinstance(item, Step):
                 self._on_step(item)
@@ -93,7 +97,9 @@ class Tracer:
 
     def finish(self) -> Trace:
         """The session is of no further use after this."""
-        for step in self._session.unanswered_steps():
+        unanswered = self._session.unanswered_steps()
+        self._trace.recap = self._recapper.finish(unanswered, self._trace.files)
+        for step in unanswered:
             self._add_line(step, added_tokens=0)
             if self._with_text:
                 self._trace.text.append(Passage(step.number, "call", step.subject))

@@ -1,0 +1,100 @@
+"""The failures of many sessions, grouped by their cause."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from stallwatch.batch.brief.families import Briefed, Family
+from stallwatch.batch.brief.result import Cause, Example
+from stallwatch.batch.recap.failures import Failure
+from stallwatch.batch.recap.messages import common_wording
+
+FEWEST_SESSIONS = 2  # one incident is no theme
+EXAMPLES = 3
+OVERLAP = 0.9  # a cause with this share of its steps among another's is that one, told in other words
+
+
+class Occurrence(NamedTuple):
+    """A failure, with the agent that met it and the session that it belongs to."""
+
+    family: Family
+    agent: Briefed
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class Group:
+    """All occurrences of one cause, the oldest session's first."""
+
+    cause: str
+    occurrences: Sequence[Occurrence]
+
+    @cached_property
+    def by_session(self) -> list[Occurrence]:
+        """The first occurrence in each session."""
+        return list({one.family: one for one in reversed(self.occurrences)}.values())[::-1]
+
+    @property
+    def sessions(self) -> int:
+        return len(self.by_session)
+
+    @property
+    def what(self) -> str:
+        errors = [one.failure.error for one in self.by_session]
+        messages = [error.message for error in errors if error.message]
+        label = errors[0].label
+        if not messages:
+            return f"{label} reports findings"
+        wording = common_wording(messages)
+        if not label:
+            return wording
+        return f"{wording} ({label})" if label.startswith("in ") else f"{label}: {wording}"
+
+    def described(self) -> Cause:
+        """Its examples are from the latest sessions."""
+        return Cause(
+            what=self.what,
+            kind=self.occurrences[0].failure.error.kind,
+            sessions=self.sessions,
+            times=len(self.occurrences),
+            examples=[_example(one) for one in self.by_session[::-1][:EXAMPLES]],
+            session_ids=[one.family.id for one in self.by_session],
+        )
+
+
+def groups_of(families: Iterable[Family]) -> dict[str, Group]:
+    """By cause. The one that the most sessions have met comes first."""
+    occurrences = defaultdict(list)
+    for family in families:
+        for agent, failure in family.failures():
+            occurrences[failure.error.cause].append(Occurrence(family, agent, failure))
+    groups = [Group(cause, found) for cause, found in occurrences.items()]
+    groups.sort(key=lambda group: (-group.sessions, -len(group.occurrences), group.cause))
+    return {group.cause: group for group in groups}
+
+
+def themes(groups: Iterable[Group]) -> list[Group]:
+    """Those that several sessions have met, without those that only accompany an earlier one."""
+    kept = []
+    causes_at: dict[str, list[str]] = defaultdict(list)
+    for group in groups:
+        if group.sessions < FEWEST_SESSIONS:
+            continue
+        calls = [one.failure.call for one in group.occurrences]
+        beside = Counter(cause for call in calls for cause in causes_at[call])
+        # One run of a linter or compiler reports many things that have nothing to do with each other.
+        is_independent = group.occurrences[0].failure.error.kind in ("lint", "compile")
+        if is_independent or max(beside.values(), default=0) < OVERLAP * len(calls):
+            kept.append(group)
+            for call in calls:
+                causes_at[call].append(group.cause)
+    return kept
+
+
+def _example(occurrence: Occurrence) -> Example:
+    summary = occurrence.agent.summary
+    failure = occurrence.failure
+    error = failure.error.message or failure.error.label
+    return Example(session=summary.session, step=failure.step, source=summary.source, call=failure.summary, error=error)

@@ -1,0 +1,142 @@
+"""What a brief says. Unknown is None, never 0."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from stallwatch.batch.recap.errors import Kind
+from stallwatch.batch.recap.recap import Ending
+from stallwatch.monitor.record import State
+
+Trend = Literal["new", "grown", "steady", "shrunk"]
+
+
+class Need(BaseModel):
+    """Something that only a person can move on."""
+
+    session: str
+    asked: str | None
+    project: str | None
+    kind: str
+    """An alert's kind, or `paused`, `open_call` or `question`."""
+    why: str
+    since: datetime
+
+
+class Claim(BaseModel):
+    """A claim of success that the log or the person's next prompt refutes."""
+
+    step: int
+    why: str
+
+
+class SessionLine(BaseModel):
+    """One session, with its sub-agents."""
+
+    session: str
+    source: str | None
+    project: str | None
+    asked: str | None
+    active: datetime
+    """When it was last heard from."""
+    state: State
+    ending: Ending | Literal["working", "stuck", "blocked", "no_log"]
+    last_words: str | None
+    outcome: Literal["pass", "fail"] | None
+    needs_you: str | None
+    last_check: Literal["pass", "fail"] | None
+    check_command: str | None
+    edited_since_check: bool
+    refuted_claims: list[Claim]
+    files: list[str]
+    cost_usd: float | None
+    """Within the brief's period."""
+    cost_is_lower_bound: bool
+
+
+class Example(BaseModel):
+    """A step at which an error occurred."""
+
+    session: str
+    step: int
+    source: str | None
+    call: str
+    error: str
+
+
+class Cause(BaseModel):
+    """One cause of errors."""
+
+    what: str
+    """The error's own words, with `…` where they differ from one time to the next."""
+    kind: Kind
+    sessions: int
+    times: int
+    """The steps at which it occurred."""
+    examples: list[Example]
+    session_ids: list[str]
+
+
+class Recurring(Cause):
+    """A cause that several sessions have met."""
+
+    cost_usd: float | None
+    """Of the requests that made those steps."""
+    projects: list[str]
+    usual_path: str | None
+    """The file about which the most sessions met it, if several did."""
+    usual_path_sessions: int
+    fixed_by: str | None
+    suggestion: str | None
+    """A line for CLAUDE.md or AGENTS.md."""
+    sessions_before: int | None
+    trend: Trend | None
+
+
+class Loss(BaseModel):
+    """One kind of waste."""
+
+    kind: Literal["stuck", "idle_cache", "failed_steps", "large_results"]
+    usd: float
+    times: int
+    """Loops, requests or steps."""
+    sessions: int
+    worst_session: str
+    worst_usd: float
+
+
+class Waste(BaseModel):
+    """The money that bought nothing. No dollar counts twice."""
+
+    stuck_usd: float | None
+    idle_cache_usd: float | None
+    failed_steps_usd: float | None
+    large_results_usd: float | None
+    losses: list[Loss]
+    """Those that occurred, the largest first."""
+
+
+class Brief(BaseModel):
+    """The four sections of a brief."""
+
+    v: Literal[1] = 1
+    made: datetime | None
+    since: datetime | None
+    failures_since: datetime | None
+    cost_usd: float | None
+    cost_is_lower_bound: bool
+    needs_you: list[Need]
+    """The most pressing first."""
+    sessions: list[SessionLine]
+    """The latest first."""
+    searched: int
+    """The sessions since `failures_since`."""
+    searched_before: int
+    """Those of the period before that."""
+    failing_by_kind: dict[Kind, int]
+    """The sessions that have met any error of a kind."""
+    recurring: list[Recurring]
+    gone: list[Cause]
+    """Causes of the period before, with their counts of then, that no session has met since."""
+    waste: Waste

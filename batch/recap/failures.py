@@ -1,0 +1,55 @@
+"""The errors of a session, each with what fixed it."""
+
+from typing import NamedTuple
+
+from stallwatch.batch.recap.errors import Error
+from stallwatch.batch.recap.fixes import LONGEST, Fix, Repair
+from stallwatch.batch.runs.paths import relative
+from stallwatch.monitor.steps import Step
+from stallwatch.monitor.steps.results import LOOKS
+from stallwatch.monitor.text import digest, excerpt
+
+
+class Failure(NamedTuple):
+    """An error at one step."""
+
+    step: int
+    time: float
+    call: str
+    """The same in a session that repeats this one's history, as a fork does."""
+    summary: str
+    error: Error
+    path: str
+    """What a tool was asked to look at, within the project."""
+    fix: Fix | None = None
+
+
+class FailureTracker:
+    """Follows a session's steps, and keeps `failures` up to date."""
+
+    def __init__(self, failures: list[Failure]) -> None:
+        self._failures = failures
+        self._repairs: dict[str, tuple[int, Repair]] = {}
+        """By cause, for its latest failure, with that failure's place in the list."""
+
+    def on_step(self, step: Step, errors: list[Error], cwd: str | None) -> None:
+        causes = {error.cause for error in errors}
+        for cause, (place, repair) in list(self._repairs.items()):
+            if repair.is_overdue(step):
+                del self._repairs[cause]
+            elif cause not in causes and (fix := repair.on_step(step, errors)):
+                self._failures[place] = self._failures[place]._replace(fix=fix)
+                del self._repairs[cause]
+        for error in errors:
+            self._repairs[error.cause] = len(self._failures), Repair(step, error, cwd)
+            self._failures.append(_failure(step, error, cwd))
+
+
+def _failure(step: Step, error: Error, cwd: str | None) -> Failure:
+    call = step.exchange.call
+    # Some logs number their calls, so an id alone could join two sessions' calls.
+    identity = (call.call_id, str(call.time), step.call_digest) if call.call_id and call.time else (call.session, call.id)
+    path = ""
+    if error.kind == "tool" and step.operation in LOOKS and step.result.failure and len(step.targets) == 1:
+        path = excerpt(relative(step.targets[0], cwd), LONGEST)
+    return Failure(step.number, call.happened, digest(*identity), step.summary, error, path)

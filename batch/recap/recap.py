@@ -1,0 +1,134 @@
+"""The recap of a session, and its maker."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from stallwatch.batch.recap.checks import Check, CheckTracker
+from stallwatch.batch.recap.claims import RefutedClaim, refutation, sentences_of
+from stallwatch.batch.recap.errors import errors_of
+from stallwatch.batch.recap.failures import Failure, FailureTracker
+from stallwatch.batch.recap.spending import Charge, SpendingTracker
+from stallwatch.batch.runs.footprint import Footprint
+from stallwatch.batch.runs.paths import relative
+from stallwatch.monitor import events
+from stallwatch.monitor.merge import items
+from stallwatch.monitor.session import Session, Update
+from stallwatch.monitor.steps import Step
+from stallwatch.monitor.text import excerpt
+
+QUOTED = 160  # characters of the agent's words
+ENOUGH_WORDS = 5  # "Done!" alone says too little
+_SCRATCH = ("/tmp/", "/private/tmp/", "/var/folders/")
+
+Ending = Literal["answered", "asked", "submitted", "interrupted", "open_call", "mid_turn"]
+
+
+class Recap(BaseModel):
+    """What a brief needs of one session."""
+
+    active: float = 0
+    """When the agent was last heard from, in seconds since 1970."""
+    ending: Ending = "mid_turn"
+    """How its last turn ended, or where it stands."""
+    last_words: str = ""
+    """The start of its answer, its question, or the call that is open."""
+    is_closed: bool = False
+    """The harness has said that the session is over."""
+    check: Check | None = None
+    files: list[str] = []
+    refuted: list[RefutedClaim] = []
+    failures: list[Failure] = []
+    charges: list[Charge] = []
+
+
+class Recapper:
+    """The maker of one session's recap. It is given each event, with what the engine has made of it."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._recap = Recap()
+        self._failures = FailureTracker(self._recap.failures)
+        self._checks = CheckTracker()
+        self._spending = SpendingTracker()
+        self._closing = ""
+        """What the agent has said since its last call."""
+
+    def on_event(self, event: events.Event, update: Update) -> None:
+        for item in update.items:
+            if isinstance(item, Step):
+                self._on_step(item)
+            else:
+                self._spending.on_item(item, event.happened, self._session.steps)
+                self._on_item(item)
+        for finding in update.findings:
+            if finding.defect == "false_claim" and not finding.exempt:
+                self._recap.refuted.append(RefutedClaim(finding.step, finding.why))
+        if isinstance(event, events.End) and event.origin != "monitor":
+            self._recap.is_closed = True
+
+    def finish(self, unanswered: list[Step], footprint: Footprint) -> Recap:
+        recap = self._recap
+        recap.active = self._session.merger.activity.last_heard
+        recap.check = self._checks.last
+        recap.charges = self._spending.charges()
+        paths = {relative(path, self._session.merger.cwd) for path in (*footprint.changed, *footprint.made)}
+        recap.files = sorted(excerpt(path, QUOTED) for path in paths if not _is_scratch(path))
+        waiting = [step for step in unanswered if not step.result.digest]
+        if any(step.operation == "submit" for step in waiting):
+            recap.ending = "submitted"
+        elif waiting and recap.ending != "interrupted" and not self._closing:
+            recap.ending = "open_call"
+            recap.last_words = waiting[0].summary
+        elif recap.ending == "mid_turn" and self._closing:
+            recap.ending, recap.last_words = _ending_in(self._closing)
+        return recap
+
+    def _on_step(self, step: Step) -> None:
+        errors = errors_of(step)
+        self._failures.on_step(step, errors, self._session.merger.cwd)
+        self._checks.on_step(step, errors)
+        has_failed = bool(errors or step.result.failure) and not step.was_turned_away
+        self._spending.on_step(step, has_failed)
+        if step.operation == "submit" and not step.result.failure:
+            self._recap.ending = "submitted"
+        elif step.result.status == "declined":
+            self._recap.ending = "interrupted"
+
+    def _on_item(self, item: items.Item) -> None:
+        match item:
+            case items.Text(role="agent", is_late=False) | items.ClosingWords() if item.text.strip():
+                self._closing = item.text
+                if self._recap.ending == "interrupted":
+                    self._recap.ending = "mid_turn"
+            case items.CallStarted(is_late=False):
+                self._go_on()
+            case items.Prompt() if not item.text.lstrip().startswith("<command-"):  # the harness answers those
+                if why := refutation(self._closing, item.text):
+                    self._recap.refuted.append(RefutedClaim(self._session.steps, why))
+                self._go_on()
+            case items.Interrupted():
+                self._closing = ""
+                self._recap.ending = "interrupted"
+
+    def _go_on(self) -> None:
+        self._closing = ""
+        self._recap.ending = "mid_turn"
+        self._recap.is_closed = False
+
+
+def _ending_in(closing: str) -> tuple[Ending, str]:
+    sentences = sentences_of(closing)
+    if sentences and sentences[-1].endswith("?"):
+        return "asked", excerpt(sentences[-1], QUOTED)
+    opening: list[str] = []
+    for sentence in sentences:
+        opening += sentence.split()
+        if len(opening) >= ENOUGH_WORDS:
+            break
+    return "answered", excerpt(" ".join(opening), QUOTED)
+
+
+def _is_scratch(path: str) -> bool:
+    """A file outside the project, for a trial or for the harness's own plans."""
+    return path.startswith(_SCRATCH) or "/.claude/plans/" in path
