@@ -175,6 +175,8 @@ class Summary(BaseModel):
     config: str | None
     tags: dict[str, str]
     task: str | None
+    asked: str | None = None
+    """The gist of its first prompt, in one line."""
     outcome: Literal["pass", "fail"] | None
     steps: int
     tokens: Tokens

@@ -1,6 +1,7 @@
 """Sessions with their sub-agents, each holding only the requests and failures that are its own."""
 
 import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -85,7 +86,9 @@ def families_of(sessions: Iterable[Briefed]) -> list[Family]:
     """The oldest first. Those in which nothing has happened are left out."""
     given = list(sessions)
     by_id = {one.summary.session: one for one in sorted(given, key=lambda one: one.summary.steps)}
-    by_log = {(one.summary.session, one.summary.source): one for one in sorted(given, key=lambda one: one.summary.steps)}
+    by_log = {
+        (one.summary.session, one.summary.source): one for one in sorted(given, key=lambda one: one.summary.steps)
+    }
     runs = one_for_each_run(one.summary for one in given)
     roots = [by_log[run.session, run.source] for run in runs]
     children = defaultdict(list)
@@ -101,7 +104,7 @@ def families_of(sessions: Iterable[Briefed]) -> list[Family]:
         for member in members:
             members += children.pop(member.summary.session, [])
         if any(map(_has_done_something, members)):
-            families.append(Family([_without_repeats(member, claimed) for member in members]))
+            families.append(Family([_without_repeats(_with_loops(member), claimed) for member in members]))
     return families
 
 
@@ -113,6 +116,23 @@ def _began(session: Briefed) -> float:
 def _has_done_something(session: Briefed) -> bool:
     summary = session.summary
     return bool(summary.steps or summary.outcome or summary.cost_usd or session.alerts or session.recap.last_words)
+
+
+def _with_loops(session: Briefed) -> Briefed:
+    """Spreads the cost of each loop over its requests, so that it is counted on their days and in their session."""
+    charges = list(session.recap.charges)
+    first_steps = [charge.step for charge in charges]
+    for alert in session.alerts:
+        if alert.kind != "stuck" or alert.label is False or not (alert.cost and alert.cost.usd):
+            continue
+        first = min([alert.step, *alert.related])
+        start = max(0, bisect_right(first_steps, first) - 1)
+        stop = bisect_right(first_steps, max(alert.step, first + alert.cost.steps - 1))
+        paid = sum(charge.usd for charge in charges[start:stop])
+        for place in range(start, stop) if paid else ():
+            charge = charges[place]
+            charges[place] = charge._replace(stuck=(charge.stuck or 0) + alert.cost.usd * charge.usd / paid)
+    return session.with_recap(charges=charges)
 
 
 def _without_repeats(session: Briefed, claimed: set[str]) -> Briefed:

@@ -100,7 +100,7 @@ class Loss(BaseModel):
     kind: Literal["stuck", "idle_cache", "failed_steps", "large_results"]
     usd: float
     times: int
-    """Loops, requests or steps."""
+    """Requests, or failed steps."""
     sessions: int
     worst_session: str
     worst_usd: float

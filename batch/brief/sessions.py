@@ -12,7 +12,17 @@ from stallwatch.monitor.run_tags import has_log
 
 STILL_MATTERS = 3 * DAY  # a weekend; after that, a person has moved on from a session that they left
 QUESTION_MATTERS = DAY
-_MOST_PRESSING_FIRST = ("stuck", "budget", "blocked", "paused", "open_call", "silent", "integrity", "pattern", "question")
+_MOST_PRESSING_FIRST = (
+    "stuck",
+    "budget",
+    "blocked",
+    "paused",
+    "open_call",
+    "silent",
+    "integrity",
+    "pattern",
+    "question",
+)
 
 
 @dataclass(frozen=True, order=True)

@@ -32,19 +32,10 @@ def waste_of(families: Sequence[Family]) -> Waste:
 
 def _wasted_by(session: Briefed) -> Iterator[tuple[LossKind, float]]:
     """All that a loop has spent counts as the loop's."""
-    charges = session.recap.charges
-    looping: set[int] = set()
-    for alert in session.alerts:
-        if alert.kind == "stuck" and alert.label is not False and alert.cost and alert.cost.usd:
-            last = min(alert.resolved_step or session.summary.steps, session.summary.steps)
-            first = min([alert.step, *alert.related, last - alert.cost.steps + 1])
-            steps = range(first, last + 1)
-            looping.update(steps)
-            # Only its part within the period counts, and no part that another session has paid for.
-            if paid := sum(charge.usd for charge in charges if charge.step in steps):
-                yield "stuck", min(alert.cost.usd, paid)
-    for charge in charges:
-        if charge.step not in looping:
+    for charge in session.recap.charges:
+        if charge.stuck is not None:
+            yield "stuck", charge.stuck
+        else:
             yield "idle_cache", charge.cold_cache
             yield "large_results", charge.large_results
             for _, usd in charge.failed:

@@ -48,7 +48,9 @@ class FailureTracker:
 def _failure(step: Step, error: Error, cwd: str | None) -> Failure:
     call = step.exchange.call
     # Some logs number their calls, so an id alone could join two sessions' calls.
-    identity = (call.call_id, str(call.time), step.call_digest) if call.call_id and call.time else (call.session, call.id)
+    identity = (
+        (call.call_id, str(call.time), step.call_digest) if call.call_id and call.time else (call.session, call.id)
+    )
     path = ""
     if error.kind == "tool" and step.operation in LOOKS and step.result.failure and len(step.targets) == 1:
         path = excerpt(relative(step.targets[0], cwd), LONGEST)

@@ -58,7 +58,7 @@ class Repair:
         self._note_edits(step)
         if self._error.kind == "tool":
             return self._after_tool(step)
-        return self._command and self._after_command(self._command, step, errors)
+        return self._after_command(self._command, step, errors) if self._command else None
 
     def _note_edits(self, step: Step) -> None:
         if step.effects:
@@ -107,15 +107,15 @@ class Repair:
         return None
 
     def _note_preparations(self, failed: Command, step: Step, commands: tuple[Command, ...]) -> None:
+        has_done_something = step.result.worked and (step.mutates or step.executes)
         for command in commands:
             if command.operation == "install" and self._error.kind == "missing" and step.result.worked:
                 operands = [word for word in command.arguments if not word.startswith("-") or word == "-e"]
                 lacking = self._error.cause.partition(" ")[2].partition(".")[0].lower().replace("_", "-")
                 if "." in operands or any(lacking in word.lower().replace("_", "-") for word in operands):
                     self._install = " ".join([command.name, *operands])
-            elif command.program == failed.program and command.name != failed.name and step.result.worked:
-                if step.mutates or step.executes:
-                    self._preparation = command.name
+            elif command.program == failed.program and command.name != failed.name and has_done_something:
+                self._preparation = command.name
 
     def _at_retry(self, failed: Command, retry: Command) -> Fix | None:
         if self._error.kind == "command" and self._preparation:

@@ -13,6 +13,7 @@ from stallwatch.batch.runs.footprint import Footprint
 from stallwatch.batch.runs.paths import relative
 from stallwatch.monitor import events
 from stallwatch.monitor.merge import items
+from stallwatch.monitor.merge.request import is_slash_command
 from stallwatch.monitor.session import Session, Update
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import excerpt
@@ -103,7 +104,7 @@ class Recapper:
                     self._recap.ending = "mid_turn"
             case items.CallStarted(is_late=False):
                 self._go_on()
-            case items.Prompt() if not item.text.lstrip().startswith("<command-"):  # the harness answers those
+            case items.Prompt() if not is_slash_command(item.text):
                 if why := refutation(self._closing, item.text):
                     self._recap.refuted.append(RefutedClaim(self._session.steps, why))
                 self._go_on()

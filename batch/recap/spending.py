@@ -42,6 +42,8 @@ class Charge(NamedTuple):
     large_results: float = 0
     failed: tuple[tuple[int, float], ...] = ()
     """Each failed step that it made, with its share."""
+    stuck: float | None = None
+    """Its part of a loop's cost. A brief sets it from the session's alerts, which a label can take back."""
 
 
 @dataclass
@@ -105,7 +107,9 @@ class SpendingTracker:
         self._doubtful = [result for result in self._doubtful if step.number <= result.step.number + USED_WITHIN]
         self._seen_words |= step.agent_words
         if step.result_tokens >= LARGE and not has_failed:
-            self._doubtful.append(_LargeResult(step.without_text, self._compactions, step.result_words - self._seen_words))
+            self._doubtful.append(
+                _LargeResult(step.without_text, self._compactions, step.result_words - self._seen_words)
+            )
 
     def charges(self) -> list[Charge]:
         unused = sorted([*self._unused, *self._doubtful], key=lambda result: result.step.number, reverse=True)

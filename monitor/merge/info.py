@@ -4,6 +4,7 @@ from typing import Any
 
 from stallwatch.client.redact import without_digests
 from stallwatch.monitor import events
+from stallwatch.monitor.merge.request import is_slash_command, request_in
 from stallwatch.monitor.recent import Recent
 
 MAX_TAGS = 64
@@ -23,6 +24,8 @@ class SessionInfo:
         self.outcome: str | None = None
         self.first_prompt: str | None = None
         """How it began."""
+        self._asked: str | None = None
+        self._has_request = False
         self._lost_events = 0
         self._for_record: dict[str, Any] = dict.fromkeys(_IN_THE_RECORD)
 
@@ -41,8 +44,12 @@ class SessionInfo:
             self.parent = event.parent
             self.root = event.family
         match event:
-            case events.Message(role="user") if not self.first_prompt:
+            case events.Message(role="user") if not self._has_request:
                 self.first_prompt = event.text[:PROMPT_KEPT]
+                self._asked = request_in(self.first_prompt)
+                self._has_request = bool(self._asked) and not is_slash_command(event.text)
+            case events.Call() | events.Message(role="agent") if self._asked:
+                self._has_request = True  # a slash command is the request only if the agent works on it
             case events.Facts():
                 self._on_facts(event)
             case events.Outcome():
@@ -56,6 +63,7 @@ class SessionInfo:
         return self._for_record | {
             "session": self.id,
             "parent": self.parent,
+            "asked": self._asked,
             "model": model,
             "config": self._for_record["config"] or default_config or None,
             "tags": dict(self.tags),

@@ -4,9 +4,7 @@ The console finds sessions (listings.py) and steps (history.py) by it, so that n
 all sessions.
 """
 
-import re
 from collections.abc import Iterable, Sequence
-from itertools import zip_longest
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select, update
@@ -32,8 +30,6 @@ LONGEST_CALL = 160
 LONGEST_FACT = 200  # of those that are filtered by
 _LONGEST_NAME = 256  # of those that a search finds
 _ALERTS_SEARCHED = 2  # the latest
-_LIST_ITEM = re.compile(r"[-*] |\d{1,2}[.)] ")
-_WRAPPER = re.compile(r"^<!--.{0,200}-->$|^\s{0,20}</?[a-z_-]{1,40}>|</[a-z_-]{1,40}>\s{0,20}$", re.MULTILINE)
 
 
 class StepLine(NamedTuple):
@@ -103,7 +99,7 @@ def listing_row(session: Session, summary: Summary) -> Row:
         "active": session.merger.activity.last_heard,
         "steps": summary.steps,
         "state": summary.state,
-        "title": _title(session.merger.info.first_prompt or ""),
+        "title": summary.asked,
         **{name: fact and fact[:LONGEST_FACT] for name, fact in facts.items()},
         "alerts": _list(alert.kind for alert in alerts),
         "defects": _flagged(summary, summary.defects),
@@ -127,21 +123,6 @@ def _searched_words(session: Session, summary: Summary, alerts: Sequence[Alert])
     texts.append(session.merger.info.first_prompt or "")
     texts += [alert.why for alert in alerts[-_ALERTS_SEARCHED:]]
     return " ".join(" ".join(texts).casefold().split())
-
-
-def _title(prompt: str) -> str | None:
-    r"""Harnesses wrap a task in tags, and lead up to it in lines that are the same for every task.
-
-    >>> _title("<task>\nConsider this issue:\n# Totals are a cent off\nTo reproduce…")
-    'Totals are a cent off'
-    """
-    stripped = (line.strip().lstrip("# ") for line in _WRAPPER.sub("\n", prompt).splitlines())
-    lines = [line for line in stripped if line]
-    for line, following in zip_longest(lines, lines[1:]):
-        only_leads_up = line.endswith(":") and following is not None and not _LIST_ITEM.match(following)
-        if not only_leads_up:
-            return excerpt(line, LONGEST_CALL) or None
-    return excerpt(prompt, LONGEST_CALL) or None
 
 
 def _kind(exchange: Exchange, result: ParsedResult) -> str:
