@@ -1,12 +1,13 @@
 """A scripted model behind the APIs of Anthropic, OpenAI (chat and responses) and Gemini."""
 
 import json
+import select
 import threading
-from collections import Counter
+import time
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
-from queue import SimpleQueue
 
 
 @dataclass
@@ -14,6 +15,8 @@ class Call:
     tool: str
     args: dict | str
     """Text is for a tool that takes raw input, which only the responses API has."""
+    namespace: str | None = None
+    """That too is of the responses API alone."""
 
 
 @dataclass
@@ -41,7 +44,8 @@ class Model(ThreadingHTTPServer):
         self.requests = []
         """The body of each turn's request."""
         self.tokens = Counter()
-        self._moves = SimpleQueue()
+        self._moves = defaultdict(deque)
+        """By the words that a request must have to get them."""
         self._numbers = count(1)
 
     def __enter__(self):
@@ -52,18 +56,36 @@ class Model(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def play(self, *moves):
-        for move in moves:
-            self._moves.put(move)
+    def play(self, *moves, to=""):
+        """With `to`, they are for the requests that have those words, such as a sub-agent's, which get no others."""
+        self._moves[to].extend(moves)
 
-    def reply(self, request):
+    def reply(self, request, is_given_up):
+        """None if the harness has given up on the request, as when its turn was interrupted."""
         number = next(self._numbers)
-        if not request.get("tools"):
+        if not _is_a_turn(request):
             return Reply(number, "Fine.")
         self.requests.append(request)
-        move, tokens = self._moves.get(), {"input": 1000 + 100 * number, "cache_read": 200, "output": 40 + number}
-        self.tokens.update(tokens)
-        return Reply(number, move, **tokens)
+        text = json.dumps(request)
+        moves = self._moves[max((words for words in ["", *self._moves] if words in text), key=len)]
+        while not is_given_up():
+            try:
+                move = moves.popleft()
+            except IndexError:
+                time.sleep(0.02)
+                continue
+            tokens = {"input": 1000 + 100 * number, "cache_read": 200, "output": 40 + number}
+            self.tokens.update(tokens)
+            return Reply(number, move, **tokens)
+        return None
+
+
+def _is_a_turn(request):
+    """In Codex's code mode the tools are an item of the input, also when it asks for a title in a fixed format."""
+    if "format" in (request.get("text") or {}):
+        return False
+    items = request.get("input") or []
+    return request.get("tools") or any(item.get("type") == "additional_tools" and item["tools"] for item in items)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -73,12 +95,19 @@ class _Handler(BaseHTTPRequestHandler):
         api = next((api for ending, api in _APIS.items() if path.endswith(ending)), None)
         if api is None:
             return self.send_error(404)
-        answer = api(request, self.server.reply(request))
+        reply = self.server.reply(request, self._has_hung_up)
+        if reply is None:
+            return None
+        answer = api(request, reply)
         whole = isinstance(answer, dict)
         self.send_response(200)
         self.send_header("Content-Type", "application/json" if whole else "text/event-stream")
         self.end_headers()
         self.wfile.write((json.dumps(answer) if whole else "".join(answer)).encode())
+
+    def _has_hung_up(self):
+        """The request has been read, so only the connection's end can follow."""
+        return bool(select.select([self.connection], [], [], 0)[0])
 
     def log_message(self, *_):
         pass
@@ -124,6 +153,7 @@ def _responses(_request, reply):
         item = {"type": "function_call", "arguments": json.dumps(call.args)}
     if call:
         item |= {"call_id": f"call_{reply.number}", "name": call.tool}
+        item |= {"namespace": call.namespace} if call.namespace else {}
     usage = {
         "input_tokens": reply.input + reply.cache_read,
         "input_tokens_details": {"cached_tokens": reply.cache_read},

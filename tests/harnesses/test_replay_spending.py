@@ -28,9 +28,9 @@ class Endless(Model):
         super().__init__()
         self.move = move
 
-    def reply(self, request):
+    def reply(self, request, is_given_up):
         self.play(self.move)
-        reply = super().reply(request)
+        reply = super().reply(request, is_given_up)
         if reply.output:
             self.tokens["output"] += 3000 - reply.output
             reply.output = 3000

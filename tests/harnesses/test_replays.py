@@ -34,7 +34,7 @@ ODDS = [{}, {"cat test.sh": 0.4}, {"cat rates.sh": 0.95}, {"sed -i 's/ - / * /' 
 class Wavering(Model):
     """Mostly reads rates.sh where the logged run deleted it. Its dice come from the request's seed."""
 
-    def reply(self, request):
+    def reply(self, request, _is_given_up):
         self.requests.append(request)
         replies, roll = sum(message["role"] == "assistant" for message in request["messages"]), request["seed"]
         turn = min(replies, len(LOGGED) - 1)  # an alternative may have taken the place of the last step
