@@ -3,6 +3,8 @@
 The hook reads its input and forks. The child does the work, cut off from the harness, and hands its answer back. The
 parent passes that on if it comes in time, and exits either way. So neither a large payload nor a busy machine can keep
 the agent waiting, or leave a payload half delivered.
+
+The child writes lines to the parent. Each is an answer, which replaces any earlier one, or one of two words.
 """
 
 from __future__ import annotations
@@ -12,6 +14,7 @@ import os
 import select
 import threading
 import time
+from contextlib import suppress
 
 TYPE_CHECKING = False  # importing `typing` would slow every hook call
 if TYPE_CHECKING:
@@ -22,7 +25,8 @@ DEADLINE = 1.3  # for the answer; leaves time to spool after the wait for git an
 READING = 8.0  # for input that keeps coming, since a harness stops writing when its hook exits; its time-out is 10
 LATE_INPUT = 10.0  # for which the child waits for the rest of an input that has stalled
 
-_KEEP_WAITING = b"\0"
+_KEEP_WAITING = b"wait\n"
+_RELEASE = b"go\n"
 _CHUNK = 2**20
 
 
@@ -31,9 +35,19 @@ class Caller:
 
     def __init__(self) -> None:
         self.start = time.monotonic()
+        self.ready = self.start
+        """When the payload had come in. The time for an answer counts from then."""
         self.called = time.time_ns()
         self.line: _socket.socket | None = None
         """To the parent."""
+
+    def offer(self, answer: bytes) -> None:
+        """Gives the line that the harness gets if the work is not done by the deadline."""
+        self._tell(answer)
+
+    def release(self) -> None:
+        """Lets the harness go on with what was offered, while the work continues."""
+        self._tell(_RELEASE)
 
     def keep_waiting(self) -> None:
         """Lifts the deadline. From now on the work is only for the caller, so it ends if that gives up."""
@@ -41,12 +55,19 @@ class Caller:
             line.sendall(_KEEP_WAITING)
             threading.Thread(target=_end_with, args=[line], daemon=True).start()
 
+    def _tell(self, message: bytes) -> None:
+        with suppress(OSError):  # the parent may have gone
+            if self.line:
+                self.line.sendall(message)
+
 
 def answer(work: Callable[[bytes, Caller], bytes]) -> bytes:
-    """What `work` makes of standard input, or nothing if it takes too long."""
+    """The line that `work` makes of standard input. If it takes too long, what it has offered, or nothing."""
     caller = Caller()
     text = bytearray()
     is_whole = _read_input(text, DEADLINE, caller.start + READING)
+    if is_whole:
+        caller.ready = time.monotonic()
     try:
         to_child, to_parent = _socket.socketpair()
         child = os.fork()
@@ -54,14 +75,14 @@ def answer(work: Callable[[bytes, Caller], bytes]) -> bytes:
         return work(bytes(text), caller)
     if child:
         to_parent.close()
-        return _await(child, to_child, caller.start + DEADLINE)
+        return _await(child, to_child, caller.ready + DEADLINE)
     try:
         to_child.close()
         _leave_harness()
         caller.line = to_parent
         if not is_whole:
             _read_input(text, LATE_INPUT, time.monotonic() + LATE_INPUT)
-        to_parent.sendall(work(bytes(text), caller))
+        to_parent.sendall(work(bytes(text), caller) or b"\n")
     finally:
         os._exit(0)
 
@@ -85,14 +106,18 @@ def _leave_harness() -> None:
 
 def _await(child: int, line: _socket.socket, deadline: float) -> bytes:
     received = b""
-    while True:
-        seconds = None if received.startswith(_KEEP_WAITING) else max(0, deadline - time.monotonic())
+    lines: list[bytes] = []
+    while _RELEASE not in lines:
+        seconds = None if _KEEP_WAITING in lines else max(0, deadline - time.monotonic())
         if not select.select([line], [], [], seconds)[0]:
-            return b""
+            break
         if not (chunk := line.recv(_CHUNK)):
             os.waitpid(child, 0)  # in a container, nobody else may collect it
-            return received.removeprefix(_KEEP_WAITING)
+            break
         received += chunk
+        lines = received.splitlines(keepends=True)
+    answers = [one for one in lines if one.endswith(b"\n") and one not in (_KEEP_WAITING, _RELEASE)]
+    return answers[-1].lstrip() if answers else b""
 
 
 def _end_with(line: _socket.socket) -> None:

@@ -3,61 +3,155 @@
 It prints the monitor's reply or nothing, and exits with 0 whatever happens: a harness takes any other status, or stray
 output, as an order to block the tool. The harness waits no longer than `background.DEADLINE`, unless its session is
 paused. The work goes on after that, until the payload is sent, spooled or counted as lost.
+
+The reply comes first, since a halted agent must be refused whatever becomes of its payload. Usually one request both
+delivers the payload and brings the reply. If older payloads wait, or this one cannot go as it is, the first request
+only asks for signals, and the payload then takes its place behind the others.
 """
 
 import json
 import os
 import sys
 import time
+from contextlib import suppress
 
 from stallwatch.client import background, cutting
 from stallwatch.client.ancestry import session_variables
 from stallwatch.client.context import git_facts, labels, rule_files
 from stallwatch.client.holding import PATIENCE, hold, is_held
+from stallwatch.client.outline import outline, readable_part
 from stallwatch.client.project import project_of, project_on_disk
-from stallwatch.client.spool import Spool
-from stallwatch.client.transport import Json, json_object, request
+from stallwatch.client.prompts import PendingPrompt, is_prompt
+from stallwatch.client.spool import Spool, asking, drain
+from stallwatch.client.transport import KEEPS, NOTES, Json, json_object, notes_in, request
 
 PLUGIN_TIMEOUT = 600  # as in opencode_plugin.js
 SHORT_TIMEOUT = 10  # taken for a hook whose own cannot be found
 LATE_PATIENCE = 3.0  # seconds for the monitor, when the time for a reply has gone before the payload could leave
-SHORTEST_WAIT = 0.05  # seconds; less is no time for a reply
+SHORTEST_WAIT = 0.3  # seconds; with less left, only a pause or stop is asked for, since it is not used up if it is late
+DRAINING = 0.25  # seconds for the backlog, once the harness has its reply
+MAX_QUESTION = 100_000  # bytes; a larger payload asks by its outline
 PING = {"stallwatch": "ping"}  # what `doctor` gives as the payload
+
+
+class Hook:
+    """One call of a hook, with its payload and the monitor's reply."""
+
+    def __init__(
+        self, connection: Json, harness: str, text: bytes, variables: dict[str, str], caller: background.Caller
+    ) -> None:
+        self._connection = connection
+        self._harness = harness
+        self._caller = caller
+        self._text = text
+        self._payload = json_object(text) or {}
+        self._outline = outline(self._payload or readable_part(text))
+        self._added = _additions(connection, harness, self._payload, variables, caller.called)
+        self._route = f"/v1/hooks/{harness}"
+        self._question_route = f"/v1/signals/{harness}"
+        self._spool = Spool(connection)
+        self._pending_prompt = PendingPrompt(self._spool, {**self._outline})
+        self._prompt = self._pending_prompt.read()
+        self._answer: Json | None = None
+        self._was_posted = False
+        self._is_delivered = False
+
+    def run(self) -> Json | None:
+        """Gives the reply for the harness."""
+        self._spool.prepare()
+        if self._can_go_at_once():
+            self._post()
+        if self._answer is None:
+            self._ask()
+        if reply := _for_the_harness(self._answer):
+            self._caller.offer(_printed(reply))
+        if self._payload and len(self._text) > cutting.MAX_BYTES:
+            self._payload = _fitted(self._payload, str(self._connection["key"])) or {}
+        self._note_prompt()
+        if not self._is_delivered:
+            self._keep()
+        if is_held(self._answer):
+            self._hold()
+        return _for_the_harness(self._answer)
+
+    @property
+    def _seconds_left(self) -> float:
+        return self._caller.ready + PATIENCE - time.monotonic()
+
+    def _can_go_at_once(self) -> bool:
+        if not self._payload or len(self._text) > cutting.MAX_BYTES or self._seconds_left < SHORTEST_WAIT:
+            return False
+        return not self._spool.backlog() and not self._spool.losses.unreported()
+
+    def _post(self) -> None:
+        """Delivers the payload and asks for signals in one request."""
+        self._was_posted = True
+        seconds = self._seconds_left
+        body = self._body(self._payload, prompt=self._prompt)
+        with suppress(OSError):
+            self._answer = self._spool.send(self._route, body, time.monotonic() + seconds, _keeping(seconds))
+            self._is_delivered = not notes_in(self._answer).get("keep")
+
+    def _ask(self) -> None:
+        """Asks for signals alone. After a post, that is for a refusal by a proxy, which knows of no signals."""
+        seconds = self._seconds_left
+        if "session_id" not in self._outline or (self._was_posted and seconds < SHORTEST_WAIT):
+            return
+        question = self._question(is_whole=not self._was_posted and seconds >= SHORTEST_WAIT)
+        seconds = max(seconds, SHORTEST_WAIT)
+        with suppress(OSError):
+            deadline = time.monotonic() + seconds
+            self._answer = self._spool.post(self._question_route, question, deadline, _keeping(seconds))
+
+    def _note_prompt(self) -> None:
+        is_settled = self._answer is not None and not notes_in(self._answer).get("awaits_prompt")
+        if is_prompt(self._payload) and not (is_settled and self._is_delivered):
+            self._pending_prompt.keep(self._body(self._payload))
+        elif self._prompt and is_settled:
+            self._pending_prompt.forget()
+
+    def _keep(self) -> None:
+        """Sends the payload after those that wait, or leaves it behind them."""
+        if not self._payload:
+            with suppress(OSError):
+                self._spool.count_lost(self._route, [self._text] if self._text.lstrip().startswith(b"{") else [])
+            return
+        body = self._body(self._payload, blocked=notes_in(self._answer).get("blocked"))
+        has_orders = bool(_for_the_harness(self._answer))
+        # The harness goes on only once the payload has its place, or that of its next hook could overtake it.
+        is_kept = (has_orders or self._was_posted) and self._spool.put(self._route, body)
+        if has_orders and not is_held(self._answer):
+            self._caller.release()
+        if not is_kept:
+            seconds = self._seconds_left
+            is_late = seconds < SHORTEST_WAIT and self._answer is not None
+            self._spool.deliver(self._route, body, LATE_PATIENCE if is_late else max(seconds, 0))
+        elif not self._was_posted:
+            drain(self._connection, DRAINING)
+
+    def _hold(self) -> None:
+        self._caller.keep_waiting()
+        # When its time-out ends the tool runs, so the call is denied well before.
+        timeout = _timeout(self._connection, self._harness, {**self._outline})
+        until = self._caller.start + timeout - max(2.5, timeout / 20)
+        self._answer = hold(self._spool, self._question_route, self._question(is_whole=True), self._answer, until)
+
+    def _question(self, is_whole: bool) -> bytes:
+        if is_whole and self._payload and len(self._text) <= MAX_QUESTION:
+            return self._body(self._payload, prompt=self._prompt)
+        return self._body({**self._outline}, prompt=self._prompt)
+
+    def _body(self, payload: Json, **more: object) -> bytes:
+        added = {name: value for name, value in (self._added | more).items() if value}
+        return json.dumps(payload | {"stallwatch": added}).encode()
 
 
 def forward(connection_file: str, text: bytes, variables: dict[str, str], caller: background.Caller) -> Json | None:
     with open(connection_file, "rb") as file:
         connection = json.load(file)
-    payload = json_object(text)
-    if payload == PING:
+    if len(text) < 100 and json_object(text) == PING:
         return ping(connection["url"], connection["token"], PATIENCE)
-    harness = _harness_of(connection_file)
-    route = f"/v1/hooks/{harness}"
-    spool = Spool(connection)
-    spool.prepare()
-    if payload and len(text) > cutting.MAX_BYTES:
-        payload = _fitted(payload, connection["key"])
-    if not payload:
-        spool.count_lost(route, [text] if text.lstrip().startswith(b"{") else [])
-        return None
-
-    added: Json = {"id": os.urandom(12).hex(), "time": _formatted(caller.called)}
-    added["labels"] = labels(connection.get("labels"), variables)
-    if folder := _starts_in(payload):
-        added |= _about_folder(harness, folder, variables)
-    body = json.dumps(payload | {"stallwatch": {name: value for name, value in added.items() if value}}).encode()
-    seconds = caller.start + PATIENCE - time.monotonic()
-    if seconds < SHORTEST_WAIT:
-        spool.deliver(route, body, LATE_PATIENCE)
-        return None
-    reply = spool.deliver(route, body, seconds, hold="can")
-    if not is_held(reply):
-        return reply
-    caller.keep_waiting()
-    # When its time-out ends the tool runs, so the call is denied well before.
-    timeout = _timeout(connection, harness, payload)
-    reply = hold(spool, route, body, reply, caller.start + timeout - max(2.5, timeout / 20))
-    return reply and {name: value for name, value in reply.items() if name != "stallwatch"}
+    return Hook(connection, _harness_of(connection_file), text, variables, caller).run()
 
 
 def ping(url: str, token: str, seconds: float) -> Json:
@@ -67,6 +161,29 @@ def ping(url: str, token: str, seconds: float) -> Json:
     except OSError as error:
         return {"error": str(error)}
     return {"status": status, "answer": answer}
+
+
+def _additions(connection: Json, harness: str, payload: Json, variables: dict[str, str], called: int) -> Json:
+    """What the forwarder tells the monitor beside the payload."""
+    added: Json = {"id": os.urandom(12).hex(), "time": _formatted(called)}
+    defaults = connection.get("labels")
+    added["labels"] = labels(defaults if isinstance(defaults, dict) else None, variables)
+    if folder := _starts_in(payload):
+        added |= _about_folder(harness, folder, variables)
+    return added
+
+
+def _keeping(seconds: float) -> dict[str, str]:
+    """The headers of a hook that waits for its reply, can wait out a pause, and still has its payload."""
+    return asking(seconds, hold="can") | {KEEPS: "yes"}
+
+
+def _for_the_harness(answer: Json | None) -> Json | None:
+    return answer and {name: value for name, value in answer.items() if name not in ("stallwatch", NOTES)}
+
+
+def _printed(reply: Json | None) -> bytes:
+    return b"" if reply is None else json.dumps(reply).encode() + b"\n"
 
 
 def _fitted(payload: Json, key: str) -> Json | None:
@@ -119,8 +236,7 @@ def _formatted(time_ns: int) -> str:
 
 def main() -> None:
     def work(text: bytes, caller: background.Caller) -> bytes:
-        reply = forward(sys.argv[1], text, variables, caller)
-        return b"" if reply is None else json.dumps(reply).encode() + b"\n"
+        return _printed(forward(sys.argv[1], text, variables, caller))
 
     try:
         variables = session_variables(_harness_of(sys.argv[1]))  # now, while the harness is still our ancestor

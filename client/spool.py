@@ -53,16 +53,16 @@ class Spool:
             self._make_folder()
             self.losses.reserve()
 
-    def deliver(self, route: str, body: bytes, seconds: float, hold: str = "") -> Json | None:
+    def deliver(self, route: str, body: bytes, seconds: float) -> Json | None:
         """Sends some of the backlog, and the body if none is left; otherwise it waits here. Gives the answer, if any.
 
-        With `hold`, the answer is awaited as for `ask`. A body that cannot wait here takes up to `LAST_TRY` more.
+        A body that cannot wait here takes up to `LAST_TRY` more.
         """
         start = time.monotonic()
         deadline = start + seconds
         with suppress(OSError):
             if self.send_backlog(start + seconds * BACKLOG_SHARE, deadline):
-                return self.send(route, body, deadline, _asking(deadline - time.monotonic(), hold) if hold else None)
+                return self.send(route, body, deadline)
         if self.put(route, body):
             return None
         # A monitor that was only slow may have stored it, and then it must not be counted as lost.
@@ -81,6 +81,12 @@ class Spool:
             return self._append(head + b"\n" + _redacted(body, self._key))
         except (OSError, RecursionError):
             return False
+
+    def set_aside(self, name: str, body: bytes) -> None:
+        """Writes a file beside the entries, with its secrets replaced. It is not sent."""
+        content = _redacted(body, self._key)
+        with self._lock():
+            self._write(name, content)
 
     def count_lost(self, route: str, lines: Iterable[bytes]) -> None:
         """Each in its own session. Raises OSError if the count cannot be written anywhere."""
@@ -117,7 +123,7 @@ class Spool:
 
     def ask(self, route: str, body: bytes, seconds: float, hold: str = "") -> Json | None:
         """Posts, and takes signals. `hold` says that the caller `can` wait out a pause, or `does`."""
-        return self.post(route, body, time.monotonic() + seconds, _asking(seconds, hold))
+        return self.post(route, body, time.monotonic() + seconds, asking(seconds, hold))
 
     def post(self, route: str, body: bytes, deadline: float, headers: dict[str, str] | None = None) -> Json | None:
         """Gives None if the monitor will never take this body, and raises OSError if it may later."""
@@ -206,7 +212,8 @@ def drain(connection: Mapping[str, Any], seconds: float) -> None:
         Spool(connection).send_backlog(deadline, deadline)
 
 
-def _asking(seconds: float, hold: str) -> dict[str, str]:
+def asking(seconds: float, hold: str) -> dict[str, str]:
+    """The headers of a request that may be answered with a signal."""
     return {WAIT: f"{seconds:.2f}"} | ({HOLD: hold} if hold else {})
 
 

@@ -13,7 +13,11 @@ import time
 
 MAX_ANSWER = 2**20
 # Only a request with WAIT, the seconds for which its answer is awaited, may be answered with a signal.
-WAIT, HOLD = "Stallwatch-Wait", "Stallwatch-Hold"
+WAIT = "Stallwatch-Wait"
+HOLD = "Stallwatch-Hold"
+KEEPS = "Stallwatch-Keeps"  # the sender keeps what the monitor does not store in time, and sends it again
+CLOCK = "Stallwatch-Clock"  # the time of sending by the sender's clock, in seconds since 1970
+NOTES = "stallwatch_notes"  # the part of an answer that is for our own client, and not for the harness
 
 Json = dict[str, object]
 
@@ -28,7 +32,7 @@ def request(
     outcome: list[tuple[int, bytes] | Exception] = []
     deadline = time.monotonic() + seconds
     sent = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", "Connection": "close"}
-    sent |= headers or {}
+    sent |= clock_header() | (headers or {})
 
     def exchange() -> None:
         try:
@@ -52,6 +56,16 @@ def request(
         case [Exception() as error]:
             raise OSError("the answer is not HTTP") from error
     raise TimeoutError("no answer in time")
+
+
+def clock_header() -> dict[str, str]:
+    """By this the monitor tells how old an event is, however wrong the clock that dated it."""
+    return {CLOCK: f"{time.time():.3f}"}
+
+
+def notes_in(answer: Json | None) -> Json:
+    notes = (answer or {}).get(NOTES)
+    return notes if isinstance(notes, dict) else {}
 
 
 def agent_token(token: str) -> str:

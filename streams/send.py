@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import httpx
 
+from stallwatch.client.transport import clock_header
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
 from stallwatch.streams.pipeline import Refusal
@@ -67,7 +68,7 @@ class Gateway:
         give_up = time.monotonic() + RETRY_FOR
         while True:
             try:
-                response = await self._client.request(method, path, content=body)
+                response = await self._client.request(method, path, content=body, headers=clock_header())
                 self._reached = True
                 if not _is_temporary(response) or time.monotonic() > give_up:
                     return response

@@ -50,6 +50,7 @@ class Session:
         self._lineage: dict[str, str] = {}
         self._emitter: Emitter | None = None
         self._obeys: frozenset[str] = frozenset()
+        self._prompts: dict[str, dict[str, Any]] = {}  # shared with its sub-agents
         self._facts = labels() | _given(harness=harness, model=model, config=config, task=task)
         with harmless("watch this session"):
             self._emitter = _emitter(Destination.find(to, token))
@@ -122,7 +123,12 @@ class Session:
         if self._emitter is None:
             return
         with harmless("record an event"):
-            self._emitter.emit(self._event(type, fields))
+            event = self._event(type, fields)
+            self._emitter.emit(event)
+            if type == "message" and event.get("role") == "user":
+                self._prompts[self.id] = event
+            elif type == "end":
+                self._prompts.pop(self.id, None)
 
     def _event(self, type: str, fields: Mapping[str, object]) -> dict[str, Any]:
         now = datetime.now(UTC).isoformat()
@@ -139,7 +145,7 @@ class Session:
                 self._obeys |= {action, "pause", "resume", "stop"}
                 self.emit("session", obeys=sorted(self._obeys))
             with harmless("ask for signals"):
-                return fetch(self._emitter, self._event(type, fields))
+                return fetch(self._emitter, self._event(type, fields), self._prompts)
         return None
 
 

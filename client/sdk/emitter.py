@@ -74,14 +74,14 @@ class Emitter:
         if worker := self._worker:
             worker.join(seconds)
 
-    def wait_until_sent(self, seconds: float) -> None:
-        """For what was emitted so far, whatever other threads add."""
+    def send_now(self) -> threading.Event:
+        """Hurries what was emitted so far, whatever other threads add. The event is set once that is sent or kept."""
         sent = threading.Event()
         with self._lock:
             self._awaited.append(sent)
             self._hurry.set()
         self._wake()
-        sent.wait(seconds)
+        return sent
 
     def sendable(self, event: Event) -> Event:
         """A gap, if no cut makes it fit."""

@@ -34,7 +34,7 @@ def _drafts(harness: str, payload: Json, now: datetime, delivery: str) -> list[J
     reports_a_gap = added.get("lost") and payload.get("session_id")
     if not translated and not reports_a_gap:
         return []
-    sender = translated[0] if translated else _sender(harness, payload)
+    sender = translated[0] if translated else sender_of(harness, payload)
     envelope |= {name: sender.get(name) for name in ("session", "parent", "root")}
     return [draft | envelope for draft in _from_forwarder(harness, added, delivery)] + translated
 
@@ -53,8 +53,8 @@ def _from_forwarder(harness: str, added: Json, delivery: str) -> Iterator[Json]:
         yield {"id": f"hook:{delivery}.gap", "type": "gap", "lost": added["lost"]}
 
 
-def _sender(harness: str, payload: Json) -> Json:
-    """The session of a payload that brings no event but a gap. That of a sub-agent is named as at its start."""
+def sender_of(harness: str, payload: Json) -> Json:
+    """The session of a payload that brings no event. That of a sub-agent is named as at its start."""
     if payload.get("agent_id"):
         start = next(HOOKS[harness].translate(payload | {"hook_event_name": "SubagentStart"}), None)
         if start:

@@ -14,7 +14,7 @@ from stallwatch.monitor.sources.intake import json_in
 MAX_BODY = 64 * 2**20
 BODY_WITHIN = 120  # seconds
 _PIECE = 64 * 2**10  # small, since every request at once may unpack one before it is counted as held
-_PARSED_IN_A_THREAD_FROM = 2**16  # bytes
+_PARSED_IN_A_THREAD_FROM = 2**20  # bytes; more than our clients send, so their answers wait for no free thread
 
 
 async def body(request: Request) -> bytes:
@@ -29,7 +29,10 @@ async def body(request: Request) -> bytes:
 
 
 async def json_body(request: Request) -> dict[str, Any]:
-    content = await body(request)
+    return await json_object_in(await body(request))
+
+
+async def json_object_in(content: bytes) -> dict[str, Any]:
     try:
         if len(content) < _PARSED_IN_A_THREAD_FROM:
             value = json_in(content)

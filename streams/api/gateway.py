@@ -18,6 +18,7 @@ from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import TooLarge, UserError, first_cause
 from stallwatch.monitor.record import LabelRequest, Record, SignalStatus, Summary
 from stallwatch.monitor.sources.intake import Intake, storable
+from stallwatch.streams.api.afterwork import FinishAfterwork
 from stallwatch.streams.api.backpressure import Backpressure
 from stallwatch.streams.api.bodies import json_body
 from stallwatch.streams.api.delivery import Delivery
@@ -25,8 +26,10 @@ from stallwatch.streams.api.ingest import OTLP_PATHS, ingest_routes, is_protobuf
 from stallwatch.streams.api.openapi import specification, takes
 from stallwatch.streams.api.ownership import Ownership
 from stallwatch.streams.api.quotas import Quotas
+from stallwatch.streams.api.reception import Reception
 from stallwatch.streams.api.refusals import CountRefusals
 from stallwatch.streams.api.report_routes import report_routes
+from stallwatch.streams.api.steering import steering_routes
 from stallwatch.streams.control import Command, Control, LiveSelection, NoSuchSession, Uncontrollable
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
@@ -81,21 +84,24 @@ def add_api(
     tokens = AccessTokens(token, journal.database)
     quotas = quotas or Quotas(journal.database)
 
-    def include(routes: APIRouter, scope: Scope | None) -> None:
+    def include(routes: APIRouter, scope: Scope | None, is_limited: bool = False) -> None:
         async def check(request: Request) -> None:
             holder = await holder_of(tokens, request.headers.get("authorization", ""))
             request.state.holder = holder
             if scope:
                 check_scope(holder, scope)
-            if scope == "send":  # a flood of events must not keep a person from stopping its agent
+            if is_limited:
                 quotas.rates.check(holder.name)
 
         app.include_router(routes, prefix="/v1", dependencies=[Depends(check)])
 
     include(_own_routes(app, faults), None)
-    delivery = Delivery(journal.signals, sink, metrics)
     ownership = Ownership(journal.database, has_queue=lag > 0)
-    include(ingest_routes(intake, sink, metrics, delivery, quotas, ownership), "send")
+    reception = Reception(sink, metrics, quotas, ownership)
+    delivery = Delivery(journal, ownership, intake, sink, metrics)
+    # Only events are limited: a flood of them must keep neither a person from stopping an agent, nor it from hearing.
+    include(ingest_routes(intake, reception), "send", is_limited=True)
+    include(steering_routes(intake, reception, delivery), "send")
     include(_reading_routes(journal), "read")
     include(report_routes(journal.database), "read")
     include(_label_routes(intake, sink, journal, lag), "label")
@@ -103,6 +109,7 @@ def add_api(
     include(_admin_routes(journal), "admin")
     for kind in (UserError, StarletteHTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
+    app.add_middleware(FinishAfterwork)
     app.add_middleware(Backpressure)
     app.add_middleware(CountRefusals, metrics)
 

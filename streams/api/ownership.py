@@ -16,6 +16,8 @@ from stallwatch.streams.store.tokens import Holder
 ANSWER_WITHIN = 0.5  # seconds; a hook cannot wait longer for a slow journal, and the pipeline checks again
 AWAY_FOR = 2  # seconds for which events do not wait for a journal that has failed
 REMEMBERED = 50_000
+# Told with 409. After a 403 a client keeps what it sent, and all that is behind it in its spool would wait for ever.
+NOT_YOURS = "The session, or one above it, belongs to another token."
 
 
 class Ownership:
@@ -56,8 +58,11 @@ class Ownership:
         """Whether the token may have the session's signals. Raises `Unavailable` if the journal is slow or away."""
         if holder.may("admin"):
             return True
-        claim = replace(OwnershipClaim.of(asker, _sender(holder)), is_outcome=False)
-        return not await self._refused([claim], time.time(), within)
+        return not await self._refused([_claim_on_signals(holder, asker)], time.time(), within)
+
+    def is_foreign(self, holder: Holder, asker: Event) -> bool:
+        """Whether the session is closed to the token. It blocks, but only reads, so the token takes nothing over."""
+        return not holder.may("admin") and self._owners.refuses(_claim_on_signals(holder, asker), time.time())
 
     async def _refused_in_time(self, claims: Sequence[OwnershipClaim], now: float) -> set[OwnershipClaim] | None:
         """The claims that are refused, or None if the journal cannot say."""
@@ -85,6 +90,10 @@ class Ownership:
 
 def _sender(holder: Holder) -> Sender:
     return Sender(holder.name or FULL_TOKEN, holder.may("admin"))
+
+
+def _claim_on_signals(holder: Holder, asker: Event) -> OwnershipClaim:
+    return replace(OwnershipClaim.of(asker, _sender(holder)), is_outcome=False)
 
 
 def _may_judge(holder: Holder, event: Event) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 CONNECTIONS = 15  # at most, for each process
 _KEPT_OPEN = 5  # of them
+RESERVED = 4  # further connections, each with a thread, for the reads that an agent waits for
 _ENGINE: dict[str, Any] = {
     "hide_parameters": True,
     "pool_size": _KEPT_OPEN,
@@ -57,7 +59,12 @@ class Database:
             old_sqlite.check_version()
         self.name = str(url.database if self._sqlite else url.set(drivername="postgresql", query={}))
         self._in_use = InUse(self.name) if self._sqlite else None
-        self._engine = _sqlite_engine(url) if self._sqlite else _postgresql_engine(url)
+        make_engine = _sqlite_engine if self._sqlite else _postgresql_engine
+        self._engine = make_engine(url)
+        self._reserved_engine = make_engine(url)
+        self._thread = threading.local()
+        self.reserved = ThreadPoolExecutor(RESERVED, "reserved", setattr, (self._thread, "is_reserved", True))
+        """Threads with connections of their own, which no other work can use up. Give them only short reads."""
         self._hung: str | None = None
         self._probing = threading.Lock()
         self.is_writable = True
@@ -116,12 +123,15 @@ class Database:
         return sqlite.insert(table) if self._sqlite else postgresql.insert(table)
 
     def close(self) -> None:
+        self._reserved_engine.dispose()
         self._engine.dispose()
         if self._in_use:
             self._in_use.close()
 
     def _connect(self) -> Connection:
         """While the server hangs, one thread waits for it and the others fail at once, or none would be left free."""
+        if getattr(self._thread, "is_reserved", False):
+            return self._reserved_engine.connect()
         hung = self._hung
         if hung and not self._probing.acquire(blocking=False):
             raise Unavailable(hung)

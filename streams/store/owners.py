@@ -107,6 +107,11 @@ class Owners:
         # While the journal takes no writes, waiting writers would use up the connections that readers need.
         self._writing = threading.Lock()
 
+    def refuses(self, claim: OwnershipClaim, now: float) -> bool:
+        """Whether the claim would be refused. It only reads."""
+        with self._database.transaction() as connection:
+            return bool(_Register(connection, [claim], now).refused)
+
     def settle(self, claims: Sequence[OwnershipClaim], now: float, within: float) -> set[OwnershipClaim]:
         """Gives the claims that are refused. A change of owner waits for its turn to write, for `within` seconds."""
         with self._database.transaction() as connection:

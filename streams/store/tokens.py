@@ -24,6 +24,8 @@ SCOPES: tuple[Scope, ...] = get_args(Scope)
 AGENT_PREFIX = "agent-"
 SCRAPER_PREFIX = "metrics-"
 TRUSTED_FOR = 2  # seconds for which a process goes by what it last read of a token
+RENEWED_WITHIN = 0.3  # seconds for which a request with a known token waits for the journal
+READ_WITHIN = 5  # the same for a token that is not known
 _DAY = 86400  # seconds
 
 
@@ -154,12 +156,18 @@ class AccessTokens:
     async def _renewed(self, digest: str, last: Holder | None) -> Holder | None:
         if last:  # other requests need not wait with this one
             self._known[digest] = last, time.monotonic()
+        reading = asyncio.get_running_loop().run_in_executor(self._database.reserved, self._read, digest)
         try:
-            holder = await asyncio.to_thread(self._stored, digest)
-        except Unavailable:
+            async with asyncio.timeout(RENEWED_WITHIN if last else READ_WITHIN):
+                # A renewal that comes too late for this request still counts for the next.
+                return await (asyncio.shield(reading) if last else reading)
+        except (Unavailable, TimeoutError):
             if last is None:
                 raise Unavailable("The token cannot be checked while the journal is unavailable.") from None
             return last
+
+    def _read(self, digest: str) -> Holder | None:
+        holder = self._stored(digest)
         if holder:
             self._known[digest] = holder, time.monotonic()
         else:

@@ -157,6 +157,14 @@ def test_the_harness_goes_on_at_the_deadline_and_the_payload_is_still_kept(forwa
     eventually(lambda: forwarder.waiting() == 1)
 
 
+def test_the_harness_gets_its_reply_though_the_payload_cannot_be_kept_in_time(forwarder, monitor):
+    answer = NUDGE | {"stallwatch_notes": {"keep": True}}
+    monitor.up().answer = lambda arrival: http(202, json.dumps(answer).encode())
+    with Spool(forwarder.connection)._lock():
+        assert forwarder() == NUDGE
+    eventually(lambda: forwarder.waiting() == 1)
+
+
 def test_a_payload_that_comes_after_the_deadline_is_still_sent(forwarder, monitor):
     monitor.up()
     with subprocess.Popen(forwarder.command(), stdin=subprocess.PIPE) as process:
@@ -183,7 +191,7 @@ def test_a_pause_ends_with_the_hook_that_waits_it_out(forwarder, monitor):
         os.close(inherited)
         process.stdin.write(json.dumps(CALL).encode())
         process.stdin.close()
-        eventually(lambda: len(monitor.arrivals) > 1)
+        eventually(lambda: monitor.questions)
         process.kill()
     assert select.select([ended], [], [], 60)[0]
     os.close(ended)

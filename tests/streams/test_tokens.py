@@ -15,7 +15,7 @@ from stallwatch.streams.store.tokens import SCOPES, agent_token, issue, revoke
 from tests.support.engine import INTAKE
 
 NEEDS = {
-    "send": "POST events, POST hooks/s, POST signals, POST logs, POST traces, POST metrics",
+    "send": "POST events, POST hooks/s, POST signals, POST signals/s, POST logs, POST traces, POST metrics",
     "read": "GET sessions, GET sessions/s, GET reports, GET reports/s",
     "label": "POST labels, POST sessions/s/outcome",
     "control": "POST control, POST sessions/s/control",

@@ -27,6 +27,8 @@ class Receiver(ThreadingHTTPServer):
         self.server_bind()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.arrivals = []
+        self.questions = []
+        """The forwarder's requests for signals alone, which are not among the arrivals."""
         self.answer = lambda arrival: http(200)
         self.closed = threading.Event()
         self._thread = threading.Thread(target=self.serve_forever, args=[0.01])
@@ -52,7 +54,7 @@ class _Handler(BaseHTTPRequestHandler):
         arrival = Arrival(
             self.path, self.headers["Authorization"], json.loads(body.partition(b"\n")[0]) if body else None
         )
-        self.server.arrivals.append(arrival)
+        (self.server.questions if "/v1/signals/" in self.path else self.server.arrivals).append(arrival)
         with suppress(OSError):
             for piece in self.server.answer(arrival):
                 self.wfile.write(piece)

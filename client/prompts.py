@@ -1,0 +1,52 @@
+"""Remembers a prompt that the monitor has yet to analyse, since it may lift a stop.
+
+A call that follows it asks for signals at once, while the prompt may still be in the spool or in Kafka. So the call
+shows the prompt, and the stop does not refuse what a person has just asked for.
+"""
+
+from __future__ import annotations
+
+import binascii
+import os
+import time
+from contextlib import suppress
+
+from stallwatch.client.outline import hook_owner
+from stallwatch.client.spool import Spool
+from stallwatch.client.transport import Json, json_object
+
+KEPT_FOR = 86_400  # seconds, for a session that is never heard of again
+_PREFIX = "prompt-"
+_PROMPT_HOOKS = ("UserPromptSubmit", "BeforeAgent", "chat.message")
+
+
+def is_prompt(payload: Json) -> bool:
+    return (payload.get("hook_event_name") or payload.get("hook")) in _PROMPT_HOOKS
+
+
+class PendingPrompt:
+    """The file in the spool's folder that holds the last such prompt of one session."""
+
+    def __init__(self, spool: Spool, payload: Json) -> None:
+        """`payload` is any of that session."""
+        session = (hook_owner(payload) or {}).get("session_id", "")
+        self._spool = spool
+        self._name = f"{_PREFIX}{binascii.crc32(session.encode(errors='replace')):08x}"
+
+    def read(self) -> Json | None:
+        try:
+            with open(f"{self._spool.folder}/{self._name}", "rb") as file:
+                return json_object(file.read())
+        except OSError:
+            return None
+
+    def keep(self, body: bytes) -> None:
+        with suppress(OSError, RecursionError):
+            self._spool.set_aside(self._name, body)
+            for entry in os.scandir(self._spool.folder):
+                if entry.name.startswith(_PREFIX) and entry.stat().st_mtime < time.time() - KEPT_FOR:
+                    os.remove(entry.path)
+
+    def forget(self) -> None:
+        with suppress(OSError):
+            os.remove(f"{self._spool.folder}/{self._name}")
