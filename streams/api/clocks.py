@@ -17,8 +17,7 @@ from stallwatch.monitor.events import Event, in_utc
 Raw = TypeVar("Raw")
 
 SAME_CLOCK = 2  # seconds; a smaller difference may be only the time that the request took
-_EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
-_LATEST = datetime(8999, 1, 1, tzinfo=UTC)
+_LATEST = datetime(8999, 1, 1, tzinfo=UTC).timestamp()
 
 
 def clock_offset(headers: Mapping[str, str], awaited_since: object = None) -> timedelta:
@@ -33,7 +32,7 @@ def clock_offset(headers: Mapping[str, str], awaited_since: object = None) -> ti
             told = float(headers[CLOCK])
         elif isinstance(awaited_since, str):
             told = in_utc(datetime.fromisoformat(awaited_since)).timestamp()
-    if told is None or not _EARLIEST.timestamp() <= told <= _LATEST.timestamp():
+    if told is None or not 0 <= told <= _LATEST:
         return timedelta()
     seconds = time.time() - told
     return timedelta(seconds=seconds if abs(seconds) > SAME_CLOCK else 0)
@@ -44,7 +43,7 @@ def by_our_clock(admit: Callable[[Raw, datetime], Event], offset: timedelta) -> 
 
     def admit_and_date(item: Raw, now: datetime) -> Event:
         event = admit(item, now - offset)
-        event.seen = max(_EARLIEST, datetime.fromtimestamp(event.happened, UTC) + offset)
+        event.seen = datetime.fromtimestamp(max(0, event.happened + offset.total_seconds()), UTC)
         return event
 
     return admit_and_date if offset else admit

@@ -89,7 +89,7 @@ def prompts_in(drafts: Iterable[object], offset: timedelta) -> list[Message]:
 
 
 def _is_a_persons(message: Message) -> bool:
-    return message.role == "user" and not message.text.startswith(MARK)
+    return message.role == "user" and message.author != "machine" and not message.text.startswith(MARK)
 
 
 def _unchecked(draft: Json, _now: datetime) -> Event:

@@ -24,7 +24,7 @@ from fastapi import APIRouter, HTTPException, Path, Request, Response
 from stallwatch.client.outline import MAX_ID, outline, readable_part
 from stallwatch.client.transport import CLOCK, NOTES, WAIT
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.events import HALTS, Call
+from stallwatch.monitor.events import HALTS, Call, SignalAction
 from stallwatch.monitor.sources.hooks import hook_events, sender_of
 from stallwatch.monitor.sources.intake import Intake, storable
 from stallwatch.monitor.sources.registry import HOOKS
@@ -137,7 +137,7 @@ class _Hook:
 
     def question(self) -> Question | None:
         """None if no signal could go into the reply, or the payload names no session."""
-        accepted = HOOKS[self._harness].replies.moments.get(hook_name(self._payload), ())
+        accepted = self._accepted()
         prompts = prompts_in([*self._earlier_prompt(), *self._drafts], self._offset)
         if not (accepted or prompts) or not (self._drafts or self._fault):
             return None
@@ -169,9 +169,8 @@ class _Hook:
             raise HTTPException(409, NOT_YOURS)
         if faults:
             raise UserError(f"The {self._harness} hook payload is wrong: {faults[min(faults)]}.")
-        accepted = HOOKS[self._harness].replies.moments.get(hook_name(self._payload), ())
         call = next((event for event in stored if isinstance(event, Call)), None)
-        if call and "deny" in accepted and isinstance(blocked, str) and 0 < len(blocked) <= MAX_ID:
+        if call and "deny" in self._accepted() and isinstance(blocked, str) and 0 < len(blocked) <= MAX_ID:
             await reception.sink([receipt(call, storable(blocked), "blocked", call)])
 
     def reply(self, answer: Answer, keep: bool = False) -> Json:
@@ -179,6 +178,10 @@ class _Hook:
         if self._deadline.keeps:  # a harness may refuse a reply with a field that it does not know
             reply |= _notes(keep=keep, blocked=answer.blocked, awaits_prompt=answer.awaits_prompt)
         return reply
+
+    def _accepted(self) -> tuple[SignalAction, ...]:
+        """The signals that the harness obeys in the reply to this hook."""
+        return HOOKS[self._harness].replies.moments.get(hook_name(self._payload), ())
 
     def _translated(self, payload: Json) -> list[Json]:
         return hook_events(self._harness, payload, datetime.now(UTC) - self._offset, uuid.uuid4().hex)

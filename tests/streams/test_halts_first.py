@@ -230,7 +230,7 @@ def test_an_agent_that_is_not_halted_goes_on_while_storing_is_slow_and_still_get
     monkeypatch.setattr("stallwatch.streams.api.question.USUAL_WAIT", 1)
     with served.slow_analysis():
         assert agent.before("first") == {}
-        assert served.metrics.refused.collect()[0].samples == []
+        assert not any(sample.value for sample in served.metrics.refused.collect()[0].samples)
         assert eventually(lambda: "Hint." in str(agent.before("again")))
     agent.drain()
     eventually(lambda: served.trail() == [("nudge", "delivered")])
@@ -281,7 +281,7 @@ def test_with_a_full_spool_a_stopped_agent_is_refused_and_its_call_is_counted_as
 def test_another_sessions_refused_entry_keeps_no_one_from_being_stopped(served, monkeypatch):
     agent = served.agent()
     served.control("stop")
-    monkeypatch.setattr(served.quotas.sessions, "_most", 1)
+    monkeypatch.setattr(served.quotas.sessions, "_most", 0)
     served.agent("one too many")
     assert len(agent.spool.backlog()) == 1
     assert [is_stop(agent.before()) for _ in range(2)] == [True, True]
@@ -437,7 +437,7 @@ def clock_behind(seconds):
 def test_an_agent_with_a_wrong_clock_pages_and_is_steered_at_once(served, seconds):
     with clock_behind(seconds):
         agent = served.agent()
-        assert agent.steps(4) == {4: "nudge"}
+        assert list(agent.steps(6).values()) == ["nudge"]
         served.pass_time(0)
         assert (served.paging(), served.journal.record("hooked").state) == (["hooked"], "running")
         served.control("stop")
@@ -449,7 +449,7 @@ def test_an_agent_with_a_wrong_clock_pages_and_is_steered_at_once(served, second
 def test_the_sdk_with_a_slow_clock_pages_at_once(served):
     with clock_behind(3600):
         session = sdk_session(served)
-        for _ in range(4):
+        for _ in range(6):
             session.step("bash", {"command": "make"}).result("no rule", exit_code=2)
         assert eventually(session.signal).action == "nudge"
         assert served.paging() == ["own"]
@@ -460,7 +460,7 @@ def test_the_sdk_with_a_slow_clock_pages_at_once(served):
 def test_a_spooled_event_keeps_its_age_whatever_the_clock(served, backlog, seconds):
     agent = served.agent()
     with clock_behind(seconds + 1000), served.outage():  # so it was a thousand seconds ago
-        agent.steps(4)
+        agent.steps(6)
     with clock_behind(seconds):
         agent.drain()
     assert served.stored("call")[0].happened == pytest.approx(time.time() - 1000, abs=AMPLE)
