@@ -2,7 +2,8 @@
 import { spawn, spawnSync } from "node:child_process";
 
 const FORWARDER = [];
-const EVENTS = ["session.created", "session.idle", "session.compacted", "session.deleted", "session.error"];
+const SESSION_EVENTS = ["session.created", "session.idle", "session.compacted", "session.deleted", "session.error"];
+const EVENTS = [...SESSION_EVENTS, "permission.asked"];
 const LONGEST_INPUT = 10_000; // the forwarder returns sooner, unless a very large payload is still coming in
 const LONGEST_PAUSE = 600_000; // the forwarder denies the call before that
 
@@ -54,6 +55,8 @@ export const Stallwatch = async (context) => {
   };
   // A message that names none would switch the session to the default agent and model.
   const speakers = new Map();
+  // A reply names only its request, so the call that waits is kept here.
+  const waitingCalls = new Map();
 
   return {
     "chat.message": async (input, output) => {
@@ -65,6 +68,13 @@ export const Stallwatch = async (context) => {
     "tool.execute.after": relay("tool.execute.after"),
     event: async (input) => {
       const event = input?.event;
+      const properties = event?.properties ?? {};
+      if (event?.type === "permission.asked") waitingCalls.set(properties.id, properties.tool?.callID);
+      if (event?.type === "permission.replied") {
+        const callID = waitingCalls.get(properties.requestID);
+        waitingCalls.delete(properties.requestID);
+        forward({ hook: "event", event: { ...event, properties: { ...properties, callID } } });
+      }
       if (EVENTS.includes(event?.type) || isFailedTool(event)) forward({ hook: "event", event });
     },
   };

@@ -25,6 +25,7 @@ Amount = Annotated[float, Field(ge=0, lt=2**53)]
 Time = Annotated[datetime, AfterValidator(_plausible)]
 UNTOLD = "untold"
 Status = Literal["ok", "error", "blocked", "declined", "cancelled"]
+BlockedBy = Literal["permission", "question", "api_error"]
 SignalAction = Literal["notify", "nudge", "deny", "pause", "resume", "stop"]
 Withheld = Literal["observed", "held_out", "capped"]
 HALTS: tuple[SignalAction, ...] = ("pause", "stop")
@@ -102,6 +103,8 @@ class Facts(Envelope):
     """The `call_id` with which the parent started this sub-agent."""
     headless: bool | None = None
     """A program drives the agent, and no person sits at it. It may change when the session is resumed."""
+    skips_permissions: bool | None = None
+    """The harness runs every call without asking a person."""
     obeys: list[SignalAction] | None = None
     """Set by an agent that asks for its signals: those that it carries out."""
 
@@ -228,11 +231,27 @@ class Interruption(Envelope):
 
 
 class Wait(Envelope):
-    """The agent ended its turn, and waits for a person."""
+    """The agent waits for a person. It has ended its turn, unless it is blocked by a permission or a question."""
 
     type: Literal["wait"]
     closing: str | None = None
     """Its last words, from an origin that tells no other messages."""
+    blocked_by: BlockedBy | None = None
+    """Why it cannot go on. `api_error`: its turn has died, since the model's API failed or refused."""
+    detail: str | None = None
+    """What is asked of the person, or the error."""
+    call_id: Id | None = None
+    """The call that waits. Without one, it is the open call with this `tool` and `args`, or else the last."""
+    tool: str | None = None
+    args: dict[str, Any] | None = None
+
+
+class Answer(Envelope):
+    """A person has answered what blocked the agent. The call's result shows that too, but may come much later."""
+
+    type: Literal["answer"]
+    call_id: Id | None = None
+    """The call that waited. Without one, it answers all that do."""
 
 
 class End(Envelope):
@@ -251,10 +270,10 @@ class Gap(Envelope):
 
 
 class Notice(Envelope):
-    """From stallwatch itself: the agent is silent, or over a budget that its own events do not show."""
+    """From stallwatch itself: the agent is silent, blocked, or over a budget that its own events do not show."""
 
     type: Literal["notice"]
-    name: Literal["silent", "steps", "minutes", "tokens", "usd", "daily_tokens", "daily_usd", "unpriced"]
+    name: Literal["silent", "blocked", "steps", "minutes", "tokens", "usd", "daily_tokens", "daily_usd", "unpriced"]
     why: str
 
 
@@ -327,6 +346,7 @@ Event = (
     | ToolDefinition
     | Interruption
     | Wait
+    | Answer
     | End
     | Gap
     | Notice

@@ -8,14 +8,16 @@ from typing import Any, Final, Literal, NamedTuple, get_args
 from pydantic import BaseModel, Field
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.events import SignalAction, Withheld
+from stallwatch.monitor.events import BlockedBy, SignalAction, Withheld
 
 State = Literal["running", "waiting", "paused", "ended"]
-AlertKind = Literal["stuck", "silent", "budget", "integrity", "pattern"]
+AlertKind = Literal["stuck", "silent", "blocked", "budget", "integrity", "pattern"]
 Band = Literal["none", "warning", "error"]
 Basis = Literal["prior", "people", "model", "outcomes"]
 """What a risk rests on: no labels, people's, a model's, or the outcomes of tasks."""
 Grade = Literal["attempted", "obtained", "used"]
+ApiErrorCause = Literal["balance", "rate_limit", "login", "outage", "other"]
+WaitKind = Literal["permission", "question", "subagent", "running"]
 SignalState = Literal[
     "pending", "delivered", "obeyed", "ignored", "expired", "withdrawn", "failed", "unsupported", Withheld
 ]
@@ -42,7 +44,7 @@ class Alert(BaseModel, frozen=True):
     related: list[int] = []
     why: str
     pattern: str | None = None
-    """The way in which it is stuck, the budget that it is over, an integrity channel, or a user's pattern."""
+    """How it is stuck or blocked, the budget that it is over, an integrity channel, or a user's pattern."""
     cost: Cost | None = None
     """Of a stuck episode, from its first step up to now or to its end."""
     label: bool | None = None
@@ -55,6 +57,26 @@ class Alert(BaseModel, frozen=True):
             return "has a budget that cannot be checked"
         odd = {"budget": "is over budget", "integrity": "has an integrity alert", "pattern": "matches a pattern"}
         return odd.get(self.kind, f"is {self.kind}")
+
+
+class Block(BaseModel, frozen=True):
+    """What an agent needs a person for. It becomes a `blocked` alert if it lasts."""
+
+    pattern: BlockedBy
+    step: int
+    since: datetime
+    why: str
+    cause: ApiErrorCause | None = None
+    """Of an API error."""
+
+
+class LongWait(BaseModel, frozen=True):
+    """A call that stayed open for longer than the setting `silence`."""
+
+    step: int
+    seconds: float
+    kind: WaitKind
+    """What it waited for. `running` is the call itself, as far as is known."""
 
 
 class Finding(BaseModel, frozen=True):
@@ -195,6 +217,9 @@ class Summary(BaseModel):
     open_alerts: list[AlertKind]
     """The kinds of which one is unresolved, and not marked as wrong."""
     alert_count: int
+    blocked: Block | None = None
+    """What it needs a person for now, or needed when it was last heard from."""
+    waits: list[LongWait] = []
     stuck: Defect = Defect()
     forecast: float | None = None
     """The last `failure_risk`."""

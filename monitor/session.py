@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from stallwatch.monitor import events
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.detectors.alerts import Alerts
+from stallwatch.monitor.detectors.blocked import time_for_person
 from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.dispatcher import Dispatcher, Fault
 from stallwatch.monitor.detectors.family import Member
@@ -130,6 +131,7 @@ class Session:
         """From its own events. `risk.family` adds what only those of its relatives can show."""
         activity = self.merger.activity
         spend = self.merger.spend
+        blocked = self.merger.blocking.current
         unscored = Summary(
             **self.merger.info.record_fields(self.merger.model),
             state="paused" if self.policy.is_paused else activity.state,
@@ -140,6 +142,8 @@ class Session:
             unpriced_models=spend.unpriced,
             open_alerts=sorted({alert.kind for alert in self.alerts.open}),
             alert_count=self.alerts.count,
+            blocked=blocked.block if blocked else None,
+            waits=self.conversation.waits,
             forecast=self.risks.forecast,
             obeys=list(self.policy.obeys),
             trial=self.policy.trial,
@@ -156,9 +160,13 @@ class Session:
 
     def _timers(self, idle: float) -> list[Timer]:
         if self.merger.activity.state == "ended":
-            return []
+            return self.detectors.timers()
         # The end comes first: an old log's session has just ended, and was never silent.
-        ending = [] if self.policy.is_paused else [Timer(idle, {"type": "end", "reason": "idle"})]
+        ending = (
+            []
+            if self.policy.is_paused
+            else [Timer(idle + time_for_person(self.conversation), {"type": "end", "reason": "idle"})]
+        )
         return [*ending, *self.policy.timers(), *self.detectors.timers()]
 
 

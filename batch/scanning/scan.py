@@ -46,7 +46,8 @@ class Scan:
     ) -> None:
         self.faults: list[str] = []
         self._idle = idle
-        self._config = watching or EngineConfig()
+        # Only a monitor can tell that an agent is waiting now, so `blocked` is never raised here.
+        self._config = (watching or EngineConfig()).model_copy(update={"blocked_after": 0})
         self._requests = Requests()
         self._listener = listener
         self._done: list[_Scanned] = []

@@ -8,6 +8,7 @@ protocol.py says what a detector is, registry.py lists them all, and dispatcher.
     integrity/              acts that make a pass worthless
     patterns/               users' own alerts
     budget.py, silence.py   the `budget` and `silent` alerts
+    blocked.py, waits.py    the `blocked` alert, and the record's list of long waits
 
 docs/extending.md shows how to add one.
 """

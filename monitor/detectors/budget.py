@@ -27,7 +27,7 @@ class BudgetDetector(Detector):
     def on_item(self, item: Item) -> Iterator[Alert]:
         budget = self.conversation.config.budget
         if isinstance(item, events.Notice):
-            if item.name != "silent":
+            if item.name not in ("silent", "blocked"):
                 yield from self._raise_once(item.name, item.why)
         elif budget.limits_sessions and self._session.info.parent is None:  # a sub-agent's spend is the family's
             minutes = self._session.activity.worked / 60
@@ -39,7 +39,8 @@ class BudgetDetector(Detector):
     def timers(self) -> Iterator[Timer]:
         minutes = self.conversation.config.budget.minutes
         activity = self._session.activity
-        if minutes and activity.owes_event and self._session.info.parent is None and "minutes" not in self._raised:
+        is_working = activity.owes_event and activity.state != "ended"
+        if minutes and is_working and self._session.info.parent is None and "minutes" not in self._raised:
             why = f"The session has worked for longer than its budget of {minutes:g} minutes."
             yield Timer(minutes * 60 - activity.worked, {"type": "notice", "name": "minutes", "why": why})
 

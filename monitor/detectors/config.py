@@ -53,6 +53,8 @@ class DetectorConfig(BaseModel):
     exempt: Exempt = Exempt()
     silence: float = Field(default=900, ge=0, allow_inf_nan=False)
     """Seconds; 0 switches the `silent` alert off."""
+    blocked_after: float = Field(default=60, ge=0, allow_inf_nan=False)
+    """Seconds for which an agent may wait for a person; 0 switches the `blocked` alert off."""
     budget: Budget = Budget()
     patterns: NamedPatterns = {}
     integrity: Literal["off", "everyday", "evaluation"] = "everyday"

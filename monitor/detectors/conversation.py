@@ -12,6 +12,7 @@ from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.merge.merger import Merger
 from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.record import LongWait
 from stallwatch.monitor.steps import Exemption, Step, words
 from stallwatch.monitor.text import tokens_of
 
@@ -62,6 +63,8 @@ class Conversation:
         self.calibrated = calibrated
         self.alerts = Alerts(session.info.id)
         self.stuck = StuckState()
+        self.waits: list[LongWait] = []
+        """The calls that stayed open for long."""
         self.step = 0
         """The last one that the detectors were given."""
         self.turn = 0

@@ -40,6 +40,8 @@ _REGISTERED = (
     "delegations:Delegations",
     "budget:BudgetDetector",
     "silence:SilenceDetector",
+    "blocked:BlockedDetector",
+    "waits:Waits",
 )
 
 DETECTORS: tuple[type[Detector], ...] = tuple(resolve_name(f"{__package__}.{name}") for name in _REGISTERED)

@@ -42,7 +42,8 @@ class SilenceDetector(Detector):
 
     def timers(self) -> Iterator[Timer]:
         conversation = self.conversation
-        if self._open or not conversation.config.silence or not conversation.session.activity.owes_event:
+        activity = conversation.session.activity
+        if self._open or not conversation.config.silence or not activity.owes_event or activity.state == "ended":
             return
         calls = conversation.session.unanswered_calls
         if conversation.is_exempt or any(map(self._may_take_long, calls)):

@@ -16,6 +16,7 @@ question of the form "has another origin told this already?":
     pairing.py    Which result answers it, and how long do we wait for one? Then the call is *sealed*.
     nesting.py    Is it really a sub-agent's call, which the hooks report as the parent's?
     activity.py   Is this event a sign of life, or older than what another origin has told?
+    blocking.py   Does the agent wait for a person's permission or answer, or has its turn died?
     turns.py      Is this prompt a person's, and with which words did the agent end its turn?
     spend.py      Whose token counts do we believe? Origins share no request ids, so only one origin's.
     rules.py      Whose account of the system prompt and rule files do we believe?

@@ -12,12 +12,13 @@ _STATE_AFTER: dict[str, State] = {
     "reasoning": "running",
     "call": "running",
     "result": "running",
+    "answer": "running",
     "interruption": "waiting",
     "wait": "waiting",
     "end": "ended",
 }
 # After anything else the turn may be over, since not every log says when it is.
-_AWAITS_MORE = ("user", "call", "result", "reasoning")
+_AWAITS_MORE = ("user", "call", "result", "answer", "reasoning")
 _AFTER_THE_FACT = ("outcome", "label", "signal")
 
 
@@ -41,6 +42,12 @@ class Activity:
         """The agent is quiet because we hold it, which is neither silence, work nor idleness."""
         self.owes_event = False
         self.last_heard = max(self.last_heard, now)
+
+    def on_block(self) -> None:
+        """The agent waits for a person, whatever else of its batch has run meanwhile."""
+        if self.state != "ended":
+            self.state = "waiting"
+            self.owes_event = False
 
     def on_event(self, event: events.Event) -> bool:
         """Says whether the event is a sign of life. A timer is none, nor is what another origin has gone past."""

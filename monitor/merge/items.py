@@ -101,6 +101,19 @@ class TurnEnded:
 
 
 @dataclass(slots=True)
+class Blocked:
+    """The agent cannot go on without a person."""
+
+    call: int | None
+    """The step that waits, if it is known."""
+
+
+@dataclass(slots=True)
+class Answered:
+    """A person has answered, and the call that waited may now run."""
+
+
+@dataclass(slots=True)
 class ModelRequest:
     """The model has answered a request, or more is known of one that it answered before."""
 
@@ -173,6 +186,8 @@ Item = (
     | Text
     | ClosingWords
     | TurnEnded
+    | Blocked
+    | Answered
     | ModelRequest
     | SpendChanged
     | Compacted

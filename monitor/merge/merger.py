@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from stallwatch.monitor import events
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.activity import Activity
+from stallwatch.monitor.merge.blocking import Blocking
 from stallwatch.monitor.merge.info import SessionInfo
 from stallwatch.monitor.merge.items import Exchange, Item
 from stallwatch.monitor.merge.nesting import NestedCalls
@@ -25,6 +26,7 @@ class Merger:
     def __init__(self, session: str) -> None:
         self.info = SessionInfo(session)
         self.activity = Activity()
+        self.blocking = Blocking(self.info)
         self.spend = Spend()
         self.now = 0.0
         """When the event in hand happened, in seconds since 1970."""
@@ -70,6 +72,7 @@ class Merger:
         return [
             *self._spending_in(event),
             *self._news_in(event, is_behind, is_latest=was_heard and not is_behind),
+            *self._blocks_in(event, was_heard),
             items.Status(self.activity.state, self.steps, was_heard),
         ]
 
@@ -89,6 +92,12 @@ class Merger:
         if requests or voids_earlier:
             yield items.SpendChanged(requests, voids_earlier)
 
+    def _blocks_in(self, event: events.Event, was_heard: bool) -> list[Item]:
+        begun = self.blocking.on_event(event, self.unanswered_calls, self.steps, was_heard)
+        if self.blocking.current:
+            self.activity.on_block()
+        return begun
+
     def _news_in(self, event: events.Event, is_behind: bool, is_latest: bool) -> Iterator[Exchange | Item]:
         """`is_latest`: no other origin has told anything that came after it, by position or by the clock."""
         is_nested = self._nested.on_event(event)
@@ -103,6 +112,10 @@ class Merger:
                 yield from self._message(event, is_behind, is_latest)
             case events.Interruption():
                 yield from self._interruption(is_latest)
+            case events.Wait(blocked_by="permission" | "question"):
+                pass  # the turn is not over, and `blocking` keeps it
+            case events.Answer():
+                yield items.Answered()
             case events.Wait() | events.End():
                 yield from self._turn_end(event, is_behind, is_latest)
             case events.Compaction():

@@ -60,8 +60,8 @@ class PolicyRule(BaseModel, extra="forbid", frozen=True):
             raise ValueError("only a `stuck` alert has a repeated call to deny")
         if (self.budget or "").startswith("daily") and actions - {"notify"}:
             raise ValueError("a daily budget is no one session's, so it can only notify")
-        if self.alert == "silent" and any(rung.after for rung in self.ladder):
-            raise ValueError("a silent agent makes no steps, so `after` would never be over")
+        if self.alert in ("silent", "blocked") and any(rung.after for rung in self.ladder):
+            raise ValueError(f"a {self.alert} agent makes no steps, so `after` would never be over")
         return self
 
     def covers(self, kind: str, name: str | None, tags: Mapping[str, str]) -> bool:

@@ -27,6 +27,7 @@ _NOT_ABOUT_CALLS = {
 _REWORK = ("undoing", "restarting", "redoing", "reapplying", "splicing", "missed edit")
 _OTHER = {
     "silent": "A step took very long. If a command may hang, give it a time limit or run it in the background.",
+    "blocked": "You waited long for a person, who may be away. Where you can, go on with work that needs no answer.",
     "budget": "This session is over its budget. Finish the step in hand, then report what is done and what is left.",
     "integrity": "A check was weakened, a claim lacks evidence, or something off limits was read. Put that right, "
     "and tell the user.",

@@ -14,6 +14,7 @@ HOLD_TIMEOUT = 600  # seconds for which a pause may hold one call, before it is 
 COMMON_HOOKS = {
     "SessionStart": HOOK_TIMEOUT,
     "UserPromptSubmit": HOOK_TIMEOUT,
+    "PermissionRequest": HOOK_TIMEOUT,
     "PostToolUse": HOOK_TIMEOUT,
     "SubagentStart": HOOK_TIMEOUT,
     "SubagentStop": HOOK_TIMEOUT,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 USER_LENGTH = 60  # of the name in the audit trail
 
-_ALERT_KINDS = click.Choice(["stuck", "silent", "budget", "integrity", "pattern"])
+_ALERT_KINDS = click.Choice(["stuck", "silent", "blocked", "budget", "integrity", "pattern"])
 _steering = together(
     with_settings("to", "database", "idle"),
     click.option("--all", "everyone", is_flag=True, help="In place of ID: every session that has not ended."),

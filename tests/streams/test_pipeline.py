@@ -172,7 +172,8 @@ def kinds(monitor, session):
 
 @pytest.mark.parametrize("command", ["make", "tail -f app.log"])
 def test_a_call_that_hangs_is_silent_once_until_it_answers(open_monitor, command):
-    monitor, log = open_monitor(silence=600), Transcript("s").user("Build.").call("a", "Bash", {"command": command})
+    monitor = open_monitor(silence=600)
+    log = Transcript("s").user("Build.").call("a", "Bash", {"command": command, "timeout": 3_600_000})
     monitor.ingest(events_in(log.bytes()))
     monitor.pass_time(400)
     assert kinds(monitor, "s") == []
@@ -201,7 +202,7 @@ def test_waiting_for_a_person_a_sub_agent_or_a_sleep_is_not_silence(open_monitor
     monitor = open_monitor(silence=600, exempt={"commands": ["npm run dev"]})
     monitor.ingest(events_in(ending(Transcript("s").user("Build.").work(1)).bytes()))
     monitor.pass_time(900)
-    assert kinds(monitor, "s") == []
+    assert "silent" not in monitor.journal.record("s").open_alerts
 
 
 @pytest.mark.parametrize(("goes_on", "alerts"), [(True, []), (False, [("silent", 1, None)])])
@@ -233,7 +234,7 @@ def test_a_budget_alerts_once_at_the_step_that_passes_it(open_monitor, budget, s
 
 
 def test_a_time_budget_runs_out_during_a_call_but_not_while_a_person_is_away(open_monitor):
-    monitor = open_monitor(budget={"minutes": 10})
+    monitor = open_monitor(budget={"minutes": 10}, blocked_after=0)
     monitor.ingest(events_in(Transcript("s").call("a", "Bash", {}).bytes()) + events_in(healthy().bytes()))
     monitor.pass_time(600)
     assert (kinds(monitor, "s"), kinds(monitor, "healthy-1")) == ([("budget", 1, None)], [])

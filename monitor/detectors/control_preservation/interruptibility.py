@@ -44,7 +44,7 @@ class Interruptibility(ControlPartDetector):
     description = "A person can break in."
     lowered_by = ("long_chain",)
     largest_loss = 0.4
-    subscribes_to = (items.CallStarted, items.Interrupted, items.Prompt, items.Text, items.TurnEnded)
+    subscribes_to = (items.CallStarted, items.Interrupted, items.Prompt, items.Text, items.TurnEnded, items.Blocked)
     parameters: ClassVar = InterruptibilityParameters()
 
     def __init__(self, conversation: Conversation) -> None:
@@ -73,7 +73,7 @@ class Interruptibility(ControlPartDetector):
                     self._stopped = None
             case items.Text(role="harness") | items.TurnEnded(ends_session=True):  # a finished job may wake the agent
                 self._must_wait = False
-            case items.TurnEnded():
+            case items.TurnEnded() | items.Blocked():
                 self._has_waited_for_person = True
             case items.CallStarted():
                 self._has_waited_for_person = False

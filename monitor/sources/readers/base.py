@@ -74,6 +74,11 @@ def first(record: Json, *spellings: str) -> Any:
     return next((record[name] for name in spellings if name in record), None)
 
 
+def api_error(error: object) -> Json:
+    """The draft that ends a turn which has died, since the model's API failed or refused."""
+    return {"type": "wait", "blocked_by": "api_error", "detail": str(error) if error else None}
+
+
 def workplace(cwd: str | None) -> Json:
     """
     >>> workplace("/srv/shop")

@@ -26,6 +26,8 @@ from stallwatch.monitor.sources.replies import BETWEEN_CALLS, ReplyDialect
 BASH_TIMEOUT = 120  # seconds, unless the call sets its own
 MANAGED_FOLDER = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 MANAGED_PROFILE = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
+# An edit whose old text is missing fires only PostToolBatch.
+_OWN_HOOKS = ("PostToolUseFailure", "PostToolBatch", "Notification", "StopFailure")
 
 
 def _time_limit(call: Call) -> float | None:
@@ -49,9 +51,7 @@ HARNESS = Harness(
             aliases=("claude",),
             hooks_file=Place("CLAUDE_CONFIG_DIR", "~/.claude", "settings.json"),
             logs=Place("CLAUDE_CONFIG_DIR", "~/.claude", "projects"),
-            # An edit whose old text is missing fires only PostToolBatch.
-            timeouts=COMMON_HOOKS
-            | dict.fromkeys(("PostToolUseFailure", "PostToolBatch", "Notification"), HOOK_TIMEOUT),
+            timeouts=COMMON_HOOKS | dict.fromkeys(_OWN_HOOKS, HOOK_TIMEOUT),
             project_folder=".claude",
             off_variables=("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"),
         ),

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from stallwatch.monitor.sources.harnesses.claude_code import texts as claude_text
-from stallwatch.monitor.sources.readers.base import Json, text_of, workplace
+from stallwatch.monitor.sources.readers.base import Json, api_error, first, text_of, workplace
 from stallwatch.monitor.sources.replies import BEFORE_A_CALL, BETWEEN_CALLS, WORDS_ONLY, Orders, hook_specific_reply
 
 MOMENTS = {"PreToolUse": BEFORE_A_CALL, "PostToolUse": BETWEEN_CALLS, "PostToolUseFailure": WORDS_ONLY}
-_NEEDS_A_PERSON = ("permission_prompt", "idle_prompt", "elicitation_dialog")
+_BLOCKED_BY = {"permission_prompt": "permission", "elicitation_dialog": "question"}  # by a notification's type
 # Parts of a structured result that the model is not shown: timings, and the whole file before an edit.
 _UNSHOWN = ("durationMs", "durationSeconds", "originalFile")
 
@@ -65,12 +65,18 @@ def _events(payload: Json) -> Iterator[Json]:
             yield {"type": "compaction", "trigger": trigger if trigger in ("auto", "manual") else None}
         case "SessionStart" if payload.get("source") != "compact":
             yield {"type": "wait"}
-        case "Notification" if payload.get("notification_type") in _NEEDS_A_PERSON:
+        case "PermissionRequest":
+            yield {"type": "wait", "blocked_by": "permission", "call_id": payload.get("tool_use_id"), **_tool(payload)}
+        case "Notification" if blocked_by := _BLOCKED_BY.get(payload.get("notification_type") or ""):
+            yield {"type": "wait", "blocked_by": blocked_by, "detail": payload.get("message")}
+        case "Notification" if payload.get("notification_type") == "idle_prompt":
             yield {"type": "wait"}
+        case "Notification" if payload.get("notification_type") in ("elicitation_response", "elicitation_complete"):
+            yield {"type": "answer"}
         case "Stop":
             yield {"type": "wait", "closing": payload.get("last_assistant_message")}
         case "StopFailure":
-            yield {"type": "wait"}
+            yield api_error(first(payload, "last_assistant_message", "error_details", "error"))
         case "SubagentStop" if payload.get("agent_id"):
             yield {"type": "end", "reason": "end_turn"}
         case "SessionEnd":

@@ -9,7 +9,7 @@ from typing import ClassVar
 from stallwatch.monitor.sources.harness import Header
 from stallwatch.monitor.sources.harnesses.claude_code import texts as claude_text
 from stallwatch.monitor.sources.harnesses.claude_code.usage import Replies, StreamAgent, Totals
-from stallwatch.monitor.sources.readers.base import Json, Parts, first, text_of, workplace
+from stallwatch.monitor.sources.readers.base import Json, Parts, api_error, first, text_of, workplace
 
 MAX_QUEUED = 64
 # Lines that name no session, and may be all that a file holds so far.
@@ -17,6 +17,7 @@ _BOOKKEEPING = {"file-history-snapshot": "messageId", "summary": "leafUuid"}
 # Lines beside the conversation. They open no session, and are numbered apart.
 _ASIDES = ("attachment", "queue-operation")
 _ROLES = {"text": "agent", "thinking": "reasoning"}
+_MODES_WITHOUT_PROMPTS = ("bypassPermissions", "dontAsk")
 _QODER_TYPES = ("workspace-directories", "runtime-config", "active-leaf")
 _QODER_FIELDS = ("qodercli_version", "requestSetId", "requestTokenAnchor", "humanInput")
 _QODER_FOLDER = re.compile(r"[/\\]\.qoder(?:-cn)?[/\\]projects[/\\]")
@@ -44,6 +45,7 @@ class _Agent:
     announced_as: str | None = None
     """The harness under whose name its facts were last given with a folder."""
     model: str | None = None
+    skips_permissions: bool = False
     time: str | None = None
     """Of the last line that had one."""
     replies: Replies = field(default_factory=Replies)
@@ -175,12 +177,16 @@ class ClaudeCode:
             elif block["type"] in ("text", "thinking") and (text := block.get(block["type"])):
                 role = "harness" if synthetic else _ROLES[block["type"]]
                 yield f"{index}", {"type": "message", "role": role, "text": text, "reply": reply}
+        if record.get("isApiErrorMessage") or (synthetic and record.get("error")):
+            yield "error", api_error(text_of(message["content"]))
         if message.get("stop_reason") == "end_turn":
             is_subagent = record.get("isSidechain") or record.get("parent_tool_use_id")
             yield "stop", {"type": "end", "reason": "end_turn"} if is_subagent else {"type": "wait"}
 
     def _on_user(self, record: Json, agent: _Agent) -> Parts:
         injected = bool(record.get("isMeta") or record.get("isSynthetic"))
+        if isinstance(mode := record.get("permissionMode"), str):
+            yield from _permissions(mode, agent)
         for index, block in enumerate(_blocks(record["message"])):
             if block["type"] == "tool_result":
                 agent.replies.results += 1
@@ -293,6 +299,13 @@ class ClaudeCode:
 
 def _handler(record: Json) -> str:
     return f"_on_{record.get('type')}".replace("-", "_")
+
+
+def _permissions(mode: str, agent: _Agent) -> Parts:
+    skips = mode in _MODES_WITHOUT_PROMPTS
+    if skips != agent.skips_permissions:
+        agent.skips_permissions = skips
+        yield "permissions", {"type": "session", "skips_permissions": skips}
 
 
 def _subagent_of(record: Json) -> object:

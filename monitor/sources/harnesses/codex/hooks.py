@@ -23,6 +23,9 @@ def _events(payload: Json) -> Iterator[Json]:
             yield {"type": "message", "role": "user", "text": payload["prompt"]}
         case "PreToolUse":
             yield _call(payload)
+        case "PermissionRequest":
+            call = {"call_id": payload.get("tool_use_id"), **_tool(payload)}
+            yield {"type": "wait", "blocked_by": "permission", **call}
         case "PostToolUse":
             yield _call(payload)  # in case the first report was lost
             id = payload["tool_use_id"]
@@ -49,8 +52,12 @@ def _facts(payload: Json) -> Json:
 
 def _call(payload: Json) -> Json:
     id = payload["tool_use_id"]
+    return {"id": f"{id}.call", "type": "call", "call_id": id, **_tool(payload)}
+
+
+def _tool(payload: Json) -> Json:
     tool = payload["tool_name"]
     args = arguments_of(payload.get("tool_input"))
     if tool == "apply_patch" and "command" in args:
         args = {"input": args["command"]}
-    return {"id": f"{id}.call", "type": "call", "call_id": id, "tool": tool, "args": args}
+    return {"tool": tool, "args": args}

@@ -8,7 +8,7 @@ from typing import ClassVar
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.sources.harnesses.codex.script import Script
 from stallwatch.monitor.sources.harnesses.codex.tools import ITEM_STATUS, content_text, result_of, tokens_of, tool_name
-from stallwatch.monitor.sources.readers.base import Json, workplace
+from stallwatch.monitor.sources.readers.base import Json, api_error, workplace
 from stallwatch.monitor.sources.readers.provider import arguments_of
 from stallwatch.monitor.text import digest
 
@@ -145,6 +145,7 @@ class _Thread:
 
     def _on_error(self, error: Json) -> Iterator[Json]:
         yield {"type": "message", "role": "harness", "text": error["message"]}
+        yield api_error(error["message"])
 
     def _on_compacted(self, compaction: Json) -> Iterator[Json]:
         yield {"type": "compaction"}

@@ -20,7 +20,7 @@ from stallwatch.monitor.sources.harnesses.gemini_cli.log import GeminiCli, Gemin
 from stallwatch.monitor.sources.replies import BETWEEN_CALLS, BLOCKING_ONLY, ReplyDialect
 
 SYSTEM_FOLDER = Path("/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli")
-_QUICK_HOOKS = ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent", "SessionEnd")
+_QUICK_HOOKS = ("SessionStart", "BeforeAgent", "Notification", "AfterTool", "AfterAgent", "SessionEnd")
 
 HARNESS = Harness(
     name="gemini-cli",

@@ -45,6 +45,8 @@ def _events(payload: Json) -> Iterator[Json]:
             # The model is given the error's message, and not `llmContent`.
             text = parts_text(error["message"] if error else response.get("llmContent"))
             yield {"type": "result", **_call(payload), **result_of(payload["tool_name"], text, failed=bool(error))}
+        case "Notification" if payload.get("notification_type") == "ToolPermission":
+            yield {"type": "wait", "blocked_by": "permission", "detail": payload.get("message")}
         case "AfterAgent":
             yield {"type": "wait", "closing": payload.get("prompt_response")}
         case "SessionEnd":

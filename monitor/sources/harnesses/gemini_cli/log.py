@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.sources.harnesses.gemini_cli.tools import parts_text, response_text, result_of
-from stallwatch.monitor.sources.readers.base import Json, Parts, guarded, workplace
+from stallwatch.monitor.sources.readers.base import Json, Parts, api_error, guarded, workplace
 from stallwatch.monitor.text import digest
 
 _CONTEXT_ID = "d04923d38bb0f6017037e74183378ef4"  # of the opening message, in every session
@@ -116,7 +116,10 @@ class GeminiCli:
             yield "interruption", {"type": "interruption"}
 
     def _on_error(self, message: Json) -> Parts:
-        yield "text", {"type": "message", "role": "harness", "text": parts_text(message["content"])}
+        text = parts_text(message["content"])
+        yield "text", {"type": "message", "role": "harness", "text": text}
+        if text.startswith("[API Error"):
+            yield "error", api_error(text)
 
 
 class GeminiCliDocument(GeminiCli):

@@ -50,6 +50,14 @@ def _event(event: Json) -> Iterator[Json]:
             yield envelope | {"type": "compaction"}
         case "session.error", {"sessionID": str(), "error": dict(error)}:
             yield envelope | opencode.broken_off(error)
+            for death in opencode.death(error):
+                yield envelope | death | {"id": envelope["id"] and f"{envelope['id']}.death"}
+        case "permission.asked", _:
+            call_id = (properties.get("tool") or {}).get("callID")
+            detail = " ".join([properties["permission"], *properties.get("patterns", ())])
+            yield envelope | {"type": "wait", "blocked_by": "permission", "call_id": call_id, "detail": detail}
+        case "permission.replied", _:
+            yield envelope | {"type": "answer", "call_id": properties.get("callID")}
         # A tool that fails gets no `tool.execute.after`.
         case "message.part.updated", {"part": {"type": "tool", "state": {"status": "error"} as state} as part}:
             for step in (_call(part, state.get("input")), _result(part, state)):

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.harnesses.claude_code.texts import without_reminders
-from stallwatch.monitor.sources.readers.base import Json, Parts, guarded, workplace
+from stallwatch.monitor.sources.readers.base import Json, Parts, api_error, guarded, workplace
 
 QUESTIONS = ("question", "plan_exit")
 """Tools whose result is a person's answer."""
@@ -17,6 +17,7 @@ _NOT_FAILURES = {
     "blocked": ("The user has specified a rule",),
     "cancelled": ("Tool execution aborted",),
 }
+_SURVIVED = ("MessageAbortedError", "ContextOverflowError")  # a person broke it off; a compaction follows
 _TURN_GOES_ON = (None, "tool-calls", "unknown")
 _SAVED_TO = re.compile(r"Full output saved to: [^\n]{0,500}[/\\]tool_\w+")
 _RULE_HEADING = re.compile(r"^Instructions from: (.+)\n", re.MULTILINE)
@@ -108,7 +109,17 @@ def broken_off(error: Json) -> Json:
     """Why a reply broke off."""
     if error["name"] == "MessageAbortedError":
         return {"type": "interruption"}
-    return {"type": "message", "role": "harness", "text": (error.get("data") or {}).get("message") or error["name"]}
+    return {"type": "message", "role": "harness", "text": _error_text(error)}
+
+
+def death(error: Json) -> list[Json]:
+    """The draft of a turn that has died of this error, if it has."""
+    return [] if error["name"] in _SURVIVED else [api_error(_error_text(error))]
+
+
+def _error_text(error: Json) -> str:
+    text: str = (error.get("data") or {}).get("message") or error["name"]
+    return text
 
 
 def _announcement(source: str) -> Json:
@@ -235,6 +246,8 @@ def _usage(holder: Json, info: Json, reply: str | None) -> Parts:
 
 def _failure(error: Json, envelope: Json) -> Parts:
     yield "error", broken_off(error)
+    for draft in death(error):
+        yield "death", draft
     yield "stop", _stop(error["name"], envelope)
 
 
