@@ -5,7 +5,7 @@ from stallwatch.monitor.policy.rules import Mode, Policy
 
 
 class EngineConfig(DetectorConfig):
-    """What a user wants to be told of, and what is to be done about it. A session keeps those that it began with."""
+    """What a user wants to be told of, and what is to be done about it."""
 
     control: Mode = "observe"
     policy: Policy = Policy()

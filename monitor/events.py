@@ -275,6 +275,8 @@ class Notice(Envelope):
     type: Literal["notice"]
     name: Literal["silent", "blocked", "steps", "minutes", "tokens", "usd", "daily_tokens", "daily_usd", "unpriced"]
     why: str
+    carrier: Id | None = None
+    """The session that has the alert, where this one only adds to the sum that is over its budget."""
 
 
 class Label(Envelope):
@@ -306,7 +308,7 @@ class Signal(Envelope):
     type: Literal["signal"]
     action: SignalAction
     expires: Time
-    """It is not delivered after this, and a pause or stop ends then."""
+    """It is not delivered after this, and a pause ends then. That of a stop lies centuries ahead."""
     by: str | None = None
     """The person, if it is no rule's."""
     rule: str | None = None
@@ -314,6 +316,8 @@ class Signal(Envelope):
     """Its place in the rule's ladder, from 0."""
     alert: str | None = None
     """The id of the alert that it answers, or the name of the defect."""
+    carrier: Id | None = None
+    """The session that has that alert, if it is another."""
     why: str | None = None
     """For people. It may quote a tool's output, so the agent is never shown it."""
     text: str | None = None
@@ -335,6 +339,36 @@ class Receipt(Envelope):
     call_id: Id | None = None
 
 
+class Own(Envelope):
+    """An event that only the pipeline makes. It is refused from anyone else."""
+
+    origin: Literal["monitor"] = "monitor"
+
+
+class Settings(Own):
+    """From stallwatch itself: the engine's settings from here on."""
+
+    type: Literal["settings"]
+    config: dict[str, Any]
+
+
+class Lapse(Own):
+    """From stallwatch itself: its machine slept, or its clock jumped. That is neither silence, work nor idleness."""
+
+    type: Literal["lapse"]
+    seconds: Amount
+
+
+class Upgrade(Own):
+    """From stallwatch itself: an earlier build stored other alerts or signals than this one would have. Those count."""
+
+    type: Literal["upgrade"]
+    alerts: list[dict[str, Any]]
+    open_signals: list[dict[str, Any]]
+
+
+OWN_TYPES = ("settings", "lapse", "upgrade")
+
 Event = (
     Facts
     | Message
@@ -354,6 +388,9 @@ Event = (
     | Outcome
     | Signal
     | Receipt
+    | Settings
+    | Lapse
+    | Upgrade
 )
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 Kind = TypeVar("Kind", bound=Envelope)

@@ -12,7 +12,7 @@ from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.dispatcher import Dispatcher, Fault
 from stallwatch.monitor.detectors.family import Member
 from stallwatch.monitor.detectors.protocol import Timer
-from stallwatch.monitor.merge.items import Item, SpendChanged
+from stallwatch.monitor.merge.items import Item, LateHistory, SpendChanged, Status
 from stallwatch.monitor.merge.merger import Merger
 from stallwatch.monitor.merge.spend import figures_in
 from stallwatch.monitor.policy.context import PolicyContext
@@ -22,8 +22,11 @@ from stallwatch.monitor.risk.calibration import Calibration, shipped
 from stallwatch.monitor.risk.outcomes import LabelsToLearn
 from stallwatch.monitor.risk.scores import scored
 from stallwatch.monitor.risk.tracker import RiskTracker, SessionCalibration
+from stallwatch.monitor.sources.registry import harness_named
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.steps.builder import StepBuilder
+
+LONGEST_CALL = 4 * 3600  # seconds, where the harness sets no limit; after that its agent is taken to be gone
 
 
 @dataclass(slots=True)
@@ -43,11 +46,16 @@ class Update:
     """The detectors that have failed."""
     label_to_learn: events.Label | None
     needs_rebuild: bool
-    """A label of `wrong` was corrected, so the session must be built again from `with_final_labels` of its events."""
+    """A label was corrected or a log came late, so the session must be built again `with_hindsight` (history.py)."""
 
     @property
     def steps(self) -> list[Step]:
         return [item for item in self.items if isinstance(item, Step)]
+
+    @property
+    def agent_was_heard(self) -> bool:
+        status = self.items[-1]
+        return isinstance(status, Status) and status.agent_was_heard
 
     @property
     def spending(self) -> SpendChanged | None:
@@ -96,16 +104,18 @@ class Session:
 
     def apply(self, event: events.Event) -> Update:
         """Takes the next event through every stage."""
+        self._take_over(event)
         items = [self.builder.enrich(item) for item in self.merger.push(event)]
         for item in items:
             self.detectors.dispatch(item)
             self.risks.on_item(item)
             self.policy.on_item(item, self.risks.bands)
-        findings, alerts, faults, needs_rebuild = self.detectors.drain()
+        findings, alerts, faults, corrects_label = self.detectors.drain()
         signals, holds_agent = self.policy.decide(alerts)
         if holds_agent:
             self.merger.on_hold()
         label = self._labels.brought_by(event)
+        needs_rebuild = corrects_label or any(isinstance(item, LateHistory) for item in items)
         return Update(items, self.risks.drain(), findings, alerts, signals, faults, label, needs_rebuild)
 
     def signal_due(self, context: PolicyContext) -> events.Signal | None:
@@ -134,7 +144,7 @@ class Session:
         blocked = self.merger.blocking.current
         unscored = Summary(
             **self.merger.info.record_fields(self.merger.model),
-            state="paused" if self.policy.is_paused else activity.state,
+            state="paused" if self.policy.is_paused and activity.state != "ended" else activity.state,
             started=activity.started,
             updated=activity.updated,
             steps=self.steps,
@@ -158,15 +168,31 @@ class Session:
         """The last calls, which have no result, as steps. This seals them, so the session is of no further use."""
         return [self.builder.build(exchange) for exchange in self.merger.seal()]
 
+    def _take_over(self, event: events.Event) -> None:
+        """Acts on the two events that replace a part of the state, before the stages see them."""
+        if isinstance(event, events.Settings):
+            earlier = self.config
+            self.config = EngineConfig.model_validate(event.config)
+            self.conversation.config = self.config
+            loosened_budgets = self.config.budget.looser_than(earlier.budget)
+            self.policy.on_settings(self.config.control, self.config.policy, loosened_budgets)
+        elif isinstance(event, events.Upgrade):
+            stored_ids = self.alerts.adopt([Alert.model_validate(alert) for alert in event.alerts], self.steps)
+            self.policy.on_upgrade(stored_ids, [SignalStatus.model_validate(signal) for signal in event.open_signals])
+
+    def _time_for_calls(self) -> float:
+        """The seconds that the calls in hand may take. A mere log gets none, since it may break off in mid-call."""
+        if not self.policy.obeys or self.merger.activity.state != "running":
+            return 0
+        time_limit = harness_named(self.merger.info.harness).time_limit
+        return max((time_limit(open.call) or LONGEST_CALL for open in self.merger.unanswered_calls), default=0)
+
     def _timers(self, idle: float) -> list[Timer]:
         if self.merger.activity.state == "ended":
             return self.detectors.timers()
         # The end comes first: an old log's session has just ended, and was never silent.
-        ending = (
-            []
-            if self.policy.is_paused
-            else [Timer(idle + time_for_person(self.conversation), {"type": "end", "reason": "idle"})]
-        )
+        patience = max(self._time_for_calls(), time_for_person(self.conversation))
+        ending = [] if self.policy.is_paused else [Timer(idle + patience, {"type": "end", "reason": "idle"})]
         return [*ending, *self.policy.timers(), *self.detectors.timers()]
 
 

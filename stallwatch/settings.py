@@ -120,6 +120,10 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     def token_file(self) -> Path:
         return self.data / "token"
 
+    @property
+    def key_file(self) -> Path:
+        return self.data / "redaction.key"
+
     def known_token(self) -> str | None:
         """The one that is set or in the data folder. It makes none."""
         return self.token or (own_secret(self.token_file) if self.token_file.exists() else None)
@@ -143,7 +147,11 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
         return Intake(os.urandom(32), self.prices)
 
     def key(self) -> bytes:
-        return (self.redaction_key or own_secret(self.data / "redaction.key")).encode(errors="replace")
+        return (self.redaction_key or own_secret(self.key_file)).encode(errors="replace")
+
+    def known_key(self) -> bytes | None:
+        """The one that is set or in the data folder. It makes none."""
+        return self.key() if self.redaction_key or self.key_file.exists() else None
 
 
 def own_secret(file: Path) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import time
 import uuid
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
@@ -14,7 +14,7 @@ from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.events import HALTS, MAX_SIGNAL_TEXT, Envelope, Signal
 from stallwatch.monitor.policy.ledger import status_of
 from stallwatch.monitor.policy.rules import has_tags
-from stallwatch.monitor.policy.steering import LONG_LIFE, UNREACHABLE
+from stallwatch.monitor.policy.steering import UNREACHABLE, expiry_of
 from stallwatch.monitor.record import AlertKind, SignalStatus, Summary
 from stallwatch.monitor.sources.intake import Intake, storable
 from stallwatch.monitor.text import digest
@@ -64,7 +64,7 @@ class Command(_Checked, frozen=True):
 
 
 class LiveSelection(_Checked, frozen=True):
-    """A choice among the sessions that have not ended. With no condition, it is all of them."""
+    """A choice among the sessions that have not ended, or for `resume` those that are halted."""
 
     noun = "selection"
 
@@ -113,13 +113,12 @@ class Control:
 
     def _addressees(self, selection: LiveSelection, command: Command) -> list[Summary]:
         """Those of the selected sessions that need a signal of their own."""
-        chosen = [session for session in self._journal.unended() if selection.has(session)]
+        candidates = self._journal.halted() if command.action == "resume" else self._journal.unended()
+        chosen = [session for session in candidates if selection.has(session)]
         if command.action in HALTS:  # a halt holds for a session's sub-agents too
             halted = {session.session for session in chosen if command.action in session.obeys}
             chosen = [session for session in chosen if session.parent not in halted]
         chosen = [session for session in chosen if session.steps or session.obeys]
-        if command.action == "resume":
-            chosen = [session for session in chosen if session.session in self._halted_for(session)]
         return sorted(chosen, key=lambda session: session.session)
 
     async def _send(self, sessions: list[Summary], command: Command) -> list[ControlResult]:
@@ -138,7 +137,7 @@ class Control:
         return list(results.values())
 
     def _refusal(self, session: Summary, command: Command) -> str | None:
-        if session.state == "ended":
+        if session.state == "ended" and not self._outlasts_the_end(session, command):
             return "The session has ended."
         if command.action not in session.obeys:
             return f"The agent does not carry out a {command.action}." if session.obeys else UNREACHABLE
@@ -148,6 +147,13 @@ class Control:
                 return f"It is halted with the session above it, so resume {min(halted)}."
         return None
 
+    def _outlasts_the_end(self, session: Summary, command: Command) -> bool:
+        """A halt holds after the session's end, and sub-agents may work on."""
+        if command.action == "resume":
+            return bool(self._halted_for(session))
+        family = self._journal.family(session.session)
+        return command.action in HALTS and any(member.state != "ended" for member in family)
+
     def _halted_for(self, session: Summary) -> set[str]:
         """The sessions whose pause or stop holds for this one."""
         asker = Envelope(v=1, id="-", session=session.session, parent=session.parent)
@@ -156,7 +162,7 @@ class Control:
 
     def _signal(self, session: Summary, command: Command) -> Signal:
         now = datetime.now(UTC)
-        expires = now + timedelta(seconds=NUDGE_LIFE if command.action == "nudge" else LONG_LIFE)
+        expires = expiry_of(command.action, now.timestamp(), NUDGE_LIFE)
         id = f"stallwatch:{digest(session.session, command.action, command.id or uuid.uuid4().hex)}"
         envelope = {"v": 1, "id": id, "session": session.session, "root": self._journal.root_of(session.session)}
         draft = command.model_dump() | envelope | {"origin": "monitor", "type": "signal"}

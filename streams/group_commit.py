@@ -8,6 +8,7 @@ from stallwatch.streams.pipeline import BATCH, Refusal
 from stallwatch.streams.store.errors import Unavailable
 
 TIMEOUT = 10  # seconds; then the sender is told to come again, and its events leave memory
+SMALL = 20  # events
 
 _Waiting = dict[asyncio.Future[list[Refusal]], Sequence[Event]]
 """The events of each sender, by the future that it waits for."""
@@ -20,6 +21,7 @@ class GroupCommit:
         self._ingest = ingest
         self._waiting: _Waiting = {}
         self._draining: asyncio.Task[None] | None = None
+        self._favours_small = False
 
     async def send(self, batch: Sequence[Event]) -> list[Refusal]:
         """A large batch goes in parts, so that hooks get their turns in between."""
@@ -53,10 +55,14 @@ class GroupCommit:
                     stored.set_result([refusal for refusal in outcome if id(refusal.event) in own])
 
     def _take_group(self) -> _Waiting:
-        """Removes the senders that have waited longest, as many as fit into one batch."""
+        """Removes as many senders as fit into one batch. Every other time the smallest go first, as hooks are."""
+        self._favours_small = not self._favours_small
+        waiting = list(self._waiting.items())
+        if self._favours_small:
+            waiting.sort(key=lambda sender: len(sender[1]) > SMALL)
         group: _Waiting = {}
         size = 0
-        for stored, part in list(self._waiting.items()):
+        for stored, part in waiting:
             size += len(part)
             if size > BATCH:
                 break

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.events import Event, Receipt, Signal, SignalAction, without_repeats
-from stallwatch.monitor.labels import with_final_labels
+from stallwatch.monitor.history import with_hindsight
 from stallwatch.monitor.policy.context import PolicyContext
 from stallwatch.monitor.policy.rules import PERMITTED
 from stallwatch.monitor.record import Summary
@@ -42,7 +42,7 @@ class Rehearsal(BaseModel):
 def rehearse(events: Iterable[Event], config: EngineConfig) -> list[Rehearsal]:
     rehearsers: dict[str, _Rehearser] = {}
     unsteered = (event for event in events if not isinstance(event, Signal | Receipt))
-    for event in with_final_labels(without_repeats(unsteered)):
+    for event in with_hindsight(without_repeats(unsteered)):
         if event.session not in rehearsers:
             rehearsers[event.session] = _Rehearser(Session(event.session, config))
         rehearsers[event.session].on_event(event)

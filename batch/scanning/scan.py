@@ -9,7 +9,7 @@ from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.detectors import overruns as limits
 from stallwatch.monitor.detectors.family import Member
 from stallwatch.monitor.events import Event, without_repeats
-from stallwatch.monitor.labels import with_final_labels
+from stallwatch.monitor.history import with_hindsight
 from stallwatch.monitor.record import Alert, Finding, Record, SignalStatus, StepRisks, Summary
 from stallwatch.monitor.risk import family
 from stallwatch.monitor.risk.calibration import shipped
@@ -54,7 +54,7 @@ class Scan:
 
     def add(self, events: Iterable[Event], now: float) -> None:
         sessions: dict[str, tuple[Session, _Lists]] = {}
-        for event in with_final_labels(without_repeats(events)):
+        for event in with_hindsight(without_repeats(events)):
             if event.session not in sessions:
                 sessions[event.session] = Session(event.session, self._config), _Lists()
             self._apply(*sessions[event.session], event)

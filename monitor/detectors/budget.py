@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 
 from stallwatch.monitor import events
+from stallwatch.monitor.detectors.config import Budget
 from stallwatch.monitor.detectors.conversation import Conversation
-from stallwatch.monitor.detectors.overruns import UNPRICED, budget_alert, session_overruns
+from stallwatch.monitor.detectors.overruns import UNPRICED, Overrun, budget_alert, session_overruns
 from stallwatch.monitor.detectors.protocol import Detector, Timer
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.record import Alert
+
+BUDGET_NOTICES = (*Budget.model_fields, UNPRICED)
 
 
 class BudgetDetector(Detector):
@@ -16,33 +19,50 @@ class BudgetDetector(Detector):
 
     name = "budget"
     description = "It has used more than you allow."
-    subscribes_to = (events.Notice, items.Status)
+    subscribes_to = (events.Notice, events.Settings, items.Status)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
         self._session = conversation.session
         self._raised: dict[str, Alert] = {}
         """By the name of the budget."""
+        self._budget = conversation.config.budget
 
     def on_item(self, item: Item) -> Iterator[Alert]:
-        budget = self.conversation.config.budget
         if isinstance(item, events.Notice):
-            if item.name not in ("silent", "blocked"):
+            if item.name in BUDGET_NOTICES and not item.carrier:
                 yield from self._raise_once(item.name, item.why)
-        elif budget.limits_sessions and self._session.info.parent is None:  # a sub-agent's spend is the family's
-            minutes = self._session.activity.worked / 60
-            for name, why in session_overruns(budget, self._session.steps, minutes, self._session.spend):
+        elif isinstance(item, events.Settings):
+            yield from self._on_settings()
+        elif self._budget.limits_sessions:
+            for name, why in self._own_overruns():
                 yield from self._raise_once(name, why)
-            if budget.usd:
+            if self._budget.usd:
                 yield from self._follow_prices()
 
     def timers(self) -> Iterator[Timer]:
-        minutes = self.conversation.config.budget.minutes
+        minutes = self._budget.minutes
         activity = self._session.activity
         is_working = activity.owes_event and activity.state != "ended"
         if minutes and is_working and self._session.info.parent is None and "minutes" not in self._raised:
             why = f"The session has worked for longer than its budget of {minutes:g} minutes."
             yield Timer(minutes * 60 - activity.worked, {"type": "notice", "name": "minutes", "why": why})
+
+    def _own_overruns(self) -> list[Overrun]:
+        if self._session.info.parent:  # a sub-agent's spend is the family's
+            return []
+        minutes = self._session.activity.worked / 60
+        return list(session_overruns(self._budget, self._session.steps, minutes, self._session.spend))
+
+    def _on_settings(self) -> Iterator[Alert]:
+        """Resolves the alerts of budgets that were raised. A shared sum that is still over brings a new notice."""
+        earlier = self._budget
+        self._budget = self.conversation.config.budget
+        settled = self._budget.looser_than(earlier) - {name for name, _ in self._own_overruns()}
+        if not self._budget.usd and not self._budget.daily_usd:
+            settled.add(UNPRICED)
+        for name in sorted(settled & self._raised.keys()):
+            yield self._raised.pop(name).model_copy(update={"resolved_step": self._session.steps})
 
     def _raise_once(self, name: str, why: str) -> Iterator[Alert]:
         if name not in self._raised:

@@ -1,5 +1,6 @@
 """The settings of the detectors."""
 
+import math
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal
@@ -30,6 +31,14 @@ class Budget(BaseModel, extra="forbid", frozen=True):
     usd: Limit | None = None
     daily_tokens: Limit | None = None
     daily_usd: Limit | None = None
+
+    def looser_than(self, earlier: "Budget") -> set[str]:
+        """The names of the limits that were raised or taken away.
+
+        >>> Budget(usd=5, tokens=10).looser_than(Budget(usd=5, steps=100))
+        {'steps'}
+        """
+        return {name for name, limit in earlier if limit and (getattr(self, name) or math.inf) > limit}
 
     @property
     def limits_sessions(self) -> bool:

@@ -74,12 +74,12 @@ def budget_alert(session: str, overrun: Overrun, step: int) -> Alert:
     return Alert(id=digest(session, name), kind="budget", step=step, pattern=name, why=why)
 
 
-def notice(session: str, overrun: Overrun, now: float) -> Notice:
-    """Its id is fixed, so many workers raise one alert."""
+def notice(session: str, overrun: Overrun, now: float, settings: int = 0, carrier: str | None = None) -> Notice:
+    """Its id is fixed for each version of the `settings`, so many workers raise one alert."""
     name, why = overrun
-    envelope = {"v": 1, "id": f"stallwatch:{name}", "session": session, "origin": "monitor"}
-    seen = datetime.fromtimestamp(now, UTC)
-    return Notice.model_validate({**envelope, "type": "notice", "seen": seen, "name": name, "why": why})
+    id = f"stallwatch:{name}:{digest(str(settings), carrier or '')}"
+    envelope = {"v": 1, "id": id, "session": session, "origin": "monitor", "seen": datetime.fromtimestamp(now, UTC)}
+    return Notice.model_validate({**envelope, "type": "notice", "name": name, "why": why, "carrier": carrier})
 
 
 def _unchecked(usd: float, cause: str) -> str:

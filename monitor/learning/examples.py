@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from stallwatch.monitor import events
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.detectors.registry import DEFECTS
-from stallwatch.monitor.labels import with_final_labels
+from stallwatch.monitor.history import with_hindsight
 from stallwatch.monitor.record import STUCK, Basis
 from stallwatch.monitor.risk.calibration import FAILURE, PRIORS
 from stallwatch.monitor.risk.features import Features
@@ -76,7 +76,7 @@ def example_from(
     session = Session(label.session, config, PRIORS)
     rows: list[Features] = []
     was_called_stuck = False
-    for event in with_final_labels(history):
+    for event in with_hindsight(history):
         update = session.apply(event)
         if isinstance(event, events.Label) and event.target == STUCK:
             was_called_stuck = bool(event.label)

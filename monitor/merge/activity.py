@@ -19,6 +19,7 @@ _STATE_AFTER: dict[str, State] = {
 }
 # After anything else the turn may be over, since not every log says when it is.
 _AWAITS_MORE = ("user", "call", "result", "answer", "reasoning")
+CLOCK_STEP = 30  # seconds by which a hook may be dated before an earlier one, without a change of the clock
 _AFTER_THE_FACT = ("outcome", "label", "signal")
 
 
@@ -35,6 +36,8 @@ class Activity:
         """Seconds of work, without the waits for a person."""
         self.owes_event = False
         """The agent is in mid-turn, so another event must come."""
+        self.last_lapse = 0.0
+        """When it was last told of one."""
         self._latest_by_origin: dict[str, float] = {}
         self._file_time: float | None = None
 
@@ -55,6 +58,9 @@ class Activity:
         state = _STATE_AFTER.get(kind)
         happened = event.happened
         self.last_heard = self.last_heard or happened
+        if isinstance(event, events.Lapse):
+            self.last_heard += event.seconds
+            self.last_lapse = happened
         if event.origin == "monitor":
             self.state = state or self.state
             return False
@@ -66,6 +72,9 @@ class Activity:
         if kind == "harness":
             self.owes_event = False  # the answer to a command that the person gave the harness itself
         earliest = min(happened, stated.timestamp()) if stated and event.seen else happened
+        is_put_back = earliest < self._latest_by_origin.get(event.origin, 0) - CLOCK_STEP
+        if is_put_back and event.origin == "hook" and happened >= self.last_heard:
+            self._latest_by_origin = {event.origin: earliest}  # the other origins' times are by the old clock
         if state is None or self._is_overtaken(event.origin, kind, earliest):
             return False
         if self.owes_event and kind != "user":

@@ -165,6 +165,11 @@ class Reachable:
 
 
 @dataclass(slots=True)
+class LateHistory:
+    """The event belongs before others that are known, so the session must be built again. See lateness.py."""
+
+
+@dataclass(slots=True)
 class Status:
     """Where the session stands. It is the last item of every event."""
 
@@ -175,7 +180,16 @@ class Status:
 
 
 # These events have only one origin, or say the same from any, so they pass as they are.
-Unmerged = events.ToolDefinition | events.Notice | events.Label | events.Signal | events.Receipt
+Unmerged = (
+    events.ToolDefinition
+    | events.Notice
+    | events.Label
+    | events.Signal
+    | events.Receipt
+    | events.Settings
+    | events.Lapse
+    | events.Upgrade
+)
 
 Item = (
     CallStarted
@@ -194,6 +208,7 @@ Item = (
     | ResultsCleared
     | RuleLoaded
     | Reachable
+    | LateHistory
     | Status
     | Unmerged
 )

@@ -8,6 +8,7 @@ from stallwatch.monitor.merge.activity import Activity
 from stallwatch.monitor.merge.blocking import Blocking
 from stallwatch.monitor.merge.info import SessionInfo
 from stallwatch.monitor.merge.items import Exchange, Item
+from stallwatch.monitor.merge.lateness import Lateness, is_conversation
 from stallwatch.monitor.merge.nesting import NestedCalls
 from stallwatch.monitor.merge.pairing import Pairing
 from stallwatch.monitor.merge.rules import Rules
@@ -31,6 +32,7 @@ class Merger:
         self.now = 0.0
         """When the event in hand happened, in seconds since 1970."""
         self._pairing = Pairing()
+        self._lateness = Lateness()
         self._nested = NestedCalls()
         self._turns = Turns()
         self._rules = Rules()
@@ -67,6 +69,9 @@ class Merger:
         event = _with_true_role(event)
         self.now = event.happened
         self.info.on_event(event)
+        self._lateness.ends_hole(event)
+        if self._lateness.is_late(event):
+            return self._late(event)
         was_heard = self.activity.on_event(event)
         is_behind = self._pairing.joining.is_behind(event.origin)
         return [
@@ -84,6 +89,14 @@ class Merger:
         """Gives up on the results that are still missing, as at the end of a log."""
         self._nested.reset()
         return self._pairing.seal()
+
+    def _late(self, event: events.Event) -> list[Exchange | Item]:
+        news: list[Exchange | Item] = [*self._spending_in(event)]
+        if self._lateness.may_renumber:
+            news.append(items.LateHistory())
+        elif not is_conversation(event) and not isinstance(event, events.Usage):
+            news += self._news_in(event, is_behind=True, is_latest=False)
+        return [*news, items.Status(self.activity.state, self.steps, agent_was_heard=False)]
 
     def _spending_in(self, event: events.Event) -> Iterator[Item]:
         earlier_origin = self.spend.origin

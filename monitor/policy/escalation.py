@@ -1,5 +1,6 @@
 """One condition on its way up a rule's ladder."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -32,12 +33,23 @@ class Escalation:
     next_rung: int = 0
     steps_waited: int = 0
     """Since the last rung."""
-    signals: list[str] = field(default_factory=list)
-    """The ids of those that it has issued."""
+    carrier: str | None = None
+    """The session that has the alert and notifies, where a sum over several sessions is over its budget."""
+    until: float = math.inf
+    """When the condition ends by itself, as a daily budget's does."""
 
     @property
     def is_loop(self) -> bool:
         return self.kind == STUCK
+
+    @property
+    def is_lasting(self) -> bool:
+        """The condition goes on with each step, where the others are about something that happened once."""
+        return self.is_loop or self.kind == "budget"
+
+    @property
+    def is_at_the_top(self) -> bool:
+        return self.next_rung >= len(self.rule.ladder)
 
     def on_step(self, step: Step, now: float, continues_loop: bool, is_warned: bool) -> None:
         """Counts the step towards the next rung, unless the agent is not `is_warned` by the last one yet."""
@@ -45,17 +57,36 @@ class Escalation:
             if not continues_loop:
                 return
             self.loop = {number for number in (*self.loop, step.number) if step.number - number < REMEMBERED_STEPS}
-        if self.is_loop or self.kind == "budget" or self.next_rung:
+        if self.is_lasting or self.next_rung:
             self.last_shown = now
         # No call of a batch is a reaction to another.
         if is_warned and step.batch != self.last_batch:
             self.steps_waited += 1
             self.last_batch = step.batch
 
-    def on_issued(self, signal: str, rung: int) -> None:
-        self.signals.append(signal)
+    def on_empty_reply(self, now: float, is_warned: bool) -> None:
+        """A reply without a call counts as a step, since an agent can loop and spend without any."""
+        if self.is_lasting:
+            self.last_shown = now
+            if is_warned:
+                self.steps_waited += 1
+
+    def on_issued(self, rung: int) -> None:
         self.next_rung = rung + 1
         self.steps_waited = 0
+
+    def begin_again(self, after: int = 0) -> None:
+        """Goes back to the first rung that is meant for the agent, since people have been told."""
+        ladder = self.rule.ladder
+        self.next_rung = next((number for number, rung in enumerate(ladder) if rung.action != "notify"), len(ladder))
+        self.steps_waited = -after
+
+    def change_rule(self, rule: PolicyRule, is_halted: bool) -> None:
+        self.rule = rule
+        if is_halted:
+            self.next_rung = len(rule.ladder)
+        elif self.next_rung:
+            self.begin_again()
 
     def reached_rungs(self) -> Iterator[tuple[int, Rung]]:
         """The next rung if its steps have passed, and those that would follow if it were left out."""

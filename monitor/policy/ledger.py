@@ -1,6 +1,7 @@
 """What became of each signal, as the session's events show it."""
 
-from datetime import UTC, datetime
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime, timedelta
 
 from stallwatch.monitor import events
 from stallwatch.monitor.events import HALTS, SignalAction
@@ -13,7 +14,7 @@ from stallwatch.monitor.steps import Step
 KEPT = 256
 WATCHED_CALLS = 16
 # By action, the open signals that a new one takes the place of.
-_REPLACES: dict[SignalAction, tuple[SignalAction, ...]] = {
+REPLACES: dict[SignalAction, tuple[SignalAction, ...]] = {
     "pause": ("pause", "resume"),
     "resume": ("pause", "resume", "stop"),
     "stop": ("pause", "resume", "stop"),
@@ -55,6 +56,10 @@ class Ledger:
     def get(self, id: str) -> SignalStatus | None:
         return self._open.get(id) or self._signals.get(id)
 
+    def about(self, alert: str) -> list[SignalStatus]:
+        """The signals that answer this alert or defect."""
+        return [signal for signal in (self._signals | self._open).values() if signal.alert == alert]
+
     def take_changes(self) -> list[SignalStatus]:
         changed = list(self._changed.values())
         self._changed = {}
@@ -62,8 +67,8 @@ class Ledger:
 
     def issue(self, signal: events.Signal, step: int, can_obey: bool, note: str | None) -> None:
         state: SignalState = signal.withheld or ("pending" if can_obey else "unsupported")
-        if state == "pending" and signal.action in _REPLACES:
-            for earlier in self.open(*_REPLACES[signal.action]):
+        if state == "pending" and signal.action in REPLACES:
+            for earlier in self.open(*REPLACES[signal.action]):
                 self.close(earlier, "withdrawn")
         self._put(status_of(signal, state, step, note))
 
@@ -98,11 +103,28 @@ class Ledger:
                 for stop in self.open("stop"):
                     self.close(stop, "withdrawn")
 
-    def close_all(self) -> None:
-        """The session has ended. Its notifications still go out."""
+    def on_end(self) -> None:
+        """The session has ended. Its halts still hold, since a script may resume it."""
+        for signal in self.open("nudge", "deny"):
+            self.close(signal, "expired")
+
+    def on_lapse(self, seconds: float) -> None:
+        for signal in self.open("nudge", "deny", "pause", "resume"):
+            self._change(signal, expires=signal.expires + timedelta(seconds=seconds))
+
+    def adopt(self, stored_open: Sequence[SignalStatus]) -> None:
+        """Takes these to be the open signals, as an earlier build has stored them. That is no change to report."""
         for signal in self.open():
-            if signal.action != "notify":
-                self.close(signal, "expired")
+            self._put(signal.model_copy(update={"open": False}))
+        for signal in stored_open:
+            self._put(signal)
+        self._changed = {}
+
+    def withdraw(self, alert: str, but: Collection[str] = ()) -> None:
+        """Closes the open signals to the agent that answer this alert or defect, but for those with these actions."""
+        for signal in self.open():
+            if signal.alert == alert and signal.action not in ("notify", *but):
+                self.close(signal, "withdrawn")
 
     def settle(self, id: str, state: SignalState) -> None:
         """Marks a signal as obeyed or ignored. It must have been delivered, and to have been ignored is final."""

@@ -58,8 +58,6 @@ class PolicyRule(BaseModel, extra="forbid", frozen=True):
             raise ValueError("`band` goes with `defect`")
         if "deny" in actions and self.alert != "stuck":
             raise ValueError("only a `stuck` alert has a repeated call to deny")
-        if (self.budget or "").startswith("daily") and actions - {"notify"}:
-            raise ValueError("a daily budget is no one session's, so it can only notify")
         if self.alert in ("silent", "blocked") and any(rung.after for rung in self.ladder):
             raise ValueError(f"a {self.alert} agent makes no steps, so `after` would never be over")
         return self
@@ -76,8 +74,11 @@ def has_tags(tags: Mapping[str, str], patterns: Mapping[str, str]) -> bool:
 
 _NOTIFY = Rung(action="notify")
 _LOOP = [_NOTIFY, Rung(action="nudge"), Rung(action="deny", after=3), Rung(action="stop", after=3)]
+_OVER_BUDGET = [_NOTIFY, Rung(action="nudge"), Rung(action="stop", after=3)]
+LAPS_AFTER_A_HALT = 3
 DEFAULT_RULES = (
     PolicyRule(name="default", alert="stuck", ladder=_LOOP),
+    *(PolicyRule(name="default", budget=name, ladder=_OVER_BUDGET) for name in get_args(BudgetName)),
     *(PolicyRule(name="default", alert=kind, ladder=[_NOTIFY]) for kind in get_args(AlertKind) if kind != "stuck"),
 )
 
@@ -92,8 +93,14 @@ class Policy(BaseModel, extra="forbid", frozen=True):
     """Of nudges and denials in one session."""
     expiry: float = Field(default=600, gt=0, le=86_400)
     """Seconds within which a nudge or denial must be delivered."""
+    grace: int = Field(default=20, ge=0)
+    """Steps that an agent over its budget may make after a person has let it go on, before its ladder begins again."""
     holdout: float = Field(default=0, ge=0, lt=1)
     """The share of sessions that the rules leave alone, to compare with."""
+
+    def grace_for(self, kind: str) -> int:
+        """The steps between a halt that was lifted and the new start of its ladder."""
+        return LAPS_AFTER_A_HALT if kind == "stuck" else self.grace
 
     def rule_for(self, kind: str, name: str | None, tags: Mapping[str, str]) -> PolicyRule | None:
         """The first rule that covers this alert or defect.

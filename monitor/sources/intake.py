@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from stallwatch.client.cutting import full_length
 from stallwatch.client.redact import IDS, Calls, Redactor, named_fields, named_items
 from stallwatch.monitor.errors import TooLarge, UserError, first_cause
-from stallwatch.monitor.events import EVENT, Event, Usage, in_utc
+from stallwatch.monitor.events import EVENT, OWN_TYPES, Event, Usage, in_utc
 from stallwatch.monitor.sources.bounds import MAX_VALUES, TooManyValues, loads
 from stallwatch.monitor.sources.prices import Price, list_price, list_window
 from stallwatch.monitor.text import digest, without_noise
@@ -84,6 +84,8 @@ class Intake:
         """`now` is the latest that the event can have happened: its arrival, or its file's last change."""
         if not isinstance(draft, dict):
             raise UserError("not a JSON object")
+        if draft.get("type") in OWN_TYPES:
+            raise UserError(f"an event of the type {draft['type']}, which only stallwatch itself makes")
         clean = self._clean(draft)
         try:
             event = EVENT.validate_python(clean)

@@ -41,7 +41,8 @@ def local_pipeline(settings: Settings, journal: Journal) -> Pipeline:
     from stallwatch.streams.metrics import Metrics
     from stallwatch.streams.pipeline import Pipeline
 
-    return Pipeline(journal, Metrics(journal), settings.idle, settings.engine_config())
+    config = settings.engine_config()
+    return Pipeline(journal, Metrics(journal), settings.idle, config, key=settings.known_key(), use="command")
 
 
 def find_session(journal: Journal, wanted: str) -> Record:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import socket
+import time
 from collections.abc import Coroutine
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ from stallwatch.streams.notify.channels import channel
 from stallwatch.streams.notify.desktop import desktop_faults
 from stallwatch.streams.notify.notifier import Notifier
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.pipeline.uptime import BEAT_EVERY
 from stallwatch.streams.service import listen, monitored_app
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.tokens import AccessTokens
@@ -36,6 +38,7 @@ PING_BROKER_EVERY = 3
 CHECK_JOURNAL_EVERY = 2
 NOTIFY_EVERY = 0.5
 LOOK_FOR_LABELS_EVERY = 1
+LOOK_FOR_BACKLOG_EVERY = 0.1
 
 
 def start(role: Coroutine[Any, Any, None]) -> None:
@@ -64,15 +67,35 @@ def notifying_pipeline(
     for fault in desktop_faults(settings.notify):
         log.error("%s", fault)
     names = [place.name for place in channels]
-    pipeline = Pipeline(journal, metrics, settings.idle, settings.engine_config(), destinations=names)
+    config = settings.engine_config()
+    pipeline = Pipeline(journal, metrics, settings.idle, config, destinations=names, key=settings.key(), use="service")
     senders = [Notifier(place, journal, pipeline, metrics).send_due for place in channels]
     return pipeline, [
         health.repeat("notifier", partial(asyncio.to_thread, send), every=NOTIFY_EVERY) for send in senders
     ]
 
 
-async def fire_timers(pipeline: Pipeline, health: Health) -> None:
-    await health.repeat("journal", partial(asyncio.to_thread, pipeline.tick))
+async def run_pipeline(pipeline: Pipeline, health: Health) -> None:
+    """The pipeline's work that no event brings about."""
+    await asyncio.gather(
+        _beat(pipeline),
+        health.repeat("journal", partial(asyncio.to_thread, pipeline.tick)),
+        _work_off_backlog(pipeline, health),
+    )
+
+
+async def _beat(pipeline: Pipeline) -> None:
+    while True:
+        pipeline.uptime.beat(time.time())
+        await asyncio.sleep(BEAT_EVERY)
+
+
+async def _work_off_backlog(pipeline: Pipeline, health: Health) -> None:
+    while True:
+        if pipeline.has_backlog:
+            await health.persist("journal", partial(asyncio.to_thread, pipeline.catch_up))
+        else:
+            await asyncio.sleep(LOOK_FOR_BACKLOG_EVERY)
 
 
 async def check_journal(journal: Journal, health: Health) -> None:

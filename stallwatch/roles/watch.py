@@ -38,7 +38,7 @@ async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> Non
     token = agent_token(settings.token or own_secret(settings.token_file))
     sdk_connection = {"url": address(listener), "token": token, "key": "", "spool": settings.data / "spool"}
     work = [
-        shared.fire_timers(pipeline, health),
+        shared.run_pipeline(pipeline, health),
         shared.learn_from_labels(journal, health),
         tailer.run(),
         connections.drain_spools(sdk_connection),

@@ -25,6 +25,10 @@ class Meter:
         self._usd = 0.0
         self._unreported: list[_Increase] = []
 
+    def __getstate__(self) -> dict[str, object]:
+        """A checkpoint is made before the commit, and what is unreported then is reported by this process alone."""
+        return self.__dict__ | {"_unreported": []}
+
     def read(self, session: Session, event: Event, is_live: bool) -> None:
         """Takes the session's totals after the event."""
         if not isinstance(event, Usage):

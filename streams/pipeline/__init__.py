@@ -48,7 +48,8 @@ A label of `wrong` changes what the engine does from then on. If it is corrected
 steps 4 and 5 as if that label had never been given, and its alerts, findings, risks and signals are replaced.
 """
 
-from stallwatch.streams.pipeline.runner import BATCH, Pipeline
+from stallwatch.streams.pipeline.runner import Pipeline
 from stallwatch.streams.pipeline.sink import Refusal, Sink
+from stallwatch.streams.pipeline.transaction import BATCH
 
 __all__ = ["BATCH", "Pipeline", "Refusal", "Sink"]

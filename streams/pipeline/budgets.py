@@ -1,49 +1,70 @@
 """Budgets that span sessions: a session's with its sub-agents, and the fleet's by the day."""
 
+import threading
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from stallwatch.monitor.detectors import overruns as limits
-from stallwatch.monitor.detectors.config import Budget
+from stallwatch.monitor.detectors.overruns import UNPRICED, Overrun
 from stallwatch.monitor.events import Call, Event, Usage
+from stallwatch.streams.pipeline.settings import InForce
 from stallwatch.streams.store.journal import Journal
 
 FLEET_EVERY = 5  # seconds between two sums over a whole day's requests
 
 
 class SharedBudgets:
-    """The check of the budgets that no one session can see. Sums are queries on the journal."""
+    """The check of the budgets that no one session can see. Sums are queries on the journal.
 
-    def __init__(self, journal: Journal, budget: Budget) -> None:
+    One session *carries* the alert: the family's root, or the day's record. Each other session that goes on spending
+    gets a notice too, by which its own ladder begins.
+    """
+
+    def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._budget = budget
-        self._families: set[str] = set()
-        self._fleet_due: float | None = None
-        self._fleet_summed = 0.0
+        self._lock = threading.Lock()
+        self._spenders: dict[str, set[str]] = defaultdict(set)
+        """By family, the sessions that have spent since the last check."""
+        self._since_sum: set[str] = set()
+        """Those that have spent since the last sum over the day."""
+        self._summed = 0.0
 
     def on_live_events(self, events: Iterable[Event]) -> None:
         """Notes which sums may have grown."""
-        for event in events:
-            if isinstance(event, Call | Usage):
-                self._fleet_due = self._fleet_summed + FLEET_EVERY
-                if self._budget.limits_families:
-                    self._families.add(event.family)
+        with self._lock:
+            for event in events:
+                if isinstance(event, Call | Usage):
+                    self._spenders[event.family].add(event.session)
 
-    def notices(self, now: float) -> list[Event]:
+    def notices(self, settings: InForce, now: float) -> list[Event]:
         """The events for the budgets that are overrun, of those whose sums may have grown."""
-        return [*self._family_notices(now), *self._fleet_notices(now)]
+        with self._lock:
+            spenders = self._spenders
+            self._spenders = defaultdict(set)
+        budget = settings.config.budget
+        notices: list[Event] = []
+        for root, members in spenders.items():
+            if budget.limits_families:
+                overruns = limits.family_overruns(budget, root, self._journal.family(root))
+                notices += _notices(overruns, root, members, settings, now)
+            if budget.limits_days:
+                self._since_sum |= members
+        if self._since_sum and now >= self._summed + FLEET_EVERY:
+            day = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%d}"
+            overruns = limits.day_overruns(budget, day, self._journal.days(since=day).get(day, {}))
+            notices += _notices(overruns, limits.fleet_record(day), self._since_sum, settings, now)
+            self._since_sum = set()
+            self._summed = now
+        return notices
 
-    def _family_notices(self, now: float) -> Iterator[Event]:
-        while self._families:
-            root = self._families.pop()
-            for overrun in limits.family_overruns(self._budget, root, self._journal.family(root)):
-                yield limits.notice(root, overrun, now)
 
-    def _fleet_notices(self, now: float) -> Iterator[Event]:
-        if not self._budget.limits_days or not self._fleet_due or self._fleet_due > now:
-            return
-        self._fleet_due = None
-        self._fleet_summed = now
-        day = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%d}"
-        for overrun in limits.day_overruns(self._budget, day, self._journal.days(since=day).get(day, {})):
-            yield limits.notice(limits.fleet_record(day), overrun, now)
+def _notices(
+    overruns: Iterable[Overrun], carrier: str, spenders: set[str], settings: InForce, now: float
+) -> Iterator[Event]:
+    for overrun in overruns:
+        yield limits.notice(carrier, overrun, now, settings.version)
+        name, _ = overrun
+        if name != UNPRICED:
+            for session in sorted(spenders - {carrier}):
+                yield limits.notice(session, overrun, now, settings.version, carrier)

@@ -29,6 +29,8 @@ class Changes:
     """By id, the latest state of each alert that has changed."""
     live_alerts: dict[str, Alert] = field(default_factory=dict)
     """By id, the alerts that were open at a live event. They page, unless they have before."""
+    raised_by: dict[str, Event] = field(default_factory=dict)
+    """By the id of each new alert, the event that raised it."""
     findings: dict[int, list[Finding]] = field(default_factory=dict)
     """By the sequence number of the event that brought them about."""
     steps: list[StepLine] = field(default_factory=list)
@@ -41,20 +43,13 @@ class Changes:
     """Every change of a signal's state, in order."""
     labels: list[LabelToLearn] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    agent_was_heard: bool = False
     needs_rebuild: bool = False
-    """A label was corrected."""
+    """A label was corrected, or a log came late."""
 
     def add(self, event: Event, update: Update, seq: int, place: int) -> None:
         """Adds what the event has brought about."""
-        for alert in update.alerts:
-            self.alerts[alert.id] = alert
-        if update.findings:
-            self.findings[seq] = update.findings
-        if steps := update.steps:
-            self.steps += [step_line(event.session, step.exchange, step.result) for step in steps]
-            self.risks += update.risks
-        if spending := update.spending:
-            self._add_spending(spending)
+        self.add_analysis(event.session, update, seq)
         if isinstance(event, Signal):
             self.issued_signals.append(IssuedSignal(event, seq))
         self.signal_states += update.signals
@@ -63,6 +58,29 @@ class Changes:
         self.faults += update.faults
         if update.needs_rebuild:
             self.needs_rebuild = True
+        if update.agent_was_heard:
+            self.agent_was_heard = True
+
+    def add_analysis(self, session: str, update: Update, seq: int) -> None:
+        """Adds the part that a rebuild with hindsight replaces."""
+        for alert in update.alerts:
+            self.alerts[alert.id] = alert
+        if update.findings:
+            self.findings.setdefault(seq, []).extend(update.findings)
+        if steps := update.steps:
+            self.steps += [step_line(session, step.exchange, step.result) for step in steps]
+            self.risks += update.risks
+        if spending := update.spending:
+            self._add_spending(spending)
+
+    def replace_analysis(self, revised: "Changes") -> None:
+        self.alerts = revised.alerts
+        self.findings = revised.findings
+        self.steps = revised.steps
+        self.risks = revised.risks
+        self.requests = revised.requests
+        self.voids_stored_requests = True
+        self.needs_rebuild = False
 
     def _add_spending(self, spending: SpendChanged) -> None:
         if spending.voids_earlier:

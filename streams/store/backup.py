@@ -15,7 +15,7 @@ from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.errors import TooOld
 from stallwatch.streams.store.in_use import database_using
 from stallwatch.streams.store.schema import FIRST_RELEASE
-from stallwatch.streams.store.tables import lessons, metadata, sessions, tokens
+from stallwatch.streams.store.tables import checkpoints, lessons, metadata, sessions, tokens
 
 ROWS_AT_ONCE = 200
 
@@ -87,6 +87,8 @@ def _copy(source: Connection, to: Connection, progress: Progress) -> int:
     done = 0
     for table in metadata.sorted_tables:
         to.execute(delete(table))  # a new journal has a few rows of its own
+        if table is checkpoints:
+            continue
         for rows in source.execute(select(table).execution_options(yield_per=ROWS_AT_ONCE)).partitions():
             to.execute(table.insert(), [row._asdict() for row in rows])
             done += len(rows)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Double, Row, case, cast, func, literal, select, tuple_
 
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.events import Event
+from stallwatch.monitor.events import HALTS, Event
 from stallwatch.monitor.merge.spend import AMOUNTS, REMAINDER
 from stallwatch.monitor.record import Alert, Finding, Record, StepRisks, Summary
 from stallwatch.monitor.sources.intake import storable
@@ -17,6 +17,7 @@ from stallwatch.streams.store.calibrations import Calibrations
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.families import assess_families
 from stallwatch.streams.store.listings import Listings
+from stallwatch.streams.store.monitor import MonitorRow
 from stallwatch.streams.store.open_sessions import IS_OPEN
 from stallwatch.streams.store.signals import Signals, signals_of
 from stallwatch.streams.store.tables import (
@@ -29,7 +30,14 @@ from stallwatch.streams.store.tables import (
     signals,
 )
 from stallwatch.streams.store.training import Training
-from stallwatch.streams.store.writer import BEYOND_ALL_SEQS, Writer, events_of
+from stallwatch.streams.store.writer import (
+    BEYOND_ALL_SEQS,
+    EVENTS_AT_ONCE,
+    Writer,
+    alerts_of,
+    events_of,
+    numbered_events,
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class Journal:
         self.database = Database(location)
         self.calibrations = Calibrations(self.database)
         self.listings = Listings(self.database)
+        self.monitor = MonitorRow(self.database)
         self.signals = Signals(self.database)
         self.training = Training(self.database)
 
@@ -70,7 +79,7 @@ class Journal:
             [(summary, family_findings)] = self._with_family(connection, rows)
             return Record.of(
                 summary,
-                _alerts_of(connection, session),
+                alerts_of(connection, session),
                 [*_findings_of(connection, session), *family_findings],
                 _risks_of(connection, session),
                 signals_of(connection, session),
@@ -111,6 +120,16 @@ class Journal:
         with self.database.transaction() as connection:
             yield from events_of(connection, session, up_to)
 
+    def events_in_pages(self, session: str, after: int, up_to: int) -> Iterator[Event]:
+        """Each page has its own transaction, so the reader may take any time."""
+        while True:
+            with self.database.transaction() as connection:
+                page = numbered_events(connection, session, after, up_to, EVENTS_AT_ONCE)
+            if not page:
+                return
+            yield from (entry.event for entry in page)
+            after = page[-1].seq
+
     def root_of(self, session: str) -> str | None:
         with self.database.transaction() as connection:
             root: str | None = connection.scalar(select(sessions.c.root).where(sessions.c.id == session))
@@ -124,6 +143,11 @@ class Journal:
 
     def unended(self) -> list[Summary]:
         return self._own_summaries(sessions.c.deadline.is_not(None))
+
+    def halted(self) -> list[Summary]:
+        """The sessions with a pause or a stop of their own. Some may have ended."""
+        halts = select(signals.c.session).where(signals.c.open, signals.c.action.in_(HALTS))
+        return self._own_summaries(sessions.c.id.in_(halts))
 
     def families_on_trial(self) -> list[Summary]:
         """Each member of each family in which a rule has called for a signal, under a policy with a holdout."""
@@ -197,11 +221,6 @@ class Journal:
             else:
                 assessed.append(_Assessed(Summary.model_validate_json(row.summary), []))
         return assessed
-
-
-def _alerts_of(connection: Connection, session: str) -> list[Alert]:
-    query = select(alerts.c.body).where(alerts.c.session == session)
-    return [Alert.model_validate_json(body) for body in connection.scalars(query)]
 
 
 def _findings_of(connection: Connection, session: str) -> list[Finding]:

@@ -5,7 +5,7 @@ from itertools import chain
 
 from stallwatch.monitor.events import Event, Facts
 from stallwatch.monitor.sources.runs import belongs, kept_apart, name_apart
-from stallwatch.streams.store.writer import Writer
+from stallwatch.streams.store.writer import BEYOND_ALL_SEQS, Writer
 
 
 def with_runs_apart(writer: Writer, batch: Sequence[Event]) -> list[Event]:
@@ -14,15 +14,15 @@ def with_runs_apart(writer: Writer, batch: Sequence[Event]) -> list[Event]:
 
     def is_its_own(session: str, run: str) -> bool:
         apart = name_apart(session, run)
-        seqs = writer.lock({session, apart})
-        if apart in seqs:
+        stored = writer.lock({session, apart})
+        if apart in stored:
             return False
         kept = writer.deleted_run_keeps_the_id(session, run)
         if kept is not None:
             return kept
         sources = {event.source for event in batch if isinstance(event, Facts) and event.run == run and event.source}
         pending = (event for event in batch if event.session == session and (session, event.run) in granted)
-        is_own = belongs(run, sources, chain(writer.events(session, up_to=seqs.get(session, 0)), pending))
+        is_own = belongs(run, sources, chain(writer.events(session, 0, BEYOND_ALL_SEQS), pending))
         if is_own:
             granted.add((session, run))
         return is_own

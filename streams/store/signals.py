@@ -6,9 +6,11 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, Connection, select, tuple_, update
 
 from stallwatch.monitor.events import HALTS, Envelope, Signal
+from stallwatch.monitor.policy.ledger import REPLACES, status_of
 from stallwatch.monitor.record import SignalStatus
+from stallwatch.streams.store import bulk
 from stallwatch.streams.store.database import Database
-from stallwatch.streams.store.tables import holdout, notifications, sessions, signals
+from stallwatch.streams.store.tables import holdout, listings, notifications, sessions, signals
 
 
 class IssuedSignal(NamedTuple):
@@ -88,6 +90,19 @@ class SignalWriter:
         stored = {status.id: status for status in signals_of(self._connection, session)}
         return [status for status in statuses if status != stored.get(status.id)]
 
+    def open_ones(self, session: str, up_to: int) -> list[SignalStatus]:
+        """As the session's events up to that sequence number have left them."""
+        query = select(signals.c.body).where(signals.c.session == session, signals.c.seq <= up_to).order_by("seq")
+        statuses = map(SignalStatus.model_validate_json, self._connection.scalars(query))
+        return [status for status in statuses if status.open]
+
+    def put_in_force(self, signal: Signal, seq: int) -> None:
+        """Lets gateways deliver a signal whose event waits for the engine. Its audit trail follows when that has it."""
+        is_replaced = (signals.c.session == signal.session) & signals.c.action.in_(REPLACES.get(signal.action, ()))
+        self._connection.execute(update(signals).where(is_replaced).values(open=False))
+        steps = self._connection.scalar(select(listings.c.steps).where(listings.c.session == signal.session))
+        self._add(signal.session, signal, seq, status_of(signal, signal.withheld or "pending", steps or 0))
+
     def save(
         self,
         session: str,
@@ -106,21 +121,22 @@ class SignalWriter:
                 self._connection.execute(notifications.insert(), rows)
         for status in latest.values():
             known = update(signals).where(signals.c.session == session, signals.c.id == status.id)
-            self._connection.execute(known.values(open=status.open, body=status.model_dump_json()))
+            changed = {"open": status.open, "expires": status.expires.timestamp(), "body": status.model_dump_json()}
+            self._connection.execute(known.values(changed))
 
     def _add(self, session: str, signal: Signal, seq: int, status: SignalStatus) -> None:
-        row = signals.insert().values(
-            session=session,
-            id=signal.id,
-            seq=seq,
-            action=signal.action,
-            open=status.open,
-            expires=status.expires.timestamp(),
-            unannounced=not signal.withheld,
-            event=signal.encode(),
-            body=status.model_dump_json(),
-        )
-        self._connection.execute(row)
+        row = {
+            "session": session,
+            "id": signal.id,
+            "seq": seq,
+            "action": signal.action,
+            "open": status.open,
+            "expires": status.expires.timestamp(),
+            "unannounced": not signal.withheld,
+            "event": signal.encode(),
+            "body": status.model_dump_json(),
+        }
+        bulk.replace(self._connection, signals, [row], only=("open", "body"))  # it may have been put in force
 
 
 def signals_of(connection: Connection, session: str) -> list[SignalStatus]:
@@ -129,12 +145,13 @@ def signals_of(connection: Connection, session: str) -> list[SignalStatus]:
 
 
 def _needs_a_person(signal: Signal) -> bool:
-    """A person must also hear of an agent that a rule has halted."""
-    return signal.action == "notify" or (bool(signal.rule) and signal.action in HALTS)
+    """A person must also hear of an agent that a rule has halted, but not of each one that shares a budget."""
+    return signal.action == "notify" or (bool(signal.rule) and signal.action in HALTS and not signal.carrier)
 
 
 def _is_open(now: float) -> ColumnElement[bool]:
-    return signals.c.open & (signals.c.expires > now)
+    """A halt ends only by an event, and so not when a clock jumps."""
+    return signals.c.open & ((signals.c.expires > now) | signals.c.action.in_(HALTS))
 
 
 def _among(some: Sequence[Signal]) -> ColumnElement[bool]:

@@ -4,9 +4,9 @@ JSON is kept as text, which both databases store as it is. Times are seconds sin
 Whatever belongs to a session names it in a column `session`, by which retention finds it.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, MetaData, Table, Text, false
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, LargeBinary, MetaData, Table, Text, false
 
-REVISION = "9"
+REVISION = "10"
 
 metadata = MetaData()
 
@@ -28,16 +28,40 @@ sessions = Table(
     Column("id", Text, primary_key=True),
     Column("root", Text, nullable=False),
     Column("began", Double, nullable=False),  # never changes, so that pages of the list stay in place
-    Column("seq", BigInteger, nullable=False),  # of the last event; a state in memory that has another is stale
+    Column("seq", BigInteger, nullable=False),  # of the last event
     Column("deadline", Double),  # null once the session has ended
     Column("watching", Text, nullable=False),  # the settings that it began with
     Column("summary", Text, nullable=False),  # from its own events alone
     # What the defects that span its family need to know of it. Null only within the transaction that adds the row.
     Column("member", Text),
     Column("calibration", BigInteger, nullable=False, server_default="1"),  # the version that it began with
+    Column("applied", BigInteger),  # of the last event that the engine has had; null stands for `seq`
+    Column("needs_rebuild", Boolean, nullable=False, server_default=false()),  # with hindsight, before any more events
+    Column("settings", BigInteger, nullable=False, server_default="0"),  # the version that it has taken last
     Index("sessions_by_age", "began", "id"),
     Index("sessions_by_root", "root"),
     Index("sessions_by_deadline", "deadline"),
+)
+
+# They only shorten a rebuild, and can be deleted at any time.
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("seq", BigInteger, nullable=False),
+    Column("mac", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+# It has one row.
+monitor = Table(
+    "monitor",
+    metadata,
+    Column("settings", BigInteger, primary_key=True, autoincrement=False),  # the version that is in force
+    Column("config", Text),
+    Column("idle", Double),
+    Column("alive", Double),  # when a monitor was last known to run
+    *(Column(name, Double) for name in ("down_from", "down_until")),  # the last outage
 )
 
 # A narrow row for each session, since a search reads them all.
@@ -80,7 +104,7 @@ alerts = Table(
     Index("alerts_by_page", "paged"),
 )
 
-# Only added to, unless a corrected label has the session built again.
+# Only added to, unless the session is built again with hindsight.
 findings = Table(
     "findings",
     metadata,

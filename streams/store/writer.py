@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
 from stallwatch.monitor.events import EVENT, Event, Label
 from stallwatch.monitor.merge.spend import AMOUNTS, Request
@@ -12,8 +12,10 @@ from stallwatch.monitor.record import Alert, Finding, StepRisks, Summary
 from stallwatch.monitor.session import Session
 from stallwatch.streams.store import bulk, outline, tables
 from stallwatch.streams.store.calibrations import Calibrations
+from stallwatch.streams.store.checkpoints import CheckpointWriter
 from stallwatch.streams.store.deletions import Deleted, keeps_the_id, lineage
 from stallwatch.streams.store.families import assess_families
+from stallwatch.streams.store.monitor import StoredSettings, settings_in_force
 from stallwatch.streams.store.owners import split_by_right
 from stallwatch.streams.store.signals import SignalWriter
 from stallwatch.streams.store.tables import (
@@ -21,6 +23,7 @@ from stallwatch.streams.store.tables import (
     events,
     findings,
     learner,
+    listings,
     requests,
     risks,
     sessions,
@@ -28,15 +31,18 @@ from stallwatch.streams.store.tables import (
 )
 
 BEYOND_ALL_SEQS = 2**62
-_EVENTS_AT_ONCE = 500  # that are fetched while a session is read
+EVENTS_AT_ONCE = 500  # that are fetched while a session is read
+ROOM = 3  # sequence numbers that stay free before each batch, for the events of pipeline/briefing.py
 
 # Built once: for a small batch, building them would cost more than running them.
-_LOCK = (
-    select(sessions.c.id, sessions.c.seq)
-    .where(sessions.c.id.in_(bindparam("ids")))
-    .order_by(sessions.c.id)
-    .with_for_update()
+_POSITIONS = select(
+    sessions.c.id,
+    sessions.c.seq,
+    func.coalesce(sessions.c.applied, sessions.c.seq),
+    sessions.c.needs_rebuild,
+    sessions.c.settings,
 )
+_LOCK = _POSITIONS.where(sessions.c.id.in_(bindparam("ids"))).order_by(sessions.c.id).with_for_update()
 _CALIBRATION_IN_USE = select(learner.c.version)
 _IDS_AFTER = select(events.c.id).where(events.c.session == bindparam("session"), events.c.seq > bindparam("seq"))
 _PAGE = (
@@ -46,28 +52,45 @@ _PAGE = (
 )
 
 
+class Position(NamedTuple):
+    """How far a session has come."""
+
+    seq: int
+    """The sequence number of its last event."""
+    applied: int
+    """That of the last one that the engine has had."""
+    needs_rebuild: bool
+    settings: int
+    """The version that it has taken."""
+
+    @property
+    def is_behind(self) -> bool:
+        return self.applied < self.seq or self.needs_rebuild
+
+
 @dataclass(frozen=True)
-class Admitted:
+class Screened:
     """A batch without what was deleted, and without the events of a token that does not own their session."""
 
     events: Sequence[Event]
-    seqs: dict[str, int]
-    """The sequence number that each of their sessions has reached."""
+    positions: dict[str, Position]
+    """Of their sessions."""
     foreign: list[Event]
 
 
 class NumberedEvent(NamedTuple):
-    """An event with its sequence number."""
+    """An event with its sequence number, and its place in its batch."""
 
     seq: int
     event: Event
+    place: int
 
 
 class SessionState(NamedTuple):
     """A session as it is to be saved."""
 
     session: Session
-    seq: int
+    position: Position
     deadline: float | None
     """When its next timer is due. None once it has ended."""
 
@@ -79,8 +102,12 @@ class Writer:
         self._connection = connection
         self._calibrations = calibrations
         self.signals = SignalWriter(connection)
+        self.checkpoints = CheckpointWriter(connection)
 
-    def admit(self, batch: Sequence[Event], config_json: str, now: float) -> Admitted:
+    def settings(self) -> StoredSettings:
+        return settings_in_force(self._connection)
+
+    def screen(self, batch: Sequence[Event], config_json: str, settings: int, now: float) -> Screened:
         """Locks the sessions of the events that may be stored, and makes those that are new, with these settings."""
         # With their parents and roots, so that no deletion of those is under way.
         stored = self.lock({session for event in batch for session in lineage(event)})
@@ -88,14 +115,14 @@ class Writer:
         deleted = Deleted(self._connection, own)
         news = deleted.news(stored)
         first_events = {event.session: event for event in reversed(news)}
-        seqs = {id: seq for id, seq in stored.items() if id in first_events}
+        positions = {id: position for id, position in stored.items() if id in first_events}
         # A loop, since another writer's new session may be deleted before we lock it.
-        while missing := first_events.keys() - seqs.keys():
-            self._add_sessions([first_events[id] for id in sorted(missing)], deleted, config_json)
-            seqs |= self.lock(missing)
-        return Admitted(news, seqs, foreign)
+        while missing := first_events.keys() - positions.keys():
+            self._add_sessions([first_events[id] for id in sorted(missing)], deleted, config_json, settings)
+            positions |= self.lock(missing)
+        return Screened(news, positions, foreign)
 
-    def _add_sessions(self, first_events: Sequence[Event], deleted: Deleted, config_json: str) -> None:
+    def _add_sessions(self, first_events: Sequence[Event], deleted: Deleted, config_json: str, settings: int) -> None:
         calibration = self._connection.scalar(_CALIBRATION_IN_USE)
         rows = [
             {
@@ -106,34 +133,32 @@ class Writer:
                 "watching": config_json,
                 "summary": "",  # until `save_sessions`, in this transaction
                 "calibration": calibration,
+                "settings": settings,
             }
             for event in first_events
         ]
         bulk.insert_new(self._connection, sessions, rows)
 
-    def lock(self, ids: set[str]) -> dict[str, int]:
-        """Keeps other writers off these sessions, and gives the sequence number of each."""
-        return {id: seq for id, seq in self._connection.execute(_LOCK, {"ids": list(ids)}).all()}
+    def lock(self, ids: set[str]) -> dict[str, Position]:
+        """Keeps other writers off these sessions."""
+        return {id: Position(*row) for id, *row in self._connection.execute(_LOCK, {"ids": list(ids)}).all()}
 
     def deleted_run_keeps_the_id(self, session: str, run: str) -> bool | None:
         return keeps_the_id(self._connection, session, run)
 
-    def lock_due(self, now: float, limit: int) -> dict[str, int]:
+    def lock_due(self, now: float, limit: int) -> dict[str, Position]:
         """Locks some sessions whose deadline has come. Those that another writer holds are left to it."""
-        due = select(sessions.c.id, sessions.c.seq).where(sessions.c.deadline <= now).limit(limit)
-        return {id: seq for id, seq in self._connection.execute(due.with_for_update(skip_locked=True))}
+        due = _POSITIONS.where(sessions.c.deadline <= now).order_by(sessions.c.deadline).limit(limit)
+        return {id: Position(*row) for id, *row in self._connection.execute(due.with_for_update(skip_locked=True))}
 
     def append(self, batch: Sequence[Event], seqs: dict[str, int], now: float) -> list[NumberedEvent]:
         """Stores the events that are new, and returns them with their sequence numbers."""
-        last = dict(seqs)
+        last = {session: seq + ROOM for session, seq in seqs.items()}
         numbered: dict[tuple[str, str], NumberedEvent] = {}
-        for event in batch:
+        for place, event in enumerate(batch):
             last[event.session] += 1
-            numbered.setdefault((event.session, event.id), NumberedEvent(last[event.session], event))
-        rows = [
-            {"session": event.session, "id": event.id, "seq": seq, "received": now, "body": event.encode()}
-            for seq, event in numbered.values()
-        ]
+            numbered.setdefault((event.session, event.id), NumberedEvent(last[event.session], event, place))
+        rows = [_event_row(event, seq, now) for seq, event, _ in numbered.values()]
         written = bulk.insert_new(self._connection, events, rows)
         if not written:
             return []
@@ -146,14 +171,41 @@ class Writer:
         }
         return [entry for (session, id), entry in numbered.items() if id in added[session]]
 
+    def insert_event(self, event: Event, seq: int, now: float) -> None:
+        """Stores an event of the pipeline's own, under a sequence number that is free."""
+        bulk.insert_new(self._connection, events, [_event_row(event, seq, now)])
+
     def beginning(self, session: str) -> tuple[str, int]:
         """The settings, as JSON, and the version of the calibration that the session began with."""
         query = select(sessions.c.watching, sessions.c.calibration).where(sessions.c.id == session)
         config_json, calibration = self._connection.execute(query).one()
         return config_json, calibration
 
-    def events(self, session: str, up_to: int) -> Iterator[Event]:
-        return events_of(self._connection, session, up_to)
+    def events(self, session: str, after: int, up_to: int) -> Iterator[Event]:
+        return events_of(self._connection, session, up_to, after)
+
+    def count_events(self, session: str, after: int, up_to: int, limit: int) -> int:
+        some = select(events.c.seq).where(_is_between(session, after, up_to)).limit(limit)
+        return self._connection.scalar(select(func.count()).select_from(some.subquery())) or 0
+
+    def next_batch(self, session: str, after: int, limit: int) -> list[NumberedEvent]:
+        """Up to `limit` events. Where it can, it ends before a room, so that the next transaction may use that."""
+        found = numbered_events(self._connection, session, after, BEYOND_ALL_SEQS, limit + 1)
+        if len(found) <= limit:
+            return found
+        rooms = [end for end in range(1, len(found)) if found[end].seq > found[end - 1].seq + ROOM]
+        return found[: max(rooms, default=limit)]
+
+    def has_working_sub_agent(self, session: str, heard_since: float, due_after: float) -> bool:
+        """Whether one that has not ended was heard from since then, or is in a long call and so has a late deadline."""
+        members = select(sessions.c.id).join(listings, listings.c.session == sessions.c.id)
+        is_working = (listings.c.active > heard_since) | (sessions.c.deadline > due_after)
+        working = members.where(sessions.c.id != session, listings.c.state != "ended", is_working).limit(1)
+        below = (sessions.c.root == session, listings.c.parent == session)
+        return any(self._connection.scalar(working.where(is_below)) for is_below in below)
+
+    def save_position(self, session: str, position: Position, deadline: float) -> None:
+        bulk.update(self._connection, sessions, [{"id": session, **position._asdict(), "deadline": deadline}])
 
     def save_sessions(self, states: Sequence[SessionState], sealed_steps: Sequence[outline.StepLine]) -> None:
         """Saves the sessions' summaries and their outline."""
@@ -164,10 +216,10 @@ class Writer:
                 "root": session.root,
                 "summary": summaries[session.id].model_dump_json(),
                 "member": session.member().model_dump_json(),
-                "seq": seq,
+                **position._asdict(),
                 "deadline": deadline,
             }
-            for session, seq, deadline in states
+            for session, position, deadline in states
         ]
         bulk.update(self._connection, sessions, rows)
         self._save_outline([state.session for state in states], summaries, sealed_steps)
@@ -175,8 +227,8 @@ class Writer:
     def _save_outline(
         self, changed: Sequence[Session], summaries: Mapping[str, Summary], sealed_steps: Sequence[outline.StepLine]
     ) -> None:
-        listings = [outline.listing_row(session, summaries[session.id]) for session in changed]
-        bulk.replace(self._connection, tables.listings, listings)
+        rows = [outline.listing_row(session, summaries[session.id]) for session in changed]
+        bulk.replace(self._connection, listings, rows)
         open_steps = [line for session in changed for line in outline.open_step_lines(session)]
         bulk.replace(self._connection, tables.steps, [line._asdict() for line in (*sealed_steps, *open_steps)])
         # What spans a family is worked out from all its members, which is too much for every step.
@@ -211,6 +263,14 @@ class Writer:
         ]
         bulk.replace(self._connection, alerts, rows, only=("closed", "body"))
 
+    def alerts(self, session: str) -> list[Alert]:
+        return alerts_of(self._connection, session)
+
+    def paging_kinds(self, session: str) -> set[str]:
+        """The kinds of the session's open alerts that page."""
+        query = select(alerts.c.body).where(alerts.c.session == session, alerts.c.paged.is_not(None), ~alerts.c.closed)
+        return {Alert.model_validate_json(body).kind for body in self._connection.scalars(query)}
+
     def keep_only_alerts(self, session: str, ids: Iterable[str]) -> None:
         stored = self._connection.scalars(select(alerts.c.id).where(alerts.c.session == session))
         for id in set(stored).difference(ids):
@@ -243,7 +303,26 @@ class Writer:
         return self._connection.execute(_PAGE, {"of": session, "alert": alert, "now": now}).rowcount > 0
 
 
-def events_of(connection: Connection, session: str, up_to: int) -> Iterator[Event]:
-    query = select(events.c.body).where(events.c.session == session, events.c.seq <= up_to).order_by(events.c.seq)
-    for body in connection.scalars(query.execution_options(yield_per=_EVENTS_AT_ONCE)):
+def alerts_of(connection: Connection, session: str) -> list[Alert]:
+    query = select(alerts.c.body).where(alerts.c.session == session)
+    return [Alert.model_validate_json(body) for body in connection.scalars(query)]
+
+
+def events_of(connection: Connection, session: str, up_to: int, after: int = 0) -> Iterator[Event]:
+    query = select(events.c.body).where(_is_between(session, after, up_to)).order_by(events.c.seq)
+    for body in connection.scalars(query.execution_options(yield_per=EVENTS_AT_ONCE)):
         yield EVENT.validate_json(body)
+
+
+def numbered_events(connection: Connection, session: str, after: int, up_to: int, limit: int) -> list[NumberedEvent]:
+    query = select(events.c.seq, events.c.body).where(_is_between(session, after, up_to)).order_by(events.c.seq)
+    rows = connection.execute(query.limit(limit))
+    return [NumberedEvent(seq, EVENT.validate_json(body), place) for place, (seq, body) in enumerate(rows)]
+
+
+def _is_between(session: str, after: int, up_to: int) -> ColumnElement[bool]:
+    return (events.c.session == session) & (events.c.seq > after) & (events.c.seq <= up_to)
+
+
+def _event_row(event: Event, seq: int, now: float) -> bulk.Row:
+    return {"session": event.session, "id": event.id, "seq": seq, "received": now, "body": event.encode()}

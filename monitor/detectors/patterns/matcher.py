@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from stallwatch.monitor import events
 from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.patterns.automaton import Search, Span, compiled
 from stallwatch.monitor.detectors.protocol import Detector
@@ -19,11 +20,13 @@ class PatternMatcher(Detector):
 
     name = "pattern"
     description = "Its steps match one of your patterns."
-    subscribes_to = (items.Status,)
+    subscribes_to = (items.Status, events.Settings)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
-        self._searches = {name: Search(compiled(text)) for name, text in conversation.config.patterns.items()}
+        self._patterns: dict[str, str] = {}
+        self._searches: dict[str, Search] = {}
+        self._follow_settings()
 
     def on_step(self, step: Step) -> Iterator[Alert]:
         for name, search in list(self._searches.items()):
@@ -33,10 +36,21 @@ class PatternMatcher(Detector):
                     break
 
     def on_item(self, item: Item) -> Iterator[Alert]:
-        if isinstance(item, items.Status) and item.state == "ended":
+        if isinstance(item, events.Settings):
+            self._follow_settings()
+        elif isinstance(item, items.Status) and item.state == "ended":
             for name, search in list(self._searches.items()):
                 if span := search.end():
                     yield self._matched(name, span)
+
+    def _follow_settings(self) -> None:
+        """The search for a pattern that is new, or has changed, begins at the next step."""
+        patterns = self.conversation.config.patterns
+        self._searches = {name: search for name, search in self._searches.items() if name in patterns}
+        for name, text in patterns.items():
+            if text != self._patterns.get(name):
+                self._searches[name] = Search(compiled(text))
+        self._patterns = dict(patterns)
 
     def _matched(self, name: str, span: Span) -> Alert:
         del self._searches[name]

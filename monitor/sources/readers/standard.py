@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+from stallwatch.monitor.events import OWN_TYPES
 from stallwatch.monitor.sources.readers.base import Json
 
 
@@ -20,5 +21,6 @@ class Standard:
         return {"v", "id", "session"} <= record.keys()
 
     def read(self, record: Json) -> Iterator[Json]:
-        if record.get("type") not in ("signal", "receipt"):  # whoever can write a log must not steer by it
+        # Whoever can write a log must not steer by it.
+        if record.get("type") not in ("signal", "receipt", *OWN_TYPES):
             yield record
