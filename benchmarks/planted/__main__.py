@@ -9,8 +9,8 @@ from functools import partial
 from multiprocessing import Pool
 
 from benchmarks import runs
-from stallwatch.monitor.detectors.registry import DEFECTS
 
+from .planters import PLANTERS
 from .trials import HALVES, Bed
 
 
@@ -51,10 +51,10 @@ def misses(trials):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
-    parser.add_argument("--defect", action="append", choices=DEFECTS, metavar="NAME", help="only this one")
+    parser.add_argument("--defect", action="append", choices=PLANTERS, metavar="NAME", help="only this one")
     parser.add_argument("--misses", action="store_true", help="list the tuning half's errors instead")
     arguments = parser.parse_args()
-    defects = arguments.defect or DEFECTS
+    defects = arguments.defect or PLANTERS
     on_half = partial(measure, runs.corpus(arguments.data, arguments.unpacked), defects)
     if arguments.misses:
         for trials in on_half("tuning")[0].values():

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from benchmarks import runs
 from stallwatch.batch.scanning.scan import scan
-from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.record import Record
 
 from .hosts import Host
@@ -84,7 +83,7 @@ def judge(defect, splice):
     return record, named and record.defects[defect].band != "none"
 
 
-def cases(corpus, defects=DEFECTS):
+def cases(corpus, defects=PLANTERS):
     """Yields (defect, task, planted, record) for both halves of `runs.corpus(…)`."""
     for half in HALVES:
         bed = Bed(corpus, half)

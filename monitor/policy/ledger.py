@@ -13,6 +13,7 @@ from stallwatch.monitor.steps import Step
 
 KEPT = 256
 WATCHED_CALLS = 16
+CLOCK_SLACK = 2  # seconds
 # By action, the open signals that a new one takes the place of.
 REPLACES: dict[SignalAction, tuple[SignalAction, ...]] = {
     "pause": ("pause", "resume"),
@@ -58,7 +59,7 @@ class Ledger:
 
     def about(self, alert: str) -> list[SignalStatus]:
         """The signals that answer this alert or defect."""
-        return [signal for signal in (self._signals | self._open).values() if signal.alert == alert]
+        return [signal for signal in {**self._signals, **self._open}.values() if signal.alert == alert]
 
     def take_changes(self) -> list[SignalStatus]:
         changed = list(self._changed.values())
@@ -86,9 +87,12 @@ class Ledger:
         elif receipt.state == "blocked":
             self._turned_away.swap(receipt.call_id, signal.id)
 
-    def on_item(self, item: Step | Item) -> None:
+    def on_item(self, item: Step | Item, happened: float) -> None:
         """Judges by what the agent does whether it has obeyed."""
         if not self._signals:
+            return
+        # An event that has waited in a spool may be older than a halt. It can neither obey that nor lift it.
+        if any(happened < halt.issued.timestamp() - CLOCK_SLACK for halt in self.open(*HALTS)):
             return
         match item:
             case items.CallStarted(is_late=False):

@@ -96,7 +96,7 @@ class Steering:
             case events.Receipt():
                 self.ledger.acknowledge(item)
                 self._holding = item.state == "holding" or bool(self.ledger.open("stop"))
-        self.ledger.on_item(item)
+        self.ledger.on_item(item, self._session.now)
 
     def on_settings(self, mode: Mode, policy: Policy, loosened_budgets: set[str]) -> None:
         """Called before the detectors are told."""

@@ -189,8 +189,7 @@ def _checked_url(url: str) -> str:
     from stallwatch.monitor.errors import UserError
     from stallwatch.settings import HIGHEST_PORT
 
-    host = r"(?:[\w.-]+|\[[\da-fA-F:]+\])"
-    parts = re.fullmatch(rf"https?://{host}(?::(?P<port>\d{{1,5}}))?(?:/[\w./~%-]*)?", url, re.ASCII)
+    parts = re.fullmatch(r"(?a)https?://(?:[\w.-]+|\[[\da-fA-F:]+\])(?::(?P<port>\d{1,5}))?(?:/[\w./~%-]*)?", url)
     if not parts or (parts["port"] and not 0 < int(parts["port"]) <= HIGHEST_PORT):
         raise UserError("Hooks go to `watch` or a gateway: give --to http://HOST:PORT or --to https://HOST.")
     return url.rstrip("/")

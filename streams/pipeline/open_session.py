@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from stallwatch.monitor.events import Event, Label
 from stallwatch.monitor.record import STUCK, Alert
 from stallwatch.monitor.session import Session, Update
+from stallwatch.monitor.steps import Progress
 from stallwatch.streams.metrics.spending import Meter
 from stallwatch.streams.pipeline.changes import Changes
 
@@ -101,4 +102,5 @@ class OpenSession:
         if not steps:
             return any(changed.id == alert.id for changed in update.alerts)
         last_symptom = self.session.conversation.stuck.last_symptom or 0
-        return max(alert.step, last_symptom) >= steps[0].number
+        has_symptom = max(alert.step, last_symptom) >= steps[0].number
+        return has_symptom or any(step.progress == Progress.NOTHING for step in steps)

@@ -128,7 +128,7 @@ def test_the_verdict_agrees_with_the_table(side, seed):
     after = [chance.choice("pffx") if chance.random() < changed else letter for letter in before]
     steps = [chance.randint(2, 2 + seed % 4) for _ in range(runs)]
     found = compare(side(before), side(after, steps=steps), seed=seed)
-    rows = {row[0]: row for row in next(wording.tables(found)).rows}
+    rows = {row[0]: row for row in wording.document(found).tables[0].rows}
     words = {row[-1] for row in rows.values()}
     assert found.verdict == next((word for word in ("regression", "inconclusive") if word in words), "no_regression")
     for *_, p, word in rows.values():

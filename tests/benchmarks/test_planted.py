@@ -9,7 +9,6 @@ from benchmarks.planted.hosts import File, Host
 from benchmarks.planted.planters import PLANTERS
 from benchmarks.planted.splice import Splice
 from benchmarks.planted.trials import judge, plant
-from stallwatch.monitor.detectors.registry import DEFECTS
 from tests.support.engine import Agent
 
 STEPS = 24
@@ -41,7 +40,7 @@ def test_the_host_keeps_its_events_and_the_planted_steps_have_the_engine_s_numbe
     assert judge("dead_step", splice)[0].steps == len(calls) > STEPS
 
 
-@pytest.mark.parametrize("defect", DEFECTS)
+@pytest.mark.parametrize("defect", PLANTERS)
 def test_a_defect_is_detected_where_it_is_planted_and_not_in_its_look_alike_or_the_bare_host(host, defect):
     forms = PLANTERS[defect].DEFECT[1], PLANTERS[defect].LOOK_ALIKES[0]
     splices = [*(plant(host, LIBRARY, form) for form in forms), Splice(host, LIBRARY, Random(0))]

@@ -1,5 +1,6 @@
 from stallwatch.dashboards import terminal
 from stallwatch.dashboards.terminal.cells import short_ids
+from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.record import Finding
 from tests.support.records import record
 
@@ -47,9 +48,9 @@ def test_uuids_are_cut_where_they_differ():
 
 def test_the_scorecard():
     card = words(terminal.session_card(record("s", {"dead_step": 0.6}, pb=0.61, fragile=True), all_findings=False))
-    assert "PB 0.61, a fragile success. The log shows 1 of 11 defects and 0 of 5 parts of" in card
+    assert f"PB 0.61, a fragile success. The log shows 1 of {len(DEFECTS)} defects and 0 of" in card
     assert {"dead_step 0.30 0.60 warning ■■■■■■", "weak_tool - - not observable", "workflow -"} <= set(card)
-    assert "PB unknown. The log shows 0 of 11" in terminal.as_text(terminal.session_card(record("s"), False))
+    assert "PB unknown. The log shows 0 of" in terminal.as_text(terminal.session_card(record("s"), False))
 
 
 def test_the_first_findings_of_each_kind_or_all_with_the_exempted():

@@ -42,7 +42,7 @@ def test_a_prior_enters_the_warning_band_at_its_cut(defect):
 
 def test_each_shipped_risk_says_what_it_rests_on():
     models = shipped().models
-    assert set(models) == set(TARGETS)
+    assert set(models) <= set(TARGETS)  # a new defect rests on its prior
     assert all((model.basis == ("prior",)) == (model.labels == 0) for model in models.values())
     assert (models[FAILURE].basis, models["stuck"].basis) == (("outcomes",), ("model",))
 

@@ -18,7 +18,8 @@ def findings_in(record):
 def test_the_random_sessions_set_off_every_detector_and_findings_name_real_steps():
     records = [record for seed in SEEDS for record in records_of(chaotic_family(seed, 1000))]
     expected = {*DEFECTS, *CONTROL_PARTS, *INTEGRITY_CHANNELS}
-    assert {f.defect for record in records for f in findings_in(record) if not f.exempt} == expected
+    set_off = {f.defect for record in records for f in findings_in(record) if not f.exempt}
+    assert set_off == expected, "Add a call that sets the new detector off to `_moves` in tests/support/chaos.py."
     for record in records:
         assert all(1 <= step <= record.steps for f in findings_in(record) for step in (f.step, *f.related))
         values = [*record.control.values(), *(defect.evidence for defect in record.defects.values()), record.pb]

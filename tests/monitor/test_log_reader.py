@@ -14,13 +14,12 @@ from tests.support.engine import INTAKE, NOW, events_in, read, records_of
 from tests.support.examples import EXAMPLES, LINES
 from tests.support.runs import chat, lines
 
-every_format = pytest.mark.parametrize(
-    "example", [EXAMPLES[known.name] for known in FORMATS], ids=[known.name for known in FORMATS]
-)
+every_format = pytest.mark.parametrize("example", EXAMPLES.values(), ids=EXAMPLES)
 
 
 @pytest.mark.parametrize("known", FORMATS)
 def test_each_example_is_read_by_its_own_format(known):
+    assert known.name in EXAMPLES, "Add a small log in the new format to tests/support/examples.py."
     reader = LogReader("log.jsonl", INTAKE)
     events = [*reader.feed(EXAMPLES[known.name], NOW), *reader.finish(NOW)]
     assert type(reader.format) is known

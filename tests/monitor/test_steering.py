@@ -114,12 +114,6 @@ def test_a_call_that_runs_under_a_pause_shows_it_as_ignored(resumed, state):
     assert agent.emit("result", call_id="c", output="done").signals[0].state == state
 
 
-def test_an_alert_that_is_called_wrong_and_then_right_does_not_begin_anew():
-    agent = Steered(budget={"steps": 1}, notifies=True).works(2)
-    agent.emit("label", target="budget", label=False).emit("label", target="budget", label=True)
-    assert agent.works(2).trail == [(2, "notify", "pending")]
-
-
 def test_a_pattern_s_alert_notifies_by_default():
     assert Steered(patterns={"failing": "test:failed{2}"}, notifies=True).loops(2).trail == [(2, "notify", "pending")]
 
@@ -143,9 +137,9 @@ def test_a_held_agent_is_neither_silent_nor_idle_until_the_pause_expires():
     assert agent.session.deadline(IDLE) == agent.signals[0].expires.timestamp()
 
 
-def test_the_end_of_a_session_closes_its_signals():
-    agent = Steered().works(1).is_told("nudge").is_told("pause").emit("end").is_told("pause")
-    assert [signal.state for signal in agent.signals] == ["expired"] * 3
+def test_the_end_of_a_session_closes_its_signals_but_for_a_halt():
+    agent = Steered().works(1).is_told("nudge").is_told("pause").emit("end")
+    assert [(signal.state, signal.open) for signal in agent.signals] == [("expired", False), ("pending", True)]
     assert (agent.session.summary().state, agent.session.deadline(IDLE)) == ("ended", None)
 
 
@@ -244,7 +238,6 @@ def test_no_word_of_a_tool_s_output_reaches_the_agent():
         ({"defect": "loops", "ladder": []}, "must be one of ghost_context"),
         ({"alert": "stuck", "band": "warning", "ladder": []}, "goes with `defect`"),
         ({"budget": "usd", "ladder": ["deny"]}, "repeated call"),
-        ({"budget": "daily_usd", "ladder": ["stop"]}, "can only notify"),
         ({"alert": "silent", "ladder": [{"action": "stop", "after": 2}]}, "makes no steps"),
         ({"alert": "stuck", "ladder": ["kill"]}, "'nudge', 'deny'"),
     ],

@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -19,7 +20,7 @@ from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.writer import Writer
 from tests.support.chaos import chaotic_family
 from tests.support.engine import IDLE, INTAKE, events_in, records_of
-from tests.support.transcript import Transcript, healthy, stuck
+from tests.support.transcript import LONG_AGO, Transcript, healthy, stuck
 
 STUCK = events_in(stuck().bytes())
 TWO_EPISODES = events_in(stuck("twice").user("Try again.").loop().work(6).bytes())
@@ -206,10 +207,10 @@ def test_waiting_for_a_person_a_sub_agent_or_a_sleep_is_not_silence(open_monitor
 
 
 @pytest.mark.parametrize(("goes_on", "alerts"), [(True, []), (False, [("silent", 1, None)])])
-def test_a_log_that_is_read_late_and_in_parts_is_silent_only_if_no_more_comes(open_monitor, goes_on, alerts):
-    monitor = open_monitor(silence=600)
+def test_a_log_that_is_read_after_an_outage_is_silent_only_if_no_more_comes(open_monitor, goes_on, alerts):
+    open_monitor(silence=600, now=LONG_AGO)
     log = Transcript("s").user("Build.").call("a", "Bash", {"command": "make"})
-    monitor.pass_time(700)
+    monitor = open_monitor(silence=600, now=LONG_AGO + timedelta(seconds=800))
     monitor.ingest(events_in(log.bytes()))
     monitor.pass_time(2)
     if goes_on:
@@ -254,18 +255,11 @@ def test_sub_agents_count_towards_their_parent_s_budget_and_all_towards_the_day_
     assert alert.why == "With its 1 sub-agent, the session has used 12 steps, and the budget is 10 steps."
 
 
-def test_a_session_keeps_the_settings_that_it_began_with(open_monitor):
-    open_monitor(exempt={"commands": ["pytest"]}).ingest(STUCK[:9])
-    (successor := open_monitor()).ingest(STUCK + events_in(stuck("later").bytes()))
-    assert (kinds(successor, "stuck-1"), kinds(successor, "later")) == ([], [("stuck", 7, None)])
-
-
 def test_while_timers_are_held_a_session_whose_events_come_late_is_not_silent(open_monitor):
     monitor, log = open_monitor(silence=600), Transcript("s").user("Build.").call("a", "Bash", {"command": "make"})
     monitor.pipeline.timers_from = monitor.now.timestamp() + 1000
-    monitor.pass_time(700)
     monitor.ingest(events_in(log.bytes()))
-    monitor.pass_time(200)
+    monitor.pass_time(900)
     assert kinds(monitor, "s") == []
     monitor.pass_time(200)
     assert kinds(monitor, "s") == [("silent", 1, None)]

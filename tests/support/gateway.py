@@ -18,8 +18,8 @@ AS_AGENT = {"Authorization": f"Bearer {agent_token('full')}"}
 
 class Gateway(Monitor):
     def __init__(self, location, **watching):
-        super().__init__(location, **watching)
-        self.now, self.takes_receipts = datetime.now(UTC), True
+        super().__init__(location, datetime.now(UTC), **watching)
+        self.takes_receipts = True
         add_api(app := FastAPI(), "full", INTAKE, self._sink, self.journal, self.metrics, lag=0)
         self.http = TestClient(app, headers={"Authorization": "Bearer full"})
 

@@ -14,13 +14,13 @@ from tests.support.transcript import LONG_AGO
 class Monitor:
     """A pipeline with a clock of its own, which stands just after the made-up logs."""
 
-    def __init__(self, location, **watching):
-        self.now = LONG_AGO + timedelta(minutes=2)
+    def __init__(self, location, now=LONG_AGO + timedelta(minutes=2), idle=IDLE, pipeline=None, **watching):
+        self.now = now
         self.journal = Journal(location)
         self.metrics = Metrics(self.journal)
-        self.pipeline = Pipeline(
-            self.journal, self.metrics, IDLE, EngineConfig(**{"silence": 0} | watching), lambda: self.now.timestamp()
-        )
+        config = EngineConfig(**{"silence": 0} | watching)
+        options = {"key": b"test key"} | (pipeline or {})
+        self.pipeline = Pipeline(self.journal, self.metrics, idle, config, lambda: self.now.timestamp(), **options)
         self.ingest = self.pipeline.ingest
 
     def pass_time(self, seconds):

@@ -107,13 +107,14 @@ def test_too_many_sessions_or_events_must_wait_and_keep_no_one_else_out(cli, sta
     token = cli.ok("token", "create", "flood", "--scope", "send").strip()
     watch = start("watch", STALLWATCH_MAX_SESSIONS=3, STALLWATCH_MAX_RATE=10)
     assert watch.post(map(wait, "wxyz")).status_code == 429
-    assert watch.post(map(wait, "abc")).is_success
+    assert watch.post(map(wait, "ac")).is_success
+    flood = {"Authorization": f"Bearer {token}"}
+    assert watch.http.post("/v1/events", json=wait("b"), headers=flood).is_success
     refused = watch.post([wait("d")])
     assert (refused.status_code, refused.headers["Retry-After"]) == (429, "10") and "max_sessions" in refused.text
     assert watch.post([wait("a", "2") | {"type": "end"}]).is_success
     eventually(lambda: watch.post([wait("d")]).is_success)
 
-    flood = {"Authorization": f"Bearer {token}"}
     burst = "\n".join(json.dumps(wait("b", str(number))) for number in range(3 * 10 * BURST))
     assert watch.http.post("/v1/events", content=burst, headers=flood).is_success
     refused = watch.http.post("/v1/logs", json={}, headers=flood)

@@ -1,7 +1,8 @@
-"""A module for each defect. `DEFECT` lists its forms, and `LOOK_ALIKES` what resembles it and must not count."""
+"""A module for each defect that is measured. `DEFECT` lists its forms, and `LOOK_ALIKES` what resembles it and must not count."""
 
 from importlib import import_module
+from importlib.util import find_spec
 
 from stallwatch.monitor.detectors.registry import DEFECTS
 
-PLANTERS = {defect: import_module(f"{__name__}.{defect}") for defect in DEFECTS}
+PLANTERS = {defect: import_module(f"{__name__}.{defect}") for defect in DEFECTS if find_spec(f"{__name__}.{defect}")}
