@@ -1,4 +1,4 @@
-"""A module for each defect that is measured. `DEFECT` lists its forms, and `LOOK_ALIKES` what resembles it and must not count."""
+"""A module for each defect that is planted. `DEFECT` lists its forms, and `LOOK_ALIKES` what must not count."""
 
 from importlib import import_module
 from importlib.util import find_spec
