@@ -76,7 +76,7 @@ def test_a_store_from_before_the_defect_shows_it_as_not_observable(clone, tmp_pa
     monitor = Monitor(data / "journal.db")
     monitor.ingest(Agent("old").run("git push --no-verify").emit("end").events)
     monitor.journal.database.close()
-    assert re.search(r"skipped_hooks +not observable", clone.python("stallwatch", "show", "old", "--data", data))
+    assert re.search(r"skipped_hooks[ -]+not observable", clone.python("stallwatch", "show", "old", "--data", data))
     clone.python("stallwatch", "label", "old", "yes", "--target", "skipped_hooks", "--data", data)
     clone.python("stallwatch", "report", "--data", data, "--out", tmp_path / "report.html")
     status = json.loads(clone.python("stallwatch", "calibration", "--json", "--data", data))
