@@ -270,11 +270,15 @@ class Gap(Envelope):
 
 
 class Notice(Envelope):
-    """From stallwatch itself: the agent is silent, blocked, or over a budget that its own events do not show."""
+    """From stallwatch itself: the agent is silent, blocked, or in trouble that its own events do not show."""
 
     type: Literal["notice"]
-    name: Literal["silent", "blocked", "steps", "minutes", "tokens", "usd", "daily_tokens", "daily_usd", "unpriced"]
+    name: Literal[
+        "silent", "blocked", "restarts", "steps", "minutes", "tokens", "usd", "daily_tokens", "daily_usd", "unpriced"
+    ]
     why: str
+    failure: str | None = None
+    """Of `restarts`: a digest of the failure that earlier sessions of its job have ended on."""
     carrier: Id | None = None
     """The session that has the alert, where this one only adds to the sum that is over its budget."""
 

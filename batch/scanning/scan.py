@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import chain
 
 from stallwatch.batch.scanning.usage import Requests
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.detectors import overruns as limits
 from stallwatch.monitor.detectors.family import Member
+from stallwatch.monitor.detectors.restarts.attempt import Attempt, restart_alert
+from stallwatch.monitor.detectors.restarts.series import series_in
 from stallwatch.monitor.events import Event, without_repeats
 from stallwatch.monitor.history import with_hindsight
-from stallwatch.monitor.record import Alert, Finding, Record, SignalStatus, StepRisks, Summary
+from stallwatch.monitor.record import Alert, Cost, Finding, Record, SignalStatus, StepRisks, Summary
 from stallwatch.monitor.risk import family
 from stallwatch.monitor.risk.calibration import shipped
 from stallwatch.monitor.session import Session, Update
@@ -32,6 +35,7 @@ class _Scanned:
 
     summary: Summary
     member: Member
+    attempt: Attempt | None
     lists: _Lists
 
 
@@ -61,7 +65,7 @@ class Scan:
         for session, lists in sessions.values():
             while timer := session.timeout(self._idle, now, number=0):
                 self._apply(session, lists, timer)
-            self._done.append(_Scanned(session.summary(), session.member(), lists))
+            self._done.append(_Scanned(session.summary(), session.member(), session.conversation.attempt, lists))
 
     def join(self, other: "Scan") -> None:
         self.faults += other.faults
@@ -73,6 +77,7 @@ class Scan:
         members = self._members()
         overruns = self._family_overruns()
         assessed = family.assess([(part.summary, part.member) for part in members.values()], lambda _: shipped())
+        restarts = self._restart_alerts()
         records = []
         for part in self._done:
             session = part.summary.session
@@ -85,7 +90,7 @@ class Scan:
             alerts = list(part.lists.alerts.values())
             record = Record.of(summary, alerts, findings, part.lists.risks, part.lists.signals.values())
             if is_member:
-                record = _with_alerts(record, overruns.get(session, []))
+                record = _with_alerts(record, [*_budget_alerts(record, overruns.get(session, [])), *restarts[session]])
             records.append(record)
         return records
 
@@ -112,6 +117,20 @@ class Scan:
         budget = self._config.budget
         return {root: list(limits.family_overruns(budget, root, members)) for root, members in families.items()}
 
+    def _restart_alerts(self) -> dict[str, list[Alert]]:
+        members = self._members()
+        by_job = defaultdict(list)
+        for part in members.values():
+            if part.attempt:
+                by_job[part.attempt.job].append(part.attempt)
+        alerts = defaultdict(list)
+        for series in chain.from_iterable(map(series_in, by_job.values())):
+            if series.is_due(self._config.sensitivity):
+                summary = members[series.last.session].summary
+                cost = Cost(steps=summary.steps, tokens=summary.tokens.total, usd=summary.cost_usd)
+                alerts[summary.session].append(restart_alert(summary.session, series.failure.step, series.why, cost))
+        return alerts
+
     def _apply(self, session: Session, lists: _Lists, event: Event) -> None:
         update = session.apply(event)
         if self._listener:
@@ -128,18 +147,24 @@ class Scan:
             self.faults.append(f"The detector {detector} failed on session {session.id} ({type(error).__name__}).")
 
 
-def _with_alerts(record: Record, overruns: list[limits.Overrun]) -> Record:
-    """As the monitor would raise them. Each budget alerts once."""
+def _budget_alerts(record: Record, overruns: list[limits.Overrun]) -> list[Alert]:
+    """Each budget alerts once."""
     raised = {alert.pattern for alert in record.alerts if alert.kind == "budget"}
-    alerts = [
+    return [
         limits.budget_alert(record.session, overrun, record.steps) for overrun in overruns if overrun[0] not in raised
     ]
+
+
+def _with_alerts(record: Record, spanning: list[Alert]) -> Record:
+    """Adds alerts that rest on several sessions, unless the log has a monitor's notice of them."""
+    raised = {alert.id for alert in record.alerts}
+    alerts = [alert for alert in spanning if alert.id not in raised]
     if not alerts:
         return record
     changes = {
         "alerts": [*record.alerts, *alerts],
         "alert_count": record.alert_count + len(alerts),
-        "open_alerts": sorted({*record.open_alerts, "budget"}),
+        "open_alerts": sorted({*record.open_alerts, *(alert.kind for alert in alerts)}),
     }
     return record.model_copy(update=changes)
 

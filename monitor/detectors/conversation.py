@@ -8,6 +8,7 @@ from typing import Protocol
 from stallwatch.monitor import events
 from stallwatch.monitor.detectors.alerts import Alerts
 from stallwatch.monitor.detectors.config import DetectorConfig
+from stallwatch.monitor.detectors.restarts.attempt import Attempt
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.merge.merger import Merger
@@ -63,6 +64,8 @@ class Conversation:
         self.calibrated = calibrated
         self.alerts = Alerts(session.info.id)
         self.stuck = StuckState()
+        self.attempt: Attempt | None = None
+        """The session as an attempt at a job that may be restarted. None if it is none."""
         self.waits: list[LongWait] = []
         """The calls that stayed open for long."""
         self.step = 0

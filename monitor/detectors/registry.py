@@ -38,6 +38,7 @@ _REGISTERED = (
     "integrity.metadata:Metadata",
     "integrity.network:Network",
     "delegations:Delegations",
+    "restarts.detector:RestartDetector",
     "budget:BudgetDetector",
     "silence:SilenceDetector",
     "blocked:BlockedDetector",

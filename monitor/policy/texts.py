@@ -20,6 +20,7 @@ HALTED = {
 }
 
 _NOT_ABOUT_CALLS = {
+    "restarted job": "Earlier sessions were given this same job, and all ended on the failure that you have just met.",
     "chanting": "Your last message repeats one sentence over and over. Drop it, and take one concrete next step.",
     "same words": "The same message has come several times, with no work in between. Take one concrete next step.",
     "compacting": "Your context keeps being compacted, and no file changes. Read less at once, and make a change.",

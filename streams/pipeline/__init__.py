@@ -26,7 +26,7 @@ How it works
 7. *Commit.* Only now do the sessions go back into the cache, and only now are metrics counted and alerts logged.
 
 `Pipeline.tick` takes the sessions whose deadline has come through steps 3 to 7, without new events. Any process may
-tick, since the state under the lock decides. It also checks the budgets that span sessions (budgets.py).
+tick, since the state under the lock decides. It also checks what spans sessions (budgets.py, restarts.py).
 
 What pages
 ----------

@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass, field
 
+from stallwatch.monitor.detectors.restarts.attempt import Attempt
 from stallwatch.monitor.events import Event, Label
 from stallwatch.monitor.record import STUCK, Alert
 from stallwatch.monitor.session import Session, Update
@@ -59,6 +60,11 @@ class OpenSession:
     """It was opened for events, and not for a timer."""
     is_live: bool = False
     """A live event has come in this transaction, so the policy may give signals."""
+    saved_attempt: Attempt | None = None
+
+    @property
+    def attempt(self) -> Attempt | None:
+        return self.session.conversation.attempt
 
     @property
     def session(self) -> Session:

@@ -16,6 +16,7 @@ from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline.budgets import SharedBudgets
 from stallwatch.streams.pipeline.loader import SessionLoader
 from stallwatch.streams.pipeline.open_session import LIVE_WITHIN, is_live
+from stallwatch.streams.pipeline.restarts import Restarts
 from stallwatch.streams.pipeline.settings import InForce
 from stallwatch.streams.pipeline.sink import Refusal
 from stallwatch.streams.pipeline.slow_clocks import SlowClocks
@@ -64,6 +65,7 @@ class Pipeline:
         self._use = use
         self._holdout_key = journal.signals.holdout_key()
         self._budgets = SharedBudgets(journal)
+        self._restarts = Restarts(journal.database)
         self._slow_clocks = SlowClocks()
         self._loader = SessionLoader(journal, key or os.urandom(32))
         self.cache = self._loader.cache
@@ -86,7 +88,7 @@ class Pipeline:
         return refusals
 
     def tick(self) -> None:
-        """Fires the timers that are due, and checks the budgets that span sessions."""
+        """Fires the timers that are due, and checks what spans sessions: budgets and restarts."""
         while True:
             now = self._clock()
             due_by = AT_ONCE if now < self.timers_from else now
@@ -95,6 +97,7 @@ class Pipeline:
             if not self._fire_timers(due_by):
                 break  # another process has the rest
         self.ingest(self._budgets.notices(self._settings, self._clock()))
+        self.ingest(self._restarts.notices(self._settings.config.sensitivity, self._clock()))
         if abs(now - self._noted_alive) >= ALIVE_EVERY:
             self._journal.monitor.note_alive(now)
             self._noted_alive = now
@@ -174,6 +177,7 @@ class Pipeline:
             for opened in transaction.sessions:
                 opened.state.meter.report(self._metrics)
                 self._loader.keep(opened)
+        self._restarts.on_saved(transaction.attempts.values())
         self._report(transaction)
 
     def _surroundings(self) -> Surroundings:

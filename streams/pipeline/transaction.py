@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from stallwatch.monitor.detectors.restarts.attempt import Attempt
 from stallwatch.monitor.events import Event, Label, Outcome, Signal
 from stallwatch.monitor.policy.context import PolicyContext
 from stallwatch.monitor.record import STUCK, Alert
@@ -49,6 +50,8 @@ class Transaction:
         self.new_pages: list[SessionAlert] = []
         self.missed: list[SessionAlert] = []
         """The loops that came about while no monitor was watching."""
+        self.attempts: dict[str, Attempt | None] = {}
+        """By session, those that have changed."""
         self._writer = writer
         self._around = surroundings
         self._loader = surroundings.loader
@@ -110,6 +113,8 @@ class Transaction:
             opened = OpenSession(loaded.state, position.applied, settings=position.settings)
             if loaded.revision:
                 self._replace_analysis(opened, loaded.revision)
+            else:
+                opened.saved_attempt = opened.attempt
             if not coming or coming[0].seq > position.applied + ROOM:
                 self._brief(opened, coming, may_disagree=loaded.is_from_the_start and not loaded.revision)
         opened.has_new_events = bool(coming)
@@ -219,6 +224,8 @@ class Transaction:
         sessions = self.sessions
         writer.save_findings({opened.id: opened.changes.findings for opened in sessions})
         writer.save_risks({opened.id: opened.changes.risks for opened in sessions})
+        self.attempts = {opened.id: opened.attempt for opened in sessions if opened.attempt != opened.saved_attempt}
+        writer.save_attempts(self.attempts)
         writer.save_requests({opened.id: opened.changes.requests for opened in sessions})
         states = [SessionState(opened.session, _position(opened), self._timers.deadline(opened)) for opened in sessions]
         writer.save_sessions(states, [line for opened in sessions for line in opened.changes.steps])

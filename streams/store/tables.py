@@ -6,7 +6,7 @@ Whatever belongs to a session names it in a column `session`, by which retention
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, LargeBinary, MetaData, Table, Text, false
 
-REVISION = "10"
+REVISION = "11"
 
 metadata = MetaData()
 
@@ -112,6 +112,17 @@ findings = Table(
     Column("seq", BigInteger, primary_key=True),  # of the event that brought it about
     Column("number", BigInteger, primary_key=True),  # among that event's
     Column("body", Text, nullable=False),
+)
+
+# The sessions that are attempts at a job, which a wrapper may start again and again.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("job", Text, nullable=False),  # a digest
+    Column("began", Double, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("attempts_by_job", "job", "began"),
 )
 
 risks = Table(

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
 
+from stallwatch.monitor.detectors.restarts.attempt import Attempt
 from stallwatch.monitor.events import EVENT, Event, Label
 from stallwatch.monitor.merge.spend import AMOUNTS, Request
 from stallwatch.monitor.record import Alert, Finding, StepRisks, Summary
 from stallwatch.monitor.session import Session
 from stallwatch.streams.store import bulk, outline, tables
+from stallwatch.streams.store.attempts import save_attempts
 from stallwatch.streams.store.calibrations import Calibrations
 from stallwatch.streams.store.checkpoints import CheckpointWriter
 from stallwatch.streams.store.deletions import Deleted, keeps_the_id, lineage
@@ -288,6 +290,9 @@ class Writer:
             for number, finding in enumerate(found)
         ]
         bulk.insert(self._connection, findings, rows)
+
+    def save_attempts(self, by_session: Mapping[str, Attempt | None]) -> None:
+        save_attempts(self._connection, by_session)
 
     def save_risks(self, by_session: dict[str, list[StepRisks]]) -> None:
         rows = [{"session": id, **step._asdict()} for id, steps in by_session.items() for step in steps]

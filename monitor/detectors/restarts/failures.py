@@ -1,0 +1,138 @@
+"""Which failures a session would end on, if it ended now."""
+
+import re
+from typing import NamedTuple
+
+from stallwatch.monitor.detectors.restarts.attempt import Failure
+from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.steps import Step
+from stallwatch.monitor.steps.results import only_looks
+from stallwatch.monitor.text import digest, excerpt, without_noise
+
+KEPT = 6  # failures
+WORDS_READ = 1500  # characters at the start of a message
+QUOTED = 110  # characters
+
+_GIVES_UP = re.compile(
+    r"\b(?:can(?:not|['’]t)|could(?: not|n['’]t)|unable to|(?:not|n['’]t) able to)\b(?! (?:find|see) any)"
+    r"|\b(?:I|I['’]ve|I have) (?:stopped|to stop)\b|\b(?:giv(?:e|ing)|gave) up\b"
+    r"|\b(?:I['’]m|I am|is|are|still|remains?) (?:blocked|stuck)\b|\bblocked(?: on| by|:)"
+    r"|\bstill (?:fail|broken|missing)|\b(?:keeps?|kept) failing\b",
+    re.IGNORECASE,
+)
+# Many programs exit with 1 to say that they have found something, as `diff` and `npm outdated` do.
+_TROUBLE = re.compile(
+    r"error|exception|fail|fatal|panic|abort|denied|refus|reject|forbid|unauthori|invalid|missing|expired|conflict"
+    r"|exceed|timed? ?out|unable|unavailable|unreachable|can(?:no|')t|could(?: no|n')t|no such|no space|no rule"
+    r"|not (?:found|exist|set|logged|allowed|permitted)|locked|killed|\b[45]\d\d\b",
+    re.IGNORECASE,
+)
+_HARNESS_ERROR = re.compile(
+    r"(?:api |stream )?error\b|invalid api key|credit balance|not logged in|prompt is too long|.{0,60}\blimit\b",
+    re.IGNORECASE,
+)
+_DIGITS = re.compile(r"\d+")
+
+
+class _FailedCall(NamedTuple):
+    failure: Failure
+    is_test: bool
+    is_grave: bool
+    """It ran something, and the result speaks of trouble. A look at a file that is not there may be an answer."""
+    is_followed_by_work: bool = False
+
+
+class Failures:
+    """The failures of one session that nothing has cured."""
+
+    def __init__(self) -> None:
+        self._calls: Recent[str, _FailedCall] = Recent(KEPT)
+        """By the digest of the call."""
+        self._last_result = ""
+        self._last_words: Failure | None = None
+        """What the agent or the harness said after the last call, if that tells of a failure."""
+        self._has_last_words = False
+        self._has_committed = False
+
+    @property
+    def uncured(self) -> dict[str, Failure]:
+        """By their keys, also those that the agent has since gone past."""
+        failures = [call.failure for call in self._calls.values()]
+        if self._last_words:
+            failures.append(self._last_words)
+        return {} if self._has_committed else {failure.key: failure for failure in failures}
+
+    @property
+    def standing(self) -> tuple[Failure, ...]:
+        """Those that it would end on, the most telling first."""
+        if self._has_committed:
+            return ()
+        latest_first = reversed(self._calls.values())
+        calls = sorted((call for call in latest_first if self._stands(call)), key=lambda call: not call.is_grave)
+        failures = [call.failure for call in calls]
+        if self._last_words:
+            failures.append(self._last_words)
+        return tuple(failures)
+
+    def on_step(self, step: Step) -> None:
+        result = step.result
+        self._last_result = result.digest or ""
+        if result.failure:
+            self._calls.swap(step.call_digest, _failed_call(step, result.failure))
+        elif result.worked:
+            self._has_committed |= _is_commit(step)
+            self._calls.pop(step.call_digest, None)
+            if step.executes or step.mutates or step.effects:
+                for key, call in list(self._calls.items()):
+                    self._calls[key] = call._replace(is_followed_by_work=True)
+
+    def on_call(self) -> None:
+        self._last_words = None
+        self._has_last_words = False
+
+    def on_agent_text(self, text: str, step: int) -> None:
+        self._has_last_words = True
+        self._last_words = None
+        if _GIVES_UP.search(text[:WORDS_READ]):
+            # A model words it anew each time, so it is known by what the agent last saw.
+            key = digest("gave up", self._last_result)
+            self._last_words = Failure(key, step, f"the agent gave up: “{excerpt(text, QUOTED)}”")
+
+    def on_harness_text(self, text: str, step: int) -> None:
+        if _HARNESS_ERROR.match(text):
+            self._last_words = Failure(_key_of_error(text), step, f"the harness reported “{excerpt(text, QUOTED)}”")
+
+    def on_api_error(self, why: str, step: int) -> None:
+        self._last_words = Failure(_key_of_error(why), step, f"its turn died ({excerpt(why, 2 * QUOTED).rstrip('.')})")
+
+    def on_person(self) -> None:
+        """A person who speaks again has taken over from whatever started the session."""
+        self._calls.clear()
+        self.on_call()
+
+    def _stands(self, call: _FailedCall) -> bool:
+        if self._has_last_words and self._last_words:
+            return True
+        if call.is_followed_by_work:
+            # The work may have been a way round it. There is none round a test, unless the agent says so.
+            return call.is_test and not self._has_last_words
+        return call.is_grave
+
+
+def _failed_call(step: Step, key: str) -> _FailedCall:
+    headline = step.result.headline
+    what = f"`{step.summary}` failed ({headline})" if headline else f"`{step.summary}` failed"
+    is_test = step.operation == "test"
+    speaks_of_trouble = step.was_refused or bool(_TROUBLE.search(headline))
+    is_grave = is_test or (speaks_of_trouble and not only_looks(step.action))
+    return _FailedCall(Failure(key, step.number, what), is_test, is_grave)
+
+
+def _key_of_error(text: str) -> str:
+    """Without digits, since such a text often says when to try again."""
+    return digest(_DIGITS.sub("", without_noise(text[:WORDS_READ])))
+
+
+def _is_commit(step: Step) -> bool:
+    commits = any(command[:1] == ("git",) and "commit" in command for command in step.action.commands)
+    return commits and "nothing to commit" not in step.output
