@@ -127,6 +127,10 @@ class Session:
         last_heard = self.merger.activity.last_heard
         return min((last_heard + timer.after for timer in self._timers(idle)), default=None)
 
+    def patience(self, idle: float) -> float:
+        """The seconds of quiet after which it ends: `idle`, and the time that a call or a person may take."""
+        return idle + max(self._time_for_calls(), time_for_person(self.conversation))
+
     def timeout(self, idle: float, now: float, number: int) -> events.Event | None:
         """The event of the timer that is due, if one is. `number` makes its id unique."""
         for timer in self._timers(idle):
@@ -191,8 +195,7 @@ class Session:
         if self.merger.activity.state == "ended":
             return self.detectors.timers()
         # The end comes first: an old log's session has just ended, and was never silent.
-        patience = max(self._time_for_calls(), time_for_person(self.conversation))
-        ending = [] if self.policy.is_paused else [Timer(idle + patience, {"type": "end", "reason": "idle"})]
+        ending = [] if self.policy.is_paused else [Timer(self.patience(idle), {"type": "end", "reason": "idle"})]
         return [*ending, *self.policy.timers(), *self.detectors.timers()]
 
 

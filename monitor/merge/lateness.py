@@ -20,7 +20,7 @@ LOGGED_BEFORE = 5  # by which a log may date a fact earlier than its hook does
 LOGGED_AFTER = 60  # by which it may date one later
 
 _TOLD_AT_ONCE = ("hook", "otlp-logs", "otlp-traces")
-_CONVERSATION = ("message", "call", "result", "compaction", "interruption", "wait", "end")
+_CONVERSATION = ("message", "call", "result", "compaction", "interruption", "wait", "answer", "end")
 
 
 class Lateness:

@@ -40,7 +40,7 @@ class Timers:
         if deadline is None:
             return None
         if self._may_have_a_slow_clock(opened):
-            until_end = opened.session.merger.activity.last_heard + self.idle
+            until_end = opened.session.merger.activity.last_heard + opened.session.patience(self.idle)
             deadline = max(deadline, min(self.now + opened.session.config.silence, until_end))
         return deadline if deadline > self.now else self.now + min(MORE_WITHIN, self.idle)
 

@@ -1,5 +1,6 @@
 """Drives the pipeline directly."""
 
+import math
 from datetime import timedelta
 
 from stallwatch.monitor.config import EngineConfig
@@ -7,6 +8,7 @@ from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.metrics.fleet import HOLD
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.notifications import NotificationQueue
 from tests.support.engine import IDLE, records_of
 from tests.support.transcript import LONG_AGO
 
@@ -26,6 +28,17 @@ class Monitor:
     def pass_time(self, seconds):
         self.now += timedelta(seconds=seconds)
         self.pipeline.tick()
+
+    def run_for(self, seconds):
+        """As `pass_time`, but awake all the while."""
+        for _ in range(seconds):
+            self.now += timedelta(seconds=1)
+            self.pipeline.uptime.beat(self.now.timestamp())
+        self.pipeline.tick()
+
+    def notifications(self):
+        """The signals that wait for the destination `someone`."""
+        return [due.signal for due in NotificationQueue(self.journal.database, "someone").due(math.inf, 100)]
 
     def paging(self):
         return [page.summary.session for page in self.journal.pages(self.now.timestamp() - HOLD, limit=10)]
