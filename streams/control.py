@@ -126,6 +126,9 @@ class Control:
         willing = [session for session in sessions if not refusals[session.session]]
         signals = await asyncio.to_thread(lambda: [self._signal(session, command) for session in willing])
         refusals |= {refusal.event.session: refusal.reason for refusal in await self._sink(signals)}
+        if self._lag and command.action != "nudge":
+            sent = [signal for signal in signals if not refusals[signal.session]]
+            await asyncio.to_thread(self._journal.signals.put_in_force, sent)
         results = {id: ControlResult(session=id, refusal=refusal) for id, refusal in refusals.items()}
         steps = {session.session: session.steps for session in willing}
         give_up = time.monotonic() + self._lag

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 from stallwatch.monitor.events import Call
+from stallwatch.monitor.merge.lateness import SHORTEST_HOLE
 from stallwatch.monitor.operations import Action
 from stallwatch.monitor.text import digest
 
@@ -133,6 +134,8 @@ class Joining:
         same_id = (known for known in unreported if call.call_id and known.call_id == call.call_id)
         oldest = self._position.get(call.origin, 0) - REORDERING
         candidates = [known for known in unreported if known.number > oldest and not (known.call_id and call.call_id)]
+        if call.origin == "hook":  # it tells of a call as that is made, so it never repeats an earlier run's
+            candidates = [known for known in candidates if known.happened > call.happened - SHORTEST_HOLE]
         same_identity = (known for known in candidates if identity and known.identity == identity)
         next_in_order = (known for known in candidates if not (identity and known.identity))
         return next(same_id, None) or next(same_identity, None) or next(next_in_order, None)

@@ -71,7 +71,7 @@ def resume(settings: Settings, **arguments: Any) -> None:
 @_steering
 @click.argument("words", nargs=-1, metavar="[ID] [TEXT]")
 def stop(settings: Settings, **arguments: Any) -> None:
-    """Stop a live agent and its sub-agents at their next step. A new prompt or `resume` lifts it.
+    """Stop a live agent and its sub-agents at their next step. Only a person lifts it.
 
     \b
     Example:  stallwatch stop 4f1c9a20

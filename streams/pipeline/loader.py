@@ -16,7 +16,7 @@ from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.writer import Writer
 
 CHECKPOINT_EVERY = 200  # events
-REPLAYED_AT_ONCE = 1000  # events that one transaction may apply again, which takes about a third of a second
+REPLAYED_AT_ONCE = 600  # events that one transaction may apply again, while all other sessions wait
 
 
 @dataclass

@@ -12,6 +12,8 @@ from stallwatch.streams.store import bulk
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.tables import holdout, listings, notifications, sessions, signals
 
+ON_ITS_WAY = 2**62  # in place of the sequence number of a signal whose event is not stored yet
+
 
 class IssuedSignal(NamedTuple):
     """A new signal, with the sequence number of its event."""
@@ -32,9 +34,21 @@ class Signals:
         return key.encode()
 
     def status(self, session: str, id: str) -> SignalStatus | None:
+        """None until its event is stored."""
+        is_it = (signals.c.session == session) & (signals.c.id == id) & (signals.c.seq != ON_ITS_WAY)
         with self._database.transaction() as connection:
-            body = connection.scalar(select(signals.c.body).where(signals.c.session == session, signals.c.id == id))
+            body = connection.scalar(select(signals.c.body).where(is_it))
         return SignalStatus.model_validate_json(body) if body else None
+
+    def put_in_force(self, sent: Sequence[Signal]) -> None:
+        """Lets gateways deliver signals whose events may still wait in Kafka, behind a backlog or for a worker."""
+        for signal in sent:
+            its_session = select(sessions.c.id).where(sessions.c.id == signal.session).with_for_update()
+            with self._database.transaction(writes=True) as connection:
+                if connection.scalar(its_session) and not connection.scalar(
+                    select(signals.c.id).where(_among([signal]))
+                ):
+                    SignalWriter(connection).put_in_force(signal, ON_ITS_WAY)
 
     def waiting(self, asker: Envelope, now: float) -> list[Signal]:
         """The asker's unclaimed signals, and the halts that hold for it or a session above it, oldest first."""
@@ -136,7 +150,7 @@ class SignalWriter:
             "event": signal.encode(),
             "body": status.model_dump_json(),
         }
-        bulk.replace(self._connection, signals, [row], only=("open", "body"))  # it may have been put in force
+        bulk.replace(self._connection, signals, [row], only=("seq", "open", "body"))  # it may have been put in force
 
 
 def signals_of(connection: Connection, session: str) -> list[SignalStatus]:

@@ -147,13 +147,21 @@ def test_a_log_that_comes_after_the_hooks_of_a_resumed_session_takes_its_place_b
 
 
 def test_an_alert_of_today_goes_on_paging_under_its_new_number(open_monitor):
-    agent = Live(open_monitor(now=LONG_AGO + timedelta(days=1)), origin="otlp-logs").emit(
-        "message", role="user", text="On."
-    )
-    agent.loops(7)
+    agent = Live(open_monitor(now=LONG_AGO + timedelta(days=1)), origin="otlp-logs")
+    for number in range(7):
+        agent.emit("call", call_id=f"today{number}", tool="Bash", args={"command": "make"})
+        agent.emit("result", call_id=f"today{number}", output="No rule", exit_code=2)
     [before] = agent.record.alerts
     agent.monitor.ingest(yesterday())
     assert [page.alert.step for page in agent.monitor.journal.pages(0, 10)] == [before.step + 12]
+
+
+def test_a_hook_s_call_without_an_id_is_not_taken_for_yesterday_s(open_monitor):
+    monitor = open_monitor(now=LONG_AGO + timedelta(days=1))
+    monitor.ingest(yesterday())
+    agent = Live(monitor, origin="hook")
+    agent.loops(2)
+    assert agent.record.steps == 12 + 2
 
 
 def test_once_a_signal_names_an_alert_old_steps_are_passed_over_and_only_their_tokens_count(open_monitor):

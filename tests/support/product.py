@@ -117,6 +117,13 @@ class Role(Server):
         self.kill()
         return status
 
+    def restart(self, **variables):
+        """With these variables changed."""
+        self.stop()
+        self._environment |= {name: str(value) for name, value in variables.items()}
+        self._variables = [f"{name}={value}" for name, value in self._environment.items()]
+        self.start()
+
     def get(self, path, **params):
         """With the token, so that /metrics has its text."""
         return self.http.get(path, params=params) if path == "/metrics" else super().get(path, **params)
