@@ -19,7 +19,7 @@ store/writer.py.
 3. *Open* (loader.py). A session comes from the cache if the copy there has the sequence number of the locked row.
    Otherwise it is *rebuilt*: the events after its checkpoint (checkpoints.py), or else all of them, are applied again.
    A rebuild emits nothing, since all that followed from those events was saved with them.
-4. *Brief* (briefing.py). The free numbers go to events that say what has changed meanwhile: the build of the engine,
+4. *Update* (preamble.py). The free numbers go to events that say what has changed meanwhile: the build of the engine,
    the clock (uptime.py) or the settings (settings.py).
 5. *Apply* (open_session.py). Each new event goes through the engine, and what follows is collected (changes.py).
 6. *Settle.* The timers that are due (timers.py) and the signals that the policy calls for become events. They are

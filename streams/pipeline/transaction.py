@@ -8,7 +8,7 @@ from stallwatch.monitor.detectors.restarts.attempt import Attempt
 from stallwatch.monitor.events import Event, Label, Outcome, Signal
 from stallwatch.monitor.policy.context import PolicyContext
 from stallwatch.monitor.record import STUCK, Alert
-from stallwatch.streams.pipeline import briefing
+from stallwatch.streams.pipeline import preamble
 from stallwatch.streams.pipeline.loader import REPLAYED_AT_ONCE, Allowance, SessionLoader
 from stallwatch.streams.pipeline.open_session import OpenSession, is_live
 from stallwatch.streams.pipeline.rebuild import Revision
@@ -116,22 +116,22 @@ class Transaction:
             else:
                 opened.saved_attempt = opened.attempt
             if not coming or coming[0].seq > position.applied + ROOM:
-                self._brief(opened, coming, may_disagree=loaded.is_from_the_start and not loaded.revision)
+                self._add_preamble(opened, coming, may_disagree=loaded.is_from_the_start and not loaded.revision)
         opened.has_new_events = bool(coming)
         self.sessions.append(opened)
         return opened
 
-    def _brief(self, opened: OpenSession, coming: Sequence[NumberedEvent], may_disagree: bool) -> None:
+    def _add_preamble(self, opened: OpenSession, coming: Sequence[NumberedEvent], may_disagree: bool) -> None:
         """Its events go into the room before those that are coming."""
         session = opened.session
         settings = self._around.settings
         if may_disagree:
-            self._add(opened, briefing.upgrade_for(session, self._writer, opened.seq, self._now))
-        self._add(opened, briefing.lapse_for(session, self._around.uptime, opened.seq, self._now))
+            self._add(opened, preamble.upgrade_for(session, self._writer, opened.seq, self._now))
+        self._add(opened, preamble.lapse_for(session, self._around.uptime, opened.seq, self._now))
         is_only_judged = bool(coming) and all(isinstance(entry.event, Label | Outcome) for entry in coming)
         is_over = session.merger.activity.state == "ended" and is_only_judged
         if opened.settings != settings.version and not is_over:
-            self._add(opened, briefing.settings_for(session, settings, opened.seq, self._now))
+            self._add(opened, preamble.settings_for(session, settings, opened.seq, self._now))
             opened.settings = settings.version
 
     def _add(self, opened: OpenSession, event: Event | None) -> None:

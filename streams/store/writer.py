@@ -34,7 +34,7 @@ from stallwatch.streams.store.tables import (
 
 BEYOND_ALL_SEQS = 2**62
 EVENTS_AT_ONCE = 500  # that are fetched while a session is read
-ROOM = 3  # sequence numbers that stay free before each batch, for the events of pipeline/briefing.py
+ROOM = 3  # sequence numbers that stay free before each batch, for the events of pipeline/preamble.py
 
 # Built once: for a small batch, building them would cost more than running them.
 _POSITIONS = select(
