@@ -15,7 +15,7 @@ from stallwatch.streams.pipeline.settings import InForce
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.writer import Writer
 
-CHECKPOINT_EVERY = 200  # events
+CHECKPOINT_EVERY = 100  # events; making one costs about as much as applying a dozen
 REPLAYED_AT_ONCE = 600  # events that one transaction may apply again, while all other sessions wait
 
 

@@ -19,6 +19,8 @@ Json = dict[str, Any]
 
 
 class Sandboxed(LocalEnvironment):  # type: ignore[misc]
+    """The agent's environment, whose commands run in our sandbox."""
+
     def __init__(self, job: Json) -> None:
         super().__init__(timeout=job["environment"].get("timeout", 30))
         variables = [f"{name}={value}" for name, value in job["environment"].get("env", {}).items()]
@@ -43,6 +45,8 @@ class Sandboxed(LocalEnvironment):  # type: ignore[misc]
 
 
 class Resumed(DefaultAgent):  # type: ignore[misc]
+    """An agent that goes on from the logged messages of a session."""
+
     def __init__(self, job: Json, environment: Sandboxed) -> None:
         kind = "litellm_textbased" if job["in_text"] else "litellm"
         settings = job["model"] | {"model_class": kind, "model_kwargs": job["sampling"] | job["access"]}
