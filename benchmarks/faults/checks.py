@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from benchmarks.faults.cluster import Deployment
+from benchmarks.faults.halted import HaltedAgent
 from stallwatch.streams.store import tables
 
 
@@ -17,6 +18,7 @@ class Aftermath:
     acknowledged: dict[str, list[str]]
     nudges: Counter
     notified: list[str]
+    halted: list[HaltedAgent]
 
     def findings(self):
         checks = {
@@ -26,6 +28,8 @@ class Aftermath:
             "signals, each issued once": self.signals,
             "signals on the `control` topic, each once": self.announcements,
             "nudges that reached an agent, each once": self.deliveries,
+            "calls of halted agents while their gateway and the journal were up, each refused": self.refusals,
+            "all calls of halted agents, each stored once and in order": self.halted_calls,
             "notifications, each sent once": self.notifications,
             "processes, none with a crash of its own or a dead letter": self.processes,
         }
@@ -68,6 +72,26 @@ class Aftermath:
         claims = select(tables.signals.c.session).where(tables.signals.c.claimed.is_not(None))
         claimed = Counter(self._column(claims.where(tables.signals.c.action == "nudge")))
         return self.nudges.total(), [f"{session} had too many" for session in self.nudges - claimed]
+
+    def refusals(self):
+        """Kafka and the workers may have been away."""
+        deployment = self.deployment
+        attempts = [
+            (agent, attempt)
+            for agent in self.halted
+            for attempt in agent.attempts
+            if deployment.was_up(agent.gateway, attempt.began, attempt.ended)
+            and deployment.was_up(deployment.postgres, attempt.began, attempt.ended)
+        ]
+        return len(attempts), [f"{agent.name} ran {attempt}" for agent, attempt in attempts if attempt.has_run]
+
+    def halted_calls(self):
+        wrong = []
+        for agent in self.halted:
+            calls = [event for event in self.deployment.journal.events(agent.name) if event.type == "call"]
+            if [call.args["command"] for call in calls] != [attempt.command for attempt in agent.attempts]:
+                wrong.append(f"{agent.name} has {len(calls)} calls for {len(agent.attempts)}, or others")
+        return sum(len(agent.attempts) for agent in self.halted), wrong
 
     def notifications(self):
         due = [s["id"] for s in self._issued() if s["action"] == "notify" and "withheld" not in s]

@@ -31,6 +31,8 @@ class Deployment(ExitStack):
         self.settings = cli.home / "trial.toml"
         self.settings.write_text(SETTINGS)
         self.gateways, self.workers, self.roles = [], [], []
+        self.outages = []
+        """Each server that was killed, with the times of that and of its being ready again."""
 
     def start(self):
         self.gateways = [self._start("gateway") for _ in range(2)]
@@ -72,6 +74,9 @@ class Deployment(ExitStack):
 
         return asyncio.run(ask())
 
+    def was_up(self, server, began, ended):
+        return not any(down is server and began < back and killed < ended for down, killed, back in self.outages)
+
     # Each fault takes a source of chance and the most seconds that it may last, and ends with all processes running.
 
     def kill_a_worker(self, chance, longest):
@@ -110,6 +115,8 @@ class Deployment(ExitStack):
 
     def _crash(self, server, seconds):
         assert server.process.poll() is None, f"The {server.name} had ended by itself:\n{server.output()}"
+        killed = time.monotonic()
         server.kill()
         time.sleep(seconds)
         server.start()
+        self.outages.append((server, killed, time.monotonic()))

@@ -1,6 +1,7 @@
 """Plays the traffic, and lets each fault strike in the middle of its own share of it."""
 
 import random
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +10,7 @@ from sqlalchemy import func, select
 
 from benchmarks.faults.agents import Sender
 from benchmarks.faults.checks import Aftermath
+from benchmarks.faults.halted import HaltedAgent
 from stallwatch.streams.store import tables
 from tests.support.product import eventually
 
@@ -22,13 +24,20 @@ def play(deployment, recorded, seed, rounds, rate, longest, say=lambda _: None):
     faults = [fault for _ in range(rounds) for fault in chance.sample(deployment.FAULTS, len(deployment.FAULTS))]
     senders = [Sender(f"s{n}", recorded[n::SENDERS], deployment.gateways, seed, rate / SENDERS) for n in range(SENDERS)]
     total, shares = sum(sender.total for sender in senders), len(faults) + 1
+    halted = [
+        HaltedAgent(f"{action}-{number}", action, gateway, deployment)
+        for number, gateway in enumerate(deployment.gateways)
+        for action in ("pause", "stop")
+    ]
+    is_over = threading.Event()
 
     def sent():
         for done in (work for work in sending if work.done()):
             done.result()
         return sum(sender.sent for sender in senders)
 
-    with ThreadPoolExecutor(SENDERS) as pool:
+    with ThreadPoolExecutor(SENDERS + len(halted)) as pool:
+        calling = [pool.submit(agent.run, is_over) for agent in halted]
         sending = [pool.submit(sender.run) for sender in senders]
         try:
             for number, fault in enumerate(faults):
@@ -45,12 +54,16 @@ def play(deployment, recorded, seed, rounds, rate, longest, say=lambda _: None):
             for work in sending:
                 work.result(PATIENCE)
         finally:
+            is_over.set()
             for sender in senders:
                 sender.stop.set()
+    for agent, work in zip(halted, calling, strict=True):
+        work.result()
+        agent.send_the_rest()
     _settle(deployment)
     acknowledged = {session: lines for sender in senders for session, lines in sender.acknowledged.items()}
     nudges, counts = (sum((getattr(s, name) for s in senders), Counter()) for name in ("nudges", "counts"))
-    return Aftermath(deployment, acknowledged, nudges, []), counts
+    return Aftermath(deployment, acknowledged, nudges, [], halted), counts
 
 
 def _reach(count, least):
@@ -66,8 +79,9 @@ def _settle(deployment):
 
 
 def _stored(deployment):
-    """Roughly: sequence numbers count some repeats, and the monitor's own events."""
-    return int(_scalar(deployment, select(func.sum(tables.sessions.c.seq))) or 0)
+    """Of the senders' events, roughly: sequence numbers count some repeats, and the monitor's own events."""
+    of_senders = tables.sessions.c.id.like("s_-%")
+    return int(_scalar(deployment, select(func.sum(tables.sessions.c.seq)).where(of_senders)) or 0)
 
 
 def _scalar(deployment, query):

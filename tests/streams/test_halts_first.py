@@ -4,7 +4,6 @@ What an answer must not wait for is blocked until the test ends, so no test need
 """
 
 import asyncio
-import json
 import sqlite3
 import threading
 import time
@@ -29,7 +28,7 @@ from stallwatch.streams.service import address, listen
 from stallwatch.streams.store import tokens
 from stallwatch.streams.store.database import CONNECTIONS, Unavailable
 from tests.support.engine import INTAKE
-from tests.support.forwarding import Forwarded, is_stop
+from tests.support.forwarding import BAD_CALLS, Forwarded, clock_behind, is_stop
 from tests.support.monitor import Monitor
 from tests.support.product import eventually
 from tests.support.receiver import Receiver, http
@@ -287,24 +286,6 @@ def test_another_sessions_refused_entry_keeps_no_one_from_being_stopped(served, 
     assert [is_stop(agent.before()) for _ in range(2)] == [True, True]
 
 
-def nested(depth):
-    return '{"a": ' * depth + "1" + "}" * depth
-
-
-CALL = '{"session_id": "hooked", "hook_event_name": "PreToolUse", "tool_use_id": "t", "tool_name": "Write", '
-BAD_CALLS = {
-    "too large to store": CALL
-    + f'"tool_input": {json.dumps({str(n): "é " * 4000 for n in range(75)}, ensure_ascii=False)}}}',
-    "large enough to be cut": CALL + f'"tool_input": {{"content": "{"x " * 500_000}"}}}}',
-    "too deep to store": CALL + f'"tool_input": {nested(70)}}}',
-    "too deep to decode": CALL + f'"tool_input": {nested(100_000)}}}',
-    "cut off": CALL + '"tool_input": {"comm',
-    "arguments of the wrong type": CALL + '"tool_input": 7}',
-    "no tool": '{"session_id": "hooked", "hook_event_name": "PreToolUse"}',
-    "a sub-agent's, with no tool": '{"session_id": "hooked", "agent_id": "a1", "hook_event_name": "PreToolUse"}',
-}
-
-
 def test_a_stopped_agents_call_is_refused_whatever_is_wrong_with_it(served, monkeypatch):
     monkeypatch.setattr(afterwork, "RETRY_FOR", 0)
     agent = served.agent()
@@ -352,7 +333,19 @@ def in_kafka(served, agent):
     served.ingest(events)
 
 
-@pytest.mark.parametrize("on_its_way", [in_the_spool, in_kafka])
+@contextmanager
+def behind_a_rebuild(served, agent):
+    served.pipeline.forget()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("stallwatch.streams.pipeline.transaction.REPLAYED_AT_ONCE", 0)
+        patch.setattr(served.pipeline, "_use", "service")  # which leaves a long rebuild for later
+        agent.is_prompted()
+        yield
+        assert ("stop", True) in [(signal.action, signal.open) for signal in served.journal.record("hooked").signals]
+    served.pipeline.tick()
+
+
+@pytest.mark.parametrize("on_its_way", [in_the_spool, in_kafka, behind_a_rebuild])
 def test_a_prompt_lifts_its_stop_while_it_is_on_its_way(served, backlog, on_its_way):
     agent, other = served.agent(), served.agent("other")
     for session in ("hooked", "other"):
@@ -412,25 +405,6 @@ def test_a_prompt_through_the_sdk_lifts_its_stop_while_it_waits(served):
         assert (action_for(session), action_for(session.subagent())) == (None, None)
     session.end()
     eventually(lambda: served.stored("end", "own"))
-
-
-@contextmanager
-def clock_behind(seconds):
-    """The clock of the client's code alone."""
-
-    class Wrong:
-        monotonic, strftime, gmtime = time.monotonic, time.strftime, time.gmtime
-        time_ns = staticmethod(lambda: time.time_ns() - seconds * 10**9)
-        time = staticmethod(lambda: time.time() - seconds)
-
-    class WrongDatetime:
-        now = staticmethod(lambda zone: datetime.fromtimestamp(Wrong.time(), zone))
-
-    with pytest.MonkeyPatch.context() as patch:
-        for module in ("background", "transport"):
-            patch.setattr(f"stallwatch.client.{module}.time", Wrong)
-        patch.setattr("stallwatch.client.sdk.datetime", WrongDatetime)
-        yield
 
 
 @pytest.mark.parametrize("seconds", [330, 1000, 3600, -3600])

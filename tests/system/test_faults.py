@@ -10,7 +10,8 @@ from stallwatch.streams.store.tables import events, findings, signals
 from tests.support.chaos import chaos
 
 
-def test_nothing_is_lost_or_comes_twice_whatever_fails(cli, kafka, postgres):
+def test_nothing_is_lost_or_comes_twice_whatever_fails(cli, kafka, postgres, monkeypatch):
+    monkeypatch.setattr("stallwatch.client.forwarder.PATIENCE", 10)  # the test's machine may be busy
     recorded = [list(itertools.islice(chaos(seed), 100)) for seed in range(40)]
     with Deployment(cli, kafka, postgres) as deployment:
         deployment.start()
@@ -27,6 +28,9 @@ def test_nothing_is_lost_or_comes_twice_whatever_fails(cli, kafka, postgres):
             signal = connection.execute(select(signals).limit(1)).mappings().one()
             twin = {"id": "twin", "event": signal["event"].replace(signal["id"], "twin"), "unannounced": False}
             connection.execute(insert(signals).values({**signal, **twin}))
-            connection.execute(update(signals).values(claimed=None))
+            connection.execute(update(signals).values(claimed=None, open=False))
+            connection.execute(delete(events).where(events.c.session == "pause-0", events.c.id == "hook:t0.call"))
+        aftermath.halted[-1].call()
         failing = [name for name, (_, wrong) in aftermath.findings().items() if wrong]
-        assert [name.split()[0] for name in failing] == ["acknowledged", "records", "signals,", "signals", "nudges"]
+        first_words = ["acknowledged", "records", "signals,", "signals", "nudges", "calls", "all"]
+        assert [name.split()[0] for name in failing] == first_words
