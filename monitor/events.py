@@ -52,7 +52,7 @@ class Envelope(BaseModel):
     time: Time | None = None
     """When it happened, by the source's clock. Without a zone it is shown as UTC."""
     seen: Time | None = None
-    """Set by stallwatch where `time` is missing, has no zone or lies ahead: the latest it can have happened."""
+    """Set by stallwatch where `time` is missing, has no zone or is wrong: the latest it can have happened."""
     origin: Literal["log", "stream", "hook", "otlp-logs", "otlp-traces", "sdk", "monitor"] = "sdk"
     """The way it came. One call that is reported from several origins is one step.
     `stream` is a harness's printed output, where that cannot be matched with its log by the events' ids.

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 PORT = 7447
 KAFKA_LAG = 5  # seconds that an event may take from here to the journal
+THREAD_TURN = 0.001  # seconds; with Python's own 0.005, an agent's answer takes twice as long beside an import
 
 
 async def run(settings: Settings) -> None:
@@ -61,6 +62,7 @@ def gateway_app(
     def faults() -> list[str]:
         return [*health.faults().values(), *desktop_faults(notify)]
 
+    sys.setswitchinterval(THREAD_TURN)
     # The link holds the token, so it is for a person's eyes, and goes into a log file only once.
     shows_link = not settings.token and (sys.stderr.isatty() or not settings.token_file.exists())
     token = settings.token or own_secret(settings.token_file)
