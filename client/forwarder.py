@@ -21,7 +21,7 @@ from stallwatch.client.context import git_facts, labels, rule_files
 from stallwatch.client.holding import PATIENCE, hold, is_held
 from stallwatch.client.outline import outline, readable_part
 from stallwatch.client.project import project_of, project_on_disk
-from stallwatch.client.prompts import PendingPrompt, is_prompt
+from stallwatch.client.prompts import PendingPrompts, is_prompt
 from stallwatch.client.spool import Spool, asking, drain
 from stallwatch.client.transport import KEEPS, NOTES, Json, json_object, notes_in, request
 
@@ -50,8 +50,8 @@ class Hook:
         self._route = f"/v1/hooks/{harness}"
         self._question_route = f"/v1/signals/{harness}"
         self._spool = Spool(connection)
-        self._pending_prompt = PendingPrompt(self._spool, {**self._outline})
-        self._prompt = self._pending_prompt.read()
+        self._pending_prompts = PendingPrompts(self._spool, {**self._outline})
+        self._prompts = self._pending_prompts.read()
         self._answer: Json | None = None
         self._was_posted = False
         self._is_delivered = False
@@ -87,7 +87,7 @@ class Hook:
         """Delivers the payload and asks for signals in one request."""
         self._was_posted = True
         seconds = self._seconds_left
-        body = self._body(self._payload, prompt=self._prompt)
+        body = self._body(self._payload, prompts=self._prompts)
         with suppress(OSError):
             self._answer = self._spool.send(self._route, body, time.monotonic() + seconds, _keeping(seconds))
             self._is_delivered = not notes_in(self._answer).get("keep")
@@ -106,9 +106,9 @@ class Hook:
     def _note_prompt(self) -> None:
         is_settled = self._answer is not None and not notes_in(self._answer).get("awaits_prompt")
         if is_prompt(self._payload) and not (is_settled and self._is_delivered):
-            self._pending_prompt.keep(self._body(self._payload))
-        elif self._prompt and is_settled:
-            self._pending_prompt.forget()
+            self._pending_prompts.add(self._body(self._payload))
+        elif self._prompts and is_settled:
+            self._pending_prompts.forget()
 
     def _keep(self) -> None:
         """Sends the payload after those that wait, or leaves it behind them."""
@@ -138,8 +138,8 @@ class Hook:
 
     def _question(self, is_whole: bool) -> bytes:
         if is_whole and self._payload and len(self._text) <= MAX_QUESTION:
-            return self._body(self._payload, prompt=self._prompt)
-        return self._body({**self._outline}, prompt=self._prompt)
+            return self._body(self._payload, prompts=self._prompts)
+        return self._body({**self._outline}, prompts=self._prompts)
 
     def _body(self, payload: Json, **more: object) -> bytes:
         added = {name: value for name, value in (self._added | more).items() if value}

@@ -36,7 +36,7 @@ from stallwatch.streams.api.clocks import by_our_clock, clock_offset
 from stallwatch.streams.api.delivery import Answer, Delivery, receipt
 from stallwatch.streams.api.openapi import takes
 from stallwatch.streams.api.ownership import NOT_YOURS
-from stallwatch.streams.api.question import Deadline, Json, Question, asker_in, prompts_in
+from stallwatch.streams.api.question import MAX_PROMPTS, Deadline, Json, Question, asker_in, prompts_in
 from stallwatch.streams.api.reception import Reception
 from stallwatch.streams.store.errors import Unavailable
 from stallwatch.streams.store.owners import FOREIGN
@@ -137,19 +137,20 @@ class _Hook:
 
     def question(self) -> Question | None:
         """None if no signal could go into the reply, or the payload names no session."""
-        accepted = self._accepted()
-        prompts = prompts_in([*self._earlier_prompt(), *self._drafts], self._offset)
-        if not (accepted or prompts) or not (self._drafts or self._fault):
+        accepted = self._accepted() if self._drafts or self._fault else ()
+        prompts = prompts_in([*self._earlier_prompts(), *self._drafts], self._offset)
+        if not (accepted or prompts):
             return None
         calls = [draft for draft in self._drafts if draft["type"] == "call" and "deny" in accepted]
         draft = next(iter(calls or self._drafts), {})
         try:
             asker = asker_in(draft if calls else draft | {"type": "wait"})
         except UserError:
-            names = outline(self._payload)
-            if "session_id" not in names:
+            try:
+                sender = sender_of(self._harness, outline(self._payload))
+            except KeyError:
                 return None
-            draft = {"v": 1, "id": uuid.uuid4().hex, "origin": "hook", **sender_of(self._harness, names)}
+            draft = {"v": 1, "id": uuid.uuid4().hex, "origin": "hook", **sender}
             asker = asker_in(draft | {"type": "wait"})
             accepted = tuple(action for action in accepted if action in HALTS)
         state = self._request.state
@@ -186,12 +187,14 @@ class _Hook:
     def _translated(self, payload: Json) -> list[Json]:
         return hook_events(self._harness, payload, datetime.now(UTC) - self._offset, uuid.uuid4().hex)
 
-    def _earlier_prompt(self) -> list[Json]:
-        """The drafts of a prompt that the forwarder shows, since it may still be on its way."""
-        with suppress(UserError):
-            if isinstance(prompt := self.added.get("prompt"), dict):
-                return self._translated(prompt)
-        return []
+    def _earlier_prompts(self) -> list[Json]:
+        """The drafts of the prompts that the forwarder shows, since they may still be on their way."""
+        shown = self.added.get("prompts")
+        drafts = []
+        for prompt in shown[-MAX_PROMPTS:] if isinstance(shown, list) else []:
+            with suppress(UserError):
+                drafts += self._translated(prompt)
+        return drafts
 
 
 async def _store_after_all(

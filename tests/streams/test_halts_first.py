@@ -351,6 +351,8 @@ def test_a_prompt_lifts_its_stop_while_it_is_on_its_way(served, backlog, on_its_
     for session in ("hooked", "other"):
         served.control("stop", session=session)
     with on_its_way(served, agent):
+        agent.send("Notification", notification_type="of no interest")
+        agent.send("UserPromptSubmit", prompt="<task-notification>A command has ended.</task-notification>")
         assert (agent.before("ls"), agent.before("pwd"), is_stop(other.before())) == ({}, {}, True)
     assert agent.before("id") == {}
     assert not list(Path(agent.spool.folder).glob("prompt-*"))
