@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 UNKNOWN = "-"
 SMALL_USD = 0.1  # below it, cents are too coarse to compare two amounts by
 _TO_THE_MINUTE = "%Y-%m-%d %H:%M"
+_SECONDS_IN = {"d": 86400, "h": 3600, "min": 60}
 _MAGNITUDES = {"B": 1e9, "M": 1e6, "k": 1e3}
 
 
@@ -63,6 +64,17 @@ def abbreviated(count: int | None) -> str:
         if rounded >= size:
             return f"{rounded / size:g}{suffix}"
     return str(count)
+
+
+def span(seconds: float) -> str:
+    """
+    >>> span(0.2), span(200), span(40_000), span(200_000)
+    ('0 s', '3 min', '11 h', '2 d')
+    """
+    for unit, size in _SECONDS_IN.items():
+        if seconds >= size:
+            return f"{int(seconds // size)} {unit}"
+    return f"{int(max(0, seconds))} s"
 
 
 def moment(time: datetime | None) -> str:

@@ -1,8 +1,12 @@
 """HTML that the console and the reports share."""
 
+import re
 from collections.abc import Sequence
 
 from markupsafe import Markup
+
+QUOTED = re.compile(r"(?<![^\s(])`(.{1,200}?)`(?=[\s,;.:)]|$)")
+"""Code within a sentence."""
 
 
 def with_code(parts: Sequence[str]) -> Markup:

@@ -31,13 +31,14 @@ def make_brief(sessions: Iterable[Briefed], period: Period, late: Collection[str
     needs = sorted(need for family in families for need in needs_of(family, period.now))
     first_need = {need.root: need.why for need in reversed(needs)}
     return Brief(
-        made=_time(period.now),
+        made=datetime.fromtimestamp(period.now, UTC),
         since=_time(period.since),
         failures_since=_time(period.failures_since),
         cost_usd=sum(costs) if costs else None,
         cost_is_lower_bound=bool(costs) and any(family.cost_is_lower_bound for family in shown),
         needs_you=[need.shown for need in needs],
         sessions=[session_line(family, first_need.get(family.id)) for family in shown],
+        late=sum(family.id in late for family in shown),
         searched=len(searched),
         searched_before=len(earlier),
         failing_by_kind=sessions_by_kind(searched),

@@ -120,13 +120,13 @@ def _has_done_something(session: Briefed) -> bool:
 
 def _with_loops(session: Briefed) -> Briefed:
     """Spreads the cost of each loop over its requests, so that it is counted on their days and in their session."""
-    charges = list(session.recap.charges)
+    charges = sorted(session.recap.charges, key=lambda charge: charge.step)
     first_steps = [charge.step for charge in charges]
     for alert in session.alerts:
         if alert.kind != "stuck" or alert.label is False or not (alert.cost and alert.cost.usd):
             continue
         first = min([alert.step, *alert.related])
-        start = max(0, bisect_right(first_steps, first) - 1)
+        start = max(bisect_right(first_steps, 0), bisect_right(first_steps, first) - 1)
         stop = bisect_right(first_steps, max(alert.step, first + alert.cost.steps - 1))
         paid = sum(charge.usd for charge in charges[start:stop])
         for place in range(start, stop) if paid else ():

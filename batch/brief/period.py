@@ -21,9 +21,12 @@ class Period:
         return cls(now, since, since)
 
     @classmethod
-    def daily(cls, now: float, since: float) -> "Period":
-        """One person's day has too few sessions to show what keeps failing, so that is sought in a week."""
-        return cls(now, since, min(since, now - WEEK))
+    def daily(cls, now: float, since: float, until: float | None = None) -> "Period":
+        """One person's day has too few sessions to show what keeps failing, so that is sought in a week.
+
+        `until` is the end of that week, if nothing has happened since then.
+        """
+        return cls(now, since, min(since, (until or now) - WEEK))
 
     @property
     def before(self) -> float | None:

@@ -70,7 +70,7 @@ def _costs(families: Sequence[Family]) -> dict[str, float]:
 def _usual_path(group: Group) -> tuple[str | None, int]:
     pairs = dict.fromkeys((one.failure.path, one.family) for one in group.occurrences if one.failure.path)
     for path, sessions in Counter(path for path, _ in pairs).most_common(1):
-        if sessions >= FEWEST_SESSIONS:
+        if sessions > FEWEST_SESSIONS:
             return path, sessions
     return None, 0
 

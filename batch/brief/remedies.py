@@ -19,6 +19,7 @@ _FIXED_BY = {
     "preparation": "running `{used}` first",
     "command": "using `{used}` in place of `{failed}`",
     "tool": "using `{used}` in place of `{failed}`",
+    "detour": "using `{used}` in place of `{failed}`",
     "path": "using `{used}` in place of `{failed}`",
     "arguments": "calling `{failed}` with `{used}`",
     "read": "reading the file, and trying again",
@@ -53,10 +54,17 @@ def remedy_of(group: Group) -> Remedy:
     words = _FIXED_BY[fix.how].format(used=fix.used, failed=fix.failed)
     if fix.how == "edit":
         pairs = dict.fromkeys((name, family) for one, family in fixes for name in one.added)
-        for name, adding in Counter(name for name, _ in pairs).most_common(1):
-            if adding >= max(FEWEST_SESSIONS, CLEAR * sessions):
-                words = f"an edit that adds `{name}`"
-                sessions = adding
+        adding = Counter(name for name, _ in pairs)
+        usual = [name for name, times in adding.most_common() if times >= max(FEWEST_SESSIONS, CLEAR * sessions)]
+        # One edit often mends several errors, so a name that this one mentions goes first.
+        mentioned = [name for name in usual if re.split("[.:]", name)[-1] in group.what]
+        if usual:
+            name = (mentioned or usual)[0]
+            words = f"an edit that adds `{name}`"
+            sessions = adding[name]
+    elif sessions < min(FEWEST_SESSIONS, fixed_sessions):
+        words = f"something else each time, such as {words}"
+        return Remedy(words)
     # A wrong path is its own cause within the group, so the other paths need not agree with it.
     is_clear = sessions >= FEWEST_SESSIONS and (fix.how == "path" or sessions >= CLEAR * fixed_sessions)
     return Remedy(f"{words}, in {counted(sessions, 'session')}", _suggestion(fix) if is_clear else None)

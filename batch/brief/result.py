@@ -121,7 +121,7 @@ class Brief(BaseModel):
     """The four sections of a brief."""
 
     v: Literal[1] = 1
-    made: datetime | None
+    made: datetime
     since: datetime | None
     failures_since: datetime | None
     cost_usd: float | None
@@ -130,6 +130,10 @@ class Brief(BaseModel):
     """The most pressing first."""
     sessions: list[SessionLine]
     """The latest first."""
+    late: int
+    """Those of them that are from before `since`, and have only now arrived."""
+    limited_to: int | None = None
+    """The number of sessions that were read, if there were more."""
     searched: int
     """The sessions since `failures_since`."""
     searched_before: int
@@ -140,3 +144,11 @@ class Brief(BaseModel):
     gone: list[Cause]
     """Causes of the period before, with their counts of then, that no session has met since."""
     waste: Waste
+
+    def session_ids(self) -> set[str]:
+        """All that it draws on."""
+        causes: list[Cause] = [*self.recurring, *self.gone]
+        ids = {line.session for line in self.sessions} | {need.session for need in self.needs_you}
+        ids.update(session for cause in causes for session in cause.session_ids)
+        ids.update(example.session for cause in causes for example in cause.examples)
+        return ids

@@ -18,7 +18,7 @@ def waste_of(families: Sequence[Family]) -> Waste:
                 if usd > 0:
                     amounts[kind][family].append(usd)
     losses = sorted((_loss(kind, lost) for kind, lost in amounts.items()), key=lambda loss: -loss.usd)
-    is_priced = any(family.cost_usd is not None for family in families)
+    is_priced = any(charge.step for family in families for one in family.members for charge in one.recap.charges)
     totals: dict[str, float | None] = defaultdict(lambda: 0.0 if is_priced else None)
     totals.update({loss.kind: loss.usd for loss in losses})
     return Waste(

@@ -1,6 +1,6 @@
 """The scheduled jobs, and their settings. Each is a file here with `run(Context) -> JobResult`."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
@@ -68,6 +68,8 @@ class JobSettings(BaseModel):
     """The part of the settings that the jobs are given."""
 
     schedule: Schedule = Schedule()
+    digest_at: time = time(8)
+    """On this machine's clock, unless it has a zone. It holds where the digest's period is whole days."""
     keep_days: Annotated[float, Field(ge=1, le=36500)] | None = None
     """At least a day, since the daily budgets are sums over stored sessions."""
     replay: Replaying | None = None

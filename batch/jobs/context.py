@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from stallwatch.batch.jobs import JobSettings
-from stallwatch.batch.jobs.reporter import Reporter
+from stallwatch.batch.jobs.reporter import Reporter, Sender
 from stallwatch.streams.store.errors import SqlError, Unavailable
 from stallwatch.streams.store.jobs import Lease
 from stallwatch.streams.store.journal import Journal
@@ -24,6 +24,8 @@ class JobRequest(BaseModel):
     database: str
     is_file: bool
     settings: JobSettings
+    notify: list[str] = []
+    console_url: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class Context:
     memory: dict[str, Any]
     """As its last good run left it."""
     reporter: Reporter
+    sender: Sender | None = None
+    """None if there is no one to notify."""
+    is_on_demand: bool = False
 
     @contextmanager
     def isolating(self, session: str) -> Iterator[None]:

@@ -1,19 +1,90 @@
-"""One report of the sessions that were completed since the last."""
+"""Stores the brief of the time since the last one, and sends it to the `notify` addresses.
 
+That takes two runs, so that nothing is sent which was not stored. A destination that fails is tried again by further
+runs, and the others are not.
+
+With a period of whole days, it runs at `digest_at`. Its first run comes at any hour. That one stores a brief to look
+at, sends nothing, and leaves its sessions to the first morning's.
+"""
+
+from datetime import datetime, time, timedelta
+
+from pydantic import BaseModel
+
+from stallwatch.batch.brief import Brief, Period, make_brief
+from stallwatch.batch.jobs import DAY, MINUTE
 from stallwatch.batch.jobs.context import Context
-from stallwatch.batch.runs.stored import stored_replays, stored_runs
+from stallwatch.batch.runs.stored import briefed
+from stallwatch.streams.store.activity import active_sessions
 from stallwatch.streams.store.jobs import JobResult
-from stallwatch.streams.store.notes import Note, completed_sessions
+from stallwatch.streams.store.notes import Note
+from stallwatch.streams.store.reports import get_report
 
 MOST = 2000  # sessions
+ATTEMPTS = 8  # to send it, over about an hour
+FIRST_WAIT = MINUTE / 2
+
+
+class _Memory(BaseModel):
+    covered: float | None = None
+    """The end of the last brief."""
+    due: float | None = None
+    """The time of the next."""
+    unsent: str | None = None
+    """The id of its report."""
+    settled: list[str] = []
+    attempts: int = 0
 
 
 def run(context: Context) -> JobResult:
-    news = completed_sessions(context.journal.database, news_to=context.job)
-    notes = [Note(new.summary.session, new.seq) for new in news]
-    sessions = [new.summary.session for new in news if new.summary.steps or new.summary.outcome]
-    if not sessions:
-        return JobResult(notes=notes)
-    runs = list(stored_runs(context.journal, sessions[-MOST:]))
-    report = context.reporter.digest(context.now, runs, stored_replays(context.journal, runs), len(sessions))
-    return JobResult(reports=[report], notes=notes)
+    memory = _Memory(**context.memory)
+    if memory.unsent:
+        return _send(context, memory, memory.unsent)
+    every = context.settings.schedule.digest
+    is_daily = every % DAY == 0
+    is_early = is_daily and not context.is_on_demand and context.now < (memory.due or float("inf"))
+    if is_early and memory.due:
+        return JobResult(memory.model_dump(), due=memory.due)
+    brief, notes = _brief(context, memory.covered or context.now - max(every, DAY))
+    reports = [context.reporter.digest(brief)] if brief.sessions else []
+    days = 1 if is_early else round(every / DAY)
+    due = next_time(context.settings.digest_at, context.now, days) if is_daily else context.now + every
+    if is_early:
+        return JobResult(_Memory(covered=memory.covered, due=due).model_dump(), reports=reports, due=due)
+    unsent = reports[0].id if reports and context.sender else None
+    memory = _Memory(covered=context.now, due=due, unsent=unsent)
+    return JobResult(memory.model_dump(), reports=reports, notes=notes, more=unsent is not None, due=due)
+
+
+def next_time(at: time, now: float, days: int) -> float:
+    """The `days`th time after `now` that the clock shows `at`."""
+    today = datetime.combine(datetime.fromtimestamp(now, at.tzinfo).date(), at)
+    if today.timestamp() > now:
+        days -= 1
+    return (today + timedelta(days=days)).timestamp()
+
+
+def _brief(context: Context, since: float) -> tuple[Brief, list[Note]]:
+    """It also covers old sessions that no digest has had, such as the logs that a new connection finds."""
+    period = Period.daily(context.now, since)
+    active = active_sessions(context.journal.database, period.before or 0, MOST, context.job)
+    recent = {one.root for one in active if one.active >= since}
+    late = {one.summary.session for one in active if one.is_unknown and one.root not in recent}
+    sessions = []
+    for one in active:
+        with context.isolating(one.summary.session):
+            sessions.append(briefed(context.journal, one, {}))
+    brief = make_brief(sessions, period, late)
+    brief.limited_to = MOST if len(active) == MOST else None
+    return brief, [Note(one.summary.session, one.seq) for one in active if one.is_unknown]
+
+
+def _send(context: Context, memory: _Memory, report_id: str) -> JobResult:
+    stored = get_report(context.journal.database, report_id)  # it goes when a session that it names is deleted
+    delivery = context.sender.send(stored[0], memory.settled) if stored and context.sender else None
+    fault = delivery.fault if delivery else None
+    attempts = memory.attempts + 1
+    if delivery is None or delivery.is_over or attempts == ATTEMPTS:
+        return JobResult(_Memory(covered=memory.covered, due=memory.due).model_dump(), fault=fault, due=memory.due)
+    waiting = memory.model_copy(update={"settled": delivery.settled, "attempts": attempts})
+    return JobResult(waiting.model_dump(), fault=fault, due=context.now + FIRST_WAIT * 2**memory.attempts)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stallwatch.batch.jobs import HOUR, MINUTE
 from stallwatch.batch.jobs.context import Context, JobRequest
-from stallwatch.batch.jobs.reporter import Reporter
+from stallwatch.batch.jobs.reporter import Reporter, Sender
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.jobs import LEASE, JobResult, JobStore, Lease
@@ -23,7 +23,7 @@ RENEWAL_HOLDS_FOR = LEASE * 3 / 4  # so that the job stops before another schedu
 log = logging.getLogger(__name__)
 
 
-def run_job(request: JobRequest, reporter: Reporter) -> None:
+def run_job(request: JobRequest, reporter: Reporter, sender: Sender | None) -> None:
     """Stores the job's results. It raises UserError if the job fails, and gets SIGTERM if it loses its lease."""
     scheduler_pid = os.getppid()
     lease = request.lease
@@ -34,7 +34,8 @@ def run_job(request: JobRequest, reporter: Reporter) -> None:
         deadline += request.settings.replay.max_minutes * MINUTE
     threading.Thread(target=_keep_lease, args=(store, lease, scheduler_pid, deadline), daemon=True).start()
 
-    context = Context(lease.job, journal, request.settings, time.time(), store.memory(lease.job), reporter)
+    memory = store.memory(lease.job)
+    context = Context(lease.job, journal, request.settings, time.time(), memory, reporter, sender, lease.is_on_demand)
     result: JobResult = import_module(f"{__package__}.{lease.job}").run(context)
     if not store.finish(lease, result):
         raise UserError("Another scheduler has taken it over.")

@@ -12,7 +12,7 @@ from stallwatch.monitor.operations.shell import ShellCommand, parse
 
 MOST_COMMANDS = 20  # of one script, the last
 MOST_WORDS = 40  # of one command
-_INTERPRETERS = frozenset(["python", "node", "ruby", "php", "bash", "sh", "zsh"])
+INTERPRETERS = frozenset(["python", "node", "ruby", "php", "bash", "sh", "zsh"])
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]{0,30}")
 _SUBCOMMANDS_FOLLOW = frozenset(["run", "exec", "mod", "pr", "issue", "compose", "pip"])
 _TAKE_NO_SUBCOMMAND = frozenset(["pytest", "grep", "rg", "sed", "cat", "ls", "find", "echo"])
@@ -25,10 +25,12 @@ class Command:
     name: str
     """The program with its subcommand, module or script, as the agent wrote them: `python -m pytest`, `go test`."""
     program: str
+    """Without its folder. For `python -m`, the module."""
     arguments: tuple[str, ...]
     """The words after its name."""
     operation: Operation
     executes: bool
+    mutates: bool
 
 
 def commands_of(action: Action) -> tuple[Command, ...]:
@@ -63,11 +65,13 @@ def _command(parsed: ShellCommand) -> Command:
     length = 1 + _words_of_the_name(program, words[1:])
     action = interpret("bash", {"command": shlex.join(words)})
     name = " ".join([*parsed.variables, *words[:length]])
-    return Command(name, program, tuple(words[length:]), action.operation, action.executes)
+    if words[1:2] == ["-m"] and program == "python" and len(words) > 2:
+        program = words[2]
+    return Command(name, program, tuple(words[length:]), action.operation, action.executes, action.mutates)
 
 
 def _words_of_the_name(program: str, arguments: list[str]) -> int:
-    if program in _INTERPRETERS:
+    if program in INTERPRETERS:
         return 2 if arguments[:1] == ["-m"] else 1
     if program in _TAKE_NO_SUBCOMMAND:
         return 0

@@ -27,6 +27,7 @@ Kind = Literal["lint", "compile", "missing", "exception", "test", "command", "to
 LINE_KEPT = 400  # characters
 MESSAGE_KEPT = 200
 MOST_ERRORS = 12  # of one step
+FEW_LINES = 12
 FEWEST_WORDS = 4  # with which a tool's message is understood without the tool's name
 
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
@@ -36,7 +37,7 @@ _FILE = r"[^\s:(]{1,200}\.\w{1,6}"
 _DIAGNOSTIC = re.compile(
     rf"(?:vet: |e: )?{_FILE}(?::\d{{1,7}}:\d{{1,4}}(?::| -)|\(\d{{1,7}},\d{{1,4}}\):|:\[\d{{1,7}},\d{{1,4}}\]"
     rf"|:\d{{1,7}}:(?= (?:fatal )?error)|:\d{{1,7}}:(?= \S.{{0,400}} \([a-z]{{3,30}}\)$))"
-    r" (?:(?:fatal )?error:? )?(?P<message>\S.*)"
+    r" (?:(?:fatal )?error(?:: | (?=[A-Z]{2}\d)))?(?P<message>\S.*)"
 )
 _ESLINT = re.compile(r" {1,8}\d{1,7}:\d{1,4} {1,8}error {1,8}(?P<message>\S.{0,300}?) {2,200}(?P<rule>[@\w/-]{1,80})$")
 _POINTED_AT = re.compile(r"(?:error(?:\[(?P<code>\w{1,9})\])?: |(?=[A-Z]{1,4}\d{3,4} ))(?P<message>\S.*)")
@@ -53,7 +54,7 @@ _EXCEPTION = re.compile(
     r"(?:[\w$]{1,60}\.){0,12}(?P<type>[A-Z]\w{0,80}|error|panic)(?: \[\w{1,40}\])?: (?P<message>\S.*)"
 )
 _NAMED_AS_EXCEPTION = re.compile(r"\w(?:Error|Exception)$|^panic$")
-_FRAME = re.compile(r' {1,8}File "(?P<file>[^"]{1,300})", line \d{1,7}(?:, in (?P<function>\S{1,80}))?')
+_FRAME = re.compile(r' {0,8}File "(?P<file>[^"]{1,300})", line \d{1,7}(?:, in (?P<function>\S{1,80}))?')
 _INLINE = ("<string>", "<stdin>")
 _OF_ANY_PROGRAM = re.compile(
     r"(?:Type|Value|Index|Key|Attribute|ZeroDivision|Recursion|Overflow|NotImplemented|Range)Error$|panic$|Exception$"
@@ -66,7 +67,10 @@ _FAILED_TEST = re.compile(
     r"|test (\S{1,200}) \.\.\. FAILED| {0,4}● (.{1,200} › .{1,200})|(\w{1,200}\([\w.]{1,200}\)) .{0,60}<<< FAILURE"
 )
 
-_SHELL = re.compile(r"(?:(?:/\w{1,9}){0,3}/)?(?:bash|zsh|sh|dash|\(eval\)):(?: -c:| eval:)?(?: ?(?:line )?\d{1,7}:)? ")
+_SHELL = re.compile(
+    r"(?:/\w{1,9}){0,3}/?(?:bash|zsh|sh|dash|\(eval\)):(?: -c:| eval:)?(?: ?(?:line )?\d{1,7}:)? "
+    r"|[\w./-]{1,120}: (?:line )?\d{1,7}: "  # in a script
+)
 _MISSING_MODULE = re.compile(r"(?:No module named|Cannot find (?:module|package)) '?(?P<name>[\w@][\w./-]{0,80})")
 _MISSING_PROGRAM = re.compile(
     r"command not found: (?P<after>\S{1,80})|(?<!\S)(?P<before>[^\s:]{1,80}): command not found"
@@ -82,7 +86,7 @@ _COMPLAINT = re.compile(
     r"|unknown|unrecognized|unterminated|unexpected|unmatched|no matches|not a|is a directory|extra characters)\b"
 )
 _BAD_SHELL_SYNTAX = re.compile(r"syntax error|unexpected EOF|parse error|unmatched ['\"]")
-_TIMED_OUT = re.compile(r"(?i)\b(?:command|execution) .{0,200}(?:timed out|was cancelled because it took)")
+_TIMED_OUT = re.compile(r"(?i)(?:command|execution|['\]]) timed out|was cancelled because it took")
 # These only say that something else has failed.
 _ECHO = re.compile(
     r"(?i)task failed|command failed|exit (?:code|status)|exited with|^make.{0,9}: \*\*\* \[|build fail|tests? failed"
@@ -112,13 +116,14 @@ def errors_of(step: Step) -> list[Error]:
         return []
     lines = _lines(step.output)
     errors: list[Error] = []
-    if step.action.in_shell or runs_a_program:
+    is_a_crash = bool(lines) and lines[0].lstrip().startswith(("Traceback (", 'File "'))
+    if step.action.in_shell or runs_a_program or is_a_crash:
         errors += _diagnostics(lines)
         if step.result.failure:
-            errors += _exceptions(lines)
+            errors += [*_exceptions(lines, step.result.status == "error"), *_missing_programs(lines)]
             errors = errors or list(_failed_tests(lines))
     if step.result.failure and not errors:
-        errors += _complaint(step, lines) if step.action.in_shell else _refusal(step.tool, lines)
+        errors += _complaint(step, lines) if step.action.in_shell else _refusal(step, lines)
     by_cause = {error.cause: error for error in reversed(errors) if error.cause}
     return list(reversed(by_cause.values()))[:MOST_ERRORS]
 
@@ -184,10 +189,10 @@ def _coded(code: str, message: str) -> Error:
     return Error("compile", f"code {code}", _quoted(message), code)
 
 
-def _exceptions(lines: Sequence[str]) -> Iterator[Error]:
+def _exceptions(lines: Sequence[str], is_flagged: bool) -> Iterator[Error]:
     frame: re.Match[str] | None = None
     for before, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
-        if line.startswith((" ", "\t")):
+        if line.startswith((" ", "\t", 'File "')):
             frame = _FRAME.match(line) or frame
             continue
         found = _EXCEPTION.match(line)
@@ -197,7 +202,8 @@ def _exceptions(lines: Sequence[str]) -> Iterator[Error]:
             # A script may print an exception that it has caught and expects. It then has no stack.
             has_stack = found["mark"] or following.lstrip().startswith(("at ", "goroutine ", "panic", "[signal"))
             is_named = _NAMED_AS_EXCEPTION.search(found["type"]) or (found["mark"] and found["type"] != "Failed")
-            if ends_traceback or (is_named and has_stack):
+            is_fatal = (is_flagged and not following) or found["type"] == "ModuleNotFoundError"
+            if ends_traceback or (is_named and (has_stack or is_fatal)):
                 yield _exception(found["type"], found["message"], frame)
         frame = None
 
@@ -233,6 +239,12 @@ def _missing(message: str) -> Error | None:
     return None
 
 
+def _missing_programs(lines: Sequence[str]) -> Iterator[Error]:
+    for line in lines:
+        if (shell := _SHELL.match(line)) and (missing := _missing(line[shell.end() :])):
+            yield missing
+
+
 def _failed_tests(lines: Sequence[str]) -> Iterator[Error]:
     for line in lines:
         if found := _FAILED_TEST.match(line):
@@ -243,28 +255,30 @@ def _failed_tests(lines: Sequence[str]) -> Iterator[Error]:
 def _complaint(step: Step, lines: Sequence[str]) -> list[Error]:
     """The first line in which the shell or a program says why it gave up."""
     command = main_command(step.action)
-    ran = {words[0] for words in step.action.commands} | ({command.program} if command else set())
+    ran = {"python", *(words[0] for words in step.action.commands)}
+    if command and _TIMED_OUT.search(step.output[-LINE_KEPT:] + "\n" + step.output[:LINE_KEPT]):
+        return [_said_by(command.name, "The command timed out")]
+    # Tests print errors of all kinds on their way, also when they pass.
+    is_talkative = "test" in step.action.parts and len(lines) > FEW_LINES
     for line in lines:
         shell = _SHELL.match(line)
         message = line[shell.end() :] if shell else line
         prefix = _PROGRAM.match(message)
         speaker = program_name(prefix["program"]) if prefix else ""
-        if (shell or speaker in ran) and (missing := _missing(message)):
+        if speaker in ran and (missing := _missing(message)):
             return [missing]
         if shell and _BAD_SHELL_SYNTAX.search(message):
             return [_said_by("the shell", message, "syntax " + kind_of_diagnostic(message))]
-        if _TIMED_OUT.search(line) and command:
-            return [_said_by(command.name, "The command timed out")]
-        if _ECHO.search(line):
+        if _ECHO.search(line) or speaker == "ls":  # `ls` is how one asks whether a file is there
             continue
         if prefix and (shell or speaker in ran) and _COMPLAINT.search(message):
             return [_said_by(speaker, message[prefix.end() :])]
         if shell:
             return [_said_by("the shell", message)]
-        if _SEVERITY.match(line) and step.result.status != "ok":
+        if _SEVERITY.match(line) and step.result.status != "ok" and not is_talkative:
             return [_missing(line) or _said_by(_program_behind(step), line)]
     if step.result.status == "blocked":
-        return _refusal(step.tool, lines)
+        return _refusal(step, lines)
     return []
 
 
@@ -281,13 +295,14 @@ def _said_by(speaker: str, message: str, cause: str = "") -> Error:
     return Error("command", f"{speaker}: {cause or cause_in(message)}", _quoted(first_sentence(message)), speaker)
 
 
-def _refusal(tool: str, lines: Sequence[str]) -> list[Error]:
+def _refusal(step: Step, lines: Sequence[str]) -> list[Error]:
     """A tool says why in its first sentence, and goes on to quote the attempt."""
     if not lines:
         return []
     message = lines[0]
     if message.endswith(":") and (len(plain_words(message)) < FEWEST_WORDS or "following" in message):
         message = " ".join(lines[:2])
-    label = _quoted(tool) if len(plain_words(message)) < FEWEST_WORDS else ""
-    cause = cause_in(message)
+    label = _quoted(step.tool) if len(plain_words(message)) < FEWEST_WORDS else ""
+    given = {path.rpartition("/")[2] for path in step.targets}
+    cause = cause_in(" ".join(word for word in message.split() if word not in given))  # a path may be a plain word
     return [Error("tool", cause and f"{label} {cause}", _quoted(first_sentence(message)), label)]

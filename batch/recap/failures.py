@@ -25,14 +25,17 @@ class Failure(NamedTuple):
 
 
 class FailureTracker:
-    """Follows a session's steps, and keeps `failures` up to date."""
+    """Follows the steps of a session."""
 
-    def __init__(self, failures: list[Failure]) -> None:
-        self._failures = failures
+    def __init__(self) -> None:
+        self._failures: list[Failure] = []
+        self._working_tools: set[str] = set()
         self._repairs: dict[str, tuple[int, Repair]] = {}
         """By cause, for its latest failure, with that failure's place in the list."""
 
     def on_step(self, step: Step, errors: list[Error], cwd: str | None) -> None:
+        if step.result.worked:
+            self._working_tools.add(step.tool)
         causes = {error.cause for error in errors}
         for cause, (place, repair) in list(self._repairs.items()):
             if repair.is_overdue(step):
@@ -43,6 +46,15 @@ class FailureTracker:
         for error in errors:
             self._repairs[error.cause] = len(self._failures), Repair(step, error, cwd)
             self._failures.append(_failure(step, error, cwd))
+
+    def failures(self) -> list[Failure]:
+        return [self._with_hindsight(failure) for failure in self._failures]
+
+    def _with_hindsight(self, failure: Failure) -> Failure:
+        fix = failure.fix
+        if fix and fix.how == "tool" and fix.failed in self._working_tools:
+            return failure._replace(fix=fix._replace(how="detour"))
+        return failure
 
 
 def _failure(step: Step, error: Error, cwd: str | None) -> Failure:

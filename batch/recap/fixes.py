@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import Literal, NamedTuple
 
-from stallwatch.batch.recap.commands import Command, commands_of, main_command
+from stallwatch.batch.recap.commands import INTERPRETERS, Command, commands_of, main_command
 from stallwatch.batch.recap.errors import Error
 from stallwatch.batch.runs.paths import relative
 from stallwatch.monitor.operations import read_test_run
@@ -20,11 +20,14 @@ _QUALIFIED_NAME = re.compile(r"(?<![\w./])(?://)?[A-Za-z_]\w{0,40}(?:[.:][A-Za-z
 _TOPIC = re.compile(r"[a-z]{4,40}")
 _NO_TOPIC = frozenset(["test", "tests", "testbed", "python", "verbose", "verbosity"])
 
+How = Literal["install", "preparation", "command", "tool", "detour", "path", "arguments", "read", "edit"]
+"""`tool` is another tool in place of one that never worked, and `detour` in place of one that did at other times."""
+
 
 class Fix(NamedTuple):
     """The way in which an error went away."""
 
-    how: Literal["install", "preparation", "command", "tool", "path", "arguments", "read", "edit"]
+    how: How
     used: str = ""
     """The command, tool, path or arguments that worked."""
     failed: str = ""
@@ -76,6 +79,8 @@ class Repair:
         if step.operation != failed.operation:
             self._has_read |= step.operation == "read" and not set(failed.targets).isdisjoint(step.targets)
             return None
+        if any(write.kind in ("delete", "restore") for write in step.action.writes):
+            return None
         if step.tool != failed.tool:
             is_same_job = has_same_target or (failed.search_pattern and step.search_pattern == failed.search_pattern)
             command = main_command(step.action)
@@ -83,7 +88,7 @@ class Repair:
         if has_same_target:
             if added := sorted(_given_arguments(step) - self._arguments):
                 return _fix("arguments", ", ".join(added), failed.tool)
-            return Fix("read") if self._has_read else None
+            return Fix("read") if self._has_read and failed.operation == "edit" else None
         if failed.operation != "edit" and self._is_soon(step) and _is_other_spelling(failed.targets, step.targets):
             return _fix("path", relative(step.targets[0], self._cwd), relative(failed.targets[0], self._cwd))
         return None
@@ -107,18 +112,17 @@ class Repair:
         return None
 
     def _note_preparations(self, failed: Command, step: Step, commands: tuple[Command, ...]) -> None:
-        has_done_something = step.result.worked and (step.mutates or step.executes)
-        for command in commands:
-            if command.operation == "install" and self._error.kind == "missing" and step.result.worked:
+        for command in commands if step.result.worked else ():
+            if command.operation == "install" and self._error.kind == "missing":
                 operands = [word for word in command.arguments if not word.startswith("-") or word == "-e"]
                 lacking = self._error.cause.partition(" ")[2].partition(".")[0].lower().replace("_", "-")
                 if "." in operands or any(lacking in word.lower().replace("_", "-") for word in operands):
                     self._install = " ".join([command.name, *operands])
-            elif command.program == failed.program and command.name != failed.name and has_done_something:
+            elif _may_prepare(command, failed):
                 self._preparation = command.name
 
     def _at_retry(self, failed: Command, retry: Command) -> Fix | None:
-        if self._error.kind == "command" and self._preparation:
+        if self._error.kind == "command" and self._preparation and retry.arguments == failed.arguments:
             return _fix("preparation", self._preparation, failed.name)
         if self._has_edited and self._error.kind != "command":
             return Fix("edit", added=tuple(self._added)[:MOST_ADDED])
@@ -130,9 +134,7 @@ class Repair:
         return step.number <= self._failed.number + AT_ONCE
 
 
-def _fix(
-    how: Literal["install", "preparation", "command", "tool", "path", "arguments"], used: str, failed: str = ""
-) -> Fix:
+def _fix(how: How, used: str, failed: str = "") -> Fix:
     return Fix(how, excerpt(used, LONGEST), excerpt(failed, LONGEST))
 
 
@@ -160,9 +162,25 @@ def _is_other_spelling(wrong: tuple[str, ...], right: tuple[str, ...]) -> bool:
     return same_name or posixpath.splitext(wrong[0])[0] == posixpath.splitext(right[0])[0]
 
 
+def _may_prepare(command: Command, failed: Command) -> bool:
+    """Another subcommand of the same program, as `git pull` is for `git push`."""
+    is_sibling = command.program == failed.program and command.name != failed.name
+    return is_sibling and command.program not in INTERPRETERS and (command.mutates or command.executes)
+
+
 def _replaces(other: Command, failed: Command) -> bool:
     """It does the same kind of thing, to the same subject."""
-    return other.operation == failed.operation and not _topics(other).isdisjoint(_topics(failed))
+    if other.operation != failed.operation:
+        return False
+    if other.operation == "test" and not _topics(other).isdisjoint(_topics(failed)):
+        return True  # each runner has its own way of naming a test
+    return _operands(other) == _operands(failed)
+
+
+def _operands(command: Command) -> list[str]:
+    """With the subcommand, module or script."""
+    words = [word for word in (*command.name.split(), *command.arguments) if "=" not in word]
+    return [word for word in words[1:] if not word.startswith("-") and word != command.program]
 
 
 def _topics(command: Command) -> set[str]:

@@ -59,7 +59,7 @@ def cause_in(message: str, keeps_files: bool = False) -> str:
     kept = []
     for word in _words(first_sentence(message)):
         if _PLAIN.fullmatch(word) or word.startswith("--"):
-            kept.append(word.lower())
+            kept.append(word.lower().removesuffix("s"))  # "1 character" and "2 characters"
         elif keeps_names and _is_name(word):
             kept.append(word.strip(_QUOTES))
         elif keeps_files and _is_path(word):
@@ -71,15 +71,17 @@ def kind_of_diagnostic(message: str) -> str:
     """The opening words of a compiler's message. It is about code that was just written, so no name in it matters.
 
     >>> [kind_of_diagnostic(m) for m in ("undefined: json", "cart.Total undefined (type Cart has no field Total)")]
-    ['undefined', 'undefined']
+    ['undefined', '… undefined']
     >>> kind_of_diagnostic("cannot use id (variable of type int) as string value")
     'cannot use'
     """
     head, bracket, _ = message.partition(": ")[0].partition(" (")
-    words = list(takewhile(_PLAIN.fullmatch, dropwhile(_is_not_plain, _words(head))))
+    all_words = _words(head)
+    words = list(takewhile(_PLAIN.fullmatch, dropwhile(_is_not_plain, all_words)))
     if bracket and len(words) > 1 and head.endswith(words[-1]):
         words.pop()  # the name that the brackets explain
-    return " ".join(words[:KIND_WORDS]).lower()
+    kind = " ".join(words[:KIND_WORDS]).lower()
+    return f"{GAP} {kind}" if words and _is_not_plain(all_words[0]) else kind
 
 
 def common_wording(messages: Sequence[str]) -> str:
@@ -88,20 +90,26 @@ def common_wording(messages: Sequence[str]) -> str:
     >>> common_wording(["value of `f.Close` is not checked", "value of `os.Remove` is not checked"])
     'value of … is not checked'
     """
-    counts = Counter(messages)
-    having: Counter[str] = Counter()
-    for message, times in counts.items():
-        having.update(dict.fromkeys(message.split(), times))
-    usual = {word for word, times in having.items() if times >= USUAL * len(messages)}
-    typical = max(counts, key=lambda message: (len(usual.intersection(message.split())), counts[message], message))
-    runs = groupby(typical.split(), usual.__contains__)
-    wording = " ".join(" ".join(words) if is_usual else GAP for is_usual, words in runs)
-    return wording if plain_words(wording) or names_in(wording) else typical
+    having = Counter(word for message in messages for word in {_bare(word) for word in message.split()})
+
+    def is_shared(word: str) -> bool:
+        """A name that is shown must be in all of them, or the count would seem to be that name's."""
+        return having[_bare(word)] >= (USUAL if _PLAIN.fullmatch(_bare(word)) else 1) * len(messages)
+
+    def with_gaps(message: str) -> str:
+        return " ".join(" ".join(words) if shared else GAP for shared, words in groupby(message.split(), is_shared))
+
+    wordings = Counter(map(with_gaps, messages))
+    wording = max(wordings, key=lambda one: (len(one.replace(GAP, "").split()), wordings[one], one))
+    return wording if wording != GAP else f"{Counter(messages).most_common(1)[0][0]}, and others"
+
+
+def _bare(word: str) -> str:
+    return word.strip(_PUNCTUATION)
 
 
 def _words(message: str) -> list[str]:
-    stripped = (word.strip(_PUNCTUATION) for word in _WORD.findall(message))
-    return [word for word in stripped if word]
+    return [word for word in map(_bare, _WORD.findall(message)) if word]
 
 
 def _is_not_plain(word: str) -> bool:

@@ -49,7 +49,7 @@ class Recapper:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._recap = Recap()
-        self._failures = FailureTracker(self._recap.failures)
+        self._failures = FailureTracker()
         self._checks = CheckTracker()
         self._spending = SpendingTracker()
         self._closing = ""
@@ -72,6 +72,7 @@ class Recapper:
         recap = self._recap
         recap.active = self._session.merger.activity.last_heard
         recap.check = self._checks.last
+        recap.failures = self._failures.failures()
         recap.charges = self._spending.charges()
         paths = {relative(path, self._session.merger.cwd) for path in (*footprint.changed, *footprint.made)}
         recap.files = sorted(excerpt(path, QUOTED) for path in paths if not _is_scratch(path))

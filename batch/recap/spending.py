@@ -36,7 +36,7 @@ class Charge(NamedTuple):
     """The same in a session that repeats the request, as a fork does."""
     time: float
     step: int
-    """The first step that it made, or else the one that followed it."""
+    """The first step that it made, or else the one that followed it. 0 for a sum of many requests."""
     usd: float
     cold_cache: float = 0
     large_results: float = 0
@@ -57,7 +57,9 @@ class _Request:
 
 @dataclass
 class _LargeResult:
-    step: Step
+    step: int
+    tokens: int
+    targets: tuple[str, ...]
     compactions: int
     new_words: set[int]
     """Those that the session had not seen before."""
@@ -77,7 +79,8 @@ class SpendingTracker:
         self._latest: _Request | None = None
         self._calls: dict[str, list[_Call]] = defaultdict(list)
         """By the reply that made them."""
-        self._calls_without_reply: dict[int, _Call] = {}
+        self._calls_by_number: dict[int, _Call] = {}
+        self._has_replies = False
         self._compactions = 0
         self._seen_words: set[int] = set()
         self._doubtful: list[_LargeResult] = []
@@ -90,7 +93,7 @@ class SpendingTracker:
                     self._requests.clear()
                 for request in item.requests:
                     self._on_request(request, now, steps)
-            case items.ModelRequest() if self._latest:
+            case items.ModelRequest() if self._latest and not _is_a_sum(item.usage):
                 self._latest.usage = item.usage
             case items.Compacted(is_late=False) | items.ResultsCleared():
                 self._compactions += 1
@@ -101,27 +104,29 @@ class SpendingTracker:
         call = _Call(step.number, has_failed)
         if reply := step.exchange.call.reply:
             self._calls[reply].append(call)
-        self._calls_without_reply[step.number] = call
+            self._has_replies = True
+        self._calls_by_number[step.number] = call
         self._note_use(step.call_words, step.targets if step.effects else ())
-        self._unused += [result for result in self._doubtful if step.number > result.step.number + USED_WITHIN]
-        self._doubtful = [result for result in self._doubtful if step.number <= result.step.number + USED_WITHIN]
+        self._unused += [result for result in self._doubtful if step.number > result.step + USED_WITHIN]
+        self._doubtful = [result for result in self._doubtful if step.number <= result.step + USED_WITHIN]
         self._seen_words |= step.agent_words
         if step.result_tokens >= LARGE and not has_failed:
+            new_words = step.result_words - self._seen_words
             self._doubtful.append(
-                _LargeResult(step.without_text, self._compactions, step.result_words - self._seen_words)
+                _LargeResult(step.number, step.result_tokens, step.targets, self._compactions, new_words)
             )
 
     def charges(self) -> list[Charge]:
-        unused = sorted([*self._unused, *self._doubtful], key=lambda result: result.step.number, reverse=True)
+        unused = sorted([*self._unused, *self._doubtful], key=lambda result: result.step, reverse=True)
         carried: Counter[int] = Counter()  # tokens, by the number of compactions before them
         requests = list(self._requests.values())
         last_by_model: dict[str | None, _Request] = {}
         life = 0
         charges = []
         for place, (key, request) in enumerate(self._requests.items()):
-            while unused and unused[-1].step.number <= request.steps_before:
+            while unused and unused[-1].step <= request.steps_before:
                 result = unused.pop()
-                carried[result.compactions] += result.step.result_tokens
+                carried[result.compactions] += result.tokens
             cold = large = 0.0
             calls: list[_Call] = []
             if usage := request.usage:
@@ -133,7 +138,7 @@ class SpendingTracker:
             share = max(0, request.usd - cold - large) / max(1, len(calls))
             failed = tuple((call.step, share) for call in calls if call.has_failed)
             step = calls[0].step if calls else request.steps_before + 1
-            charges.append(Charge(key, request.time, step, request.usd, cold, large, failed))
+            charges.append(Charge(key, request.time, step if usage else 0, request.usd, cold, large, failed))
         return charges
 
     def _on_request(self, request: Request, now: float, steps: int) -> None:
@@ -152,17 +157,22 @@ class SpendingTracker:
         self._doubtful = [
             result
             for result in self._doubtful
-            if len(result.used) <= COINCIDENCE and set(edited).isdisjoint(result.step.targets)
+            if len(result.used) <= COINCIDENCE and set(edited).isdisjoint(result.targets)
         ]
 
     def _calls_of(self, usage: Usage, request: _Request, following: list[_Request]) -> list[_Call]:
         """Where no reply joins them, a request's calls are those between it and the next."""
-        if self._calls and usage.reply:
-            return self._calls.pop(usage.reply, []) if usage.reply in self._calls else []
+        if self._has_replies and usage.reply:
+            return self._calls.pop(usage.reply, [])
         if not following:
             return []
         numbers = range(request.steps_before + 1, following[0].steps_before + 1)
-        return [self._calls_without_reply[number] for number in numbers if number in self._calls_without_reply]
+        return [self._calls_by_number[number] for number in numbers if number in self._calls_by_number]
+
+
+def _is_a_sum(usage: Usage) -> bool:
+    """A log's single requests tell their context."""
+    return usage.origin in ("log", "stream") and usage.context is None
 
 
 def _cache_life(usage: Usage) -> int:

@@ -31,7 +31,7 @@ def _test(term: str, now: datetime) -> Callable[[Summary], bool]:
     if not equals or not (key in _KEYS or key.startswith("tag.")):
         raise UserError(f"`{term}` selects nothing: write KEY=VALUE, where KEY is {', '.join(_KEYS)} or tag.NAME.")
     if key in ("since", "until"):
-        limit = _time(value, now)
+        limit = time_in(value, now)
         if key == "since":
             return lambda session: session.started is not None and in_utc(session.started) >= limit
         return lambda session: session.started is not None and in_utc(session.started) < limit
@@ -45,7 +45,8 @@ def _test(term: str, now: datetime) -> Callable[[Summary], bool]:
     return matches
 
 
-def _time(text: str, now: datetime) -> datetime:
+def time_in(text: str, now: datetime) -> datetime:
+    """From a date, a time or an age."""
     if age := _AGE.fullmatch(text):
         return now - timedelta(**{_UNITS[age[2]]: int(age[1])})
     try:

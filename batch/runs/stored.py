@@ -1,21 +1,35 @@
 """Runs from the journal. A trace is made from the events once, by the job `drift`, which keeps it as its note."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from stallwatch.batch.attribution.replayed import Replayed
+from stallwatch.batch.brief import Brief, Briefed, Period, make_brief
+from stallwatch.batch.brief.period import DAY
+from stallwatch.batch.recap.recap import Recap
 from stallwatch.batch.runs.run import Run
 from stallwatch.batch.runs.selection import Selection
-from stallwatch.batch.runs.traces import Trace, trace_of
+from stallwatch.batch.runs.traces import Trace, TraceVersion, trace_of
+from stallwatch.streams.store.activity import ActiveSession, active_sessions, last_active
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.notes import all_sessions, current_note
 from stallwatch.streams.store.replays import ReplayStore
 
 KEEPER = "drift"
+
+Recaps = MutableMapping[str, tuple[int, Recap]]
+"""By session, a recap that was made from its events, and the sequence number that the session then had."""
+
+
+class _KeptRecap(BaseModel):
+    """The part of a stored trace that a brief needs. The rest takes far longer to read."""
+
+    v: TraceVersion
+    recap: Recap
 
 
 def stored_runs(journal: Journal, sessions: Iterable[str], traces: Mapping[str, Trace] | None = None) -> Iterator[Run]:
@@ -54,3 +68,32 @@ def stored_replays(journal: Journal, runs: Iterable[Run]) -> dict[str, Replayed]
     store = ReplayStore(journal.database)
     bodies = {run.record.session: store.attribution(run.record.session) for run in runs}
     return {session: Replayed.model_validate_json(body) for session, body in bodies.items() if body}
+
+
+def latest_day(journal: Journal, now: float) -> Period:
+    """The last 24 hours or, after a pause, the last 24 in which an agent worked."""
+    latest = last_active(journal.database) or now
+    return Period.daily(now, now - DAY) if latest >= now - DAY else Period.daily(now, latest - DAY, until=latest)
+
+
+def stored_brief(journal: Journal, period: Period, most: int | None = None, made: Recaps | None = None) -> Brief:
+    """Of the `most` latest sessions. A caller that asks again and again keeps `made`, which spares work."""
+    active = active_sessions(journal.database, period.before or 0, most)
+    made = {} if made is None else made
+    brief = make_brief([briefed(journal, session, made) for session in active], period)
+    for session in made.keys() - {one.summary.session for one in active}:
+        made.pop(session, None)
+    brief.limited_to = most if len(active) == most else None
+    return brief
+
+
+def briefed(journal: Journal, active: ActiveSession, made: Recaps) -> Briefed:
+    session = active.summary.session
+    if kept := current_note(journal.database, KEEPER, session):
+        with suppress(ValidationError):  # it is of an older version
+            return Briefed(active.summary, active.alerts, _KeptRecap.model_validate_json(kept).recap)
+    seq, recap = made.get(session, (None, None))
+    if recap is None or seq != active.seq:
+        recap = trace_of(journal.events(session)).recap
+        made[session] = active.seq, recap
+    return Briefed(active.summary, active.alerts, recap)

@@ -18,6 +18,9 @@ from stallwatch.monitor.steps import Progress, Step
 from stallwatch.monitor.steps.atoms import Atom
 from stallwatch.monitor.text import excerpt
 
+TraceVersion = Literal[3]
+"""Raise it when what a trace holds changes: stored traces are then made anew."""
+
 
 class StepLine(NamedTuple):
     """The outline of one step."""
@@ -45,8 +48,7 @@ class Passage(NamedTuple):
 class Trace(BaseModel):
     """The outline of a session's steps, with its habits and the files that it touched."""
 
-    v: Literal[3] = 3
-    """Raise it when what it holds changes: stored traces are then made anew."""
+    v: TraceVersion = 3
     atoms: list[Atom] = []
     habits: dict[str, int] = {}
     lines: list[StepLine] = []

@@ -10,14 +10,12 @@ from markupsafe import Markup
 
 from stallwatch.batch import formats
 from stallwatch.client.redact import without_digests
-from stallwatch.dashboards.markup import with_code
+from stallwatch.dashboards.markup import QUOTED, with_code
 from stallwatch.monitor.text import counted
 
 # Control codes, and the marks that turn the direction of the text that follows.
 _INVISIBLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_QUOTED = re.compile(r"(?<![^\s(])`(.{1,200}?)`(?=[\s,;.:)]|$)")
 _UUID = re.compile(r"^([\da-f]{8}-[\da-f]{4})-[\da-f-]{22}")
-_SECONDS_IN = {"d": 86400, "h": 3600, "min": 60}
 JUST_NOW = 10  # seconds
 AGE_UP_TO = 14 * 86400  # seconds; an older time is given as its date
 
@@ -38,7 +36,7 @@ def prose(sentence: str) -> Markup:
     >>> prose("Ran `a <b` twice.")
     Markup('Ran <code>a &lt;b</code> twice.')
     """
-    return with_code(_QUOTED.split(str(visible(sentence))))
+    return with_code(QUOTED.split(str(visible(sentence))))
 
 
 def verbatim(value: object) -> str:
@@ -50,24 +48,13 @@ def score(value: float | None, digits: int = 2) -> str:
     return formats.figure(value, f".{digits}f")
 
 
-def span(seconds: float) -> str:
-    """
-    >>> span(0.2), span(200), span(90_000)
-    ('0 s', '3 min', '1 d')
-    """
-    for unit, size in _SECONDS_IN.items():
-        if seconds >= size:
-            return f"{int(seconds // size)} {unit}"
-    return f"{int(max(0, seconds))} s"
-
-
 def when(time: datetime | float, now: float) -> Markup:
     moment = time.astimezone(UTC) if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
     age = now - moment.timestamp()
     if age < JUST_NOW:
         words = "just now"
     elif age < AGE_UP_TO:
-        words = f"{span(age)} ago"
+        words = f"{formats.span(age)} ago"
     else:
         words = f"{moment:%Y-%m-%d}"
     element = Markup('<time datetime="{0:%Y-%m-%dT%H:%M:%SZ}" title="{0:%Y-%m-%d %H:%M:%S} UTC">{1}</time>')
@@ -104,7 +91,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "score": _with_long_dash(score),
     "short_id": short_id,
     "spaced": spaced,
-    "span": span,
+    "span": formats.span,
     "usd": _with_long_dash(formats.dollars),
     "verbatim": verbatim,
     "when": when,

@@ -8,6 +8,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from stallwatch.dashboards.console import fleet, timeline
+from stallwatch.dashboards.console.brief import add_brief_page
 from stallwatch.dashboards.console.rendering import ASSETS, page
 from stallwatch.dashboards.console.review import review_after
 from stallwatch.dashboards.console.session import SessionView
@@ -27,6 +28,7 @@ AGES_AFTER = 30  # seconds for which a page without news may say the same of how
 
 def add_pages(routes: APIRouter, journal: Journal) -> None:
     _add_session_pages(routes, journal)
+    add_brief_page(routes, journal)
     _add_learning_pages(routes, journal)
     _add_report_pages(routes, journal)
     _add_fixed_pages(routes)

@@ -24,7 +24,7 @@ from stallwatch.monitor.text import counted
 LISTED = 12  # worst sessions, and configs in the matrix
 
 
-def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replayed], note: str = "") -> str:
+def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replayed]) -> str:
     runs = roots(sessions) or list(sessions)
     configs = summarise(run.record for run in runs)
     logged = [run for run in runs if run.has_log]
@@ -37,7 +37,7 @@ def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replay
         "group.html",
         title=title,
         headline=headline(sessions),
-        warnings=list(filter(None, (note, caveat(configs)))),
+        warnings=list(filter(None, [caveat(configs)])),
         configs=_configs(configs, runs),
         activity=plots.activity(logged),
         lengths=plots.lengths(logged) if logged else None,

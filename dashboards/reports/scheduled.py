@@ -12,6 +12,7 @@ from stallwatch.streams.store.reports import Draft
 
 if TYPE_CHECKING:
     from stallwatch.batch.attribution.replayed import Replayed
+    from stallwatch.batch.brief import Brief
     from stallwatch.batch.compare import Comparison
     from stallwatch.batch.fingerprints.model import FingerprintModel
     from stallwatch.batch.runs.run import Run
@@ -20,13 +21,17 @@ if TYPE_CHECKING:
 class HtmlReporter:
     """The jobs' `Reporter`. Most runs of a job report nothing, so each method imports the plots for itself."""
 
-    def digest(self, now: float, runs: Sequence[Run], replays: Mapping[str, Replayed], completed: int) -> Draft:
-        from stallwatch.dashboards.reports.group import group_page, headline
+    def digest(self, brief: Brief) -> Draft:
+        from stallwatch.dashboards.reports.brief import brief_page
+        from stallwatch.dashboards.wording.brief import headline, message
 
-        title = f"Digest of {moment(datetime.fromtimestamp(now, UTC))}"
-        note = f"These are the newest {len(runs):,} of {completed:,} sessions." if completed > len(runs) else ""
-        summary = {"text": headline(runs), "sessions": len(runs)}
-        return Draft("digest", str(now), title, summary, group_page(title, runs, replays, note))
+        title = f"Brief of {moment(brief.made)}"
+        summary = {
+            "text": headline(brief, moment),
+            "sessions": len(brief.sessions),
+            "message": message(brief, moment),
+        }
+        return Draft("digest", str(brief.made.timestamp()), title, summary, brief_page(brief))
 
     def drift(self, key: str, config: str, comparison: Comparison, after: Sequence[Run]) -> Draft:
         from stallwatch.dashboards.reports.comparison import comparison_page

@@ -1,8 +1,5 @@
 """Single values as text."""
 
-import re
-from collections.abc import Iterable
-
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
@@ -11,8 +8,6 @@ from stallwatch.monitor.record import Alert, Cost, Summary, Total
 from stallwatch.monitor.text import at_least, counted, printable
 
 BAND_STYLES = {"none": "", "warning": "yellow", "error": "bold red"}
-_UUID = re.compile(r"^[\da-f]{8}-[\da-f-]{27}")
-_UUID_CUTS = (8, 13, 18, 36)  # at its hyphens
 
 
 def text(words: str | None, style: str = "") -> Text:
@@ -45,19 +40,6 @@ def shortened(name: str, room: int) -> str:
     head = set_cell_size(name, (room - 1) // 2)
     tail = set_cell_size(name[::-1], room // 2)[::-1]
     return f"{head}…{tail}"
-
-
-def short_ids(ids: Iterable[str]) -> dict[str, str]:
-    """UUIDs are cut where they still differ. Those that grow with time, as Codex's do, share their first digits."""
-    uuids = {id: _leading_uuid(id) for id in ids}
-    distinct = set(uuids.values())
-    length = next(length for length in _UUID_CUTS if len({uuid[:length] for uuid in distinct}) == len(distinct))
-    return {id: uuid[:length] + id.removeprefix(uuid) for id, uuid in uuids.items()}
-
-
-def _leading_uuid(id: str) -> str:
-    found = _UUID.match(id)
-    return found[0] if found else ""
 
 
 def alert_state(summary: Summary) -> Text:

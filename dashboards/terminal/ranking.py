@@ -10,7 +10,8 @@ from rich.text import Text
 
 from stallwatch.batch.formats import UNKNOWN
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import BAND_STYLES, alert_line, score, short_ids, shortened, text
+from stallwatch.dashboards.terminal.cells import BAND_STYLES, alert_line, score, shortened, text
+from stallwatch.dashboards.wording.ids import short_ids
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.text import counted
 

@@ -8,7 +8,8 @@ from rich.text import Text
 
 from stallwatch.batch.formats import abbreviated, local_moment
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import alert_state, cost_of, score, short_ids, text
+from stallwatch.dashboards.terminal.cells import alert_state, cost_of, score, text
+from stallwatch.dashboards.wording.ids import short_ids
 from stallwatch.monitor.record import Summary
 from stallwatch.monitor.text import at_least, excerpt
 

@@ -10,6 +10,7 @@ SECTIONS = {
         "connect": ("connect", "Add our hooks to a harness's settings."),
         "disconnect": ("connect", "Take our hooks out of a harness's settings."),
         "doctor": ("connect", "Test the way from each harness to the monitor."),
+        "brief": ("study.brief", "What needs you, what keeps failing, and what bought nothing."),
         "sessions": ("store", "List the stored sessions, the newest first."),
         "show": ("store", "Show a stored session: alerts, scorecard and findings."),
     },

@@ -7,13 +7,16 @@ from stallwatch.batch.jobs.context import JobRequest
 from stallwatch.batch.jobs.running import run_job
 from stallwatch.dashboards.reports.scheduled import HtmlReporter
 from stallwatch.monitor.errors import UserError
+from stallwatch.streams.notify.reports import ReportSender
 
 
 def run() -> None:
     for ending in (signal.SIGINT, signal.SIGTERM):  # as an exception, so that a replay's runners are ended too
         signal.signal(ending, signal.default_int_handler)
     try:
-        run_job(JobRequest.model_validate_json(sys.stdin.buffer.read()), HtmlReporter())
+        request = JobRequest.model_validate_json(sys.stdin.buffer.read())
+        sender = ReportSender(request.notify, request.console_url) if request.notify else None
+        run_job(request, HtmlReporter(), sender)
     except KeyboardInterrupt:
         print("It was stopped, lost its lease or ran out of time.")
         sys.exit(1)

@@ -37,7 +37,14 @@ async def run(settings: Settings, once: bool) -> None:
 def job_scheduler(settings: Settings, journal: Journal) -> Scheduler:
     def request_for(lease: Lease) -> bytes:
         database = settings.database or str(settings.store)
-        request = JobRequest(lease=lease, database=database, is_file=not settings.database, settings=settings.jobs())
+        request = JobRequest(
+            lease=lease,
+            database=database,
+            is_file=not settings.database,
+            settings=settings.jobs(),
+            notify=settings.notify,
+            console_url=settings.console_url,
+        )
         return request.model_dump_json().encode()
 
     command = [sys.executable, "-P", "-m", "stallwatch.roles.job"]

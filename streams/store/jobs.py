@@ -44,6 +44,8 @@ class JobResult:
     """It has more to do, and is due again at once."""
     fault: str | None = None
     """The results are kept, but the run counts as failed."""
+    due: float | None = None
+    """When it is to run next, if not after its period."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Lease:
     began: float
     every: float
     mark: str
+    is_on_demand: bool = False
+    """It was asked for, and need not have been due."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +112,7 @@ class JobStore:
     def claim(self, job: str, every: float, mark: str, early: bool = False) -> Lease | None:
         """Leases the job, unless it is not due or another has it. A lease that ran out counts as a failure."""
         now = self.clock()
-        lease = Lease(job, uuid.uuid4().hex, now, every, mark)
+        lease = Lease(job, uuid.uuid4().hex, now, every, mark, early)
         crashes = case((jobs.c.holder.is_(None), 0), else_=1)
         taking = {"holder": lease.holder, "held_until": now + LEASE, "failures": jobs.c.failures + crashes}
         free = (jobs.c.name == job) & (jobs.c.holder.is_(None) | (jobs.c.held_until < now))
@@ -164,7 +168,7 @@ def _health(lease: Lease, result: JobResult, now: float) -> dict[str, Any]:
 def _next_run(lease: Lease, result: JobResult, now: float) -> dict[str, Any]:
     if result.more:
         return {"due": now, "mark": None}
-    return {"due": lease.began + lease.every, "mark": lease.mark}
+    return {"due": result.due or lease.began + lease.every, "mark": lease.mark}
 
 
 def _held(lease: Lease) -> ColumnElement[bool]:

@@ -1,5 +1,5 @@
 from stallwatch.dashboards import terminal
-from stallwatch.dashboards.terminal.cells import short_ids
+from stallwatch.dashboards.wording.ids import short_ids
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.record import Finding
 from tests.support.records import record

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,11 @@ def is_piped(*files: Path | None, as_json: bool = False) -> bool:
     if piped > 1 or (piped and as_json):
         raise click.UsageError("Only one thing can go to standard output.")
     return bool(piped)
+
+
+def refuse_to_replace(logs: Sequence[Path], file: Path | None, flag: str) -> None:
+    if file and file.is_file() and any(log.is_file() and log.samefile(file) for log in logs):
+        raise click.UsageError(f"{flag} {click.format_filename(file)} is one of the logs.")
 
 
 def save(file: Path, text: str, what: str) -> None:

@@ -50,8 +50,7 @@ def report(
     from stallwatch.dashboards.reports.runs import runs_page
     from stallwatch.dashboards.reports.session import session_page
 
-    if out.is_file() and any(target.is_file() and target.samefile(out) for target in targets):
-        raise click.UsageError(f"--out {click.format_filename(out)} is one of the logs.")
+    output.refuse_to_replace(targets, out, "--out")
     given_replays = read_replays(replays)
     finder = RunFinder(settings, manifest)
     family = finder.session(str(targets[0])) if len(targets) == 1 and not where else []

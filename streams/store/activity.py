@@ -1,0 +1,56 @@
+"""The sessions that have worked lately, for a brief."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from sqlalchemy import false, func, select
+
+from stallwatch.monitor.record import Alert, Summary
+from stallwatch.streams.store.bulk import in_parts
+from stallwatch.streams.store.database import Database
+from stallwatch.streams.store.tables import alerts, job_notes, listings, sessions
+
+
+class ActiveSession(NamedTuple):
+    """A session with its alerts."""
+
+    summary: Summary
+    seq: int
+    alerts: list[Alert]
+    root: str
+    active: float
+    """When it was last heard from."""
+    is_unknown: bool
+    """The job that asks has never noted it."""
+
+
+def last_active(database: Database) -> float | None:
+    with database.transaction() as connection:
+        latest: float | None = connection.scalar(select(func.max(listings.c.active)))
+    return latest
+
+
+def active_sessions(database: Database, since: float, most: int | None, job: str | None = None) -> list[ActiveSession]:
+    """The whole families that have been heard from since then, or that `job` has never noted. The latest first."""
+    is_noted = select(job_notes).where(job_notes.c.session == sessions.c.id, job_notes.c.job == job).exists()
+    is_unknown = ~is_noted.correlate(sessions) if job else false()
+    listed = sessions.join(listings, listings.c.session == sessions.c.id)
+    roots = select(sessions.c.root).select_from(listed).where((listings.c.active >= since) | is_unknown).correlate(None)
+    query = (
+        select(sessions.c.summary, sessions.c.seq, sessions.c.root, listings.c.active, is_unknown)
+        .select_from(listed)
+        .where(sessions.c.root.in_(roots))
+        .order_by(listings.c.active.desc(), sessions.c.id)
+        .limit(most)
+    )
+    with database.transaction() as connection:
+        rows = [(Summary.model_validate_json(summary), *rest) for summary, *rest in connection.execute(query)]
+        raised = defaultdict(list)
+        for some in in_parts([summary.session for summary, *_ in rows if summary.alert_count]):
+            found = select(alerts.c.session, alerts.c.body).where(alerts.c.session.in_(some)).order_by("step", "id")
+            for session, body in connection.execute(found):
+                raised[session].append(Alert.model_validate_json(body))
+    return [
+        ActiveSession(summary, seq, raised[summary.session], root, active, bool(unknown))
+        for summary, seq, root, active, unknown in rows
+    ]
