@@ -22,6 +22,7 @@ _FIXED_BY = {
     "detour": "using `{used}` in place of `{failed}`",
     "path": "using `{used}` in place of `{failed}`",
     "arguments": "calling `{failed}` with `{used}`",
+    "unquote": "searching again without the quote",
     "read": "reading the file, and trying again",
     "edit": "editing the code",
 }
@@ -31,6 +32,7 @@ _SUGGESTIONS = {
     "command": "Use `{used}`, not `{failed}`.",
     "tool": "Use `{used}`, not the tool `{failed}`.",
     "path": "There is no `{failed}`; use `{used}`.",
+    "unquote": "If a search finds nothing, check that its pattern does not end in a stray quote.",
     "read": "Read a file just before you edit it.",
 }
 _PLAIN = re.compile(r"[\w ./:=@+,~-]{0,120}")
@@ -62,9 +64,6 @@ def remedy_of(group: Group) -> Remedy:
             name = (mentioned or usual)[0]
             words = f"an edit that adds `{name}`"
             sessions = adding[name]
-    elif sessions < min(FEWEST_SESSIONS, fixed_sessions):
-        words = f"something else each time, such as {words}"
-        return Remedy(words)
     # A wrong path is its own cause within the group, so the other paths need not agree with it.
     is_clear = sessions >= FEWEST_SESSIONS and (fix.how == "path" or sessions >= CLEAR * fixed_sessions)
     return Remedy(f"{words}, in {counted(sessions, 'session')}", _suggestion(fix) if is_clear else None)

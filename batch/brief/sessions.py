@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from stallwatch.batch.brief.families import Briefed, Family
 from stallwatch.batch.brief.period import DAY
 from stallwatch.batch.brief.result import Claim, Need, SessionLine
+from stallwatch.monitor.events import in_utc
 from stallwatch.monitor.record import Alert
 from stallwatch.monitor.run_tags import has_log
 
@@ -41,7 +42,7 @@ class RankedNeed:
 def needs_of(family: Family, now: float) -> Iterator[RankedNeed]:
     """At most one, since a person has to open the session anyway."""
     root = family.root
-    if root.recap.is_closed or root.summary.outcome or root.recap.ending == "submitted":
+    if _is_over(root) or root.summary.outcome or root.recap.ending == "submitted":
         return
     if root.summary.state == "ended" and now - family.active > STILL_MATTERS:
         return
@@ -49,8 +50,9 @@ def needs_of(family: Family, now: float) -> Iterator[RankedNeed]:
     for member in family.members:
         # A sub-agent's trouble is over once its parent has gone on without it.
         is_current = member is root or member.summary.state != "ended" or member.recap.active >= root.recap.active
-        for kind, why in _reasons(member, now) if is_current and not member.recap.is_closed else ():
-            since = datetime.fromtimestamp(member.recap.active, UTC)
+        for kind, why in _reasons(member, now) if is_current and not _is_over(member) else ():
+            block = member.summary.blocked
+            since = in_utc(block.since) if block else datetime.fromtimestamp(member.recap.active, UTC)
             need = Need(
                 session=member.summary.session,
                 asked=root.summary.asked,
@@ -64,6 +66,11 @@ def needs_of(family: Family, now: float) -> Iterator[RankedNeed]:
         yield min(needs)
 
 
+def _is_over(session: Briefed) -> bool:
+    """A run that an API error has killed is closed too, and yet its work is left undone."""
+    return session.recap.is_closed and not session.summary.blocked
+
+
 def _rank_of(kind: str) -> int:
     return _MOST_PRESSING_FIRST.index(kind if kind in _MOST_PRESSING_FIRST else "pattern")
 
@@ -73,6 +80,8 @@ def _reasons(session: Briefed, now: float) -> Iterator[tuple[str, str]]:
     state = session.summary.state
     for alert in _open_alerts(session):
         yield alert.kind, alert.why
+    if block := session.summary.blocked:
+        yield "blocked", block.why
     if state == "paused":
         yield "paused", "It is paused, and waits for `stallwatch resume`."
     if recap.ending == "open_call" and state != "running":
@@ -112,8 +121,9 @@ def session_line(family: Family, needs_you: str | None) -> SessionLine:
     kinds = {alert.kind for alert in _open_alerts(family.root)}
     if not has_log(summary):
         line.ending = "no_log"
-    elif "blocked" in kinds:
+    elif summary.blocked:
         line.ending = "blocked"
+        line.last_words = summary.blocked.why
     elif "stuck" in kinds and recap.ending in ("mid_turn", "open_call"):
         line.ending = "stuck"
     elif summary.state == "running" and recap.ending in ("mid_turn", "open_call"):

@@ -1,10 +1,12 @@
 """Did the agent change between two groups of runs, and for the worse?"""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from threadpoolctl import threadpool_limits
 
 from stallwatch.batch.compare.drift import drift
+from stallwatch.batch.compare.errors import one_sided_errors
 from stallwatch.batch.compare.gate import Gates, Outcomes, judge
 from stallwatch.batch.compare.measures import MEASURES, Sides, measure_changes
 from stallwatch.batch.compare.result import Comparison, Side
@@ -27,6 +29,7 @@ def compare(
     seed: int = 0,
 ) -> Comparison:
     """A is the baseline."""
+    sub_agents = [[run for run in side if run.record.parent] for side in (a, b)]
     given_a = roots(a)
     given_b = roots(b)
     for name, runs in zip(names, (given_a, given_b), strict=True):
@@ -47,8 +50,19 @@ def compare(
         b=_side(names[1], b),
         shared_tasks=len(_tasks(a) & _tasks(b)),
         measures=[test.change for test in tested.values()],
+        errors=one_sided_errors(_with_sub_agents(a, sub_agents[0]), _with_sub_agents(b, sub_agents[1])),
         warnings=list(_warnings(a, b, left_out)),
     )
+
+
+def _with_sub_agents(runs: Sequence[Run], sub_agents: Sequence[Run]) -> list[Run]:
+    children = defaultdict(list)
+    for run in sub_agents:
+        children[run.record.parent].append(run)
+    family = list(runs)
+    for run in family:
+        family += children.pop(run.record.session, [])
+    return family
 
 
 def _tasks(runs: Sequence[Run]) -> set[str]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from stallwatch.batch.brief.result import Example as ErrorExample
 from stallwatch.batch.reviews.result import SideBySide
 
 Unit = Literal["share", "score", "count", "usd"]
@@ -74,6 +75,23 @@ class MeasureChange(Change):
     """Whether it leaves the verdict open."""
 
 
+class OneSidedError(BaseModel):
+    """An error that several runs of one side have met, and hardly any of the other."""
+
+    what: str
+    side: Literal["A", "B"]
+    """The one that has it."""
+    a: int
+    b: int
+    """The runs of each side that met it."""
+    times: int
+    p: float
+    adjusted_p: float = 1
+    """By Benjamini and Hochberg, for the number of recurring errors."""
+    significant: bool = False
+    examples: list[ErrorExample]
+
+
 class Divergence(BaseModel):
     """How differently the sides work. The figures are None where a side has no run with a step."""
 
@@ -110,6 +128,8 @@ class Comparison(Judgement, Divergence):
     b: Side
     shared_tasks: int
     measures: list[MeasureChange]
+    errors: list[OneSidedError] = []
+    """They have no part in `drift` or the verdict."""
     warnings: list[str]
     review: SideBySide | None = None
     """It has no part in `drift` or the verdict."""

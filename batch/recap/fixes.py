@@ -14,13 +14,14 @@ from stallwatch.monitor.text import excerpt
 PATIENCE = 25  # steps after an error within which its fix is looked for
 AT_ONCE = 4  # steps within which another call can be taken for a replacement of the one that failed
 MOST_ADDED = 12  # names that are kept of what the edits added
+ADVICE = 1000  # characters of a failure in which it may say what to do
 LONGEST = 120  # characters of a command or path
 
 _QUALIFIED_NAME = re.compile(r"(?<![\w./])(?://)?[A-Za-z_]\w{0,40}(?:[.:][A-Za-z_]\w{0,40}){1,3}")
 _TOPIC = re.compile(r"[a-z]{4,40}")
 _NO_TOPIC = frozenset(["test", "tests", "testbed", "python", "verbose", "verbosity"])
 
-How = Literal["install", "preparation", "command", "tool", "detour", "path", "arguments", "read", "edit"]
+How = Literal["install", "preparation", "command", "tool", "detour", "path", "arguments", "unquote", "read", "edit"]
 """`tool` is another tool in place of one that never worked, and `detour` in place of one that did at other times."""
 
 
@@ -45,6 +46,7 @@ class Repair:
         self._cwd = cwd
         self._command = main_command(failed.action)
         self._arguments = _given_arguments(failed)
+        self._advice = failed.output[:ADVICE]
         self._install = ""
         self._preparation = ""
         self._has_read = False
@@ -79,6 +81,8 @@ class Repair:
         if step.operation != failed.operation:
             self._has_read |= step.operation == "read" and not set(failed.targets).isdisjoint(step.targets)
             return None
+        if failed.search_pattern.endswith('"') and step.search_pattern == failed.search_pattern.rstrip('\\"'):
+            return Fix("unquote")
         if any(write.kind in ("delete", "restore") for write in step.action.writes):
             return None
         if step.tool != failed.tool:
@@ -86,7 +90,7 @@ class Repair:
             command = main_command(step.action)
             return _fix("tool", command.name if command else step.tool, failed.tool) if is_same_job else None
         if has_same_target:
-            if added := sorted(_given_arguments(step) - self._arguments):
+            if added := self._advised(_given_arguments(step) - self._arguments):
                 return _fix("arguments", ", ".join(added), failed.tool)
             return Fix("read") if self._has_read and failed.operation == "edit" else None
         if failed.operation != "edit" and self._is_soon(step) and _is_other_spelling(failed.targets, step.targets):
@@ -126,9 +130,13 @@ class Repair:
             return _fix("preparation", self._preparation, failed.name)
         if self._has_edited and self._error.kind != "command":
             return Fix("edit", added=tuple(self._added)[:MOST_ADDED])
-        if added := sorted(_options(retry) - _options(failed)):
+        if added := self._advised(_options(retry) - _options(failed)):
             return _fix("arguments", " ".join(added), failed.name)
         return None
+
+    def _advised(self, arguments: set[str]) -> list[str]:
+        """Only those that the error spoke of can be taken for its fix."""
+        return sorted(argument for argument in arguments if argument in self._advice)
 
     def _is_soon(self, step: Step) -> bool:
         return step.number <= self._failed.number + AT_ONCE
@@ -159,7 +167,8 @@ def _is_other_spelling(wrong: tuple[str, ...], right: tuple[str, ...]) -> bool:
     if len(wrong) != 1 or len(right) != 1:
         return False
     same_name = posixpath.basename(wrong[0]) == posixpath.basename(right[0])
-    return same_name or posixpath.splitext(wrong[0])[0] == posixpath.splitext(right[0])[0]
+    (stem, ending), (other_stem, other_ending) = posixpath.splitext(wrong[0]), posixpath.splitext(right[0])
+    return same_name or (stem == other_stem and bool(ending and other_ending))
 
 
 def _may_prepare(command: Command, failed: Command) -> bool:

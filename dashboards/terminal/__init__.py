@@ -1,6 +1,7 @@
 """Sessions as text for a person. A log's words are never read as markup or as terminal codes."""
 
 from stallwatch.dashboards.terminal.calibration import calibration_report
+from stallwatch.dashboards.terminal.cells import brief_hint
 from stallwatch.dashboards.terminal.ranking import alert_notes, ranking_table, tally
 from stallwatch.dashboards.terminal.screen import WIDE, as_text, show, width
 from stallwatch.dashboards.terminal.session import session_card, session_report
@@ -12,6 +13,7 @@ __all__ = [
     "WIDE",
     "alert_notes",
     "as_text",
+    "brief_hint",
     "calibration_report",
     "ranking_table",
     "session_card",

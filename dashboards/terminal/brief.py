@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 
 from rich.console import Group, RenderableType
-from rich.table import Column, Table
 from rich.text import Text
 
 from stallwatch.batch.brief import Brief
@@ -15,7 +14,10 @@ from stallwatch.dashboards.wording.brief import Item, Section
 from stallwatch.dashboards.wording.ids import short_ids
 from stallwatch.dashboards.wording.tables import log_name
 
+# In characters.
 ID_ROOM = 36
+PROJECT_ROOM = 20
+LEAST_TITLE = 40
 _STYLES = {"plain": "", "quiet": "dim", "bad": "red"}
 
 
@@ -33,27 +35,43 @@ def brief_view(brief: Brief, shows_all: bool, names_files: bool) -> Group:
 
 def _section(section: Section, names: Mapping[str, str], shows_all: bool) -> Iterator[RenderableType]:
     yield Text.assemble((section.title, "bold underline"), f"  {section.lead}".rstrip())
-    table = Table.grid(Column(justify="right", no_wrap=True), Column(overflow="fold"), padding=(0, screen.GAP))
-    for item in (*section.items, *(section.rest if shows_all else ())):
-        table.add_row(text(item.figure, "bold"), Text("\n").join(_lines(item, names)))
-    if section.items:
-        yield screen.indented(table)
+    items = [*section.items, *(section.rest if shows_all else ())]
+    margin = screen.GAP + max((len(item.figure) for item in items), default=0)
+    room = max(PROJECT_ROOM, screen.width() - margin - screen.GAP)
+    for item in items:
+        figure = item.figure
+        for line in _lines(item, names, room, shows_all):
+            yield Text.assemble((figure.rjust(margin), "bold"), " " * screen.GAP, line)
+            figure = ""
     for note in section.notes:
-        yield screen.indented(text(note, "green"))
+        yield text(f"  {note}", "green")
     if section.rest and not shows_all:
-        yield screen.indented(Text(f"{len(section.rest):,} more: --all lists them.", "dim"))
+        yield Text(f"  {len(section.rest):,} more: --all lists them.", "dim")
 
 
-def _lines(item: Item, names: Mapping[str, str]) -> Iterator[Text]:
-    title = text(item.title)
-    title.stylize("bold")
-    if item.session:
-        about = filter(None, (item.project, local_moment(item.time), names[item.session]))
-        title.append("  ").append(text(f"({', '.join(about)})", "dim"))
-    elif item.examples:
-        example = item.examples[0]
-        title.append("  ").append(text(f"(as in {names[example.session]}, step {example.step})", "dim"))
-    yield title
-    yield from (text(detail.text, _STYLES[detail.tone]) for detail in item.details)
+def _lines(item: Item, names: Mapping[str, str], room: int, shows_all: bool) -> Iterator[Text]:
+    title = Text.assemble(text(item.title, "bold"))
+    if about := _about(item, names):
+        note = text(about, "dim")
+        left = room - note.cell_len - screen.GAP
+        if item.session and not shows_all:
+            title.truncate(left if left >= LEAST_TITLE else room, overflow="ellipsis")
+        title.append("  " if title.cell_len <= left else "\n").append(note)
+    yield from screen.wrapped(title, room)
+    for detail in item.details:
+        line = text(detail.text, _STYLES[detail.tone])
+        if detail.may_be_cut and not shows_all:
+            line.truncate(room, overflow="ellipsis")
+        yield from screen.wrapped(line, room)
     if item.suggestion:
-        yield text(f"{wording.SUGGESTION} {item.suggestion}", "green")
+        yield from screen.wrapped(text(f"{wording.SUGGESTION} {item.suggestion}", "green"), room)
+
+
+def _about(item: Item, names: Mapping[str, str]) -> str:
+    """Where to find it."""
+    if item.session:
+        project = item.project and shortened(item.project, PROJECT_ROOM)
+        return ", ".join(filter(None, (project, local_moment(item.time), names[item.session])))
+    if item.examples:
+        return f"as in {names[item.examples[0].session]}, step {item.examples[0].step}"
+    return ""

@@ -1,5 +1,8 @@
 """Single values as text."""
 
+import shlex
+from collections.abc import Sequence
+
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
@@ -7,6 +10,7 @@ from stallwatch.batch.formats import UNKNOWN, dollars, figure, whole
 from stallwatch.monitor.record import Alert, Cost, Summary, Total
 from stallwatch.monitor.text import at_least, counted, printable
 
+LONGEST_PATHS = 60  # characters
 BAND_STYLES = {"none": "", "warning": "yellow", "error": "bold red"}
 
 
@@ -40,6 +44,15 @@ def shortened(name: str, room: int) -> str:
     head = set_cell_size(name, (room - 1) // 2)
     tail = set_cell_size(name[::-1], room // 2)[::-1]
     return f"{head}…{tail}"
+
+
+def brief_hint(paths: Sequence[str] = ()) -> Text:
+    """`paths` are the logs that were given. A long list of them is not repeated."""
+    arguments = shlex.join(paths)
+    if len(arguments) > LONGEST_PATHS or "-" in paths:
+        arguments = "PATH"
+    command = f"stallwatch brief {arguments}".strip()
+    return text(f"`{command}` says what needs you, what keeps failing and what bought nothing.", "dim")
 
 
 def alert_state(summary: Summary) -> Text:

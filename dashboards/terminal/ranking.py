@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Group
-from rich.table import Table
 from rich.text import Text
 
-from stallwatch.batch.formats import UNKNOWN
+from stallwatch.batch.formats import UNKNOWN, local_moment
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import BAND_STYLES, alert_line, score, shortened, text
+from stallwatch.dashboards.terminal.cells import BAND_STYLES, alert_line, cost_of, score, shortened, text
 from stallwatch.dashboards.wording.ids import short_ids
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.text import counted
@@ -23,7 +22,7 @@ _FILE_ROOM = 24
 _SHORTEST_NAME = 20  # cut to less, a config's name says nothing that its key does not
 
 
-def ranking_table(records: Sequence[Record], config_keys: Mapping[str | None, str], width: int) -> Table:
+def ranking_table(records: Sequence[Record], config_keys: Mapping[str | None, str], width: int) -> Group:
     """`config_keys` stand before the names of configs, and for them where there is no room."""
     ids = short_ids(record.session for record in records)
 
@@ -55,7 +54,14 @@ def ranking_table(records: Sequence[Record], config_keys: Mapping[str | None, st
     room = room_for("file")
     if room >= _FILE_ROOM:
         columns["file"] = [text(_file(record.source, room), "dim") for record in records]
-    return screen.table_of(columns, right=("PB", "steps"))
+    return screen.annotated_table(columns, ("PB", "steps"), [_request(record) for record in records])
+
+
+def _request(record: Record) -> Text:
+    """With its date and cost, as far as they are known."""
+    date = local_moment(record.started) if record.started else None
+    cost = None if record.cost_usd is None else cost_of(record)
+    return text("  ".join(filter(None, (date, cost, record.asked or record.task))), "dim")
 
 
 def alert_notes(records: Sequence[Record]) -> Iterator[Group]:

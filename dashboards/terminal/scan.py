@@ -31,6 +31,10 @@ def show_alerts(records: Sequence[Record]) -> None:
         terminal.show(Group(Text(), *notes))
 
 
+def show_brief_hint(paths: Sequence[str]) -> None:
+    terminal.show(Group(Text(), terminal.brief_hint(paths)))
+
+
 def session_parts(records: Sequence[Record], limit: int, all_findings: bool, width: int) -> Iterator[RenderableType]:
     if len(records) == 1:
         yield terminal.session_card(records[0], all_findings)

@@ -44,6 +44,19 @@ def table_of(columns: Columns, right: Sequence[str] = ()) -> Table:
     return view
 
 
+def annotated_table(columns: Columns, right: Sequence[str], notes: Sequence[Text]) -> Group:
+    """With a line below each row, across all columns. A table cannot join cells, so each row is one of its own."""
+    widths = {heading: _column_width(heading, cells) for heading, cells in columns.items()}
+    parts: list[RenderableType] = []
+    for number, note in enumerate(notes):
+        row = table_of({heading: [cells[number]] for heading, cells in columns.items()}, right)
+        row.show_header = number == 0
+        for column, width in zip(row.columns, widths.values(), strict=True):
+            column.width = width
+        parts += [row, Text.assemble("  ", note, no_wrap=True, overflow="ellipsis")]
+    return Group(*parts)
+
+
 def span(columns: Columns) -> int:
     """The room that they take, with a gap after each."""
     return sum(_column_width(heading, cells) + GAP for heading, cells in columns.items())
@@ -52,6 +65,13 @@ def span(columns: Columns) -> int:
 def _column_width(heading: str, cells: Sequence[Text]) -> int:
     lines = [Text(heading), *(line for cell in cells for line in cell.split())]
     return max(line.cell_len for line in lines)
+
+
+def wrapped(text: Text, room: int) -> Iterable[Text]:
+    lines = text.wrap(_console(), room, overflow="fold")
+    for line in lines:
+        line.rstrip()
+    return lines
 
 
 def indented(view: RenderableType) -> Padding:

@@ -35,6 +35,7 @@ def _facts(record: Record) -> Table:
     counts = (f"{count} {name}" for name, count in token_counts(record).items() if count != UNKNOWN)
     facts = {
         "session": record.session,
+        "asked": record.asked,
         "parent": record.parent,
         "state": record.state,
         "config": record.config,

@@ -16,6 +16,7 @@ SESSIONS = 6
 CAUSES = 5
 GONE = 2
 FILES = 3
+PROJECT = 40  # characters
 # A notification has less room.
 _IN_A_MESSAGE = {"needs": 3, "sessions": 3, "failures": 3, "waste": 4}
 TITLE_IN_A_MESSAGE = 80  # characters
@@ -49,7 +50,11 @@ _KINDS = {
 }
 _LOSSES = {
     "stuck": ("Loops", "request", "went into a loop"),
-    "idle_cache": ("Cold caches", "request", "paid for the whole context again after a pause"),
+    "idle_cache": (
+        "Cold caches",
+        "request",
+        "paid for the whole context again after a pause. A new session after a break avoids that",
+    ),
     "failed_steps": ("Failed steps", "call", "ended in an error"),
     "large_results": ("Large results", "request", "carried output that the agent had made no use of"),
 }
@@ -60,6 +65,8 @@ class Detail(NamedTuple):
 
     text: str
     tone: Tone = "plain"
+    may_be_cut: bool = False
+    """Its end matters least, so one line of a terminal will do."""
 
 
 @dataclass(frozen=True)
@@ -145,8 +152,11 @@ def _sessions(brief: Brief) -> Section:
 
 
 def _session(line: SessionLine) -> Item:
-    details = [Detail(_ending(line), "bad" if line.ending in ("stuck", "blocked") else "plain")]
-    details.append(Detail(f"{_check(line)} {_files(line.files)}", "bad" if line.last_check == "fail" else "quiet"))
+    work = f"{_check(line)} {_files(line.files)}"
+    details = [
+        Detail(_ending(line), "bad" if line.ending in ("stuck", "blocked") else "plain", may_be_cut=True),
+        Detail(work, "bad" if line.last_check == "fail" else "quiet", may_be_cut=True),
+    ]
     details += [Detail(f"Step {claim.step}: {claim.why}", "bad") for claim in line.refuted_claims[-2:]]
     cost = dollars(line.cost_usd, line.cost_is_lower_bound)
     return Item(line.asked or "(no prompt in the log)", cost, details, line.session, line.project, line.active)
@@ -157,6 +167,8 @@ def _ending(line: SessionLine) -> str:
     outcome = f" The task {line.outcome}ed." if line.outcome else ""
     if line.ending == "open_call":
         return f"{ending} `{line.last_words}`.{outcome}"
+    if line.ending == "blocked":
+        return f"{ending}. {line.last_words}{outcome}"
     if line.ending in ("answered", "asked") and line.last_words:
         return f'{ending}: "{line.last_words}"{outcome}'
     return f"{ending}.{outcome}"
@@ -165,7 +177,7 @@ def _ending(line: SessionLine) -> str:
 def _check(line: SessionLine) -> str:
     if line.last_check is None:
         return "No check was seen."
-    since = ", and code was edited after it" if line.edited_since_check else ""
+    since = " before the last edit" if line.edited_since_check else ""
     return f"`{line.check_command}` {line.last_check}ed{since}."
 
 
@@ -173,8 +185,7 @@ def _files(paths: Sequence[str]) -> str:
     if not paths:
         return "No file changed."
     names = list(dict.fromkeys(map(basename, paths)))[:FILES]
-    more = f" and {len(paths) - len(names):,} more" if len(paths) > len(names) else ""
-    return f"Changed {', '.join(names)}{more}."
+    return f"{counted(len(paths), 'file')} changed: {', '.join(names)}{', …' if len(paths) > len(names) else '.'}"
 
 
 def _failures(brief: Brief, moment: Callable[[datetime], str]) -> Section:
@@ -200,6 +211,8 @@ def _cause(entry: Recurring, brief: Brief) -> Item:
     if entry.cost_usd:
         facts += f", {dollars(entry.cost_usd)}"
     sentences = [f"{facts}.", *_trend(entry, brief)]
+    if len(entry.projects) == 1 and any(line.project != entry.projects[0] for line in brief.sessions):
+        sentences.append(f"In the project {excerpt(entry.projects[0], PROJECT)}.")
     if entry.usual_path:
         sentences.append(f"Most often `{entry.usual_path}`, in {counted(entry.usual_path_sessions, 'session')}.")
     if entry.fixed_by:

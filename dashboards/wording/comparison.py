@@ -6,16 +6,26 @@ from pathlib import PurePath
 from stallwatch.batch.compare.figures import movement, p_text, signed, value
 from stallwatch.batch.compare.gate import TOO_FEW
 from stallwatch.batch.compare.measures import PASS_RATE
-from stallwatch.batch.compare.result import Change, Comparison, Example, MeasureChange, ShareChange, Side, Unit
+from stallwatch.batch.compare.result import (
+    Change,
+    Comparison,
+    Example,
+    MeasureChange,
+    OneSidedError,
+    ShareChange,
+    Side,
+    Unit,
+)
 from stallwatch.batch.formats import UNKNOWN
 from stallwatch.dashboards.wording import reviews
 from stallwatch.dashboards.wording.document import Document
-from stallwatch.dashboards.wording.tables import Table, step_range
+from stallwatch.dashboards.wording.tables import Table, log_name, step_range
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.text import counted
 
 _FIGURES = ("A", "B", "change", "95% interval", "adjusted p")
 EXAMPLES_OF = 3  # changes, of each table
+ERRORS = 5
 
 
 def document(comparison: Comparison) -> Document:
@@ -31,8 +41,10 @@ def markdown(comparison: Comparison) -> str:
 
 
 def conclusions(comparison: Comparison) -> list[str]:
-    """On drift, on the gate, and on the review if there is one."""
+    """On drift, on the gate, on the error that sets a side apart, and on the review if there is one."""
     sentences = [_drift(comparison), _verdict(comparison)]
+    if comparison.errors and comparison.errors[0].significant:
+        sentences.append(_error(comparison, comparison.errors[0]))
     if comparison.review:
         sentences.append(reviews.conclusion_beside(comparison.review))
     return sentences
@@ -62,6 +74,29 @@ def _verdict(comparison: Comparison) -> str:
     return " ".join(sentences)
 
 
+def _error(comparison: Comparison, error: OneSidedError) -> str:
+    runs = {"A": (error.a, comparison.a), "B": (error.b, comparison.b)}
+    met, side = runs.pop(error.side)
+    [(other, (met_there, _))] = runs.items()
+    own = f"{met:,} of {error.side}'s {counted(side.runs - side.without_log, 'run')}"
+    return f"{own}, and {met_there or 'none'} of {other}'s, met this error: {error.what}"
+
+
+def _errors(comparison: Comparison) -> Table:
+    listed = comparison.errors[:ERRORS]
+    rows = []
+    for error in listed:
+        example = error.examples[0]
+        place = f"{log_name(example.source) if example.source else example.session}, step {example.step}"
+        rows.append((error.what, f"{error.a:,}", f"{error.b:,}", p_text(error.adjusted_p), place))
+    note = "The runs of each side that met it."
+    if more := len(comparison.errors) - len(listed):
+        note += f" --json has {more:,} more."
+    alarming = [row for row, error in enumerate(listed) if error.significant and error.side == "B"]
+    headings = "error", "A", "B", "adjusted p", "example"
+    return Table("Errors that one side has and the other lacks", headings, rows, range(1, 4), note, alarming)
+
+
 def _tables(comparison: Comparison) -> Iterator[Table]:
     measures = [change for change in comparison.measures if change.name not in DEFECTS or change.a or change.b]
     yield Table(
@@ -72,6 +107,8 @@ def _tables(comparison: Comparison) -> Iterator[Table]:
         note=_measures_note(comparison),
         alarming=[row for row, change in enumerate(measures) if change.regression],
     )
+    if comparison.errors:
+        yield _errors(comparison)
     if comparison.procedures:
         yield _shares("Procedures", comparison.procedures, "Shares of a run's procedures.")
     if comparison.habits:

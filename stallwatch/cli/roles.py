@@ -69,7 +69,7 @@ def worker(settings: Settings) -> None:
 
 
 @click.command()
-@with_settings("kafka", "database", "port", "host", "topic_prefix", "keep_days")
+@with_settings("kafka", "database", "port", "host", "topic_prefix", "keep_days", "notify")
 @click.option("--once", is_flag=True, help="Run each job now, and exit.")
 def scheduler(settings: Settings, once: bool) -> None:
     """Run the periodic jobs: drift, post-mortems, fingerprints, the digest, attribution and retention.

@@ -79,6 +79,8 @@ def scan(
         else:
             report.show_sessions(records, listed, all_findings)
         report.show_alerts(budget_records)
+        if not summary:
+            report.show_brief_hint([click.format_filename(path) for path in paths])
     sys.stdout.flush()  # so that the gate's verdict comes last in a log of both streams
     if fail_on and not _passes(records + budget_records, fail_on, listed):
         sys.exit(2 if logs.faulty else 1)

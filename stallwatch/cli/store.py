@@ -38,9 +38,14 @@ def sessions(settings: Settings, as_json: bool, limit: int | None) -> None:
         return
     from stallwatch.dashboards import terminal
 
+    headings = journal.listings.headings([summary.session for summary in summaries if not summary.asked])
+    for summary in summaries:
+        if summary.session in headings:  # an earlier release has stored it
+            summary.asked = headings[summary.session].title
     terminal.show(terminal.session_table(summaries))
     if cursor:
         say("There are older sessions; raise --limit to see them.")
+    terminal.show(terminal.brief_hint())
 
 
 def _write_summaries(journal: Journal, limit: int | None) -> None:

@@ -10,6 +10,7 @@ from stallwatch.roles.journal import open_journal
 from stallwatch.settings import Settings
 from stallwatch.streams.health import Health
 from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.notify.channels import channel
 from stallwatch.streams.scheduler import Scheduler
 from stallwatch.streams.service import address, serve
 from stallwatch.streams.store.jobs import JobStore, Lease
@@ -22,6 +23,8 @@ PORT = 7449
 
 async def run(settings: Settings, once: bool) -> None:
     journal = Journal(settings.database) if settings.database else open_journal(settings)
+    for number, place in enumerate(settings.notify, 1):
+        channel(place, number)  # a wrong one is refused now, and not tomorrow morning
     scheduler = job_scheduler(settings, journal)
     if once:
         if not await scheduler.run_once():

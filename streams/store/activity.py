@@ -37,14 +37,14 @@ def active_sessions(database: Database, since: float, most: int | None, job: str
     listed = sessions.join(listings, listings.c.session == sessions.c.id)
     roots = select(sessions.c.root).select_from(listed).where((listings.c.active >= since) | is_unknown).correlate(None)
     query = (
-        select(sessions.c.summary, sessions.c.seq, sessions.c.root, listings.c.active, is_unknown)
+        select(sessions.c.summary, listings.c.title, sessions.c.seq, sessions.c.root, listings.c.active, is_unknown)
         .select_from(listed)
         .where(sessions.c.root.in_(roots))
         .order_by(listings.c.active.desc(), sessions.c.id)
         .limit(most)
     )
     with database.transaction() as connection:
-        rows = [(Summary.model_validate_json(summary), *rest) for summary, *rest in connection.execute(query)]
+        rows = [(_summary(body, title), *rest) for body, title, *rest in connection.execute(query)]
         raised = defaultdict(list)
         for some in in_parts([summary.session for summary, *_ in rows if summary.alert_count]):
             found = select(alerts.c.session, alerts.c.body).where(alerts.c.session.in_(some)).order_by("step", "id")
@@ -54,3 +54,10 @@ def active_sessions(database: Database, since: float, most: int | None, job: str
         ActiveSession(summary, seq, raised[summary.session], root, active, bool(unknown))
         for summary, seq, root, active, unknown in rows
     ]
+
+
+def _summary(body: str, title: str | None) -> Summary:
+    """One that an earlier release has stored lacks `asked`."""
+    summary = Summary.model_validate_json(body)
+    summary.asked = summary.asked or title
+    return summary

@@ -67,3 +67,10 @@ def test_its_events_and_its_model_are_read(cli, release, store):
     assert within(old, cli.lines("convert", events)) == old
     guesses = cli.lines("fingerprint", "identify", events, "--model", release / "model.json", "--json")
     assert {guess["session"] for guess in guesses} == {event["session"] for event in old} <= sessions
+
+
+def test_its_sessions_are_in_the_brief_and_its_reports_open(cli, release, store):
+    [brief] = cli.lines("brief", "--since", "2000-01-01", "--json")
+    assert "open" in [line["session"] for line in brief["sessions"]]
+    [digest, *_] = cli.lines("reports", "--kind", "digest", "--json")
+    assert digest["title"] in cli.ok("reports", digest["id"], "--out", "-")

@@ -39,10 +39,13 @@ class Store:
     def add(self, sessions):
         assert self.pipeline.ingest(admitted(sessions)) == []
 
-    def run(self, job, **settings):
+    def run(self, job, sender=None, is_on_demand=True, **settings):
         self.jobs.enrol({job: 60})
         lease = self.jobs.claim(job, 60, "mark", early=True)
-        context = Context(job, self.journal, JobSettings(**settings), self.now, self.jobs.memory(job), HtmlReporter())
+        memory = self.jobs.memory(job)
+        context = Context(
+            job, self.journal, JobSettings(**settings), self.now, memory, HtmlReporter(), sender, is_on_demand
+        )
         outcome = import_module(f"stallwatch.batch.jobs.{job}").run(context)
         assert self.jobs.finish(lease, outcome)
         return outcome

@@ -1,0 +1,138 @@
+"""Which errors are one cause, which are two, and which are none."""
+
+import pytest
+
+from stallwatch.batch.recap.errors import errors_of
+from tests.support.briefs import Worker, brief_of
+from tests.support.engine import Agent
+
+
+def traceback(last, file="/app/cart.py", function="total"):
+    return f'Traceback (most recent call last):\n  File "{file}", line 3, in {function}\n    go()\n{last}'
+
+
+def causes(command, output, status="error"):
+    return [error.cause for error in errors_of(Agent().run(command, output, status=status).steps[-1])]
+
+
+ONE_CAUSE = {
+    "errcheck: Error return value of … is not checked": (
+        "make lint 2>&1 | tail",
+        "[lint:go] a/b.go:3:9: Error return value of `f.Close` is not checked (errcheck)\n[lint:go] \tf.Close()",
+        "c.go:70:2: Error return value of `os.Remove` is not checked (errcheck)",
+    ),
+    "wrapcheck: error is unwrapped": (
+        "make lint | tail -3",
+        "a.go:1:1: error is unwrapped (wrapcheck)\n1 issues:\n* wrapcheck: 1",
+        "\t^\n2 issues:\n* wrapcheck: 2",
+    ),
+    "undefined: …": ("go build ./... | head", "a.go:4:2: undefined: json", "b.go:9:1: undefined: cart.Total"),
+    "F401: … imported but unused": (
+        "ruff check . | tail",
+        "a.py:1:8: F401 [*] `os` imported but unused",
+        "F401 [*] `sys` imported but unused\n --> b.py:2:8\n  |",
+    ),
+    "arg-type: Argument … has incompatible type …": (
+        "mypy . | tail",
+        'a.py:3: error: Argument 1 has incompatible type "str"  [arg-type]',
+        'b.py:9: error: Argument 2 has incompatible type "int"  [arg-type]',
+    ),
+    "TS2304: Cannot find name …": (
+        "npx tsc | head",
+        "src/a.ts(3,1): error TS2304: Cannot find name 'cart'.",
+        "src/b.ts:9:4 - error TS2304: Cannot find name 'tax'.",
+    ),
+    "no-unused-vars: … is never used": (
+        "npm run lint | tail",
+        "/app/a.js\n  3:7  error  'cart' is never used  no-unused-vars",
+        "/app/b.js\n  12:1  error    'tax' is never used     no-unused-vars",
+    ),
+    "E0425: cannot find value … in this scope": (
+        "cargo build 2>&1 | tail",
+        "error[E0425]: cannot find value `cart` in this scope\n --> src/a.rs:3:5",
+        "error[E0425]: cannot find value `tax` in this scope\n  --> src/b.rs:13:5",
+    ),
+    "cannot find symbol": (
+        "mvn -q compile | tail",
+        "[ERROR] /app/Cart.java:[12,3] cannot find symbol",
+        "Tax.java:7: error: cannot find symbol",
+    ),
+    "No module named 'pytest'": (
+        "python -m pytest | tail",
+        "/usr/bin/python3: No module named pytest",
+        traceback("ModuleNotFoundError: No module named 'pytest'"),
+    ),
+    "jq: command not found": ("./go.sh", "./go.sh: line 4: jq: command not found", "(eval):1: command not found: jq"),
+    "RuntimeError: Model class … has no explicit label and is not in any application.": (
+        "python try.py",
+        traceback("RuntimeError: Model class shop.Cart has no explicit label and is not in any application."),
+        traceback("RuntimeError: Model class __main__.Tax has no explicit label and is not in any application."),
+    ),
+    "The test TestTotal fails": (
+        "go test ./... | tail",
+        "--- FAIL: TestTotal (0.01s)\n    a_test.go:9: got 1\nFAIL",
+        "--- FAIL: TestTotal (2.50s)\n    a_test.go:12: got 7\nFAIL",
+    ),
+}
+
+
+@pytest.mark.parametrize("what", ONE_CAUSE)
+def test_one_cause_in_two_wordings_is_one_entry_even_behind_a_pipe(what):
+    command, *outputs = ONE_CAUSE[what]
+    status = "ok" if "|" in command else "error"
+    brief = brief_of(*(Worker(f"s{n}").run(command, output, status=status) for n, output in enumerate(outputs)))
+    assert [(entry.what, entry.sessions, entry.times) for entry in brief.recurring] == [(what, 2, 2)]
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [
+        [traceback(f"ModuleNotFoundError: No module named '{name}'") for name in ("yaml", "pytz")],
+        [traceback(f"AttributeError: 'Cart' object has no attribute '{name}'") for name in ("tax", "total")],
+        [traceback("IndexError: list index out of range", function=name) for name in ("tax", "total")],
+        [f"a.go:1:1: {part}: it is unsafe (gosec)" for part in ("G104", "G304")],
+        [f"Error: unknown flag: --{flag}" for flag in ("fast", "all")],
+        [f"--- FAIL: Test{name} (0.01s)\nFAIL" for name in ("Tax", "Total")],
+    ],
+)
+def test_errors_that_only_look_alike_are_two_causes(outputs):
+    [first], [second] = (causes("./check", output) for output in outputs)
+    assert first != second
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "status"),
+    [
+        ("rm -rf build", "The user doesn't want to proceed. Error: rejected", "declined"),
+        ("make", "Error: a sibling call failed", "cancelled"),
+        ("cat build.log", "a.go:4:2: undefined: json\nand\nso\non", "ok"),
+        ("make && grep -n Error a.py", "a.py:12:    raise Error(name)", "ok"),
+        ("gcc a.c", "a.c:3:1: warning: unused variable", "ok"),
+        ("python try.py", "As expected:\nValueError: no such 'cart'\nAll is well", "ok"),
+        ("python try.py", traceback("AssertionError: 3 != 4"), "error"),
+        ("make", "make: *** [all] Error 2", "error"),
+        ("ls build", "ls: cannot access 'build': No such file or directory", "error"),
+        ("npm test", "ERROR: no display\n" + "  ✔ it adds\n" * 20 + "  1 failing", "error"),
+    ],
+)
+def test_what_names_no_cause(command, output, status):
+    assert causes(command, output, status) == []
+
+
+def test_of_chained_exceptions_the_handled_one_is_no_cause():
+    between = "\n\nDuring handling of the above exception, another exception occurred:\n\n"
+    assert len(causes("python a.py", traceback("KeyError: 'tax'") + between + traceback("KeyError: 'vat'"))) == 1
+
+
+def test_a_tools_refusal_is_one_cause_whatever_it_quotes():
+    agents = [
+        Worker(name).use("Edit", {"file_path": f"{name}.py"}, f"String not found in file.\nString: {name}", "error")
+        for name in ("tax", "cart")
+    ]
+    assert [entry.what for entry in brief_of(*agents).recurring] == ["String not found in file."]
+
+
+def test_an_empty_search_with_a_stray_quote_fails_and_one_with_a_pair_does_not():
+    agent = Agent().use("Grep", {"pattern": 'total"'}, "No matches found")
+    agent.use("Grep", {"pattern": '"total"'}, "No matches found")
+    assert [len(errors_of(step)) for step in agent.steps] == [1, 0]
