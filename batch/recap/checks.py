@@ -6,6 +6,7 @@ from typing import NamedTuple
 from stallwatch.batch.recap.commands import Command, commands_of
 from stallwatch.batch.recap.errors import Error
 from stallwatch.batch.recap.fixes import LONGEST
+from stallwatch.batch.runs.paths import is_scratch, relative
 from stallwatch.monitor.operations import read_test_run
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import excerpt
@@ -42,8 +43,9 @@ class CheckTracker:
         last = self._tests if self._tests and not self._tests.passed else max(checks)
         return last._replace(is_outdated=self._last_edit > last.step)
 
-    def on_step(self, step: Step, errors: list[Error]) -> None:
-        if any(effect != "restore" and not path.endswith(_OF_DOCS) for path, effect in step.effects.items()):
+    def on_step(self, step: Step, errors: list[Error], cwd: str | None) -> None:
+        edited = [relative(path, cwd) for path, effect in step.effects.items() if effect != "restore"]
+        if any(not path.endswith(_OF_DOCS) and not is_scratch(path) for path in edited):
             self._last_edit = step.number
         if not step.executes or step.was_refused or not step.result.digest or step.runs_on_baseline:
             return

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import takewhile
 
 from stallwatch.monitor.operations import Action, Operation, interpret
-from stallwatch.monitor.operations.catalogue import program_name
+from stallwatch.monitor.operations.catalogue import is_test_script, program_name
 from stallwatch.monitor.operations.shell import ShellCommand, parse
 
 MOST_COMMANDS = 20  # of one script, the last
@@ -73,7 +73,7 @@ def _command(parsed: ShellCommand) -> Command:
 def _words_of_the_name(program: str, arguments: list[str]) -> int:
     if program in INTERPRETERS:
         return 2 if arguments[:1] == ["-m"] else 1
-    if program in _TAKE_NO_SUBCOMMAND:
+    if program in _TAKE_NO_SUBCOMMAND or is_test_script(program):
         return 0
     subcommands = list(takewhile(_SUBCOMMAND.fullmatch, arguments[:2]))
     return len(subcommands) if subcommands and subcommands[0] in _SUBCOMMANDS_FOLLOW else len(subcommands[:1])

@@ -10,7 +10,7 @@ from stallwatch.batch.recap.errors import errors_of
 from stallwatch.batch.recap.failures import Failure, FailureTracker
 from stallwatch.batch.recap.spending import Charge, SpendingTracker
 from stallwatch.batch.runs.footprint import Footprint
-from stallwatch.batch.runs.paths import relative
+from stallwatch.batch.runs.paths import is_scratch, relative
 from stallwatch.monitor import events
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.request import is_slash_command
@@ -20,7 +20,6 @@ from stallwatch.monitor.text import excerpt
 
 QUOTED = 160  # characters of the agent's words
 ENOUGH_WORDS = 5  # "Done!" alone says too little
-_SCRATCH = ("/tmp/", "/private/tmp/", "/var/folders/")
 
 Ending = Literal["answered", "asked", "submitted", "interrupted", "open_call", "mid_turn"]
 
@@ -75,7 +74,7 @@ class Recapper:
         recap.failures = self._failures.failures()
         recap.charges = self._spending.charges()
         paths = {relative(path, self._session.merger.cwd) for path in (*footprint.changed, *footprint.made)}
-        recap.files = sorted(excerpt(path, QUOTED) for path in paths if not _is_scratch(path))
+        recap.files = sorted(excerpt(path, QUOTED) for path in paths if not is_scratch(path))
         waiting = [step for step in unanswered if not step.result.digest]
         if any(step.operation == "submit" for step in waiting):
             recap.ending = "submitted"
@@ -89,7 +88,7 @@ class Recapper:
     def _on_step(self, step: Step) -> None:
         errors = errors_of(step)
         self._failures.on_step(step, errors, self._session.merger.cwd)
-        self._checks.on_step(step, errors)
+        self._checks.on_step(step, errors, self._session.merger.cwd)
         has_failed = bool(errors or step.result.failure) and not step.was_turned_away
         self._spending.on_step(step, has_failed)
         if step.operation == "submit" and not step.result.failure:
@@ -129,8 +128,3 @@ def _ending_in(closing: str) -> tuple[Ending, str]:
         if len(opening) >= ENOUGH_WORDS:
             break
     return "answered", excerpt(" ".join(opening), QUOTED)
-
-
-def _is_scratch(path: str) -> bool:
-    """A file outside the project, for a trial or for the harness's own plans."""
-    return path.startswith(_SCRATCH) or "/.claude/plans/" in path

@@ -39,6 +39,11 @@ def relative(path: str, folder: str | None) -> str:
     return path.removeprefix(folder.replace("\\", "/").rstrip("/") + "/") if folder else path
 
 
+def is_scratch(path: str) -> bool:
+    """For a path that is `relative` to the project: it lies outside, and is for a trial or the harness's own plans."""
+    return path.startswith(("/tmp/", "/private/tmp/", "/var/folders/")) or "/.claude/plans/" in path
+
+
 def same_file(first: str, second: str) -> bool:
     """Outputs name files from whichever folder the command ran in, so one name may be the end of the other.
 

@@ -75,8 +75,8 @@ def test_a_claim_that_the_log_refutes():
 
 def test_one_incident_is_no_theme_though_it_repeats_in_sub_agents_and_forks():
     once = lacking_yaml("once")
-    fork = Worker("fork")
-    fork.events = [event.model_copy(update={"session": "fork"}) for event in once.events]
+    fork = Worker("fork", days_ago=0.4)
+    fork.events[:0] = [event.model_copy(update={"session": "fork", "id": f"old {event.id}"}) for event in once.events]
     brief = brief_of(once, fork.run("ls"), lacking_yaml("once:1", parent="once"))
     assert brief.recurring == []
     assert brief.cost_usd == pytest.approx(0.7)
@@ -111,7 +111,7 @@ def tool_that_also_works(agent):
 
 
 def destructive(agent):
-    return agent.fail("git pull", "error: local changes").run("git reset --hard").run("git pull", "Updating")
+    return agent.fail("git pull", "error: local changes").run("git checkout main").run("git pull", "Updating")
 
 
 @pytest.mark.parametrize(

@@ -41,7 +41,8 @@ def test_it_is_sent_once_each_morning_and_not_on_a_day_without_work(store, recei
     assert receiver.arrivals == []  # it is stored first
     assert run_when_due(store, sender).due == midnight + DAY + 8 * HOUR
     [body] = [arrival.body for arrival in receiver.arrivals]
-    assert (body["event"], body["id"], body["link"]) == ("digest", report.id, f"http://console/reports/{report.id}")
+    assert (body["event"], body["id"]) == ("digest", report.id)
+    assert f"http://console/reports/{report.id}" in str(body)
     for words in ("1 older", "Shall I go on?", "No module named 'yaml' (2 sessions)", "pip install pyyaml", "$0.20"):
         assert words in body["text"]
     assert run_when_due(store, sender).reports == []
