@@ -12,6 +12,7 @@ from stallwatch.batch.recap.recap import Recap, Recapper
 from stallwatch.batch.runs.footprint import Footprint, FootprintTracker
 from stallwatch.batch.runs.habits import Habits
 from stallwatch.monitor import events
+from stallwatch.monitor.history import with_hindsight
 from stallwatch.monitor.merge.items import Exchange, Text
 from stallwatch.monitor.session import Session, Update
 from stallwatch.monitor.steps import Progress, Step
@@ -156,6 +157,6 @@ def trace_of(history: Iterable[events.Event], with_text: bool = False) -> Trace:
     """From the events of one session."""
     session = Session("")
     tracer = Tracer(session, with_text)
-    for event in history:
+    for event in with_hindsight(history):
         tracer.on_event(event, session.apply(event))
     return tracer.finish()

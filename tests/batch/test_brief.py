@@ -177,7 +177,7 @@ def test_a_large_result_is_waste_while_it_is_carried_unless_it_is_used():
 
 
 def test_a_loop_is_not_also_counted_as_failed_steps_and_a_rejection_is_no_failure():
-    agent = Worker("s").fail("cat a", "No such file").run("rm b", "No.", status="declined").hears("Build it.")
+    agent = Worker("s").fail("cat a", "cat: a: Is a directory").run("rm b", "No.", status="declined").hears("Build it.")
     for _ in range(8):
         agent.fail("make", "no rule")
     waste = brief_of(agent).waste
