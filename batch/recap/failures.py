@@ -9,6 +9,8 @@ from stallwatch.monitor.steps import Step
 from stallwatch.monitor.steps.results import LOOKS
 from stallwatch.monitor.text import digest, excerpt
 
+UNIQUE_ID = 20  # characters; a shorter id of a call may be a count, which each session has
+
 
 class Failure(NamedTuple):
     """An error at one step."""
@@ -33,7 +35,8 @@ class FailureTracker:
         self._repairs: dict[str, tuple[int, Repair]] = {}
         """By cause, for its latest failure, with that failure's place in the list."""
 
-    def on_step(self, step: Step, errors: list[Error], cwd: str | None) -> None:
+    def on_step(self, step: Step, errors: list[Error], cwd: str | None, prompt: str) -> None:
+        """`prompt` is the session's first."""
         if step.result.worked:
             self._working_tools.add(step.tool)
         causes = {error.cause for error in errors}
@@ -45,7 +48,7 @@ class FailureTracker:
                 del self._repairs[cause]
         for error in errors:
             self._repairs[error.cause] = len(self._failures), Repair(step, error, cwd)
-            self._failures.append(_failure(step, error, cwd))
+            self._failures.append(_failure(step, error, cwd, prompt))
 
     def failures(self) -> list[Failure]:
         return [self._with_hindsight(failure) for failure in self._failures]
@@ -57,13 +60,15 @@ class FailureTracker:
         return failure
 
 
-def _failure(step: Step, error: Error, cwd: str | None) -> Failure:
-    call = step.exchange.call
-    # Some logs number their calls, so an id alone could join two sessions' calls.
-    identity = (
-        (call.call_id, str(call.time), step.call_digest) if call.call_id and call.time else (call.session, call.id)
-    )
+def _failure(step: Step, error: Error, cwd: str | None, prompt: str) -> Failure:
     path = ""
     if error.kind == "tool" and step.operation in LOOKS and step.result.failure and len(step.targets) == 1:
         path = excerpt(relative(step.targets[0], cwd), LONGEST)
-    return Failure(step.number, call.happened, digest(*identity), step.summary, error, path)
+    return Failure(step.number, step.exchange.call.happened, _identity(step, prompt), step.summary, error, path)
+
+
+def _identity(step: Step, prompt: str) -> str:
+    call = step.exchange.call
+    if not (call.call_id and call.time):
+        return digest(call.session, call.id)
+    return digest(call.call_id, str(call.time), step.call_digest, prompt if len(call.call_id) < UNIQUE_ID else "")

@@ -87,8 +87,9 @@ class Recapper:
 
     def _on_step(self, step: Step) -> None:
         errors = errors_of(step)
-        self._failures.on_step(step, errors, self._session.merger.cwd)
-        self._checks.on_step(step, errors, self._session.merger.cwd)
+        merger = self._session.merger
+        self._failures.on_step(step, errors, merger.cwd, merger.info.first_prompt or "")
+        self._checks.on_step(step, errors, merger.cwd)
         has_failed = bool(errors or step.result.failure) and not step.was_turned_away
         self._spending.on_step(step, has_failed)
         if step.operation == "submit" and not step.result.failure:

@@ -12,7 +12,7 @@ from stallwatch.dashboards.terminal import screen
 from stallwatch.dashboards.terminal.cells import BAND_STYLES, alert_line, cost_of, score, shortened, text
 from stallwatch.dashboards.wording.ids import short_ids
 from stallwatch.monitor.record import Record
-from stallwatch.monitor.text import counted
+from stallwatch.monitor.text import counted, printable
 
 _DEFECTS = "defects (! error)"
 # The least room that each is given.
@@ -61,7 +61,7 @@ def _request(record: Record) -> Text:
     """With its date and cost, as far as they are known."""
     date = local_moment(record.started) if record.started else None
     cost = None if record.cost_usd is None else cost_of(record)
-    return text("  ".join(filter(None, (date, cost, record.asked or record.task))), "dim")
+    return Text(printable("  ".join(filter(None, (date, cost, record.asked or record.task)))), "dim")
 
 
 def alert_notes(records: Sequence[Record]) -> Iterator[Group]:

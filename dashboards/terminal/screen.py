@@ -53,7 +53,9 @@ def annotated_table(columns: Columns, right: Sequence[str], notes: Sequence[Text
         row.show_header = number == 0
         for column, width in zip(row.columns, widths.values(), strict=True):
             column.width = width
-        parts += [row, Text.assemble("  ", note, no_wrap=True, overflow="ellipsis")]
+        parts.append(row)
+        if note:
+            parts.append(Text.assemble("  ", note, no_wrap=True, overflow="ellipsis"))
     return Group(*parts)
 
 

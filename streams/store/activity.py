@@ -1,6 +1,5 @@
 """The sessions that have worked lately, for a brief."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 from sqlalchemy import false, func, select
@@ -44,16 +43,16 @@ def active_sessions(database: Database, since: float, most: int | None, job: str
         .limit(most)
     )
     with database.transaction() as connection:
-        rows = [(_summary(body, title), *rest) for body, title, *rest in connection.execute(query)]
-        raised = defaultdict(list)
-        for some in in_parts([summary.session for summary, *_ in rows if summary.alert_count]):
-            found = select(alerts.c.session, alerts.c.body).where(alerts.c.session.in_(some)).order_by("step", "id")
-            for session, body in connection.execute(found):
-                raised[session].append(Alert.model_validate_json(body))
-    return [
-        ActiveSession(summary, seq, raised[summary.session], root, active, bool(unknown))
-        for summary, seq, root, active, unknown in rows
-    ]
+        found = [
+            ActiveSession(_summary(body, title), seq, [], root, active, bool(unknown))
+            for body, title, seq, root, active, unknown in connection.execute(query)
+        ]
+        alerted = {one.summary.session: one for one in found if one.summary.alert_count}
+        for some in in_parts(list(alerted)):
+            raised = select(alerts.c.session, alerts.c.body).where(alerts.c.session.in_(some)).order_by("step", "id")
+            for session, body in connection.execute(raised):
+                alerted[session].alerts.append(Alert.model_validate_json(body))
+    return found
 
 
 def _summary(body: str, title: str | None) -> Summary:

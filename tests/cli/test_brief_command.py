@@ -13,7 +13,7 @@ HOSTILE = "<script>[red]\x1b[2J"
 
 def logs(folder):
     for name in ("one", "two"):
-        log = Transcript(name).user(f"Deploy {HOSTILE} with {SECRET}")
+        log = Transcript(name).user(f"Deploy {HOSTILE} with {SECRET} to {name}")
         log.run("./deploy", f"fatal: the key {SECRET} of {HOSTILE} is refused", exit_code=1)
         log.say(f"It refuses {SECRET}.", stop_reason="end_turn").write(folder / f"{name}.jsonl")
     return folder
@@ -43,7 +43,7 @@ def test_the_store_gives_the_same_brief_and_the_scheduler_sends_it(cli, start, t
     assert (stored["recurring"], stored["waste"]) == (read["recurring"], read["waste"])
     listed = cli.ok("sessions")
     assert "Deploy <script>" in listed and "`stallwatch brief`" in listed.splitlines()[-1]
-    page = watch.get("/brief").text
+    page = watch.http.get("/brief").text
     assert "/sessions/two?show=1-6#step-1" in page and "&lt;script&gt;" in page
     with Receiver().up() as receiver:
         cli.ok("scheduler", "--once", "--notify", receiver.url, **ONLY_DIGEST)
