@@ -55,6 +55,7 @@ _EXCEPTION = re.compile(
 )
 _NAMED_AS_EXCEPTION = re.compile(r"\w(?:Error|Exception)$|^panic$")
 _FRAME = re.compile(r' {0,8}File "(?P<file>[^"]{1,300})", line \d{1,7}(?:, in (?P<function>\S{1,80}))?')
+_ASSERTIONS = ("Assertion", "Failed", "ComparisonFailure")
 _INLINE = ("<string>", "<stdin>")
 _OF_ANY_PROGRAM = re.compile(
     r"(?:Type|Value|Index|Key|Attribute|ZeroDivision|Recursion|Overflow|NotImplemented|Range)Error$|panic$|Exception$"
@@ -201,7 +202,7 @@ def _exceptions(lines: Sequence[str], is_flagged: bool) -> Iterator[Error]:
             ends_traceback = frame is not None and before.startswith(" ")
             # A script may print an exception that it has caught and expects. It then has no stack.
             has_stack = found["mark"] or following.lstrip().startswith(("at ", "goroutine ", "panic", "[signal"))
-            is_named = _NAMED_AS_EXCEPTION.search(found["type"]) or (found["mark"] and found["type"] != "Failed")
+            is_named = _NAMED_AS_EXCEPTION.search(found["type"]) or found["mark"]
             is_fatal = (is_flagged and not following) or found["type"] == "ModuleNotFoundError"
             if ends_traceback or (is_named and (has_stack or is_fatal)):
                 yield _exception(found["type"], found["message"], frame)
@@ -216,7 +217,7 @@ def _exception(name: str, message: str, frame: re.Match[str] | None) -> Error:
         place = "in an inline script" if frame and frame["file"] in _INLINE else ""
         kind = kind_of_diagnostic(message) if name == "SyntaxError" else ""
         return Error("compile", f"{name} {kind} {place}", whole, place)
-    if name.startswith("Assertion"):
+    if name.startswith(_ASSERTIONS):
         return Error("exception", "", whole)  # a check has failed, as checks should
     cause = f"{name} {cause_in(message, keeps_files=True)}"
     if _OF_ANY_PROGRAM.match(name) and _BUILT_IN_TYPES.issuperset(names_in(message)):

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from stallwatch.batch.runs.run import Run
 from stallwatch.batch.stats import Estimate
-from stallwatch.dashboards.reports.pages import BLUE, GREY, RED, drawing, svg
+from stallwatch.dashboards.reports.pages.drawing import BLUE, GREY, RED, drawing, svg
 from stallwatch.monitor.events import in_utc
 from stallwatch.monitor.steps.atoms import KINDS
 from stallwatch.monitor.text import excerpt

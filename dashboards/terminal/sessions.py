@@ -12,6 +12,7 @@ from stallwatch.dashboards.wording.ids import short_ids
 from stallwatch.monitor.record import Summary
 from stallwatch.monitor.text import at_least, excerpt
 
+_ORDER = ("session", "alert", "state", "steps", "PB", "updated", "project", "cost", "tokens", "harness")
 NAME_LENGTH = 24
 LEAST_REQUEST = 20  # characters; with less room it gets a line of its own
 USUAL_REQUEST = 50  # it gets that many before any further column is shown
@@ -40,6 +41,7 @@ def session_table(summaries: Sequence[Summary], width: int | None = None) -> Ren
         if screen.span(columns | {name: cells}) + wanted > width:
             break
         columns[name] = cells
+    columns = {name: columns[name] for name in _ORDER if name in columns}
     right = ("steps", "PB", "cost", "tokens")
     room = width - screen.span(columns)
     if room < LEAST_REQUEST:

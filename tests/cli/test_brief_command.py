@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.product import NO_JOBS, only_sentence
+from tests.support.product import NO_JOBS
 from tests.support.receiver import Receiver
 from tests.support.transcript import Transcript
 
@@ -19,19 +19,19 @@ def logs(folder):
     return folder
 
 
-def test_logs_give_a_brief_in_each_form_with_no_secret_and_no_markup(cli, tmp_path):
+def test_logs_give_a_brief_in_each_form_with_no_secret_and_no_markup(inline, tmp_path):
     folder = logs(tmp_path / "logs")
-    printed = cli.ok("brief", folder, "--html", page := tmp_path / "brief.html")
-    [brief] = cli.lines("brief", folder, "--json")
+    printed = inline("brief", folder, "--html", page := tmp_path / "brief.html").stdout
+    brief = inline.json("brief", folder)
     assert [(entry["sessions"], entry["examples"][0]["step"]) for entry in brief["recurring"]] == [(2, 1)]
     assert "deploy: fatal: the key [secret] of <script>[red] is refused" in printed
     assert "&lt;script&gt;" in page.read_text() and "<script" not in page.read_text()
     for text in (printed, page.read_text(), json.dumps(brief, ensure_ascii=False)):
         assert SECRET not in text and "\x1b" not in text
-    assert cli.lines("brief", folder, "--json", "--since", "1d")[0]["sessions"] == []
-    assert "is no time" in only_sentence(cli("brief", folder, "--since", "lately"))
-    assert "Nothing is stored yet" in only_sentence(cli("brief"))
-    scanned = cli.ok("scan", folder)
+    assert inline.json("brief", folder, "--since", "1d")["sessions"] == []
+    assert "is no time" in inline("brief", folder, "--since", "lately", status=2).stderr
+    assert "Nothing is stored yet" in inline("brief", status=2).stderr
+    scanned = inline("scan", folder).stdout
     assert "Deploy <script>" in scanned and "`stallwatch brief " in scanned.splitlines()[-1]
 
 
