@@ -10,14 +10,15 @@ from stallwatch.batch.attribution.result import Attribution
 from stallwatch.batch.attribution.task_level import task_level
 from stallwatch.batch.attribution.verdict import span
 from stallwatch.dashboards.markup import with_code
-from stallwatch.dashboards.reports import pages
+from stallwatch.dashboards.reports.pages import render
+from stallwatch.dashboards.reports.pages.drawing import BLUE, GREY, RED, drawing, svg
 from stallwatch.dashboards.wording import attribution as wording
 
 
 def report(result: Attribution, others: Sequence[Attribution] = ()) -> str:
     """The `others` of the same config are what the task level compares it with."""
     peers = [one for one in others if one.config == result.config and one.session != result.session]
-    return pages.render(
+    return render(
         "attribution.html",
         result=result,
         curve=_curve(result) if result.recoverability else None,
@@ -44,20 +45,20 @@ def _curve(result: Attribution) -> Markup:
     prefixes = [value.prefix for value in result.values]
     low, high = zip(*(value.band or (0, 1) for value in result.values), strict=True)
     seen = [value for value in result.values if value.outcomes]
-    with pages.drawing(height=3.4) as axes:
-        axes.fill_between(prefixes, low, high, color=pages.BLUE, alpha=0.15, linewidth=0, label="95% band")
+    with drawing(height=3.4) as axes:
+        axes.fill_between(prefixes, low, high, color=BLUE, alpha=0.15, linewidth=0, label="95% band")
         axes.plot(prefixes, [value.fitted or 0 for value in result.values], label="fitted value")
         most = max(len(value.outcomes) for value in seen)
         sizes = [6 + 110 * len(value.outcomes) / most for value in seen]
         means = [value.mean or 0 for value in seen]
         label = "mean of replays (larger: more)"
-        axes.scatter([value.prefix for value in seen], means, sizes, color=pages.GREY, zorder=3, label=label)
+        axes.scatter([value.prefix for value in seen], means, sizes, color=GREY, zorder=3, label=label)
         for step in result.findings:
-            axes.axvspan(step.step - 1, step.step, color=pages.RED, alpha=0.15, linewidth=0)
-            axes.text(step.step - 0.5, 1.07, f"step {step.step}", color=pages.RED, horizontalalignment="center")
+            axes.axvspan(step.step - 1, step.step, color=RED, alpha=0.15, linewidth=0)
+            axes.text(step.step - 0.5, 1.07, f"step {step.step}", color=RED, horizontalalignment="center")
             if step.theta and step.theta.significant and step.theta.test:
-                axes.scatter(step.step, step.theta.test.means[1], 70, color=pages.RED, marker="D", zorder=4)
+                axes.scatter(step.step, step.theta.test.means[1], 70, color=RED, marker="D", zorder=4)
         axes.set(xlabel="logged steps kept", ylabel="expected outcome", ylim=(-0.05, 1.05))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3)
-        return pages.svg(axes)
+        return svg(axes)

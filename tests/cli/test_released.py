@@ -69,8 +69,11 @@ def test_its_events_and_its_model_are_read(cli, release, store):
     assert {guess["session"] for guess in guesses} == {event["session"] for event in old} <= sessions
 
 
-def test_its_sessions_are_in_the_brief_and_its_reports_open(cli, release, store):
+def test_its_sessions_are_in_the_brief_and_its_digests_open(cli, release, store):
+    digest = "monday", "digest", 1.0, None, "Digest", '{"text": "3 runs.", "sessions": 3}', "<h1>Digest</h1>"
+    with closing(sqlite3.connect(store)) as journal, journal:
+        journal.execute("INSERT INTO reports VALUES (?, ?, ?, ?, ?, ?, ?)", digest)
     [brief] = cli.lines("brief", "--since", "2000-01-01", "--json")
     assert "open" in [line["session"] for line in brief["sessions"]]
-    [digest, *_] = cli.lines("reports", "--kind", "digest", "--json")
-    assert digest["title"] in cli.ok("reports", digest["id"], "--out", "-")
+    assert cli.ok("reports", "monday", "--out", "-") == "<h1>Digest</h1>\n"
+    assert "3 runs." in cli.ok("reports", "--kind", "digest")
