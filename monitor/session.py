@@ -73,7 +73,7 @@ class Session:
     ...     _ = session.apply(events.Call(id=f"c{n}", type="call", tool="Bash", args={"command": "make"}, **common))
     ...     update = session.apply(events.Result(id=f"r{n}", type="result", output="no rule", exit_code=2, **common))
     >>> update.alerts[0].why
-    'Ran `make` 4 times with the same failure (no rule); nothing was changed in between.'
+    'Ran `make` 4 times since step 1 with the same failure (no rule); nothing was changed in between.'
     """
 
     def __init__(self, id: str, config: EngineConfig | None = None, calibration: Calibration | None = None) -> None:

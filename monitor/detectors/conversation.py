@@ -9,6 +9,7 @@ from stallwatch.monitor import events
 from stallwatch.monitor.detectors.alerts import Alerts
 from stallwatch.monitor.detectors.config import DetectorConfig
 from stallwatch.monitor.detectors.restarts.attempt import Attempt
+from stallwatch.monitor.detectors.stuck.traits import Traits
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.merge.merger import Merger
@@ -49,10 +50,14 @@ class StuckState:
     """The highest evidence that could have raised an alert, over the allowance for its step."""
     weighings: int = 0
     """How often evidence has been added, and compared with the threshold."""
-    shares: dict[str, float] = field(default_factory=dict)
-    """What was compared the last time, by pattern and before the calibration's weights."""
-    at_ceiling: bool = False
-    """The last time, a cycle had had so many laps that it is a loop whatever the weights."""
+    shares: dict[Traits, float] = field(default_factory=dict)
+    """What was compared the last time, before the calibration's weights."""
+    ceiling: dict[Traits, float] = field(default_factory=dict)
+    """The same for an exact cycle that has reached its last allowed lap. It is a loop if they weigh 1 or more."""
+    threshold: float = 0.0
+    """What `shares` were compared with."""
+    idle_replies: int = 0
+    """Counts what has added notably to the evidence without being a step, such as a reply that made no call."""
 
 
 class Conversation:
@@ -118,7 +123,7 @@ class Conversation:
         """Why doing this again is right, however often. It is worded for a finding's `exempt`."""
         if self.config.exempts_call(step.tool, step.subject):
             return "exempt in the settings"
-        return "polling" if step.exemption in (Exemption.PACED, Exemption.POLLING) else None
+        return "polling" if step.exemption in (Exemption.PACED, Exemption.DELEGATED, Exemption.POLLING) else None
 
     def on_item(self, item: Step | Item) -> None:
         match item:

@@ -118,6 +118,11 @@ class ModelRequest:
     """The model has answered a request, or more is known of one that it answered before."""
 
     usage: events.Usage
+    is_in_line: bool = False
+    """It is a reply of the conversation, and its calls are told next to it.
+
+    Telemetry comes in batches, has a harness's own asides among its requests, and may leave out calls altogether.
+    """
 
 
 @dataclass(slots=True)

@@ -55,6 +55,11 @@ class Merger:
         return self._pairing.cwd
 
     @property
+    def has_several_origins(self) -> bool:
+        """Its calls are told in more than one way, such as by hooks and by its log."""
+        return self._pairing.joining.has_several_origins
+
+    @property
     def open_calls(self) -> list[Exchange]:
         """The last calls, which the later stages have yet to see."""
         return self._pairing.open
@@ -161,7 +166,8 @@ class Merger:
 
     def _usage(self, usage: events.Usage) -> Iterator[Item]:
         if usage.origin == self.spend.origin and not usage.total:
-            yield items.ModelRequest(usage)
+            tells_calls = usage.origin in ("log", "stream") or (usage.origin == "sdk" and self.steps > 0)
+            yield items.ModelRequest(usage, is_in_line=tells_calls and usage.model in (None, self.model))
 
     def _message(self, message: events.Message, is_behind: bool, is_latest: bool) -> Iterator[Exchange | Item]:
         size = message.size or len(message.text)

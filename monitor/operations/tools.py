@@ -21,6 +21,7 @@ _NEW = "new_string newString new_str new_text newText replace"
 _TEXT = "content file_text text new_source insert_text"
 _PATTERN = "pattern query regex search_term symbol"
 _SEARCHES = re.compile(r"(?:^|_)(?:search|grep|find)(?:_(?!.{0,100}replace)|$)")  # as MCP servers name them
+_WAITS = re.compile(r"(?:^|[_.-])a?wait(?:[_-]|$)")
 _SUBJECT = "url subject description prompt message question skill name task_id bash_id shell_id code chars"
 # These say within which limits a call is made, and why, not what it does.
 _LIMITS = "timeout timeout_ms yield_time_ms max_output_tokens security_risk"
@@ -107,6 +108,8 @@ def interpret(tool: str, args: dict[str, Any], cwd: str | None = None) -> Action
         effects.does(operation, executes=operation in ("test", "spawn"), mutates=operation == "install")
     elif name in _TOOLS:
         _TOOLS[name](given, effects)
+    elif _WAITS.search(name):
+        _wait(given, effects)
     elif _SEARCHES.search(name):
         _search(given, effects)
     else:
@@ -242,6 +245,15 @@ def _poll(default_ms: float) -> _Interpreter:
             effects.pause = (default_ms if asked is None else asked) / 1000
 
     return poll
+
+
+def _wait(given: _Arguments, effects: Effects) -> None:
+    """A tool that we only know by its name. A `timeout` is taken for seconds unless that would be very long."""
+    effects.does("wait")
+    effects.polls = True
+    timeout = given.number("timeout timeout_seconds timeout_secs timeout_s seconds time") or 0
+    milliseconds = given.number("timeout_ms timeoutMs") or (timeout if timeout >= 1000 else 0)
+    effects.pause = milliseconds / 1000 or timeout
 
 
 def _sleep(given: _Arguments, effects: Effects) -> None:

@@ -39,6 +39,9 @@ class Ladders:
         now = self._session.now
         return ((id, escalation) for id, escalation in self._escalations.items() if now < escalation.until)
 
+    def values(self) -> Iterator[Escalation]:
+        return (escalation for _, escalation in self.items())
+
     def begin_for_alert(self, alert: Alert, last_batch: int) -> None:
         if escalation := self._begin(alert.id, alert.kind, alert.pattern, alert.why):
             escalation.loop = {*alert.related, alert.step}

@@ -61,6 +61,7 @@ class Steering:
         """The step that the agent's last message followed."""
         # Of the event in hand.
         self._settings_changed = False
+        self._idle_replies = 0
         self._agent_moved_last = False
         self._holding = False
 
@@ -74,6 +75,8 @@ class Steering:
 
     def on_item(self, item: Step | Item, bands: Mapping[str, Band]) -> None:
         """Called after the detectors and the risks have seen the item."""
+        if self._conversation.stuck.idle_replies > self._idle_replies:
+            self._on_idle_reply()
         match item:
             case Step():
                 self._agent_moved_last = True
@@ -197,7 +200,16 @@ class Steering:
         if follows_own_words and not self.ledger.open(*HALTS):
             not_warned = {nudge.alert for nudge in self.ledger.open("nudge")}
             for id, escalation in self._ladders.items():
-                escalation.on_empty_reply(self._session.now, is_warned=id not in not_warned)
+                if not escalation.is_loop:
+                    escalation.on_empty_reply(self._session.now, is_warned=id not in not_warned)
+
+    def _on_idle_reply(self) -> None:
+        """A loop goes on without a call. A nudge may never find a hook then, so the ladder does not wait for it."""
+        self._idle_replies = self._conversation.stuck.idle_replies
+        if not self.ledger.open(*HALTS):
+            for escalation in self._ladders.values():
+                if escalation.is_loop:
+                    escalation.on_empty_reply(self._session.now, is_warned=True)
 
     def _end(self, alert: Alert) -> None:
         escalation = self._ladders.end(alert.id)

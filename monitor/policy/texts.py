@@ -23,6 +23,8 @@ _NOT_ABOUT_CALLS = {
     "restarted job": "Earlier sessions were given this same job, and all ended on the failure that you have just met.",
     "chanting": "Your last message repeats one sentence over and over. Drop it, and take one concrete next step.",
     "same words": "The same message has come several times, with no work in between. Take one concrete next step.",
+    "no work": "Your last replies have done no work. Take one concrete next step, or end the exchange for good.",
+    "paging": "You have read many small windows of one file. Search for what you need, or read it in one piece.",
     "compacting": "Your context keeps being compacted, and no file changes. Read less at once, and make a change.",
 }
 _REWORK = ("undoing", "restarting", "redoing", "reapplying", "splicing", "missed edit")

@@ -8,11 +8,14 @@ from stallwatch.monitor.merge.items import Exchange, Item
 from stallwatch.monitor.operations import Action
 from stallwatch.monitor.steps import words
 from stallwatch.monitor.steps.atoms import atoms_of
+from stallwatch.monitor.steps.commits import Commits
 from stallwatch.monitor.steps.exemptions import Exemptions
+from stallwatch.monitor.steps.noise import Laps
 from stallwatch.monitor.steps.novelty import LastRun, Memory
 from stallwatch.monitor.steps.results import ParsedResult, only_looks, parse_result
 from stallwatch.monitor.steps.step import Progress, Step
 from stallwatch.monitor.steps.summaries import summary_of
+from stallwatch.monitor.steps.talk import role_in_talk
 from stallwatch.monitor.steps.workspace import Effect, WorkspaceState
 from stallwatch.monitor.text import digest
 
@@ -26,7 +29,9 @@ class StepBuilder:
 
     def __init__(self) -> None:
         self._memory = Memory()
+        self._laps = Laps()
         self._exemptions = Exemptions()
+        self._commits = Commits()
         self._files = WorkspaceState()
         self._machine_changes = 0
         self._project_at_last_run = 0
@@ -40,9 +45,11 @@ class StepBuilder:
             case Exchange():
                 return self.build(item)
             case items.Prompt():
-                self._start_afresh(item.text)
+                if item.author != "machine":
+                    self._start_afresh()
+                self._exemptions.on_prompt(item.text)
             case items.Interrupted():
-                self._start_afresh("")
+                self._start_afresh()
             case items.Text(role="agent" | "reasoning"):
                 self._message_words = words.joined(self._message_words, words.rare(item.text))
         return item
@@ -50,27 +57,35 @@ class StepBuilder:
     def build(self, exchange: Exchange) -> Step:
         action = exchange.action
         call_digest = digest(action.identity)
+        call_key = self._laps.key_of(call_digest, action)
+        last_run = self._memory.last_runs.get(call_key)
+        is_rerun = last_run is not None
         result = parse_result(exchange.result, action)
-        last_run = self._memory.last_runs.get(call_digest)
-        familiarity = self._memory.note_result(call_digest, result)
 
-        effects = self._apply_writes(action, result, is_rerun=last_run is not None)
+        effects = self._apply_writes(action, result, is_rerun)
+        edited = [path for path, effect in effects.items() if effect in _NEW_STATES]
+        commit = self._commits.note(action, result, exchange.output, edited, is_rerun)
+        result = self._laps.compare(exchange, call_key, result, is_rerun, has_edited=bool(edited))
+        familiarity = self._memory.note_result(call_key, result)
         changes_machine = action.mutates and result.worked and not familiarity.is_repeat
         # We cannot see what a new script or tool does, so it gets the benefit of the doubt.
         is_new_program = action.executes and action.operation in ("run", "other") and last_run is None
         if changes_machine or (is_new_program and result.worked):
             self._machine_changes += 1
         workspace = self._files.state + self._machine_changes
-        self._memory.last_runs.swap(call_digest, LastRun(result.failure is not None, workspace))
+        self._memory.last_runs.swap(call_key, LastRun(result.failure is not None, workspace))
         is_unchanged_rerun = last_run is not None and last_run.workspace == workspace
 
         if only_looks(action) and result.worked:
             progress = self._progress_of_look(exchange, result, is_unchanged_rerun)
+            if familiarity.is_repeat and result.digest != result.own_digest:
+                progress = Progress.NOTHING  # its new lines are noise
         else:
-            has_changed = changes_machine or not _NEW_STATES.isdisjoint(effects.values())
+            has_changed = changes_machine or bool(edited)
             is_news = bool(result.digest) and not familiarity.result_seen_before
             progress = _progress_of_work(action, result, last_run, has_changed, is_news)
 
+        role = role_in_talk(exchange.call.tool, action)
         step = Step(
             number=exchange.number,
             batch=exchange.batch,
@@ -85,15 +100,20 @@ class StepBuilder:
             subject=action.subject[:KEPT_SUBJECT],
             search_pattern=(action.pattern or "")[:KEPT_SUBJECT],
             call_digest=call_digest,
+            call_key=call_key,
             pause=action.pause,
             polls=action.polls,
             executes=action.executes,
             mutates=action.mutates and not (result.failure and action.operation == "install"),
+            talks=role is not None,
+            listens=role == "listens",
             adds_debugging=_adds_debugging(action),
             result=result,
+            lines=exchange.output.count("\n") + bool(exchange.output),
             was_turned_away=exchange.was_turned_away,
             effects=effects,
             workspace=workspace,
+            commit=commit,
             progress=progress,
             is_repeat=familiarity.is_repeat,
             is_unchanged_rerun=is_unchanged_rerun,
@@ -101,7 +121,9 @@ class StepBuilder:
             output_seen_before=familiarity.output_seen_before,
             failure_differs=result.failure != self._last_failure,
             follows_edit=self._files.project_state != self._project_at_last_run,
+            follows_push=self._commits.is_pushed,
             verifies_edit_of=next((path for path in self._edited_by_command if _shows(exchange, path)), None),
+            runs_own_file=action.executes and self._files.has_made(_names_in(action)),
             runs_on_baseline=action.executes and self._files.is_just_restored,
             message_words=self._message_words,
         )
@@ -109,9 +131,10 @@ class StepBuilder:
         self._remember(step)
         return step
 
-    def _start_afresh(self, prompt: str) -> None:
+    def _start_afresh(self) -> None:
         self._memory = Memory()
-        self._exemptions = Exemptions(prompt)
+        self._laps = Laps()
+        self._exemptions = Exemptions()
 
     def _apply_writes(self, action: Action, result: ParsedResult, is_rerun: bool) -> dict[str, Effect]:
         # In a shell, the part that fails is mostly the check after the edit.
@@ -155,6 +178,11 @@ def _progress_of_work(
 def _adds_debugging(action: Action) -> bool:
     edits = (write for write in action.writes if write.kind != "create")
     return any(_DEBUGGING.search(edit.new) and not _DEBUGGING.search(edit.old) for edit in edits)
+
+
+def _names_in(action: Action) -> set[str]:
+    """Those of the programs and their first arguments, without folders."""
+    return {word.rpartition("/")[2] for command in action.commands for word in command[:4]}
 
 
 def _shows(exchange: Exchange, path: str) -> bool:

@@ -1,80 +1,72 @@
 """Reasons for which doing the same again is right: waiting, debugging, chasing a flake, and doing as told."""
 
 import re
+from collections import deque
 
 from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.steps.requests import requested_runs
 from stallwatch.monitor.steps.results import LOOKS
 from stallwatch.monitor.steps.step import Exemption, Progress, Step
 
 SHORTEST_PAUSE = 5  # seconds; an agent that waits less is spinning, unless its waits grow
 SLOW_POLL = 20  # seconds between two polls that are as good as a pause
 PAUSE_LASTS = 2  # steps after a pause that are still part of the polling
-SPARE_RUNS = 1  # beyond those that were asked for
-MOST_RUNS = 100
 PROMPT_KEPT = 4000  # characters
+LIST_KEPT = 4000  # characters of a result that may be a list to work through
+LISTS_KEPT = 2
+DEBUGGING_EDITS = 4  # in a row, after which more output is no longer a new idea
 
-_NUMBERS = {
-    word: number
-    for number, words in {
-        3: "three drei trois tres",
-        4: "four vier quatre cuatro",
-        5: "five fünf cinq cinco",
-        6: "six sechs seis",
-        7: "seven sieben sept siete",
-        8: "eight acht huit ocho",
-        9: "nine neun neuf nueve",
-        10: "ten zehn dix diez dez",
-        12: "twelve dozen zwölf douze doce",
-        15: "fifteen quinze quince",
-        20: "twenty zwanzig vingt veinte",
-        50: "fifty",
-        100: "hundred hundert cent cien",
-    }.items()
-    for word in words.split()
-}
-_ASKED_TIMES = re.compile(
-    rf"(?<![\w.])(\d{{1,3}}|{'|'.join(_NUMBERS)})[ -]?(?:more |consecutive |separate )?"
-    r"(?:times|runs|rounds|iterations|attempts|tries|reruns|repetitions|mal|fois|veces|vezes|volte|раза?"
-    r"|(?<=\d)[x×](?! ?\d| \w+er\b))\b"
-    r"|(\d{1,3}) ?[次回遍번]"
-)
-# "It failed 20 times" asks for nothing.
-_ORDER = re.compile(
-    r"\b(?:(?:re-?)?run|repeat|execute|(?:re)?try|call|poll|check|do|send|hit|loop|start|invoke|measure|give|make|perform)\b"
-    r"|führ|wiederhol|exécut|lance|répét|ejecut|repit|rode|esegui|запус|повтор|実行|运行|执行|실행"
-)
-_SENTENCE_END = re.compile(r"[.!?]\s|[\n。]")
 _WORD = re.compile(r"\w{2,}")
+_MISSING_FILE = re.compile(r"(?i)no such file|(?:can't|could not|cannot) (?:open|find)")
+_CELL_END = re.compile(r"[\n,;|\t→]|  ")
 _CHARACTER_CLASS = re.compile(r"\\[a-z]")
 
 
 class Exemptions:
     """Finds the exemptions of the steps of one turn."""
 
-    def __init__(self, prompt: str = "") -> None:
-        self._prompt = prompt[-PROMPT_KEPT:].lower()
-        self._requested_runs = _requested_runs(self._prompt)
+    def __init__(self) -> None:
+        self._prompt = ""
+        self._requested_runs = 0
         self._last: Step | None = None
         self._last_pause: tuple[int, float] | None = None
         """Its step and its seconds."""
         self._paced_until = 0
-        self._is_debugging = False
+        self._debugging_edits = 0
         self._flaky_calls: Recent[str, bool] = Recent(limit=8)
+        self._has_delegated = False
+        self._has_tried_again = False
+        """It has changed something since the last failure."""
+        self._sought: Recent[str, bool] = Recent(limit=32)
+        self._lists: deque[str] = deque(maxlen=LISTS_KEPT)
+        self._last_call = ""
+
+    def on_prompt(self, prompt: str) -> None:
+        """A machine's prompt adds to what was asked before."""
+        prompt = prompt[-PROMPT_KEPT:].lower()
+        self._prompt = f"{self._prompt}\n{prompt}"[-PROMPT_KEPT:]
+        self._requested_runs = requested_runs(prompt) or self._requested_runs
 
     def mark(self, step: Step) -> None:
-        """Completes a new step: sets its `exemption`, `requested_runs` and `search_was_requested`."""
+        """Completes a new step: sets its `exemption`, `requested_runs` and `checks_listed_item`."""
         self._follow_pauses(step)
         if step.effects:
-            self._is_debugging = step.adds_debugging
+            self._debugging_edits = self._debugging_edits + 1 if step.adds_debugging else 0
+        if step.operation == "spawn" and step.result.worked:
+            self._has_delegated = True
         if step.progress is Progress.BREAKTHROUGH and step.is_unchanged_rerun:
             self._flaky_calls.swap(step.call_digest, True)
         step.exemption = self._exemption(step)
         step.requested_runs = self._requested_runs
-        step.search_was_requested = self._was_requested(step)
+        step.checks_listed_item = self._was_requested(step) or self._is_next_on_list(step)
         self._last = step.without_text
+        self._last_call = _text_of_call(step)
+        if step.progress is not Progress.NOTHING and step.result.worked and 0 < len(step.output) <= LIST_KEPT:
+            self._lists.append(step.output)
 
     def _follow_pauses(self, step: Step) -> None:
         if step.mutates or step.effects:
+            self._has_tried_again = True
             self._paced_until = 0  # a pause after a restart is part of the attempt, not patience
             return
         if not step.pause:
@@ -92,7 +84,14 @@ class Exemptions:
         if step.result.job == "over" and step.is_repeat:
             return Exemption.NONE  # no pace excuses waiting for what has ended
         polls = step.polls or (step.result.job == "alive" and step.operation not in ("read", "search"))
-        if step.number <= self._paced_until or (polls and self._has_waited(step)):
+        is_verdict = step.result.failure or step.result.bad_state
+        judges_attempt = is_verdict and self._has_tried_again and step.result.job != "alive"
+        if judges_attempt:
+            self._has_tried_again = False
+            polls = False  # however long it took, it was part of the attempt
+        elif step.number <= self._paced_until or (polls and self._has_waited(step)):
+            if step.polls and self._has_delegated and step.result.job == "alive":
+                return Exemption.DELEGATED
             is_in_vain = step.operation == "test" and step.result.failure  # waiting fixes few tests
             return Exemption.POLLING if is_in_vain else Exemption.PACED
         if polls:
@@ -102,11 +101,15 @@ class Exemptions:
         is_known_failure = step.result.failure and step.result_seen_before
         if is_known_failure and not step.output_seen_before and step.operation != "spawn":
             return Exemption.DEBUGGING
-        if self._is_debugging and step.executes and not step.is_unchanged_rerun:
+        if 0 < self._debugging_edits <= DEBUGGING_EDITS and step.executes and not step.is_unchanged_rerun:
             return Exemption.DEBUGGING
+        if step.result.failure and step.is_unchanged_rerun and _is_draft(step):
+            return Exemption.DRAFT
         return Exemption.NONE
 
     def _has_waited(self, step: Step) -> bool:
+        if step.result.timed_out and not step.pause:
+            return True  # for how long, the call does not say
         if not (step.time and self._last and self._last.time):
             return False
         return (step.time - self._last.time).total_seconds() >= SLOW_POLL
@@ -115,16 +118,34 @@ class Exemptions:
         if search.operation not in LOOKS or not search.result.empty or search.is_repeat:
             return False
         sought = _WORD.findall(_CHARACTER_CLASS.sub(" ", search.search_pattern.lower()))
-        return bool(sought) and all(word in self._prompt for word in sought)
+        is_first_search = not self._sought.swap(search.search_pattern, True)
+        return is_first_search and bool(sought) and all(word in self._prompt for word in sought)
+
+    def _is_next_on_list(self, step: Step) -> bool:
+        """It is the call before, but for another entry of a list that the agent was shown."""
+        if step.is_repeat or not (step.result.empty or step.result.failure):
+            return False
+        if step.search_pattern and self._last and step.search_pattern == self._last.search_pattern:
+            return False  # one thing is sought in place after place
+        call = _text_of_call(step)
+        for text in self._lists:
+            entries = {cell.strip(" -*\"'[]\r") for cell in _CELL_END.split(text)}
+            now = max((entry for entry in entries if entry in call), key=_longest, default="")
+            before = max((entry for entry in entries if entry in self._last_call), key=_longest, default="")
+            if now and before and now != before and call.replace(now, "") == self._last_call.replace(before, ""):
+                return True
+        return False
 
 
-def _requested_runs(prompt: str) -> int:
-    """
-    >>> _requested_runs("run the tests ten times."), _requested_runs("it failed ten times.")
-    (11, 0)
-    """
-    counts = []
-    for sentence in _SENTENCE_END.split(prompt):
-        if _ORDER.search(sentence):
-            counts += [_NUMBERS.get(word) or int(word or digits) for word, digits in _ASKED_TIMES.findall(sentence)]
-    return min(max(counts), MOST_RUNS) + SPARE_RUNS if counts else 0
+def _is_draft(failed: Step) -> bool:
+    is_refused_edit = failed.operation == "edit" and not failed.executes
+    lacks_script = failed.executes and failed.lines <= 2 and bool(_MISSING_FILE.search(failed.result.headline))
+    return is_refused_edit or lacks_script or failed.runs_own_file
+
+
+def _text_of_call(step: Step) -> str:
+    return step.subject if step.action.in_shell else step.argument_text[:LIST_KEPT]
+
+
+def _longest(text: str) -> tuple[int, str]:
+    return len(text), text

@@ -49,6 +49,8 @@ class Memory:
         result_seen_before = output_seen_before
         if result.failure:
             result_seen_before = bool(self._results.swap(f"!{result.failure}", True))
+        elif result.bad_state:
+            result_seen_before = bool(self._results.swap(f"!{result.bad_state}", True))
         return Familiarity(is_repeat, output_seen_before, result_seen_before)
 
     def note_lines(self, action: Action, output: str) -> bool:

@@ -7,6 +7,7 @@ from typing import Literal
 
 from stallwatch.monitor.events import Result, Status
 from stallwatch.monitor.operations import Action, TestRun, read_test_run
+from stallwatch.monitor.steps.states import bad_state
 from stallwatch.monitor.text import digest, excerpt, without_noise
 
 ERROR_LINES = 40  # that many of the last tell one failure from another
@@ -31,6 +32,7 @@ _PLAIN_FAILURE = re.compile(
     r"|' is not (?:a git command|recognized)",
     re.MULTILINE,
 )
+_SHELL_COMPLAINT = re.compile(r"^(?:\S{0,40}sh: |cd: )", re.MULTILINE)
 _SHORT_FAILURE = re.compile(
     r"(?<!no )(?<!0 )(?<!without )\b(?:error|failed|failure)\b(?![=:] ?(?:0|none|null|false))"
     r"|\b(?:could not|couldn't|cannot|unable to|denied|refused|forbidden|unauthori[sz]ed|timed out|not found"
@@ -57,6 +59,9 @@ _JOB_OVER = re.compile(
     r"|no such (?:process|job|task|shell)|(?:has|already) (?:exited|finished|ended)|unknown (?:process|session)",
     re.IGNORECASE,
 )
+_TIMED_OUT = re.compile(
+    r"(?i)\btimed?[ _-]?out\b(?!\W{1,4}false)|deadline exceeded|\bstill (?:running|working|in progress)"
+)
 # Python prints some only at the first import, and they say nothing of the run.
 _WARNING = re.compile(r"^\S{1,300}:\d{1,7}: \w{0,40}Warning: .*(?:\n  .*)?\n?", re.MULTILINE)
 # In a failure these say where and in which process, not what. Line numbers drift with each edit.
@@ -79,7 +84,9 @@ class ParsedResult:
 
     status: Status | None = None
     digest: str | None = None
-    """Equal for results that differ only in times and random ids. None if the log shows no result."""
+    """Equal for results that differ only in noise. None if the log shows no result."""
+    own_digest: str | None = None
+    """The same before it was compared with the lap before, so with only times and random ids left out."""
     headline: str = ""
     """The line that says most."""
     failure: str | None = None
@@ -91,6 +98,10 @@ class ParsedResult:
     """It says that all is well, or has nothing to complain of."""
     job: Literal["alive", "over"] | None = None
     """What it says of a job that the agent may be waiting for."""
+    timed_out: bool = False
+    """A wait has ended before its job did, which is its normal answer."""
+    bad_state: str | None = None
+    """The call worked, and reports a pipeline or service that does not. Equal for one such state."""
 
     @property
     def worked(self) -> bool:
@@ -116,6 +127,10 @@ def parse_result(result: Result | None, action: Action) -> ParsedResult:
     empty = not output or (len(output) < SHORT and bool(_NOTHING.match(output)))
     tests = read_test_run(output, None) if action.operation == "test" else None
 
+    if action.polls and len(output) < SHORT and _TIMED_OUT.search(output):
+        own = digest(text)
+        return ParsedResult(status, own, own, _headline_of_answer(output, action), job="alive", timed_out=True)
+
     found_nothing = empty and only_looks(action)  # `grep` then exits with 1
     may_have_failed = status not in ("declined", "cancelled") and not found_nothing
     if may_have_failed and _has_failed(text, action, status, tests):
@@ -123,14 +138,23 @@ def parse_result(result: Result | None, action: Action) -> ParsedResult:
     if action.operation == "spawn":
         text = _RANDOM.sub("", text)
         empty = False
+    own_digest = result.digest or digest(text)
     return ParsedResult(
         status=status,
-        digest=result.digest or digest(text),
+        digest=own_digest,
+        own_digest=own_digest,
         headline=_headline_of_answer(output, action),
         empty=empty,
         success=empty or tests is not None or _says_all_is_well(text),
         job=_job_state(text[:SHORT]),
+        bad_state=bad_state(action, output),
     )
+
+
+def comparable_text(output: str, failed: bool) -> str:
+    """The output without the noise that is known by its looks."""
+    text = _denoised(output.strip())
+    return _CIRCUMSTANCES.sub("", text) if failed else text
 
 
 def _status_of(result: Result) -> Status | None:
@@ -154,8 +178,10 @@ def _has_failed(text: str, action: Action, status: Status | None, tests: TestRun
 
 
 def _reads_as_failure(text: str, action: Action, status: Status | None) -> bool:
-    if action.operation in ("noop", "plan", "submit"):
+    if action.operation in ("plan", "submit"):
         return False
+    if action.operation == "noop":  # an echo may say anything, but the shell's own complaint is no echo
+        return bool(_SHELL_COMPLAINT.search(text[:SHORT]))
     # What a file, a search or a history shows may speak of errors without being one.
     if action.operation in LOOKS and text.count("\n") > 2:
         return False
@@ -211,9 +237,11 @@ def _parse_failure(result: Result, status: Status | None, text: str, action: Act
     headline = _headline_of_failure((result.output or "").strip())
     if not headline and result.exit_code:
         headline = f"exit code {result.exit_code}"
+    own_digest = result.digest or digest(text)
     return ParsedResult(
         status=status,
-        digest=result.digest or digest(text),
+        digest=own_digest,
+        own_digest=own_digest,
         headline=headline,
         failure=_failure_digest(text, action),
         failure_kind=_failure_kind(text),

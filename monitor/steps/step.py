@@ -14,6 +14,7 @@ from stallwatch.monitor.merge.spend import Spent
 from stallwatch.monitor.operations import Action, Operation, interpret
 from stallwatch.monitor.steps import words
 from stallwatch.monitor.steps.atoms import Atom
+from stallwatch.monitor.steps.commits import Commit
 from stallwatch.monitor.steps.results import ParsedResult
 from stallwatch.monitor.steps.workspace import Effect
 from stallwatch.monitor.text import tokens_of
@@ -43,12 +44,18 @@ class Exemption(Enum):
     NONE = "none"
     PACED = "paced"
     """It polls, and pauses in between."""
+    DELEGATED = "delegated"
+    """It waits for a sub-agent that is still at work."""
+    SCHEDULED = "scheduled"
+    """Its turn has come at the pace that was asked for. Only the stuck detector knows this of a step."""
     POLLING = "polling"
     """It asks after a running job without any pause."""
     FLAKY = "flaky"
     """The call has both failed and passed with nothing changed."""
     DEBUGGING = "debugging"
     """A known failure with more output, or after an edit that only asks for more."""
+    DRAFT = "draft"
+    """What fails is the agent's own unfinished work: its edit, its script, or a script that it has yet to write."""
 
 
 @dataclass  # a frozen one takes five times as long to make
@@ -78,6 +85,8 @@ class Step:
     search_pattern: str
     call_digest: str
     """Equal for calls that do the same, however they are described."""
+    call_key: str
+    """The same, and also equal for a command that only grows by copies of itself."""
     pause: float
     """Seconds that it waits on purpose."""
     polls: bool
@@ -86,17 +95,25 @@ class Step:
     """It runs a program or tool whose effects we cannot see."""
     mutates: bool
     """It changes more than files. An install that fails does not."""
+    talks: bool
+    """It sends a message to another agent or a channel, or `listens`."""
+    listens: bool
+    """It waits for such a message, or fetches it."""
     adds_debugging: bool
     """It adds output for debugging, which is meant to change nothing else."""
 
     # What came of it.
     result: ParsedResult
+    lines: int
+    """How many its output has."""
     was_turned_away: bool
     """One of our own signals kept it from running."""
     effects: dict[str, Effect]
     """What became of each file that it wrote."""
     workspace: int
     """A number that changes whenever the files or the machine do."""
+    commit: Commit
+    """The new work that it has committed."""
 
     # How it stands to the steps before it.
     progress: Progress
@@ -112,8 +129,12 @@ class Step:
     """If it failed, then not in the way of the last failure."""
     follows_edit: bool
     """Files of the project have changed since something was last run."""
+    follows_push: bool
+    """No file has changed since the agent pushed its work."""
     verifies_edit_of: str | None
     """The file that it looks at right after a command edited it. Such a command does not say whether it did."""
+    runs_own_file: bool
+    """It runs a file that the agent has made."""
     runs_on_baseline: bool
     """It ran on files that were just restored, to compare with them."""
 
@@ -122,8 +143,8 @@ class Step:
     """The rare words of the agent's messages since the last step."""
     requested_runs: int = 0
     """How often the person asked for something to be run."""
-    search_was_requested: bool = False
-    """It found nothing of what the prompt names, as in "make sure that we use none of these"."""
+    checks_listed_item: bool = False
+    """It looks for the next thing that the prompt or a list names, as in "make sure that we use none of these"."""
     exemption: Exemption = Exemption.NONE
 
     @cached_property

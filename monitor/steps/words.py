@@ -89,3 +89,8 @@ def plain(text: str) -> set[int]:
     """Checksums of all its words, for telling how alike two texts are."""
     words = set(text.lower().encode(errors="replace").translate(_SPACES).split())
     return set(map(zlib.crc32, words))
+
+
+def word_set(text: str) -> frozenset[str]:
+    """For writing a long list of words without quotes and commas."""
+    return frozenset(text.split())

@@ -77,6 +77,10 @@ class WorkspaceState:
                 return file.checks_at_restore is not None
         return False
 
+    def has_made(self, names: set[str]) -> bool:
+        """Whether the agent has made a file with one of these names, in whichever folder."""
+        return any(file.is_own and path.rpartition("/")[2] in names for path, file in self._files.items())
+
     def apply(self, writes: tuple[Write, ...], checked: bool) -> dict[str, Effect]:
         """Takes the writes of each step in turn, and says what became of each file.
 
@@ -124,7 +128,7 @@ class WorkspaceState:
             return "redo"
         if file.state in file.earlier_states:
             return "undo"
-        return "splice" if last_kind == "change" and not file.is_own else "new"
+        return "splice" if last_kind == "change" else "new"
 
     def _move_state(self, file: _File, path: str, writes: list[Write]) -> bool:
         """Returns whether the file's state has changed."""

@@ -77,8 +77,9 @@ def test_a_budget_s_threshold_is_passed_by_that_share_of_new_sessions():
 @pytest.mark.parametrize("before", [0, 150])
 def test_with_a_budget_a_session_alerts_once_it_comes_nearer_than_the_healthy_ones(budget, before):
     agent, threshold = Agent(false_alarms=budget).works(before), shipped().healthy.threshold(budget)
-    for _ in range(30):
-        assert bool(looping(agent, 1).alerts) == (agent.session.conversation.stuck.closest_call > max(threshold, 0.15))
+    for lap in range(30):
+        agent.fail(f"pytest -n {lap}")  # an exact cycle would meet the ceiling first
+        assert bool(agent.alerts) == (agent.session.conversation.stuck.closest_call > max(threshold, 0.15))
     assert agent.alerts
 
 

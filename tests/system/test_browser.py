@@ -132,7 +132,7 @@ def test_from_an_alerts_link_to_the_loop_a_label_and_a_stop(watch, visit, elsewh
     expect(page).to_have_url(link)
     page.goto(pager)
     page.get_by_role("link").click()  # the next link needs no login
-    expect(page.locator(".explanation")).to_contain_text("Ran pytest -q 4 times with the same failure")
+    expect(page.locator(".explanation")).to_contain_text("Ran pytest -q 4 times since step")
     expect(page.locator(".explanation")).to_be_in_viewport()
 
     expect(page.locator("#step-23")).not_to_be_in_viewport()

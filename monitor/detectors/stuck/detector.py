@@ -8,19 +8,27 @@ from stallwatch.monitor import events
 from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.protocol import Detector
 from stallwatch.monitor.detectors.stuck import kinds
+from stallwatch.monitor.detectors.stuck.cost import NOTHING, Meter
+from stallwatch.monitor.detectors.stuck.cycles import Cycle, Cycles
+from stallwatch.monitor.detectors.stuck.episode import Episode
 from stallwatch.monitor.detectors.stuck.evidence import Evidence, Streak
-from stallwatch.monitor.detectors.stuck.explain import explain, in_telling_order
+from stallwatch.monitor.detectors.stuck.explain import Account, account_of_cycle, account_of_streaks
+from stallwatch.monitor.detectors.stuck.pace import Pace
 from stallwatch.monitor.detectors.stuck.parameters import StuckParameters
+from stallwatch.monitor.detectors.stuck.replies import IdleReply, Replies
 from stallwatch.monitor.detectors.stuck.symptoms import Symptom, chant_in, symptoms_of
 from stallwatch.monitor.detectors.stuck.threshold import allowance, threshold_at
+from stallwatch.monitor.detectors.stuck.traits import Traits, narrow_traits, traits_of, weighted
 from stallwatch.monitor.labels import is_about
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.merge.spend import Spent
 from stallwatch.monitor.recent import Recent
-from stallwatch.monitor.record import STUCK, Alert, Cost
-from stallwatch.monitor.steps import Progress, Step
-from stallwatch.monitor.text import digest, excerpt, without_noise
+from stallwatch.monitor.record import STUCK, Alert
+from stallwatch.monitor.steps import Exemption, Progress, Step
+from stallwatch.monitor.text import excerpt
+
+_ROUNDING = 1e-9
 
 
 class StuckDetector(Detector):
@@ -28,8 +36,18 @@ class StuckDetector(Detector):
 
     name = STUCK
     description = "It goes round in a loop, or thrashes without progress."
-    # The first call makes it observable, even before that has a result.
-    subscribes_to = (items.CallStarted, items.Prompt, items.Interrupted, items.Text, items.Compacted, events.Label)
+    subscribes_to = (
+        items.CallStarted,
+        items.Prompt,
+        items.RepeatedPrompt,
+        items.Interrupted,
+        items.Text,
+        items.ModelRequest,
+        items.TurnEnded,
+        items.Compacted,
+        events.Label,
+        events.Settings,
+    )
     parameters: ClassVar = StuckParameters()
 
     value: float = 0.0
@@ -37,141 +55,315 @@ class StuckDetector(Detector):
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
         self._evidence = Evidence(self.parameters)
+        self._cycles = self._new_cycles()
+        self._replies = Replies()
+        self._pace = Pace()
+        self._meter = Meter(self.parameters.charged_steps)
         self._recent: deque[Step] = deque(maxlen=self.parameters.window + 1)
-        self._open: Alert | None = None
+        self._open: Episode | None = None
         self._episodes = 0
-        self._before_onset: tuple[int, Spent] = (0, (None, None))
-        """The last step before the open episode, and what had been spent by then."""
         self._steps_of_progress = 0
         """Since the last symptom."""
-        self._dismissed: Recent[Symptom, bool] = Recent(self.parameters.max_streaks)
-        """The symptoms of episodes that a person has called wrong."""
-        self._spoke_after: int | None = None
-        """The step that the agent's last message followed."""
+        self._dismissed: Recent[Symptom | str, bool] = Recent(self.parameters.max_streaks)
+        """The symptoms and calls of loops that a person has called wrong."""
+
+    # Steps
 
     def on_step(self, step: Step) -> Iterator[Alert]:
+        self._meter.on_step(step, self._spent)
+        self._pace.on_step(step, self._now)
+        idle_reply = self._replies.on_step(step, self._spent)
+        self._replies.after_step(self._spent)
+        narrow = narrow_traits(step)
         step = step.without_text
         self._recent.append(step)
         self._evidence.wear_down(step)
-        added = self._add_symptoms(step)
-        self.value = self._weighted(self._evidence.shares())
-        if added >= self.parameters.notable:
+        if self._open:
+            self._open.ends_with_step = False
+        added, cycle = 0.0, None
+        if not self.conversation.config.exempts_call(step.tool, step.subject):
+            exemption = min(step.exemption, self._pace.exemption, key=self.parameters.exempt_share.__getitem__)
+            added = self._add_symptoms(step, exemption, narrow)
+            cycle = self._follow_cycles(step, exemption, narrow)
+        self._update_value(cycle)
+        if added >= self.parameters.notable or cycle:
             self.conversation.stuck.last_symptom = step.number
             self._steps_of_progress = 0
         elif step.progress > Progress.NOTHING:
             self._steps_of_progress += 1
-            if self._open and self._has_recovered(step):
-                yield from self._resolve(step.number)
-                return
-        yield from self._weigh(added)
+        is_recovering = self._steps_of_progress and step.progress > Progress.NOTHING
+        if self._open and is_recovering and self._has_recovered(step):
+            yield from self._resolve(step.number)
+            return
+        yield from self._weigh(added, cycle)
+        yield from self._on_idle_reply(idle_reply)
 
-    def on_item(self, item: Item) -> Iterator[Alert]:
-        match item:
-            case items.Prompt() | items.Interrupted():
-                self._spoke_after = None
-                self._dismissed.clear()
-                yield from self._resolve(self.conversation.session.steps)
-            case items.Text():
-                yield from self._on_text(item)
-            case items.Compacted(is_late=False):
-                yield from self._add_without_call(Symptom(kinds.COMPACTING), "compaction")
-            case events.Label(label=False) if self._open and is_about(item, STUCK, self._open.step):
-                for streak in reversed(self._evidence.strongest()):
-                    self._dismissed.swap(Symptom(streak.kind, streak.key), True)
-                yield from self._resolve(self.conversation.session.steps)
-
-    def _add_symptoms(self, step: Step) -> float:
+    def _add_symptoms(self, step: Step, exemption: Exemption, narrow: Traits) -> float:
         """Returns the weight that they would have added without an exemption."""
-        if self.conversation.config.exempts_call(step.tool, step.subject):
-            return 0.0
-        share = self.parameters.exempt_share[step.exemption]
+        share = self.parameters.exempt_share[exemption]
         free = step.requested_runs if self._is_plain_rerun(step) else 0
         added = 0.0
         for symptom in symptoms_of(step):
-            if symptom not in self._dismissed:
-                added += self._evidence.add(symptom, step, share, free) / share
+            if symptom in self._dismissed:
+                continue
+            streak = self._evidence.streak_of(symptom, step.number)
+            streak.traits = traits_of(symptom.kind.name, step.operation, narrow)
+            added += self._evidence.add_step(streak, step, share, free)
+            if self._carries_episode(streak):
+                self._charge_step(step)
         return added
+
+    def _follow_cycles(self, step: Step, exemption: Exemption, narrow: Traits) -> Cycle | None:
+        if step.result.status == "declined":
+            self._cycles = self._new_cycles()  # a person is watching already
+            return None
+        cycle = self._cycles.add(step, exemption, narrow)
+        if cycle is None or all(earlier.call_key in self._dismissed for earlier in cycle.lap):
+            return None
+        self._charge_step(step)
+        return cycle
 
     def _is_plain_rerun(self, step: Step) -> bool:
         """As a person means it who says "run it ten times"."""
         follows_no_change = len(self._recent) > 1 and self._recent[-2].workspace == step.workspace
         return step.is_repeat and step.operation not in ("read", "edit") and follows_no_change
 
+    def _new_cycles(self) -> Cycles:
+        return Cycles(self.parameters.window, self.parameters.allowed_laps)
+
+    # All else
+
+    def on_item(self, item: Item) -> Iterator[Alert]:
+        match item:
+            case items.CallStarted():
+                self._meter.on_call()
+                self._replies.on_call()
+            case items.Prompt(author="machine"):
+                yield from self._on_machine_prompt(item.text)
+            case items.RepeatedPrompt():
+                yield from self._on_machine_prompt("")
+            case items.Prompt():
+                yield from self._on_person(item.text)
+            case items.Interrupted():
+                yield from self._on_person("")
+            case items.Text():
+                yield from self._on_text(item)
+            case items.ModelRequest():
+                yield from self._on_request(item)
+            case items.TurnEnded() if not self._is_calling:
+                yield from self._on_turn_end(item)
+            case items.Compacted(is_late=False):
+                streak = self._streak_without_call(kinds.COMPACTING, "compaction", self._spent)
+                yield from self._add_without_call(streak, has_changed=False)
+            case events.Label(label=False):
+                yield from self._on_wrong(item)
+            case events.Settings():
+                yield from self._on_settings()
+
+    def _on_person(self, text: str) -> Iterator[Alert]:
+        self._meter.on_prompt()
+        self._replies.on_person(text)
+        self._replies.after_step(self._spent)
+        self._pace.on_person(text, self._now)
+        self._dismissed.clear()
+        yield from self._resolve(self.conversation.session.steps)
+
+    def _on_machine_prompt(self, text: str) -> Iterator[Alert]:
+        self._meter.on_prompt()
+        yield from self._on_idle_reply(self._replies.on_prompt(text, self._spent))
+        self._pace.on_machine(text, self._now, is_prompt=True)
+
     def _on_text(self, text: items.Text) -> Iterator[Alert]:
         if text.role in ("agent", "reasoning") and (chant := chant_in(text.text)):
             quote = f"“{excerpt(chant.sentence, 80)}” {chant.times} times"
-            yield from self._add_without_call(Symptom(kinds.CHANTING), quote)
+            streak = self._streak_without_call(kinds.CHANTING, quote, self._meter.after_step)
+            yield from self._add_without_call(streak, has_changed=False)
+        if text.is_late or self._is_calling:
             return
-        after = None if text.is_late else self.conversation.session.steps
-        # Reminders come between calls too, so only what follows the agent's own words counts.
-        follows_own_words = after is not None and after == self._spoke_after
-        if text.role == "agent":
-            self._spoke_after = after
-        if follows_own_words and text.role in ("agent", "harness"):
-            verb = "said" if text.role == "agent" else "was told"
-            symptom = Symptom(kinds.SAME_WORDS, digest(without_noise(text.text)))
-            yield from self._add_without_call(symptom, f"{verb} “{excerpt(text.text, 110)}”")
+        if text.role == "reasoning":
+            self._replies.on_thought()
+        elif text.role == "agent":
+            tells_requests = self._meter.before_request != NOTHING
+            yield from self._on_idle_reply(self._replies.on_agent_text(text.text, self._spent, tells_requests))
+            self._pace.on_reply(self._now)
+        elif text.role == "harness" and not text.text.startswith(events.MARK):
+            yield from self._on_idle_reply(self._replies.on_harness_text(text.text, self._spent))
+            self._pace.on_machine(text.text, self._now, is_prompt=False)
 
-    def _add_without_call(self, symptom: Symptom, quote: str) -> Iterator[Alert]:
-        if symptom in self._dismissed:
+    def _on_request(self, request: items.ModelRequest) -> Iterator[Alert]:
+        is_without_call = self._meter.on_request(request.usage, self._spent)
+        if not is_without_call:
+            self._replies.after_step(self._meter.after_step)
+            if self._open and self._open.ends_with_step:
+                self._open.spent_after = self._meter.after_step
+                yield from self._report(self._open.priced_alert)
+        elif not self._is_calling and (request.is_in_line or request.usage.output == 0):
+            yield from self._on_idle_reply(self._replies.on_request(self._meter.before_request))
+
+    def _on_turn_end(self, end: items.TurnEnded) -> Iterator[Alert]:
+        self._meter.on_turn_end()
+        if not end.ends_session:
+            is_told_once = not self.conversation.session.has_several_origins
+            yield from self._on_idle_reply(self._replies.on_turn_end(self._spent, is_told_once))
+            self._pace.on_reply(self._now)
+
+    def _on_idle_reply(self, reply: IdleReply | None) -> Iterator[Alert]:
+        if reply is None:
             return
-        self._steps_of_progress = 0
-        added = self._evidence.add(symptom, self._recent[-1] if self._recent else None, quote=quote)
-        self.value = self._weighted(self._evidence.shares())
-        yield from self._weigh(added)
+        # An agent that has made no call yet may be one that only answers questions.
+        is_chat = reply.has_changed and not reply.is_error and not self.conversation.session.steps
+        if reply.has_substance or is_chat:
+            self._evidence.end(lambda streak: streak.kind is kinds.NO_WORK)
+            self._update_value()
+            if self._open and self._has_faded(self._step):
+                yield from self._resolve(self._step)
+            return
+        streak = self._streak_without_call(kinds.NO_WORK, reply.quote, reply.spent_before)
+        if streak:
+            streak.has_same_words = not streak.count or (streak.has_same_words and streak.words == reply.words)
+            streak.words = reply.words
+            streak.is_error = reply.is_error
+        # No pace excuses a request that fails.
+        exemption = Exemption.NONE if reply.is_error else self._pace.exemption
+        yield from self._add_without_call(
+            streak, reply.has_changed and not reply.is_error, exemption, reply.spent_after
+        )
 
-    def _weigh(self, added: float) -> Iterator[Alert]:
+    def _streak_without_call(self, kind: kinds.SymptomKind, quote: str, spent_before: Spent) -> Streak | None:
+        if Symptom(kind) in self._dismissed:
+            return None
+        streak = self._evidence.streak_of(Symptom(kind), self._step)
+        if not streak.count:
+            streak.spent_before = spent_before
+        streak.quote = quote
+        streak.traits = traits_of(kind.name, None, narrow_traits(None, quote))
+        return streak
+
+    def _add_without_call(
+        self,
+        streak: Streak | None,
+        has_changed: bool,
+        exemption: Exemption = Exemption.NONE,
+        spent: Spent | None = None,
+    ) -> Iterator[Alert]:
+        if streak is None:
+            return
+        added = self._evidence.add(streak, has_changed, self.parameters.exempt_share[exemption])
+        self._update_value()
+        if added >= self.parameters.notable:
+            self._steps_of_progress = 0
+            self.conversation.stuck.idle_replies += 1
+        if self._open and self._carries_episode(streak):
+            self._open.last = max(self._open.last, self._step)
+            self._open.spent_after = spent or self._spent
+        yield from self._weigh(added, spent=spent)
+
+    def _on_wrong(self, label: events.Label) -> Iterator[Alert]:
+        """A label names the step of an alert, but the engine that raised it may have been an earlier one."""
+        if self._open and is_about(label, STUCK, self._open.alert.step):
+            streaks = self._evidence.strongest()
+        elif label.step is None or not is_about(label, STUCK, label.step) or self._had_episode_at(label.step):
+            return
+        elif self._open:
+            if self._open.began > label.step:
+                return
+            streaks = self._evidence.strongest()
+        else:
+            streaks = [streak for streak in self._evidence.strongest() if streak.began <= label.step]
+        for step in [*self._looping_steps, *(step for streak in streaks for step in streak.steps[-1:])]:
+            self._dismissed.swap(step.call_key, True)
+        for streak in reversed(streaks):
+            self._dismissed.swap(streak.symptom, True)
+        if self._open:
+            yield from self._resolve(self.conversation.session.steps)
+        else:
+            self._evidence.end(lambda streak: streak.symptom in self._dismissed)
+            self._update_value()
+
+    def _on_settings(self) -> Iterator[Alert]:
+        """What is exempt now is no evidence any more, and its episode is over."""
+        config = self.conversation.config
+
+        def is_exempt(steps: list[Step]) -> bool:
+            return bool(steps) and all(config.exempts_call(step.tool, step.subject) for step in steps)
+
+        before = self.value
+        self._evidence.end(lambda streak: is_exempt(streak.steps[-1:]))
+        self._update_value()
+        if self._open:
+            has_lost_ground = self.value < before and self._has_faded(self._step) and self._open.symptoms
+            if self.conversation.is_exempt or has_lost_ground or is_exempt(self._looping_steps):
+                yield from self._resolve(self.conversation.session.steps)
+
+    def _had_episode_at(self, step: int) -> bool:
+        alerts = self.conversation.alerts.latest
+        return any(alert.kind == STUCK and alert.step == step and alert.resolved_step is not None for alert in alerts)
+
+    # Episodes
+
+    def _weigh(self, added: float, cycle: Cycle | None = None, spent: Spent | None = None) -> Iterator[Alert]:
         """Opens an episode if what was `added` has tipped the scale, or brings the open one up to date."""
-        step = self._recent[-1].number if self._recent else 0
-        alarming = 0.0
-        shared = self.conversation.stuck
-        if added:
+        if added or cycle:
+            shared = self.conversation.stuck
+            weights = self.conversation.calibrated.stuck_weights
             part = 1 if added >= self.parameters.notable else 0.5
             shared.weighings += 1
-            shared.shares = {pattern: part * share for pattern, share in self._evidence.shares().items()}
-            alarming = self._weighted(shared.shares)
-        shared.closest_call = max(shared.closest_call, round(alarming / allowance(step), 4))
+            shared.shares = {traits: part * share for traits, share in self._evidence.shares().items()}
+            shared.ceiling = _shares_of(cycle)
+            shared.threshold = self._threshold(self._step)
+            alarming = weighted(shared.shares, weights)
+            shared.closest_call = max(shared.closest_call, round(alarming / allowance(self._step), 4))
+            if self._open is None:
+                if alarming >= shared.threshold:
+                    streaks = self._evidence.strongest()
+                    self._begin_episode(account_of_streaks(streaks, self._recent, self.parameters.named_share), spent)
+                elif cycle and weighted(shared.ceiling, weights) >= 1 - _ROUNDING:
+                    self._begin_episode(account_of_cycle(cycle, self._recent), spent)
         if self._open:
-            self._open = self._open.model_copy(update={"cost": self._cost(step)})
-        elif alarming >= self._threshold(step):
-            self._open = self._begin_episode(step)
-            shared.alert = self._open.id
-        if self._open:
-            yield from self._report(self._open)
+            yield from self._report(self._open.priced_alert)
 
-    def _weighted(self, shares: dict[str, float]) -> float:
-        weights = self.conversation.calibrated.stuck_weights
-        return sum(weights.get(pattern, 1.0) * share for pattern, share in shares.items())
-
-    def _begin_episode(self, step: int) -> Alert:
-        streaks = in_telling_order(self._evidence.strongest(), step)
-        named = [streaks[0]]
-        named += [streak for streak in streaks[1:] if streak.weight >= self.parameters.named_share * self.value]
-        steps = {earlier.number: earlier for streak in named for earlier in streak.steps}
-        self._before_onset = self._find_onset(streaks[0], steps, step)
+    def _begin_episode(self, account: Account, spent: Spent | None) -> None:
+        step = self._step
         self._episodes += 1
-        return Alert(
+        alert = Alert(
             id=self.conversation.alerts.id_for(STUCK, str(step), str(self._episodes)),
             kind=STUCK,
             step=step,
-            pattern=streaks[0].kind.name,
+            pattern=account.pattern,
             risk=self.conversation.calibrated.risk(STUCK, self.value),
-            related=sorted(steps.keys() - {step}),
-            why=explain(streaks, self._recent),
-            cost=self._cost(step),
+            related=[number for number in account.steps if number != step],
+            why=account.why,
         )
+        before = account.spent_before or self._meter.spent_before(account.first)
+        symptoms = set(account.symptoms)
+        self._open = Episode(alert, symptoms, account.began, account.first, step, before, spent or self._spent)
+        self._open.ends_with_step = self._open.spent_after == self._meter.after_step
+        self.conversation.stuck.alert = alert.id
 
-    def _find_onset(self, leading: Streak, named: dict[int, Step], step: int) -> tuple[int, Spent]:
-        if not named:
-            return step, (0, 0)
-        if leading.quote:  # it began after the last step, with no call
-            return step, self._recent[-1].spent_before
-        first = named[min(named)]
-        return first.number - 1, first.spent_before
+    def _carries_episode(self, streak: Streak) -> bool:
+        """Whether its latest sighting is part of the open episode, and not the odd repeat in healthy work."""
+        if self._open is None:
+            return False
+        is_named = streak.symptom in self._open.symptoms and streak.count > 1
+        return is_named or streak.weight >= self.parameters.resolved_below * self._threshold(self._step)
+
+    def _charge_step(self, step: Step) -> None:
+        if self._open:
+            self._open.last = step.number
+            self._open.spent_after = self._meter.after_step
+            self._open.ends_with_step = True
+
+    def _update_value(self, cycle: Cycle | None = None) -> None:
+        weights = self.conversation.calibrated.stuck_weights
+        self.value = weighted(self._evidence.shares(), weights)
+        if cycle:
+            self.value = max(self.value, min(1, weighted(_shares_of(cycle), weights)))
 
     def _has_recovered(self, step: Step) -> bool:
-        has_faded = self.value < self.parameters.resolved_below * self._threshold(step.number)
-        return has_faded or self._steps_of_progress >= self.parameters.progress_to_resolve
+        return self._has_faded(step.number) or self._steps_of_progress >= self.parameters.progress_to_resolve
+
+    def _has_faded(self, step: int) -> bool:
+        return self.value < self.parameters.resolved_below * self._threshold(step)
 
     def _resolve(self, step: int) -> Iterator[Alert]:
         """Ends the open episode, if there is one, and starts the evidence afresh."""
@@ -179,9 +371,10 @@ class StuckDetector(Detector):
         self._open = None
         self.conversation.stuck.alert = None
         self._evidence = Evidence(self.parameters)
+        self._cycles = self._new_cycles()
         self.value = 0.0
         if ended:
-            yield from self._report(ended.model_copy(update={"resolved_step": step, "cost": self._cost(step)}))
+            yield from self._report(ended.priced_alert.model_copy(update={"resolved_step": step}))
 
     def _report(self, alert: Alert) -> Iterator[Alert]:
         # One that was raised before an exempting tag came must still resolve.
@@ -191,11 +384,35 @@ class StuckDetector(Detector):
     def _threshold(self, step: int) -> float:
         return threshold_at(step, self.conversation, self.parameters.lowest_threshold)
 
-    def _cost(self, step: int) -> Cost:
-        step_before, (tokens_before, usd_before) = self._before_onset
-        tokens, usd = self.conversation.session.spend.so_far
-        return Cost(
-            steps=step - step_before,
-            tokens=None if tokens is None else max(0, tokens - (tokens_before or 0)),
-            usd=None if usd is None else round(max(0, usd - (usd_before or 0)), 6),
-        )
+    @property
+    def _step(self) -> int:
+        return self._recent[-1].number if self._recent else 0
+
+    @property
+    def _looping_steps(self) -> list[Step]:
+        """The recent ones of the open episode."""
+        return [step for step in self._recent if self._open and self._open.first <= step.number <= self._open.last]
+
+    @property
+    def _spent(self) -> Spent:
+        return self.conversation.session.spend.so_far
+
+    @property
+    def _now(self) -> float:
+        """By the log's own clock where it has one, since `scan` sees all its events at once."""
+        session = self.conversation.session
+        return session.activity.updated.timestamp() if session.activity.updated else session.now
+
+    @property
+    def _is_calling(self) -> bool:
+        return bool(self.conversation.session.unanswered_calls)
+
+
+def _shares_of(cycle: Cycle | None) -> dict[Traits, float]:
+    """They add up to 1 in the lap in which it becomes a loop."""
+    if cycle is None:
+        return {}
+    shares: dict[Traits, float] = {}
+    for traits in cycle.traits:
+        shares[traits] = shares.get(traits, 0.0) + cycle.laps / cycle.allowed / len(cycle.lap)
+    return shares

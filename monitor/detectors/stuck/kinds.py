@@ -1,31 +1,49 @@
 """The kinds of symptom, and how much each sighting weighs. Evidence of about 1 raises an alert."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from stallwatch.monitor.steps import Progress, Step
+from stallwatch.monitor.steps.commits import Commit
 
 
 @dataclass(frozen=True, eq=False)
 class SymptomKind:
-    """One way of getting nowhere."""
+    """One way of getting nowhere. All kinds share one ramp: nothing at first, then more and more up to `weight`."""
 
     name: str
-    """An alert has it as its `pattern`."""
-    unchanged: tuple[float, ...]
-    """What the 1st, 2nd… sighting adds if nothing was changed since the one before. The last holds for the rest."""
-    after_change: tuple[float, ...]
-    """The same if something was changed, so that the agent had reason to expect another result."""
+    """An alert has it as its `pattern`, and a calibration may have a factor for it."""
+    weight: float
+    """What a sighting adds at the top of the ramp."""
+    normal: int
+    """So many sightings are ordinary work, and add nothing."""
+    after_change: float = 1
+    """The share that is left if something was changed since the last one, so that another result was to be expected."""
     ended_by: Callable[[Step, Step], bool] = lambda _last, _step: False
     """Given its last sighting: whether a later step shows that it was harmless."""
+    heaviest: float = 0.64
+    """The most that one sighting adds, however steep the ramp."""
+    most: float = math.inf
+    """The most that one streak weighs. A side sign stays below the threshold."""
     counts_afresh: bool = False
-    """After a change, `unchanged` begins at the start again."""
+    """After a change, the ramp begins at the start again."""
+    is_outcome: bool = False
+    """It says that the work has failed, so one more commit of that work does not clear it."""
     clarity: float = 1
     """How well it explains an alert, beside others of the same weight."""
 
     def __reduce__(self) -> str:
         """Kinds are compared by identity, so a session that is packed keeps just their names."""
         return next(name for name, value in globals().items() if value is self)
+
+    def is_cleared_by(self, last: Step, step: Step) -> bool:
+        """Whether the step commits new work, and that makes the last sighting a thing of the past."""
+        if not self.is_outcome:
+            return step.commit is not Commit.NOTHING
+        is_local = last.operation in ("read", "search", "test") and not last.pause
+        judged_push = last.follows_push and not is_local
+        return step.commit is Commit.NEW_FILES and not judged_push
 
 
 # What ends a streak. Each is given the streak's last step, and a later one.
@@ -86,66 +104,56 @@ def _does_next_item(last: Step, step: Step) -> bool:
     return (is_alike and is_known_to_succeed) or _shows_effect_elsewhere(last, step)
 
 
-# Three or four sightings are normal in an investigation.
-SAME_FAILURE = SymptomKind(
-    "same failure",
-    unchanged=(0, 0.2, 0.4, 0.5),
-    after_change=(0, 0.08, 0.18, 0.28, 0.36, 0.45),
-    ended_by=_now_succeeds,
-    clarity=1.5,
-)
-# One kind of error about ever other names, as when prose goes to the shell.
-LIKE_FAILURES = SymptomKind(
-    "like failures",
-    unchanged=(0, 0.05, 0.15, 0.25),
-    after_change=(0, 0, 0.05, 0.1, 0.15, 0.2),
-    ended_by=_succeeds_or_installs,
-)
-# One failure after another, as when a tool or port is missing and each way round fails anew.
-WORKAROUNDS = SymptomKind(
-    "workarounds",
-    unchanged=(0, 0, 0, 0.05, 0.12, 0.2),
-    after_change=(0, 0, 0, 0.05, 0.12, 0.2),
-    ended_by=_something_works,
-)
-# A second look is common, and so is a status check after each change.
-SAME_ANSWER = SymptomKind(
-    "same answer", unchanged=(0, 0.04, 0.3, 0.7), after_change=(0, 0, 0.03, 0.06), ended_by=_shows_effect_elsewhere
-)
-# A script prints the same after each edit, and does not say that all is well.
-NO_EFFECT = SymptomKind(
-    "no effect", unchanged=(0, 0.04, 0.3, 0.5), after_change=(0, 0.1, 0.2, 0.3), ended_by=_does_next_item
-)
-REREADING = SymptomKind(
-    "rereading",
-    unchanged=(0.02, 0.04, 0.08, 0.14),
-    after_change=(0, 0.02, 0.04, 0.04, 0.06),
-    counts_afresh=True,
-    clarity=0.5,
-)
-FRUITLESS_SEARCH = SymptomKind(
-    "fruitless search", unchanged=(0, 0.02, 0.05, 0.1, 0.14), after_change=(0,), ended_by=_brings_information
-)
-IDLING = SymptomKind("idling", unchanged=(0, 0.05, 0.1, 0.2), after_change=(0,), ended_by=_brings_information)
-# Taking back an experiment is ordinary. Starting over, or trying what was tried, is less so.
-UNDOING = SymptomKind("undoing", unchanged=(0.05,), after_change=(0.02, 0.05, 0.08))
-RESTARTING = SymptomKind(
-    "restarting", unchanged=(0.05, 0.2, 0.3), after_change=(0.05, 0.2, 0.3), ended_by=_brings_new_test_result
-)
-REDOING = SymptomKind("redoing", unchanged=(0.06, 0.12, 0.18, 0.22), after_change=(0.06, 0.12, 0.18, 0.22))
-# Only ever a side sign: an orderly pass down a file looks the same.
-SPLICING = SymptomKind(
-    "splicing",
-    unchanged=(0,),
-    after_change=(0, 0, 0, 0.02, 0.04, 0.06, 0.06, 0.06, 0.06, 0.06, 0),
-    ended_by=_brings_new_result,
-)
-MISSED_EDIT = SymptomKind("missed edit", unchanged=(0.05, 0.2, 0.3), after_change=(0.05, 0.2, 0.3))
-REAPPLYING = SymptomKind("reapplying", unchanged=(0.1, 0.3, 0.6), after_change=(0.1, 0.25, 0.4))
-# These need no call.
-CHANTING = SymptomKind("chanting", unchanged=(1.5,), after_change=(1.5,))
-SAME_WORDS = SymptomKind("same words", unchanged=(0, 0.1, 0.25, 0.35), after_change=(0,), ended_by=_brings_information)
-COMPACTING = SymptomKind("compacting", unchanged=(0, 0.15, 0.35, 0.5), after_change=(0,), ended_by=_brings_change)
+def _fails_anew(_last: Step, step: Step) -> bool:
+    """A pipeline is red for another reason than before."""
+    if step.result_seen_before:
+        return False
+    return bool(step.result.bad_state or (step.result.failure and step.operation in ("vcs", "list", "test")))
 
-PATTERNS = tuple(kind.name for kind in list(globals().values()) if isinstance(kind, SymptomKind))
+
+def _does_more_than_read(_last: Step, step: Step) -> bool:
+    return step.operation not in ("read", "noop", "plan") and step.progress is not Progress.NOTHING
+
+
+def _does_work(_last: Step, step: Step) -> bool:
+    return step.progress is not Progress.NOTHING and step.operation != "plan" and not step.talks
+
+
+SAME_FAILURE = SymptomKind("same failure", 0.64, 1, 0.56, _now_succeeds, is_outcome=True, clarity=1.5)
+# The call works, and says that a pipeline or a service does not.
+SAME_STATE = SymptomKind("same failure", 0.48, 1, 0.75, _fails_anew, is_outcome=True, clarity=1.5)
+# One kind of error about ever other names, as when prose goes to the shell.
+LIKE_FAILURES = SymptomKind("like failures", 0.25, 1, 0.6, _succeeds_or_installs)
+# One failure after another, as when a tool or port is missing and each way round fails anew.
+WORKAROUNDS = SymptomKind("workarounds", 0.24, 3, 1, _something_works)
+# A second look is common, and so is a status check after each change.
+SAME_ANSWER = SymptomKind("same answer", 1.26, 2, 0.05, _shows_effect_elsewhere)
+# A script prints the same after each edit, and does not say that all is well.
+NO_EFFECT = SymptomKind("no effect", 0.48, 1, 0.65, _does_next_item, is_outcome=True)
+REREADING = SymptomKind("rereading", 0.15, 0, 0.35, counts_afresh=True, clarity=0.5)
+# Each window has new lines.
+PAGING = SymptomKind("paging", 0.14, 10, 1, _does_more_than_read)
+FRUITLESS_SEARCH = SymptomKind("fruitless search", 0.12, 1, 0, _brings_information)
+IDLING = SymptomKind("idling", 0.22, 1, 0, _brings_information)
+# Step after step brings nothing, each in another way.
+NOTHING_NEW = SymptomKind("nothing new", 0.06, 4, 1, _brings_information, most=0.4, clarity=0.3)
+# Taking back an experiment is ordinary. Starting over, or trying what was tried, is less so.
+UNDOING = SymptomKind("undoing", 0.09, 0)
+RESTARTING = SymptomKind("restarting", 0.38, 0, 1, _brings_new_test_result)
+REDOING = SymptomKind("redoing", 0.24, 0)
+# Only ever a side sign: an orderly pass down a file looks the same.
+SPLICING = SymptomKind("splicing", 0.06, 3, 1, _brings_new_result, most=0.45)
+MISSED_EDIT = SymptomKind("missed edit", 0.38, 0)
+REAPPLYING = SymptomKind("reapplying", 0.48, 0, 0.8)
+# These need no call.
+CHANTING = SymptomKind("chanting", 6, 0, heaviest=1.5)
+# `after_change` is for a reply that follows a call, or a prompt in other words.
+NO_WORK = SymptomKind("no work", 0.4, 2, 0.55, _does_work)
+COMPACTING = SymptomKind("compacting", 0.65, 1, 0, _brings_change)
+
+PATTERNS = tuple(dict.fromkeys(kind.name for kind in list(globals().values()) if isinstance(kind, SymptomKind)))
 """The names that have a weight in a calibration."""
+CYCLE = "cycle"
+"""The pattern of an alert that only the ceiling has raised (cycles.py)."""
+SAME_WORDS = "same words"
+"""The pattern of `no work` where even the words stay the same."""

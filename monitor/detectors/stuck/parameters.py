@@ -13,6 +13,12 @@ class StuckParameters:
     window: int = 40
     """Steps after which a sighting is forgotten."""
     max_streaks: int = 96
+    charged_steps: int = 320
+    """How far back an episode's cost can begin: eight laps of the longest cycle."""
+    ramp: int = 4
+    """Sightings beyond the normal ones after which each adds the full weight of its kind."""
+    largest_batch: int = 12
+    """Calls of one batch that count as one sighting."""
     minor_share: float = 0.6
     """What all but the two strongest streaks count for. Long untidy work gathers many weak ones."""
     kept_after: Mapping[Progress, float] = field(
@@ -28,13 +34,25 @@ class StuckParameters:
     exempt_share: Mapping[Exemption, float] = field(
         default_factory=lambda: {
             Exemption.NONE: 1.0,
-            Exemption.PACED: 0.03,  # some 75 equal answers, after which even patient polling is worth a look
+            Exemption.PACED: 0.03,
+            Exemption.DELEGATED: 0.012,
+            Exemption.SCHEDULED: 0.001,
             Exemption.POLLING: 0.2,
-            Exemption.FLAKY: 0.25,
+            Exemption.FLAKY: 0.2,
             Exemption.DEBUGGING: 0.6,
+            Exemption.DRAFT: 0.72,
         }
     )
     """The share of their weight that the symptoms of an exempt step keep."""
+    allowed_laps: Mapping[Exemption, int] = field(
+        default_factory=lambda: {
+            Exemption.NONE: 8,
+            Exemption.PACED: 100,
+            Exemption.DELEGATED: 250,
+            Exemption.SCHEDULED: 1000,
+        }
+    )
+    """The lap in which an exact cycle is a loop at the latest. Only the exemptions that take time put it off."""
     notable: float = 0.05
     """A symptom that adds less keeps no episode open, and opens one only on twice the evidence."""
     lowest_threshold: float = 0.15

@@ -11,6 +11,7 @@ from stallwatch.monitor.steps import Progress, Step
 from stallwatch.monitor.steps.results import LOOKS
 
 DISTINCTIVE_HEADLINE = 12  # characters; two different programs often both print `True` or `0`
+SMALL_WINDOW = 60  # lines
 CHANT_REPEATS = 10
 CHANT_SHARE = 0.7  # of a message's prose
 SHORTEST_CHANT = 150  # characters, with all its repeats
@@ -49,14 +50,27 @@ def symptoms_of(step: Step) -> Iterator[Symptom]:
         return
     if result.failure:
         yield from _of_failure(step, result.failure)
+    elif result.bad_state:
+        yield Symptom(kinds.SAME_STATE, result.bad_state)
     else:
         yield from _of_answer(step, result.digest)
+    if step.operation == "read" and step.progress is not Progress.NOTHING and 0 < step.lines <= SMALL_WINDOW:
+        yield Symptom(kinds.PAGING, step.targets[0] if step.targets else "")
+    if _brings_nothing(step):
+        yield Symptom(kinds.NOTHING_NEW)
+
+
+def _brings_nothing(step: Step) -> bool:
+    """We cannot see what a new program or a wait has done."""
+    may_have_acted = (step.executes or step.mutates) and not step.is_repeat and not step.result.failure
+    is_excused = may_have_acted or step.checks_listed_item or step.operation == "wait"
+    return step.progress is Progress.NOTHING and not is_excused
 
 
 def _of_edits(step: Step) -> Iterator[Symptom]:
-    if step.adds_debugging:
-        return
     for path, effect in step.effects.items():
+        if step.adds_debugging and effect != "again":
+            continue
         # What a command writes before it runs something is mostly the set-up for that run.
         if effect in _REWORK and (effect == "restart" or not step.executes):
             yield Symptom(_REWORK[effect], path)
@@ -64,7 +78,7 @@ def _of_edits(step: Step) -> Iterator[Symptom]:
 
 def _of_failure(step: Step, failure: str) -> Iterator[Symptom]:
     yield Symptom(kinds.SAME_FAILURE, failure)
-    if not step.failure_differs:
+    if not step.failure_differs or step.checks_listed_item:
         return
     if step.result.failure_kind:
         yield Symptom(kinds.LIKE_FAILURES, step.result.failure_kind)
@@ -78,15 +92,17 @@ def _of_answer(step: Step, answer: str) -> Iterator[Symptom]:
         return
     if step.executes and not step.result.success and not step.polls:
         is_distinctive = len(step.result.headline) > DISTINCTIVE_HEADLINE or step.operation == "spawn"
-        yield Symptom(kinds.NO_EFFECT, answer if is_distinctive else answer + step.call_digest)
+        yield Symptom(kinds.NO_EFFECT, answer if is_distinctive else answer + step.call_key)
         return
     only_edits = step.effects and not step.executes
     only_sleeps = step.operation == "wait" and not step.polls
     if only_edits or only_sleeps:
         return
-    yield Symptom(kinds.SAME_ANSWER, step.call_digest + answer)
+    # Other arguments that show the very same window are the same look.
+    is_known_by_answer = step.operation == "read" and not step.result.empty
+    yield Symptom(kinds.SAME_ANSWER, answer + ("".join(step.targets) if is_known_by_answer else step.call_key))
     if step.operation in LOOKS and step.result.empty:
-        if not step.search_was_requested:
+        if not step.checks_listed_item:
             yield Symptom(kinds.FRUITLESS_SEARCH)
     elif step.operation in LOOKS and step.progress is Progress.NOTHING and not step.is_repeat:
         yield Symptom(kinds.REREADING, step.targets[0] if step.targets else "")

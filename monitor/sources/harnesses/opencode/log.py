@@ -239,7 +239,8 @@ def _usage(holder: Json, info: Json, reply: str | None) -> Parts:
     output = tokens.get("output") or 0
     if tokens.get("total") != context + output:  # some versions have counted reasoning as output already
         output += tokens.get("reasoning") or 0
-    if context or output:
+    # A step that has finished was a request, also if the model sent nothing back.
+    if context or output or holder is not info:
         request = {"reply": reply, "model": info.get("modelID"), "cost_usd": holder.get("cost")}
         yield "usage", {"type": "usage", **request, **sent, "output": output, "context": context}
 
