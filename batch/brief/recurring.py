@@ -11,7 +11,7 @@ from stallwatch.batch.recap.errors import Kind
 
 # A share of sessions has changed if it has moved by this factor, and by this many sessions.
 CHANGE = 1.5
-FEWEST_CHANGED = 2
+FEWEST_CHANGED = 3
 
 
 def recurring(families: Sequence[Family], earlier: Sequence[Family]) -> list[Recurring]:
@@ -77,10 +77,8 @@ def _usual_path(group: Group) -> tuple[str | None, int]:
 
 def _trend(sessions: int, expected: float) -> Trend:
     """`expected` are the sessions that would have met it at the rate of the period before."""
-    if not expected:
-        return "new"
     if sessions >= max(CHANGE * expected, expected + FEWEST_CHANGED):
-        return "grown"
+        return "grown" if expected else "new"
     if expected >= max(CHANGE * sessions, sessions + FEWEST_CHANGED):
         return "shrunk"
     return "steady"

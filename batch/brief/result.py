@@ -7,9 +7,10 @@ from pydantic import BaseModel
 
 from stallwatch.batch.recap.errors import Kind
 from stallwatch.batch.recap.recap import Ending
-from stallwatch.monitor.record import State
+from stallwatch.monitor.record import LongWait, State
 
 Trend = Literal["new", "grown", "steady", "shrunk"]
+"""`steady` is any change that is too small to tell from chance."""
 
 
 class Need(BaseModel):
@@ -49,6 +50,7 @@ class SessionLine(BaseModel):
     check_command: str | None
     edited_since_check: bool
     refuted_claims: list[Claim]
+    longest_wait: LongWait | None
     files: list[str]
     cost_usd: float | None
     """Within the brief's period."""

@@ -12,7 +12,7 @@ from stallwatch.monitor.record import Alert
 from stallwatch.monitor.run_tags import has_log
 
 STILL_MATTERS = 3 * DAY  # a weekend; after that, a person has moved on from a session that they left
-QUESTION_MATTERS = DAY
+GUESS_MATTERS = DAY  # for a closing question or an open call, which need not mean that anything waits
 _MOST_PRESSING_FIRST = (
     "stuck",
     "budget",
@@ -84,9 +84,11 @@ def _reasons(session: Briefed, now: float) -> Iterator[tuple[str, str]]:
         yield "blocked", block.why
     if state == "paused":
         yield "paused", "It is paused, and waits for `stallwatch resume`."
+    if now - recap.active > GUESS_MATTERS:
+        return
     if recap.ending == "open_call" and state != "running":
         yield "open_call", f"`{recap.last_words}` has had no result. It may be waiting for a permission or an answer."
-    if recap.ending == "asked" and not session.summary.parent and now - recap.active <= QUESTION_MATTERS:
+    if recap.ending == "asked" and not session.summary.parent:
         yield "question", f'It asks: "{recap.last_words}"'
 
 
@@ -114,6 +116,7 @@ def session_line(family: Family, needs_you: str | None) -> SessionLine:
         check_command=check.command if check else None,
         edited_since_check=bool(check and check.is_outdated),
         refuted_claims=[Claim(step=claim.step, why=claim.why) for claim in recap.refuted],
+        longest_wait=max(summary.waits, key=lambda wait: wait.seconds, default=None),
         files=sorted({path for member in family.members for path in member.recap.files}),
         cost_usd=family.cost_usd,
         cost_is_lower_bound=family.cost_usd is not None and family.cost_is_lower_bound,

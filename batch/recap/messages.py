@@ -97,11 +97,18 @@ def common_wording(messages: Sequence[str]) -> str:
         return having[_bare(word)] >= (USUAL if _PLAIN.fullmatch(_bare(word)) else 1) * len(messages)
 
     def with_gaps(message: str) -> str:
-        return " ".join(" ".join(words) if shared else GAP for shared, words in groupby(message.split(), is_shared))
+        runs = ((shared, " ".join(words)) for shared, words in groupby(message.split(), is_shared))
+        return " ".join(words if shared else _gap_for(words) for shared, words in runs)
 
     wordings = Counter(map(with_gaps, messages))
     wording = max(wordings, key=lambda one: (len(one.replace(GAP, "").split()), wordings[one], one))
     return wording if wording != GAP else f"{Counter(messages).most_common(1)[0][0]}, and others"
+
+
+def _gap_for(words: str) -> str:
+    """It keeps a bracket whose partner lies outside."""
+    opened = words.count("(") - words.count(")")
+    return "(" * opened + GAP + ")" * -opened
 
 
 def _bare(word: str) -> str:

@@ -1,5 +1,6 @@
 """The recap of a session, and its maker."""
 
+import re
 from typing import Literal
 
 from pydantic import BaseModel
@@ -19,7 +20,10 @@ from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import excerpt
 
 QUOTED = 160  # characters of the agent's words
-ENOUGH_WORDS = 5  # "Done!" alone says too little
+ENOUGH_WORDS = 8  # "Done!" alone says too little
+_ONLY_ANNOUNCES = re.compile(
+    r"(?i)here(?:'s| is| are) .{0,80}:$|(?:\w{1,12} ){0,2}(?:summary|changes)(?: \w{1,12}){0,3}:?$|\||`{3}"
+)
 
 Ending = Literal["answered", "asked", "submitted", "interrupted", "open_call", "mid_turn"]
 
@@ -125,7 +129,8 @@ def _ending_in(closing: str) -> tuple[Ending, str]:
         return "asked", excerpt(sentences[-1], QUOTED)
     opening: list[str] = []
     for sentence in sentences:
-        opening += sentence.split()
+        if not _ONLY_ANNOUNCES.match(sentence):
+            opening += (sentence if sentence[-1] in ".!?:" else f"{sentence}.").split()
         if len(opening) >= ENOUGH_WORDS:
             break
-    return "answered", excerpt(" ".join(opening), QUOTED)
+    return "answered", excerpt(" ".join(opening) or closing, QUOTED)

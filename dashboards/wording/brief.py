@@ -17,6 +17,7 @@ CAUSES = 5
 GONE = 2
 FILES = 3
 PROJECT = 40  # characters
+REQUEST = 90
 # A notification has less room.
 _IN_A_MESSAGE = {"needs": 3, "sessions": 3, "failures": 3, "waste": 4}
 TITLE_IN_A_MESSAGE = 80  # characters
@@ -38,6 +39,12 @@ _ENDINGS = {
     "stuck": "Stuck",
     "blocked": "Blocked",
     "no_log": "Left no log",
+}
+_WAITS = {
+    "permission": "waited {} for a permission",
+    "question": "waited {} for an answer",
+    "subagent": "waited {} for a sub-agent",
+    "running": "was open for {}",
 }
 _KINDS = {
     "lint": "lint findings",
@@ -130,7 +137,11 @@ def _need(need: Need, now: datetime) -> Item:
     if need.kind in ("blocked", "open_call", "paused", "silent"):
         figure += f" {span((now - need.since).total_seconds())}"
     details = [Detail(need.why, "plain" if need.kind == "question" else "bad")]
-    return Item(need.asked or "(no prompt in the log)", figure, details, need.session, need.project, need.since)
+    return Item(_request(need.asked), figure, details, need.session, need.project, need.since)
+
+
+def _request(asked: str | None) -> str:
+    return excerpt(asked, REQUEST) if asked else "(no prompt in the log)"
 
 
 def _sessions(brief: Brief) -> Section:
@@ -157,9 +168,11 @@ def _session(line: SessionLine) -> Item:
         Detail(_ending(line), "bad" if line.ending in ("stuck", "blocked") else "plain", may_be_cut=True),
         Detail(work, "bad" if line.last_check == "fail" else "quiet", may_be_cut=True),
     ]
+    if wait := line.longest_wait:
+        details.append(Detail(f"Step {wait.step} {_WAITS[wait.kind].format(span(wait.seconds))}."))
     details += [Detail(f"Step {claim.step}: {claim.why}", "bad") for claim in line.refuted_claims[-2:]]
     cost = dollars(line.cost_usd, line.cost_is_lower_bound)
-    return Item(line.asked or "(no prompt in the log)", cost, details, line.session, line.project, line.active)
+    return Item(_request(line.asked), cost, details, line.session, line.project, line.active)
 
 
 def _ending(line: SessionLine) -> str:
@@ -211,7 +224,8 @@ def _cause(entry: Recurring, brief: Brief) -> Item:
     if entry.cost_usd:
         facts += f", {dollars(entry.cost_usd)}"
     sentences = [f"{facts}.", *_trend(entry, brief)]
-    if len(entry.projects) == 1 and any(line.project != entry.projects[0] for line in brief.sessions):
+    elsewhere = sum(line.project not in entry.projects for line in brief.sessions)
+    if len(entry.projects) == 1 and elsewhere > len(brief.sessions) / 2:
         sentences.append(f"In the project {excerpt(entry.projects[0], PROJECT)}.")
     if entry.usual_path:
         sentences.append(f"Most often `{entry.usual_path}`, in {counted(entry.usual_path_sessions, 'session')}.")

@@ -22,11 +22,13 @@ paths = click.argument("paths", nargs=-1, required=True, type=PATH, metavar="PAT
 manifest = click.option("--manifest", type=PATH, metavar="FILE.csv", help="Adds config, task, outcome and scenario.")
 
 
-def open_logs(paths: tuple[Path, ...], manifest: Path | None, intake: Intake) -> Logs:
+def open_logs(
+    paths: tuple[Path, ...], manifest: Path | None, intake: Intake, changed_since: float | None = None
+) -> Logs:
     from stallwatch.streams.logs.files import Logs
     from stallwatch.streams.logs.manifest import Manifest
 
-    return Logs(paths, intake, Manifest(manifest), say)
+    return Logs(paths, intake, Manifest(manifest), say, changed_since)
 
 
 @click.command()

@@ -70,6 +70,13 @@ class RunFinder:
             raise UserError("No sessions yet.")
         raise UserError(f"No {'session' if paths else 'stored session'} fits `{where}`.")
 
+    def recent_runs(self, paths: Sequence[Path], changed_since: float | None) -> list[Run]:
+        """Those in the logs that have changed since then, which may be none."""
+        runs = self._scan(self._open(paths, changed_since))
+        if self.faulty and not runs:
+            sys.exit(2)
+        return runs
+
     def side(self, text: str, logs: Sequence[Path] = ()) -> list[Run]:
         """One side of a comparison: a path, a stored session, or a selection from `logs` or else the store."""
         if not text.strip():
@@ -121,8 +128,8 @@ class RunFinder:
     def _journal(self) -> Journal:
         return open_journal(self._settings)
 
-    def _open(self, paths: Sequence[Path]) -> Logs:
-        logs = open_logs(tuple(paths), self._manifest, self._settings.passing_intake())
+    def _open(self, paths: Sequence[Path], changed_since: float | None = None) -> Logs:
+        logs = open_logs(tuple(paths), self._manifest, self._settings.passing_intake(), changed_since)
         self._opened.append(logs)
         return logs
 

@@ -91,8 +91,17 @@ class _Tally(NamedTuple):
 class Logs:
     """The logs at the paths that a user gave. What is wrong with one is reported, and the others are still read."""
 
-    def __init__(self, paths: Iterable[Path], intake: Intake, manifest: Manifest, say: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        paths: Iterable[Path],
+        intake: Intake,
+        manifest: Manifest,
+        say: Callable[[str], None],
+        changed_since: float | None = None,
+    ) -> None:
+        """Files that have not changed since `changed_since` are not read."""
         self.files_reached = 0
+        self._changed_since = changed_since
         self._faults = 0
         self._paths = list(paths)
         self._intake = intake
@@ -130,6 +139,13 @@ class Logs:
 
     @cached_property
     def _files(self) -> list[_File]:
+        since = self._changed_since
+        return [
+            run for run in self._runs if since is None or any(_may_be_newer(one, since) for one in (run, *run.rest))
+        ]
+
+    @cached_property
+    def _runs(self) -> list[_File]:
         return _by_run([file for file in self._all_files if not self._roster.is_result(file.path)])
 
     @cached_property
@@ -158,12 +174,15 @@ class Logs:
         for result in results:
             self.files_reached += 1
             yield result
-        if drafts := self._roster.without_log(self._found, self._say):
+        has_read_all = len(self._files) == len(
+            self._runs
+        )  # else the runs that were left unread would seem to lack a log
+        if has_read_all and (drafts := self._roster.without_log(self._found, self._say)):
             yield work([self._intake.admit(draft, clock()) for draft in drafts])
         self._report_folders()
 
     def _report_folders(self) -> None:
-        found = Counter(part.folder for file in self._files for part in (file, *file.rest))
+        found = Counter(part.folder for file in self._runs for part in (file, *file.rest))
         for folder in filter(_is_folder, self._paths):
             passed_over = self._passed_over[folder]
             if found[folder] == passed_over and not self._roster.has_run_without_log(folder):
@@ -241,6 +260,11 @@ class Logs:
         if not problem.harmless:
             self._faults += 1
         self._say(str(problem))
+
+
+def _may_be_newer(file: _File, time: float) -> bool:
+    """A container's own time does not tell when its contents changed."""
+    return file.container is not None or not _is_regular(file.path) or os.path.getmtime(file.path) >= time
 
 
 def _by_run(files: list[_File]) -> list[_File]:

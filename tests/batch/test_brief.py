@@ -1,8 +1,12 @@
 """The four sections of the brief, and the errors in a comparison."""
 
+import re
+
 import pytest
 
 from stallwatch.batch.compare import compare
+from stallwatch.batch.formats import moment
+from stallwatch.dashboards.wording.brief import sections
 from stallwatch.dashboards.wording.comparison import conclusions
 from tests.support.briefs import Worker, brief_of, lacking_yaml, runs_by
 
@@ -31,11 +35,13 @@ def test_what_needs_a_person_now_and_what_does_not():
 def test_a_session_with_its_sub_agent():
     agent = Worker("s", "<command-name>/clear</command-name>").hears("Plan:\n# Round the totals")
     agent.edit("/home/dev/shop/cart.py", "a", "b").run("pytest | tail -1", "1 failed, 2 passed in 0.1s")
-    agent.run("make build").edit("/tmp/try.py", "a", "b").ends("**Done!** The totals are now rounded.\nMore.")
+    agent.run("make build").edit("/tmp/try.py", "a", "b").ends(
+        "**Done!** The totals are now rounded.\n## Summary\nIt was easy. More."
+    )
     helper = Worker("s:1", parent="s").edit("/home/dev/shop/tax.py", "a", "b")
     [line] = brief_of(agent, helper).sessions
     assert (line.asked, line.files, line.cost_usd) == ("Round the totals", ["cart.py", "tax.py"], pytest.approx(0.5))
-    assert (line.ending, line.last_words) == ("answered", "Done! The totals are now rounded.")
+    assert (line.ending, line.last_words) == ("answered", "Done! The totals are now rounded. It was easy.")
     assert (line.last_check, line.check_command, line.edited_since_check) == ("fail", "pytest", False)
 
 
@@ -197,3 +203,11 @@ def test_a_comparison_names_the_error_of_one_side_and_not_that_of_both():
     comparison = compare(a, b)
     assert [(error.what, error.side, error.a, error.b) for error in comparison.errors] == [(BROKEN_TOOL, "B", 0, 7)]
     assert conclusions(comparison)[-1] == f"7 of B's 8 runs, and none of A's, met this error: {BROKEN_TOOL}"
+
+
+def test_a_long_wait_is_told():
+    agent = (
+        Worker("s").emit("call", tool="Edit", args={"file_path": "a.py"}).pauses(11 * 60).emit("result", output="ok")
+    )
+    [_, sessions, *_] = sections(brief_of(agent), moment)
+    assert re.fullmatch(r"Step 1 .* 11 h.*", sessions.items[0].details[-1].text)

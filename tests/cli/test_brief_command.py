@@ -1,6 +1,7 @@
 """`stallwatch brief`, as a person runs it."""
 
 import json
+import os
 
 from tests.support.product import NO_JOBS
 from tests.support.receiver import Receiver
@@ -33,6 +34,14 @@ def test_logs_give_a_brief_in_each_form_with_no_secret_and_no_markup(inline, tmp
     assert "Nothing is stored yet" in inline("brief", status=2).stderr
     scanned = inline("scan", folder).stdout
     assert "Deploy <script>" in scanned and "`stallwatch brief " in scanned.splitlines()[-1]
+
+
+def test_files_from_long_before_the_period_are_not_read(inline, tmp_path):
+    old = logs(tmp_path / "logs") / "one.jsonl"
+    old.write_bytes(old.read_bytes() + b"damaged\n{}\n")
+    os.utime(old, (0, 0))
+    inline("brief", old.parent, status=2)
+    assert inline.json("brief", old, "--since", "7d")["sessions"] == []
 
 
 def test_the_store_gives_the_same_brief_and_the_scheduler_sends_it(cli, start, tmp_path):

@@ -53,9 +53,12 @@ def brief(
     output.refuse_to_replace(paths, html, "--html")
     now = datetime.now(UTC)
     period = None if since is None else Period.exactly(now.timestamp(), time_in(since, now).timestamp())
+    if period and period.since and period.since > period.now:
+        raise click.UsageError("--since lies in the future.")
     finder = RunFinder(settings, manifest)
     if paths:
-        made = make_brief(map(Briefed.of, finder.runs(paths)), period or Period(now.timestamp()))
+        period = period or Period(now.timestamp())
+        made = make_brief(map(Briefed.of, finder.recent_runs(paths, period.before)), period)
     else:
         made = _of_the_store(settings, period, now.timestamp())
     if as_json:
