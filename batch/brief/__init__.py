@@ -30,6 +30,7 @@ def make_brief(sessions: Iterable[Briefed], period: Period, late: Collection[str
     costs = [family.cost_usd for family in shown if family.cost_usd is not None]
     needs = sorted(need for family in families for need in needs_of(family, period.now))
     first_need = {need.root: need.why for need in reversed(needs)}
+    rejected = [sum(len(member.recap.rejected_replies) for member in family.members) for family in searched]
     return Brief(
         made=datetime.fromtimestamp(period.now, UTC),
         since=_time(period.since),
@@ -43,6 +44,8 @@ def make_brief(sessions: Iterable[Briefed], period: Period, late: Collection[str
         searched_before=len(earlier),
         failing_by_kind=sessions_by_kind(searched),
         recurring=recurring(searched, earlier),
+        rejected_replies=sum(rejected),
+        sessions_with_rejected_replies=sum(map(bool, rejected)),
         gone=gone(searched, earlier),
         waste=waste_of(shown),
     )

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from stallwatch.batch.brief.families import Briefed, Family
 from stallwatch.batch.brief.result import Cause, Example
+from stallwatch.batch.recap.errors import Error
 from stallwatch.batch.recap.failures import Failure
-from stallwatch.batch.recap.messages import common_wording
+from stallwatch.batch.recap.messages import USUAL, common_wording
 
 FEWEST_SESSIONS = 2  # one incident is no theme
 EXAMPLES = 3
+WORDINGS = 3
 OVERLAP = 0.9  # a cause with this share of its steps among another's is that one, told in other words
 
 
@@ -42,15 +44,18 @@ class Group:
 
     @property
     def what(self) -> str:
-        errors = [one.failure.error for one in self.by_session]
-        messages = [error.message for error in errors if error.message]
-        label = errors[0].label
-        if not messages:
-            return f"{label} reports findings"
-        wording = common_wording(messages)
-        if not label:
-            return wording
-        return f"{wording} ({label})" if label.startswith("in ") else f"{label}: {wording}"
+        """Its most usual wordings, with slashes between."""
+        by_wording = defaultdict(list)
+        for error in {(one.family, one.failure.error.wording): one.failure.error for one in self.occurrences}.values():
+            by_wording[error.wording].append(error)
+        usual = sorted(by_wording.values(), key=len, reverse=True)
+        first = usual[0][0]
+        # A wording that one session has met is quoted with all its circumstances, and so is long.
+        shown = [errors for errors in usual if len(errors) > 1][:WORDINGS] if len(usual) > 2 else usual
+        what = " / ".join(dict.fromkeys(map(_said, shown or usual[:1])))
+        if len(usual) > len(shown):
+            what += " / and the like"
+        return f"{what} ({first.label})" if _is_a_place(first.label) else what
 
     def described(self) -> Cause:
         """Its examples are from the latest sessions."""
@@ -98,3 +103,17 @@ def _example(occurrence: Occurrence) -> Example:
     failure = occurrence.failure
     error = failure.error.message or failure.error.label
     return Example(session=summary.session, step=failure.step, source=summary.source, call=failure.summary, error=error)
+
+
+def _said(errors: Sequence[Error]) -> str:
+    """What errors of one wording have in common."""
+    [(label, times)] = Counter(error.label for error in errors).most_common(1)
+    messages = [error.message for error in errors if error.message]
+    if not messages:
+        return f"{label} reports findings"
+    wording = common_wording(messages)
+    return f"{label}: {wording}" if label and times >= USUAL * len(errors) and not _is_a_place(label) else wording
+
+
+def _is_a_place(label: str) -> bool:
+    return label.startswith("in ")

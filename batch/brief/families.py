@@ -78,7 +78,8 @@ class Family:
         for member in self.members:
             charges = [charge for charge in member.recap.charges if start <= charge.time < stop]
             failures = [failure for failure in member.recap.failures if start <= failure.time < stop]
-            members.append(member.with_recap(charges=charges, failures=failures))
+            rejected = [time for time in member.recap.rejected_replies if start <= time < stop]
+            members.append(member.with_recap(charges=charges, failures=failures, rejected_replies=rejected))
         return Family(members)
 
 

@@ -143,6 +143,9 @@ class Brief(BaseModel):
     failing_by_kind: dict[Kind, int]
     """The sessions that have met any error of a kind."""
     recurring: list[Recurring]
+    rejected_replies: int
+    """Those in which the harness found no call that it could run. They are no steps, and so in no entry."""
+    sessions_with_rejected_replies: int
     gone: list[Cause]
     """Causes of the period before, with their counts of then, that no session has met since."""
     waste: Waste

@@ -22,7 +22,7 @@ class Failure(NamedTuple):
     summary: str
     error: Error
     path: str
-    """What a tool was asked to look at, within the project."""
+    """What the call was to look at, within the project."""
     fix: Fix | None = None
 
 
@@ -62,7 +62,7 @@ class FailureTracker:
 
 def _failure(step: Step, error: Error, cwd: str | None, prompt: str) -> Failure:
     path = ""
-    if error.kind == "tool" and step.operation in LOOKS and step.result.failure and len(step.targets) == 1:
+    if error.kind in ("tool", "path") and step.operation in LOOKS and step.result.failure and len(step.targets) == 1:
         path = excerpt(relative(step.targets[0], cwd), LONGEST)
     return Failure(step.number, step.exchange.call.happened, _identity(step, prompt), step.summary, error, path)
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from stallwatch.batch.recap.commands import INTERPRETERS, Command, commands_of, main_command
 from stallwatch.batch.recap.errors import Error
+from stallwatch.batch.recap.errors.error import plain_name
 from stallwatch.batch.runs.paths import relative
 from stallwatch.monitor.operations import read_test_run
 from stallwatch.monitor.steps import Step
@@ -18,6 +19,7 @@ ADVICE = 1000  # characters of a failure in which it may say what to do
 LONGEST = 120  # characters of a command or path
 
 _QUALIFIED_NAME = re.compile(r"(?<![\w./])(?://)?[A-Za-z_]\w{0,40}(?:[.:][A-Za-z_]\w{0,40}){1,3}")
+_OUT_OF_DATE = re.compile(r"(?i)\bread\b|not found|(?:not|to) find|not appear|modified")
 _TOPIC = re.compile(r"[a-z]{4,40}")
 _NO_TOPIC = frozenset(["test", "tests", "testbed", "python", "verbose", "verbosity"])
 
@@ -61,9 +63,14 @@ class Repair:
         if step.batch == self._failed.batch or step.was_refused or not step.result.digest:
             return None
         self._note_edits(step)
-        if self._error.kind == "tool":
-            return self._after_tool(step)
-        return self._after_command(self._command, step, errors) if self._command else None
+        failed = self._failed
+        if self._error.kind == "path" and step.operation == failed.operation:
+            is_found = _has_worked(step, errors) and _is_other_spelling(failed.targets, step.targets)
+            if is_found and self._is_soon(step):
+                return _fix("path", relative(step.targets[0], self._cwd), relative(failed.targets[0], self._cwd))
+        if self._command:
+            return self._after_command(self._command, step, errors)
+        return self._after_tool(step) if self._error.kind == "tool" else None
 
     def _note_edits(self, step: Step) -> None:
         if step.effects:
@@ -92,9 +99,8 @@ class Repair:
         if has_same_target:
             if added := self._advised(_given_arguments(step) - self._arguments):
                 return _fix("arguments", ", ".join(added), failed.tool)
-            return Fix("read") if self._has_read and failed.operation == "edit" else None
-        if failed.operation != "edit" and self._is_soon(step) and _is_other_spelling(failed.targets, step.targets):
-            return _fix("path", relative(step.targets[0], self._cwd), relative(failed.targets[0], self._cwd))
+            is_out_of_date = failed.operation == "edit" and _OUT_OF_DATE.search(self._error.message)
+            return Fix("read") if self._has_read and is_out_of_date else None
         return None
 
     def _after_command(self, failed: Command, step: Step, errors: list[Error]) -> Fix | None:
@@ -119,16 +125,17 @@ class Repair:
         for command in commands if step.result.worked else ():
             if command.operation == "install" and self._error.kind == "missing":
                 operands = [word for word in command.arguments if not word.startswith("-") or word == "-e"]
-                lacking = self._error.cause.partition(" ")[2].partition(".")[0].lower().replace("_", "-")
-                if "." in operands or any(lacking in word.lower().replace("_", "-") for word in operands):
+                lacking = self._error.cause.partition(" ")[2].partition(".")[0]
+                if "." in operands or any(lacking in plain_name(word) for word in operands):
                     self._install = " ".join([command.name, *operands])
             elif _may_prepare(command, failed):
                 self._preparation = command.name
 
     def _at_retry(self, failed: Command, retry: Command) -> Fix | None:
-        if self._error.kind == "command" and self._preparation and retry.arguments == failed.arguments:
+        if self._error.kind in ("command", "path") and self._preparation and retry.arguments == failed.arguments:
             return _fix("preparation", self._preparation, failed.name)
-        if self._has_edited and self._error.kind != "command":
+        runs_less = self._error.kind == "test" and retry.arguments != failed.arguments
+        if self._has_edited and self._error.kind not in ("command", "path") and not runs_less:
             return Fix("edit", added=tuple(self._added)[:MOST_ADDED])
         if added := self._advised(_options(retry) - _options(failed)):
             return _fix("arguments", " ".join(added), failed.name)
@@ -183,7 +190,7 @@ def _replaces(other: Command, failed: Command) -> bool:
         return False
     if other.operation == "test" and not _topics(other).isdisjoint(_topics(failed)):
         return True  # each runner has its own way of naming a test
-    return _operands(other) == _operands(failed)
+    return _operands(other) == _operands(failed) and (other.operation == "test" or bool(_operands(other)))
 
 
 def _operands(command: Command) -> list[str]:

@@ -97,8 +97,11 @@ def common_wording(messages: Sequence[str]) -> str:
         return having[_bare(word)] >= (USUAL if _PLAIN.fullmatch(_bare(word)) else 1) * len(messages)
 
     def with_gaps(message: str) -> str:
-        runs = ((shared, " ".join(words)) for shared, words in groupby(message.split(), is_shared))
-        return " ".join(words if shared else _gap_for(words) for shared, words in runs)
+        runs = [(shared, " ".join(words)) for shared, words in groupby(message.split(), is_shared)]
+        bracketed = " ".join(words if shared else _gap_for(words) for shared, words in runs)
+        if bracketed.count("(") == bracketed.count(")"):
+            return bracketed
+        return " ".join(words if shared else GAP for shared, words in runs)
 
     wordings = Counter(map(with_gaps, messages))
     wording = max(wordings, key=lambda one: (len(one.replace(GAP, "").split()), wordings[one], one))

@@ -11,7 +11,7 @@ from stallwatch.batch.recap.errors import errors_of
 from stallwatch.batch.recap.failures import Failure, FailureTracker
 from stallwatch.batch.recap.spending import Charge, SpendingTracker
 from stallwatch.batch.runs.footprint import Footprint
-from stallwatch.batch.runs.paths import is_scratch, relative
+from stallwatch.batch.runs.paths import Files, is_scratch, relative
 from stallwatch.monitor import events
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.request import is_slash_command
@@ -23,6 +23,9 @@ QUOTED = 160  # characters of the agent's words
 ENOUGH_WORDS = 8  # "Done!" alone says too little
 _ONLY_ANNOUNCES = re.compile(
     r"(?i)here(?:'s| is| are) .{0,80}:$|(?:\w{1,12} ){0,2}(?:summary|changes)(?: \w{1,12}){0,3}:?$|\||`{3}"
+)
+_REJECTS_A_REPLY = re.compile(
+    r"(?i)exactly one (?:action|tool|command)|held no action|not formatted correctly|format error|invalid tool"
 )
 
 Ending = Literal["answered", "asked", "submitted", "interrupted", "open_call", "mid_turn"]
@@ -43,18 +46,23 @@ class Recap(BaseModel):
     files: list[str] = []
     refuted: list[RefutedClaim] = []
     failures: list[Failure] = []
+    rejected_replies: list[float] = []
+    """The times at which the harness found no call that it could run in a reply."""
     charges: list[Charge] = []
 
 
 class Recapper:
     """The maker of one session's recap. It is given each event, with what the engine has made of it."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, footprint: Footprint) -> None:
+        """`footprint` is kept up to date by the caller."""
+        self._footprint = footprint
         self._session = session
         self._recap = Recap()
         self._failures = FailureTracker()
         self._checks = CheckTracker()
         self._spending = SpendingTracker()
+        self._own_files = Files()
         self._closing = ""
         """What the agent has said since its last call."""
 
@@ -71,13 +79,13 @@ class Recapper:
         if isinstance(event, events.End) and event.origin != "monitor":
             self._recap.is_closed = True
 
-    def finish(self, unanswered: list[Step], footprint: Footprint) -> Recap:
+    def finish(self, unanswered: list[Step]) -> Recap:
         recap = self._recap
         recap.active = self._session.merger.activity.last_heard
         recap.check = self._checks.last
         recap.failures = self._failures.failures()
         recap.charges = self._spending.charges()
-        paths = {relative(path, self._session.merger.cwd) for path in (*footprint.changed, *footprint.made)}
+        paths = {relative(path, self._session.merger.cwd) for path in (*self._footprint.changed, *self._footprint.made)}
         recap.files = sorted(excerpt(path, QUOTED) for path in paths if not is_scratch(path))
         waiting = [step for step in unanswered if not step.result.digest]
         if any(step.operation == "submit" for step in waiting):
@@ -90,7 +98,8 @@ class Recapper:
         return recap
 
     def _on_step(self, step: Step) -> None:
-        errors = errors_of(step)
+        self._own_files.update(path for path in step.effects if path in self._footprint.made)
+        errors = errors_of(step, self._own_files)
         merger = self._session.merger
         self._failures.on_step(step, errors, merger.cwd, merger.info.first_prompt or "")
         self._checks.on_step(step, errors, merger.cwd)
@@ -107,6 +116,8 @@ class Recapper:
                 self._closing = item.text
                 if self._recap.ending == "interrupted":
                     self._recap.ending = "mid_turn"
+            case items.Text(role="harness") if _REJECTS_A_REPLY.search(item.text[:QUOTED]):
+                self._recap.rejected_replies.append(self._session.merger.now)
             case items.CallStarted(is_late=False):
                 self._go_on()
             case items.Prompt() if not is_slash_command(item.text):

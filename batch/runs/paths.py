@@ -67,5 +67,5 @@ class Files:
     def matching(self, path: str) -> list[str]:
         return sorted(known for known in self._by_name.get(path.rpartition("/")[2], ()) if same_file(path, known))
 
-    def __contains__(self, path: str) -> bool:
-        return bool(self.matching(path))
+    def __contains__(self, path: object) -> bool:
+        return isinstance(path, str) and bool(self.matching(path))

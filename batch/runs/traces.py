@@ -72,18 +72,18 @@ class Tracer:
         self._trace = Trace()
         self._habits = Habits()
         self._footprint = FootprintTracker(self._trace.files)
-        self._recapper = Recapper(session)
+        self._recapper = Recapper(session, self._trace.files)
         self._characters: Counter[str] = Counter()
         self._calls = 0
         self._last: Step | None = None
 
     def on_event(self, event: events.Event, update: Update) -> None:
-        self._recapper.on_event(event, update)
         for item in update.items:
             if isinstance(item, Step):
                 self._on_step(item)
             elif isinstance(item, Text):
                 self._characters[item.role] += item.size
+        self._recapper.on_event(event, update)
         # A trace keeps every prompt and every rule, also those that the engine passes over as repeats.
         match event:
             case events.Message(role="user") | events.Interruption():
@@ -101,7 +101,7 @@ class Tracer:
     def finish(self) -> Trace:
         """The session is of no further use after this."""
         unanswered = self._session.unanswered_steps()
-        self._trace.recap = self._recapper.finish(unanswered, self._trace.files)
+        self._trace.recap = self._recapper.finish(unanswered)
         for step in unanswered:
             self._add_line(step, added_tokens=0)
             if self._with_text:

@@ -50,6 +50,7 @@ _KINDS = {
     "lint": "lint findings",
     "compile": "compile errors",
     "missing": "missing programs or modules",
+    "path": "paths that do not exist",
     "exception": "exceptions",
     "test": "failed tests",
     "command": "failed commands",
@@ -210,6 +211,9 @@ def _failures(brief: Brief, moment: Callable[[datetime], str]) -> Section:
         lead = f"Of {among}: {', '.join(kinds)}."
     else:
         lead = f"No error has recurred across {among}." if brief.searched > 1 else "Too few sessions to tell."
+    if brief.sessions_with_rejected_replies > 1:
+        lead += f" In {brief.sessions_with_rejected_replies:,}, the harness rejected replies for their format"
+        lead += f", {brief.rejected_replies:,} in all."
     # One with a clear remedy is worth more than its rank.
     remedied = [entry for entry in brief.recurring[CAUSES:] if entry.suggestion][:2]
     first = [*brief.recurring[:CAUSES], *remedied]
@@ -283,7 +287,7 @@ def _message_lines(section: Section) -> Iterator[str]:
     yield f"{section.title}: {section.lead}".rstrip()
     for item in shown:
         yield f"- {excerpt(item.title, TITLE_IN_A_MESSAGE)} ({item.figure})"
-        details = [detail for detail in item.details if detail.tone == "bad"] or item.details
+        details = [detail for detail in item.details if detail.tone == "bad"] or item.details[:2]
         if section.name != "waste":
             yield f"  {excerpt(details[-1].text, DETAIL_IN_A_MESSAGE)}"
         if item.suggestion:

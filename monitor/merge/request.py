@@ -30,6 +30,7 @@ def request_in(prompt: str) -> str | None:
     lines = [line for line in stripped if line]
     for line, following in zip_longest(lines, lines[1:]):
         only_leads_up = line.endswith(":") and following is not None and not _LIST_ITEM.match(following)
-        if not only_leads_up:
+        is_only_a_path = line.startswith("/") and " " not in line and following is not None
+        if not (only_leads_up or is_only_a_path):
             return excerpt(line, LONGEST) or None
     return excerpt(prompt, LONGEST) or None

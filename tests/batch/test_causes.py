@@ -1,9 +1,14 @@
 """Which errors are one cause, which are two, and which are none."""
 
+from itertools import islice
+
 import pytest
 
+from stallwatch.batch.brief import Briefed, Period, make_brief
 from stallwatch.batch.recap.errors import errors_of
+from stallwatch.batch.runs.run import traced
 from tests.support.briefs import Worker, brief_of
+from tests.support.chaos import chaos
 from tests.support.engine import Agent
 
 
@@ -56,6 +61,21 @@ ONE_CAUSE = {
         "mvn -q compile | tail",
         "[ERROR] /app/Cart.java:[12,3] cannot find symbol",
         "Tax.java:7: error: cannot find symbol",
+    ),
+    "pytest: command not found / No module named 'pytest'": (
+        "pytest || python -m pytest",
+        "bash: line 1: pytest: command not found",
+        "/usr/bin/python3: No module named pytest",
+    ),
+    "IndentationError: unexpected indent / SyntaxError: invalid syntax (in a file of the project)": (
+        "python -m py_compile cart.py | tail",
+        "Sorry: IndentationError: unexpected indent (cart.py, line 3)",
+        'E     File "/app/tax.py", line 9\nE       if a\nE   SyntaxError: invalid syntax',
+    ),
+    "git: error: unrecognized input": (
+        "git apply a.diff | tail; git add .",
+        "error: unrecognized input",
+        "Patching.\nerror: unrecognized input\n" + "and much more\n" * 200,
     ),
     "No module named 'pytest'": (
         "python -m pytest | tail",
@@ -110,6 +130,8 @@ def test_errors_that_only_look_alike_are_two_causes(outputs):
         ("gcc a.c", "a.c:3:1: warning: unused variable", "ok"),
         ("python try.py", "As expected:\nValueError: no such 'cart'\nAll is well", "ok"),
         ("python try.py", traceback("AssertionError: 3 != 4"), "error"),
+        ("pytest", "E       Failed: DID NOT RAISE", "error"),
+        ("rm try.py", "rm: cannot remove 'try.py': No such file or directory", "error"),
         ("make", "make: *** [all] Error 2", "error"),
         ("ls build", "ls: cannot access 'build': No such file or directory", "error"),
         ("npm test", "ERROR: no display\n" + "  ✔ it adds\n" * 20 + "  1 failing", "error"),
@@ -136,3 +158,47 @@ def test_an_empty_search_with_a_stray_quote_fails_and_one_with_a_pair_does_not()
     agent = Agent().use("Grep", {"pattern": 'total"'}, "No matches found")
     agent.use("Grep", {"pattern": '"total"'}, "No matches found")
     assert [len(errors_of(step)) for step in agent.steps] == [1, 0]
+
+
+def test_a_path_that_is_not_there_is_one_cause_for_every_tool_and_program():
+    reading = [Worker(name).use("Read", {"file_path": name}, "File does not exist.", "error") for name in "ab"]
+    showing = [Worker(name).fail(f"cat {name}", f"cat: {name}: No such file or directory") for name in "cd"]
+    crash = Worker("e").use("Grep", {"pattern": "a"}, "ENOENT: no such file or directory, posix_spawn 'rg'", "error")
+    [entry] = brief_of(*reading, *showing, crash).recurring
+    assert (entry.what, entry.sessions) == ("File does not exist. / cat: … No such file or directory", 4)
+
+
+def test_bad_syntax_in_the_agents_own_script_is_no_broken_edit():
+    def breaks(name, file):
+        agent = Worker(name).use("Write", {"file_path": "/home/dev/shop/try.py", "content": "a b"}, "written")
+        return agent.fail("python try.py", traceback("SyntaxError: invalid syntax", file))
+
+    assert brief_of(breaks("a", "try.py"), breaks("b", "cart.py")).recurring == []
+    assert brief_of(breaks("a", "try.py"), breaks("b", "try.py")).recurring[0].what.endswith("of the agent's own)")
+
+
+def test_a_test_that_fails_among_many_is_counted_and_its_companions_are_not_listed():
+    whole_suite = "".join(f"FAILED test_a.py::test_{name} - no\n" for name in "abcdefghijklmnopqrstuvwxyz")
+    agents = [Worker(name).fail("pytest", f"E   KeyError: '{name}_key'\n{whole_suite}") for name in "ab"]
+    [entry] = brief_of(*agents, Worker("c").fail("pytest", "FAILED test_a.py::test_z - no")).recurring
+    assert (entry.what, entry.sessions) == ("The test test_a.py::test_z fails", 3)
+
+
+def test_replies_that_the_harness_rejects_are_counted_apart():
+    agents = [Worker(name).says("Two.").hears("Please provide EXACTLY ONE action.", "harness") for name in "ab"]
+    brief = brief_of(*agents, Worker("c").run("ls").hears("The todo list is empty.", "harness"))
+    assert (brief.rejected_replies, brief.sessions_with_rejected_replies, brief.recurring) == (2, 2, [])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_on_random_sessions_the_waste_is_part_of_the_cost_and_examples_are_real_steps(seed):
+    runs = traced(
+        [event for number in (0, 10) for event in islice(chaos(seed + number, f"s{number}"), 400)], 1, 0
+    ).runs()
+    brief = make_brief(map(Briefed.of, runs), Period(0))
+    assert sum(loss.usd for loss in brief.waste.losses) <= (brief.cost_usd or 0) + 1e-9
+    failed = {(run.record.session, failure.step) for run in runs for failure in run.trace.recap.failures}
+    steps = {(run.record.session, line.number) for run in runs for line in run.trace.lines}
+    assert (
+        {(example.session, example.step) for entry in brief.recurring for example in entry.examples} <= failed <= steps
+    )
