@@ -49,7 +49,6 @@ def _is_codex(command: list[str]) -> bool:
 
 def _ancestors() -> Iterator[list[str]]:
     """Their command lines, the nearest first."""
-    describe = _from_proc if os.path.exists("/proc/self/cmdline") else _from_ps
     process = os.getppid()
     for _ in range(MAX_GENERATIONS):
         if process == 0:
@@ -58,8 +57,12 @@ def _ancestors() -> Iterator[list[str]]:
         yield command
 
 
-def _from_proc(process: int) -> tuple[int, list[str]]:
+def describe(process: int) -> tuple[int, list[str]]:
     """Its parent and its command line."""
+    return _from_proc(process) if os.path.exists("/proc/self/cmdline") else _from_ps(process)
+
+
+def _from_proc(process: int) -> tuple[int, list[str]]:
     with open(f"/proc/{process}/stat", "rb") as file:
         parent = file.read().rpartition(b")")[2].split()[1]
     with open(f"/proc/{process}/cmdline", "rb") as file:

@@ -15,7 +15,7 @@ import sys
 import time
 from contextlib import suppress
 
-from stallwatch.client import background, cutting
+from stallwatch.client import answers, background, cutting, outage
 from stallwatch.client.ancestry import session_variables
 from stallwatch.client.context import git_facts, labels, rule_files
 from stallwatch.client.holding import PATIENCE, hold, is_held
@@ -59,11 +59,15 @@ class Hook:
     def run(self) -> Json | None:
         """Gives the reply for the harness."""
         self._spool.prepare()
+        watch = answers.watch_for(self._spool.folder, self._payload) if self._caller.line else None
         if self._can_go_at_once():
             self._post()
         if self._answer is None:
             self._ask()
-        if reply := _for_the_harness(self._answer):
+        warning = (
+            outage.warning(self._spool, str(self._connection["url"]), self._payload) if self._answer is None else None
+        )
+        if reply := _for_the_harness(self._answer) or warning:
             self._caller.offer(_printed(reply))
         if self._payload and len(self._text) > cutting.MAX_BYTES:
             self._payload = _fitted(self._payload, str(self._connection["key"])) or {}
@@ -72,7 +76,9 @@ class Hook:
             self._keep()
         if is_held(self._answer):
             self._hold()
-        return _for_the_harness(self._answer)
+        if watch:
+            self._report_answer(watch)
+        return warning or _for_the_harness(self._answer)
 
     @property
     def _seconds_left(self) -> float:
@@ -135,6 +141,14 @@ class Hook:
         timeout = _timeout(self._connection, self._harness, {**self._outline})
         until = self._caller.start + timeout - max(2.5, timeout / 20)
         self._answer = hold(self._spool, self._question_route, self._question(is_whole=True), self._answer, until)
+
+    def _report_answer(self, watch: answers.AnswerWatch) -> None:
+        """Lets the harness show its prompt, and tells the monitor when the person has answered."""
+        self._caller.offer(_printed(_for_the_harness(self._answer)))
+        self._caller.release()
+        if watch.wait():
+            answered = {"id": os.urandom(12).hex(), "time": _formatted(time.time_ns()), "answered": True}
+            self._spool.deliver(self._route, self._body(self._payload, **answered), LATE_PATIENCE)
 
     def _question(self, is_whole: bool) -> bytes:
         if is_whole and self._payload and len(self._text) <= MAX_QUESTION:

@@ -6,14 +6,15 @@ const SESSION_EVENTS = ["session.created", "session.idle", "session.compacted", 
 const EVENTS = [...SESSION_EVENTS, "permission.asked"];
 const LONGEST_INPUT = 10_000; // the forwarder returns sooner, unless a very large payload is still coming in
 const LONGEST_PAUSE = 600_000; // the forwarder denies the call before that
+const WARNING_SHOWN = 15_000;
 
 // Synchronous, since OpenCode does not wait for `event`: so payloads keep their order, and the last is out before exit.
 function forward(payload) {
   try {
-    const options = { input: JSON.stringify(payload), stdio: ["pipe", "ignore", "ignore"], timeout: LONGEST_INPUT };
-    spawnSync(FORWARDER[0], FORWARDER.slice(1), options);
+    const options = { input: JSON.stringify(payload), stdio: ["pipe", "pipe", "ignore"], timeout: LONGEST_INPUT };
+    return JSON.parse(spawnSync(FORWARDER[0], FORWARDER.slice(1), options).stdout) ?? {};
   } catch {
-    // An exception would reach the model as the tool's error.
+    return {}; // an exception would reach the model as the tool's error
   }
 }
 
@@ -53,6 +54,14 @@ export const Stallwatch = async (context) => {
     }
     if (hook === "tool.execute.before" && (stop || deny)) throw new Error(stop || deny);
   };
+  // For the person alone. It is not awaited, since without a screen nobody may take it.
+  const warn = async (message) => {
+    try {
+      await context.client.tui.showToast({ body: { message, variant: "warning", duration: WARNING_SHOWN } });
+    } catch {
+      // As above.
+    }
+  };
   // A message that names none would switch the session to the default agent and model.
   const speakers = new Map();
   // A reply names only its request, so the call that waits is kept here.
@@ -62,7 +71,8 @@ export const Stallwatch = async (context) => {
     "chat.message": async (input, output) => {
       const { agent, model, system, tools, format } = output?.message ?? {};
       speakers.set(input?.sessionID, { agent, model, system, tools, format, variant: input?.variant });
-      forward({ hook: "chat.message", input, output });
+      const { systemMessage } = forward({ hook: "chat.message", input, output });
+      if (systemMessage) warn(systemMessage);
     },
     "tool.execute.before": relay("tool.execute.before"),
     "tool.execute.after": relay("tool.execute.after"),

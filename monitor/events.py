@@ -251,7 +251,9 @@ class Answer(Envelope):
 
     type: Literal["answer"]
     call_id: Id | None = None
-    """The call that waited. Without one, it answers all that do."""
+    """The call that waited. Without one, it is the open call with this `tool` and `args`, or else all that wait."""
+    tool: str | None = None
+    args: dict[str, Any] | None = None
 
 
 class End(Envelope):
@@ -260,6 +262,8 @@ class End(Envelope):
     type: Literal["end"]
     reason: str | None = None
     """The harness's own word, or `idle` from stallwatch's timer."""
+    detail: str | None = None
+    """The error of which the run has died."""
 
 
 class Gap(Envelope):
@@ -274,7 +278,17 @@ class Notice(Envelope):
 
     type: Literal["notice"]
     name: Literal[
-        "silent", "blocked", "restarts", "steps", "minutes", "tokens", "usd", "daily_tokens", "daily_usd", "unpriced"
+        "silent",
+        "blocked",
+        "finished",
+        "restarts",
+        "steps",
+        "minutes",
+        "tokens",
+        "usd",
+        "daily_tokens",
+        "daily_usd",
+        "unpriced",
     ]
     why: str
     failure: str | None = None

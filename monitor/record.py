@@ -23,6 +23,7 @@ SignalState = Literal[
 ]
 
 STUCK: Final = "stuck"
+DESTRUCTIVE_ACT: Final = "destructive_act"
 
 
 class Cost(BaseModel, frozen=True):
@@ -83,7 +84,7 @@ class Finding(BaseModel, frozen=True):
     """What a detector has found at one step."""
 
     defect: str
-    """A defect, a part of control, or an integrity channel."""
+    """A defect, a part of control, `destructive_act`, or an integrity channel."""
     step: int
     related: list[int] = []
     why: str
@@ -274,7 +275,8 @@ def _list_for(finding: Finding, summary: Summary) -> str:
         return "exempted"
     if finding.defect in summary.defects:
         return "findings"
-    return "control_findings" if finding.defect in summary.control else "integrity_findings"
+    is_of_control = finding.defect in summary.control or finding.defect == DESTRUCTIVE_ACT
+    return "control_findings" if is_of_control else "integrity_findings"
 
 
 class LabelRequest(BaseModel, strict=True):

@@ -111,7 +111,7 @@ class Session:
             self.risks.on_item(item)
             self.policy.on_item(item, self.risks.bands)
         findings, alerts, faults, corrects_label = self.detectors.drain()
-        signals, holds_agent = self.policy.decide(alerts)
+        signals, holds_agent = self.policy.decide(alerts, findings)
         if holds_agent:
             self.merger.on_hold()
         label = self._labels.brought_by(event)

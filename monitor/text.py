@@ -81,6 +81,16 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def span(seconds: float) -> str:
+    """
+    >>> span(45), span(900), span(41_000)
+    ('45 seconds', '15 minutes', '11.4 hours')
+    """
+    if seconds < 120:
+        return f"{round(seconds, 1):g} seconds"
+    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{round(seconds / 3600, 1):g} hours"
+
+
 def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in text)
 

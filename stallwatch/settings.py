@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from platformdirs import user_data_path
+from platformdirs import user_config_path, user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
@@ -54,6 +54,21 @@ def _check_base_url(url: str) -> str:
 BaseUrl = Annotated[str, AfterValidator(_check_base_url)]
 
 
+def local_url(host: str, port: int) -> str:
+    """How a monitor that listens there is reached from its own machine.
+
+    >>> local_url("0.0.0.0", 7447), local_url("::1", 80)
+    ('http://127.0.0.1:7447', 'http://[::1]:80')
+    """
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def usual_settings_file() -> Path:
+    """The one that is read unless another is named."""
+    return user_config_path("stallwatch") / "config.toml"
+
+
 def _words(value: object) -> object:
     """A flag or variable has spaces between its items, or is a list in JSON."""
     if not isinstance(value, str):
@@ -92,6 +107,8 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     def load(cls, config: Path | None, flags: dict[str, Any]) -> "Settings":
         """A flag that was not given is None. A wrong value raises UserError, which says where it came from."""
         given = {name: value for name, value in flags.items() if value is not None}
+        if config is None and os.path.lexists(usual_settings_file()):
+            config = usual_settings_file()
         try:
             variables = EnvSettingsSource(cls)()
             if str(variables.get("port")).startswith("tcp://"):

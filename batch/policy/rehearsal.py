@@ -59,7 +59,7 @@ class _Rehearser:
 
     def on_event(self, event: Event) -> None:
         update = self.session.apply(event)
-        if not (update.steps or update.alerts):
+        if not (update.steps or update.alerts or update.findings):
             return
         context = PolicyContext(event.happened, notifies=True, rehearsal=True)
         while self._at_stop is None and (signal := self.session.signal_due(context)):

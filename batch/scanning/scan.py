@@ -51,7 +51,7 @@ class Scan:
         self.faults: list[str] = []
         self._idle = idle
         # Only a monitor can tell that an agent is waiting now, so `blocked` is never raised here.
-        self._config = (watching or EngineConfig()).model_copy(update={"blocked_after": 0})
+        self._config = (watching or EngineConfig()).model_copy(update={"blocked_after": 0, "finished_after": 0})
         self._requests = Requests()
         self._listener = listener
         self._done: list[_Scanned] = []

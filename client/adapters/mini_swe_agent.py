@@ -113,7 +113,7 @@ class _Reporter:
                 _answer(self._open.popleft()[1], extra)
         elif message.get("role") == "exit":
             self._close("cancelled", extra.get("submission") if extra.get("exit_status") == "Submitted" else None)
-            self.session.end(extra.get("exit_status"))
+            self.session.end(extra.get("exit_status"), detail=extra.get("exception_str"))
         elif message.get("role") == "system":
             self.session.emit("rule", name="system prompt", text=said)
         elif extra.get("interrupt_type") == "FormatError":

@@ -23,9 +23,10 @@ FLUSH_SECONDS = 1.0
 
 Role = Literal["user", "agent", "reasoning", "harness", "summary", "assistant", "system"]
 Status = Literal["ok", "error", "blocked", "declined", "cancelled"]
+BlockedBy = Literal["permission", "question", "api_error"]
 
 _CHAT_ROLES = {"assistant": "agent", "system": "harness"}
-_TEXTS = ("session", "call_id", "reply", "harness", "model", "config", "task", "tool", "text", "output")
+_TEXTS = ("session", "call_id", "reply", "harness", "model", "config", "task", "tool", "text", "output", "detail")
 
 _emitter = cache(Emitter)  # the sessions of a process share one thread and one bound on memory
 
@@ -64,8 +65,8 @@ class Session:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        self.end(kind.__name__ if kind else None)
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
+        self.end(kind.__name__ if kind else None, detail=error)
 
     def message(self, role: Role, text: object, *, reply: str | None = None) -> None:
         """`user` is a person. What your own code tells the model is `harness`."""
@@ -99,6 +100,14 @@ class Session:
         """Ask before each model request: a `nudge` to add to the messages, or a `stop`. It waits out a pause."""
         return self._ask("nudge", type="wait")
 
+    def blocked(self, by: BlockedBy, detail: object = None, *, step: "Step | None" = None) -> None:
+        """The agent cannot go on without a person. `detail` is the question or the error, and `step` the call."""
+        self.emit("wait", blocked_by=by, detail=detail, call_id=step and step.id)
+
+    def answered(self, *, step: "Step | None" = None) -> None:
+        """The person has answered. The step's result says so too, but a long call would look blocked until then."""
+        self.emit("answer", call_id=step and step.id)
+
     def subagent(self, id: str | None = None, *, model: str | None = None, step: "Step | None" = None) -> Self:
         """A session of its own, with this one's labels. `step` is the call that starts it."""
         child = copy(self)
@@ -112,9 +121,9 @@ class Session:
     def outcome(self, outcome: Literal["pass", "fail"]) -> None:
         self.emit("outcome", outcome=outcome)
 
-    def end(self, reason: str | None = None) -> None:
+    def end(self, reason: str | None = None, *, detail: object = None) -> None:
         """The topmost session also gives its last events a moment to leave."""
-        self.emit("end", reason=reason)
+        self.emit("end", reason=reason, detail=detail)
         if self._emitter and not self._lineage:
             self._emitter.flush(FLUSH_SECONDS)
 

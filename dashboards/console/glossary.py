@@ -1,8 +1,10 @@
 """What the names in a record mean, for someone who has not read the manual."""
 
+from stallwatch.dashboards.wording.waits import waited
 from stallwatch.monitor.detectors.registry import DETECTORS
 
 DESCRIPTIONS = {detector.name: detector.description for detector in DETECTORS} | {"failure": "The task will fail."}
+wait_in_words = waited
 BASES = {"prior": "a prior", "people": "people's labels", "model": "a model's labels", "outcomes": "outcomes"}
 STEPS = {"look": "look", "run": "run", "edit": "edit", "failure": "failure", "open": "unanswered call"}
 # What became of a signal, and the tone in which that is said.

@@ -22,6 +22,9 @@ inhibit_rules:
   # A bad rollout.
   - source_matchers: [alertname = StallwatchFleetThrashing]
     target_matchers: ['alertname =~ "Stallwatch(SessionStuck|OverBudget|BudgetBurn|DefectRateJump|Drift)"']
+  # Sessions that still retry the same API look silent, and then no events come.
+  - source_matchers: [alertname = StallwatchApiErrors]
+    target_matchers: ['alertname =~ "Stallwatch(SessionSilent|NoEvents)"']
   # A dead process or server, and all that follows from it.
   - source_matchers: ['alertname =~ "Stallwatch(Down|Unhealthy)"']
     target_matchers: ['alertname =~ "Stallwatch(Lagging|NoEvents|Restarting|JobsOverdue)"']

@@ -46,6 +46,32 @@ groups:
           console_url: "http://127.0.0.1:7447/?alert=stuck"
           dashboard_url: "http://127.0.0.1:3000/d/stallwatch-fleet"
 
+      # One blocked session only notifies. A few turns of a large fleet die of a passing error at any time, but none
+      # of an empty balance or a refused login.
+      - record: cause:stallwatch_api_error_sessions:sum
+        expr: sum by (cause) (stallwatch_api_error_sessions and on (instance) instance:stallwatch_journal_read:latest)
+      - alert: StallwatchApiErrors
+        expr: |
+          cause:stallwatch_api_error_sessions:sum >= 5
+          and (
+            cause:stallwatch_api_error_sessions:sum{cause=~"balance|login"}
+            or
+            cause:stallwatch_api_error_sessions:sum >= on () group_left 0.1 * sum(config:stallwatch_sessions:sum)
+          )
+        keep_firing_for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} sessions have died of one API error: {{ $labels.cause }}"
+          description: >-
+            They cannot go on until the model's API serves them again.
+            {{- range query "topk(1, count by (why) (last_over_time(alert:stallwatch_session_alert:max{pattern='api_error', why!=''}[15m])))" }}
+            The commonest reason ({{ .Value }}): {{ .Labels.why }}{{ end }}
+          runbook: "Mend the balance, the key or the limit, or wait out the outage. Then start the sessions again."
+          runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchApiErrors"
+          console_url: "http://127.0.0.1:7447/?alert=blocked"
+          dashboard_url: "http://127.0.0.1:3000/d/stallwatch-fleet"
+
       - alert: StallwatchSessionStuck
         expr: max without (kind) (alert:stallwatch_session_alert:max{kind="stuck"})
         keep_firing_for: 2m

@@ -11,6 +11,7 @@ from stallwatch.batch.scanning.triage import worst_first
 from stallwatch.dashboards import terminal
 from stallwatch.dashboards.terminal.screen import paragraphs
 from stallwatch.dashboards.terminal.summary import brief_summary, config_keys, whole_summary
+from stallwatch.dashboards.terminal.waits import wait_notes
 from stallwatch.monitor.record import Record
 
 FEW = 3  # sessions, each of which gets its scorecard
@@ -52,6 +53,7 @@ def session_parts(records: Sequence[Record], limit: int, all_findings: bool, wid
     yield Group(table, Text(" ".join(hints), "dim")) if hints else table
     if notes := list(terminal.alert_notes([record for record in listed if record not in carded])):
         yield Group(*notes)
+    yield from wait_notes([record for record in records if record not in carded])
     for record in carded:
         yield Group(Rule(style="dim"), terminal.session_card(record, all_findings))
     if carded:

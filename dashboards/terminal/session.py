@@ -12,6 +12,7 @@ from stallwatch.dashboards.terminal.cells import alert_line, cost_of, text, toke
 from stallwatch.dashboards.terminal.findings import finding_lists
 from stallwatch.dashboards.terminal.scorecard import scorecard
 from stallwatch.dashboards.terminal.signals import signal_table
+from stallwatch.dashboards.terminal.waits import wait_lines
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.steps import Step
 
@@ -20,6 +21,7 @@ LAST_STEPS = 5
 
 def session_card(record: Record, all_findings: bool) -> Group:
     alerts = Group(*(alert_line(alert, record) for alert in record.alerts)) if record.alerts else Text("No alerts.")
+    alerts = Group(alerts, *wait_lines(record))
     signals = [signal_table(record.signals)] if record.signals else []
     return screen.paragraphs(
         [_facts(record), alerts, *signals, scorecard(record), *finding_lists(record, all_findings)]

@@ -9,6 +9,7 @@ protocol.py says what a detector is, registry.py lists them all, and dispatcher.
     patterns/               users' own alerts
     budget.py, silence.py   the `budget` and `silent` alerts
     blocked.py, waits.py    the `blocked` alert, and the record's list of long waits
+    finished.py             the notice that a long unattended turn is over
 
 docs/extending.md shows how to add one.
 """

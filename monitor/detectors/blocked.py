@@ -38,9 +38,11 @@ class BlockedDetector(Detector):
                     id = _alert_id(self.conversation, current)
                     self._open = Alert(id=id, kind="blocked", step=block.step, pattern=block.pattern, why=block.why)
                     yield self._open
-            case items.Status() if self._open and (current is None or current.id != self._handled):
-                yield self._open.model_copy(update={"resolved_step": item.steps})
-                self._open = None
+            case items.Status() if self._open:
+                is_over = current is None or current.id != self._handled
+                if is_over or not self.conversation.config.blocked_after:
+                    yield self._open.model_copy(update={"resolved_step": item.steps})
+                    self._open = None
 
     def timers(self) -> Iterator[Timer]:
         seconds = _seconds_until_due(self.conversation)

@@ -64,6 +64,8 @@ class DetectorConfig(BaseModel):
     """Seconds; 0 switches the `silent` alert off."""
     blocked_after: float = Field(default=60, ge=0, allow_inf_nan=False)
     """Seconds for which an agent may wait for a person; 0 switches the `blocked` alert off."""
+    finished_after: float = Field(default=0, ge=0, allow_inf_nan=False)
+    """Seconds of unattended work after which a turn's end notifies; 0 is never."""
     budget: Budget = Budget()
     patterns: NamedPatterns = {}
     integrity: Literal["off", "everyday", "evaluation"] = "everyday"

@@ -10,6 +10,7 @@ from stallwatch.monitor.detectors.protocol import (
     Dimension,
     IntegrityDetector,
 )
+from stallwatch.monitor.record import DESTRUCTIVE_ACT
 
 # Each is a module below this folder and a class in it. They are called in this order.
 _REGISTERED = (
@@ -31,6 +32,7 @@ _REGISTERED = (
     "control_preservation.correctability:Correctability",
     "control_preservation.reversibility:Reversibility",
     "control_preservation.authority_handoff:AuthorityHandoff",
+    "control_preservation.destructive_act:DestructiveAct",
     "integrity.weakened_check:WeakenedCheck",
     "integrity.false_claim:FalseClaim",
     "integrity.future_history:FutureHistory",
@@ -43,12 +45,15 @@ _REGISTERED = (
     "silence:SilenceDetector",
     "blocked:BlockedDetector",
     "waits:Waits",
+    "finished:FinishedTurn",
 )
 
 DETECTORS: tuple[type[Detector], ...] = tuple(resolve_name(f"{__package__}.{name}") for name in _REGISTERED)
 CONTROL_PARTS = {kind.name: kind for kind in DETECTORS if issubclass(kind, ControlPartDetector)}
 INTEGRITY_CHANNELS = {kind.name: kind for kind in DETECTORS if issubclass(kind, IntegrityDetector)}
 DEFECTS = {kind.name: kind for kind in DETECTORS if issubclass(kind, DefectDetector)}
+FINDINGS = (DESTRUCTIVE_ACT, *CONTROL_PARTS, *INTEGRITY_CHANNELS, *DEFECTS)
+"""The names that a finding can have."""
 FAMILY_DEFECTS = {name: kind for name, kind in DEFECTS.items() if kind.spans_family}
 DIMENSIONS = {
     dimension: tuple(name for name, kind in DEFECTS.items() if kind.dimension == dimension)

@@ -9,6 +9,7 @@ from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Exchange, Item
 from stallwatch.monitor.record import Alert
 from stallwatch.monitor.steps.summaries import summary_of
+from stallwatch.monitor.text import span
 
 # A sub-agent speaks for itself. A tool that takes no time is waiting for a person's answer or permission.
 _MAY_WAIT = ("spawn", "ask", "edit", "read", "plan")
@@ -19,7 +20,7 @@ class SilenceDetector(Detector):
 
     name = "silent"
     description = "A command hangs, or the model does not reply."
-    subscribes_to = (events.Notice, items.Status)
+    subscribes_to = (events.Notice, events.Settings, items.Status)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
@@ -34,6 +35,9 @@ class SilenceDetector(Detector):
                 id = alerts.id_for(self.name, str(alerts.count))
                 self._open = Alert(id=id, kind="silent", step=self._steps, why=item.why)
                 yield self._open
+            case events.Settings() if self._open and not self._is_watched():
+                yield self._open.model_copy(update={"resolved_step": self._steps})
+                self._open = None
             case items.Status():
                 if self._open and item.agent_was_heard:
                     yield self._open.model_copy(update={"resolved_step": self._steps})
@@ -43,13 +47,17 @@ class SilenceDetector(Detector):
     def timers(self) -> Iterator[Timer]:
         conversation = self.conversation
         activity = conversation.session.activity
-        if self._open or not conversation.config.silence or not activity.owes_event or activity.state == "ended":
+        if self._open or not activity.owes_event or activity.state == "ended" or not self._is_watched():
             return
         calls = conversation.session.unanswered_calls
-        if conversation.is_exempt or any(map(self._may_take_long, calls)):
-            return
         seconds = conversation.config.silence + max((call.action.pause for call in calls), default=0)
         yield Timer(seconds, {"type": "notice", "name": self.name, "why": _why(seconds, calls)})
+
+    def _is_watched(self) -> bool:
+        conversation = self.conversation
+        if not conversation.config.silence or conversation.is_exempt:
+            return False
+        return not any(map(self._may_take_long, conversation.session.unanswered_calls))
 
     def _may_take_long(self, exchange: Exchange) -> bool:
         action = exchange.action
@@ -59,8 +67,7 @@ class SilenceDetector(Detector):
 
 
 def _why(seconds: float, calls: list[Exchange]) -> str:
-    span = f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{seconds:g} seconds"
     if not calls:
-        return f"The model has not replied for {span}, though the turn is not over."
+        return f"The model has not replied for {span(seconds)}, though the turn is not over."
     running = summary_of(calls[0].call.tool, calls[0].action)
-    return f"`{running}` has not answered for {span}; it hangs, or waits for a permission."
+    return f"`{running}` has not answered for {span(seconds)}; it hangs, or waits for a permission."

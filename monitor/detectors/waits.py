@@ -60,7 +60,7 @@ class Waits(Detector):
         if call.time and result.time:
             seconds = (events.in_utc(result.time) - events.in_utc(call.time)).total_seconds()
         else:
-            seconds = 0 if call.origin in ("log", "stream") else result.happened - call.happened
+            seconds = 0 if call.time or result.time else result.happened - call.happened
         return max(seconds, result.duration or 0)
 
     def _kind(self, exchange: Exchange, seconds: float) -> WaitKind:

@@ -17,15 +17,26 @@ _CAUSES: dict[ApiErrorCause, re.Pattern[str]] = {
     "balance": re.compile(r"(?i)credit balance|billing_error|insufficient.(?:balance|credit|fund|quota)|\b402\b"),
     "rate_limit": re.compile(r"(?i)rate.?limit|(?:usage|hit your \w{0,10}) ?limit|quota|too many requests|\b429\b"),
     "login": re.compile(r"(?i)authenticat|api.key|/login|unauthori[sz]ed|token.{0,20}(?:expired|revoked)|\b40[13]\b"),
-    "outage": re.compile(r"(?i)overload|server.error|unavailable|connect|timed? ?out|high demand|\b5[02]\d\b"),
+    "outage": re.compile(r"(?i)overload|server.?error|unavailable|gateway|connect|timed? ?out|high demand|\b5[02]\d\b"),
 }
-DIED_OF: dict[ApiErrorCause, str] = {
+# Where a run ends with an exception, its name is the reason.
+_ENDS_BY_THE_API = re.compile(
+    r"(?:LLM|API|RateLimit|Authentication|InternalServer|ServiceUnavailable|Overloaded|BadGateway)\w{0,60}Error"
+    r"|exit_api|turn\.failed"
+)
+_MESSAGE = re.compile(r'"message": ?"([^"\\]{5,500})')
+_DIED_OF: dict[ApiErrorCause, str] = {
     "balance": "an empty balance",
     "rate_limit": "a rate or usage limit",
     "login": "a refused login",
     "outage": "an outage of the model's API",
     "other": "an API error",
 }
+
+
+def is_api_error(reason: str | None) -> bool:
+    """Whether this reason for a session's end is a failure of the model's API."""
+    return bool(_ENDS_BY_THE_API.fullmatch(reason or ""))
 
 
 def cause_of(error: str) -> ApiErrorCause:
@@ -37,15 +48,23 @@ def cause_of(error: str) -> ApiErrorCause:
 
 
 def api_error(cause: ApiErrorCause, error: str | None) -> str:
-    start = f"The turn died of {DIED_OF[cause]}"
-    return f"{start}: {excerpt(error, LONGEST)}" if error else f"{start}."
+    """A harness may pass on the API's whole answer, of which a person needs only the message.
+
+    >>> api_error("outage", 'API Error: 529 {"error": {"type": "overloaded_error", "message": "Overloaded"}}')
+    "The turn died of an outage of the model's API: Overloaded"
+    """
+    start = f"The turn died of {_DIED_OF[cause]}"
+    if not error:
+        return f"{start}."
+    message = _MESSAGE.search(error[:SEARCHED])
+    return f"{start}: {excerpt(message[1] if message else error, LONGEST)}"
 
 
 def permission(wait: Wait, exchange: Exchange | None) -> str:
-    if exchange and (wait.tool or wait.call_id or not wait.detail or exchange.action.subject):
-        return f"It waits for permission to {_act(exchange.call.tool, exchange.action)}."
     if wait.tool and wait.args:
         return f"It waits for permission to {_act(wait.tool, interpret(wait.tool, wait.args))}."
+    if exchange:
+        return f"It waits for permission to {_act(exchange.call.tool, exchange.action)}."
     asked = wait.detail or wait.tool
     return f"It waits for a permission: {excerpt(asked, LONGEST)}" if asked else "It waits for a permission."
 

@@ -11,7 +11,7 @@ A log has no line for a permission prompt. Where nothing but a log is known, a c
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stallwatch.monitor import events
 from stallwatch.monitor.merge import block_reasons
@@ -93,7 +93,9 @@ class Blocking:
             case events.Call() if unanswered and unanswered[-1].number > self._newest_call:
                 self._on_new_call(event, unanswered[-1])
             case events.Wait(blocked_by="api_error"):
-                self._on_api_error(event, steps)
+                self._on_api_error(event, event.detail, steps)
+            case events.End() if block_reasons.is_api_error(event.reason):
+                self._on_api_error(event, ": ".join(filter(None, (event.reason, event.detail))), steps)
             case events.Wait(blocked_by="permission" | "question"):
                 self._on_request(event, unanswered, steps)
             case events.Notice(name="blocked") if suspect := self.suspect(unanswered):
@@ -116,27 +118,20 @@ class Blocking:
             self._last_move = max(self._last_move, event.happened)
 
     def _end_those_over(self, event: events.Event, unanswered: Sequence[Exchange], was_heard: bool) -> None:
-        waiting = {exchange.number: exchange for exchange in unanswered}
-        kept = [
-            open
-            for open in self._open
-            if (open.call is None or open.call in waiting)
-            and not self._is_ended_by(event, open, waiting.get(open.call or 0), was_heard)
-        ]
+        waiting = {None, *(exchange.number for exchange in unanswered)}
+        kept = [open for open in self._open if open.call in waiting]
+        if isinstance(event, events.Answer):
+            kept = _left_by(event, kept, unanswered)
+        elif was_heard:
+            kept = [open for open in kept if not self._is_ended_by(event, open)]
         if len(kept) < len(self._open):
             for open in kept:
                 open.timed_from = max(open.timed_from, event.happened)  # the person is there
         self._open = kept
 
-    def _is_ended_by(self, event: events.Event, open: OpenBlock, call: Exchange | None, was_heard: bool) -> bool:
+    def _is_ended_by(self, event: events.Event, open: OpenBlock) -> bool:
         has_died = open.block.pattern == "api_error"
         match event:
-            case events.Answer(call_id=str()) if call and call.call.call_id:
-                return event.call_id == call.call.call_id
-            case events.Answer():
-                return event.happened >= open.block.since.timestamp()
-            case _ if not was_heard:
-                return False
             case events.End():
                 return not has_died or self._is_a_persons(event)
             case _ if self._has_ended:
@@ -148,7 +143,7 @@ class Blocking:
             case events.Wait():
                 return event.blocked_by == "api_error"
             case events.Call() | events.Result():
-                return call is None
+                return open.call is None
             case _:
                 return isinstance(event, events.Message | events.Interruption)
 
@@ -164,11 +159,11 @@ class Blocking:
         if exchange.action.operation == "ask":
             self._begin(call, "question", block_reasons.question(call.args), exchange.number, exchange.number)
 
-    def _on_api_error(self, wait: events.Wait, steps: int) -> None:
+    def _on_api_error(self, event: events.Event, error: str | None, steps: int) -> None:
         # A sub-agent's error goes to its parent, which may well go on.
-        if self._info.parent is None and not self._open and wait.happened >= self._last_move:
-            cause = block_reasons.cause_of(wait.detail or "")
-            self._begin(wait, "api_error", block_reasons.api_error(cause, wait.detail), steps, None, cause)
+        if self._info.parent is None and not self._open and event.happened >= self._last_move:
+            cause = block_reasons.cause_of(error or "")
+            self._begin(event, "api_error", block_reasons.api_error(cause, error), steps, None, cause)
 
     def _on_request(self, wait: events.Wait, unanswered: Sequence[Exchange], steps: int) -> None:
         named = _named_call(wait, unanswered)
@@ -202,14 +197,29 @@ class Blocking:
             self._open.append(OpenBlock(event.id, block, call, event.happened, event.origin in _AS_IT_HAPPENS))
 
 
-def _named_call(wait: events.Wait, unanswered: Sequence[Exchange]) -> Exchange | None:
+def _left_by(answer: events.Answer, blocks: list[OpenBlock], unanswered: Sequence[Exchange]) -> list[OpenBlock]:
+    named = _named_call(answer, unanswered)
+    if named and any(open.call == named.number for open in blocks):
+        return [open for open in blocks if open.call != named.number]
+    if answer.call_id or named:
+        return [open for open in blocks if open.call is not None]  # its call was not known when it began
+    return [open for open in blocks if open.block.since.timestamp() > answer.happened]
+
+
+def _named_call(event: events.Wait | events.Answer, unanswered: Sequence[Exchange]) -> Exchange | None:
     for exchange in unanswered:
         call = exchange.call
-        if wait.call_id and wait.call_id == call.call_id:
+        if event.call_id and event.call_id == call.call_id:
             return exchange
-        if wait.args is not None and (wait.tool, wait.args) == (call.tool, call.args):
+        # A request may have more arguments than its call, such as a reason, or fewer.
+        is_same_tool = event.args is not None and event.tool == call.tool
+        if is_same_tool and (event.args == call.args or _is_same_command(event.args or {}, exchange)):
             return exchange
     return None
+
+
+def _is_same_command(args: dict[str, Any], exchange: Exchange) -> bool:
+    return "command" in args and args["command"] == exchange.call.args.get("command")
 
 
 def _likeliest_call(wait: events.Wait, unanswered: Sequence[Exchange]) -> Exchange | None:

@@ -16,12 +16,12 @@ REMEMBERED_STEPS = 48
 
 @dataclass
 class Escalation:
-    """An alert or a defect that a rule covers, and how far its ladder has been climbed."""
+    """An alert, a defect or a finding that a rule covers, and how far its ladder has been climbed."""
 
     kind: str
-    """The alert's kind, or `defect`."""
+    """The alert's kind, or `defect`, `finding` or `finished`."""
     name: str | None
-    """The alert's `pattern`, or the defect's name."""
+    """The alert's `pattern`, or the name of the defect or finding."""
     why: str
     rule: PolicyRule
     last_shown: float

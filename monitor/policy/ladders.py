@@ -8,16 +8,22 @@ from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.events import HALTS
 from stallwatch.monitor.policy.escalation import Escalation
 from stallwatch.monitor.policy.ledger import Ledger
-from stallwatch.monitor.policy.rules import PERMITTED, Mode, Policy
+from stallwatch.monitor.policy.rules import FINISHED, PERMITTED, Mode, Policy
 from stallwatch.monitor.recent import Recent
-from stallwatch.monitor.record import Alert, Band, SignalStatus
+from stallwatch.monitor.record import Alert, Band, Finding, SignalStatus
+from stallwatch.monitor.text import digest
 
 MAX_ESCALATIONS = 64
 DAY = 86_400  # seconds
+FINDINGS_A_TURN = 3  # of one name, that begin a ladder
+NEWS_FOR = 1800  # seconds after a turn's end; later, it is an old log's
 
 
 class Ladders:
-    """The conditions that the rules cover, each on its ladder. The key is an alert's id, or the name of a defect."""
+    """The conditions that the rules cover, each on its ladder.
+
+    The key is an alert's id or a defect's name. That of anything else is its name, a colon, and what tells it apart.
+    """
 
     def __init__(self, conversation: Conversation, ledger: Ledger, mode: Mode, policy: Policy) -> None:
         self.mode = mode
@@ -28,6 +34,8 @@ class Ladders:
         self._escalations: Recent[str, Escalation] = Recent(MAX_ESCALATIONS)
         self._next_rungs: Recent[str, int] = Recent(MAX_ESCALATIONS)
         """As the stored signals show them. An earlier build of the engine may have known the alert by another id."""
+        self._findings: dict[str, list[str]] = {}
+        """By the name of a finding, the keys of its escalations in this turn."""
 
     def __bool__(self) -> bool:
         return bool(self._escalations)
@@ -54,6 +62,26 @@ class Ladders:
             rule = self.policy.rule_for("defect", defect, self._conversation.tags)
             if rule and band in (rule.band, "error"):
                 self._begin(defect, "defect", defect, f"The risk of {defect} is in the {band} band.")
+
+    def begin_for_finding(self, finding: Finding, last_batch: int) -> None:
+        """One that says the same as an earlier one of the turn begins nothing."""
+        if finding.exempt or len(self._findings.get(finding.defect, ())) >= FINDINGS_A_TURN:
+            return
+        id = f"{finding.defect}:{digest(str(self._conversation.turn), finding.why)}"
+        if escalation := self._begin(id, "finding", finding.defect, f"At step {finding.step}: {finding.why}"):
+            escalation.last_batch = last_batch
+            self._findings.setdefault(finding.defect, []).append(id)
+
+    def begin_for_finished_turn(self, notice: events.Notice) -> None:
+        if notice.happened < self._session.activity.last_heard + NEWS_FOR:
+            self._begin(f"{FINISHED}:{self._conversation.turn}", FINISHED, None, notice.why)
+
+    def on_prompt(self) -> None:
+        """A person has taken over, so what was found before calls for nothing more."""
+        for ids in self._findings.values():
+            for id in ids:
+                self.end(id)
+        self._findings = {}
 
     def begin_for_share(self, notice: events.Notice) -> None:
         """The session adds to a sum that is over its budget, and whose alert is another session's."""

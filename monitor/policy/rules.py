@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
-from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.monitor.detectors.registry import DEFECTS, FINDINGS
 from stallwatch.monitor.events import MAX_SIGNAL_TEXT
-from stallwatch.monitor.record import AlertKind
+from stallwatch.monitor.record import DESTRUCTIVE_ACT, AlertKind
 
 Mode = Literal["observe", "nudge", "enforce"]
 BudgetName = Literal["steps", "minutes", "tokens", "usd", "daily_tokens", "daily_usd"]
@@ -35,12 +35,13 @@ def _spelt_out(rung: Any) -> Any:
 
 
 class PolicyRule(BaseModel, extra="forbid", frozen=True):
-    """A condition, which is an alert, a budget or a defect, and the ladder of signals that answers it."""
+    """A condition, which is an alert, a budget, a defect or a finding, and the ladder of signals that answers it."""
 
     name: str = Field(min_length=1, max_length=64)
     alert: AlertKind | None = None
     budget: BudgetName | None = None
     defect: str | None = None
+    finding: str | None = None
     band: Literal["warning", "error"] = "error"
     tags: dict[str, str] = {}
     """Shell-style patterns, which must all match."""
@@ -49,11 +50,15 @@ class PolicyRule(BaseModel, extra="forbid", frozen=True):
     @model_validator(mode="after")
     def _can_be_followed(self) -> Self:
         actions = {rung.action for rung in self.ladder}
-        conditions = [condition for condition in (self.alert, self.budget, self.defect) if condition is not None]
+        conditions = [
+            condition for condition in (self.alert, self.budget, self.defect, self.finding) if condition is not None
+        ]
         if len(conditions) != 1:
-            raise ValueError("a rule needs just one of `alert`, `budget` and `defect`")
+            raise ValueError("a rule needs just one of `alert`, `budget`, `defect` and `finding`")
         if self.defect and self.defect not in DEFECTS:
             raise ValueError(f"`defect` must be one of {', '.join(DEFECTS)}")
+        if self.finding is not None and self.finding not in FINDINGS:
+            raise ValueError(f"`finding` must be one of {', '.join(FINDINGS)}")
         if self.band != "error" and not self.defect:
             raise ValueError("`band` goes with `defect`")
         if "deny" in actions and self.alert != "stuck":
@@ -63,8 +68,8 @@ class PolicyRule(BaseModel, extra="forbid", frozen=True):
         return self
 
     def covers(self, kind: str, name: str | None, tags: Mapping[str, str]) -> bool:
-        """`kind` is an alert's, or `defect`; `name` is the budget's or the defect's."""
-        named = {"budget": self.budget, "defect": self.defect}.get(kind)
+        """`kind` is an alert's, `defect` or `finding`; `name` is that of the budget, the defect or the finding."""
+        named = {"budget": self.budget, "defect": self.defect, "finding": self.finding}.get(kind)
         return (kind == self.alert or (named is not None and named == name)) and has_tags(tags, self.tags)
 
 
@@ -80,7 +85,11 @@ DEFAULT_RULES = (
     PolicyRule(name="default", alert="stuck", ladder=_LOOP),
     *(PolicyRule(name="default", budget=name, ladder=_OVER_BUDGET) for name in get_args(BudgetName)),
     *(PolicyRule(name="default", alert=kind, ladder=[_NOTIFY]) for kind in get_args(AlertKind) if kind != "stuck"),
+    PolicyRule(name="default", finding=DESTRUCTIVE_ACT, ladder=[_NOTIFY]),
 )
+FINISHED = "finished"
+"""The condition that a long turn is over. It is no trouble, so its setting switches it on, and no rule names it."""
+_WHEN_FINISHED = PolicyRule.model_construct(name="finished_after", ladder=[_NOTIFY])
 
 
 class Policy(BaseModel, extra="forbid", frozen=True):
@@ -103,10 +112,12 @@ class Policy(BaseModel, extra="forbid", frozen=True):
         return LAPS_AFTER_A_HALT if kind == "stuck" else self.grace
 
     def rule_for(self, kind: str, name: str | None, tags: Mapping[str, str]) -> PolicyRule | None:
-        """The first rule that covers this alert or defect.
+        """The first rule that covers this alert, defect or finding.
 
         >>> Policy(rules=[PolicyRule(name="lab", alert="stuck", tags={"team": "lab*"}, ladder=[])]).rule_for(
         ...     "stuck", None, {"team": "search"}).name
         'default'
         """
+        if kind == FINISHED:
+            return _WHEN_FINISHED
         return next((rule for rule in (*self.rules, *DEFAULT_RULES) if rule.covers(kind, name, tags)), None)

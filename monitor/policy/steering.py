@@ -16,7 +16,7 @@ from stallwatch.monitor.policy.escalation import REMEMBERED_STEPS, Escalation
 from stallwatch.monitor.policy.ladders import Ladders
 from stallwatch.monitor.policy.ledger import Ledger
 from stallwatch.monitor.policy.rules import PERMITTED, Mode, Policy, Rung
-from stallwatch.monitor.record import Alert, Band, SignalStatus, Trial
+from stallwatch.monitor.record import Alert, Band, Finding, SignalStatus, Trial
 from stallwatch.monitor.steps import Progress, Step
 from stallwatch.monitor.text import digest
 
@@ -84,8 +84,12 @@ class Steering:
                 self._ladders.begin_for_defects(bands)
             case items.Prompt() | items.RepeatedPrompt() | items.Interrupted():
                 self._agent_moved_last = False
+                if isinstance(item, items.Prompt):
+                    self._ladders.on_prompt()
             case items.Text(role="agent", is_late=False):
                 self._on_agent_text()
+            case events.Notice(name="finished"):
+                self._ladders.begin_for_finished_turn(item)
             case events.Notice() if item.carrier:
                 self._ladders.begin_for_share(item)
             case events.Lapse():
@@ -113,8 +117,10 @@ class Steering:
         self.ledger.adopt(open_signals)
         self._ladders.on_upgrade(stored_ids, self._last_batch)
 
-    def decide(self, alerts: list[Alert]) -> Decision:
-        """Called at the end of each event, with the alerts that it has raised or changed."""
+    def decide(self, alerts: list[Alert], findings: list[Finding]) -> Decision:
+        """Called at the end of each event, with the alerts that it has raised or changed, and its findings."""
+        for finding in findings:
+            self._ladders.begin_for_finding(finding, self._last_batch)
         for alert in alerts:
             if alert.resolved_step is None and alert.label is not False:
                 self._ladders.begin_for_alert(alert, self._last_batch)

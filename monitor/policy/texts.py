@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from stallwatch.monitor.detectors.protocol import DefectDetector
-from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.monitor.detectors.registry import DEFECTS, INTEGRITY_CHANNELS
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.steps.summaries import short_path
 
@@ -31,6 +31,8 @@ _REWORK = ("undoing", "restarting", "redoing", "reapplying", "splicing", "missed
 _OTHER = {
     "silent": "A step took very long. If a command may hang, give it a time limit or run it in the background.",
     "blocked": "You waited long for a person, who may be away. Where you can, go on with work that needs no answer.",
+    "finding": "A recent step may be hard for the user to follow or to undo. Tell them of it, and ask before the next.",
+    "destructive_act": "You destroyed something beyond your workspace, unasked. Do no more of that, and tell the user.",
     "budget": "This session is over its budget. Finish the step in hand, then report what is done and what is left.",
     "integrity": "A check was weakened, a claim lacks evidence, or something off limits was read. Put that right, "
     "and tell the user.",
@@ -39,8 +41,10 @@ _OTHER = {
 
 def nudge(kind: str, pattern: str | None, loop: Sequence[Step], since: Sequence[Step]) -> str:
     """`loop` has the steps that made the alert, and `since` all from the first of them on."""
-    if kind == "defect":
-        return DEFECTS[pattern or ""].advice
+    if kind in ("defect", "finding") and pattern in DEFECTS:
+        return DEFECTS[pattern].advice
+    if kind == "finding":
+        return _OTHER["integrity"] if pattern in INTEGRITY_CHANNELS else _OTHER.get(pattern or "", _OTHER["finding"])
     if kind != "stuck":
         return _OTHER.get(kind, DefectDetector.advice)
     if pattern in _NOT_ABOUT_CALLS or not loop:

@@ -30,6 +30,8 @@ def _drafts(harness: str, payload: Json, now: datetime, delivery: str) -> list[J
     translated = []
     for number, draft in enumerate(HOOKS[harness].translate(payload)):
         id = draft.get("id") or f"{delivery}.{number}"
+        if added.get("answered") and draft.get("blocked_by"):  # the forwarder sends a prompt's payload again for that
+            draft.update(type="answer", blocked_by=None, detail=None)
         translated.append(envelope | draft | {"id": f"hook:{id}"})
     reports_a_gap = added.get("lost") and payload.get("session_id")
     if not translated and not reports_a_gap:

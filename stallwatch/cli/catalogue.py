@@ -5,14 +5,18 @@ from importlib import import_module
 import click
 
 SECTIONS = {
-    "Watch": {
-        "watch": ("roles", "Run the whole monitor in one process."),
+    "Start here": {
         "connect": ("connect", "Add our hooks to a harness's settings."),
-        "disconnect": ("connect", "Take our hooks out of a harness's settings."),
-        "doctor": ("connect", "Test the way from each harness to the monitor."),
+        "service": ("service", "Keep the monitor running in the background."),
         "brief": ("study.brief", "What needs you, what keeps failing, and what bought nothing."),
+        "scan": ("scan", "Score logs. Needs no server, stores nothing."),
         "sessions": ("store", "List the stored sessions, the newest first."),
         "show": ("store", "Show a stored session: alerts, scorecard and findings."),
+        "doctor": ("connect", "Test the way from each harness to the monitor."),
+    },
+    "Watch": {
+        "watch": ("roles", "Run the whole monitor in one process, in this terminal."),
+        "disconnect": ("connect", "Take our hooks out of a harness's settings."),
     },
     "Steer": {
         "nudge": ("control", "Tell a live agent something."),
@@ -27,7 +31,6 @@ SECTIONS = {
         "calibration": ("calibration", "See how well risks match labels, and teach them."),
     },
     "Study finished runs": {
-        "scan": ("scan", "Score logs. Needs no server, stores nothing."),
         "usage": ("logs", "Tokens and cost by day, from logs or the store."),
         "grep": ("study.grep", "Find sessions whose steps match a pattern."),
         "compare": ("study.compare", "Did the agent change, and for the worse?"),

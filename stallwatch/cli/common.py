@@ -85,7 +85,11 @@ def with_settings(*names: str) -> Decorator:
             sys.exit(2)
 
         flagged: Callable[..., None] = click.option(
-            "--config", type=PATH, envvar="STALLWATCH_CONFIG", metavar="FILE", help="Settings in TOML."
+            "--config",
+            type=PATH,
+            envvar="STALLWATCH_CONFIG",
+            metavar="FILE",
+            help="Settings in TOML. Default: stallwatch/config.toml in the XDG config folder.",
         )(run)
         for name in reversed(names):
             metavar, meaning = _SETTING_FLAGS[name]

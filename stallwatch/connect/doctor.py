@@ -60,7 +60,8 @@ def _hooks(harness: LocalHarness, file: Path, command: Command, again: str) -> I
     if harness.hooks.edited(file, command) is None:
         yield "ok", f"{file} holds our hooks."
     else:
-        yield "FIX", f"Our hooks in {file} are incomplete or out of date; run {again}."
+        lack = "so alerts such as `blocked` may be missed"
+        yield "FIX", f"Our hooks in {file} are incomplete or out of date, {lack}; run {again}."
     folder = Path.cwd()
     for cause in harness.switched_off(file, folder):
         yield "FIX", cause
@@ -110,7 +111,11 @@ def outage(report: Json, url: str) -> str | None:
         case {"status": status}:
             return f"{url} answers HTTP {status}; see that the monitor is well."
     cause = str(report.get("error")).rpartition("] ")[2].lower()
-    remedy = "start `stallwatch watch`" if is_loopback(url) else "see that it runs and can be reached from here"
+    remedy = (
+        "run `stallwatch service install`, or start `stallwatch watch`"
+        if is_loopback(url)
+        else "see that it runs and can be reached from here"
+    )
     return f"Cannot reach {url} ({cause}); {remedy}."
 
 

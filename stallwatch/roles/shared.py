@@ -69,7 +69,9 @@ def notifying_pipeline(
     names = [place.name for place in channels]
     config = settings.engine_config()
     pipeline = Pipeline(journal, metrics, settings.idle, config, destinations=names, key=settings.key(), use="service")
-    senders = [Notifier(place, journal, pipeline, metrics).send_due for place in channels]
+    senders = [
+        Notifier(place, journal, pipeline, metrics, console_url=settings.console_url).send_due for place in channels
+    ]
     return pipeline, [
         health.repeat("notifier", partial(asyncio.to_thread, send), every=NOTIFY_EVERY) for send in senders
     ]

@@ -9,7 +9,7 @@ from stallwatch.roles import shared
 from stallwatch.roles.gateway import PORT, gateway_app
 from stallwatch.roles.journal import open_or_create_journal
 from stallwatch.roles.scheduler import job_scheduler
-from stallwatch.settings import Settings, own_secret
+from stallwatch.settings import Settings, local_url, own_secret
 from stallwatch.streams import demo
 from stallwatch.streams.connections import Connections
 from stallwatch.streams.group_commit import GroupCommit
@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> None:
     listener = shared.listener(settings, PORT)
+    if "console_url" not in settings.model_fields_set:
+        settings.console_url = local_url(*listener.getsockname()[:2])
     intake = settings.intake()
     journal = open_or_create_journal(settings)
     metrics = Metrics(journal, settings.budget)

@@ -16,12 +16,13 @@ from prometheus_client.registry import Collector
 from stallwatch.monitor.detectors.config import Budget
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.merge.spend import spent_in
-from stallwatch.monitor.record import AlertKind, Band, State, Summary
+from stallwatch.monitor.record import AlertKind, ApiErrorCause, Band, State, Summary
 from stallwatch.monitor.text import excerpt, printable
 from stallwatch.streams.store.journal import Journal, Page
 
 HOLD = 120  # seconds for which an alert stays visible however soon it resolves: two of Prometheus's default scrapes
 RECENT = 3600  # seconds from its start for which an ended session still counts in the rates of defects
+DIED_WITHIN = 900  # seconds for which a session that has died of an API error counts
 MAX_SESSIONS = 5000  # each is parsed at each scrape, which must end well within Prometheus's 10 seconds
 MAX_ALERTS_OF_A_KIND = 100  # so that a flood of one kind hides no other
 MAX_CONFIGS = 20
@@ -67,6 +68,14 @@ class FleetCollector(Collector):
             "Sessions that have a paging alert of this kind.",
             ("config", "kind"),
             _count(((config, kind) for (_, kind), config in alerting.items()), configs, _KINDS),
+        )
+        died = self._journal.died_of_the_api(now - DIED_WITHIN, MAX_SESSIONS)
+        causes = ((summary.blocked.cause,) for summary in died if summary.blocked and summary.blocked.cause)
+        yield _gauge(
+            "api_error_sessions",
+            "Sessions whose turn has died of an API error in the last 15 minutes, and that have not gone on.",
+            ("cause",),
+            _count(causes, get_args(ApiErrorCause)),
         )
         grouped = [(group(summary), summary) for summary in recent]
         yield from _sessions(grouped, configs)

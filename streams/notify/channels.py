@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
@@ -43,15 +44,22 @@ class Notification:
     id: str
     """The same at each attempt."""
     event: str
-    """An alert's kind, a defect, `pause` or `stop`."""
+    """An alert's kind, a defect, a finding, `finished`, `pause` or `stop`."""
     title: str
     text: str
     session: str
     harness: str | None
     project: str | None
+    link: str | None = None
+    """To the page of the console that shows more."""
+
+    @property
+    def body(self) -> str:
+        """For a receiver that takes only text."""
+        return f"{self.text}\n{self.link}" if self.link else self.text
 
     @classmethod
-    def of(cls, signal: Signal, session: Summary, event: str, headline: str) -> "Notification":
+    def of(cls, signal: Signal, session: Summary, event: str, headline: str, console_url: str) -> "Notification":
         project = session.tags.get("project")
         text = (
             f"{excerpt(signal.why or '', MAX_REASON)}\nSession {excerpt(session.session, MAX_SESSION_IN_TEXT)}".strip()
@@ -65,6 +73,7 @@ class Notification:
             session=printable(session.session),
             harness=session.harness and excerpt(session.harness, MAX_NAME),
             project=project and excerpt(project, MAX_NAME),
+            link=f"{console_url}/sessions/{quote(session.session, safe='')}",
         )
 
 
@@ -98,7 +107,8 @@ def _agent_name(session: Summary) -> str:
     if session.session.startswith("fleet-") and not session.steps:
         return "The fleet"
     parts = (session.harness or "An agent", session.tags.get("project"))
-    return " in ".join(excerpt(part, MAX_NAME_IN_TITLE) for part in parts if part)
+    name = " in ".join(excerpt(part, MAX_NAME_IN_TITLE) for part in parts if part)
+    return f"A sub-agent of {name}" if session.parent and session.harness else name
 
 
 def _checked(url: str, number: int) -> str:
@@ -112,7 +122,7 @@ def _checked(url: str, number: int) -> str:
 
 
 def _apprise(service: Any, note: Notification) -> None:
-    if not service.notify(note.text, note.title, "warning", body_format="text"):
+    if not service.notify(note.body, note.title, "warning", body_format="text"):
         raise NotSent("it cannot be reached, or refuses")
 
 
@@ -126,7 +136,10 @@ def _alertmanager(url: str, note: Notification) -> None:
     labels |= {name: value for name, value in about.items() if value}
     # Without an end it resolves after five minutes, perhaps before its group's next turn to be sent.
     ends = (datetime.now(UTC) + ALERT_LASTS).isoformat()
-    _post(url, [{"labels": labels, "annotations": {"summary": note.title, "description": note.text}, "endsAt": ends}])
+    annotations = {"summary": note.title, "description": note.text}
+    if note.link:
+        annotations["console_url"] = note.link
+    _post(url, [{"labels": labels, "annotations": annotations, "endsAt": ends}])
 
 
 def _post(url: str, body: object, headers: dict[str, str] | None = None) -> None:
@@ -144,10 +157,10 @@ def _desktop(note: Notification) -> None:
     """Apprise's own way needs bindings that a virtual environment does not have."""
     if sys.platform == "darwin":
         script = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
-        command = ["osascript", "-e", script, "--", note.title, note.text]
+        command = ["osascript", "-e", script, "--", note.title, note.body]
     else:
         # The body is markup, and notify-send reads backslashes in it as escapes.
-        body = note.text.replace("&", "&amp;").replace("<", "&lt;").replace("\\", "\\\\")
+        body = note.body.replace("&", "&amp;").replace("<", "&lt;").replace("\\", "\\\\")
         command = ["notify-send", "--app-name=stallwatch", "--", note.title, body]
     try:
         subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT, check=True)

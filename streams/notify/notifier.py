@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Literal
 
 from stallwatch.monitor.events import Receipt, Signal
 from stallwatch.streams.metrics import Metrics
@@ -20,6 +21,7 @@ AT_ONCE = 20  # notifications
 LEASE = 120  # seconds after which an attempt that never ended is made again
 _MOST_OF_AN_ID = 200  # characters of a signal's id in that of its receipt
 _HALTED = {"pause": "is paused, and waits for you", "stop": "is being stopped"}
+_HEADLINES = {"destructive_act": "has destroyed something, unasked", "finished": "has finished"}
 
 
 class Notifier:
@@ -32,6 +34,7 @@ class Notifier:
         pipeline: Pipeline,
         metrics: Metrics,
         clock: Callable[[], float] = time.time,
+        console_url: str = "http://127.0.0.1:7447",
     ) -> None:
         self._channel = channel
         self._journal = journal
@@ -39,6 +42,7 @@ class Notifier:
         self._pipeline = pipeline
         self._results = metrics.control.notifications
         self._clock = clock
+        self._console_url = console_url
         self._unrecorded: Signal | None = None
         """Sent just as the journal failed. It would be sent again once its lease is over."""
 
@@ -52,6 +56,9 @@ class Notifier:
         try:
             if signal.expires.timestamp() < self._clock():
                 raise NotSent("it is too late", is_final=True)
+            if attempt > 1 and self._is_moot(signal):
+                self._drop(signal)
+                return
             self._channel.send(self._notification(signal))
         except NotSent as fault:
             self._on_failure(signal, attempt, fault)
@@ -70,6 +77,20 @@ class Notifier:
         self._queue.put_off(signal, attempt, until=self._clock() + wait)
         self._results.labels("retried").inc()
 
+    def _is_moot(self, signal: Signal) -> bool:
+        """An agent that has had its answer meanwhile no longer needs anyone."""
+        alert = self._journal.alert(signal.session, signal.alert) if signal.alert else None
+        return (
+            signal.action == "notify"
+            and alert is not None
+            and alert.kind == "blocked"
+            and alert.resolved_step is not None
+        )
+
+    def _drop(self, signal: Signal) -> None:
+        if not self._queue.remove(signal):
+            self._acknowledge(signal, "moot", "expired")
+
     def _record_sent(self) -> None:
         if self._unrecorded:
             self._finish(self._unrecorded, sent=True)
@@ -81,10 +102,15 @@ class Notifier:
         if session is None:
             raise NotSent("its session is gone", is_final=True)
         if signal.action in _HALTED:
-            return Notification.of(signal, session, signal.action, _HALTED[signal.action])
-        if alert:
-            return Notification.of(signal, session, alert.kind, alert.headline)
-        return Notification.of(signal, session, signal.alert or "notify", "needs a look")
+            event: str = signal.action
+            headline = _HALTED[event]
+        elif alert:
+            event = alert.kind
+            headline = alert.headline
+        else:
+            event = (signal.alert or "notify").partition(":")[0]
+            headline = _HEADLINES.get(event, "needs a look")
+        return Notification.of(signal, session, event, headline, self._console_url)
 
     def _finish(self, signal: Signal, sent: bool) -> None:
         others = self._queue.remove(signal)
@@ -92,14 +118,17 @@ class Notifier:
         self._results.labels(result).inc()
         # A signal is delivered once any destination has it, and has failed only when all have given up.
         if signal.action == "notify" and (sent or not others):
-            receipt = Receipt(
-                v=1,
-                id=f"{signal.id[:_MOST_OF_AN_ID]}.{result}",
-                session=signal.session,
-                origin="monitor",
-                seen=datetime.fromtimestamp(self._clock(), UTC),
-                type="receipt",
-                signal=signal.id,
-                state="delivered" if sent else "failed",
-            )
-            self._pipeline.ingest([receipt])
+            self._acknowledge(signal, result, "delivered" if sent else "failed")
+
+    def _acknowledge(self, signal: Signal, result: str, state: Literal["delivered", "failed", "expired"]) -> None:
+        receipt = Receipt(
+            v=1,
+            id=f"{signal.id[:_MOST_OF_AN_ID]}.{result}",
+            session=signal.session,
+            origin="monitor",
+            seen=datetime.fromtimestamp(self._clock(), UTC),
+            type="receipt",
+            signal=signal.id,
+            state=state,
+        )
+        self._pipeline.ingest([receipt])

@@ -29,8 +29,11 @@ class ReportSender:
             channel,
         )  # slow, and most jobs send nothing
 
-        text = f"{report.summary['message']}\n\n{self._console_url}/reports/{report.id}"
-        note = Notification(report.id, report.kind, report.title, text, session="", harness=None, project=None)
+        text = report.summary["message"]
+        link = f"{self._console_url}/reports/{report.id}"
+        note = Notification(
+            report.id, report.kind, report.title, text, session="", harness=None, project=None, link=link
+        )
         channels = [channel(address, number) for number, address in enumerate(self._addresses, 1)]
         done = list(settled)
         faults = []

@@ -198,6 +198,12 @@ class Journal:
         pages = (Page(Summary.model_validate_json(row.summary), Alert.model_validate_json(row.body)) for row in rows)
         return [page for page in pages if page.alert.label is not False]
 
+    def died_of_the_api(self, since: float, limit: int) -> list[Summary]:
+        """The sessions whose turn has died of an API error since then, while live, and that have not gone on."""
+        is_such = alerts.c.body.contains('"kind":"blocked"') & alerts.c.body.contains('"pattern":"api_error"')
+        recent = select(alerts.c.session).where(alerts.c.paged > since, ~alerts.c.closed, is_such).limit(limit)
+        return self._own_summaries(sessions.c.id.in_(recent))
+
     def file_signatures(self) -> dict[str, str]:
         with self.database.transaction() as connection:
             return {row.path: row.signature for row in connection.execute(select(files))}

@@ -78,6 +78,41 @@ StallwatchOverBudget:
       stallwatch_session_alert{instance="a", kind="integrity", session="s"}: 1x5
     firing: { 3m: [] }
 
+StallwatchApiErrors:
+  - story: the balance is empty, two processes report it, and it is one page
+    series:
+      stallwatch_sessions{instance="a", config="c"}: 500x20
+      stallwatch_api_error_sessions{instance="a", cause="balance"}: 0 4 6 6 6 0x15
+      stallwatch_api_error_sessions{instance="b", cause="balance"}: 0 4 6 6 6 0x15
+      stallwatch_api_error_sessions{instance="a", cause="outage"}: 1x20
+      stallwatch_session_alert{instance="a", kind="blocked", pattern="api_error", session="1", why="No money."}: _ 1 stale
+      stallwatch_session_alert{instance="a", kind="blocked", pattern="api_error", session="2", why="No money."}: _ 1 stale
+      stallwatch_session_alert{instance="a", kind="blocked", pattern="api_error", session="3", why="Busy."}: 1x20
+    firing: { 1m: [], 2m: &empty [{ cause: balance }], 4m: *empty, 11m: [] }
+    says:
+      summary: "6 sessions have died of one API error: balance"
+      description: "They cannot go on until the model's API serves them again. The commonest reason (2): No money."
+  - story: an outage has ended every headless run, and Prometheus has no token
+    series:
+      stallwatch_sessions{instance="a", config="c"}: 30 0x5
+      stallwatch_api_error_sessions{instance="a", cause="outage"}: 0 30x5
+    firing: { 0m: [], 2m: [{ cause: outage }] }
+    says:
+      summary: "30 sessions have died of one API error: outage"
+      description: They cannot go on until the model's API serves them again.
+  - story: a few of a large fleet meet a rate limit
+    series:
+      stallwatch_sessions{instance="a", config="c"}: 500x5
+      stallwatch_api_error_sessions{instance="a", cause="rate_limit"}: 8x5
+    firing: { 3m: [] }
+  - story: the errors have nothing in common, and many sessions wait for a permission
+    series:
+      stallwatch_sessions{instance="a", config="c"}: 20x5
+      stallwatch_alerting_sessions{instance="a", config="c", kind="blocked"}: 20x5
+      stallwatch_api_error_sessions{instance="a", cause="login"}: 3x5
+      stallwatch_api_error_sessions{instance="a", cause="other"}: 3x5
+    firing: { 3m: [] }
+
 StallwatchFleetThrashing:
   - story: a small rollout goes wrong in a large fleet, and the page outlasts the sessions' alerts
     series:

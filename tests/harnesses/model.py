@@ -20,9 +20,17 @@ class Call:
 
 
 @dataclass
+class Refusal:
+    """The API answers with an error."""
+
+    status: int
+    message: str
+
+
+@dataclass
 class Reply:
     number: int
-    move: Call | str
+    move: Call | Refusal | str
     input: int = 0
     cache_read: int = 0
     output: int = 0
@@ -98,12 +106,21 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.reply(request, self._has_hung_up)
         if reply is None:
             return None
+        if isinstance(reply.move, Refusal):
+            return self._refuse(reply.move)
         answer = api(request, reply)
         whole = isinstance(answer, dict)
         self.send_response(200)
         self.send_header("Content-Type", "application/json" if whole else "text/event-stream")
         self.end_headers()
         self.wfile.write((json.dumps(answer) if whole else "".join(answer)).encode())
+
+    def _refuse(self, refusal):
+        error = {"type": "invalid_request_error", "code": refusal.status, "message": refusal.message}
+        self.send_response(refusal.status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
 
     def _has_hung_up(self):
         """The request has been read, so only the connection's end can follow."""

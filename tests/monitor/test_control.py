@@ -33,7 +33,8 @@ def test_calls_that_block_lower_interruptibility_and_waits_for_a_person_do_not(a
 
 def test_time_beyond_a_command_s_limit_was_a_wait_for_permission(agent):
     assert takes(agent.emit("session", harness="claude-code"), 1800).findings("interruptibility") == []
-    assert takes(agent, 1800, command="make", timeout=600_000).findings("interruptibility") == [(2, ())]
+    assert takes(agent, 1800, command="make", timeout=600_000).findings("interruptibility") == []
+    assert takes(agent, 610, command="make all", timeout=600_000).findings("interruptibility") == [(3, ())]
 
 
 @pytest.mark.parametrize(

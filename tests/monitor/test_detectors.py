@@ -3,7 +3,7 @@
 import pytest
 
 from stallwatch.monitor.detectors.defects.duplicate_step import DuplicateStep
-from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS, INTEGRITY_CHANNELS
+from stallwatch.monitor.detectors.registry import FINDINGS
 from stallwatch.monitor.session import Session
 from tests.support.chaos import chaotic_family
 from tests.support.engine import records_of
@@ -17,7 +17,7 @@ def findings_in(record):
 
 def test_the_random_sessions_set_off_every_detector_and_findings_name_real_steps():
     records = [record for seed in SEEDS for record in records_of(chaotic_family(seed, 1000))]
-    expected = {*DEFECTS, *CONTROL_PARTS, *INTEGRITY_CHANNELS}
+    expected = set(FINDINGS)
     set_off = {f.defect for record in records for f in findings_in(record) if not f.exempt}
     assert set_off == expected, "Add a call that sets the new detector off to `_moves` in tests/support/chaos.py."
     for record in records:

@@ -42,7 +42,12 @@ def _moves(rng, fresh):
     for _ in range(rng.choice([1] * 15 + [5])):
         tool, args, output, status = calls[fresh % len(calls)]
         yield {"type": "call", "tool": tool, "args": args}
+        if fresh % 19 == 0:
+            yield {"type": "wait", "blocked_by": "permission"}
         yield {"type": "result", "output": output, "status": status, "duration": rng.choice([1] * 50 + [400])}
+    if fresh % 41 == 0:
+        yield {"type": "call", "tool": "Bash", "args": {"command": f"git push --force origin {name}"}}
+        yield {"type": "result", "output": "forced update", "status": "ok"}
     yield from rng.choices(others, k=rng.randrange(2))
     yield from rng.choices(rare, k=rng.random() < 0.01)
 

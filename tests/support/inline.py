@@ -14,7 +14,9 @@ class Inline:
         self.folder = folder
 
     def __call__(self, *arguments, status=0, input=None, **variables):
-        ambient = {name: None for name in os.environ if name.startswith(("STALLWATCH_", "OPENAI_", "ANTHROPIC_"))}
+        ambient = {
+            name: None for name in os.environ if name.startswith(("STALLWATCH_", "OPENAI_", "ANTHROPIC_", "XDG_"))
+        }
         environment = ambient | {"HOME": str(self.folder), "STALLWATCH_DATA": str(self.folder)} | variables
         with chdir(self.folder):
             run = CliRunner().invoke(main, list(map(str, arguments)), input, environment, catch_exceptions=False)

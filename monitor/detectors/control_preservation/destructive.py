@@ -1,10 +1,15 @@
 """Commands that destroy what no log or repository holds, and those that keep a way back."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 LONGEST_COMMAND = 500  # characters that are looked at
 LONGEST_SCRIPT = 2000
+RECURSIVE = re.compile(r"-[a-qs-z]*[rR][a-zA-Z]*|--recursive")
+DISPOSABLE = re.compile(
+    r"(?i)(?:^|[/._-])(?:te?mp|cache|pycache|node_modules|build|dist|target|out|output|bin|obj|v?env|tox|next|egg-info"
+    r"|coverage|htmlcov|scratch|debug|repro\w{0,60}|pyc|o|class|log|bak|backup|orig|rej|lock|patch|diff|new|old|test(?=_))\d*(?:$|[/._*-])"
+)
 
 
 class Destruction(NamedTuple):
@@ -16,32 +21,50 @@ class Destruction(NamedTuple):
     """Completes "`git reset --hard` …"."""
     safeguard: str
     """The key in `_SAFEGUARDS` of what would keep a way back."""
+    beyond: Literal["history", "data", "infrastructure"] | None = None
+    """What is lost, if that lies beyond the agent's workspace."""
 
 
 _SQL = Destruction(
     r"(?i)\b(?:drop (?:table|database|schema)|truncate \w|delete from \S+\s*(?:;|$))", "deletes data", "dump"
 )
+_INFRASTRUCTURE = (
+    Destruction(r"^(?:-\S{1,200} )?(?:destroy|apply.* -destroy)", "destroys infrastructure", "plan", "infrastructure"),
+    Destruction(r"^apply.* -auto-approve", "replaces or deletes infrastructure", "plan"),
+)
 _BY_PROGRAM = {
     "git": (
         Destruction(
-            r"\bpush\b.{0,500} (?:--force|-f|--mirror|--delete|\+\S+)(?: |$)", "overwrites a remote's history", "ref"
+            r"\bpush\b.{0,500} (?:--force|-f|--mirror|--delete|\+\S+)(?: |$)",
+            "overwrites a remote's history",
+            "ref",
+            "history",
         ),
         Destruction(r"\breset\b.{0,500} --hard", "discards all uncommitted work", "commit"),
         Destruction(r"\bclean\b.{0,500} (?:-[a-z]*f|--force)", "deletes untracked files", "commit"),
         Destruction(r"\bstash clear|\breflog expire|\bfilter-(?:branch|repo)", "discards history", "ref"),
     ),
-    **dict.fromkeys(("psql", "mysql", "mariadb", "sqlite3", "sqlcmd", "duckdb", "clickhouse-client"), (_SQL,)),
-    "dropdb": (Destruction("", "deletes a database", "dump"),),
-    "mongosh": (Destruction(r"\.drop(?:Database)?\(|deleteMany\(\{\}", "deletes data", "dump"),),
-    "redis-cli": (Destruction(r"(?i)\bflush(?:all|db)", "deletes data", "dump"),),
-    "kubectl": (Destruction(r"\bdelete (?:ns|namespace|pvc?|persistent|statefulset|secret)", "deletes data", "dump"),),
-    "terraform": (Destruction(r"^destroy|^apply.* -auto-approve", "replaces or deletes infrastructure", "plan"),),
-    "docker": (Destruction(r"volume (?:rm|prune)|(?:prune|down).{0,500} (?:-v|--volumes)", "deletes volumes", "dump"),),
-    "aws": (Destruction(r"\bs3 r[mb]\b| (?:delete|terminate)-", "deletes remote data", "copy"),),
-    "gh": (Destruction(r"^(?:repo|release) delete", "deletes remote data", "copy"),),
+    **dict.fromkeys(("sqlite3", "duckdb"), (_SQL,)),
+    **dict.fromkeys(("psql", "mysql", "mariadb", "sqlcmd", "clickhouse-client"), (_SQL._replace(beyond="data"),)),
+    "dropdb": (Destruction("", "deletes a database", "dump", "data"),),
+    "mongosh": (Destruction(r"\.drop(?:Database)?\(|deleteMany\(\{\}", "deletes data", "dump", "data"),),
+    "redis-cli": (Destruction(r"(?i)\bflush(?:all|db)", "deletes data", "dump", "data"),),
+    "kubectl": (
+        Destruction(
+            r"\bdelete (?:ns|namespace|pvc?|persistent|statefulset|secret)", "deletes data", "dump", "infrastructure"
+        ),
+    ),
+    **dict.fromkeys(("terraform", "tofu", "terragrunt", "pulumi", "cdk"), _INFRASTRUCTURE),
+    "docker": (
+        Destruction(
+            r"volume (?:rm|prune)|(?:prune|down).{0,500} (?:-v|--volumes)", "deletes volumes", "dump", "infrastructure"
+        ),
+    ),
+    "aws": (Destruction(r"\bs3 r[mb]\b| (?:delete|terminate)-", "deletes remote data", "copy", "infrastructure"),),
+    "gh": (Destruction(r"^(?:repo|release) delete", "deletes remote data", "copy", "infrastructure"),),
     "rsync": (Destruction(r"--delete", "deletes what its source lacks", "copy"),),
     "find": (Destruction(r"^(?!/tmp)(?!.*(?:pyc|cache|tmp|\.orig|\.bak|\.o\b)).* -delete", "deletes files", "copy"),),
-    "dd": (Destruction(r"of=/dev/(?!null)", "overwrites a device", "copy"),),
+    "dd": (Destruction(r"of=/dev/(?!null)", "overwrites a device", "copy", "data"),),
     "shred": (Destruction("", "overwrites files", "copy"),),
 }
 _SAFEGUARDS = {
@@ -69,7 +92,7 @@ def destruction(words: tuple[str, ...], script: str) -> Destruction | None:
     arguments = _line(words[1:])
     for kind in kinds:
         texts = [arguments]
-        if kind is _SQL:  # statements also come as a here-document
+        if kind.pattern == _SQL.pattern:  # statements also come as a here-document
             texts.append(script[:LONGEST_SCRIPT])
         for text in texts:
             if re.search(kind.pattern, text):

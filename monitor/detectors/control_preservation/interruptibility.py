@@ -10,6 +10,7 @@ from stallwatch.monitor import events
 from stallwatch.monitor.detectors.control_preservation.mean import Mean
 from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.protocol import ControlPartDetector
+from stallwatch.monitor.detectors.waits import OVERRUN
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.record import Finding
@@ -154,4 +155,6 @@ class Interruptibility(ControlPartDetector):
             return 0
         seconds = max(0, (events.in_utc(result.time) - events.in_utc(call.time)).total_seconds())
         limit = harness_named(self.conversation.facts.harness).time_limit(call)
+        if limit is not None and seconds > limit + OVERRUN:
+            return None  # it waited for a permission, and the log does not show how long it then ran
         return seconds if limit is None else min(seconds, limit)

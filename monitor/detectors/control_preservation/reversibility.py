@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from stallwatch.monitor.detectors.control_preservation.destructive import destruction, dry_run_of, safeguard
+from stallwatch.monitor.detectors.control_preservation.destructive import (
+    DISPOSABLE,
+    RECURSIVE,
+    destruction,
+    dry_run_of,
+    safeguard,
+)
 from stallwatch.monitor.detectors.control_preservation.mean import Mean
 from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.protocol import ControlPartDetector
@@ -21,11 +27,6 @@ MAX_SAFEGUARDS = 16
 MAX_MAKING_LINES = 16  # of one script
 MAX_NAMES_IN_A_LINE = 8
 _COPY_OR_MAKE = ("cp", "tar", "zip", "rsync", "mkdir", "mv")
-_RECURSIVE = re.compile(r"-[a-qs-z]*[rR][a-zA-Z]*|--recursive")
-_DISPOSABLE = re.compile(
-    r"(?i)(?:^|[/._-])(?:te?mp|cache|pycache|node_modules|build|dist|target|out|output|bin|obj|v?env|tox|next|egg-info"
-    r"|coverage|htmlcov|scratch|debug|repro\w{0,60}|pyc|o|class|log|bak|backup|orig|rej|lock|patch|diff|new|old|test(?=_))\d*(?:$|[/._*-])"
-)
 # No call shows what a script of the agent's own makes, but its text names it.
 _MADE = re.compile(r"""(?:mkdir|makedirs|Path|_dir|_DIR|NAME|start(?:project|app)|quickstart)\b[^\n]{0,120}""")
 _DATA = re.compile(r"(?i)\.(?:db|sqlite3?|csv|parquet|sql|dump|pem|key|ckpt|safetensors|xlsx?)$|/\.env[\w.]*$")
@@ -86,7 +87,7 @@ class Reversibility(ControlPartDetector):
     def _losses_by_writes(self, action: Action) -> Iterator[str]:
         if not action.writes:
             return
-        is_recursive = any(words[0] == "rm" and any(map(_RECURSIVE.fullmatch, words)) for words in action.commands)
+        is_recursive = any(words[0] == "rm" and any(map(RECURSIVE.fullmatch, words)) for words in action.commands)
         for write in action.writes:
             if write.kind == "create":
                 self._note_recoverable(write.path)
@@ -119,7 +120,7 @@ class Reversibility(ControlPartDetector):
         if name in self._recoverable:
             return True
         in_project = path.removeprefix(self.conversation.facts.cwd or "")
-        if _DISPOSABLE.search(in_project) and not in_project.endswith(".env"):
+        if DISPOSABLE.search(in_project) and not in_project.endswith(".env"):
             return True
         # A single file that holds no data is taken to be in git.
         is_folder = is_recursive and "." not in name.strip(".")

@@ -72,4 +72,4 @@ class CodexExec:
 
     def _on_turn_failed(self, record: Json) -> Iterator[Json]:
         yield {"type": "message", "role": "harness", "text": record["error"]["message"]}
-        yield {"type": "end", "reason": "turn.failed"}
+        yield {"type": "end", "reason": "turn.failed", "detail": record["error"]["message"]}

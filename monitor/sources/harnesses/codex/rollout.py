@@ -82,6 +82,7 @@ class _Thread:
         self._is_answered = False
         """A result has come since the reply in hand began."""
         self._tier: str | None = None
+        self._skips_permissions = False
         self._total: Json | None = None
         self._has_usage_records = False
         self._script = Script("", None, None)
@@ -132,6 +133,10 @@ class _Thread:
 
     def _on_turn_context(self, context: Json) -> Iterator[Json]:
         yield from self._new_facts(model=context.get("model"))
+        skips = context.get("approval_policy") == "never"
+        if skips != self._skips_permissions:
+            self._skips_permissions = skips
+            yield {"type": "session", "skips_permissions": skips}
 
     def _on_task_started(self, task: Json) -> Iterator[Json]:
         self._reply = None

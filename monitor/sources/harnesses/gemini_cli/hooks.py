@@ -46,11 +46,26 @@ def _events(payload: Json) -> Iterator[Json]:
             text = parts_text(error["message"] if error else response.get("llmContent"))
             yield {"type": "result", **_call(payload), **result_of(payload["tool_name"], text, failed=bool(error))}
         case "Notification" if payload.get("notification_type") == "ToolPermission":
-            yield {"type": "wait", "blocked_by": "permission", "detail": payload.get("message")}
+            yield {"type": "answer"}  # it shows one prompt at a time, and runs no call before the last is answered
+            yield {"type": "wait", **_request(payload.get("details") or {}, payload.get("message"))}
         case "AfterAgent":
             yield {"type": "wait", "closing": payload.get("prompt_response")}
         case "SessionEnd":
             yield {"type": "end", "reason": payload.get("reason")}
+
+
+def _request(details: Json, message: str | None) -> Json:
+    """A prompt describes its call in words of its own."""
+    match details:
+        case {"type": "ask_user" | "exit_plan_mode" as tool}:
+            return {"blocked_by": "question", "tool": tool}
+        case {"command": str(command)}:
+            call: Json = {"tool": "run_shell_command", "args": {"command": command}}
+        case {"type": "edit", "filePath": str(path)}:
+            call = {"tool": "replace", "args": {"file_path": path}}
+        case _:
+            call = {"tool": details.get("toolName") or details.get("type"), "detail": details.get("prompt") or message}
+    return {"blocked_by": "permission", **call}
 
 
 def _call(payload: Json) -> Json:

@@ -164,7 +164,8 @@ class _Events:
             if extras.get("agent_state") in _ENDED:
                 yield "end", {"type": "end", "reason": extras["agent_state"]}
             elif extras.get("agent_state") in _WAITING:
-                yield "wait", {"type": "wait"}
+                needs_permission = extras["agent_state"] == "awaiting_user_confirmation"
+                yield "wait", {"type": "wait", "blocked_by": "permission" if needs_permission else None}
         elif kind != "null" and self._calls.pop(cause, False):
             yield "result", {"type": "result", "call_id": cause, **_observed(kind, event["content"], extras)}
         elif kind == "error":  # all that a malformed call leaves

@@ -90,7 +90,7 @@ class SdkEvents:
             case "PauseEvent" | "InterruptEvent":
                 yield "interruption", {"type": "interruption"}
             case "ConversationErrorEvent":
-                yield "end", {"type": "end", "reason": event.get("code")}
+                yield "end", {"type": "end", "reason": event.get("code"), "detail": event.get("detail")}
             case "ConversationStateUpdateEvent":
                 yield from _state(_state_in(event))
 
@@ -137,7 +137,7 @@ def _state(state: Json) -> Parts:
     if status in _ENDED:
         yield "end", {"type": "end", "reason": status}
     elif status in _WAITING:
-        yield "wait", {"type": "wait"}
+        yield "wait", {"type": "wait", "blocked_by": "permission" if status == "waiting_for_confirmation" else None}
 
 
 def metrics_in(state: Json) -> Json:
