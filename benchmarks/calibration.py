@@ -1,11 +1,14 @@
-"""Whether the online learner's risks match the labels that follow, also when labels are bad.
+"""Whether the learner's risks match the labels that follow, also when labels are bad, and how river's learners do.
 
 python -m benchmarks.calibration DATA
 """
 
 import argparse
 import random
+from functools import partial
 from statistics import fmean
+
+from river import linear_model, optim
 
 from benchmarks import lessons, runs, ship
 from stallwatch.monitor.learning.learner import Learner
@@ -14,6 +17,13 @@ from stallwatch.monitor.risk.calibration import FAILURE, PRIORS
 
 FIRST, AFTER_SWITCH = 300, 200
 BURST = 100
+RATES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+ONLINE = {
+    "SGD": optim.SGD,
+    "AdaGrad": optim.AdaGrad,
+    "Adam": optim.Adam,
+    "RMSProp": optim.RMSProp,
+}
 COLUMNS = ("scored", "ECE", "floor", "Brier", "base rate", "hard threshold", "orders within 0.03")
 
 
@@ -39,6 +49,44 @@ def test_then_train(start, before, scored):
     return [learner.learn(lesson)[0] for lesson in scored]
 
 
+def online_test_then_train(optimizer, start, before, scored):
+    """With one of river's online learners in place of the refit. It starts from the same prior."""
+    target = scored[0].target
+    model = linear_model.LogisticRegression(optimizer.clone(), intercept_lr=0)  # the rows have a bias of their own
+    model._weights.update(start.model(target).weights)
+    forecast = []
+    for lesson in before + scored:
+        forecast.append(lesson.model_copy(update={"forecast": model.predict_proba_one(lesson.rows[-1])[True]}))
+        for features in lesson.rows:
+            model.learn_one(features, lesson.label, lesson.row_weight)
+    return forecast[len(before) :]
+
+
+def after(count):
+    def stream(pool, chance):
+        before, tasks = draw(pool, count, chance)
+        return before, draw(pool, FIRST, chance, tasks)[0]
+
+    return stream
+
+
+def against_river(streams, orders):
+    """The Brier score of each learner on the same streams. A family's rate is its best on average, in hindsight."""
+
+    def briers(learn):
+        drawn = ([stream(pool, random.Random(seed)) for seed in range(orders)] for pool, stream in streams.values())
+        return [fmean(quality_of(learn(PRIORS, *labels)).brier for labels in some) for some in drawn]
+
+    print(f"\n| learner | {' | '.join(streams)} | mean |\n{'|---' * (len(streams) + 2)}|")
+    measured = {"the refit": briers(test_then_train)}
+    for name, family in ONLINE.items():
+        by_rate = {rate: briers(partial(online_test_then_train, family(rate))) for rate in RATES}
+        best = min(by_rate, key=lambda rate: fmean(by_rate[rate]))
+        measured[f"{name}, rate {best}"] = by_rate[best]
+    for name, scores in measured.items():
+        print(f"| {name} | {' | '.join(f'{score:.4f}' for score in (*scores, fmean(scores)))} |")
+
+
 def hard_brier(before, scored):
     """Of saying 0 or 1 by the threshold, on evidence or on steps, that was best on the earlier labels."""
     name = "steps" if scored[0].target == FAILURE else "evidence"
@@ -49,9 +97,7 @@ def hard_brier(before, scored):
     return errors(min({lesson.rows[-1][name] for lesson in before}, key=lambda cut: errors(cut, before)), scored)
 
 
-def plain(pool, chance):
-    before, tasks = draw(pool, FIRST, chance)
-    return before, draw(pool, FIRST, chance, tasks)[0]
+plain = after(FIRST)
 
 
 def switch_to(agent):
@@ -107,6 +153,13 @@ def report(cases, orders):
         row(f"{name}, 10% of the first 300 wrong", PRIORS, pool, noisy, orders)
         for answer, word in ((True, "yes"), (False, "no")):
             row(f"{name}, after {BURST} of {word} in a row", PRIORS, pool, burst_of(answer), orders)
+    streams = {}
+    for name, pool, agent in (("outcomes", outcomes, "codex"), ("repetition", repetitions, "repairagent")):
+        streams[f"{name}: the first {FIRST}"] = (pool, after(0))
+        streams[f"{name}: the next"] = (pool, after(FIRST))
+        streams[f"{name}: a switch"] = (pool, switch_to(agent))
+        streams[f"{name}: a burst"] = (pool, burst_of(True))
+    against_river(streams, orders)
 
 
 def main():

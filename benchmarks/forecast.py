@@ -108,7 +108,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
     arguments = parser.parse_args()
-    report(lessons.cases(arguments.data, arguments.unpacked))
+    report(lessons.cases(arguments.data, arguments.unpacked, with_prefixes=True))
 
 
 if __name__ == "__main__":

@@ -5,11 +5,11 @@ from functools import partial
 from multiprocessing import Pool
 from typing import NamedTuple
 
-from benchmarks import runs
+from benchmarks import runs, split
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.events import Label
 from stallwatch.monitor.learning.examples import TrainingExample, example_from, subject_of
-from stallwatch.monitor.risk.calibration import FAILURE, PRIORS
+from stallwatch.monitor.risk.calibration import FAILURE
 from stallwatch.monitor.session import Session
 
 WATCHING = EngineConfig(sensitivity="low")  # an alert that resolves would reset the evidence
@@ -25,19 +25,19 @@ class Case(NamedTuple):
     steps: list[TrainingExample]
     """Whether they labelled each."""
     prefixes: list[tuple[dict, int]]
-    """After each step, the forecast's features and the tokens spent."""
+    """After each step, the forecast's features and the tokens spent. It may be empty unless it was asked for."""
 
 
-def case_of(run, repetitions):
+def case_of(run, repetitions, calibration, with_prefixes):
     events = run.events()
 
     def lesson(target, label, source=None):
         verdict = Label(v=1, id="-", session=run.path.name, type="label", target=target, label=label, source=source)
-        return example_from(events, verdict, WATCHING)
+        return example_from(events, verdict, WATCHING, calibration=calibration)
 
-    session, steps, prefixes = Session("", WATCHING, PRIORS), [], []
+    session, steps, prefixes = Session("", WATCHING, calibration), [], []
     labelled = repetitions.get(run.path.stem)
-    for event in events:
+    for event in events if with_prefixes or labelled is not None else ():
         for step in session.apply(event).steps:
             prefixes.append((session.risks.features(FAILURE), step.spent_before[0]))
             if labelled is not None and (row := session.risks.features("duplicate_step", now=True)):
@@ -53,7 +53,8 @@ def case_of(run, repetitions):
     )
 
 
-def cases(data, unpacked):
+def cases(data, unpacked, calibration=None, with_prefixes=False):
+    """Of the tuning part. The calibration gives the weights of `stuck`, and is by default the shipped one."""
     folder = data / "labelled/se-agent-relations"
     labelled = defaultdict(set)
     for row in runs.rows(folder / "labels.csv"):
@@ -61,5 +62,8 @@ def cases(data, unpacked):
             labelled[row["run"]].add(int(row["step"]))
     repetitions = {row["run"]: labelled[row["run"]] for row in runs.rows(folder / "runs.csv")}
     studied = [run for run in runs.studied(data) if run.path.stem in repetitions]
+    real = [run for run in runs.real(data, unpacked) if run.outcome or run.label or run.source == "everyday"]
+    tuning = [run for run in real + studied if run.part == split.TUNING]
     with Pool() as pool:
-        return pool.map(partial(case_of, repetitions=repetitions), runs.corpus(data, unpacked) + studied, 8)
+        known = {"repetitions": repetitions, "calibration": calibration, "with_prefixes": with_prefixes}
+        return pool.map(partial(case_of, **known), tuning, 8)

@@ -1,17 +1,30 @@
-"""Rebuilds the calibration that stallwatch ships with.
+"""Fits the calibration that stallwatch ships with: the weights of `stuck`, and then the risks under those weights.
 
 python -m benchmarks.ship DATA
+
+It sees no task that is set aside.
 """
 
 import argparse
+import math
+from multiprocessing import Pool
 from pathlib import Path
 
-from benchmarks import lessons, runs
-from stallwatch.monitor.learning.learner import Weighed, fit
+from benchmarks import demands, lessons, runs
+from stallwatch.monitor.detectors.stuck.kinds import PATTERNS
+from stallwatch.monitor.learning import demands as learning_demands
+from stallwatch.monitor.learning.learner import fit
+from stallwatch.monitor.learning.stuck_label import RIGHT_WEIGHT
+from stallwatch.monitor.learning.weights import fit_weights
+from stallwatch.monitor.learning.window import Weighed
 from stallwatch.monitor.risk import calibration
-from stallwatch.monitor.risk.calibration import FAILURE, PRIORS, Calibration, Healthy, Logistic
+from stallwatch.monitor.risk.calibration import FAILURE, PRIORS, Calibration, Healthy, Logistic, StuckWeights
+from stallwatch.monitor.text import digest
 
 FROM_NOTHING = 0.1  # the spread of the forecast's weights, whose prior is 0; wider ones rank unseen tasks worse
+PATTERN_SPREAD = 0.15
+ANCHOR_MARGIN = 1.15  # loops that no anchor stands for need some room
+NEAR = 0.5  # of the threshold; a healthy run that stays below it is not kept as an anchor
 
 
 def outcomes(cases):
@@ -20,31 +33,64 @@ def outcomes(cases):
 
 def healthy(cases):
     """Passing runs and everyday sessions, but for those that are labelled as stuck."""
-    real = (case for case in cases if case.run.source in ("corpus", "everyday") and case.run.label != "stuck")
+    real = (case for case in cases if case.run.source in ("corpus", "loops", "everyday") and case.run.label != "stuck")
     return [case for case in real if case.outcome and case.outcome.nearest is not None]
 
 
-def fitted(cases):
+def fitted_weights(asked):
+    """One for each pattern. The narrower traits are left to a team's labels."""
+    return fit_weights(asked, dict.fromkeys(PATTERNS, 1.0), {"pattern": PATTERN_SPREAD})
+
+
+def anchors_among(asked, weights):
+    """The demands that the weights meet, with margins that they meet too. So only a team's labels make them pull."""
+    anchors = []
+    for demand in asked:
+        peak = demand.peak(weights)
+        if demand.is_met(weights) and demand.alerts:
+            margin = min(ANCHOR_MARGIN, math.floor(peak * 100) / 100)
+            anchors.append(demand.model_copy(update={"margin": margin, "weight": RIGHT_WEIGHT}))
+        elif demand.is_met(weights) and peak >= NEAR:
+            anchors.append(demand.model_copy(update={"margin": 1, "weight": 1}))
+    return anchors
+
+
+def fitted(cases, start=PRIORS):
     taught = {
         FAILURE: outcomes(cases),
         "stuck": [case.stuck for case in cases if case.stuck],
         "duplicate_step": [case.repetition for case in cases if case.repetition],
     }
-    models = dict(PRIORS.models)
+    models = dict(start.models)
     for target, some in taught.items():
         if some:
             weights = fit([Weighed(lesson, 1) for lesson in some], models[target], FROM_NOTHING).weights
             models[target] = Logistic(weights=weights, labels=len(some), basis=(some[0].basis,))
-    return Calibration(version=1, models=models, healthy=Healthy.of([c.outcome.nearest for c in healthy(cases)]))
+    nearest = Healthy.of([case.outcome.nearest for case in healthy(cases)])
+    unnamed = Calibration(version=1, models=models, healthy=nearest, stuck_weights=start.stuck_weights)
+    return unnamed.model_copy(update={"origin": digest(unnamed.model_dump_json())})
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
     arguments = parser.parse_args()
-    file = Path(calibration.__file__).with_name("shipped.json")
-    file.write_text(fitted(lessons.cases(arguments.data, arguments.unpacked)).model_dump_json(indent=1) + "\n")
-    print(f"Wrote {file}.")
+    with demands.stories(arguments.data) as stories, Pool() as pool:
+        by_run = pool.map(demands.demands_of, stories + demands.judged(arguments.data, arguments.unpacked), 8)
+    asked = [demand for some in by_run for demand in some]
+    weights = fitted_weights(asked)
+    for name, some in (("weights of 1", {}), ("the fitted weights", weights)):
+        print(f"With {name}, {sum(not demand.is_met(some) for demand in asked)} of {len(asked)} demands are not met.")
+
+    start = PRIORS.model_copy(update={"stuck_weights": StuckWeights(by_trait=weights)})
+    shipped = fitted(lessons.cases(arguments.data, arguments.unpacked, start), start)
+    lines = [demand.model_dump_json(exclude_defaults=True) for demand in anchors_among(asked, weights)]
+    for file, text in (
+        (Path(calibration.__file__).with_name("shipped.json"), shipped.model_dump_json(indent=1)),
+        (Path(learning_demands.__file__).with_name("anchors.json"), "[\n" + ",\n".join(lines) + "\n]"),
+    ):
+        file.write_text(text + "\n")
+        print(f"Wrote {file}.")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from rich.text import Text
 
 from stallwatch.batch.formats import UNKNOWN, local_moment
 from stallwatch.dashboards.terminal import screen
+from stallwatch.monitor.detectors.stuck.traits import kind_of
+from stallwatch.monitor.risk.calibration import shipped
 from stallwatch.monitor.risk.quality import FEWEST_PLOTTED, Bin, Quality
 from stallwatch.monitor.text import counted
 
@@ -28,13 +30,14 @@ def calibration_report(status: Status) -> Group:
     views += [_reliability(name, quality) for name, quality in scored.items() if quality.labels >= FEWEST_PLOTTED]
     if not scored:
         views.append(Text("No labels or outcomes yet. `stallwatch calibration queue` lists what to label."))
+    views.append(_weights(status))
     if len(status.versions) > 1:
         views.append(_versions(status))
     return screen.paragraphs(views)
 
 
 def _targets(status: Status) -> Table:
-    numbers = ("labels", "yours", "ECE", "floor", "Brier", "base rate")
+    numbers = ("labels", "yours", "ECE", "floor", "Brier", "base rate", "AUROC")
     table = screen.table(Column("risk"), Column("rests on"), *(Column(n, justify="right") for n in numbers), Column())
     for name, target in status.targets.items():
         counts = (f"{target.labels:,}", f"{target.received:,}")
@@ -45,9 +48,25 @@ def _targets(status: Status) -> Table:
 def _scores(target: Target) -> list[str | Text]:
     quality = target.quality
     if not quality:
-        return [UNKNOWN] * 4
+        return [UNKNOWN] * 5
     scores = (quality.ece, quality.ece_floor, quality.brier, quality.base_rate_brier)
-    return [*(f"{score:.3f}" for score in scores), Text("drifting" if quality.drifting else "", "yellow")]
+    auroc = UNKNOWN if quality.auroc is None else f"{quality.auroc:.2f}"
+    return [*(f"{score:.3f}" for score in scores), auroc, Text("drifting" if quality.drifting else "", "yellow")]
+
+
+def _weights(status: Status) -> Text:
+    """Calls and answers are known only by digests, so they are counted."""
+    as_shipped = shipped().stuck_weights.by_trait
+    factors = {trait: weight / as_shipped.get(trait, 1) for trait, weight in status.stuck_weights.items()}
+    moved = {trait: factor for trait, factor in factors.items() if factor != 1}
+    if not moved:
+        return Text("No label has moved the weights of `stuck`.")
+    parts = [f"{trait} ×{factor:.2f}" for trait, factor in moved.items() if kind_of(trait) == "pattern"]
+    for kind in ("operation", "call", "answer"):
+        if some := [factor for trait, factor in moved.items() if kind_of(trait) == kind]:
+            span = f"×{min(some):.2f}" if min(some) == max(some) else f"×{min(some):.2f} to ×{max(some):.2f}"
+            parts.append(f"{counted(len(some), 'kind')} of {kind} {span}")
+    return Text(f"Labels have moved the weights of `stuck`: {'; '.join(parts)}.")
 
 
 def _reliability(name: str, quality: Quality) -> Group:

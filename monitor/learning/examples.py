@@ -9,8 +9,10 @@ from stallwatch.monitor import events
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.history import with_hindsight
+from stallwatch.monitor.learning.demands import Demand
+from stallwatch.monitor.learning.stuck_label import StuckLabel
 from stallwatch.monitor.record import STUCK, Basis
-from stallwatch.monitor.risk.calibration import FAILURE, PRIORS
+from stallwatch.monitor.risk.calibration import FAILURE, Calibration
 from stallwatch.monitor.risk.features import Features
 from stallwatch.monitor.session import Session, Update
 from stallwatch.monitor.text import digest
@@ -36,6 +38,8 @@ class TrainingExample(BaseModel, frozen=True):
     weight: float = 1
     nearest: float | None = None
     """How near to a `stuck` alert the session came, if it is a healthy one."""
+    demand: Demand | None = None
+    """What a label of `stuck` asks of the weights."""
     number: int = 0
     """Counts a target's examples."""
     forecast: float = 0.5
@@ -67,17 +71,30 @@ def _overrules(new: events.Label, old: events.Label) -> bool:
 
 
 def example_from(
-    history: Iterable[events.Event], label: events.Label, config: EngineConfig, evidence: float | None = None
+    history: Iterable[events.Event],
+    label: events.Label,
+    config: EngineConfig,
+    evidence: float | None = None,
+    calibration: Calibration | None = None,
 ) -> TrainingExample | None:
-    """None if there is nothing to learn. `evidence` is for a defect that only the session's family shows."""
+    """None if there is nothing to learn. `evidence` is for a defect that only the session's family shows.
+
+    The calibration is the one that the session began with, by default the shipped one: its weights decide what alerts.
+    """
     if label.label is None:
         return None
     target = label.target
-    session = Session(label.session, config, PRIORS)
+    session = Session(label.session, config, calibration)
+    stuck_label = StuckLabel(label, session) if target == STUCK else None
+    is_found = False
     rows: list[Features] = []
     was_called_stuck = False
     for event in with_hindsight(history):
         update = session.apply(event)
+        if stuck_label:
+            stuck_label.on_update(update)
+        if is_found:
+            continue
         if isinstance(event, events.Label) and event.target == STUCK:
             was_called_stuck = bool(event.label)
         for step in update.steps:
@@ -88,7 +105,11 @@ def example_from(
         # Some findings are made long after their step, and some alerts between two steps.
         if _reports_subject_of(label, update) and not isinstance(event, events.Label):
             rows = [session.risks.features(target, evidence, now=True)]
-            break
+            is_found = True
+            if not stuck_label:  # which follows the episode to its end
+                break
+    if stuck_label and stuck_label.is_about_restarts:
+        return None
     if label.step is None:
         rows.append(session.risks.features(target, evidence))
     if not (session.steps and rows and rows[-1]):
@@ -102,6 +123,7 @@ def example_from(
         rows=[_rounded(row) for row in rows if row],
         weight=min(HEAVIEST, 1 / (label.chance or 1)),
         nearest=session.conversation.stuck.closest_call if is_healthy else None,
+        demand=stuck_label.demand() if stuck_label else None,
     )
 
 

@@ -1,48 +1,44 @@
 """The one learner. What it publishes follows from the examples and their order alone."""
 
-import math
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
-from river import drift, metrics
+from river import metrics
 
+from stallwatch.monitor.learning.demands import Demand
 from stallwatch.monitor.learning.examples import TrainingExample
-from stallwatch.monitor.learning.refit import OUTDATED, USUAL_SPREAD, Refit
-from stallwatch.monitor.risk.calibration import Calibration, Healthy, Logistic
+from stallwatch.monitor.learning.refit import OUTDATED, USUAL_SPREAD, Row, refit
+from stallwatch.monitor.learning.weights import fit_weights, misfit_of
+from stallwatch.monitor.learning.window import Weighed, Window
+from stallwatch.monitor.record import STUCK
+from stallwatch.monitor.risk.calibration import Calibration, Healthy, Logistic, StuckWeights
 
-WINDOW = 1000  # examples of each target
 ROUND = 10  # examples between two fits
 TRIAL = 50  # the most recent examples on which a fit must do no worse
-SHORTEST = 50  # however recent a drift, that many trusted examples stay current
-BEFORE_DRIFT = 0.3  # the weight of the older ones
-BELIEVABLE = 5.0  # nats of surprise in a run of one answer: a run that comes once in 150
-DISTRUST = 1.5  # the power by which trust falls with the surprise beyond that
-LEAST_CHANCE = 0.05  # no single label is taken to be less likely
 FEWEST_HEALTHY = 100  # sessions, before their evidence replaces the shipped figures
 
-
-class Weighed(NamedTuple):
-    """An example with the weight that a fit gives it."""
-
-    example: TrainingExample
-    weight: float
-    outdated: bool = False
-    """From before a drift. It still tells how evidence matters, but no longer how high the risk is."""
+Changes = dict[str, Any]
+"""Fields of a calibration."""
 
 
 @dataclass
 class Learner:
-    """Keeps the recent examples of each target, fits them after each round, and publishes a fit that is no worse."""
+    """Keeps the recent examples of each target, fits them after each round, and publishes a fit that is no worse.
+
+    Every target has a model of its risk. The labels of `stuck` also move the weights of its evidence, and so decide
+    what alerts.
+    """
 
     prior: Calibration
     current: Calibration
     newest_version: int
     held: bool = False
     """After a rollback it goes on scoring, and publishes nothing."""
-    windows: dict[str, list[TrainingExample]] = field(default_factory=dict)
+    anchors: Sequence[Demand] = ()
+    """What the weights of `stuck` must go on doing, beside what the labels ask."""
+    windows: defaultdict[str, Window] = field(default_factory=lambda: defaultdict(Window))
 
     def learn(
         self, example: TrainingExample, overruled: Collection[str] = ()
@@ -52,22 +48,19 @@ class Learner:
         `overruled` are the subjects of other examples that it shows to be mistakes.
         """
         target = example.target
+        window = self.windows[target]
         mistakes = set(overruled)
-        same_subject = [old for old in self.windows.get(target, []) if old.subject == example.subject]
-        if any(old.label != example.label for old in same_subject):
+        if any(old.subject == example.subject and old.label != example.label for old in window.examples):
             mistakes.add(example.subject)
         was_misled = self._drop(target, mistakes)
-        earlier = self.windows[target]
-        number = earlier[-1].number + 1 if earlier else 1
         forecast = round(self.current.model(target).risk(example.rows[-1]), 6)
-        example = example.model_copy(update={"number": number, "forecast": forecast})
-        kept = (old for old in earlier if old.subject != example.subject and old.number > number - WINDOW)
-        self.windows[target] = [*kept, example]
+        example = example.model_copy(update={"number": window.next_number, "forecast": forecast})
+        window.add(example)
         if self.held:
             return example, None
         if was_misled:
             return example, self._publish_corrected(target)
-        if number % ROUND == 0:
+        if example.number % ROUND == 0:
             return example, self._publish_if_no_worse(target)
         return example, None
 
@@ -78,116 +71,102 @@ class Learner:
 
     def _drop(self, target: str, subjects: Collection[str]) -> bool:
         """True if the version in use has learnt one of these."""
-        window = self.windows.get(target, [])
-        self.windows[target] = [example for example in window if example.subject not in subjects]
         through = self.current.model(target).through
-        return any(example.subject in subjects and example.number <= through for example in window)
+        if target == STUCK:
+            through = max(through, self.current.stuck_weights.through)
+        return any(example.number <= through for example in self.windows[target].remove(subjects))
 
     def _publish_if_no_worse(self, target: str) -> Calibration | None:
-        weighed = weigh(self.windows[target])
-        if not _does_no_worse(weighed, self.prior.model(target), self.current.model(target)):
-            return None
-        return self._publish(target, weighed)
+        window = self.windows[target]
+        changes: Changes = {}
+        if self._risk_does_no_worse(target, window.weighed()):
+            changes |= self._fit_risk(target, window)
+        if target == STUCK:
+            weights = self._fit_weights(window.examples)
+            has_moved = weights.by_trait != self.current.stuck_weights.by_trait
+            if has_moved and self._weights_do_no_worse(window.examples):
+                changes["stuck_weights"] = weights
+        return self._publish(changes) if changes else None
 
     def _publish_corrected(self, target: str) -> Calibration:
         """Fits the version in use again, on the examples as they are now."""
-        window = self.windows[target]
-        last_round = window[-1].number // ROUND * ROUND if window else 0
-        through = min(last_round, self.current.model(target).through)
-        learnt = [example for example in window if example.number <= through]
-        return self._publish(target, weigh(learnt) if learnt else [])
+        examples = self.windows[target].examples
+        last_round = examples[-1].number // ROUND * ROUND if examples else 0
 
-    def _publish(self, target: str, weighed: Sequence[Weighed]) -> Calibration:
-        learnt = [entry.example for entry in weighed]
+        def learnt(through: int) -> list[TrainingExample]:
+            return [example for example in examples if example.number <= min(through, last_round)]
+
+        changes = self._fit_risk(target, Window(learnt(self.current.model(target).through)))
+        if target == STUCK:
+            changes["stuck_weights"] = self._fit_weights(learnt(self.current.stuck_weights.through))
+        return self._publish(changes)
+
+    def _publish(self, changes: Changes) -> Calibration:
+        self.newest_version += 1
+        self.current = self.current.model_copy(update=changes | {"version": self.newest_version})
+        return self.current
+
+    def _fit_risk(self, target: str, window: Window) -> Changes:
+        learnt = window.examples
         prior = self.prior.model(target)
         model = prior
         if learnt:
             model = Logistic(
-                weights=fit(weighed, prior).weights,
+                weights=fit(window.weighed(), prior).weights,
                 labels=prior.labels + len(learnt),
                 basis=tuple(sorted({*prior.basis, *(example.basis for example in learnt)} - {"prior"})),
                 through=learnt[-1].number,
             )
         closest_calls = [example.nearest for example in learnt if example.nearest is not None]
         healthy = Healthy.of(closest_calls) if len(closest_calls) >= FEWEST_HEALTHY else self.current.healthy
-        self.newest_version += 1
-        models = self.current.models | {target: model}
-        self.current = Calibration(version=self.newest_version, models=models, healthy=healthy)
-        return self.current
+        return {"models": self.current.models | {target: model}, "healthy": healthy}
+
+    def _fit_weights(self, examples: Sequence[TrainingExample]) -> StuckWeights:
+        """A run of one answer counts in full here: marking many alerts of one kind is how a team asks for quiet."""
+        prior = self.prior.stuck_weights
+        demands = _demands_of(examples)
+        if not demands:
+            return prior
+        by_trait = fit_weights([*demands, *self.anchors], prior.by_trait)
+        return StuckWeights(by_trait=by_trait, through=examples[-1].number) if by_trait != prior.by_trait else prior
+
+    def _risk_does_no_worse(self, target: str, weighed: Sequence[Weighed]) -> bool:
+        current = self.current.model(target)
+        new_loss = metrics.LogLoss()  # type: ignore[no-untyped-call]
+        current_loss = metrics.LogLoss()  # type: ignore[no-untyped-call]
+        for left_out in _trials([entry.example for entry in weighed], current.through):
+            trial = fit([entry for entry in weighed if entry.example.number not in left_out], self.prior.model(target))
+            for example, weight, _ in weighed:
+                for row in example.rows if example.number in left_out else ():
+                    new_loss.update(example.label, trial.risk(row), weight)
+                    current_loss.update(example.label, current.risk(row), weight)
+        return bool(new_loss.get() <= current_loss.get())  # type: ignore[no-untyped-call]
+
+    def _weights_do_no_worse(self, examples: Sequence[TrainingExample]) -> bool:
+        current = self.current.stuck_weights
+        gain = 0.0
+        for left_out in _trials(examples, current.through):
+            trial = self._fit_weights([example for example in examples if example.number not in left_out])
+            unseen = _demands_of([example for example in examples if example.number in left_out])
+            gain += misfit_of(unseen, current.by_trait) - misfit_of(unseen, trial.by_trait)
+        return gain >= 0
 
 
-def weigh(window: Sequence[TrainingExample]) -> list[Weighed]:
-    """An example counts for less if it is part of an unlikely run of one answer, or is from before a drift."""
-    # Weights make up for sampling, and must not make the examples seem more than they are.
-    scale = sum(example.weight for example in window) / sum(example.weight**2 for example in window)
-    trust = _trust(window)
-    fewest_current = int(np.searchsorted(np.cumsum(trust[::-1]), SHORTEST)) + 1
-    first_current = len(window) - max(fewest_current, since_drift(window) or len(window))
-    weighed = []
-    for index, example in enumerate(window):
-        weight = example.weight * scale * trust[index]
-        if index < first_current:
-            weighed.append(Weighed(example, weight * BEFORE_DRIFT, outdated=True))
-        else:
-            weighed.append(Weighed(example, weight))
-    return weighed
-
-
-def since_drift(window: Sequence[TrainingExample]) -> int | None:
-    """How many examples have come since the forecasts' errors changed, if they have."""
-    errors = [
-        trust * (float(example.label) - example.forecast) for example, trust in zip(window, _trust(window), strict=True)
+def fit(weighed: Sequence[Weighed], prior: Logistic, spread: float = USUAL_SPREAD) -> Logistic:
+    rows = [
+        Row(features | {OUTDATED: 1} if outdated else features, example.label, weight * example.row_weight)
+        for example, weight, outdated in weighed
+        for features in example.rows
     ]
-    detector = drift.ADWIN(clock=ROUND)
-    start = 0
-    change = None
-    for end, error in enumerate(errors, 1):
-        detector.update(error)
-        if detector.drift_detected:  # it tells that, but only roughly when
-            change = start + _turning_point(errors[start:end])
-            start = end
-    return None if change is None else len(window) - change
+    return Logistic(weights=refit(rows, prior.weights, spread))
 
 
-def fit(weighed: Sequence[Weighed], prior: Logistic, spread: float = USUAL_SPREAD) -> Refit:
-    model = Refit(prior.weights, spread)
-    for example, weight, outdated in weighed:
-        for row in example.rows:
-            features = row | {OUTDATED: 1} if outdated else row
-            model.learn_one(features, example.label, weight * example.row_weight)
-    return model
+def _trials(examples: Sequence[TrainingExample], through: int) -> Iterator[set[int]]:
+    """Two halves of the recent examples that the version in use has not seen. Each judges a fit without it."""
+    recent = [example.number for example in examples[-TRIAL:] if example.number > through]
+    yield set(recent[::2])
+    yield set(recent[1::2])
 
 
-def _turning_point(values: Sequence[float]) -> int:
-    """Where a series is best cut into two of different means."""
-    sizes_before = np.arange(1, len(values))
-    sizes_after = len(values) - sizes_before
-    excess = np.cumsum(np.subtract(values, np.mean(values)))[:-1]
-    return int(np.argmax(excess**2 / (sizes_before * sizes_after))) + 1
-
-
-def _trust(window: Sequence[TrainingExample]) -> list[float]:
-    """A long run of one answer tells how the labels were picked, so it counts for less the less likely it is."""
-    trust: list[float] = []
-    for _, run in groupby(window, key=lambda example: example.label):
-        surprise = 0.0
-        for example in run:
-            trust.append((BELIEVABLE / surprise) ** DISTRUST if surprise > BELIEVABLE else 1.0)
-            chance = example.forecast if example.label else 1 - example.forecast
-            surprise -= math.log(max(LEAST_CHANCE, chance))
-    return trust
-
-
-def _does_no_worse(weighed: Sequence[Weighed], prior: Logistic, current: Logistic) -> bool:
-    """On examples that neither has seen: each half of the recent ones is forecast by a fit without that half."""
-    recent = [entry for entry in weighed[-TRIAL:] if entry.example.number > current.through]
-    new_loss = metrics.LogLoss()  # type: ignore[no-untyped-call]
-    current_loss = metrics.LogLoss()  # type: ignore[no-untyped-call]
-    for half in (recent[::2], recent[1::2]):
-        left_out = {entry.example.number for entry in half}
-        trial = fit([entry for entry in weighed if entry.example.number not in left_out], prior)
-        for example, weight, _ in half:
-            for row in example.rows:
-                new_loss.update(example.label, trial.predict_proba_one(row)[True], weight)
-                current_loss.update(example.label, current.risk(row), weight)
-    return bool(new_loss.get() <= current_loss.get())  # type: ignore[no-untyped-call]
+def _demands_of(examples: Sequence[TrainingExample]) -> list[Demand]:
+    return [example.demand for example in examples if example.demand]

@@ -1,4 +1,7 @@
-"""A calibration: the coefficients that turn evidence into risks. It has a number, and never changes."""
+"""A calibration: the weights of the evidence, and the coefficients that turn it into risks.
+
+It has a number, and never changes.
+"""
 
 import math
 from functools import cache
@@ -62,6 +65,15 @@ class Healthy(BaseModel, frozen=True):
         return self.highest[max(rank, 1) - 1]
 
 
+class StuckWeights(BaseModel, frozen=True):
+    """What each kind of evidence counts for toward a `stuck` alert. detectors/stuck/traits.py explains the traits."""
+
+    by_trait: dict[str, float] = {}
+    """A trait that is missing weighs 1."""
+    through: int = 0
+    """The number of the last of this store's lessons that they have learnt."""
+
+
 class Calibration(BaseModel, frozen=True):
     """One version of all the models."""
 
@@ -69,6 +81,15 @@ class Calibration(BaseModel, frozen=True):
     version: int
     models: dict[str, Logistic]
     healthy: Healthy
+    stuck_weights: StuckWeights = StuckWeights()
+    origin: str = ""
+    """Names the shipped calibration that it has grown from. That of the first release has no name."""
+
+    def rebased(self, newer: "Calibration", version: int) -> "Calibration":
+        """A newer shipped calibration, with all that a store's labels have taught this one."""
+        learnt = {target: model for target, model in self.models.items() if model.through}
+        weights = self.stuck_weights if self.stuck_weights.through else newer.stuck_weights
+        return newer.model_copy(update={"version": version, "models": newer.models | learnt, "stuck_weights": weights})
 
     def model(self, target: str) -> Logistic:
         """A defect that is newer than this calibration has its prior."""

@@ -26,6 +26,8 @@ class Quality(BaseModel, frozen=True):
     brier: float
     base_rate_brier: float
     """Of always saying the share of yes among these very labels."""
+    auroc: float | None = None
+    """The chance that a yes had a higher risk than a no. None while all labels give one answer."""
     bins: list[Bin]
     drifting: bool = False
 

@@ -38,7 +38,7 @@ class SessionCalibration:
 
     @property
     def stuck_weights(self) -> dict[str, float]:
-        return {}
+        return self.calibration.stuck_weights.by_trait
 
 
 class RiskTracker:

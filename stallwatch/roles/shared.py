@@ -17,7 +17,7 @@ from stallwatch.monitor.text import printable
 from stallwatch.settings import Settings
 from stallwatch.streams.api.scraping import may_read
 from stallwatch.streams.health import Health
-from stallwatch.streams.learning import take_turn
+from stallwatch.streams.learning import Trainer
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.notify.channels import channel
 from stallwatch.streams.notify.desktop import desktop_faults
@@ -107,8 +107,9 @@ async def check_journal(journal: Journal, health: Health) -> None:
 
 
 async def learn_from_labels(journal: Journal, health: Health) -> None:
+    trainer = Trainer(journal)
     while True:
-        is_busy = await health.persist("learner", partial(asyncio.to_thread, take_turn, journal))
+        is_busy = await health.persist("learner", partial(asyncio.to_thread, trainer.take_turn))
         await asyncio.sleep(0 if is_busy else LOOK_FOR_LABELS_EVERY)
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal
 
 from pydantic import BaseModel
-from sqlalchemy import func, select, update
+from sqlalchemy import Connection, func, select, update
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.record import Basis
@@ -25,7 +25,7 @@ class Version(BaseModel):
     version: int
     published: datetime | None
     target: str | None
-    """The one whose model it changed. None for the shipped calibration."""
+    """The one whose model it changed. None for the calibration of a release."""
 
 
 class Target(BaseModel):
@@ -48,13 +48,16 @@ class Status(BaseModel):
     waiting: int = 0
     """Labels and outcomes that the learner has yet to read."""
     targets: dict[str, Target]
+    stuck_weights: dict[str, float] = {}
+    """By trait, what evidence counts for toward a `stuck` alert. A trait that is missing weighs 1."""
     versions: list[Version]
 
     @classmethod
     def of(cls, calibration: Calibration) -> "Status":
         models = {name: calibration.model(name) for name in TARGETS}
         targets = {name: Target(labels=model.labels, basis=model.basis) for name, model in models.items()}
-        return cls(version=calibration.version, targets=targets, versions=[])
+        weights = calibration.stuck_weights.by_trait
+        return cls(version=calibration.version, targets=targets, stuck_weights=weights, versions=[])
 
 
 class Calibrations:
@@ -65,12 +68,13 @@ class Calibrations:
         self.get = lru_cache(maxsize=256)(self._load)
 
     def keep_shipped(self) -> None:
-        """Stores the shipped calibration. A later release ships another, and this store's sessions must keep theirs."""
+        """Stores the shipped calibration. After an upgrade it becomes a new version, and old sessions keep theirs."""
         row = self._database.insert(calibrations).values(
             version=SHIPPED_VERSION, published=time.time(), body=shipped().model_dump_json()
         )
         with self._database.transaction(writes=True) as connection:
             connection.execute(row.on_conflict_do_nothing())
+            self._follow_release(connection)
 
     def status(self) -> Status:
         with self._database.transaction() as connection:
@@ -105,8 +109,25 @@ class Calibrations:
     def release(self) -> None:
         with self._database.transaction(writes=True) as connection:
             connection.execute(update(learner).values(held=False, turn=learner.c.turn + 1))
+            self._follow_release(connection)
+
+    def _follow_release(self, connection: Connection) -> None:
+        """Publishes this release's calibration with what the store has learnt, unless that was done or is on hold."""
+        state = connection.execute(select(learner.c.version, learner.c.held).with_for_update()).one()
+        # Those of all releases count, so that processes of two releases do not publish theirs in turn.
+        bodies = connection.scalars(select(calibrations.c.body).where(calibrations.c.target.is_(None)))
+        if state.held or shipped().origin in {Calibration.model_validate_json(body).origin for body in bodies}:
+            return
+        version = (connection.scalar(select(func.max(calibrations.c.version))) or SHIPPED_VERSION) + 1
+        body = _stored(connection, state.version).rebased(shipped(), version).model_dump_json()
+        connection.execute(calibrations.insert().values(version=version, published=time.time(), body=body))
+        connection.execute(update(learner).values(version=version, turn=learner.c.turn + 1))
 
     def _load(self, version: int) -> Calibration:
         with self._database.transaction() as connection:
-            body = connection.scalar(select(calibrations.c.body).where(calibrations.c.version == version))
-        return Calibration.model_validate_json(body) if body else shipped()
+            return _stored(connection, version)
+
+
+def _stored(connection: Connection, version: int) -> Calibration:
+    body = connection.scalar(select(calibrations.c.body).where(calibrations.c.version == version))
+    return Calibration.model_validate_json(body) if body else shipped()

@@ -25,6 +25,8 @@ class WaitingLabel:
     seq: int
     config: EngineConfig
     """The settings that its session began with."""
+    calibration: int
+    """The version that its session began with."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ class Training:
 
     def next_turn(self, limit: int) -> Turn | None:
         """The turn for the oldest labels that wait. None if there are none."""
-        waiting = select(verdicts, sessions.c.watching).join(sessions, sessions.c.id == verdicts.c.session)
+        waiting = select(verdicts, sessions.c.watching, sessions.c.calibration)
+        waiting = waiting.join(sessions, sessions.c.id == verdicts.c.session)
         with self._database.transaction() as connection:
             rows = connection.execute(waiting.order_by(verdicts.c.received, verdicts.c.place).limit(limit)).all()
             state = connection.execute(select(learner)).one()
@@ -73,6 +76,7 @@ class Training:
                 session=row.session,
                 seq=row.seq,
                 config=EngineConfig.model_validate_json(row.watching),
+                calibration=row.calibration,
             )
             for row in rows
         ]

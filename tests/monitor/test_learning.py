@@ -7,12 +7,15 @@ from statistics import fmean
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from river import drift
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from stallwatch.monitor.learning.examples import TrainingExample
 from stallwatch.monitor.learning.learner import ROUND, Learner
-from stallwatch.monitor.learning.refit import Refit
-from stallwatch.monitor.learning.scoring import quality_of, recent_quality
+from stallwatch.monitor.learning.refit import Row, refit
+from stallwatch.monitor.learning.scoring import RECENT, quality_of
+from stallwatch.monitor.learning.window import LARGEST, Window
 from stallwatch.monitor.risk.calibration import PRIORS
 from stallwatch.monitor.risk.features import features_of
 
@@ -53,12 +56,10 @@ def error_of(learner, shift=0, harness="a"):
 
 def test_the_refit_is_a_logistic_regression():
     some = list(lessons(300, 0))
-    ours = Refit({}, spread=2)
-    for lesson in some:
-        ours.learn_one({"x": lesson.rows[0]["evidence"], "one": 1}, lesson.label)
+    ours = refit([Row({"x": lesson.rows[0]["evidence"], "one": 1}, lesson.label) for lesson in some], {}, spread=2)
     theirs = LogisticRegression(C=4, fit_intercept=False, tol=1e-9)
     theirs.fit([[lesson.rows[0]["evidence"], 1] for lesson in some], [lesson.label for lesson in some])
-    assert [ours.weights["x"], ours.weights["one"]] == pytest.approx(theirs.coef_[0], abs=1e-3)
+    assert [ours["x"], ours["one"]] == pytest.approx(theirs.coef_[0], abs=1e-3)
 
 
 def test_more_evidence_never_means_less_risk():
@@ -79,11 +80,40 @@ def test_a_new_harness_gets_its_own_level_and_the_old_keeps_its():
 
 def test_a_drift_is_noticed_and_followed():
     learner = taught(lessons(400, 0, shift=-1.5))
-    assert not recent_quality(learner.windows[TARGET]).drifting
+    assert not learner.windows[TARGET].quality().drifting
     for lesson in lessons(200, 1, shift=2.5):
         learner.learn(lesson)
-    assert recent_quality(learner.windows[TARGET]).drifting
+    assert learner.windows[TARGET].quality().drifting
     assert error_of(learner, shift=2.5) < 0.08
+
+
+def test_the_drift_detector_sees_each_label_once_however_many_fits_there_are(monkeypatch):
+    seen = []
+    update = drift.ADWIN.update
+    monkeypatch.setattr(drift.ADWIN, "update", lambda self, error: (seen.append(self), update(self, error))[1])
+    assert taught(lessons(100, 0)).current.version > 2
+    assert (len(seen), len(set(map(id, seen)))) == (100, 1)
+
+
+@pytest.mark.parametrize("count", [420, 1000, 1001, 1300])
+def test_a_window_that_is_restored_from_its_last_examples_is_the_one_that_lasted(count):
+    stream = [*lessons(count - 200, 0, shift=-1.5), *lessons(200, 1, shift=2.5)]
+    stored = [lesson.model_copy(update={"number": number}) for number, lesson in enumerate(stream, 1)]
+    lasting = Window()
+    for example in stored:
+        lasting.add(example)
+    restored = Window(stored[-LARGEST:])
+    assert (restored.weighed(), restored.quality()) == (lasting.weighed(), lasting.quality())
+    assert lasting.quality().drifting
+    assert min(count, 750) <= len(lasting.examples) <= LARGEST
+
+
+def test_the_rolling_scores_are_those_of_the_last_labels():
+    window = taught(lessons(RECENT + 150, 0), held=True).windows[TARGET]
+    labels, risks = zip(*((example.label, example.forecast) for example in window.examples[-RECENT:]), strict=True)
+    quality = window.quality()
+    expected = (brier_score_loss(labels, risks), roc_auc_score(labels, risks))
+    assert (quality.labels, (quality.brier, quality.auroc)) == (RECENT, pytest.approx(expected, abs=1e-3))
 
 
 def test_a_tenth_of_wrong_labels_does_little_harm():
@@ -110,8 +140,9 @@ def test_weights_undo_the_labelling_of_what_alerted():
 def test_a_corrected_label_replaces_the_old():
     first = list(lessons(30, 0))
     learner = taught(first, [first[0].model_copy(update={"label": not first[0].label})])
-    assert [e.label for e in learner.windows[TARGET] if e.subject == first[0].subject] == [not first[0].label]
-    assert len(learner.windows[TARGET]) == 30
+    examples = learner.windows[TARGET].examples
+    assert [e.label for e in examples if e.subject == first[0].subject] == [not first[0].label]
+    assert len(examples) == 30
 
 
 def test_the_same_labels_in_the_same_order_give_the_same_version():
@@ -125,7 +156,7 @@ def test_a_fit_that_does_worse_on_recent_labels_is_not_published():
 
 def test_after_a_rollback_it_scores_but_publishes_nothing():
     learner = taught(lessons(50, 0), held=True)
-    assert (learner.current, len(learner.windows[TARGET])) == (PRIORS, 50)
+    assert (learner.current, len(learner.windows[TARGET].examples)) == (PRIORS, 50)
 
 
 def scored(*pairs, weight=1):

@@ -7,6 +7,7 @@ from sqlalchemy import event as sql_event
 
 from stallwatch.batch.scanning.scan import Scan
 from stallwatch.monitor.config import EngineConfig
+from stallwatch.streams.learning import catch_up
 from tests.support.engine import IDLE, INTAKE, NOW
 from tests.support.monitor import Monitor
 from tests.support.transcript import LONG_AGO
@@ -204,7 +205,7 @@ def test_the_alert_resolves_when_the_session_cures_the_failure(embedded):
     assert (alerts_in(embedded, 5)[5].resolved_step, embedded.journal.record("s4").open_alerts) == (4, [])
 
 
-def test_wrong_quiets_the_series(embedded):
+def test_wrong_quiets_the_series_and_teaches_no_weight(embedded):
     for number in range(5):
         run_live(embedded, attempt(number))
     label = {"v": 1, "id": "label", "session": "s4", "type": "label", "target": "stuck", "label": False, "step": 2}
@@ -213,7 +214,9 @@ def test_wrong_quiets_the_series(embedded):
         embedded.now += timedelta(seconds=APART)
         embedded.ingest(attempt(number))
         embedded.pass_time(0)
+    catch_up(embedded.journal)
     assert list(alerts_in(embedded, 21)) == [5]
+    assert embedded.journal.calibrations.status().targets["stuck"].received == 0
 
 
 def test_the_check_reads_a_job_through_its_index(embedded):

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from stallwatch.monitor.risk.calibration import shipped
-from stallwatch.streams.learning import catch_up, take_turn
+from stallwatch.streams.learning import Trainer, catch_up
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.review_queue import AUDITED, review_queue
 from tests.support.engine import events_in
@@ -69,12 +69,25 @@ def test_how_the_labels_are_cut_into_turns_makes_no_difference(monitor, tmp_path
     other.journal.database.close()
 
 
+def test_a_learner_that_lasts_takes_up_the_turns_of_another(monitor, tmp_path):
+    other = Monitor(tmp_path / "other.db")
+    other.ingest(list(wrong_alerts(20)))
+    catch_up(other.journal)
+    lasting = Trainer(monitor.journal)
+    for first, trainer in ((0, lasting), (5, lasting), (10, Trainer(monitor.journal)), (15, lasting)):
+        monitor.ingest(list(wrong_alerts(5, first)))
+        trainer.take_turn()
+    ours, theirs = (journal.calibrations.status().targets["stuck"] for journal in (monitor.journal, other.journal))
+    assert (ours.received, ours.labels, ours.quality.labels) == (20, theirs.labels, 20)
+    other.journal.database.close()
+
+
 def test_of_two_learners_at_once_one_counts(monitor, location, monkeypatch):
     monitor.ingest(list(wrong_alerts(10)))
     slow = Journal(location)
     events = slow.events
     monkeypatch.setattr(slow, "events", lambda *args, **kw: (catch_up(monitor.journal), events(*args, **kw))[1])
-    take_turn(slow)
+    Trainer(slow).take_turn()
     status = slow.calibrations.status()
     assert (status.version, status.targets["stuck"].received, status.waiting) == (2, 10, 0)
     slow.database.close()
