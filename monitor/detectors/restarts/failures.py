@@ -6,6 +6,7 @@ from typing import NamedTuple
 from stallwatch.monitor.detectors.restarts.attempt import Failure
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.steps import Step
+from stallwatch.monitor.steps.commits import Commit
 from stallwatch.monitor.steps.results import only_looks
 from stallwatch.monitor.text import digest, excerpt, without_noise
 
@@ -80,7 +81,7 @@ class Failures:
         if result.failure:
             self._calls.swap(step.call_digest, _failed_call(step, result.failure))
         elif result.worked:
-            self._has_committed |= _is_commit(step)
+            self._has_committed |= step.commit is not Commit.NOTHING
             self._calls.pop(step.call_digest, None)
             if step.executes or step.mutates or step.effects:
                 for key, call in list(self._calls.items()):
@@ -131,8 +132,3 @@ def _failed_call(step: Step, key: str) -> _FailedCall:
 def _key_of_error(text: str) -> str:
     """Without digits, since such a text often says when to try again."""
     return digest(_DIGITS.sub("", without_noise(text[:WORDS_READ])))
-
-
-def _is_commit(step: Step) -> bool:
-    commits = any(command[:1] == ("git",) and "commit" in command for command in step.action.commands)
-    return commits and "nothing to commit" not in step.output
