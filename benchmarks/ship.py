@@ -15,14 +15,13 @@ from stallwatch.monitor.detectors.stuck.kinds import PATTERNS
 from stallwatch.monitor.learning import demands as learning_demands
 from stallwatch.monitor.learning.learner import fit
 from stallwatch.monitor.learning.stuck_label import RIGHT_WEIGHT
-from stallwatch.monitor.learning.weights import fit_weights
+from stallwatch.monitor.learning.weights import SPREADS, fit_weights
 from stallwatch.monitor.learning.window import Weighed
 from stallwatch.monitor.risk import calibration
 from stallwatch.monitor.risk.calibration import FAILURE, PRIORS, Calibration, Healthy, Logistic, StuckWeights
 from stallwatch.monitor.text import digest
 
 FROM_NOTHING = 0.1  # the spread of the forecast's weights, whose prior is 0; wider ones rank unseen tasks worse
-PATTERN_SPREAD = 0.15
 ANCHOR_MARGIN = 1.15  # loops that no anchor stands for need some room
 NEAR = 0.5  # of the threshold; a healthy run that stays below it is not kept as an anchor
 
@@ -39,7 +38,7 @@ def healthy(cases):
 
 def fitted_weights(asked):
     """One for each pattern. The narrower traits are left to a team's labels."""
-    return fit_weights(asked, dict.fromkeys(PATTERNS, 1.0), {"pattern": PATTERN_SPREAD})
+    return fit_weights(asked, dict.fromkeys(PATTERNS, 1.0), {"pattern": SPREADS["pattern"]})
 
 
 def anchors_among(asked, weights):
