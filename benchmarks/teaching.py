@@ -39,8 +39,10 @@ def wrong_labels(kind):
     """The examples of the first sessions of that kind that alert. There may be too few."""
     examples = []
     for seed in range(LABELS * 10):
+        if len(examples) == LABELS:
+            break
         events = lookalikes.session(kind, random.Random(f"labelled {seed}"))
-        if len(examples) < LABELS and (step := first_alert(events, shipped())) is not None:
+        if (step := first_alert(events, shipped())) is not None:
             label = Label(v=1, id="-", session=events[0].session, type="label", target="stuck", label=False, step=step)
             examples.append(example_from(events, label, EngineConfig()))
     return examples

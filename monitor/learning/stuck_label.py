@@ -10,6 +10,8 @@ from stallwatch.monitor.session import Session, Update
 GRACE = 2  # steps by which a right alert may come later
 WRONG_MARGIN = 2.0
 """A wrong alert is often marked before its evidence has peaked, and the next of its kind may go on for longer."""
+MISSED_MARGIN = 1.15
+"""A fit stops just short of what is asked, so a loop without an alert asks for a little more than the threshold."""
 RIGHT_WEIGHT = 2.0
 """A loop that is missed costs more than a false alarm, so a kind goes quiet only if two alerts in three are wrong."""
 
@@ -49,7 +51,9 @@ class StuckLabel:
         if not moments:
             return None
         if self._label.label:
-            return Demand(alerts=True, moments=moments, weight=RIGHT_WEIGHT)
+            return Demand(
+                alerts=True, moments=moments, margin=1 if self._episodes else MISSED_MARGIN, weight=RIGHT_WEIGHT
+            )
         return Demand(alerts=False, moments=moments, margin=WRONG_MARGIN if self._episodes else 1)
 
     def _is_about_present(self) -> bool:

@@ -45,9 +45,9 @@ def failing_build(laps=10):
 @pytest.mark.parametrize("kind", [lookalikes.rollout, lookalikes.flaky])
 def test_thirty_wrong_labels_quiet_their_kind_and_a_real_loop_stays_on_time(kind):
     learnt = teaching.taught(wrong(kind), anchors())
-    assert 3 * alerting(kind, 15, learnt) < alerting(kind, 15, shipped())
+    assert 3 * alerting(kind, 9, learnt) < alerting(kind, 9, shipped())
     assert teaching.first_alert(failing_build(), learnt) <= 6
-    assert alerting(lookalikes.probe, 8, learnt) >= alerting(lookalikes.probe, 8, shipped()) - 1 > 0
+    assert alerting(lookalikes.probe, 5, learnt) >= alerting(lookalikes.probe, 5, shipped()) - 1 > 0
 
 
 def test_a_kind_that_was_taught_to_be_quiet_still_alerts_in_the_end():

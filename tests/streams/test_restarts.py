@@ -110,7 +110,8 @@ HEALTHY = {
     "it is cured": lambda n: fail("make", "error: no lib") + call("apt install lib", "done") + call("make", "built"),
     "it is worked around": lambda n: fail("python a.py", "python: command not found") + call("python3 a.py", "sent"),
     "new work is committed": lambda n: (
-        call(f"git commit -am 'item {n}'", f"[main 1a2b3c{n}] item {n}\n 1 file changed") + fail("pytest", "FAILED old.py::test_a")
+        call(f"git commit -am 'item {n}'", f"[main 1a2b3c{n}] item {n}\n 1 file changed")
+        + fail("pytest", "FAILED old.py::test_a")
     ),
     "the failure changes": lambda n: fail("pytest", f"FAILED test_app.py::test_{'abcdefgh'[n]}\n{9 - n} failed"),
     "there is nothing to do": lambda n: fail("cat inbox.md", "cat: inbox.md: No such file") + say("Nothing to do."),
