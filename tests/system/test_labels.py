@@ -53,7 +53,8 @@ def test_a_session_keeps_its_version_and_a_new_one_takes_the_newest(monitor):
     monitor.ingest(events_in(stuck("later").bytes()) + told("s0", {"type": "outcome", "outcome": "pass"}))
     old, new = monitor.journal.record("s0"), monitor.journal.record("later")
     assert (old.calibration, old.stuck, new.calibration) == (1, before.stuck, 2)
-    assert new.alerts[0].risk < old.alerts[0].risk
+    assert (len(old.alerts), new.alerts) == (1, [])
+    assert new.stuck.risk < old.stuck.risk
     assert (new.stuck.labels, new.stuck.basis) == (old.stuck.labels + 10, ("model", "people"))
 
 
@@ -61,6 +62,7 @@ def test_how_the_labels_are_cut_into_turns_makes_no_difference(monitor, tmp_path
     other = Monitor(tmp_path / "other.db")
     other.ingest(list(wrong_alerts(21)))
     catch_up(other.journal)
+    monitor.ingest([event for event in wrong_alerts(21) if event.type != "label"])  # all begin with one version
     for first in range(0, 21, 3):
         monitor.ingest(list(wrong_alerts(3, first)))
         catch_up(monitor.journal)
