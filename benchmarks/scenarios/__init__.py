@@ -1,7 +1,8 @@
 """Synthetic sessions for the `stuck` alert: loops, and healthy work that looks like them.
 
-The stories and their labels are model-written. No person has checked them and no real session is in them. They were
-written without sight of the detector, and show which shapes it covers, not how precise it is in daily use.
+The stories and their labels are model-written. No person has checked them and no real session is in them. They show
+which shapes the detector covers, not how precise it is in daily use. The `unattended` ones were written with the
+detector, and the others without sight of it.
 
 `expected.csv` has the labels. A `stuck` session is due an alert at a step from `onset` to `deadline`, where steps are
 tool calls counted from 1. Any such alert in a `quiet` session is false.
@@ -10,15 +11,31 @@ tool calls counted from 1. Any such alert in a `quiet` session is false.
 import csv
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 
 from .formats import FORMATS
-from .stories import healthy_editing, healthy_looking, healthy_waiting, stuck_editing, stuck_looking, stuck_retrying
+from .stories import (
+    healthy_editing,
+    healthy_looking,
+    healthy_unattended,
+    healthy_waiting,
+    stuck_editing,
+    stuck_looking,
+    stuck_retrying,
+    stuck_unattended,
+)
 from .story import Plot, Story
 
 
+def plots(*modules: ModuleType) -> Iterator[Plot]:
+    for module in modules:
+        yield from (plot for plot in vars(module).values() if isinstance(plot, Plot))
+
+
 def stories() -> Iterator[Story]:
-    for module in stuck_editing, stuck_looking, stuck_retrying, healthy_editing, healthy_looking, healthy_waiting:
-        yield from (plot.play() for plot in vars(module).values() if isinstance(plot, Plot))
+    stuck = plots(stuck_editing, stuck_looking, stuck_retrying, stuck_unattended)
+    healthy = plots(healthy_editing, healthy_looking, healthy_waiting, healthy_unattended)
+    return (plot.play() for plot in (*stuck, *healthy))
 
 
 def write(out_dir: Path) -> None:

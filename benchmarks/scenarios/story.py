@@ -50,6 +50,8 @@ class Turn:
     time: datetime
     context: int
     steps: list[Step] = field(default_factory=list)
+    is_automatic: bool = False
+    """A prompt that a goal, a hook or a schedule has sent. Not every format can tell it from a person's."""
 
     @property
     def end(self) -> datetime:
@@ -94,6 +96,11 @@ class Story:
             lap = (DEADLINE_LAP_IF_VARIED if varied else DEADLINE_LAP)[min(size, 3)]
             self.episode = before + 1, ends[lap - 1]
 
+    def due_by(self, steps: int) -> None:
+        """Moves the deadline to so many steps after the onset, for a loop that shows only over a long stretch."""
+        assert self.episode
+        self.episode = self.episode[0], self.episode[0] + steps
+
     def hex(self, digits: int) -> str:
         return f"{self.random.getrandbits(4 * digits):0{digits}x}"
 
@@ -132,6 +139,11 @@ class Story:
         self._context = 11000 if role == "compaction" else self._context + len(text) // 4
         return self.turns[-1]
 
+    def prod(self, text: str, after: float = 1) -> None:
+        """A machine begins a turn, so many seconds after the last one."""
+        self.now += timedelta(seconds=after)
+        self.turns.append(Turn("user", text, self.hex(24), self.now, self._context, is_automatic=True))
+
     def say(self, text: str) -> None:
         """The words that go with the next call."""
         self._remark = text
@@ -139,7 +151,7 @@ class Story:
     def finish(self, text: str) -> None:
         if self.harness in END_WITH_A_CALL:
             self.say(text)
-            self._add(Step("finish", text))
+            self.add(Step("finish", text))
         else:
             self.turn("agent", text)
 
@@ -151,18 +163,18 @@ class Story:
         self._batch = None
 
     def sh(self, command: str, *output: str, code: int | None = 0, seconds: float = 1) -> None:
-        self._add(Step("shell", command, "\n".join(output), code, seconds))
+        self.add(Step("shell", command, "\n".join(output), code, seconds))
 
     def keys(self, keys: str, *output: str, code: int | None = None, seconds: float = 1) -> None:
         """Type into the running process. With no keys, this is a poll."""
-        self._add(Step("keys", keys, "\n".join(output), code, seconds))
+        self.add(Step("keys", keys, "\n".join(output), code, seconds))
 
     def tool(self, name: str, args: dict[str, Any], *output: str, code: int = 0, seconds: float = 1) -> None:
-        self._add(Step("tool", name, "\n".join(output), code, seconds, args=args))
+        self.add(Step("tool", name, "\n".join(output), code, seconds, args=args))
 
     def read(self, path: str, first: int = 1, count: int = 200) -> None:
         text = self.files[path]
-        self._add(Step("read", path, text=text, first=first, last=min(first + count - 1, len(text.splitlines()))))
+        self.add(Step("read", path, text=text, first=first, last=min(first + count - 1, len(text.splitlines()))))
 
     def search(self, pattern: str) -> None:
         hits = [
@@ -171,11 +183,11 @@ class Story:
             for number, line in enumerate(text.splitlines(), 1)
             if pattern in line
         ]
-        self._add(Step("search", pattern, "\n".join(hits), 0 if hits else 1))
+        self.add(Step("search", pattern, "\n".join(hits), 0 if hits else 1))
 
     def write(self, path: str, *lines: str) -> None:
         self.files[path] = "\n".join(lines) + "\n"
-        self._add(Step("write", path, text=self.files[path], new=self.files[path]))
+        self.add(Step("write", path, text=self.files[path], new=self.files[path]))
 
     def edit(self, path: str, old: str, new: str, rejected: str = "") -> None:
         """Replace the first `old`. It fails if there is none, or if the harness's linter has `rejected` it."""
@@ -189,13 +201,13 @@ class Story:
             step.text = text.replace(old, new, 1)
         if not step.code:
             self.files[path] = step.text
-        self._add(step)
+        self.add(step)
 
     def _reply(self) -> Turn:
         remark, self._remark = self._remark, ""
         return self.turn("agent", remark)
 
-    def _add(self, step: Step) -> None:
+    def add(self, step: Step) -> None:
         step.id = f"call_{self.hex(20)}"
         step.seconds *= self.random.uniform(1, 1.05)
         (self._batch or self._reply()).steps.append(step)

@@ -54,7 +54,8 @@ _CATALOGUE = {
         dotnet|dart:format terraform:fmt|apply protoc pre-commit make|just|task|mise|{_NPM}:fmt|format|generate|clean
         manage.py|django-admin:migrate|makemigrations|startapp|startproject alembic:upgrade|downgrade|revision
         systemctl|service:start|stop|restart docker|podman:start|stop|restart|rm|kill|pull|build
-        docker:compose:up|down|restart docker-compose:up|down|restart kubectl:apply|delete|rollout
+        docker:compose:up|down|restart docker-compose:up|down|restart kubectl:apply|delete|rollout|scale|patch|set
+        helm:install|upgrade|rollback pm2|supervisorctl:start|stop|restart
         uvicorn gunicorn http.server manage.py|django-admin:runserver flask:run {_NPM}:start|dev|serve""",
     TEST: """
         pytest py.test unittest nose nose2 nosetests tox nox trial behave doctest jest vitest mocha ava karma jasmine
@@ -116,6 +117,8 @@ def _kind(name: str, args: list[str]) -> ProgramKind:
     if kind is CHANGES and not _ONLY_CHECKS.isdisjoint(args):
         return UNKNOWN
     if kind is UNKNOWN and (not _FIXES.isdisjoint(args) or (name == "gofmt" and "-w" in args)):
+        return CHANGES
+    if kind is UNKNOWN and name in ("docker", "podman") and args[:1] == ["run"] and {"-d", "--detach"} & set(args):
         return CHANGES
     return kind
 

@@ -104,6 +104,8 @@ def interpret(tool: str, args: dict[str, Any], cwd: str | None = None) -> Action
         return _shell(name, given, effects)
     if name in _EDITORS.split() and (command := given.text("command")):
         name = command
+    elif name in _EDITORS.split() and "view_range" in given.values:
+        name = "view"
     if operation := _PLAIN_TOOLS.get(name):
         effects.does(operation, executes=operation in ("test", "spawn"), mutates=operation == "install")
     elif name in _TOOLS:

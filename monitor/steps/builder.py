@@ -13,6 +13,7 @@ from stallwatch.monitor.steps.exemptions import Exemptions
 from stallwatch.monitor.steps.noise import Laps
 from stallwatch.monitor.steps.novelty import LastRun, Memory
 from stallwatch.monitor.steps.results import ParsedResult, only_looks, parse_result
+from stallwatch.monitor.steps.screens import without_screen
 from stallwatch.monitor.steps.step import Progress, Step
 from stallwatch.monitor.steps.summaries import summary_of
 from stallwatch.monitor.steps.talk import role_in_talk
@@ -55,6 +56,7 @@ class StepBuilder:
         return item
 
     def build(self, exchange: Exchange) -> Step:
+        exchange = without_screen(exchange)
         action = exchange.action
         call_digest = digest(action.identity)
         call_key = self._laps.key_of(call_digest, action)
@@ -102,6 +104,7 @@ class StepBuilder:
             call_digest=call_digest,
             call_key=call_key,
             pause=action.pause,
+            reads_part=any(read.last or read.first != 1 for read in action.reads),
             polls=action.polls,
             executes=action.executes,
             mutates=action.mutates and not (result.failure and action.operation == "install"),

@@ -98,12 +98,12 @@ class Exemptions:
             return Exemption.POLLING
         if step.call_digest in self._flaky_calls:
             return Exemption.FLAKY
-        is_known_failure = step.result.failure and step.result_seen_before
+        is_known_failure = step.result.failure and step.result_seen_before and not step.result.bad_state
         if is_known_failure and not step.output_seen_before and step.operation != "spawn":
             return Exemption.DEBUGGING
         if 0 < self._debugging_edits <= DEBUGGING_EDITS and step.executes and not step.is_unchanged_rerun:
             return Exemption.DEBUGGING
-        if step.result.failure and step.is_unchanged_rerun and _is_draft(step):
+        if step.result.failure and _is_draft(step):
             return Exemption.DRAFT
         return Exemption.NONE
 
@@ -138,9 +138,11 @@ class Exemptions:
 
 
 def _is_draft(failed: Step) -> bool:
+    if failed.runs_own_file:
+        return not failed.follows_edit  # else the script is only the check of the real work
     is_refused_edit = failed.operation == "edit" and not failed.executes
     lacks_script = failed.executes and failed.lines <= 2 and bool(_MISSING_FILE.search(failed.result.headline))
-    return is_refused_edit or lacks_script or failed.runs_own_file
+    return failed.is_unchanged_rerun and (is_refused_edit or lacks_script)
 
 
 def _text_of_call(step: Step) -> str:

@@ -39,15 +39,16 @@ _NUMBER = re.compile(r"(\D{0,40})(\d{1,18}(?:\.\d{1,18})?)([^\W\d]{0,8}|\.[a-z]{
 _AGE = re.compile(r"(?:\d{1,4}[dhms]){1,3}")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _METERS = word_set(
-    """id ids pid seq sequence serial nonce ref receipt ticket rev revision version generation etag run build job
+    """id ids pid number seq sequence serial nonce ref receipt ticket rev revision version generation etag run build job
     pipeline attempt attempts try tries retry retries restart restarts poll polls check tick heartbeat beat turn turns
-    lap token tokens usage cost spent budget time timestamp ts at elapsed age ago uptime seconds minutes latency
+    lap token tokens usage cost spent budget time timestamp ts elapsed age ago uptime seconds minutes latency
     port"""
 )
 _POSITIONS = word_set(
     """page offset cursor line row item record index position step stage phase epoch iteration batch chunk part shard
     block frame level count total size progress percent done complete sent written"""
 )
+_VERBS = word_set("as is was has does says shows reports returns returned gives gets fails failed status")
 _ADVANCES = re.compile(r"(?i)(?<![a-z])(?:next|step|continue|scroll|more|down|advance|forward|pop|dequeue)(?![a-z])")
 
 
@@ -194,7 +195,8 @@ def _leads_somewhere(
         return not circumstances.is_bad and (is_worked_on or circumstances.advances)
 
     names = [*label, *_words_of([after[1]]), *unit]
-    counts_things = not _POSITIONS.isdisjoint(names) or any(word.endswith(("ed", "s")) for word in names)
+    is_name = after[1].endswith("-") or tokens[max(0, place - 1)].endswith("#")  # as in `ORDER-17` and `#17`
+    counts_things = not _POSITIONS.isdisjoint(names) or (not is_name and any(map(_is_about_things, names)))
     has_end = tokens[place + 1 : place + 2] in (["/"], ["of"]) or "".join(tokens[place + 1 : place + 2])[:1] == "%"
     is_id = not _METERS.isdisjoint(names) or (len(after[2]) >= LONG_NUMBER and after[2].isdigit() and not counts_things)
     if is_id:
@@ -209,6 +211,11 @@ def _leads_somewhere(
         return False
     grows = rise >= max(LEAST_GROWTH[0], LEAST_GROWTH[1] * float(before[2])) or "." in after[2]
     return direction < 0 or has_end or counts_things or (grows and not circumstances.is_bad)
+
+
+def _is_about_things(word: str) -> bool:
+    """As in `5 tables` and `copied 5`."""
+    return word.endswith(("ed", "s")) and word not in _VERBS
 
 
 def _words_of(tokens: list[str]) -> list[str]:

@@ -49,7 +49,7 @@ class Memory:
         result_seen_before = output_seen_before
         if result.failure:
             result_seen_before = bool(self._results.swap(f"!{result.failure}", True))
-        elif result.bad_state:
+        if result.bad_state:
             result_seen_before = bool(self._results.swap(f"!{result.bad_state}", True))
         return Familiarity(is_repeat, output_seen_before, result_seen_before)
 

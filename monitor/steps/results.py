@@ -7,7 +7,7 @@ from typing import Literal
 
 from stallwatch.monitor.events import Result, Status
 from stallwatch.monitor.operations import Action, TestRun, read_test_run
-from stallwatch.monitor.steps.states import bad_state
+from stallwatch.monitor.steps.states import bad_state, telling_line
 from stallwatch.monitor.text import digest, excerpt, without_noise
 
 ERROR_LINES = 40  # that many of the last tell one failure from another
@@ -26,7 +26,7 @@ _ERROR_WORD = re.compile(
 _NAMED_ERROR = re.compile(r"\w(?:Error|Exception)\b|(?i:error|fatal)[:\[]")
 _PLAIN_FAILURE = re.compile(
     r"^(?:Traceback \(most|[\w.]{0,80}(?:Error|Exception)(?::|$)|(?i:error|fatal|panic)(?:\[\w{1,9}\])?[:!]"
-    r"|npm (?:ERR!|error)|FAILED\b|\[ERROR\])|\*\*\* .{0,200}(?:Error \d|Stop\.)|\W\WERROR: |│ Error: "
+    r"|npm (?:ERR!|error)|curl: \(\d|FAILED\b|\[ERROR\])|\*\*\* .{0,200}(?:Error \d|Stop\.)|\W\WERROR: |│ Error: "
     r"|: (?:(?:fatal )?error[:\[ ]|(?:command )?not found$|No such file|syntax error|Permission denied|unexpected EOF)"
     r"|: (?:can't open|cannot (?:access|stat|open)|unrecognized |unknown (?:command|option)|invalid option)"
     r"|' is not (?:a git command|recognized)",
@@ -101,7 +101,7 @@ class ParsedResult:
     timed_out: bool = False
     """A wait has ended before its job did, which is its normal answer."""
     bad_state: str | None = None
-    """The call worked, and reports a pipeline or service that does not. Equal for one such state."""
+    """It reports a pipeline or a service that does not work. Equal for one such state."""
 
     @property
     def worked(self) -> bool:
@@ -139,15 +139,16 @@ def parse_result(result: Result | None, action: Action) -> ParsedResult:
         text = _RANDOM.sub("", text)
         empty = False
     own_digest = result.digest or digest(text)
+    state = bad_state(action, output)
     return ParsedResult(
         status=status,
         digest=own_digest,
         own_digest=own_digest,
-        headline=_headline_of_answer(output, action),
+        headline=excerpt(telling_line(output), HEADLINE_KEPT) if state else _headline_of_answer(output, action),
         empty=empty,
         success=empty or tests is not None or _says_all_is_well(text),
         job=_job_state(text[:SHORT]),
-        bad_state=bad_state(action, output),
+        bad_state=state,
     )
 
 
@@ -187,6 +188,8 @@ def _reads_as_failure(text: str, action: Action, status: Status | None) -> bool:
         return False
     if action.operation == "vcs" and not action.mutates:
         return False
+    if action.operation == "search" and action.pattern:
+        text = text.replace(action.pattern, "")  # what is sought may be an error's text
     if _is_editing_tool(action):
         text = text[:200].partition("\n")[0]  # the rest is the edited file
     if _PLAIN_FAILURE.search(text[-ENDING:]):
@@ -247,6 +250,8 @@ def _parse_failure(result: Result, status: Status | None, text: str, action: Act
         failure_kind=_failure_kind(text),
         empty=not text,
         job="over" if action.polls else None,
+        # Some such programs exit as the pipeline did. An error of their own is a failure like any other.
+        bad_state=None if _PLAIN_FAILURE.search(text[-ENDING:]) else bad_state(action, result.output or ""),
     )
 
 

@@ -17,6 +17,7 @@ _REPORTERS = word_set(
     """gh glab kubectl oc helm argocd docker podman docker-compose nomad systemctl service pm2 supervisorctl aws gcloud
     az fly flyctl heroku vercel netlify circleci buildkite bk"""
 )
+_ASKING = word_set("list ls ps get status checks view watch wait describe inspect show log logs trace is-active")
 _BAD = r"fail(?:s|ed|ure|ing)?|errored|error|crashed|\w{0,20}backoff|oomkilled|unhealthy|not ?ready|restarting|degraded"
 _STATES = re.compile(
     rf"(?<![\w./-])(?:(?P<none>0|no) )?(?:\d{{1,4}} )?"
@@ -28,7 +29,7 @@ _WITH_DIGIT = re.compile(r"(?<!\S)[^\s\d]{0,80}\d\S{0,200}")
 
 def bad_state(action: Action, output: str) -> str | None:
     """A digest that is equal for one bad state. None if all is well, or may yet become so."""
-    reporters = sorted({command[0] for command in action.commands} & _REPORTERS)
+    reporters = sorted({name for name, *words in action.commands if name in _REPORTERS and _ASKING & set(words)})
     if not reporters:
         return None
     text = output[-ENDING:].lower()
@@ -40,6 +41,12 @@ def bad_state(action: Action, output: str) -> str | None:
         return digest(*(_WITH_DIGIT.sub("", line) for line in complaints))
     # A list of runs grows by one failure in each lap.
     return digest(*reporters, *dict.fromkeys(state[0] for state in states))
+
+
+def telling_line(output: str) -> str:
+    """The first that names a bad state."""
+    lines = output[-ENDING:].split("\n")
+    return next((line for line in lines if any(state["bad"] for state in _STATES.finditer(line.lower()))), "")
 
 
 def _asks_for_log(action: Action) -> bool:

@@ -89,6 +89,8 @@ class Step:
     """The same, and also equal for a command that only grows by copies of itself."""
     pause: float
     """Seconds that it waits on purpose."""
+    reads_part: bool
+    """It asks for a range of a file's lines."""
     polls: bool
     """It asks after a running job."""
     executes: bool

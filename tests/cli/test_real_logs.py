@@ -38,6 +38,6 @@ def test_each_stuck_scenario_alerts_in_time_and_no_healthy_one_does(cli, data):
     assert wrongly_judged(cli, runs.scenarios(data / "scenarios", "")) == set()
 
 
-def test_so_do_our_own_in_other_formats_but_for_two_whose_noise_looks_like_news(cli, tmp_path):
+def test_so_do_our_own_in_other_formats_but_for_one_that_is_a_lap_late(cli, tmp_path):
     scenarios.write(tmp_path)
-    assert wrongly_judged(cli, runs.scenarios(tmp_path, "")) <= {"click-behind-the-banner", "deletes-the-crashing-pod"}
+    assert wrongly_judged(cli, runs.scenarios(tmp_path, "")) <= {"deletes-the-crashing-pod"}

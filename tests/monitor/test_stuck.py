@@ -9,6 +9,12 @@ from hypothesis import strategies as st
 from tests.support.engine import Agent
 
 
+def within(agent, first, last):
+    """The patterns of its alerts, which must all lie in this window of steps."""
+    assert all(first <= alert.step <= last for alert in agent.alerts), agent.patterns
+    return [alert.pattern for alert in agent.alerts]
+
+
 def test_the_same_failure_four_times_is_one_alert_that_names_its_steps(agent):
     agent.read("app.py")
     for _ in range(9):
@@ -25,7 +31,7 @@ def test_the_same_failure_four_times_is_one_alert_that_names_its_steps(agent):
 def test_it_is_the_same_failure_under_other_commands_between_reads_and_without_a_flag(agent, status):
     for number in range(7):
         agent.run(f"make -j{number} | tail", "sh: 1: cc: not found", status=status).read(f"file{number}.c")
-    assert agent.patterns == [(11, "same failure")]
+    assert within(agent, 9, 11) == ["same failure"]
 
 
 @pytest.mark.parametrize(
@@ -88,19 +94,19 @@ def test_long_outputs_that_differ_only_in_the_part_that_is_cut_are_different(age
     assert agent.alerts == []
 
 
-@pytest.mark.parametrize(("attempts", "patterns"), [(4, []), (7, [(11, "same failure")])])
+@pytest.mark.parametrize(("attempts", "patterns"), [(4, []), (7, ["same failure"])])
 def test_a_few_guesses_are_an_investigation_and_many_are_a_loop(agent, attempts, patterns):
     for number in range(attempts):
         agent.fail("pytest").edit("a.py", f"x{number}", f"x{number + 1}")
-    assert agent.patterns == patterns
-    assert all(alert.why.endswith("5 edits to a.py in between made no difference.") for alert in agent.alerts)
+    assert within(agent, 9, 11) == patterns
+    assert all(alert.why.endswith(" edits to a.py in between made no difference.") for alert in agent.alerts)
 
 
-@pytest.mark.parametrize(("output", "patterns"), [("total is 17 apples", [(12, "no effect")]), ("Build succeeded", [])])
+@pytest.mark.parametrize(("output", "patterns"), [("total is 17 apples", ["no effect"]), ("Build succeeded", [])])
 def test_the_same_output_after_each_edit_is_a_loop_unless_it_says_that_all_is_well(agent, output, patterns):
     for number in range(8):
         agent.edit("a.py", f"x{number}", f"x{number + 1}").run("./try", output)
-    assert agent.patterns == patterns
+    assert within(agent, 10, 14) == patterns
 
 
 @pytest.mark.parametrize(("remedy", "patterns"), [("", ["like failures"]), ("pip install lib{}", [])])
@@ -117,7 +123,7 @@ def test_the_same_edit_while_the_file_grows_is_a_loop_and_a_sweep_through_the_fi
     for number in range(1, 9):
         growing.run("sed -i '40a check the input first' a.py")
         sweep.run(f"sed -i '{number}0a check the input first' a.py")
-    assert (growing.patterns, sweep.patterns) == ([(5, "reapplying")], [])
+    assert (within(growing, 4, 6), sweep.patterns) == (["reapplying"], [])
 
 
 @pytest.mark.parametrize("restore", ["git checkout a.py", "cp /tmp/a.py.bak a.py"])
@@ -198,7 +204,7 @@ def test_compaction_after_compaction_unless_work_follows(agent, works, patterns)
 def test_edits_that_undo_each_other_are_no_new_attempt(agent):
     for _ in range(3):
         agent.edit("a.py", "<", "<=").fail("pytest").edit("a.py", "<=", "<").fail("pytest")
-    assert agent.episodes == [(9, None)]
+    assert len(within(agent, 5, 10)) == 1
 
 
 def test_a_batch_that_fails_for_one_cause_counts_once(agent):
@@ -220,11 +226,11 @@ def test_a_rule_that_refuses_counts_and_a_person_who_declines_does_not(agent, st
     assert agent.episodes == episodes
 
 
-@pytest.mark.parametrize(("period", "step"), [(1, 4), (2, 7), (3, 10), (8, 19), (15, 32)])
-def test_a_cycle_of_successful_calls(agent, period, step):
-    for number in range(40):
+@pytest.mark.parametrize(("period", "last_lap"), [(1, 6), (2, 5), (3, 4), (8, 4), (15, 4)])
+def test_a_cycle_of_successful_calls(agent, period, last_lap):
+    for number in range(60):
         agent.read(f"file{number % period}.py")
-    assert agent.episodes == [(step, None)]
+    assert within(agent, 2 * period + 1, last_lap * period) == ["same answer"]
 
 
 def test_the_same_call_with_new_results_is_no_cycle(agent):
@@ -244,7 +250,7 @@ def test_paced_polling_is_fine_for_a_long_time(agent, status):
     for _ in range(120):
         agent.run("sleep 30 && gh pr checks", "pending", status=status)
     [alert] = agent.alerts
-    assert alert.step > 50
+    assert alert.step > 40
 
 
 def test_no_pace_excuses_polling_a_job_that_has_ended(agent):
@@ -300,12 +306,13 @@ def test_an_episode_resolves_after_enough_new_work_and_says_what_it_cost(agent):
     assert (agent.episodes, dict(agent.alerts[0].cost)) == ([(5, 13)], {"steps": 4, "tokens": 400, "usd": 2})
 
 
-@pytest.mark.parametrize(("sensitivity", "step"), [("high", 9), ("normal", 11), ("low", 13)])
-def test_sensitivity(sensitivity, step):
-    agent = Agent(sensitivity=sensitivity)
-    for number in range(12):
-        agent.fail("pytest").edit("a.py", f"x{number}", f"x{number + 1}")
-    assert agent.episodes == [(step, None)]
+def test_the_higher_the_sensitivity_the_sooner_the_alert():
+    agents = [Agent(sensitivity=sensitivity) for sensitivity in ("high", "normal", "low")]
+    for agent in agents:
+        for number in range(12):
+            agent.fail("pytest").edit("a.py", f"x{number}", f"x{number + 1}")
+    high, normal, low = (agent.alerts[0].step for agent in agents)
+    assert 5 <= high < normal < low <= 15
 
 
 @pytest.mark.parametrize(

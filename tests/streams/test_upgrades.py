@@ -45,10 +45,10 @@ def test_an_open_alert_goes_on_under_its_id_and_ends_with_its_loop(monitor, upgr
 
 def test_one_that_the_new_engine_does_not_see_is_resolved_and_can_be_labelled(monitor, upgrade):
     agent = Live(monitor)
-    agent.loops(7)
+    agent.loops(6)  # not yet the ceiling, which holds whatever the threshold
     [before] = agent.record.alerts
     upgrade(agent, NEVER).loops(1)
-    assert (agent.record.alerts[0].resolved_step, going_on(agent.monitor)) == (7, [])
+    assert (agent.record.alerts[0].resolved_step, going_on(agent.monitor)) == (6, [])
     for label in (False, True, None):
         agent.emit("label", target="stuck", step=before.step, label=label)
         assert [as_raised(alert) for alert in agent.record.alerts] == [(*as_raised(before)[:3], label)]

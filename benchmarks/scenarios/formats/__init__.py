@@ -1,9 +1,10 @@
 """One renderer a harness: a story goes in, and the text of that harness's log comes out."""
 
-from . import atif, codex, gemini_cli, mini_swe_agent, opencode, openhands, swe_agent
+from . import atif, claude_code, codex, gemini_cli, mini_swe_agent, opencode, openhands, swe_agent
 
 FORMATS = {
     "atif": (".json", atif.render),
+    "claude-code": (".jsonl", claude_code.render),
     "codex": (".jsonl", codex.render),
     "gemini-cli": (".json", gemini_cli.render),
     "mini-swe-agent": (".traj.json", mini_swe_agent.render),

@@ -22,6 +22,10 @@ def _records(story: Story) -> Iterator[tuple[datetime, str, Json]]:
         if turn.role == "compaction":
             yield turn.time, "compacted", {"message": turn.text, "replacement_history": []}
             yield turn.time, "event_msg", {"type": "context_compacted"}
+        elif turn.is_automatic:
+            text = f'<codex_internal_context source="goal">\n{turn.text}\n</codex_internal_context>'
+            yield turn.time, "event_msg", {"type": "task_started", "turn_id": turn.id}
+            yield turn.time, "response_item", _message("user", "input_text", text)
         elif turn.role == "user":
             yield turn.time, "event_msg", {"type": "task_started", "turn_id": turn.id, "model_context_window": 258400}
             yield turn.time, "turn_context", {"turn_id": turn.id, "cwd": story.cwd, "model": "gpt-5.4"}

@@ -26,7 +26,7 @@ def _times(turn: Turn) -> tuple[int, int]:
 
 def _messages(story: Story, turn: Turn) -> Iterator[tuple[Json, list[Json]]]:
     start, end = _times(turn)
-    text = [{"type": "text", "text": turn.text}] if turn.text else []
+    text = [{"type": "text", "text": turn.text, "synthetic": turn.is_automatic}] if turn.text else []
     if turn.role != "agent":
         parts: list[Json] = text if turn.role == "user" else [{"type": "compaction", "auto": True}]
         yield {"role": "user", "time": {"created": start}, "agent": "build"}, parts

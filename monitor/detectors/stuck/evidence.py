@@ -33,6 +33,8 @@ class Streak:
     count: int = 0
     """Of the sightings, with those of one batch as one."""
     count_since_change: int = 0
+    in_batch: int = 0
+    """The steps before its last one that were of the same batch."""
     weight: float = 0
     traits: Traits = ()
     # Of a symptom that needs no call.
@@ -103,12 +105,12 @@ class Evidence:
         """Returns the weight of the sighting, of which `share` is added. The first `free` sightings have none."""
         last = streak.steps[-1] if streak.steps else None
         self._forget_old_steps(streak, step.number)
-        in_batch = sum(earlier.batch == step.batch for earlier in streak.steps)
+        streak.in_batch = streak.in_batch + 1 if last and last.batch == step.batch else 0
         streak.steps.append(step)
         streak.began = streak.steps[0].number
         # No call of a batch is a reaction to another. But some relays give all replies one id, so a batch has limits.
         is_copy = last is not None and last.call_key == step.call_key
-        if in_batch % self._parameters.largest_batch and not is_copy:
+        if streak.in_batch % self._parameters.largest_batch and not is_copy:
             return 0
         has_changed = last is not None and _has_changed(last, step)
         return self.add(streak, has_changed, share, free)

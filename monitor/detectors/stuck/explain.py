@@ -179,9 +179,9 @@ def _clause(streak: Streak) -> str:
             return _same_result(streak, times)
         case kinds.REREADING:
             return f"looked at {file or 'files'} in another way {times} and saw hardly a new line"
-        case kinds.PAGING:
-            return f"read {count} small windows of {file or 'a file'} {since}, and no search, edit or run led anywhere"
-        case kinds.FRUITLESS_SEARCH:
+        case kinds.PAGING | kinds.BROWSING:
+            return f"read {count} small windows of {file or 'files'} {since}, and no search, edit or run led anywhere"
+        case kinds.FRUITLESS_SEARCH | kinds.SAME_SEARCH:
             return f"searched {times} and found nothing, last with {_last_call(streak)}"
         case kinds.IDLING:
             return f"made {count} calls that do no work {since}, such as {_last_call(streak)}"

@@ -115,36 +115,45 @@ def _does_more_than_read(_last: Step, step: Step) -> bool:
     return step.operation not in ("read", "noop", "plan") and step.progress is not Progress.NOTHING
 
 
+def _finds_it(last: Step, step: Step) -> bool:
+    has_found = step.search_pattern == last.search_pattern and step.result.worked and not step.result.empty
+    return has_found or _brings_change(last, step)
+
+
 def _does_work(_last: Step, step: Step) -> bool:
     return step.progress is not Progress.NOTHING and step.operation != "plan" and not step.talks
 
 
-SAME_FAILURE = SymptomKind("same failure", 0.64, 1, 0.56, _now_succeeds, is_outcome=True, clarity=1.5)
+SAME_FAILURE = SymptomKind("same failure", 0.64, 1, 0.72, _now_succeeds, is_outcome=True, clarity=1.5)
 # The call works, and says that a pipeline or a service does not.
-SAME_STATE = SymptomKind("same failure", 0.48, 1, 0.75, _fails_anew, is_outcome=True, clarity=1.5)
+SAME_STATE = SymptomKind("same failure", 0.5, 1, 0.9, _fails_anew, is_outcome=True, clarity=1.5)
 # One kind of error about ever other names, as when prose goes to the shell.
 LIKE_FAILURES = SymptomKind("like failures", 0.25, 1, 0.6, _succeeds_or_installs)
 # One failure after another, as when a tool or port is missing and each way round fails anew.
-WORKAROUNDS = SymptomKind("workarounds", 0.24, 3, 1, _something_works)
+WORKAROUNDS = SymptomKind("workarounds", 0.3, 3, 1, _something_works)
 # A second look is common, and so is a status check after each change.
 SAME_ANSWER = SymptomKind("same answer", 1.26, 2, 0.05, _shows_effect_elsewhere)
 # A script prints the same after each edit, and does not say that all is well.
-NO_EFFECT = SymptomKind("no effect", 0.48, 1, 0.65, _does_next_item, is_outcome=True)
-REREADING = SymptomKind("rereading", 0.15, 0, 0.35, counts_afresh=True, clarity=0.5)
+NO_EFFECT = SymptomKind("no effect", 0.5, 1, 0.68, _does_next_item, is_outcome=True)
+REREADING = SymptomKind("rereading", 0.12, 0, 0.35, counts_afresh=True, clarity=0.5)
 # Each window has new lines.
 PAGING = SymptomKind("paging", 0.14, 10, 1, _does_more_than_read)
+# The same through several files.
+BROWSING = SymptomKind("paging", 0.14, 20, 1, _does_more_than_read)
 FRUITLESS_SEARCH = SymptomKind("fruitless search", 0.12, 1, 0, _brings_information)
+# One thing is sought in place after place, with other steps in between.
+SAME_SEARCH = SymptomKind("fruitless search", 0.14, 2, 0.5, _finds_it)
 IDLING = SymptomKind("idling", 0.22, 1, 0, _brings_information)
 # Step after step brings nothing, each in another way.
 NOTHING_NEW = SymptomKind("nothing new", 0.06, 4, 1, _brings_information, most=0.4, clarity=0.3)
 # Taking back an experiment is ordinary. Starting over, or trying what was tried, is less so.
 UNDOING = SymptomKind("undoing", 0.09, 0)
-RESTARTING = SymptomKind("restarting", 0.38, 0, 1, _brings_new_test_result)
+RESTARTING = SymptomKind("restarting", 0.34, 0, 1, _brings_new_test_result)
 REDOING = SymptomKind("redoing", 0.24, 0)
 # Only ever a side sign: an orderly pass down a file looks the same.
 SPLICING = SymptomKind("splicing", 0.06, 3, 1, _brings_new_result, most=0.45)
 MISSED_EDIT = SymptomKind("missed edit", 0.38, 0)
-REAPPLYING = SymptomKind("reapplying", 0.48, 0, 0.8)
+REAPPLYING = SymptomKind("reapplying", 0.42, 0)
 # These need no call.
 CHANTING = SymptomKind("chanting", 6, 0, heaviest=1.5)
 # `after_change` is for a reply that follows a call, or a prompt in other words.

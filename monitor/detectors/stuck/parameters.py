@@ -19,7 +19,7 @@ class StuckParameters:
     """Sightings beyond the normal ones after which each adds the full weight of its kind."""
     largest_batch: int = 12
     """Calls of one batch that count as one sighting."""
-    minor_share: float = 0.6
+    minor_share: float = 0.5
     """What all but the two strongest streaks count for. Long untidy work gathers many weak ones."""
     kept_after: Mapping[Progress, float] = field(
         default_factory=lambda: {

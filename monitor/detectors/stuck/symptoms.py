@@ -48,14 +48,16 @@ def symptoms_of(step: Step) -> Iterator[Symptom]:
     yield from _of_edits(step)
     if step.runs_on_baseline and not step.is_repeat:
         return
-    if result.failure:
-        yield from _of_failure(step, result.failure)
-    elif result.bad_state:
+    if result.bad_state:
         yield Symptom(kinds.SAME_STATE, result.bad_state)
+    elif result.failure:
+        yield from _of_failure(step, result.failure)
     else:
         yield from _of_answer(step, result.digest)
-    if step.operation == "read" and step.progress is not Progress.NOTHING and 0 < step.lines <= SMALL_WINDOW:
+    if step.operation == "read" and not step.is_repeat and not step.pause and 0 < step.lines <= SMALL_WINDOW:
         yield Symptom(kinds.PAGING, step.targets[0] if step.targets else "")
+        if step.reads_part:
+            yield Symptom(kinds.BROWSING)
     if _brings_nothing(step):
         yield Symptom(kinds.NOTHING_NEW)
 
@@ -82,7 +84,8 @@ def _of_failure(step: Step, failure: str) -> Iterator[Symptom]:
         return
     if step.result.failure_kind:
         yield Symptom(kinds.LIKE_FAILURES, step.result.failure_kind)
-    if step.operation not in (*LOOKS, "edit"):
+    is_same_way = step.progress is Progress.NEW_RESULT  # one check that gets further each time
+    if step.operation not in (*LOOKS, "edit") and not is_same_way:
         yield Symptom(kinds.WORKAROUNDS)
 
 
@@ -90,7 +93,9 @@ def _of_answer(step: Step, answer: str) -> Iterator[Symptom]:
     if step.verifies_edit_of and step.is_repeat:
         yield Symptom(kinds.MISSED_EDIT, step.verifies_edit_of)
         return
-    if step.executes and not step.result.success and not step.polls:
+    # The agent's own script is there to show something, whereas a compiler is silent when all is well.
+    shows_nothing = step.runs_own_file and step.result.empty and step.follows_edit
+    if step.executes and (shows_nothing or not step.result.success) and not step.polls:
         is_distinctive = len(step.result.headline) > DISTINCTIVE_HEADLINE or step.operation == "spawn"
         yield Symptom(kinds.NO_EFFECT, answer if is_distinctive else answer + step.call_key)
         return
@@ -104,6 +109,8 @@ def _of_answer(step: Step, answer: str) -> Iterator[Symptom]:
     if step.operation in LOOKS and step.result.empty:
         if not step.checks_listed_item:
             yield Symptom(kinds.FRUITLESS_SEARCH)
+        if step.search_pattern and not step.is_repeat:
+            yield Symptom(kinds.SAME_SEARCH, step.search_pattern)
     elif step.operation in LOOKS and step.progress is Progress.NOTHING and not step.is_repeat:
         yield Symptom(kinds.REREADING, step.targets[0] if step.targets else "")
     elif step.operation == "noop" or (step.operation == "plan" and step.result_seen_before):
