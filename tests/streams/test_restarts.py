@@ -117,6 +117,8 @@ HEALTHY = {
     "there is nothing to do": lambda n: fail("cat inbox.md", "cat: inbox.md: No such file") + say("Nothing to do."),
     "it finds nothing": lambda n: call("gh issue list", "[]") + say("I couldn't find any new issue."),
     "a report exits with 1": lambda n: fail("npm outdated", "left-pad 1.1.0 1.3.0") + say("One is outdated."),
+    "a report of others' trouble": lambda n: call("./triage", "ok") + say("Two reviews are blocked. One can't merge."),
+    "a report with a caveat": lambda n: call(f"echo {n} > report.md") + say("Written. I couldn't check staging."),
     "every fourth succeeds": lambda n: denied(n) if n % 4 else call("./publish.sh", "published"),
     "a person takes over": lambda n: denied(n) + say("Leave it, and tidy up.", "user") + call("rm -r tmp"),
 }

@@ -14,12 +14,13 @@ KEPT = 6  # failures
 WORDS_READ = 1500  # characters at the start of a message
 QUOTED = 110  # characters
 
+# Of itself, since a healthy report also says that "two packages can't be upgraded" or "three reviews are blocked".
+_SPEAKER = r"(?:^|[.!:;] |\b(?:I|we)(?:['’]m|['’]ve| am| was| have)? )(?:still )?"
 _GIVES_UP = re.compile(
-    r"\b(?:can(?:not|['’]t)|could(?: not|n['’]t)|unable to|(?:not|n['’]t) able to)\b(?! (?:find|see) any)"
-    r"|\b(?:I|I['’]ve|I have) (?:stopped|to stop)\b|\b(?:giv(?:e|ing)|gave) up\b"
-    r"|\b(?:I['’]m|I am|is|are|still|remains?) (?:blocked|stuck)\b|\bblocked(?: on| by|:)"
-    r"|\bstill (?:fail|broken|missing)|\b(?:keeps?|kept) failing\b",
-    re.IGNORECASE,
+    rf"{_SPEAKER}(?:can(?:not|['’]t)|could(?: not|n['’]t)|unable to|not able to|wasn['’]t able to)(?! (?:find|see) any)"
+    rf"|{_SPEAKER}(?:blocked|stuck|stopped|stopping|to stop|giv(?:e|ing) up|gave up)\b"
+    r"|\b(?:task|job|card|work|this) (?:is|remains) (?:still )?blocked|\b(?:still|keeps?) (?:fail|broken|missing)",
+    re.IGNORECASE | re.MULTILINE,
 )
 # Many programs exit with 1 to say that they have found something, as `diff` and `npm outdated` do.
 _TROUBLE = re.compile(
@@ -54,6 +55,8 @@ class Failures:
         """What the agent or the harness said after the last call, if that tells of a failure."""
         self._has_last_words = False
         self._has_committed = False
+        self._has_edited = False
+        self._has_given_up = False
 
     @property
     def uncured(self) -> dict[str, Failure]:
@@ -82,6 +85,7 @@ class Failures:
             self._calls.swap(step.call_digest, _failed_call(step, result.failure))
         elif result.worked:
             self._has_committed |= step.commit is not Commit.NOTHING
+            self._has_edited |= bool(step.effects)
             self._calls.pop(step.call_digest, None)
             if step.executes or step.mutates or step.effects:
                 for key, call in list(self._calls.items()):
@@ -90,11 +94,14 @@ class Failures:
     def on_call(self) -> None:
         self._last_words = None
         self._has_last_words = False
+        self._has_given_up = False
 
     def on_agent_text(self, text: str, step: int) -> None:
         self._has_last_words = True
         self._last_words = None
-        if _GIVES_UP.search(text[:WORDS_READ]):
+        self._has_given_up = bool(_GIVES_UP.search(text[:WORDS_READ]))
+        # After an edit, only a failing call shows that the words are more than a caveat.
+        if self._has_given_up and not self._has_edited:
             # A model words it anew each time, so it is known by what the agent last saw.
             key = digest("gave up", self._last_result)
             self._last_words = Failure(key, step, f"the agent gave up: “{excerpt(text, QUOTED)}”")
@@ -112,7 +119,7 @@ class Failures:
         self.on_call()
 
     def _stands(self, call: _FailedCall) -> bool:
-        if self._has_last_words and self._last_words:
+        if self._has_given_up:
             return True
         if call.is_followed_by_work:
             # The work may have been a way round it. There is none round a test, unless the agent says so.
