@@ -75,7 +75,7 @@ class _Circumstances:
     """The call asks for the next of something."""
     is_bad: bool
     calls: str
-    """The text of the calls since then, with this one."""
+    """The text of the calls since then that were not made before."""
 
 
 class Laps:
@@ -83,14 +83,15 @@ class Laps:
 
     def __init__(self) -> None:
         self._laps: Recent[str, _Lap] = Recent(REMEMBERED)
-        self._calls: deque[tuple[int, str]] = deque(maxlen=REMEMBERED_CALLS)
+        self._last_call = ""
+        self._new_calls: deque[tuple[int, str]] = deque(maxlen=REMEMBERED_CALLS)
         self._last_key = ""
         self._last_change = 0
         self._last_action = 0
 
     def key_of(self, call_digest: str, action: Action) -> str:
         """The call's digest, or that of the call before if this one only has more copies of its words."""
-        before = self._calls[-1][1] if self._calls else ""
+        before = self._last_call
         text = action.subject
         may_be_copies = action.in_shell and before and len(text) > len(before) and text.startswith(before)
         if not (may_be_copies and set(_TOKEN.findall(text)) == set(_TOKEN.findall(before))):
@@ -105,7 +106,9 @@ class Laps:
         action = exchange.action
         output = exchange.output
         call = _text_of(exchange)
-        self._calls.append((step, call))
+        self._last_call = call
+        if not is_rerun:
+            self._new_calls.append((step, call))
         if has_edited:
             self._last_change = step
         is_kept = 0 < len(output) <= (LONGEST if is_rerun else SHORT) and (is_rerun or action.operation != "read")
@@ -134,7 +137,7 @@ class Laps:
                 has_acted=self._last_action > earlier.step,
                 advances=bool(_ADVANCES.search(call)),
                 is_bad=bool(now.failure or now.bad_state),
-                calls=" ".join(text for step, text in self._calls if step > earlier.step),
+                calls=" ".join(text for step, text in self._new_calls if step > earlier.step),
             )
             shows_edit = action.operation in ("read", "search", "edit") and circumstances.has_changed
             if (shows_edit and not now.failure) or not _differs_in_noise(earlier, lap, circumstances):
@@ -227,4 +230,5 @@ def _words_of(tokens: list[str]) -> list[str]:
 
 
 def _mentions(text: str, token: str) -> bool:
-    return token in text and token in _TOKEN.findall(text.replace("/", " "))
+    """A number that is an option, as in `tail -1`, names nothing."""
+    return token in text and f" -{token}" not in text and token in _TOKEN.findall(text.replace("/", " "))

@@ -8,22 +8,20 @@ from stallwatch.monitor import events
 from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.protocol import Detector
 from stallwatch.monitor.detectors.stuck import kinds
-from stallwatch.monitor.detectors.stuck.cost import NOTHING, Meter
 from stallwatch.monitor.detectors.stuck.cycles import Cycle, Cycles
+from stallwatch.monitor.detectors.stuck.dismissals import Dismissals, is_about_the_present
 from stallwatch.monitor.detectors.stuck.episode import Episode
 from stallwatch.monitor.detectors.stuck.evidence import Evidence, Streak
 from stallwatch.monitor.detectors.stuck.explain import Account, account_of_cycle, account_of_streaks
-from stallwatch.monitor.detectors.stuck.pace import Pace
 from stallwatch.monitor.detectors.stuck.parameters import StuckParameters
-from stallwatch.monitor.detectors.stuck.replies import IdleReply, Replies
+from stallwatch.monitor.detectors.stuck.replies import IdleReply
 from stallwatch.monitor.detectors.stuck.symptoms import Symptom, chant_in, symptoms_of
 from stallwatch.monitor.detectors.stuck.threshold import allowance, threshold_at
 from stallwatch.monitor.detectors.stuck.traits import Traits, narrow_traits, traits_of, weighted
-from stallwatch.monitor.labels import is_about
+from stallwatch.monitor.detectors.stuck.turns import Turns, is_from_person
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.merge.spend import Spent
-from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import STUCK, Alert
 from stallwatch.monitor.steps import Exemption, Progress, Step
 from stallwatch.monitor.text import excerpt
@@ -56,33 +54,29 @@ class StuckDetector(Detector):
         super().__init__(conversation)
         self._evidence = Evidence(self.parameters)
         self._cycles = self._new_cycles()
-        self._replies = Replies()
-        self._pace = Pace()
-        self._meter = Meter(self.parameters.charged_steps)
+        self._turns = Turns(conversation.session, self.parameters.charged_steps)
+        self._meter = self._turns.meter
         self._recent: deque[Step] = deque(maxlen=self.parameters.window + 1)
         self._open: Episode | None = None
         self._episodes = 0
         self._steps_of_progress = 0
         """Since the last symptom."""
-        self._dismissed: Recent[Symptom | str, bool] = Recent(self.parameters.max_streaks)
-        """The symptoms and calls of loops that a person has called wrong."""
+        self._dismissed = Dismissals(self.parameters.max_streaks)
 
     # Steps
 
     def on_step(self, step: Step) -> Iterator[Alert]:
-        self._meter.on_step(step, self._spent)
-        self._pace.on_step(step, self._now)
-        idle_reply = self._replies.on_step(step, self._spent)
-        self._replies.after_step(self._spent)
+        idle_reply = self._turns.on_step(step)
         narrow = narrow_traits(step)
         step = step.without_text
         self._recent.append(step)
         self._evidence.wear_down(step)
         if self._open:
             self._open.ends_with_step = False
-        added, cycle = 0.0, None
+        added = 0.0
+        cycle = None
         if not self.conversation.config.exempts_call(step.tool, step.subject):
-            exemption = min(step.exemption, self._pace.exemption, key=self.parameters.exempt_share.__getitem__)
+            exemption = min(step.exemption, self._turns.exemption, key=self.parameters.exempt_share.__getitem__)
             added = self._add_symptoms(step, exemption, narrow)
             cycle = self._follow_cycles(step, exemption, narrow)
         self._update_value(cycle)
@@ -96,7 +90,7 @@ class StuckDetector(Detector):
             yield from self._resolve(step.number)
             return
         yield from self._weigh(added, cycle)
-        yield from self._on_idle_reply(idle_reply)
+        yield from self._on_idle_reply(idle_reply, self._turns.exemption)
 
     def _add_symptoms(self, step: Step, exemption: Exemption, narrow: Traits) -> float:
         """Returns the weight that they would have added without an exemption."""
@@ -104,7 +98,7 @@ class StuckDetector(Detector):
         free = step.requested_runs if self._is_plain_rerun(step) else 0
         added = 0.0
         for symptom in symptoms_of(step):
-            if symptom in self._dismissed:
+            if self._dismissed.has_symptom(symptom):
                 continue
             streak = self._evidence.streak_of(symptom, step.number)
             streak.traits = traits_of(symptom.kind.name, step.operation, narrow)
@@ -118,7 +112,7 @@ class StuckDetector(Detector):
             self._cycles = self._new_cycles()  # a person is watching already
             return None
         cycle = self._cycles.add(step, exemption, narrow)
-        if cycle is None or all(earlier.call_key in self._dismissed for earlier in cycle.lap):
+        if cycle is None or self._dismissed.has_cycle(cycle):
             return None
         self._charge_step(step)
         return cycle
@@ -134,80 +128,26 @@ class StuckDetector(Detector):
     # All else
 
     def on_item(self, item: Item) -> Iterator[Alert]:
+        exemption = self._turns.exemption  # a prompt may end one turn's reply, and begin a turn of another pace
+        yield from self._on_idle_reply(self._turns.on_item(item), exemption)
         match item:
-            case items.CallStarted():
-                self._meter.on_call()
-                self._replies.on_call()
-            case items.Prompt(author="machine"):
-                yield from self._on_machine_prompt(item.text)
-            case items.RepeatedPrompt():
-                yield from self._on_machine_prompt("")
-            case items.Prompt():
-                yield from self._on_person(item.text)
-            case items.Interrupted():
-                yield from self._on_person("")
-            case items.Text():
-                yield from self._on_text(item)
-            case items.ModelRequest():
-                yield from self._on_request(item)
-            case items.TurnEnded() if not self._is_calling:
-                yield from self._on_turn_end(item)
+            case items.Prompt() | items.Interrupted() if is_from_person(item):
+                self._dismissed = Dismissals(self.parameters.max_streaks)
+                yield from self._resolve(self.conversation.session.steps)
+            case items.Text(role="agent" | "reasoning") if chant := chant_in(item.text):
+                quote = f"“{excerpt(chant.sentence, 80)}” {chant.times} times"
+                yield from self._add_without_call(self._streak_of(kinds.CHANTING, quote, self._meter.after_step))
             case items.Compacted(is_late=False):
-                streak = self._streak_without_call(kinds.COMPACTING, "compaction", self._spent)
-                yield from self._add_without_call(streak, has_changed=False)
+                yield from self._add_without_call(self._streak_of(kinds.COMPACTING, "compaction", self._spent))
+            case items.ModelRequest() if self._open and self._open.ends_with_step:
+                self._open.spent_after = self._meter.after_step
+                yield from self._report(self._open.priced_alert)
             case events.Label(label=False):
                 yield from self._on_wrong(item)
             case events.Settings():
                 yield from self._on_settings()
 
-    def _on_person(self, text: str) -> Iterator[Alert]:
-        self._meter.on_prompt()
-        self._replies.on_person(text)
-        self._replies.after_step(self._spent)
-        self._pace.on_person(text, self._now)
-        self._dismissed.clear()
-        yield from self._resolve(self.conversation.session.steps)
-
-    def _on_machine_prompt(self, text: str) -> Iterator[Alert]:
-        self._meter.on_prompt()
-        yield from self._on_idle_reply(self._replies.on_prompt(text, self._spent))
-        self._pace.on_machine(text, self._now, is_prompt=True)
-
-    def _on_text(self, text: items.Text) -> Iterator[Alert]:
-        if text.role in ("agent", "reasoning") and (chant := chant_in(text.text)):
-            quote = f"“{excerpt(chant.sentence, 80)}” {chant.times} times"
-            streak = self._streak_without_call(kinds.CHANTING, quote, self._meter.after_step)
-            yield from self._add_without_call(streak, has_changed=False)
-        if text.is_late or self._is_calling:
-            return
-        if text.role == "reasoning":
-            self._replies.on_thought()
-        elif text.role == "agent":
-            tells_requests = self._meter.before_request != NOTHING
-            yield from self._on_idle_reply(self._replies.on_agent_text(text.text, self._spent, tells_requests))
-            self._pace.on_reply(self._now)
-        elif text.role == "harness" and not text.text.startswith(events.MARK):
-            yield from self._on_idle_reply(self._replies.on_harness_text(text.text, self._spent))
-            self._pace.on_machine(text.text, self._now, is_prompt=False)
-
-    def _on_request(self, request: items.ModelRequest) -> Iterator[Alert]:
-        is_without_call = self._meter.on_request(request.usage, self._spent)
-        if not is_without_call:
-            self._replies.after_step(self._meter.after_step)
-            if self._open and self._open.ends_with_step:
-                self._open.spent_after = self._meter.after_step
-                yield from self._report(self._open.priced_alert)
-        elif not self._is_calling and (request.is_in_line or request.usage.output == 0):
-            yield from self._on_idle_reply(self._replies.on_request(self._meter.before_request))
-
-    def _on_turn_end(self, end: items.TurnEnded) -> Iterator[Alert]:
-        self._meter.on_turn_end()
-        if not end.ends_session:
-            is_told_once = not self.conversation.session.has_several_origins
-            yield from self._on_idle_reply(self._replies.on_turn_end(self._spent, is_told_once))
-            self._pace.on_reply(self._now)
-
-    def _on_idle_reply(self, reply: IdleReply | None) -> Iterator[Alert]:
+    def _on_idle_reply(self, reply: IdleReply | None, exemption: Exemption) -> Iterator[Alert]:
         if reply is None:
             return
         # An agent that has made no call yet may be one that only answers questions.
@@ -218,19 +158,20 @@ class StuckDetector(Detector):
             if self._open and self._has_faded(self._step):
                 yield from self._resolve(self._step)
             return
-        streak = self._streak_without_call(kinds.NO_WORK, reply.quote, reply.spent_before)
-        if streak:
-            streak.has_same_words = not streak.count or (streak.has_same_words and streak.words == reply.words)
-            streak.words = reply.words
-            streak.is_error = reply.is_error
-        # No pace excuses a request that fails.
-        exemption = Exemption.NONE if reply.is_error else self._pace.exemption
-        yield from self._add_without_call(
-            streak, reply.has_changed and not reply.is_error, exemption, reply.spent_after
-        )
+        streak = self._streak_of(kinds.NO_WORK, reply.quote, reply.spent_before)
+        if streak is None:
+            return
+        streak.has_same_words = not streak.count or (streak.has_same_words and streak.words == reply.words)
+        streak.words = reply.words
+        streak.is_error = reply.is_error
+        if reply.is_error:  # neither a pace nor other words excuse a request that fails
+            yield from self._add_without_call(streak, spent=reply.spent_after)
+        else:
+            yield from self._add_without_call(streak, reply.has_changed, exemption, reply.spent_after)
 
-    def _streak_without_call(self, kind: kinds.SymptomKind, quote: str, spent_before: Spent) -> Streak | None:
-        if Symptom(kind) in self._dismissed:
+    def _streak_of(self, kind: kinds.SymptomKind, quote: str, spent_before: Spent) -> Streak | None:
+        """That of a symptom which needs no call. None if it has been dismissed."""
+        if self._dismissed.has_symptom(Symptom(kind)):
             return None
         streak = self._evidence.streak_of(Symptom(kind), self._step)
         if not streak.count:
@@ -242,10 +183,11 @@ class StuckDetector(Detector):
     def _add_without_call(
         self,
         streak: Streak | None,
-        has_changed: bool,
+        has_changed: bool = False,
         exemption: Exemption = Exemption.NONE,
         spent: Spent | None = None,
     ) -> Iterator[Alert]:
+        """`spent` is what had been spent with this sighting, if that is not all that has been by now."""
         if streak is None:
             return
         added = self._evidence.add(streak, has_changed, self.parameters.exempt_share[exemption])
@@ -256,29 +198,20 @@ class StuckDetector(Detector):
         if self._open and self._carries_episode(streak):
             self._open.last = max(self._open.last, self._step)
             self._open.spent_after = spent or self._spent
+            self._open.ends_with_step = False
         yield from self._weigh(added, spent=spent)
 
     def _on_wrong(self, label: events.Label) -> Iterator[Alert]:
-        """A label names the step of an alert, but the engine that raised it may have been an earlier one."""
-        if self._open and is_about(label, STUCK, self._open.alert.step):
-            streaks = self._evidence.strongest()
-        elif label.step is None or not is_about(label, STUCK, label.step) or self._had_episode_at(label.step):
-            return
-        elif self._open:
-            if self._open.began > label.step:
-                return
-            streaks = self._evidence.strongest()
-        else:
-            streaks = [streak for streak in self._evidence.strongest() if streak.began <= label.step]
-        for step in [*self._looping_steps, *(step for streak in streaks for step in streak.steps[-1:])]:
-            self._dismissed.swap(step.call_key, True)
-        for streak in reversed(streaks):
-            self._dismissed.swap(streak.symptom, True)
-        if self._open:
-            yield from self._resolve(self.conversation.session.steps)
-        else:
-            self._evidence.end(lambda streak: streak.symptom in self._dismissed)
+        alerts = self.conversation.alerts.latest
+        streaks = self._evidence.strongest()
+        if self._open is None:
+            meant = [streak for streak in streaks if is_about_the_present(label, streak.began, None, alerts)]
+            self._dismissed.add(meant, ())
+            self._evidence.end(lambda streak: streak in meant)
             self._update_value()
+        elif is_about_the_present(label, self._open.began, self._open, alerts):
+            self._dismissed.add(streaks, self._looping_steps)
+            yield from self._resolve(self.conversation.session.steps)
 
     def _on_settings(self) -> Iterator[Alert]:
         """What is exempt now is no evidence any more, and its episode is over."""
@@ -294,10 +227,6 @@ class StuckDetector(Detector):
             has_lost_ground = self.value < before and self._has_faded(self._step) and self._open.symptoms
             if self.conversation.is_exempt or has_lost_ground or is_exempt(self._looping_steps):
                 yield from self._resolve(self.conversation.session.steps)
-
-    def _had_episode_at(self, step: int) -> bool:
-        alerts = self.conversation.alerts.latest
-        return any(alert.kind == STUCK and alert.step == step and alert.resolved_step is not None for alert in alerts)
 
     # Episodes
 
@@ -396,16 +325,6 @@ class StuckDetector(Detector):
     @property
     def _spent(self) -> Spent:
         return self.conversation.session.spend.so_far
-
-    @property
-    def _now(self) -> float:
-        """By the log's own clock where it has one, since `scan` sees all its events at once."""
-        session = self.conversation.session
-        return session.activity.updated.timestamp() if session.activity.updated else session.now
-
-    @property
-    def _is_calling(self) -> bool:
-        return bool(self.conversation.session.unanswered_calls)
 
 
 def _shares_of(cycle: Cycle | None) -> dict[Traits, float]:

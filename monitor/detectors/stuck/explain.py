@@ -152,7 +152,8 @@ def _in_between(streak: Streak, recent: Sequence[Step]) -> str | None:
     between = [step for step in recent if first.number < step.number <= last.number]
     edits = [step for step in between if step.effects]
     if not edits:
-        may_have_changed = any(step.operation == "other" or step.mutates for step in between)
+        others = (step for step in between if step.call_key != last.call_key)
+        may_have_changed = any(step.executes or step.mutates for step in others)
         return None if may_have_changed or first.workspace != last.workspace else "nothing was changed in between"
     files = list(dict.fromkeys(short_path(path) for step in edits for path in step.effects))
     where = files[0] if len(files) == 1 else f"{len(files)} files"

@@ -125,7 +125,7 @@ def _does_work(_last: Step, step: Step) -> bool:
 
 
 SAME_FAILURE = SymptomKind("same failure", 0.64, 1, 0.72, _now_succeeds, is_outcome=True, clarity=1.5)
-# The call works, and says that a pipeline or a service does not.
+# The call reports a pipeline or a service that does not work.
 SAME_STATE = SymptomKind("same failure", 0.5, 1, 0.9, _fails_anew, is_outcome=True, clarity=1.5)
 # One kind of error about ever other names, as when prose goes to the shell.
 LIKE_FAILURES = SymptomKind("like failures", 0.25, 1, 0.6, _succeeds_or_installs)
