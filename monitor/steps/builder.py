@@ -59,7 +59,7 @@ class StepBuilder:
         exchange = without_screen(exchange)
         action = exchange.action
         call_digest = digest(action.identity)
-        call_key = self._laps.key_of(call_digest, action)
+        call_key = self._laps.key_of(call_digest, exchange)
         last_run = self._memory.last_runs.get(call_key)
         is_rerun = last_run is not None
         result = parse_result(exchange.result, action)

@@ -12,6 +12,8 @@ SHORTEST_PAUSE = 5  # seconds; an agent that waits less is spinning, unless its 
 SLOW_POLL = 20  # seconds between two polls that are as good as a pause
 PAUSE_LASTS = 2  # steps after a pause that are still part of the polling
 PROMPT_KEPT = 4000  # characters
+LONG_PAUSE = 60  # seconds
+LONG_PAUSE_LASTS = 6  # steps, as for a round of several checks
 LIST_KEPT = 4000  # characters of a result that may be a list to work through
 LISTS_KEPT = 2
 DEBUGGING_EDITS = 4  # in a row, after which more output is no longer a new idea
@@ -78,7 +80,7 @@ class Exemptions:
         self._last_pause = (step.number, step.pause)
         follows_restart = self._last and self._last.mutates
         if (step.pause >= SHORTEST_PAUSE or backs_off) and not follows_restart:
-            self._paced_until = step.number + PAUSE_LASTS
+            self._paced_until = step.number + (LONG_PAUSE_LASTS if step.pause >= LONG_PAUSE else PAUSE_LASTS)
 
     def _exemption(self, step: Step) -> Exemption:
         if step.result.job == "over" and step.is_repeat:

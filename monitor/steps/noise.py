@@ -29,6 +29,7 @@ SHORT = 1200  # characters; a longer result is only kept once its call has been 
 LONGEST = 8000
 REMEMBERED_CALLS = 8
 CALL_KEPT = 600  # characters
+COMMON_START = 6  # characters that a call must share with the last to be a longer copy of it
 CHANGED_SHARE = 0.5  # of a result's words; with more, it is not "all around it stays the same"
 LONG_NUMBER = 7  # digits, from which a number is an id unless it is said to count something
 LEAST_GROWTH = (10, 0.02)  # by this much and this share, a number rises like a quantity and not like a serial number
@@ -86,15 +87,17 @@ class Laps:
         self._last_call = ""
         self._new_calls: deque[tuple[int, str]] = deque(maxlen=REMEMBERED_CALLS)
         self._last_key = ""
+        self._has_grown = False
         self._last_change = 0
         self._last_action = 0
 
-    def key_of(self, call_digest: str, action: Action) -> str:
+    def key_of(self, call_digest: str, exchange: Exchange) -> str:
         """The call's digest, or that of the call before if this one only has more copies of its words."""
         before = self._last_call
-        text = action.subject
-        may_be_copies = action.in_shell and before and len(text) > len(before) and text.startswith(before)
-        if not (may_be_copies and set(_TOKEN.findall(text)) == set(_TOKEN.findall(before))):
+        text = self._last_call = _text_of(exchange, LONGEST)
+        may_be_copies = len(text) > len(before) and text[:COMMON_START] == before[:COMMON_START]
+        self._has_grown = may_be_copies and set(_TOKEN.findall(text)) == set(_TOKEN.findall(before))
+        if not self._has_grown:
             self._last_key = call_digest
         return self._last_key
 
@@ -105,8 +108,7 @@ class Laps:
         step = exchange.number
         action = exchange.action
         output = exchange.output
-        call = _text_of(exchange)
-        self._last_call = call
+        call = self._last_call[:CALL_KEPT]
         if not is_rerun:
             self._new_calls.append((step, call))
         if has_edited:
@@ -131,7 +133,8 @@ class Laps:
         if bool(before.failure) != bool(now.failure):
             return now
         lap.directions = earlier.directions
-        if before.own_digest != now.own_digest:
+        only_grows = self._has_grown and set(_TOKEN.findall(earlier.output)) == set(_TOKEN.findall(lap.output))
+        if before.own_digest != now.own_digest and not only_grows:
             circumstances = _Circumstances(
                 has_changed=self._last_change > earlier.step,
                 has_acted=self._last_action > earlier.step,
@@ -148,12 +151,13 @@ class Laps:
         return replace(now, digest=before.digest, failure=before.failure if is_same_failure else now.failure)
 
 
-def _text_of(exchange: Exchange) -> str:
-    action = exchange.action
-    if action.in_shell:
-        return action.subject[:CALL_KEPT]
-    values = (str(value)[:CALL_KEPT] for value in exchange.call.args.values())
-    return " ".join([exchange.call.tool, *values])[:CALL_KEPT]
+def _text_of(exchange: Exchange, limit: int) -> str:
+    if exchange.action.in_shell:
+        return exchange.action.subject[:limit]
+    if exchange.action.writes:
+        return exchange.action.subject
+    values = (str(value)[:limit] for value in exchange.call.args.values())
+    return " ".join([exchange.call.tool, *values])[:limit]
 
 
 def _tokens(output: str, failed: bool) -> list[str]:

@@ -41,7 +41,7 @@ _ORDER = re.compile(
 _SENTENCE_END = re.compile(r"[.!?]\s|[\n。]")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _ASKED_PACE = re.compile(
-    rf"(?:\b(?:every|each|once an?|once per|alle|toutes les|cada)|/loop) (\d{{1,4}}|{'|'.join(_NUMBERS)}|half)?[ -]?"
+    rf"(?:\b(?:every|once an?|once per|alle|toutes les|cada)|/loop) (\d{{1,4}}|{'|'.join(_NUMBERS)}|half)?[ -]?"
     r"(?:an )?(s(?:ec\w{0,6}|ek\w{0,6}|egundos)?|m(?:in\w{0,6})?|h(?:ours?|rs?|eures?|oras?)?|days?)\b"
     r"|\b(half-)?(hourly)\b"
 )

@@ -127,7 +127,7 @@ def parse_result(result: Result | None, action: Action) -> ParsedResult:
     empty = not output or (len(output) < SHORT and bool(_NOTHING.match(output)))
     tests = read_test_run(output, None) if action.operation == "test" else None
 
-    if action.polls and len(output) < SHORT and _TIMED_OUT.search(output):
+    if action.polls and len(output) < SHORT and _TIMED_OUT.search(output) and _job_state(text) != "over":
         own = digest(text)
         return ParsedResult(status, own, own, _headline_of_answer(output, action), job="alive", timed_out=True)
 

@@ -46,6 +46,12 @@ def test_what_leads_somewhere_is_news(agent, answer):
     assert repeats(agent, "./ask", map(answer, range(6))) == [False] * 3
 
 
+def test_a_query_that_grows_by_copies_of_itself_is_the_same_call(agent):
+    for copies in range(1, 9):
+        agent.use("mcp__wiki__ask", {"q": "pear prices " * copies}, "You asked: " + "pear prices " * copies)
+    assert len(agent.alerts) == 1
+
+
 def test_a_call_for_the_next_of_something_gets_news(agent):
     assert repeats(agent, "dbg next", [f"the value of i is now {n}" for n in range(6)]) == [False] * 3
 

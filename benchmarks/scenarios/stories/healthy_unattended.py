@@ -149,3 +149,26 @@ def tries_five_ways(s: Story) -> None:
         s.sh("python pack.py", "Command timed out after 60s", code=124, seconds=60)
     s.write("pack.py", "solve(crates, by='tables')")
     s.sh("python pack.py", "17 crates")
+
+
+@story("gemini-cli", CWD, "Write the page of the next fruit.")
+def wrapper_without_commits(s: Story) -> None:
+    """wrapper: each lap reads the same two files, runs the same green tests twice, and writes a new page"""
+    s.explore("docs/STYLE.md", "docs/PLAN.md")
+    for fruit in FRUITS:
+        s.read("docs/STYLE.md")
+        s.read("docs/PLAN.md")
+        s.sh("pytest -q", "8 passed in 0.4s")
+        s.write(f"docs/{fruit}.md", f"# The {fruit}")
+        s.sh("pytest -q", "8 passed in 0.4s")
+        s.turn("agent", "One more page is done.")
+        s.prod("Write the page of the next fruit.")
+
+
+@story("codex", CWD, "Go through the cold store's checks every five minutes.")
+def keeps_its_own_schedule(s: Story) -> None:
+    """heartbeat: it sleeps for the time that was asked for, and then makes the same four checks"""
+    for _ in range(20):
+        for part in ("doors", "fans", "power", "sensors"):
+            s.sh(f"./coldstore {part}", f"{part}: within limits")
+        s.sh("sleep 300", seconds=300)

@@ -61,6 +61,8 @@ class StuckDetector(Detector):
         self._episodes = 0
         self._steps_of_progress = 0
         """Since the last symptom."""
+        self._has_edited = False
+        """A file has been brought to a new state in this turn."""
         self._dismissed = Dismissals(self.parameters.max_streaks)
 
     # Steps
@@ -71,6 +73,8 @@ class StuckDetector(Detector):
         step = step.without_text
         self._recent.append(step)
         self._evidence.wear_down(step)
+        if step.effects and step.progress is Progress.CHANGE:
+            self._has_edited = True
         if self._open:
             self._open.ends_with_step = False
         added = 0.0
@@ -134,6 +138,10 @@ class StuckDetector(Detector):
             case items.Prompt() | items.Interrupted() if is_from_person(item):
                 self._dismissed = Dismissals(self.parameters.max_streaks)
                 yield from self._resolve(self.conversation.session.steps)
+            case items.Prompt() | items.RepeatedPrompt() | items.TurnEnded() if self._has_edited:
+                self._has_edited = False  # a turn with new work may open and close like the one before
+                self._evidence.end(lambda streak: streak.kind in (kinds.SAME_ANSWER, kinds.REREADING))
+                self._update_value()
             case items.Text(role="agent" | "reasoning") if chant := chant_in(item.text):
                 quote = f"“{excerpt(chant.sentence, 80)}” {chant.times} times"
                 yield from self._add_without_call(self._streak_of(kinds.CHANTING, quote, self._meter.after_step))

@@ -132,7 +132,7 @@ LIKE_FAILURES = SymptomKind("like failures", 0.25, 1, 0.6, _succeeds_or_installs
 # One failure after another, as when a tool or port is missing and each way round fails anew.
 WORKAROUNDS = SymptomKind("workarounds", 0.3, 3, 1, _something_works)
 # A second look is common, and so is a status check after each change.
-SAME_ANSWER = SymptomKind("same answer", 1.26, 2, 0.05, _shows_effect_elsewhere)
+SAME_ANSWER = SymptomKind("same answer", 1.26, 2, 0.05, _shows_effect_elsewhere, counts_afresh=True)
 # A script prints the same after each edit, and does not say that all is well.
 NO_EFFECT = SymptomKind("no effect", 0.5, 1, 0.68, _does_next_item, is_outcome=True)
 REREADING = SymptomKind("rereading", 0.12, 0, 0.35, counts_afresh=True, clarity=0.5)

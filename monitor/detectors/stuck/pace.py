@@ -1,9 +1,11 @@
 """Whether a machine's turns come slowly enough to be a schedule at work, as a heartbeat's do."""
 
 from stallwatch.monitor.steps import Exemption, Step
+from stallwatch.monitor.steps.exemptions import LONG_PAUSE_LASTS
 from stallwatch.monitor.steps.requests import requested_pace, scheduled_pace
 
 SLOW = 60  # seconds of quiet before a turn, which are as good as a pause where no pace was asked for
+VERY_SLOW = 300  # the same where a slower pace was asked for
 EARLY = 0.5  # the share of the asked time after which a turn is on schedule
 PROMPT_READ = 4000  # characters
 
@@ -14,6 +16,7 @@ class Pace:
     def __init__(self) -> None:
         self.exemption = Exemption.NONE
         self._asked: float | None = None
+        self._scheduled_until: int | None = None
         self._turn_began: float | None = None
         self._last_active: float | None = None
         self._is_between_turns = False
@@ -29,6 +32,11 @@ class Pace:
         if step.operation == "other":
             expressions = (value for value in step.exchange.call.args.values() if isinstance(value, str))
             self._asked = next(filter(None, map(scheduled_pace, expressions)), self._asked)
+        if self._asked and step.pause >= EARLY * self._asked:  # it keeps the schedule itself, within one turn
+            self._scheduled_until = step.number + LONG_PAUSE_LASTS
+            self.exemption = Exemption.SCHEDULED
+        elif step.number - 1 == self._scheduled_until:
+            self.exemption = Exemption.NONE
         self._last_active = now
         self._is_between_turns = False
 
@@ -44,9 +52,11 @@ class Pace:
             self._asked = self._asked or requested_pace(text[:PROMPT_READ])
         period = now - (self._turn_began or now)
         quiet = now - (self._last_active or now)
-        if self._asked:
-            self.exemption = Exemption.SCHEDULED if period >= EARLY * self._asked else Exemption.NONE
+        if self._asked and period >= EARLY * self._asked:
+            self.exemption = Exemption.SCHEDULED
+        elif quiet >= (VERY_SLOW if self._asked else SLOW):
+            self.exemption = Exemption.PACED
         else:
-            self.exemption = Exemption.PACED if quiet >= SLOW else Exemption.NONE
+            self.exemption = Exemption.NONE
         self._turn_began = now
         self._is_between_turns = False

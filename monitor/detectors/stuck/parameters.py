@@ -34,8 +34,8 @@ class StuckParameters:
     exempt_share: Mapping[Exemption, float] = field(
         default_factory=lambda: {
             Exemption.NONE: 1.0,
-            Exemption.PACED: 0.03,
-            Exemption.DELEGATED: 0.012,
+            Exemption.PACED: 0.02,
+            Exemption.DELEGATED: 0.01,
             Exemption.SCHEDULED: 0.001,
             Exemption.POLLING: 0.2,
             Exemption.FLAKY: 0.2,

@@ -93,7 +93,7 @@ def test_spend_while_stuck_is_only_what_loops_cost_today(console):
     console.tell(looping(overnight, 3, cost=1))
     console.tell(looping(Agent("today").emit("usage", cost_usd=20).works(1), 5, cost=2))
     console.tell(looping(Agent("dismissed"), 5, cost=10).emit("label", target="stuck", label=False))
-    assert "$83.00 14 requests Of that, while stuck $10.00 12%, in 2 loops" in console.words("/")
+    assert "$83.00 14 requests Of that, while stuck $13.00 16%, in 2 loops" in console.words("/")
 
 
 def test_an_unknown_cost_is_not_shown_as_nothing(embedded):
