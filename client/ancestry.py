@@ -1,4 +1,4 @@
-"""Tells whether a hook's environment is its session's own, by the processes that it descends from.
+"""Finds a hook's harness among the processes that it descends from, and tells how that was started.
 
 Codex runs the sessions of all terminals in one daemon, which the first of them starts. Hooks inherit the daemon's
 environment, and nothing in a payload says so.
@@ -10,10 +10,39 @@ import os
 
 TYPE_CHECKING = False  # importing `typing` would slow every hook call
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
 PREFIX = "STALLWATCH_SESSION_"
 MAX_GENERATIONS = 8  # a shell or two lie between a harness and its hook
+
+
+class Process:
+    """A harness's process. Where none was found, the command is empty."""
+
+    def __init__(self, id: int = 0, command: list[str] | None = None) -> None:
+        self.id = id
+        self.command = command or []
+
+    @property
+    def lacks_terminal(self) -> bool:
+        """Whether its input is known to be no terminal. Only Linux tells."""
+        try:
+            return not os.readlink(f"/proc/{self.id}/fd/0").startswith(("/dev/pts/", "/dev/tty", "/dev/console"))
+        except OSError:
+            return False
+
+
+def codex() -> Process:
+    return _nearest(_is_codex)
+
+
+def gemini_cli() -> Process:
+    """Node's own options may stand before its script."""
+    return _nearest(lambda command: _runs(command[:4], "gemini", "gemini.js"))
+
+
+def opencode() -> Process:
+    return _nearest(lambda command: _runs(command[:2], "opencode", "opencode.exe", ".opencode"))
 
 
 def session_variables(harness: str) -> dict[str, str]:
@@ -21,10 +50,10 @@ def session_variables(harness: str) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if name.startswith(PREFIX)}
     if variables and harness == "codex":
         try:
-            codex = next(filter(_is_codex, _ancestors()), [])
+            command = codex().command
         except (OSError, ValueError):
             return {}
-        if is_shared_server(codex):
+        if is_shared_server(command):
             return {}
     return variables
 
@@ -42,19 +71,50 @@ def is_shared_server(command: list[str]) -> bool:
     return "--managed-daemon" in command or (listens and not any(word.endswith("stdio://") for word in command))
 
 
+def is_codex_exec(command: list[str]) -> bool:
+    """
+    >>> lines = ["exec resume 1 Go", "-m o3 exec Go", "--yolo e Go", "-p exec", "resume 1 exec", ""]
+    >>> [is_codex_exec(["codex", *line.split()]) for line in lines]
+    [True, True, True, False, False, False]
+    """
+    with_value = "-c --config -m --model -p --profile -s --sandbox -a --ask-for-approval -C --cd --enable --disable"
+    return _subcommand(command, with_value) in ("exec", "e", "review")
+
+
+def is_opencode_run(command: list[str]) -> bool:
+    return _subcommand(command, "-m --model -s --session --agent --prompt --log-level") == "run"
+
+
+def _subcommand(command: list[str], options_with_value: str) -> str | None:
+    """The first word that is neither an option nor its value."""
+    for position, word in enumerate(command[1:]):
+        if not word.startswith("-") and command[position] not in options_with_value.split():
+            return word
+    return None
+
+
+def _runs(words: list[str], *programs: str) -> bool:
+    return any(os.path.basename(word) in programs for word in words)
+
+
+def _nearest(is_harness: Callable[[list[str]], bool]) -> Process:
+    return next((process for process in _ancestors() if is_harness(process.command)), Process())
+
+
 def _is_codex(command: list[str]) -> bool:
     """Its name comes second if an interpreter runs it, and `ps` splits a path that has spaces."""
     return "app-server" in command or any(os.path.basename(word).startswith("codex") for word in command[:2])
 
 
-def _ancestors() -> Iterator[list[str]]:
-    """Their command lines, the nearest first."""
+def _ancestors() -> Iterator[Process]:
+    """The nearest first."""
     process = os.getppid()
     for _ in range(MAX_GENERATIONS):
         if process == 0:
             return
-        process, command = describe(process)
-        yield command
+        parent, command = describe(process)
+        yield Process(process, command)
+        process = parent
 
 
 def describe(process: int) -> tuple[int, list[str]]:

@@ -78,6 +78,8 @@ class Hook:
             self._hold()
         if watch:
             self._report_answer(watch)
+        if self._harness == "codex" and notes_in(self._answer).get("stops") and not is_prompt(self._payload):
+            self._interrupt_codex()
         return warning or _for_the_harness(self._answer)
 
     @property
@@ -150,6 +152,15 @@ class Hook:
             answered = {"id": os.urandom(12).hex(), "time": _formatted(time.time_ns()), "answered": True}
             self._spool.deliver(self._route, self._body(self._payload, **answered), LATE_PATIENCE)
 
+    def _interrupt_codex(self) -> None:
+        from stallwatch.client.codex_daemon import interrupt
+
+        self._caller.offer(_printed(_for_the_harness(self._answer)))
+        # A call must have its denial first. At the end of a turn, the hook is all that keeps a goal from the next.
+        if self._outline.get("hook_event_name") != "Stop":
+            self._caller.release()
+        interrupt(self._payload or readable_part(self._text))
+
     def _question(self, is_whole: bool) -> bytes:
         if is_whole and self._payload and len(self._text) <= MAX_QUESTION:
             return self._body(self._payload, prompts=self._prompts)
@@ -184,6 +195,10 @@ def _additions(connection: Json, harness: str, payload: Json, variables: dict[st
     added["labels"] = labels(defaults if isinstance(defaults, dict) else None, variables)
     if folder := _starts_in(payload):
         added |= _about_folder(harness, folder, variables)
+    if is_prompt(payload):
+        from stallwatch.client.authors import about_prompt
+
+        added["speaker"] = about_prompt(harness, payload)
     return added
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 MAX_ID = 256  # characters, as in the standard event
 READ_AT_EACH_END = 4096  # bytes
-_NAMING_FIELD = r'"(session_id|sessionID|agent_id|hook_event_name|hook)": ?"([\w.:-]+)"'
+_NAMING_FIELD = r'"(session_id|sessionID|agent_id|turn_id|hook_event_name|hook)": ?"([\w.:-]+)"'
 
 Owner = dict[str, str]
 """The fields that name a session: those of the standard event, or those of a hook payload."""

@@ -123,6 +123,11 @@ class Message(Envelope):
     reply: Id | None = None
     """The model reply that it is part of."""
 
+    @property
+    def is_by_a_person(self) -> bool:
+        """Whether it is a prompt that lifts a stop."""
+        return self.role == "user" and self.author == "person" and not self.text.startswith(MARK)
+
 
 class Call(Envelope):
     """The agent calls a tool. This begins a step."""
@@ -135,6 +140,10 @@ class Call(Envelope):
     """Where they are withheld, give `{"untold": something unique}`, or all calls of the tool look like one."""
     reply: Id | None = None
     """The model reply that it is part of. Calls of one reply are a batch: none of them reacted to another."""
+    inferred: bool | None = None
+    """The source shows only that some call was refused, so `tool` and `args` are a guess, and `call_id` is its own.
+    It is matched with another origin's call that is like it, or else by its order.
+    """
 
 
 class Result(Envelope):

@@ -123,7 +123,8 @@ class _Reporter:
             self._close("declined" if extra.get("interrupt_type") == "UserRejection" else "cancelled")
             if extra.get("interrupt_type") == "UserInterruption":
                 self.session.emit("interruption")
-            self.session.message("user", said)
+            is_typed = str(extra.get("interrupt_type")).startswith("User")
+            self.session.message("user", said, author="person" if is_typed else None)
 
     def _reply(self, response: object, extra: Json, said: str | None, by_person: bool = False) -> str | None:
         """Reports a reply's words and tokens, and gives its id."""

@@ -22,6 +22,7 @@ GIT_SECONDS = 2.0
 FLUSH_SECONDS = 1.0
 
 Role = Literal["user", "agent", "reasoning", "harness", "summary", "assistant", "system"]
+Author = Literal["person", "machine"]
 Status = Literal["ok", "error", "blocked", "declined", "cancelled"]
 BlockedBy = Literal["permission", "question", "api_error"]
 
@@ -68,9 +69,10 @@ class Session:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, *_: object) -> None:
         self.end(kind.__name__ if kind else None, detail=error)
 
-    def message(self, role: Role, text: object, *, reply: str | None = None) -> None:
-        """`user` is a person. What your own code tells the model is `harness`."""
-        self.emit("message", role=_CHAT_ROLES.get(str(role), role), text="" if text is None else text, reply=reply)
+    def message(self, role: Role, text: object, *, reply: str | None = None, author: Author | None = None) -> None:
+        """`user` is a prompt, which lifts a stop if its `author` is a `person`. Your code's notes are `harness`."""
+        fields = {"role": _CHAT_ROLES.get(str(role), role), "text": "" if text is None else text}
+        self.emit("message", **fields, reply=reply, author=author)
 
     def usage(
         self,
@@ -134,7 +136,7 @@ class Session:
         with harmless("record an event"):
             event = self._event(type, fields)
             self._emitter.emit(event)
-            if type == "message" and event.get("role") == "user":
+            if type == "message" and event.get("author") == "person":
                 self._prompts[self.id] = event
             elif type == "end":
                 self._prompts.pop(self.id, None)

@@ -65,6 +65,13 @@ class Prompt:
 
 
 @dataclass(slots=True)
+class AuthorFound:
+    """A further origin has told who wrote the last prompt, which none had told."""
+
+    author: Author
+
+
+@dataclass(slots=True)
 class RepeatedPrompt:
     """One prompt has come too often in a row to be a person's new idea. This is how scripts prod an agent."""
 
@@ -200,6 +207,7 @@ Item = (
     CallStarted
     | CallFinished
     | Prompt
+    | AuthorFound
     | RepeatedPrompt
     | Interrupted
     | Text

@@ -6,6 +6,9 @@ A call is matched with one that its own origin has not reported yet. The first o
 2. One has no id, and they have the same tool and arguments, which make up their *identity*.
 3. One has no id, and one has no arguments. Then only the order is left to go by.
 
+A log may show that a call was refused, but neither its id nor, for certain, what it was. Such an *inferred* call is
+matched with one that the log lacks: by its gist, or else by its order.
+
 A harness's printed stream is a poorer copy of its log. It has ids of its own, leaves some calls out, and tells only
 part of the arguments. So its calls are matched by their gist, and each call of another origin accounts for one of them.
 """
@@ -45,6 +48,12 @@ class Sighting:
     """A digest of its tool and arguments. None where the source left the arguments out."""
     stream_id: str | None = None
     """The id under which a stream will tell its result."""
+    inferred_id: str | None = None
+    """The same for an origin that has only inferred it."""
+
+    @property
+    def ids(self) -> tuple[str | None, ...]:
+        return self.call_id, self.stream_id, self.inferred_id
 
 
 class Joining:
@@ -100,13 +109,16 @@ class Joining:
         return sighting
 
     def _of_other(self, call: Call, identity: str | None, gist: Gist) -> Sighting | None:
-        sighting = self._earlier(call, identity) if self.has_several_origins else None
+        sighting = self._earlier(call, identity, gist) if self.has_several_origins else None
         if sighting is None:
             sighting = self._take_streamed(gist)
             if sighting is None and self._is_forgotten(call):
                 return None
             sighting = sighting or self._new(call, gist)
             self._remember(sighting)
+        if call.inferred:
+            sighting.inferred_id = call.call_id
+            return sighting
         sighting.call_id = sighting.call_id or call.call_id
         sighting.identity = sighting.identity or identity
         return sighting
@@ -128,22 +140,38 @@ class Joining:
             self._since_streamed = 0
         return sighting
 
-    def _earlier(self, call: Call, identity: str | None) -> Sighting | None:
-        """The known call that this one repeats, by the three rules at the head of the file."""
+    def _earlier(self, call: Call, identity: str | None, gist: Gist) -> Sighting | None:
+        """The known call that this one repeats, by the rules at the head of the file."""
         unreported = [known for known in self._known if call.origin not in known.origins]
         same_id = (known for known in unreported if call.call_id and known.call_id == call.call_id)
-        oldest = self._position.get(call.origin, 0) - REORDERING
-        candidates = [known for known in unreported if known.number > oldest and not (known.call_id and call.call_id)]
+        position = self._position.get(call.origin, 0)
+        recent = [known for known in unreported if known.number > position - REORDERING]
         if call.origin == "hook":  # it tells of a call as that is made, so it never repeats an earlier run's
-            candidates = [known for known in candidates if known.happened > call.happened - SHORTEST_HOLE]
+            recent = [known for known in recent if known.happened > call.happened - SHORTEST_HOLE]
+        if call.inferred:
+            return _refused_among(recent, gist, position)
+        candidates = [known for known in recent if not (known.inferred_id or (known.call_id and call.call_id))]
         same_identity = (known for known in candidates if identity and known.identity == identity)
         next_in_order = (known for known in candidates if not (identity and known.identity))
-        return next(same_id, None) or next(same_identity, None) or next(next_in_order, None)
+        found = next(same_id, None) or next(same_identity, None) or next(next_in_order, None)
+        return found or _inferred_among(recent, gist, call.origin)
 
     def _is_forgotten(self, call: Call) -> bool:
         """As when a long session's log is sent after its hooks have reported it."""
         is_behind = self._reported[call.origin] <= self._forgotten
         return is_behind and call.happened <= self._known[0].happened + CLOCK_SLACK
+
+
+def _refused_among(unreported: list[Sighting], gist: Gist, position: int) -> Sighting | None:
+    """The call that a log has inferred. Hooks see every call that is refused, so with them the order will do."""
+    next_by_hooks = (known for known in unreported if known.number > position and "hook" in known.origins)
+    return _first_alike(unreported, gist) or next(next_by_hooks, None)
+
+
+def _inferred_among(unreported: list[Sighting], gist: Gist, origin: str) -> Sighting | None:
+    """The same, where the log was first."""
+    guesses = [known for known in unreported if known.inferred_id and not known.call_id]
+    return _first_alike(guesses, gist) or (guesses[0] if guesses and origin == "hook" else None)
 
 
 def _gist(action: Action) -> Gist:

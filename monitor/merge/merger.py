@@ -78,7 +78,7 @@ class Merger:
         if self._lateness.is_late(event):
             return self._late(event)
         was_heard = self.activity.on_event(event)
-        is_behind = self._pairing.joining.is_behind(event.origin)
+        is_behind = self._pairing.joining.is_behind(event.origin) and not (was_heard and _is_typed_at_a_hook(event))
         return [
             *self._spending_in(event),
             *self._news_in(event, is_behind, is_latest=was_heard and not is_behind),
@@ -175,9 +175,11 @@ class Merger:
             if message.role == "agent" and not is_behind:
                 self._turns.on_agent_text(message.text)
             yield items.Text(message.role, message.text, size, is_late=is_behind)
+        elif (news := self._turns.on_copy(message)) is not None:
+            yield from news
         elif is_latest:
             yield from self.seal()
-            if self._turns.is_scripted(message.text):
+            if self._turns.is_scripted(message):
                 yield items.RepeatedPrompt()
             else:
                 # Not every log marks the end of a turn, but a person's next prompt implies it.
@@ -217,6 +219,11 @@ class Merger:
             yield items.Reachable(BEFORE_A_CALL, hooks.replies.notes)
         elif facts.origin == "sdk" and facts.obeys is not None:
             yield items.Reachable(tuple(action for action in BEFORE_A_CALL if action in facts.obeys), notes=None)
+
+
+def _is_typed_at_a_hook(event: events.Event) -> bool:
+    """Some calls have no hook, so hooks may seem behind. A prompt that can lift a stop is judged by the clock alone."""
+    return event.origin == "hook" and isinstance(event, events.Message) and event.is_by_a_person
 
 
 def _with_true_role(event: events.Event) -> events.Event:

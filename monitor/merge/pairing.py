@@ -1,7 +1,7 @@
 """Pairs calls with their results, and releases them in the order of the calls."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from stallwatch.monitor.events import UNTOLD, Call, Result
@@ -95,9 +95,16 @@ class Pairing:
         if sighting.number == self.joining.calls:
             self._reply = call.reply or self._reply
         for known in self._open:
-            if known.sighting is sighting and (known.lacks_arguments or known.exchange.call.origin == "stream"):
-                known.exchange.call = call
-                known.exchange.action = action
+            if known.sighting is not sighting or call.inferred:
+                continue
+            exchange = known.exchange
+            if known.lacks_arguments or exchange.call.inferred or exchange.call.origin == "stream":
+                exchange.call = call
+                exchange.action = action
+            elif call.origin == "hook" and UNTOLD not in call.args:
+                # A denial is matched with what a hook tells, and that may be less, such as a command without its
+                # folder. Also, equal calls must look equal whichever origin was first.
+                exchange.action = replace(exchange.action, identity=action.identity)
 
     def _joins_batch(self, call: Call) -> bool:
         if call.origin == "log" and self.joining.is_catching_up:
@@ -120,8 +127,7 @@ class Pairing:
     def _answered_by(self, result: Result) -> _OpenCall | None:
         waiting = [call for call in self._open if not _has_result_from(result.origin, call)]
         if result.call_id:
-            named = (call for call in waiting if result.call_id in (call.sighting.call_id, call.sighting.stream_id))
-            return next(named, None)
+            return next((call for call in waiting if result.call_id in call.sighting.ids), None)
         own = [call for call in waiting if result.origin in call.sighting.origins]
         if result.tool and UNTOLD not in (result.args or {}):
             identity = _identity(result.tool, result.args or {})

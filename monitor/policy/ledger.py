@@ -49,6 +49,8 @@ class Ledger:
         """Calls that were refused, each with its signal. A real result shows that they ran all the same."""
         self._made_under_halt: Recent[str, str] = Recent(WATCHED_CALLS)
         """The same for calls that were made under a halt. They run if the monitor does not answer in time."""
+        self._stops_before_prompt: set[str] = set()
+        """Those that the last prompt lifts if it is a person's, which only its log may show."""
 
     def open(self, *actions: SignalAction) -> list[SignalStatus]:
         """The open signals with one of these actions, or all of them."""
@@ -103,9 +105,14 @@ class Ledger:
                 self._judge_unanswered()
                 for halt in self.open(*HALTS):
                     self.settle(halt.id, "obeyed")
-            case items.Prompt():  # but not an interruption, since some harnesses report our stop as one
+            case items.Status(state="waiting"):  # also after an interruption, or a turn's end that is told late
                 for stop in self.open("stop"):
-                    self.close(stop, "withdrawn")
+                    self.settle(stop.id, "obeyed")
+            case items.Prompt():  # but not an interruption, since some harnesses report our stop as one
+                self._stops_before_prompt = {stop.id for stop in self.open("stop")}
+                self._lift_stops(item.author)
+            case items.AuthorFound():
+                self._lift_stops(item.author)
 
     def on_end(self) -> None:
         """The session has ended. Its halts still hold, since a script may resume it."""
@@ -138,6 +145,11 @@ class Ledger:
 
     def close(self, signal: SignalStatus, if_undelivered: SignalState) -> None:
         self._change(signal, open=False, state=if_undelivered if signal.state == "pending" else signal.state)
+
+    def _lift_stops(self, author: items.Author) -> None:
+        for stop in self.open("stop"):
+            if author == "person" and stop.id in self._stops_before_prompt:
+                self.close(stop, "withdrawn")
 
     def _on_call(self, call_id: str | None) -> None:
         self._judge_unanswered()

@@ -94,6 +94,8 @@ class Steering:
                 self._ladders.begin_for_share(item)
             case events.Lapse():
                 self.ledger.on_lapse(item.seconds)
+            case items.Status(agent_was_heard=True) if any(stop.delivered for stop in self.ledger.open("stop")):
+                self._holding = True  # nothing follows a prompt that the stop has refused
             case items.Reachable():
                 self.obeys = item.obeys
                 self._notes = self._notes if item.notes is None else item.notes
@@ -225,7 +227,9 @@ class Steering:
             return  # the end of a silence withdraws nothing, since it is the first chance to deliver anything
         has_recovered = self._agent_moved_last
         for signal in self.ledger.about(alert.id):
-            if signal.action != "notify" and not _has_taken_hold(signal):
+            # A prompt ends a loop too, and the ledger knows whose prompt may lift a stop.
+            is_kept = _has_taken_hold(signal) or (signal.action == "stop" and not has_recovered)
+            if signal.action != "notify" and not is_kept:
                 self.ledger.close(signal, "withdrawn")
             if signal.action == "nudge" and has_recovered:
                 self.ledger.settle(signal.id, "obeyed")

@@ -51,6 +51,8 @@ def _from_forwarder(harness: str, added: Json, delivery: str) -> Iterator[Json]:
             yield {**added[name], "id": f"hook:{name}", "type": "session"}
     for path, size in (added.get("rules") or {}).items():
         yield {"id": f"hook:rule.{digest(path)}", "type": "rule", "name": path, "text": "", "size": size}
+    if (headless := (added.get("speaker") or {}).get("headless")) is not None:
+        yield {"id": f"hook:{delivery}.headless", "type": "session", "headless": headless}
     if added.get("lost"):
         yield {"id": f"hook:{delivery}.gap", "type": "gap", "lost": added["lost"]}
 

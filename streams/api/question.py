@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from stallwatch.client.outline import MAX_ID
 from stallwatch.client.transport import HOLD, KEEPS, WAIT
 from stallwatch.monitor.errors import UserError, first_cause
-from stallwatch.monitor.events import EVENT, MARK, Event, Message, SignalAction
+from stallwatch.monitor.events import EVENT, Event, Message, SignalAction
 from stallwatch.monitor.sources.intake import storable
 from stallwatch.streams.api.afterwork import Afterwork
 from stallwatch.streams.api.clocks import by_our_clock
@@ -83,13 +83,9 @@ def prompts_in(drafts: Iterable[object], offset: timedelta) -> list[Message]:
         if isinstance(draft, dict) and draft.get("type") == "message":
             with suppress(ValidationError):
                 event = by_our_clock(_unchecked, offset)(draft, datetime.now(UTC))
-                if isinstance(event, Message) and _is_a_persons(event):
+                if isinstance(event, Message) and event.is_by_a_person:
                     prompts.append(event)
     return prompts[-MAX_PROMPTS:]
-
-
-def _is_a_persons(message: Message) -> bool:
-    return message.role == "user" and message.author != "machine" and not message.text.startswith(MARK)
 
 
 def _unchecked(draft: Json, _now: datetime) -> Event:

@@ -28,7 +28,7 @@ from stallwatch.monitor.events import HALTS, Call, SignalAction
 from stallwatch.monitor.sources.hooks import hook_events, sender_of
 from stallwatch.monitor.sources.intake import Intake, storable
 from stallwatch.monitor.sources.registry import HOOKS
-from stallwatch.monitor.sources.replies import SDK, Orders, hook_name
+from stallwatch.monitor.sources.replies import SDK, Orders
 from stallwatch.streams.api.afterwork import has_succeeded, persist
 from stallwatch.streams.api.backpressure import CROWDED
 from stallwatch.streams.api.bodies import body, json_body, json_object_in
@@ -176,13 +176,14 @@ class _Hook:
 
     def reply(self, answer: Answer, keep: bool = False) -> Json:
         reply = HOOKS[self._harness].replies.reply(self._payload, answer.orders)
+        stops = bool(answer.orders.stop)
         if self._deadline.keeps:  # a harness may refuse a reply with a field that it does not know
-            reply |= _notes(keep=keep, blocked=answer.blocked, awaits_prompt=answer.awaits_prompt)
+            reply |= _notes(keep=keep, blocked=answer.blocked, awaits_prompt=answer.awaits_prompt, stops=stops)
         return reply
 
     def _accepted(self) -> tuple[SignalAction, ...]:
         """The signals that the harness obeys in the reply to this hook."""
-        return HOOKS[self._harness].replies.moments.get(hook_name(self._payload), ())
+        return HOOKS[self._harness].replies.accepts(self._payload, self._drafts)
 
     def _translated(self, payload: Json) -> list[Json]:
         return hook_events(self._harness, payload, datetime.now(UTC) - self._offset, uuid.uuid4().hex)

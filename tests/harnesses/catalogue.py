@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from tests.support.product import eventually
+
 from .install import HARNESSES
 from .model import Call
 
@@ -51,6 +53,10 @@ class Harness:
             settings.write(content if isinstance(content, str) else json.dumps(content))
 
 
+def _resuming(word, session):
+    return [word, session] if session else []
+
+
 def _exporter(url, token):
     return {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_EXPORTER_OTLP_HEADERS": f"Authorization=Bearer {token}"}
 
@@ -80,9 +86,9 @@ class ClaudeCode(Harness):
     def resume_command(self, session, prompt):
         return [self.bin / "claude", "-p", prompt, "--resume", session, *self.command()[3:]]
 
-    def interactive_command(self):
+    def interactive_command(self, session=None):
         allowed = [] if self.asks_permission else ["--allowedTools", "Bash,Read,Edit,Agent"]
-        return [self.bin / "claude", "--permission-mode", "default", *allowed]
+        return [self.bin / "claude", "--permission-mode", "default", *allowed, *_resuming("--resume", session)]
 
     def skip_first_screens(self):
         answers = {
@@ -137,21 +143,38 @@ headers = {{ Authorization = "Bearer {token}" }}
     def resume_command(self, session, prompt):
         return [*self.command()[:-1], "resume", session, prompt]
 
-    def interactive_command(self):
-        return [self.bin / "codex"]
+    def interactive_command(self, session=None):
+        return [self.bin / "codex", *_resuming("resume", session)]
 
     def await_prompt(self, terminal):
-        terminal.shows("Trust all and continue")
-        terminal.press("Down")
-        terminal.shows("\u203a 2. Trust all")
-        terminal.press("Enter")
-        terminal.shows(self.ready)
+        def is_ready():
+            screen = terminal.screen()
+            for answer in ("2. Use existing model", "2. Trust all and continue"):
+                if answer in screen:
+                    terminal.press("Enter" if f"\u203a {answer}" in screen else "Down")
+                    eventually(lambda: terminal.screen() != screen)
+            return self.ready in screen
 
-    def shell(self, command):
-        return Call("exec_command", {"cmd": command})
+        eventually(is_ready, seconds=90)
+
+    def shell(self, command, **more):
+        return self._call("exec_command", {"cmd": command, **more})
 
     def edit(self, file, old, new):
-        return Call("apply_patch", f"*** Begin Patch\n*** Update File: {file}\n@@\n-{old}\n+{new}\n*** End Patch\n")
+        patch = f"*** Begin Patch\n*** Update File: {file}\n@@\n-{old}\n+{new}\n*** End Patch\n"
+        return self._call("apply_patch", patch)
+
+    def _call(self, tool, args):
+        return Call(tool, args)
+
+
+class CodexInCodeMode(Codex):
+    """With its default model, which calls tools from a script."""
+
+    model = "gpt-6.3-astra"
+
+    def _call(self, tool, args):
+        return Call("exec", f"text(await tools.{tool}({json.dumps(args)}))")
 
 
 class GeminiCli(Harness):
@@ -171,8 +194,9 @@ class GeminiCli(Harness):
     def resume_command(self, session, prompt):
         return [*self.command()[:-1], prompt, "--resume", session]
 
-    def interactive_command(self):
-        return [self.bin / "gemini", "-m", "gemini-2.5-pro", *([] if self.asks_permission else ["--yolo"])]
+    def interactive_command(self, session=None):
+        allowed = [] if self.asks_permission else ["--yolo"]
+        return [self.bin / "gemini", "-m", "gemini-2.5-pro", *allowed, *_resuming("--resume", session)]
 
     def shell(self, command):
         return Call("run_shell_command", {"command": command})
@@ -187,7 +211,7 @@ class GeminiCli(Harness):
 
 class OpenCode(Harness):
     name = "opencode"
-    ready = "Ask anything"
+    ready = "ctrl+p"
 
     def prepare(self, model):
         provider = {
@@ -214,8 +238,8 @@ class OpenCode(Harness):
     def resume_command(self, session, prompt):
         return [self.bin / "opencode", "run", "--session", session, prompt]
 
-    def interactive_command(self):
-        return [self.bin / "opencode"]
+    def interactive_command(self, session=None):
+        return [self.bin / "opencode", *_resuming("--session", session)]
 
     def shell(self, command):
         return Call("bash", {"command": command, "description": "Run it"})
@@ -279,3 +303,4 @@ class OpenHands(Harness):
 
 
 CATALOGUE = {kind.name: kind for kind in (ClaudeCode, Codex, GeminiCli, OpenCode, MiniSweAgent, OpenHands)}
+CATALOGUE["codex-code-mode"] = CodexInCodeMode

@@ -68,6 +68,12 @@ class Model(ThreadingHTTPServer):
         """With `to`, they are for the requests that have those words, such as a sub-agent's, which get no others."""
         self._moves[to].extend(moves)
 
+    def take_back(self, to=""):
+        """The moves that were not asked for."""
+        left = list(self._moves[to])
+        self._moves[to].clear()
+        return left
+
     def reply(self, request, is_given_up):
         """None if the harness has given up on the request, as when its turn was interrupted."""
         number = next(self._numbers)

@@ -13,6 +13,7 @@ from tests.support.product import eventually
 from tests.support.receiver import Receiver, http
 
 FIVE = ("claude-code", "codex", "gemini-cli", "opencode", "mini-swe-agent")
+CODE_MODE = "codex-code-mode"
 SLOW = pytest.mark.all_harnesses
 _numbers = count()
 
@@ -52,7 +53,7 @@ def control(trial, action, text=None):
     ("trial", "way"),
     [
         pytest.param(name, way, marks=() if (name, way) in {(FIVE[0], "kafka"), (FIVE[-1], "watch")} else SLOW)
-        for name in FIVE
+        for name in (*FIVE, CODE_MODE)
         for way in ("watch", "kafka")
     ],
     indirect=["trial"],
@@ -75,7 +76,8 @@ def test_a_loop_is_nudged_then_denied_then_stopped(trial, way, request):
     assert alert["step"] <= nudged <= alert["step"] + (1 if way == "watch" else 3)
     assert heard(trial, "[stallwatch] You have run")[-1] == heard(trial, "This call was not run")[-1] == 1
     assert runs(trial) <= stop["step"] + (way == "kafka") * 2 - 1
-    # No hook stops Codex: its model goes on asking, and no call runs.
+    assert record["steps"] == len(script) or trial.harness.name != "codex"  # a denied call counts once
+    # `codex exec` has no daemon that could stop it: its model goes on asking, and no call runs.
     assert (len(trial.model.requests) > len(script)) == (trial.harness.name == "codex")
 
 

@@ -107,8 +107,17 @@ class Trial(ExitStack):
         self.callback(lambda: print(self._output.read_text(errors="replace")[-1500:]))
         self.callback(self.process.kill)
 
+    def add_hook(self, name, command):
+        """One of the user's own, beside ours."""
+        settings = json.loads(self._hooks_file().read_text())
+        settings["hooks"][name].append({"hooks": [{"type": "command", "command": command}]})
+        self._hooks_file().write_text(json.dumps(settings))
+
+    def _hooks_file(self):
+        return Path(json.loads(next(self._data.glob("connections/*.json")).read_text())["hooks_file"])
+
     def _shorten_timeouts(self, seconds):
-        file = Path(json.loads(next(self._data.glob("connections/*.json")).read_text())["hooks_file"])
+        file = self._hooks_file()
         file.write_text(file.read_text().replace('"timeout": 600', f'"timeout": {seconds}'))  # also of 600000 ms
 
     def while_running(self, check):
@@ -121,6 +130,8 @@ class Trial(ExitStack):
 
     def only_record(self):
         sessions = self.watch.http.get("/v1/sessions").json()["sessions"]
+        # In a terminal, Codex has a thread of its own write the title. Only telemetry tells of that.
+        sessions = [session for session in sessions if session["obeys"] or session["source"] or session["steps"]]
         assert len(sessions) == 1, sessions
         return self.watch.record(sessions[0]["session"])
 

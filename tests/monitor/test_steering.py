@@ -121,7 +121,7 @@ def test_a_pattern_s_alert_notifies_by_default():
 def test_a_prompt_lifts_a_stop_and_only_resume_lifts_a_pause():
     agent = Steered().works(1).is_told("stop").receives("delivered").emit("interruption")
     assert agent.signals[0].open
-    agent.hears("Go on.").is_told("pause").hears("Hello?")
+    agent.hears("Go on.", author="person").is_told("pause").hears("Hello?", author="person")
     assert ([signal.open for signal in agent.signals], agent.session.summary().state) == ([False, True], "paused")
     assert agent.is_told("resume").session.summary().state == "running"
 

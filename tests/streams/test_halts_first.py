@@ -403,7 +403,7 @@ def test_a_prompt_through_the_sdk_lifts_its_stop_while_it_waits(served):
     with served.outage():
         session.message("user", "[stallwatch] Our own words, which an adapter reports as a prompt.")
         assert action_for(session) == "stop"
-        session.message("user", "Go on.")
+        session.message("user", "Go on.", author="person")
         assert (action_for(session), action_for(session.subagent())) == (None, None)
     session.end()
     eventually(lambda: served.stored("end", "own"))

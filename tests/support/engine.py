@@ -95,8 +95,8 @@ class Agent:
     def edit(self, path, old, new, **options):
         return self.use("Edit", {"file_path": path, "old_string": old, "new_string": new}, "edited", **options)
 
-    def hears(self, text, role="user"):
-        return self.emit("message", role=role, text=text)
+    def hears(self, text, role="user", **fields):
+        return self.emit("message", role=role, text=text, **fields)
 
     def says(self, text):
         return self.hears(text, "agent")

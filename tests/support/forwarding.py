@@ -28,7 +28,7 @@ class Forwarded(Hooked):
         return self.forward(json.dumps(self.payload(hook, **fields)).encode())
 
     def is_prompted(self, text="Go on."):
-        return self.send("UserPromptSubmit", prompt=text)
+        return self.send("UserPromptSubmit", prompt=text, source="user")
 
     def drain(self):
         drain(self.connection, 60)

@@ -79,6 +79,12 @@ def api_error(error: object) -> Json:
     return {"type": "wait", "blocked_by": "api_error", "detail": str(error) if error else None}
 
 
+def found_by_forwarder(payload: Json) -> Json:
+    """Of a hook's prompt, its `author` and whether the session is `headless`, as far as our forwarder could tell."""
+    found: Json = (payload.get("stallwatch") or {}).get("speaker") or {}
+    return found
+
+
 def workplace(cwd: str | None) -> Json:
     """
     >>> workplace("/srv/shop")

@@ -5,10 +5,24 @@ from collections.abc import Iterator
 from typing import Any
 
 from stallwatch.monitor.sources.harnesses.claude_code import texts as claude_text
-from stallwatch.monitor.sources.readers.base import Json, api_error, first, text_of, workplace
-from stallwatch.monitor.sources.replies import BEFORE_A_CALL, BETWEEN_CALLS, WORDS_ONLY, Orders, hook_specific_reply
+from stallwatch.monitor.sources.readers.base import Json, api_error, first, found_by_forwarder, text_of, workplace
+from stallwatch.monitor.sources.replies import (
+    BEFORE_A_CALL,
+    BETWEEN_CALLS,
+    STOP_ONLY,
+    WORDS_ONLY,
+    Orders,
+    hook_name,
+    hook_specific_reply,
+    prompt_refusal,
+)
 
-MOMENTS = {"PreToolUse": BEFORE_A_CALL, "PostToolUse": BETWEEN_CALLS, "PostToolUseFailure": WORDS_ONLY}
+MOMENTS = {
+    "PreToolUse": BEFORE_A_CALL,
+    "PostToolUse": BETWEEN_CALLS,
+    "PostToolUseFailure": WORDS_ONLY,
+    "Stop": STOP_ONLY,
+}
 _BLOCKED_BY = {"permission_prompt": "permission", "elicitation_dialog": "question"}  # by a notification's type
 # Parts of a structured result that the model is not shown: timings, and the whole file before an edit.
 _UNSHOWN = ("durationMs", "durationSeconds", "originalFile")
@@ -28,6 +42,8 @@ def translate(payload: Json) -> Iterator[Json]:
 
 
 def reply(payload: Json, orders: Orders) -> Json:
+    if hook_name(payload) == "UserPromptSubmit":
+        return prompt_refusal(orders)
     # Before a call, `continue: false` alone would let it run.
     stop = {"continue": False, "stopReason": orders.stop} if orders.stop else {}
     return hook_specific_reply(payload, orders) | stop
@@ -43,7 +59,7 @@ def _facts(payload: Json) -> Iterator[Json]:
 def _events(payload: Json) -> Iterator[Json]:
     match payload["hook_event_name"]:
         case "UserPromptSubmit":
-            yield claude_text.prompt(payload["prompt"])
+            yield _prompt(payload)
         case "PreToolUse":
             yield _call(payload)
             if payload["tool_name"] in claude_text.QUESTIONS:
@@ -81,6 +97,23 @@ def _events(payload: Json) -> Iterator[Json]:
             yield {"type": "end", "reason": "end_turn"}
         case "SessionEnd":
             yield {"type": "end", "reason": payload.get("reason")}
+
+
+def _prompt(payload: Json) -> Json:
+    text = payload["prompt"]
+    found = found_by_forwarder(payload)
+    source = payload.get("source")  # few versions send it
+    # An editor's window drives Claude Code as a script does, through the SDK.
+    if source is None or (source == "sdk" and found.get("headless") is False):
+        stated = found.get("author")
+    else:
+        stated = "person" if source == "user" else "machine"
+    author = claude_text.author_of(text, stated)
+    event = claude_text.prompt(text)
+    if event["type"] != "message":
+        return event
+    # The hook gets what a person has typed in one text with the harness's notes before it.
+    return event | {"author": author, "role": "user" if author == "person" else event["role"]}
 
 
 def _call(use: Json) -> Json:

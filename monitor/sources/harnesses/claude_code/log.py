@@ -151,6 +151,7 @@ class ClaudeCode:
             "harness_version": first(record, "version", "claude_code_version", "qodercli_version"),
             "model": record.get("model"),
             "source": self._source,
+            "headless": _is_headless(record),
             "continued": self._continued or None,
             "spawned_by": record.get("parent_tool_use_id"),
             **workplace(record.get("cwd")),
@@ -195,7 +196,8 @@ class ClaudeCode:
                 if not injected:
                     agent.replies.prompts += 1
                 _take(agent.queued, block["text"])
-                yield f"{index}", claude_text.prompt(block["text"], injected, bool(record.get("isCompactSummary")))
+                is_summary = bool(record.get("isCompactSummary"))
+                yield f"{index}", claude_text.prompt(block["text"], injected, is_summary, _author_of(record))
 
     def _result(self, block: Json, record: Json, index: int) -> Parts:
         root = self._root(record)
@@ -284,7 +286,7 @@ class ClaudeCode:
             case {"type": "queued_command", "prompt": content}:
                 if not _take(agent.delivered, text_of(content)):
                     injected = attachment.get("isMeta") or attachment.get("commandMode", "prompt") != "prompt"
-                    yield "0", claude_text.prompt(text_of(content), injected)
+                    yield "0", claude_text.prompt(text_of(content), injected, author=_author_of(attachment))
 
     def _on_api_request_shape(self, record: Json, _: _Agent) -> Parts:
         shape = record["shape"]
@@ -314,6 +316,29 @@ def _subagent_of(record: Json) -> object:
     if record.get("agentId"):
         return record["agentId"]
     return "sidechain" if record.get("isSidechain") else None
+
+
+def _is_headless(record: Json) -> bool | None:
+    """Only a headless run prints a stream, whose lines have `session_id` alone."""
+    if isinstance(entry_point := record.get("entrypoint"), str):
+        return entry_point.startswith("sdk-")
+    return None if "sessionId" in record else True
+
+
+def _author_of(prompt: Json) -> str | None:
+    """Each line tells for itself, since a session may be resumed in another way than it began."""
+    match prompt:
+        case {"isSidechain": True} | {"promptSource": "system"}:
+            return "machine"
+        case {"origin": {"kind": str(kind)}}:
+            return "person" if kind == "human" else "machine"
+        case {"promptSource": "typed" | "queued"}:
+            return "person"
+        case {"entrypoint": str(entry_point)} if entry_point.startswith("sdk-"):
+            return "machine"
+        case {"entrypoint": "cli"} if "promptSource" not in prompt:  # older versions mark a machine's as `isMeta`
+            return "person"
+    return None
 
 
 def _take(queue: deque[str], text: str) -> bool:

@@ -19,6 +19,16 @@ _HARNESS_TEXT = (
     "<ide_",
     "Stop hook feedback",
 )
+# Prompts from other agents, from tasks in the background and from hooks.
+_MACHINE_TEXT = (
+    "<task-notification>",
+    "<agent-notification>",
+    "<teammate-message",
+    "<cross-session-message",
+    "<scheduled-task",
+    "Another Claude session sent a message",
+    "Stop hook feedback",
+)
 _SUMMARY = "This session is being continued from a previous conversation"
 # `is_error` is also set where the agent did nothing wrong.
 _NOT_FAILURES = {
@@ -44,18 +54,24 @@ _AGENT_TRAILER = re.compile(
 )
 
 
-def prompt(text: str, injected: bool = False, summary: bool = False) -> Json:
+def prompt(text: str, injected: bool = False, summary: bool = False, author: str | None = None) -> Json:
     if text.startswith(INTERRUPTED):
         return {"type": "interruption"}
     if text.startswith("<command-name>/exit<"):
         return {"type": "end", "reason": "exit"}
     if summary or (injected and text.startswith(_SUMMARY)):
         return {"type": "message", "role": "summary", "text": text}
+    role = "harness" if injected or text.startswith(_HARNESS_TEXT) else "user"
     return {
         "type": "message",
-        "role": "harness" if injected or text.startswith(_HARNESS_TEXT) else "user",
+        "role": role,
         "text": text,
+        "author": author_of(text, author if role == "user" else None),
     }
+
+
+def author_of(text: str, stated: str | None) -> str | None:
+    return "machine" if text.startswith(_MACHINE_TEXT) else stated
 
 
 def result(call_id: str | None, content: Any, failed: bool, denial: str | None = None) -> Json:

@@ -16,7 +16,7 @@ from stallwatch.monitor.sources.harness import (
 from stallwatch.monitor.sources.harnesses.codex import hooks
 from stallwatch.monitor.sources.harnesses.codex.exec_log import CodexExec
 from stallwatch.monitor.sources.harnesses.codex.rollout import CodexRollout
-from stallwatch.monitor.sources.replies import BEFORE_A_CALL, WORDS_ONLY, ReplyDialect, hook_specific_reply
+from stallwatch.monitor.sources.replies import BEFORE_A_CALL, STOP_ONLY, WORDS_ONLY, ReplyDialect
 
 
 def _header(first_line: object) -> Header | None:
@@ -36,9 +36,9 @@ HARNESS = Harness(
     hooks=Hooks(
         translate=hooks.translate,
         replies=ReplyDialect(
-            moments={"PreToolUse": BEFORE_A_CALL, "PostToolUse": WORDS_ONLY},
-            words=hook_specific_reply,  # never `continue: false`, which stops nothing and cancels a denial
-            notes={"stop": "No hook stops Codex, so each of its calls is denied until it ends its turn."},
+            moments={"PreToolUse": BEFORE_A_CALL, "PostToolUse": WORDS_ONLY, "Stop": STOP_ONLY},
+            words=hooks.reply,
+            notes={"stop": "Only its daemon can end a turn of Codex. Without one, each of its calls is denied."},
         ),
         installation=Installation(
             aliases=("codex-cli",),

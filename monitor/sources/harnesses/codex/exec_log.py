@@ -41,7 +41,8 @@ class CodexExec:
         self._position = digest(self._position, repr(record))
         envelope = {"v": 1, "session": self._session, "origin": "stream"}
         if is_first:
-            yield {"id": self._position, **envelope, "type": "session", "harness": "codex", "source": self._source}
+            facts = {"harness": "codex", "source": self._source, "headless": True}
+            yield {"id": self._position, **envelope, "type": "session", **facts}
         for part, event in enumerate(translate(record)):
             yield {"id": f"{self._position}.{part}", **envelope, **event}
 

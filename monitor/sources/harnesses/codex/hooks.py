@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from stallwatch.monitor.sources.harnesses.codex.tools import result_of
-from stallwatch.monitor.sources.readers.base import Json, workplace
+from stallwatch.monitor.sources.harnesses.codex.prompts import author_of
+from stallwatch.monitor.sources.harnesses.codex.tools import result_of, tool_name_in_hook
+from stallwatch.monitor.sources.readers.base import Json, found_by_forwarder, workplace
 from stallwatch.monitor.sources.readers.provider import arguments_of
+from stallwatch.monitor.sources.replies import Orders, hook_name, hook_specific_reply, prompt_refusal
 
 
 def translate(payload: Json) -> Iterator[Json]:
@@ -14,13 +16,24 @@ def translate(payload: Json) -> Iterator[Json]:
         yield {"session": agent or root, "parent": root if agent else None, **event}
 
 
+def reply(payload: Json, orders: Orders) -> Json:
+    match hook_name(payload):
+        case "UserPromptSubmit":
+            return prompt_refusal(orders)
+        case "Stop" if orders.stop:
+            return {"continue": False, "stopReason": orders.stop}
+    return hook_specific_reply(payload, orders)  # never `continue: false`, which stops nothing and cancels a denial
+
+
 def _events(payload: Json) -> Iterator[Json]:
     match payload["hook_event_name"]:
         case "SessionStart" | "SubagentStart":
             yield _facts(payload)
         case "UserPromptSubmit":
             yield _facts(payload)  # a person may have changed the model
-            yield {"type": "message", "role": "user", "text": payload["prompt"]}
+            found = found_by_forwarder(payload)
+            author = found.get("author") or author_of(payload["prompt"], found.get("trigger"))
+            yield {"type": "message", "role": "user", "text": payload["prompt"], "author": author}
         case "PreToolUse":
             yield _call(payload)
         case "PermissionRequest":
@@ -56,7 +69,7 @@ def _call(payload: Json) -> Json:
 
 
 def _tool(payload: Json) -> Json:
-    tool = payload["tool_name"]
+    tool = tool_name_in_hook(payload["tool_name"])
     args = arguments_of(payload.get("tool_input"))
     if tool == "apply_patch" and "command" in args:
         args = {"input": args["command"]}

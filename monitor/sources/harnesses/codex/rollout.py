@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from stallwatch.monitor.recent import Recent
+from stallwatch.monitor.sources.harnesses.codex.prompts import author_of
 from stallwatch.monitor.sources.harnesses.codex.script import Script
 from stallwatch.monitor.sources.harnesses.codex.tools import ITEM_STATUS, content_text, result_of, tokens_of, tool_name
 from stallwatch.monitor.sources.readers.base import Json, api_error, workplace
@@ -18,6 +19,7 @@ _HARNESS_TEXT = re.compile(
     r"|goal_context|codex_internal_context|recommended_plugins)[ >]"
     r"|Warning: (?:apply_patch was requested|The maximum number of unified exec)"
 )
+_TASK = "Message Type: NEW_TASK"
 _RULE_FILE = ("# AGENTS.md instructions", "<user_instructions>")
 _INSTRUCTIONS = re.compile(r"<(\w{1,40}[ _]instructions|collaboration_mode|personality_spec|app-context)>")
 _UUID_7 = re.compile(r"[\da-f]{8}-[\da-f]{4}-7")  # these sort by the time of their making
@@ -73,6 +75,7 @@ class _Thread:
         self._unannounced: Json = {"harness": "codex", "source": source}
         self._position = 0
         """Counts the lines that were read. The ids of events are made from it."""
+        self._notes = 0
         self._is_fork = bool(meta.get("forked_from_id"))
         self.is_copying = self._is_fork
         """The lines in hand are the history that a fork was given."""
@@ -81,6 +84,8 @@ class _Thread:
         self._reply: str | None = None
         self._is_answered = False
         """A result has come since the reply in hand began."""
+        self._trigger: str | None = None
+        """What has begun the turn in hand, until its first prompt."""
         self._tier: str | None = None
         self._skips_permissions = False
         self._total: Json | None = None
@@ -94,6 +99,8 @@ class _Thread:
         name = record["payload"].get("type") if kind in ("response_item", "event_msg") else kind
         if name == "thread_settings_applied":  # it takes no position, since the ids of stored events count without it
             self._tier = (record["payload"].get("thread_settings") or {}).get("service_tier")
+        if (kind, name) == ("response_item", "agent_message"):
+            yield from self._from_another_agent(record)
         # Most `event_msg` lines mirror a `response_item`, and each release adds types: all are passed over.
         prefix = "_item" if kind == "response_item" else "_on"
         translate = getattr(self, f"{prefix}_{name}", None)
@@ -104,12 +111,24 @@ class _Thread:
         if self.is_copying and name in ("task_started", "turn_context"):
             turn = payload.get("turn_id") or ""
             self.is_copying = bool(_UUID_7.match(turn)) and turn < self.id
-        ordinal = record.get("ordinal") or self._first_own_ordinal
-        is_copy = self.is_copying or ordinal < self._first_own_ordinal
-        if is_copy and self._parent and kind != "session_meta":
+        if self._is_the_parent_s(record) and kind != "session_meta":
             return  # a sub-agent that was given its parent's history did not make those steps
         for part, event in enumerate(translate(payload)):
             yield {"id": f"{self._position}.{part}", "time": record.get("timestamp"), **self._envelope, **event}
+
+    def _is_the_parent_s(self, record: Json) -> bool:
+        ordinal = record.get("ordinal") or self._first_own_ordinal
+        return bool(self._parent) and (self.is_copying or ordinal < self._first_own_ordinal)
+
+    def _from_another_agent(self, record: Json) -> Iterator[Json]:
+        """A sub-agent's task, or a note between agents. It takes no position, for the same reason as the settings."""
+        self._notes += 1
+        if not self._is_the_parent_s(record):
+            # The words themselves are encrypted.
+            text = content_text([block for block in record["payload"]["content"] if "text" in block])
+            role = "user" if text.startswith(_TASK) else "harness"
+            message = {"type": "message", "role": role, "text": text, "author": "machine"}
+            yield {"id": f"note.{self._notes}", "time": record.get("timestamp"), **self._envelope, **message}
 
     def _new_facts(self, **facts: object) -> Iterator[Json]:
         changed = {name: fact for name, fact in facts.items() if fact and fact != self._facts.get(name)}
@@ -123,6 +142,7 @@ class _Thread:
         git = meta.get("git") or {}
         yield from self._new_facts(
             harness_version=meta.get("cli_version"),
+            headless=meta.get("source") == "exec" or meta.get("originator") == "codex_exec",
             repository=git.get("repository_url"),
             base_commit=git.get("commit_hash"),
             **workplace(meta.get("cwd")),
@@ -140,6 +160,7 @@ class _Thread:
 
     def _on_task_started(self, task: Json) -> Iterator[Json]:
         self._reply = None
+        self._trigger = (task.get("turn_attribution") or {}).get("turn_trigger")
         yield from self._new_facts(context_window=task.get("model_context_window"))
 
     def _on_task_complete(self, _: Json) -> Iterator[Json]:
@@ -159,7 +180,8 @@ class _Thread:
 
     def _on_token_usage_record(self, record: Json) -> Iterator[Json]:
         self._has_usage_records = True
-        yield from self._spent(record["usage"], record.get("response_id"), record.get("model"))
+        if not self.is_copying:  # even without tokens it is a request, such as one that got an empty reply
+            yield self._usage(record["usage"], record.get("response_id"), record.get("model"))
 
     def _on_token_count(self, count: Json) -> Iterator[Json]:
         info = count.get("info")
@@ -172,14 +194,14 @@ class _Thread:
         if (self._is_fork and self._total is None) or min(usage.values(), default=0) < 0:
             usage = info.get("last_token_usage") or total
         self._total = total
-        yield from self._spent(usage)
-
-    def _spent(self, usage: Json, response: str | None = None, model: str | None = None) -> Iterator[Json]:
         # A fork's copies have new times, so nothing later could tell that they were paid for before.
         if not self.is_copying and (usage.get("input_tokens") or usage.get("output_tokens")):
-            request = {"reply": response or self._reply, "model": model or self._facts.get("model")}
-            self._reply = None
-            yield {"type": "usage", **request, **tokens_of(usage), "tier": self._tier}
+            yield self._usage(usage)
+
+    def _usage(self, usage: Json, response: str | None = None, model: str | None = None) -> Json:
+        request = {"reply": response or self._reply, "model": model or self._facts.get("model")}
+        self._reply = None
+        return {"type": "usage", **request, **tokens_of(usage), "tier": self._tier}
 
     def _current_reply(self) -> str:
         """A reply's items come before its id is told. It ends with its usage, or where the model reacts to a result."""
@@ -207,7 +229,9 @@ class _Thread:
             else:
                 said.append(text)
         if said:
-            yield {"type": "message", "role": "user", "text": "\n".join(said)}
+            author = "machine" if self._parent else author_of(said[0], self._trigger)
+            self._trigger = None
+            yield {"type": "message", "role": "user", "text": "\n".join(said), "author": author}
 
     def _item_reasoning(self, reasoning: Json) -> Iterator[Json]:
         if text := content_text(reasoning.get("content") or reasoning.get("summary")):

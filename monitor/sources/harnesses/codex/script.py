@@ -5,13 +5,20 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from stallwatch.monitor.sources.harnesses.codex.tools import content_text, item_call, item_result, result_of
+from stallwatch.monitor.sources.harnesses.codex.tools import (
+    content_text,
+    item_call,
+    item_result,
+    result_of,
+    tool_name_in_hook,
+)
 from stallwatch.monitor.sources.readers.base import Json
 
 MAX_WRITTEN_CALLS = 64
 # A JavaScript string, and whether it is a command. One that is never closed takes the rest, so the search is linear.
 _STRING = re.compile(r"""(\bcmd\s{0,8}:\s{0,8})?(["'`])((?:(?!\2)[^\\]|\\.)*+)\2?""", re.DOTALL)
 _QUOTED_KEY = re.compile(r"""["']cmd["'](?=\s{0,8}:)""")
+_BLOCKED_TOOL = re.compile(r"\. Tool: (\w{1,200})\Z")
 _ESCAPE = re.compile(r"\\(u[\da-fA-F]{4}|.)", re.DOTALL)
 
 
@@ -45,11 +52,10 @@ class Script:
             return
         error = text.rpartition("Script error:\n")[2]
         refusal = result_of(error)
-        if refusal.get("status") and self._not_run:
-            # Only the hooks know its id, so it is joined with theirs by its arguments.
-            call = self._not_run.pop(0)
-            yield {"type": "call", "reply": self._reply, **call}
-            yield {"type": "result", **call, **refusal}
+        if refusal.get("status"):
+            call = self._refused_call(error)
+            yield {"type": "call", "call_id": self._call_id, "reply": self._reply, "inferred": True, **call}
+            yield {"type": "result", "call_id": self._call_id, **refusal}
         elif not self.has_items:
             # It broke before any call, so the script itself is the step.
             call = {"tool": "exec", "args": {"input": self._source}, "reply": self._reply}
@@ -58,6 +64,12 @@ class Script:
         else:
             yield {"type": "message", "role": "agent", "text": self._source, "reply": self._reply}
             yield {"type": "message", "role": "harness", "text": error}
+
+    def _refused_call(self, error: str) -> Json:
+        """The first that the script spells out and that has not run. Failing that, the script stands for it."""
+        if named := _BLOCKED_TOOL.search(error):
+            return {"tool": tool_name_in_hook(named[1]), "args": {"input": self._source}}
+        return self._not_run.pop(0) if self._not_run else {"tool": "exec", "args": {"input": self._source}}
 
 
 def _written_calls(source: str) -> list[Json]:

@@ -25,7 +25,12 @@ _REFUSALS = {
     ),
 }
 _SHELL = re.compile(r"(?:^|[/\\])(?:(?:ba|z|da)?sh|pwsh|powershell)(?:\.exe)?$")
+_NAMESPACE = re.compile(r"^(?:collaboration|multi_agent_v1|clock|image_gen|codex_app|web(?=run$))(?=[a-z])")
+# Users can rename the namespace of these.
+_AGENT_TOOL = re.compile(r"(?:(?:spawn|wait|close|resume|interrupt)_agent|followup_task|list_agents)$")
 _LONGEST_SPLIT = 100_000  # characters; shlex takes quadratic time
+# Codex's own tools, whose items name the server that they ask.
+_RESOURCE_TOOLS = ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource")
 ITEM_STATUS = {"completed": "ok", "failed": "error", "declined": "declined"}
 
 
@@ -39,6 +44,19 @@ def content_text(content: Any) -> str:
 def tool_name(namespace: str, name: str) -> str:
     """An MCP server's tool is known with its server."""
     return f"{namespace.removesuffix('__')}__{name}" if namespace.startswith("mcp__") else name
+
+
+def tool_name_in_hook(joined: str) -> str:
+    """A hook writes a tool's namespace and its name as one word.
+
+    >>> [tool_name_in_hook(name) for name in ("clocksleep", "teamwait_agent", "mcp__ci__wait_agent", "Bash")]
+    ['sleep', 'wait_agent', 'mcp__ci__wait_agent', 'Bash']
+    """
+    if joined.startswith("mcp__"):
+        return joined
+    if agent_tool := _AGENT_TOOL.search(joined):
+        return agent_tool[0]
+    return _NAMESPACE.sub("", joined)
 
 
 def result_of(content: Any) -> Json:
@@ -70,6 +88,8 @@ def item_call(item: Json) -> Json | None:
         case "file_change":
             # It has no diff. Without its id, every edit of a file would look like the same one.
             return {"tool": "file_change", "args": {"changes": item["changes"], "item": item["id"]}}
+        case "McpToolCall" | "mcp_tool_call" if item["tool"] in _RESOURCE_TOOLS:
+            return {"tool": item["tool"], "args": arguments_of(item.get("arguments"))}
         case "McpToolCall" | "mcp_tool_call":
             return {"tool": f"mcp__{item['server']}__{item['tool']}", "args": arguments_of(item.get("arguments"))}
         case "DynamicToolCall":

@@ -17,7 +17,7 @@ from stallwatch.monitor.sources.harness import (
 )
 from stallwatch.monitor.sources.harnesses.gemini_cli import hooks
 from stallwatch.monitor.sources.harnesses.gemini_cli.log import GeminiCli, GeminiCliDocument
-from stallwatch.monitor.sources.replies import BETWEEN_CALLS, BLOCKING_ONLY, ReplyDialect
+from stallwatch.monitor.sources.replies import BETWEEN_CALLS, BLOCKING_ONLY, STOP_ONLY, ReplyDialect
 
 SYSTEM_FOLDER = Path("/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli")
 _QUICK_HOOKS = ("SessionStart", "BeforeAgent", "Notification", "AfterTool", "AfterAgent", "SessionEnd")
@@ -27,7 +27,9 @@ HARNESS = Harness(
     formats=(GeminiCli, GeminiCliDocument),
     hooks=Hooks(
         translate=hooks.translate,
-        replies=ReplyDialect({"BeforeTool": BLOCKING_ONLY, "AfterTool": BETWEEN_CALLS}, hooks.reply),
+        replies=ReplyDialect(
+            {"BeforeTool": BLOCKING_ONLY, "AfterTool": BETWEEN_CALLS, "AfterAgent": STOP_ONLY}, hooks.reply
+        ),
         installation=Installation(
             aliases=("gemini",),
             hooks_file=Place("GEMINI_CLI_HOME", "~", ".gemini/settings.json"),

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from stallwatch.monitor.sources.harnesses.gemini_cli.tools import parts_text, result_of
-from stallwatch.monitor.sources.readers.base import Json, workplace
-from stallwatch.monitor.sources.replies import Orders, hook_specific_reply
+from stallwatch.monitor.sources.readers.base import Json, found_by_forwarder, workplace
+from stallwatch.monitor.sources.replies import Orders, hook_name, hook_specific_reply, prompt_refusal
 
 LONGEST_ERROR = 50_000  # characters, so that the reply stays within what the forwarder reads
 
@@ -15,6 +15,8 @@ def translate(payload: Json) -> Iterator[Json]:
 
 
 def reply(payload: Json, orders: Orders) -> Json:
+    if hook_name(payload) == "BeforeAgent":
+        return prompt_refusal(orders)
     if orders.stop:
         return {"continue": False, "stopReason": orders.stop}
     match payload:
@@ -34,7 +36,8 @@ def _events(payload: Json) -> Iterator[Json]:
             yield facts
         case "BeforeAgent":
             yield facts
-            yield {"type": "message", "role": "user", "text": payload["prompt"]}
+            author = found_by_forwarder(payload).get("author")
+            yield {"type": "message", "role": "user", "text": payload["prompt"], "author": author}
         case "BeforeModel":
             yield {"id": "model", "type": "session", "model": payload["llm_request"].get("model")}
         case "BeforeTool":

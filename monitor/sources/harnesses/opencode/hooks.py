@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from stallwatch.monitor.sources.harnesses.opencode import log as opencode
-from stallwatch.monitor.sources.readers.base import Json, text_of
+from stallwatch.monitor.sources.readers.base import Json, found_by_forwarder, text_of
 
 
 def translate(payload: Json) -> Iterator[Json]:
@@ -11,6 +11,8 @@ def translate(payload: Json) -> Iterator[Json]:
         yield from _event(payload["event"])
     elif payload["hook"] in ("chat.message", "tool.execute.before", "tool.execute.after"):
         for event in _hook(payload["hook"], payload["input"], payload["output"]):
+            if event.get("role") == "user":
+                event["author"] = found_by_forwarder(payload).get("author")
             yield {"session": payload["input"]["sessionID"], **event}
 
 
