@@ -71,7 +71,7 @@ export const Stallwatch = async (context) => {
     "chat.message": async (input, output) => {
       const { agent, model, system, tools, format } = output?.message ?? {};
       speakers.set(input?.sessionID, { agent, model, system, tools, format, variant: input?.variant });
-      const { stop, systemMessage } = await ask({ hook: "chat.message", input, output });
+      const { stop, systemMessage } = forward({ hook: "chat.message", input, output });
       if (systemMessage) warn(systemMessage);
       if (stop) throw new Error(stop); // the prompt is a machine's, and the session has been stopped
     },

@@ -146,15 +146,15 @@ class Joining:
         same_id = (known for known in unreported if call.call_id and known.call_id == call.call_id)
         position = self._position.get(call.origin, 0)
         recent = [known for known in unreported if known.number > position - REORDERING]
-        if call.origin == "hook":  # it tells of a call as that is made, so it never repeats an earlier run's
-            recent = [known for known in recent if known.happened > call.happened - SHORTEST_HOLE]
         if call.inferred:
             return _refused_among(recent, gist, position)
         candidates = [known for known in recent if not (known.inferred_id or (known.call_id and call.call_id))]
+        if call.origin == "hook":  # it tells of a call as that is made, so it never repeats an earlier run's
+            candidates = [known for known in candidates if known.happened > call.happened - SHORTEST_HOLE]
         same_identity = (known for known in candidates if identity and known.identity == identity)
         next_in_order = (known for known in candidates if not (identity and known.identity))
         found = next(same_id, None) or next(same_identity, None) or next(next_in_order, None)
-        return found or _inferred_among(recent, gist, call.origin)
+        return found or _inferred_among(recent, gist, call)
 
     def _is_forgotten(self, call: Call) -> bool:
         """As when a long session's log is sent after its hooks have reported it."""
@@ -168,10 +168,11 @@ def _refused_among(unreported: list[Sighting], gist: Gist, position: int) -> Sig
     return _first_alike(unreported, gist) or next(next_by_hooks, None)
 
 
-def _inferred_among(unreported: list[Sighting], gist: Gist, origin: str) -> Sighting | None:
+def _inferred_among(unreported: list[Sighting], gist: Gist, call: Call) -> Sighting | None:
     """The same, where the log was first."""
     guesses = [known for known in unreported if known.inferred_id and not known.call_id]
-    return _first_alike(guesses, gist) or (guesses[0] if guesses and origin == "hook" else None)
+    of_this_run = (known for known in guesses if known.happened > call.happened - SHORTEST_HOLE)
+    return _first_alike(guesses, gist) or (next(of_this_run, None) if call.origin == "hook" else None)
 
 
 def _gist(action: Action) -> Gist:

@@ -13,7 +13,8 @@ BLOCKED = "Command blocked by PreToolUse hook: [stallwatch] This call was not ru
 
 
 def before(id, tool, **args):
-    return hook("PreToolUse", tool_use_id=id, tool_name=tool, tool_input=args)
+    as_logged = {"time": "2026-05-31T23:45:04Z"}
+    return hook("PreToolUse", tool_use_id=id, tool_name=tool, tool_input=args, stallwatch=as_logged)
 
 
 def in_both_orders(log, hooks):
