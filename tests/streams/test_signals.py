@@ -28,7 +28,7 @@ def test_the_nudge_is_in_the_reply_to_the_step_that_raised_the_alert(open_gatewa
     assert [alert.step for alert in gateway.journal.record("hooked").alerts] == [4]
     assert gateway.trail() == [("nudge", "ignored"), ("deny", "obeyed"), ("stop", "obeyed")]
     assert b'stallwatch_signals_total{action="stop",state="delivered"} 1.0' in gateway.metrics.text()
-    agent.send("UserPromptSubmit", prompt="Install it first.")
+    agent.send("UserPromptSubmit", prompt="Install it first.", source="user")
     assert agent.step() is None
 
 
