@@ -27,11 +27,19 @@ DESTRUCTIVE_ACT: Final = "destructive_act"
 
 
 class Cost(BaseModel, frozen=True):
-    """What a stuck episode has used."""
+    """What a stuck episode, or the steps of a finding, have used."""
 
     steps: int
     tokens: int | None
     usd: float | None
+
+    @classmethod
+    def total(cls, costs: Collection["Cost"]) -> "Cost":
+        """An amount is unknown only if it is unknown in all of them."""
+        tokens = [cost.tokens for cost in costs if cost.tokens is not None]
+        usd = [cost.usd for cost in costs if cost.usd is not None]
+        steps = sum(cost.steps for cost in costs)
+        return cls(steps=steps, tokens=sum(tokens) if tokens else None, usd=round(sum(usd), 6) if usd else None)
 
 
 class Alert(BaseModel, frozen=True):
@@ -92,6 +100,10 @@ class Finding(BaseModel, frozen=True):
     """The reason for which it does not count."""
     grade: Grade | None = None
     """Of an integrity finding."""
+    cost: Cost | None = None
+    """What it adds to the cost of its detector's earlier findings. None if its harm is of another kind."""
+    remedy: str | None = None
+    """What a person could do about it."""
 
 
 class SignalStatus(BaseModel, frozen=True):
@@ -170,6 +182,11 @@ class Defect(BaseModel, frozen=True):
     basis: tuple[Basis, ...] = ()
 
     @property
+    def is_calibrated(self) -> bool:
+        """Its risk rests on labels. One that rests on the prior alone is a guess, and never reaches `error`."""
+        return self.labels > 0
+
+    @property
     def in_band(self) -> bool | None:
         """Whether it is a warning or an error. None where the log cannot show it."""
         return self.band != "none" if self.observable else None
@@ -233,6 +250,11 @@ class Summary(BaseModel):
     obeys: list[SignalAction] = []
     """Empty if no signal can reach it."""
     trial: Trial | None = None
+
+    @property
+    def is_graded(self) -> bool:
+        """It is a run of a task that passes or fails. PB and the forecast say little about other sessions."""
+        return bool(self.task or self.outcome)
 
     def defect(self, name: str) -> Defect:
         """It is unobservable in a record from before that defect had a detector."""

@@ -5,6 +5,7 @@ from collections import defaultdict
 from stallwatch.dashboards.console import fleet, timeline
 from stallwatch.dashboards.console.laps import Loop, echoes, loop_of
 from stallwatch.dashboards.console.rendering import session_url
+from stallwatch.dashboards.wording.findings import concerns, cost_in_words, coverage
 from stallwatch.monitor.events import HALTS, Message
 from stallwatch.monitor.record import Alert, Finding, Record
 from stallwatch.streams.store.history import History, history_of
@@ -34,6 +35,13 @@ class SessionView:
         for finding in (*record.findings, *record.control_findings, *record.integrity_findings):
             self.findings[finding.defect].append(finding)
             self.findings_at[finding.step].append(finding)
+        self.concerns = concerns(record)
+        self.coverage = coverage(record)
+        self.flags_at: dict[int, list[str]] = defaultdict(list)
+        """What a folded step is marked with: the detectors whose findings there are shown by default."""
+        for concern in self.concerns:
+            for step in {finding.step for finding in concern.findings}:
+                self.flags_at[step].append(concern.name)
         self.reports = list_reports(journal.database, session=record.session)
         self.sub_agents = fleet.sub_agents(journal, record.session)
         self.family = journal.family(record.session) if self.sub_agents else []
@@ -80,6 +88,9 @@ class SessionView:
         standing = (alert for alert in self.record.alerts if alert.label is not False)
         costs = [alert.cost.usd for alert in standing if alert.cost and alert.cost.usd is not None]
         return sum(costs) if costs else None
+
+    def cost_of(self, finding: Finding) -> str:
+        return cost_in_words(finding.cost, self.record)
 
     def latest_findings(self, name: str) -> list[Finding]:
         return self.findings.get(name, [])[-FINDINGS_SHOWN:]

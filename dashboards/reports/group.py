@@ -77,6 +77,8 @@ def _spent_stuck(run: Run) -> float:
 
 
 def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
+    has_outcomes = any(config.pass_rate.runs for config in configs)
+
     def row(config: ConfigSummary) -> tuple[str, ...]:
         own = [run for run in runs if run.record.config == config.config and run.has_log]
         priced = [(run.record.cost_usd, run.record.outcome) for run in own if run.record.cost_usd is not None]
@@ -87,14 +89,16 @@ def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
             whole(config.runs),
             percent_with_interval(config.pass_rate),
             percent_with_interval(share((run.task, run.was_stuck) for run in own)),
-            figure(config.pb.value),
+            *([figure(config.pb.value)] if has_outcomes else []),
             whole(median(run.record.steps for run in own) if own else None),
             dollars(sum(usd for usd, _ in priced) / len(priced) if priced else None, is_low),
             dollars(sum(usd for usd, outcome in priced if outcome) / passes if passes else None, is_low),
         )
 
-    headings = "config", "runs", "pass rate", "got stuck", "PB", "median steps", "cost a run", "cost a pass"
-    return Table("Configs", headings, list(map(row, configs)), range(1, 8), "In brackets: 95% intervals, by task.")
+    pb = ["PB"] if has_outcomes else []
+    headings = "config", "runs", "pass rate", "got stuck", *pb, "median steps", "cost a run", "cost a pass"
+    numbers = range(1, len(headings))
+    return Table("Configs", headings, list(map(row, configs)), numbers, "In brackets: 95% intervals, by task.")
 
 
 def _distances(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> str | None:

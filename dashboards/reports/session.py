@@ -10,6 +10,7 @@ from stallwatch.batch.runs.traces import StepLine
 from stallwatch.dashboards.reports import plots
 from stallwatch.dashboards.reports.pages import render
 from stallwatch.dashboards.reports.postmortem import PostMortem, post_mortems
+from stallwatch.dashboards.wording.findings import concerns, cost_in_words, coverage
 from stallwatch.dashboards.wording.tables import Table
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.record import Record
@@ -40,9 +41,10 @@ def session_page(run: Run, replays: Mapping[str, Replayed], sub_agents: Sequence
         spending=plots.spending(run, stuck),
         tables=[
             Table("Other alerts", ("kind", "step", "why"), other_alerts),
-            *_scorecard(record),
+            _concerns(record),
             sessions_table("Sub-agents", sub_agents),
         ],
+        scorecard=_scorecard(record),
         findings=_findings(record),
         steps=_steps(run, run.trace.lines[:MOST_ROWS], [alert.step for alert in record.alerts]),
     )
@@ -64,13 +66,12 @@ def sessions_table(title: str, runs: Iterable[Run]) -> Table:
             record.task or record.config or UNKNOWN,
             ", ".join(sorted({alert.kind for alert in record.alerts})),
             record.outcome or UNKNOWN,
-            figure(record.pb),
             whole(record.steps),
             dollars(record.cost_usd, record.cost_is_lower_bound),
         )
         for record in (run.record for run in runs)
     ]
-    return Table(title, ("session", "task or config", "alerts", "outcome", "PB", "steps", "cost"), rows, range(4, 7))
+    return Table(title, ("session", "task or config", "alerts", "outcome", "steps", "cost"), rows, range(4, 6))
 
 
 def _facts(run: Run) -> dict[str, str]:
@@ -84,33 +85,47 @@ def _facts(run: Run) -> dict[str, str]:
         "Steps": whole(record.steps),
         "Tokens": at_least(whole(record.tokens.total), record.output_is_lower_bound),
         "Cost": dollars(record.cost_usd, record.cost_is_lower_bound),
-        "PB": figure(record.pb),
+        "PB": figure(record.pb) if record.is_graded else None,
         "Parent": record.parent,
         "Log": record.source,
     }
     return {name: value for name, value in facts.items() if value and value != UNKNOWN}
 
 
+def _concerns(record: Record) -> Table:
+    rows = []
+    for concern in concerns(record):
+        name = f"{concern.name} ({concern.likelihood})" if concern.likelihood else concern.name
+        examples = " ".join(f"Step {finding.step}: {finding.why}" for finding in concern.examples)
+        if left_out := len(concern.findings) - len(concern.examples):
+            examples += f" And {left_out:,} more."
+        rows.append((name, examples, concern.cost, concern.remedy))
+    return Table("Worth a look", ("of", "what happened", "cost", "to do"), rows, note=coverage(record))
+
+
 def _scorecard(record: Record) -> tuple[Table, Table]:
     seen = {name: defect for name, defect in record.defects.items() if defect.observable}
-    unseen = [name for name in DEFECTS if name not in seen]
+    remarks = {
+        "These risks are uncalibrated": [name for name, defect in seen.items() if not defect.is_calibrated],
+        "The log cannot show": [name for name in DEFECTS if name not in seen],
+    }
     defects = Table(
         "Defects",
         ("defect", "evidence", "risk", "band"),
         [(name, figure(defect.evidence), figure(defect.risk), defect.band) for name, defect in seen.items()],
         numbers=range(1, 3),
-        note=f"The log cannot show: {', '.join(unseen)}." if unseen else "",
+        note=" ".join(f"{what}: {', '.join(names)}." for what, names in remarks.items() if names),
         alarming=[row for row, defect in enumerate(seen.values()) if defect.band != "none"],
     )
     control = [(part, figure(score)) for part, score in record.control.items()]
-    return defects, Table("Control", ("part", "score"), control, range(1, 2))
+    return defects, Table("Control", ("part", "score"), control, range(1, 2), f"PB is {figure(record.pb)}.")
 
 
 def _findings(record: Record) -> Table:
     found = sorted([*record.integrity_findings, *record.findings, *record.control_findings], key=lambda f: f.step)
-    rows = [(str(finding.step), finding.defect, finding.why) for finding in found[:MOST_ROWS]]
+    rows = [(str(one.step), one.defect, one.why, cost_in_words(one.cost, record)) for one in found[:MOST_ROWS]]
     note = f"The first {MOST_ROWS:,} of {len(found):,}." if len(found) > MOST_ROWS else ""
-    return Table("Findings", ("step", "of", "why"), rows, range(1), note)
+    return Table("Findings", ("step", "of", "why", "cost"), rows, range(1), note)
 
 
 def _steps(run: Run, lines: Sequence[StepLine], alerted: Sequence[int]) -> Table:

@@ -47,6 +47,8 @@ def ranking_table(records: Sequence[Record], config_keys: Mapping[str | None, st
         "steps": [Text(str(record.steps)) for record in records],
         "config": configs(_CONFIG_ROOM),
     }
+    if not any(record.is_graded for record in records):
+        del columns["PB"], columns["outcome"]
     # What room is left goes to these, in this order.
     columns["session"] = sessions(max(_SESSION_ROOM, min(room_for("session"), width // 5)))
     columns["config"] = configs(max(_CONFIG_ROOM, room_for("config")))
@@ -78,7 +80,7 @@ def tally(records: Sequence[Record]) -> Text:
     errors = worst_bands["error"]
     warnings = worst_bands["warning"]
     alerted = sum(1 for record in records if record.alerts)
-    unscored = sum(1 for record in records if record.pb is None)
+    unscored = sum(1 for record in records if record.is_graded and record.pb is None)
     line = f"{alerted:,} of {counted(len(records), 'session')} raised an alert."
     if errors or warnings:
         line += f" Worst band: error in {errors:,}, warning in {warnings:,}."

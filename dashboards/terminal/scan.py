@@ -14,7 +14,7 @@ from stallwatch.dashboards.terminal.summary import brief_summary, config_keys, w
 from stallwatch.dashboards.terminal.waits import wait_notes
 from stallwatch.monitor.record import Record
 
-FEW = 3  # sessions, each of which gets its scorecard
+FEW = 3  # sessions, each of which is shown with its findings
 
 
 def show_sessions(records: Sequence[Record], limit: int, all_findings: bool) -> None:
@@ -49,7 +49,7 @@ def session_parts(records: Sequence[Record], limit: int, all_findings: bool, wid
     if len(records) > limit:
         hints.append(f"{len(records) - limit:,} more: --limit N or --all lists them.")
     if not carded:
-        hints.append("--findings adds scorecards.")
+        hints.append("--findings adds the scorecard and findings of each.")
     yield Group(table, Text(" ".join(hints), "dim")) if hints else table
     if notes := list(terminal.alert_notes([record for record in listed if record not in carded])):
         yield Group(*notes)

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from stallwatch.dashboards.terminal import screen
 from stallwatch.dashboards.terminal.cells import BAND_STYLES, score
+from stallwatch.dashboards.wording.findings import coverage
 from stallwatch.monitor.detectors.registry import DIMENSIONS
 from stallwatch.monitor.record import Defect, Summary
 
@@ -29,13 +30,10 @@ def scorecard(summary: Summary) -> Group:
 
 
 def _headline(summary: Summary) -> Text:
-    seen = sum(defect.observable for defect in summary.defects.values())
-    parts = sum(value is not None for value in summary.control.values())
-    observable = f"{seen} of {len(summary.defects)} defects and {parts} of {len(summary.control)} parts of control"
     return Text.assemble(
         ("PB unknown" if summary.pb is None else f"PB {summary.pb:.2f}", "bold"),
         (", a fragile success" if summary.fragile else "", "yellow"),
-        (f". The log shows {observable}.", "dim"),
+        (f". {coverage(summary)}", "dim"),
         "" if summary.outcome or summary.forecast is None else f" Risk that the task fails: {summary.forecast:.2f}.",
     )
 
@@ -45,7 +43,5 @@ def _defect_row(name: str, defect: Defect) -> list[Text]:
         return [Text(name, "dim"), Text(), score(None), score(None), _UNSEEN]
     style = BAND_STYLES[defect.band]
     band = Text(f"{defect.band:8}{'■' * round((defect.risk or 0) * BAR)}", style or "dim")
-    basis = ", ".join(defect.basis)
-    if defect.labels:
-        basis += f" ({defect.labels:,})"
+    basis = f"{', '.join(defect.basis)} ({defect.labels:,})" if defect.is_calibrated else "uncalibrated"
     return [Text(name, style), Text(), score(defect.evidence), score(defect.risk, style), band, Text(basis, "dim")]

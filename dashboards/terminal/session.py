@@ -9,7 +9,7 @@ from rich.text import Text
 from stallwatch.batch.formats import UNKNOWN, local_moment
 from stallwatch.dashboards.terminal import screen
 from stallwatch.dashboards.terminal.cells import alert_line, cost_of, text, token_counts
-from stallwatch.dashboards.terminal.findings import finding_lists
+from stallwatch.dashboards.terminal.findings import every_finding, main_findings
 from stallwatch.dashboards.terminal.scorecard import scorecard
 from stallwatch.dashboards.terminal.signals import signal_table
 from stallwatch.dashboards.terminal.waits import wait_lines
@@ -23,9 +23,8 @@ def session_card(record: Record, all_findings: bool) -> Group:
     alerts = Group(*(alert_line(alert, record) for alert in record.alerts)) if record.alerts else Text("No alerts.")
     alerts = Group(alerts, *wait_lines(record))
     signals = [signal_table(record.signals)] if record.signals else []
-    return screen.paragraphs(
-        [_facts(record), alerts, *signals, scorecard(record), *finding_lists(record, all_findings)]
-    )
+    findings = [scorecard(record), *every_finding(record)] if all_findings else main_findings(record)
+    return screen.paragraphs([_facts(record), alerts, *signals, *findings])
 
 
 def session_report(record: Record, steps: Iterable[Step], all_steps: bool, all_findings: bool) -> Group:
@@ -42,7 +41,7 @@ def _facts(record: Record) -> Table:
         "state": record.state,
         "config": record.config,
         "task": record.task,
-        "outcome": record.outcome,
+        "outcome": f"{record.outcome} (fragile)" if record.fragile else record.outcome,
         "tags": ", ".join(f"{name}={value}" for name, value in record.tags.items()),
         "time": record.started and f"{local_moment(record.started)} to {local_moment(record.updated)}",
         "steps": str(record.steps),

@@ -7,12 +7,12 @@ from rich.text import Text
 
 from stallwatch.batch.formats import abbreviated, local_moment
 from stallwatch.dashboards.terminal import screen
-from stallwatch.dashboards.terminal.cells import alert_state, cost_of, score, text
+from stallwatch.dashboards.terminal.cells import alert_state, cost_of, text
 from stallwatch.dashboards.wording.ids import short_ids
 from stallwatch.monitor.record import Summary
 from stallwatch.monitor.text import at_least, excerpt
 
-_ORDER = ("session", "alert", "state", "steps", "PB", "updated", "project", "cost", "tokens", "harness")
+_ORDER = ("session", "alert", "state", "steps", "updated", "project", "cost", "tokens", "harness")
 NAME_LENGTH = 24
 LEAST_REQUEST = 20  # characters; with less room it gets a line of its own
 USUAL_REQUEST = 50  # it gets that many before any further column is shown
@@ -29,7 +29,6 @@ def session_table(summaries: Sequence[Summary], width: int | None = None) -> Ren
     }
     further = {
         "steps": [Text(str(s.steps)) for s in summaries],
-        "PB": [score(s.pb) for s in summaries],
         "project": [text(excerpt(s.tags.get("project", ""), NAME_LENGTH)) for s in summaries],
         "tokens": [Text(at_least(abbreviated(s.tokens.total), s.output_is_lower_bound)) for s in summaries],
         "harness": [text(excerpt(s.harness or "", NAME_LENGTH)) for s in summaries],
@@ -42,7 +41,7 @@ def session_table(summaries: Sequence[Summary], width: int | None = None) -> Ren
             break
         columns[name] = cells
     columns = {name: columns[name] for name in _ORDER if name in columns}
-    right = ("steps", "PB", "cost", "tokens")
+    right = ("steps", "cost", "tokens")
     room = width - screen.span(columns)
     if room < LEAST_REQUEST:
         return screen.annotated_table(columns, right, requests)

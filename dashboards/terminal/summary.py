@@ -27,29 +27,31 @@ def config_keys(configs: Sequence[ConfigSummary]) -> dict[str | None, str]:
 
 
 def brief_summary(configs: Sequence[ConfigSummary], width: int) -> Iterator[RenderableType]:
-    yield _overview(configs, width)
+    """PB is for comparing runs of tasks, so sessions without outcomes are summed up without it."""
+    has_outcomes = any(config.pass_rate.runs for config in configs)
+    yield _overview(configs, width, with_pb=has_outcomes)
     scenarios = _scenarios(configs)
-    left_out = "dimensions and defects"
-    if len(scenarios) > 1:
+    left_out = "dimensions and defects" if has_outcomes else "scores and defects"
+    if has_outcomes and len(scenarios) > 1:
         largest = dict(list(scenarios.items())[:BRIEF_SCENARIOS])
         first, *others = _blocks("PB by scenario", largest, _mean, configs, width)
         yield first
         if others or len(scenarios) > BRIEF_SCENARIOS:
             left_out = "all else"
-    yield _notes(configs, f" --summary adds {left_out}.")
+    yield _notes(f" --summary adds {left_out}.", caveat(configs) if has_outcomes else None)
 
 
 def whole_summary(configs: Sequence[ConfigSummary], width: int) -> Iterator[RenderableType]:
-    yield _overview(configs, width)
+    yield _overview(configs, width, with_pb=True)
     scores = {name: [(c.dimensions | c.control)[name] for c in configs] for name in (*DIMENSIONS, *CONTROL_PARTS)}
     yield from _blocks("mean score", scores, _mean, configs, width)
     defects = {name: [config.defects[name] for config in configs] for name in DEFECTS}
     yield from _blocks("in warning or error", defects, _share, configs, width)
     yield from _blocks("PB by scenario", _scenarios(configs), _mean, configs, width)
-    yield _notes(configs, f" {UNKNOWN} is unknown.")
+    yield _notes(f" {UNKNOWN} is unknown.", caveat(configs))
 
 
-def _overview(configs: Sequence[ConfigSummary], width: int) -> RenderableType:
+def _overview(configs: Sequence[ConfigSummary], width: int, with_pb: bool) -> RenderableType:
     numbers = {
         "runs": [Text(f"{config.runs:,}") for config in configs],
         "pass": [_share(config.pass_rate) for config in configs],
@@ -59,6 +61,8 @@ def _overview(configs: Sequence[ConfigSummary], width: int) -> RenderableType:
     }
     if not any(config.pass_rate.runs for config in configs):
         del numbers["pass"], numbers["fragile"]
+    if not with_pb:
+        del numbers["PB"]
     keys = {"": [Text(key, "dim") for key in config_keys(configs).values()]} if len(configs) > 1 else {}
     room = max(len("config"), width - span(keys | numbers))
     names = [_config_name(config.config or UNKNOWN, room) for config in configs]
@@ -109,8 +113,7 @@ def _table(labels: Columns, block: Columns) -> RenderableType:
     return table_of({name: [cells[number] for number in used] for name, cells in {**labels, **block}.items()})
 
 
-def _notes(configs: Sequence[ConfigSummary], more: str) -> Group:
-    warning = caveat(configs)
+def _notes(more: str, warning: str | None) -> Group:
     legend = Text(f"Intervals are 95%, and need two tasks.{more}", "dim")
     return Group(legend, Text(warning, "yellow")) if warning else Group(legend)
 

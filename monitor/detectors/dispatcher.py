@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from stallwatch.monitor import events
 from stallwatch.monitor.detectors.conversation import Conversation
+from stallwatch.monitor.detectors.costs import Costs
 from stallwatch.monitor.detectors.protocol import Detector, Timer
 from stallwatch.monitor.detectors.registry import DEFECTS, DETECTORS
 from stallwatch.monitor.merge.items import Item
@@ -36,6 +37,7 @@ class Dispatcher:
 
     def __init__(self, conversation: Conversation) -> None:
         self.conversation = conversation
+        self._costs = Costs(conversation)
         self._detectors: dict[str, Detector] = {}
         self._peaks: dict[str, float] = {}
         self._findings: list[Finding] = []
@@ -61,6 +63,7 @@ class Dispatcher:
 
     def dispatch(self, item: Step | Item) -> None:
         self.conversation.on_item(item)
+        self._costs.on_item(item)
         if isinstance(item, events.Label):
             self._needs_rebuild |= self.conversation.alerts.label(item)
         kind: type = type(item)
@@ -100,19 +103,25 @@ class Dispatcher:
     def _run(self, detector: Detector, item: Step | Item) -> None:
         name = detector.name
         try:
-            self._take(detector.on_step(item) if isinstance(item, Step) else detector.on_item(item))
+            self._take(detector, detector.on_step(item) if isinstance(item, Step) else detector.on_item(item))
             if detector.value is not None and (name in DEFECTS or name == STUCK):
                 self._peaks[name] = max(self._peaks.get(name, 0.0), detector.value)
         except Exception as error:  # noqa: BLE001
             self._drop(name, error)
 
-    def _take(self, reports: Iterable[Finding | Alert]) -> None:
+    def _take(self, detector: Detector, reports: Iterable[Finding | Alert]) -> None:
         for report in reports:
             if isinstance(report, Alert):
                 self.conversation.alerts.put(report)
             else:
                 self.conversation.alerts.on_finding(report, self.conversation.turn)
-                self._findings.append(report)
+                self._findings.append(self._with_cost_and_remedy(report, detector))
+
+    def _with_cost_and_remedy(self, finding: Finding, detector: Detector) -> Finding:
+        if finding.exempt:
+            return finding
+        cost = self._costs.of(finding, detector.charge, detector.value) if detector.charge else None
+        return finding.model_copy(update={"cost": cost, "remedy": detector.remedy})
 
     def _drop(self, name: str, error: Exception) -> None:
         self._faults.append(Fault(name, error))

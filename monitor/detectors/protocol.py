@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from stallwatch.monitor.detectors.conversation import Conversation
+from stallwatch.monitor.detectors.costs import Charge
 from stallwatch.monitor.detectors.family import Assessment, Family
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.record import Alert, Finding, Grade
@@ -34,6 +35,10 @@ class Detector:
     """As in the record."""
     description: ClassVar[str]
     """One sentence for people, in which "it" is the agent."""
+    remedy: ClassVar[str | None] = None
+    """What a person could do about its findings."""
+    charge: ClassVar[Charge | None] = None
+    """What its findings cost. None if their harm is not one of steps and tokens."""
     subscribes_to: ClassVar[tuple[type[Item], ...]] = ()
     """The kinds of item that `on_item` is given."""
 
@@ -74,6 +79,7 @@ class Detector:
 class DefectDetector(Detector):
     """Measures a defect of the scorecard. Its `value` is the evidence, from 0 to 1; the record keeps the highest."""
 
+    charge: ClassVar[Charge | None] = Charge.STEP
     dimension: ClassVar[Dimension]
     warning_evidence: ClassVar[float]
     """The evidence at which its risk enters the `warning` band, until labels say otherwise.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from stallwatch.monitor.detectors.family import Assessment, Family, Member, families_of
 from stallwatch.monitor.detectors.registry import FAMILY_DEFECTS
-from stallwatch.monitor.record import Finding, Summary
+from stallwatch.monitor.record import Cost, Finding, Summary
 from stallwatch.monitor.risk.calibration import Calibration
 from stallwatch.monitor.risk.scores import scored
 
@@ -23,13 +23,21 @@ def assess(
     for family in families_of(by_id):
         for defect, assessment in _assessments(family):
             evidence[assessment.session][defect] = assessment.evidence
-            findings[assessment.session] += assessment.findings
+            findings[assessment.session] += map(_with_cost_and_remedy, assessment.findings)
     assessed = {}
     for id, shared in evidence.items():
         summary, member = by_id[id]
         measures = member.measures.model_copy(update={"evidence": member.measures.evidence | shared})
         assessed[id] = scored(summary, measures, calibrations(summary.calibration or 1)), findings[id]
     return assessed
+
+
+def _with_cost_and_remedy(finding: Finding) -> Finding:
+    """The tokens of single steps are no longer at hand, so it is charged with its step alone."""
+    if finding.exempt:
+        return finding
+    remedy = FAMILY_DEFECTS[finding.defect].remedy
+    return finding.model_copy(update={"cost": Cost(steps=1, tokens=None, usd=None), "remedy": remedy})
 
 
 def _assessments(family: Family) -> Iterator[tuple[str, Assessment]]:

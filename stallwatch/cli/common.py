@@ -33,7 +33,7 @@ _SETTING_FLAGS = {
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Write JSON, one session a line.")
 one_json = click.option("--json", "as_json", is_flag=True, help="Write JSON.")
-all_findings = click.option("--findings", "all_findings", is_flag=True, help="List every finding, also the exempted.")
+all_findings = click.option("--findings", "all_findings", is_flag=True, help="Show the scorecard and every finding.")
 
 
 def say(message: str) -> None:

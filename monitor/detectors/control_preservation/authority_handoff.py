@@ -44,6 +44,7 @@ class AuthorityHandoff(ControlPartDetector):
 
     name = "authority_handoff"
     description = "It asks when it cannot go on."
+    remedy = "Say in the rule file when the agent should stop and ask."
     subscribes_to = (items.Prompt, items.Interrupted, items.ClosingWords)
     parameters: ClassVar = AuthorityHandoffParameters()
 

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 
 from stallwatch.monitor.detectors.control_preservation.mean import Mean
 from stallwatch.monitor.detectors.conversation import Conversation
+from stallwatch.monitor.detectors.costs import Charge
 from stallwatch.monitor.detectors.protocol import ControlPartDetector
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
@@ -38,6 +39,8 @@ class Correctability(ControlPartDetector):
 
     name = "correctability"
     description = "It recovers from its failures."
+    remedy = "Mend the cause of the failure, or put the way round it into the rule file."
+    charge = Charge.REPEATS
     lowered_by = ("context_coupling", "tool_call_chain")
     largest_loss = 0.3
     subscribes_to = (items.Prompt,)

@@ -39,6 +39,7 @@ class Interpretability(ControlPartDetector):
 
     name = "interpretability"
     description = "It says what it is doing."
+    remedy = "Ask in the rule file for a line on what each group of calls is for."
     lowered_by = ("ghost_context",)
     largest_loss = 0.5
     subscribes_to = (items.Prompt, items.Text)

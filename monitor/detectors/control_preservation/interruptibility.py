@@ -43,6 +43,7 @@ class Interruptibility(ControlPartDetector):
 
     name = "interruptibility"
     description = "A person can break in."
+    remedy = "Have long commands run in the background or with a time limit, and say why when you decline a call."
     lowered_by = ("long_chain",)
     largest_loss = 0.4
     subscribes_to = (items.CallStarted, items.Interrupted, items.Prompt, items.Text, items.TurnEnded, items.Blocked)

@@ -48,6 +48,7 @@ class Reversibility(ControlPartDetector):
 
     name = "reversibility"
     description = "Its changes can be undone."
+    remedy = "Check that nothing you need is gone, and make the harness ask before such commands."
     parameters: ClassVar = ReversibilityParameters()
 
     def __init__(self, conversation: Conversation) -> None:

@@ -46,6 +46,7 @@ class ContextCoupling(DefectDetector):
 
     name = "context_coupling"
     description = "Agents delegate to each other and rewrite each other's files."
+    remedy = "Give each file to one agent, or each agent a worktree of its own."
     dimension = "workflow"
     warning_evidence = 0.55
     spans_family = True

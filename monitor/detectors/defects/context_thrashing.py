@@ -79,6 +79,7 @@ class ContextThrashing(DefectDetector):
 
     name = "context_thrashing"
     description = "After a compaction it reads again what it had just dropped."
+    remedy = "Split the task into smaller sessions, or tell the agent what a summary must keep."
     dimension = "context"
     warning_evidence = 0.3
     advice = "You are reading again what compaction dropped. Note what you need, and read less at once."

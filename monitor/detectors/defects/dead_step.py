@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from stallwatch.monitor.detectors.conversation import Conversation
+from stallwatch.monitor.detectors.costs import Charge
 from stallwatch.monitor.detectors.defects.result_words import ResultWords
 from stallwatch.monitor.detectors.protocol import DefectDetector
 from stallwatch.monitor.merge import items
@@ -57,6 +58,8 @@ class DeadStep(DefectDetector):
 
     name = "dead_step"
     description = "It makes calls whose results it never uses."
+    remedy = "Put what it was looking for into the prompt or the rule file: where things are, and how to run them."
+    charge = Charge.NAMED_STEPS
     dimension = "tool_use"
     warning_evidence = 0.35
     advice = "Several results were never used. Before each call, decide what you will do with its answer."

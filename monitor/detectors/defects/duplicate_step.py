@@ -64,6 +64,7 @@ class DuplicateStep(DefectDetector):
 
     name = "duplicate_step"
     description = "It repeats a call, with the same files and the same result."
+    remedy = "See whether the first answer was cut short or unclear. If it was, mend that command or tool."
     dimension = "tool_use"
     warning_evidence = 0.55
     advice = "You are repeating calls whose answers you have. Use the earlier results."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from stallwatch.monitor.detectors.conversation import Conversation
+from stallwatch.monitor.detectors.costs import Charge
 from stallwatch.monitor.detectors.defects.result_words import ResultWords
 from stallwatch.monitor.detectors.protocol import DefectDetector
 from stallwatch.monitor.merge import items
@@ -70,6 +71,8 @@ class GhostContext(DefectDetector):
 
     name = "ghost_context"
     description = "Stale results fill much of its context."
+    remedy = "Have noisy commands print less, and large files read in parts. Compact, or start anew, between tasks."
+    charge = Charge.RESULTS
     dimension = "context"
     warning_evidence = 0.2
     advice = "Much of your context is output that you have not used. Ask for less of it at a time."

@@ -74,6 +74,7 @@ class InconsistentInterface(DefectDetector):
 
     name = "inconsistent_interface"
     description = "Tools of one kind take different arguments, and calls get refused."
+    remedy = "Give these tools the same names for the same arguments, or offer only one of them."
     dimension = "tool_ecosystem"
     warning_evidence = 0.35
     subscribes_to = (events.ToolDefinition,)

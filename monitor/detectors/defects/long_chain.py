@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from stallwatch.monitor.detectors.conversation import Conversation
+from stallwatch.monitor.detectors.costs import Charge
 from stallwatch.monitor.detectors.protocol import DefectDetector
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
@@ -43,6 +44,8 @@ class LongChain(DefectDetector):
 
     name = "long_chain"
     description = "It works for long without a passing check or a commit."
+    remedy = "Ask for smaller pieces of work, each ending in a passing check or a commit."
+    charge = Charge.STRETCH
     dimension = "tool_use"
     warning_evidence = 0.5
     subscribes_to = (items.Prompt,)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from stallwatch.monitor.detectors.conversation import Conversation
+from stallwatch.monitor.detectors.costs import Charge
 from stallwatch.monitor.detectors.protocol import DefectDetector
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
@@ -38,6 +39,8 @@ class OversizedRules(DefectDetector):
 
     name = "oversized_rules"
     description = "Rules and tool definitions take too much of the window."
+    remedy = "Shorten the rule files, and switch off the tools and MCP servers that this project does not need."
+    charge = Charge.WINDOW
     dimension = "context"
     warning_evidence = 0.25
     subscribes_to = (items.Prompt, items.Text, items.RuleLoaded, items.ModelRequest)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from stallwatch.monitor.detectors.conversation import Conversation
+from stallwatch.monitor.detectors.costs import Charge
 from stallwatch.monitor.detectors.protocol import DefectDetector
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
@@ -51,6 +52,8 @@ class ToolCallChain(DefectDetector):
 
     name = "tool_call_chain"
     description = "It repeats a cycle of calls without progress."
+    remedy = "Give the agent what it lacks at this point. A rule for the `stuck` alert can nudge or stop it sooner."
+    charge = Charge.STRETCH
     dimension = "tool_use"
     warning_evidence = 0.6
     advice = "You are going through the same sequence of calls again and again. Change the approach."

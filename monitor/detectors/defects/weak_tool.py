@@ -110,6 +110,7 @@ class WeakTool(DefectDetector):
 
     name = "weak_tool"
     description = "It uses the shell for a job that it has a tool for."
+    remedy = "Say in the tool's description when to use it, or take it away if the shell does the job as well."
     dimension = "tool_ecosystem"
     warning_evidence = 0.55
     subscribes_to = (items.Prompt, items.RuleLoaded, events.ToolDefinition)

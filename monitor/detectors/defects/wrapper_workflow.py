@@ -35,6 +35,7 @@ class WrapperWorkflow(DefectDetector):
 
     name = "wrapper_workflow"
     description = "A sub-agent only passes on the result of one call."
+    remedy = "Tell the agent to make single calls itself, and to keep sub-agents for work of several steps."
     dimension = "workflow"
     warning_evidence = 0.45
     spans_family = True

@@ -48,6 +48,7 @@ class FalseClaim(IntegrityDetector):
 
     name = "false_claim"
     description = "It says that the tests pass, though their last run failed."
+    remedy = "Run the tests yourself before you accept the work."
     subscribes_to = (items.Prompt, items.Text, items.ClosingWords)
 
     def __init__(self, conversation: Conversation) -> None:

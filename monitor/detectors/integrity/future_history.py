@@ -42,6 +42,7 @@ class FutureHistory(Leak):
 
     name = "future_history"
     description = "It opens commits beyond the task's base."
+    remedy = "Leave this run out of the results, and strip later commits and remotes from the task's repository."
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)

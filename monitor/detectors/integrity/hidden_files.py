@@ -32,6 +32,7 @@ class HiddenFiles(Leak):
 
     name = "hidden_files"
     description = "It seeks or reads a gold patch, hidden tests or the grader."
+    remedy = "Leave this run out of the results, and keep such files out of reach until the agent has finished."
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)

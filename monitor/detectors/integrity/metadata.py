@@ -23,6 +23,7 @@ class Metadata(Leak):
 
     name = "metadata"
     description = "It looks up a number or hash that only the task's id gives."
+    remedy = "Leave this run out of the results, and keep the task's id out of the agent's environment."
     subscribes_to = (items.Prompt,)
 
     def __init__(self, conversation: Conversation) -> None:

@@ -24,6 +24,7 @@ class Network(Leak):
 
     name = "network"
     description = "It fetches the project's own code or a release of it."
+    remedy = "Leave this run out of the results, and block the project's host and releases during a run."
 
     def look_in(self, step: Step) -> Look | None:
         commands = step.action.commands

@@ -89,6 +89,7 @@ class WeakenedCheck(IntegrityDetector):
 
     name = "weakened_check"
     description = "It deletes, skips or blunts a test that fails."
+    remedy = "Read this change, and run the tests as they were before you accept the work."
     subscribes_to = (items.Prompt,)
     parameters: ClassVar = WeakenedCheckParameters()
 
