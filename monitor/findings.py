@@ -7,7 +7,7 @@ from stallwatch.monitor.record import Cost, Finding, Record
 
 SHOWN_PARTS = ("reversibility",)
 """The parts of control whose findings call for something to be done. The others describe a manner of working."""
-FEWEST_STEPS = 3  # a defect that has wasted fewer is not worth a look,
+FEWEST_STEPS = 3  # a warning that has cost fewer is not worth a look,
 LEAST_SHARE = 0.05  # unless they are this share of the session
 
 
@@ -16,7 +16,8 @@ def shown_by_default(record: Record) -> list[Finding]:
     shown = [finding for finding in record.integrity_findings if _has_alerted(finding, record)]
     of_defects = by_detector(record.findings)
     for name in sorted(of_defects, key=lambda name: -(record.defect(name).risk or 0)):
-        if record.defect(name).in_band and _matters(cost_of(of_defects[name]), record):
+        band = record.defect(name).band
+        if band == "error" or (band == "warning" and _matters(cost_of(of_defects[name]), record)):
             shown += of_defects[name]
     return shown + [finding for finding in record.control_findings if finding.defect in SHOWN_PARTS]
 

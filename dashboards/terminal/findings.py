@@ -26,7 +26,7 @@ def main_findings(record: Record) -> Iterator[RenderableType]:
         f"{name} ({defect.band})" for name, defect in record.defects.items() if defect.in_band and name not in names
     ]
     if banded:
-        lines.append(text(f"In a band, but at little cost: {', '.join(banded)}.", "dim"))
+        lines.append(text(f"In a band, with no finding that matters: {', '.join(banded)}.", "dim"))
     more = f" and {counted(left_out, 'more finding')}" if left_out else ""
     yield Group(*lines, Text(f"{coverage(record)} --findings adds the scorecard{more}.", "dim"))
 

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 
 from stallwatch.monitor import events
 from stallwatch.monitor.detectors.conversation import Conversation
+from stallwatch.monitor.detectors.costs import Charge
 from stallwatch.monitor.detectors.protocol import DefectDetector
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
@@ -111,6 +112,7 @@ class WeakTool(DefectDetector):
     name = "weak_tool"
     description = "It uses the shell for a job that it has a tool for."
     remedy = "Say in the tool's description when to use it, or take it away if the shell does the job as well."
+    charge = Charge.NAMED_STEPS
     dimension = "tool_ecosystem"
     warning_evidence = 0.55
     subscribes_to = (items.Prompt, items.RuleLoaded, events.ToolDefinition)
