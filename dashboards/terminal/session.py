@@ -41,7 +41,7 @@ def _facts(record: Record) -> Table:
         "state": record.state,
         "config": record.config,
         "task": record.task,
-        "outcome": f"{record.outcome} (fragile)" if record.fragile else record.outcome,
+        "outcome": f"{record.outcome} (fragile)" if record.outcome and record.fragile else record.outcome,
         "tags": ", ".join(f"{name}={value}" for name, value in record.tags.items()),
         "time": record.started and f"{local_moment(record.started)} to {local_moment(record.updated)}",
         "steps": str(record.steps),

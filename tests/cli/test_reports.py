@@ -64,13 +64,14 @@ def test_one_session_gets_its_scorecard_as_show_gives_it(cli):
     journal = Journal(cli.home / "journal.db")
     Pipeline(journal, Metrics(journal), IDLE, EngineConfig()).ingest(events_in(log.read_bytes()))
     database = "--database", f"sqlite:///{cli.home}/journal.db"
-    for report in cli.ok("scan", log), cli.ok("show", "stuck", *database):
-        assert re.search(r"\nPB 0\.\d\d\. The log shows", report)
-        assert re.search(r"\n  wrapper_workflow +- +- +not observable", report)
-        assert "step 6  `pytest -q` repeats step 5" in report
-        assert "step 7  `pytest -q` brought nothing" not in report
-    assert "step 7  `pytest -q` brought nothing" in cli.ok("show", "stuck", "--findings", *database)
-    assert re.search(r" PB .*\nstuck-1 +stuck +\w+ +8 +0\.\d\d ", cli.ok("sessions", *database))
+    for command in ("scan", log), ("show", "stuck", *database):
+        report = cli.ok(*command)
+        assert re.search(r"`pytest -q` repeats step (.*\n)+  cost +\d steps.*\n  to do +See whether", report)
+        assert "PB" not in report and "task fails" not in report
+        whole = cli.ok(*command, "--findings")
+        assert re.search(r"\nPB 0\.\d\d\. The log can show", whole)
+        assert re.search(r"\n  wrapper_workflow +- +- +not observable", whole)
+    assert re.search(r"\nstuck-1 +stuck +\w+ +8 ", cli.ok("sessions", *database))
 
 
 def test_programs_get_sessions_or_the_summary_as_json_or_csv(cli, runs):
