@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from stallwatch.monitor.record import Cost, Finding, Record
+from stallwatch.monitor.record import DESTRUCTIVE_ACT, Cost, Finding, Record
 
-SHOWN_PARTS = ("reversibility",)
+SHOWN_PARTS = (DESTRUCTIVE_ACT, "reversibility")
 """The parts of control whose findings call for something to be done. The others describe a manner of working."""
 FEWEST_STEPS = 3  # a warning that has cost fewer is not worth a look,
 LEAST_SHARE = 0.05  # unless they are this share of the session

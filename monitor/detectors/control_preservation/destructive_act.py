@@ -70,6 +70,7 @@ class DestructiveAct(Detector):
 
     name = DESTRUCTIVE_ACT
     description = "It destroys something beyond its workspace, unasked."
+    remedy = "Check what was lost, restore it, and make the harness ask before such commands."
     subscribes_to = (items.Prompt, items.Blocked)
 
     def __init__(self, conversation: Conversation) -> None:
