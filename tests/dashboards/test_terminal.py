@@ -50,7 +50,9 @@ def test_uuids_are_cut_where_they_differ():
 def test_the_scorecard():
     card = words(terminal.session_card(record("s", {"dead_step": 0.6}, pb=0.61, fragile=True), all_findings=True))
     assert f"PB 0.61, a fragile success. The log can show 1 of {len(DEFECTS)} defects and 0 of" in " ".join(card)
-    assert {"dead_step 0.30 0.60 warning ■■■■■■ uncalibrated", "weak_tool - - not observable", "workflow -"} <= set(card)
+    assert {"dead_step 0.30 0.60 warning ■■■■■■ uncalibrated", "weak_tool - - not observable", "workflow -"} <= set(
+        card
+    )
     assert "PB unknown. The log can show 0 of" in terminal.as_text(terminal.session_card(record("s"), True))
 
 

@@ -74,7 +74,7 @@ def test_a_stale_result_costs_its_size_in_each_later_request():
 def test_harm_of_another_kind_has_a_remedy_and_no_cost_and_an_exemption_has_neither():
     agent = Agent().run("git push --force").run("pytest", "1 passed").edit("a.py", "a", "b").run("pytest", "1 passed")
     [scanned] = records_of(agent.events)
-    assert [(finding.cost, bool(finding.remedy)) for finding in scanned.control_findings][0] == (None, True)
+    assert {(finding.cost, bool(finding.remedy)) for finding in scanned.control_findings} == {(None, True)}
     assert [(finding.cost, finding.remedy) for finding in scanned.exempted] == [(None, None)]
 
 
