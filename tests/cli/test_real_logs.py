@@ -2,7 +2,7 @@
 
 import csv
 
-from benchmarks import runs, scenarios
+from benchmarks import runs, scenarios, stuck
 
 
 def test_every_sample_has_its_known_number_of_steps(cli, data):
@@ -36,6 +36,12 @@ def wrongly_judged(cli, runs):
 
 def test_each_stuck_scenario_alerts_in_time_and_no_healthy_one_does(cli, data):
     assert wrongly_judged(cli, runs.scenarios(data / "scenarios", "")) == set()
+
+
+def test_so_does_each_reported_case(data):
+    steps = {run: stuck.first_alerts(run, "normal")[0]["stallwatch"] for run in stuck.cases(data)}
+    assert len(steps) > 20
+    assert [run.path.name for run, step in steps.items() if step not in (run.window or [None])] == []
 
 
 def test_so_do_our_own_in_other_formats_but_for_one_that_is_a_lap_late(cli, tmp_path):
