@@ -23,11 +23,8 @@ class ReportSender:
         self._console_url = console_url
 
     def send(self, report: Report, settled: Collection[str]) -> Delivery:
-        from stallwatch.streams.notify.channels import (
-            Notification,
-            NotSent,
-            channel,
-        )  # slow, and most jobs send nothing
+        # The channels are slow to import, and most jobs send nothing.
+        from stallwatch.streams.notify.channels import Notification, NotSent, channel
 
         text = report.summary["message"]
         link = f"{self._console_url}/reports/{report.id}"

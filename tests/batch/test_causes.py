@@ -196,6 +196,7 @@ def test_on_random_sessions_the_waste_is_part_of_the_cost_and_examples_are_real_
         [event for number in (0, 10) for event in islice(chaos(seed + number, f"s{number}"), 400)], 1, 0
     ).runs()
     brief = make_brief(map(Briefed.of, runs), Period(0))
+    assert brief.recurring
     assert sum(loss.usd for loss in brief.waste.losses) <= (brief.cost_usd or 0) + 1e-9
     failed = {(run.record.session, failure.step) for run in runs for failure in run.trace.recap.failures}
     steps = {(run.record.session, line.number) for run in runs for line in run.trace.lines}
