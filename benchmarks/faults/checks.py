@@ -62,7 +62,7 @@ class Aftermath:
         return _each_once(re.findall(r"Session \S+ .+ at step \d+\..*", logs))
 
     def signals(self):
-        return _each_once([(s["session"], s["alert"], s["rung"], s["action"]) for s in self._issued()])
+        return _each_once([(s["session"], s.get("alert"), s.get("rung"), s["action"]) for s in self._issued()])
 
     def announcements(self):
         announced = map(json.loads, self.deployment.read(self.deployment.topics.control))

@@ -79,9 +79,8 @@ def _settle(deployment):
 
 
 def _stored(deployment):
-    """Of the senders' events, roughly: sequence numbers count some repeats, and the monitor's own events."""
-    of_senders = tables.sessions.c.id.like("s_-%")
-    return int(_scalar(deployment, select(func.sum(tables.sessions.c.seq)).where(of_senders)) or 0)
+    """Of the senders' sessions, roughly: it counts the monitor's own events too."""
+    return _scalar(deployment, select(func.count()).where(tables.events.c.session.like("s_-%")))
 
 
 def _scalar(deployment, query):
