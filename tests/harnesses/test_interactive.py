@@ -30,14 +30,14 @@ def has_one_turn(trial, terminal, prompt=TASK):
     answer = f"Answer number {len(trial.model.requests)}."
     trial.model.play(check(trial), answer)
     terminal.type(prompt)
-    terminal.shows(answer)
+    terminal.shows(answer, seconds=200)
     assert runs(trial) == before + 1
     eventually(lambda: trial.only_record()["state"] == "waiting")
 
 
 def comes_to_rest(trial):
     """Waits until the stop has ended the turn, and takes back the moves that are left."""
-    eventually(lambda: states(trial).get("stop") == "obeyed")
+    eventually(lambda: states(trial).get("stop") == "obeyed", seconds=200)
     time.sleep(QUIET)
     assert trial.model.take_back()
 

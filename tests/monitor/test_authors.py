@@ -5,11 +5,13 @@ from datetime import timedelta
 
 import pytest
 
+from stallwatch.monitor.events import MARK
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.merger import Merger
+from stallwatch.monitor.policy.texts import HALTED
 from stallwatch.monitor.sources.hooks import hook_events
 from tests.monitor.test_codex import EARLIER, Rollout, lines
-from tests.support.engine import INTAKE, NOW, Agent, events_in
+from tests.support.engine import INTAKE, NOW, Agent, events_in, records_of
 from tests.support.steered import Steered
 
 
@@ -137,3 +139,12 @@ def test_a_rule_s_stop_that_is_still_on_its_way_outlasts_the_turn(kind):
 def test_an_agent_whose_prompt_was_refused_is_not_silent():
     assert not stopped().hears("Go on.", author="machine", time=at(0)).session.merger.activity.owes_event
     assert Steered().hears("Go on.", author="machine", time=at(0)).session.merger.activity.owes_event
+
+
+@pytest.mark.parametrize(("error", "state"), [(f"{MARK} {HALTED['stop']}", "waiting"), ("No such file.", "running")])
+def test_gemini_cli_s_turn_ends_with_the_call_that_a_stop_refuses(error, state):
+    answer = {"functionResponse": {"id": "c", "response": {"error": error}}}
+    call = {"id": "c", "name": "read_file", "args": {}, "status": "error", "result": [answer]}
+    reply = {"id": "m", "type": "gemini", "timestamp": at(0), "toolCalls": [call]}
+    [record] = records_of(events_in(lines({"sessionId": "s", "projectHash": "p"}, reply)))
+    assert record.state == state

@@ -6,6 +6,7 @@ from pathlib import PureWindowsPath
 from typing import Any, ClassVar
 
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.events import MARK
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.sources.harnesses.gemini_cli.tools import parts_text, response_text, result_of
 from stallwatch.monitor.sources.readers.base import Json, Parts, api_error, guarded, workplace
@@ -18,6 +19,7 @@ _HARNESS_TEXT = re.compile(
     r"<hook_context>|System: |Please continue\.\Z|\[Function Response: "
     r"|Here is (?:a summary of changes in )?the user's editor"
 )
+_OUR_STOP = f"{MARK} This session has been stopped."
 _FINISHED = ("success", "error", "cancelled")
 _UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 
@@ -155,7 +157,10 @@ def _calls_and_results(message: Json, calls: list[Json]) -> Parts:
     for index, call in enumerate(calls):
         if call.get("status") in _FINISHED:
             time = call.get("timestamp") or message.get("timestamp")
-            yield f"result{index}", {"type": "result", "time": time, **_result(call)}
+            result = _result(call)
+            yield f"result{index}", {"type": "result", "time": time, **result}
+            if call["status"] == "error" and _OUR_STOP in (result.get("output") or ""):
+                yield "stopped", {"type": "wait", "time": time}  # no hook or line tells that this ends the turn
             if call["name"] == "complete_task" and call["status"] == "success":
                 yield "end", {"type": "end", "time": time, "reason": "complete_task"}
 
