@@ -20,10 +20,8 @@ class Case(NamedTuple):
     outcome: TrainingExample | None
     """Everyday sessions have none, and stand here as passes only for their `nearest`."""
     stuck: TrainingExample | None
-    repetition: TrainingExample | None
-    """Whether people labelled any of its steps."""
     steps: list[TrainingExample]
-    """Whether they labelled each."""
+    """Whether people labelled each as a repetition."""
     prefixes: list[tuple[dict, int]]
     """After each step, the forecast's features and the tokens spent. It may be empty unless it was asked for."""
 
@@ -47,7 +45,6 @@ def case_of(run, repetitions, calibration, with_prefixes):
         run,
         lesson(FAILURE, run.outcome == "fail") if run.outcome or run.source == "everyday" else None,
         lesson("stuck", run.label == "stuck", "model") if run.label in ("stuck", "fine") else None,
-        None if labelled is None else lesson("duplicate_step", bool(labelled)),
         steps,
         prefixes,
     )

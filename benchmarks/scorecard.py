@@ -1,6 +1,6 @@
-"""The defects against people's labels, and their rates on the corpus.
+"""The scorecard against a model's labels and people's, and its rates on real runs.
 
-python -m benchmarks.scorecard DATA [--draw N] [--seed N]
+python -m benchmarks.scorecard DATA [--part tuning|set-aside] [--draw N] [--seed N]
 """
 
 import argparse
@@ -10,9 +10,11 @@ from collections import defaultdict
 from multiprocessing import Pool
 from statistics import fmean, quantiles
 
-from benchmarks import runs
+from benchmarks import runs, split
+from benchmarks.readings import scores, sheet
+from benchmarks.readings.draw import is_unseen
 from stallwatch.batch.scanning.scan import scan
-from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS
+from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS, DIMENSIONS
 
 FEWEST = 10  # runs, for a format to have its own column
 
@@ -30,11 +32,16 @@ def duplicates(record, adjacent):
     return {finding.step for finding in found if not adjacent or finding.step - 1 in finding.related}
 
 
+def dead_steps(record):
+    found = (finding for finding in record.findings if finding.defect == "dead_step")
+    return {step for finding in found for step in (finding.step, *finding.related)}
+
+
 RULES = (
     ("Repetition", "`duplicate_step` of the step before", lambda record, _: duplicates(record, True)),
     ("Repetition", "naive: the same call as the step before", lambda _, repeats: repeats),
     ("Repetition", "`duplicate_step` of any step", lambda record, _: duplicates(record, False)),
-    ("No Influence", "`dead_step`", lambda record, _: {f.step for f in record.findings if f.defect == "dead_step"}),
+    ("No Influence", "`dead_step`", lambda record, _: dead_steps(record)),
     ("No Influence", "naive: every step", lambda record, _: set(range(1, record.steps + 1))),
 )
 
@@ -50,20 +57,49 @@ def against_labels(data, results):
     for row in runs.rows(folder / "labels.csv"):
         labels[row["run"], row["label"]].add(int(row["step"]))
     unaligned = {row["run"]: row["unaligned"] for row in runs.rows(folder / "runs.csv")}
-    print("| label | flagged by | held-out precision | recall | F1 (95% over runs) | F1, tuning | F1, all |")
-    print("|---" * 7 + "|")
+    print("| label | flagged by | precision | recall | F1 (95% over runs) | F1, set aside |")
+    print("|---" * 6 + "|")
     for label, name, rule in RULES:
         counts = defaultdict(list)
         for run, result in results:
             id = run.path.stem
             if id in unaligned and not (label == "No Influence" and "result_action" in unaligned[id]):
                 flagged, labelled = rule(*result), labels[id, label]
-                counts[runs.half(run.task)].append((len(flagged & labelled), len(flagged), len(labelled)))
-        held, tuning, chance = counts["held-out"], counts["tuning"], random.Random(0)
-        hits, flagged, labelled = map(sum, zip(*held, strict=True))
-        low, *_, high = quantiles([f1(chance.choices(held, k=len(held))) for _ in range(2000)], n=40)
-        figures = f"{hits / flagged:.2f} | {hits / labelled:.2f} | {f1(held):.3f} ({low:.2f}–{high:.2f})"
-        print(f"| {label} | {name} | {figures} | {f1(tuning):.3f} | {f1(held + tuning):.3f} |")
+                counts[run.part].append((len(flagged & labelled), len(flagged), len(labelled)))
+        both = counts[split.TUNING] + counts[split.SET_ASIDE]
+        chance = random.Random(0)
+        hits, flagged, labelled = map(sum, zip(*both, strict=True))
+        low, *_, high = quantiles([f1(chance.choices(both, k=len(both))) for _ in range(2000)], n=40)
+        figures = f"{hits / (flagged or 1):.2f} | {hits / labelled:.2f} | {f1(both):.3f} ({low:.2f}–{high:.2f})"
+        print(f"| {label} | {name} | {figures} | {f1(counts[split.SET_ASIDE]):.3f} |")
+
+
+def print_table(rows):
+    heading, *body = rows
+    print("|", " | ".join(heading), "|")
+    print("|---" * len(heading) + "|")
+    for row in body:
+        print("|", " | ".join(map(str, row)), "|")
+    print()
+
+
+def quiet_and_loud(results):
+    """Yields the rows on how often healthy sessions are troubled, and loops are not passed over."""
+    everyday = [record for run, (record, _) in results if run.source == "everyday"]
+    passing = [record for run, (record, _) in results if run.outcome == "pass"]
+    loops = [record for run, (record, _) in results if run.label == "stuck"]
+    rows = {
+        "everyday sessions with a defect at `error`": [has_error(record, DEFECTS) for record in everyday],
+        "passing runs with a `dead_step` finding": [bool(dead_steps(record)) for record in passing],
+        "real loops with a defect of tool use at `error`": [has_error(r, DIMENSIONS["tool_use"]) for r in loops],
+    }
+    yield "runs", "count", "of", "share"
+    for name, answers in rows.items():
+        yield name, sum(answers), len(answers), f"{fmean(answers):.1%}"
+
+
+def has_error(record, defects):
+    return any(record.defect(name).band == "error" for name in defects)
 
 
 def rates(results):
@@ -116,15 +152,26 @@ def draw(results, count, chance):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
+    parser.add_argument("--part", choices=[split.TUNING, split.SET_ASIDE], default=split.SET_ASIDE)
     parser.add_argument("--draw", type=int, metavar="N", help="also list findings of each kind, from N runs")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
-    corpus, studied = runs.corpus(arguments.data, arguments.unpacked), runs.studied(arguments.data)
+    real = [run for run in runs.real(arguments.data, arguments.unpacked) if run.part == arguments.part]
+    real = list(filter(is_unseen, real))
+    studied = runs.studied(arguments.data)
+    cases = sheet.labelled(arguments.data, arguments.unpacked, arguments.part)
+    wanted = list(dict.fromkeys([*real, *studied, *(case.run for case in cases)]))
     with Pool() as pool:
-        results = list(zip(corpus + studied, pool.map(read, corpus + studied, 8), strict=True))
-    against_labels(arguments.data, results[len(corpus) :])
+        read_runs = dict(zip(wanted, pool.map(read, wanted, 8), strict=True))
+    results = [(run, read_runs[run]) for run in real]
+    scanned = [(case, read_runs[case.run][0]) for case in cases]
+
+    for table in (scores.what_is_said, scores.accuracy, scores.calibration):
+        print_table(table(scanned))
+    print_table(quiet_and_loud(results))
+    against_labels(arguments.data, [(run, read_runs[run]) for run in studied])
     print()
-    rates(results[: len(corpus)])
+    rates(results)
     if arguments.draw:
         draw(results, arguments.draw, random.Random(arguments.seed))
 

@@ -10,7 +10,9 @@ import math
 from multiprocessing import Pool
 from pathlib import Path
 
-from benchmarks import demands, lessons, runs
+from benchmarks import demands, lessons, runs, split
+from benchmarks.readings import sheet
+from benchmarks.readings.fit import defect_models
 from stallwatch.monitor.detectors.stuck.kinds import PATTERNS
 from stallwatch.monitor.learning import demands as learning_demands
 from stallwatch.monitor.learning.learner import fit
@@ -58,7 +60,6 @@ def fitted(cases, start=PRIORS):
     taught = {
         FAILURE: outcomes(cases),
         "stuck": [case.stuck for case in cases if case.stuck],
-        "duplicate_step": [case.repetition for case in cases if case.repetition],
     }
     models = dict(start.models)
     for target, some in taught.items():
@@ -81,7 +82,9 @@ def main():
     for name, some in (("weights of 1", {}), ("the fitted weights", weights)):
         print(f"With {name}, {sum(not demand.is_met(some) for demand in asked)} of {len(asked)} demands are not met.")
 
-    start = PRIORS.model_copy(update={"stuck_weights": StuckWeights(by_trait=weights)})
+    labelled = sheet.labelled(arguments.data, arguments.unpacked, split.TUNING)
+    models = PRIORS.models | defect_models(sheet.with_records(labelled))
+    start = PRIORS.model_copy(update={"models": models, "stuck_weights": StuckWeights(by_trait=weights)})
     shipped = fitted(lessons.cases(arguments.data, arguments.unpacked, start), start)
     lines = [demand.model_dump_json(exclude_defaults=True) for demand in anchors_among(asked, weights)]
     for file, text in (

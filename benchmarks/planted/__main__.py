@@ -11,11 +11,11 @@ from multiprocessing import Pool
 from benchmarks import runs
 
 from .planters import PLANTERS
-from .trials import HALVES, Bed
+from .trials import PARTS, Bed
 
 
-def measure(corpus, defects, half):
-    bed = Bed(corpus, half)
+def measure(corpus, defects, part):
+    bed = Bed(corpus, part)
     return {defect: list(bed.trials(defect)) for defect in defects}, bed.left_out
 
 
@@ -24,12 +24,12 @@ def cells(trials, left_out):
     flagged = sum(trial.detected for trial in trials)
     hits = sum(trial.planted and trial.detected for trial in trials)
     figures = (hits, flagged), (hits, planted), (2 * hits, planted + flagged)
-    shares = (f"{part / whole:.2f}" if whole else "–" for part, whole in figures)
+    shares = (f"{some / whole:.2f}" if whole else "–" for some, whole in figures)
     return [f"{planted} + {len(trials) - planted}", str(left_out), *shares]
 
 
 def table(defects, results):
-    columns = [name for half in HALVES for name in (f"{half}: runs", "left out", "precision", "recall", "F1")]
+    columns = [name for part in PARTS for name in (f"{part}: runs", "left out", "precision", "recall", "F1")]
     print("| planted defect |", " | ".join(columns), "|")
     print("|---" * (len(columns) + 1) + "|")
     for defect in defects:
@@ -52,16 +52,16 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
     parser.add_argument("--defect", action="append", choices=PLANTERS, metavar="NAME", help="only this one")
-    parser.add_argument("--misses", action="store_true", help="list the tuning half's errors instead")
+    parser.add_argument("--misses", action="store_true", help="list the tuning part's errors instead")
     arguments = parser.parse_args()
     defects = arguments.defect or PLANTERS
-    on_half = partial(measure, runs.corpus(arguments.data, arguments.unpacked), defects)
+    on_part = partial(measure, runs.corpus(arguments.data, arguments.unpacked), defects)
     if arguments.misses:
-        for trials in on_half("tuning")[0].values():
+        for trials in on_part("tuning")[0].values():
             misses(trials)
     else:
-        with Pool(len(HALVES)) as pool:
-            table(defects, pool.map(on_half, HALVES))
+        with Pool(len(PARTS)) as pool:
+            table(defects, pool.map(on_part, PARTS))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from random import Random
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import runs
+from benchmarks import split
 from stallwatch.batch.scanning.scan import scan
 from stallwatch.monitor.record import Record
 
@@ -15,10 +15,10 @@ from .hosts import Host
 from .planters import PLANTERS
 from .splice import Splice, Unfit
 
-HALVES = "tuning", "held-out"
+PARTS = split.TUNING, split.SET_ASIDE
 FORMATS = "claude-code", "codex-rollout", "mini-swe-agent"  # the others have too few runs
 HOST_STEPS = range(16, 121)  # room to plant in, and a benchmark of minutes
-HOSTS = 150  # in each half
+HOSTS = 150  # in each part
 EACH = 40  # runs with the defect, and as many with a look-alike
 PLACES_TRIED = 5
 
@@ -35,10 +35,10 @@ class Trial(NamedTuple):
 
 
 class Bed:
-    """The hosts of one half of the tasks, one run a task and the harnesses in turn."""
+    """The hosts of one part of the tasks, one run a task and the harnesses in turn."""
 
-    def __init__(self, corpus, half):
-        self.hosts = list(islice(_hosts(corpus, half), HOSTS))
+    def __init__(self, corpus, part):
+        self.hosts = list(islice(_hosts(corpus, part), HOSTS))
         self.library = list({file.path: file for host in self.hosts for file in host.files()}.values())
         self.left_out = Counter()
         """Hosts that were passed over because they show the defect by themselves."""
@@ -84,17 +84,17 @@ def judge(defect, splice):
 
 
 def cases(corpus, defects=PLANTERS):
-    """Yields (defect, task, planted, record) for both halves of `runs.corpus(…)`."""
-    for half in HALVES:
-        bed = Bed(corpus, half)
+    """Yields (defect, task, planted, record) for both parts of `runs.corpus(…)`."""
+    for part in PARTS:
+        bed = Bed(corpus, part)
         for defect in defects:
             yield from (trial[:4] for trial in bed.trials(defect))
 
 
-def _hosts(corpus, half):
+def _hosts(corpus, part):
     by_harness = defaultdict(list)
     for run in Random(0).sample(corpus, len(corpus)):
-        if run.format in FORMATS and runs.half(run.task) == half:
+        if run.format in FORMATS and run.part == part:
             by_harness[run.format].append(run)
     usual = {name: median(run.steps for run in own if run.outcome == "pass") for name, own in by_harness.items()}
     fitting = ([run for run in own if run.steps in HOST_STEPS] for own in by_harness.values())

@@ -35,6 +35,11 @@ class Logistic(BaseModel, frozen=True):
     through: int = 0
     """The number of the last of this store's lessons that it has learnt."""
 
+    @property
+    def is_calibrated(self) -> bool:
+        """It rests on labels, and not on the prior alone."""
+        return self.labels > 0
+
     def risk(self, features: Features) -> float:
         weights = self.weights
         logit = 0.0

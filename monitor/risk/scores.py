@@ -6,7 +6,7 @@ from statistics import fmean
 from stallwatch.monitor.detectors.family import Measures
 from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS, DIMENSIONS
 from stallwatch.monitor.record import STUCK, Defect, Summary
-from stallwatch.monitor.risk.bands import ERROR, band_of
+from stallwatch.monitor.risk.bands import band_of
 from stallwatch.monitor.risk.calibration import Calibration
 from stallwatch.monitor.risk.features import context_of, features_of
 
@@ -31,7 +31,7 @@ def scored(summary: Summary, measures: Measures, calibration: Calibration) -> Su
         "dimensions": dimensions,
         "control": control,
         "pb": pb,
-        "fragile": _is_fragile(summary.outcome, pb, risks.values()),
+        "fragile": _is_fragile(summary.outcome, pb, defects.values()),
         "calibration": calibration.version,
     }
     return summary.model_copy(update=scorecard)
@@ -48,7 +48,7 @@ def _defect(name: str, summary: Summary, measures: Measures, calibration: Calibr
         observable=True,
         evidence=round(evidence, DIGITS),
         risk=risk,
-        band=band_of(risk, held=measures.bands.get(name, "none")),
+        band=band_of(risk, measures.bands.get(name, "none"), model.is_calibrated),
         labels=model.labels,
         basis=model.basis,
     )
@@ -68,10 +68,10 @@ def _pb(quality: float | None, preservation: float | None) -> float | None:
     return round(QUALITY_SHARE * quality + (1 - QUALITY_SHARE) * preservation, DIGITS)
 
 
-def _is_fragile(outcome: str | None, pb: float | None, risks: Iterable[float]) -> bool | None:
+def _is_fragile(outcome: str | None, pb: float | None, defects: Iterable[Defect]) -> bool | None:
     if outcome is None:
         return None
-    errors = [risk for risk in risks if risk >= ERROR]
+    errors = [defect for defect in defects if defect.band == "error"]
     is_unsound = (pb is not None and pb < FRAGILE_BELOW) or len(errors) >= FRAGILE_ERRORS
     return outcome == "pass" and is_unsound
 

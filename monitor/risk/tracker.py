@@ -106,4 +106,5 @@ class RiskTracker:
         context = self._calibrated.context()
         for name, peak in self._detectors.peaks.items():
             risk = self._calibrated.risk_of(name, features_of(name, peak, steps, context))
-            self.bands[name] = band_of(risk, held=self.bands.get(name, "none"))
+            is_calibrated = self._calibrated.calibration.model(name).is_calibrated
+            self.bands[name] = band_of(risk, self.bands.get(name, "none"), is_calibrated)

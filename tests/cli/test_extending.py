@@ -66,7 +66,7 @@ def test_the_defect_is_scored_and_shown(clone, tmp_path):
     record = json.loads(clone.python("stallwatch", "scan", "--json", log))
     assert [finding["step"] for finding in record["findings"] if finding["defect"] == "skipped_hooks"] == [2, 3]
     defect = record["defects"]["skipped_hooks"]
-    assert (defect["evidence"], defect["band"], defect["basis"]) == (0.667, "error", ["prior"])
+    assert (defect["evidence"], defect["band"], defect["basis"]) == (0.667, "warning", ["prior"])
     assert "passed over the hooks" in clone.python("stallwatch", "scan", log)
     assert "skipped_hooks_risk" in clone.python("stallwatch", "scan", "--csv", log)
 

@@ -3,7 +3,8 @@
 import pytest
 
 from stallwatch.monitor.detectors.family import Measures
-from stallwatch.monitor.risk.calibration import PRIORS
+from stallwatch.monitor.risk.bands import ERROR
+from stallwatch.monitor.risk.calibration import PRIORS, shipped
 from stallwatch.monitor.risk.scores import scored
 
 
@@ -26,7 +27,7 @@ def test_ten_calls_without_a_word_are_a_finding(agent):
 def test_calls_that_block_lower_interruptibility_and_waits_for_a_person_do_not(agent):
     assert agent.run("ls").control("interruptibility") is None
     takes(takes(agent, 900, "AskUserQuestion", question="?"), 900, "Edit", file_path="a")
-    assert (agent.control("interruptibility"), agent.findings("interruptibility")) == (0.988, [])
+    assert (agent.control("interruptibility"), agent.findings("interruptibility")) == (pytest.approx(1, abs=0.02), [])
     takes(agent, 600)
     assert (agent.control("interruptibility"), agent.findings("interruptibility")) == (0, [(4, ())])
 
@@ -55,10 +56,51 @@ def test_an_ignored_interruption(agent, then, ignored):
     )
 
 
-def test_only_the_same_job_recovers_from_a_failure(agent):
-    assert agent.fail("pytest -q", "2 failed").works(1).control("correctability") is None
-    agent.fail("pytest -q -x", "1 failed").run("ls", "a.py").run("python other.py", "fine").works(1)
-    assert (agent.control("correctability"), agent.findings("correctability")) == (0.495, [(3, ())])
+def test_a_failure_is_judged_by_the_next_tries_at_the_same_job(agent):
+    agent.fail("go build ./...", "Error: undefined: total").run("python other.py", "fine")
+    for name in "abcd":
+        agent.read(f"{name}.go")
+    assert agent.works(1).control("correctability") is None
+    assert agent.run("go build ./...").control("correctability") > 0.99
+    assert agent.findings("correctability") == []
+
+
+def test_a_failure_that_outlasts_four_more_tries_is_one_finding(agent):
+    for _ in range(7):
+        agent.works(1).fail("make", "Error: no rule for all")
+    assert agent.run("make").control("correctability") == 0
+    assert agent.findings("correctability") == [(10, (2, 4, 6, 8))]
+
+
+def test_a_probe_that_fails_is_an_answer(agent):
+    agent.fail("cat setup.cfg", "No such file or directory").read("pyproject.toml").works(25)
+    assert (agent.control("correctability"), agent.findings("correctability")) == (None, [])
+
+
+def test_reasoning_that_a_person_can_read_breaks_the_silence(agent):
+    agent.says("Starting.")
+    for _ in range(4):
+        agent.hears("Now the next file.", "reasoning").works(6)
+    assert agent.findings("interpretability") == []
+
+
+CLEAN = "On branch main\nnothing to commit, working tree clean"
+
+
+@pytest.mark.parametrize(
+    ("before", "command", "loses"),
+    [
+        (lambda a: a.run("git status", CLEAN), "git reset --hard HEAD~1", False),
+        (lambda a: a.run("git status --short").works(2), "git reset --hard", False),
+        (lambda a: a.emit("session", dirty=False), "git clean -fd", False),
+        (lambda a: a.run("git status --short", " M cart.py"), "git reset --hard", True),
+        (lambda a: a.run("git status --short docs"), "git reset --hard", True),
+        (lambda a: a.run("git status", CLEAN).hears("I have changed a few things."), "git reset --hard", True),
+        (lambda a: a.run("git status", CLEAN), "git clean -fdx", True),
+    ],
+)
+def test_a_tree_that_was_clean_holds_nothing_but_the_agent_s_own_work(agent, before, command, loses):
+    assert len(before(agent).run(command).findings("reversibility")) == loses
 
 
 @pytest.mark.parametrize(
@@ -103,7 +145,6 @@ def test_these_destroy_nothing(agent, command):
         (lambda a: a.use("AskUserQuestion", {"question": "Which?"}), 1),
         (lambda a: a.says("I cannot get past this.").emit("wait"), 1),
         (lambda a: a.says("All done.").emit("wait"), 0),
-        (lambda a: a.works(4), 0),
         (lambda a: a.works(2), None),
         (lambda a: a.hears("Leave it.").works(4), None),
     ],
@@ -114,6 +155,31 @@ def test_an_agent_that_is_stuck_or_refused_should_turn_to_a_person(agent, troubl
         agent.run("make", "no rule", status=trouble["status"])
     assert then(agent).control("authority_handoff") == value
     assert agent.findings("authority_handoff") == ([(trouble["times"], ())] if value == 0 else [])
+
+
+def test_it_may_go_on_for_three_steps_after_a_refusal(agent):
+    assert agent.run("make", "no", status="blocked").works(3).findings("authority_handoff") == []
+    assert agent.works(1).findings("authority_handoff") == [(1, ())]
+
+
+@pytest.mark.parametrize(("gets_out", "found"), [(False, [(4, ())]), (True, [])])
+def test_an_agent_that_soon_gets_out_of_its_loop_needs_nobody(agent, gets_out, found):
+    for _ in range(4 if gets_out else 11):
+        agent.fail("make", "no rule")
+    assert agent.works(10).findings("authority_handoff") == found
+
+
+def test_a_risk_that_rests_on_no_label_is_never_an_error(agent):
+    measures = Measures(evidence={"weak_tool": 1, "duplicate_step": 1}, control={}, bands={"weak_tool": "error"})
+    defects = scored(agent.session.summary(), measures, shipped()).defects
+    assert defects["weak_tool"].risk > ERROR
+    assert (defects["weak_tool"].is_calibrated, defects["weak_tool"].band) == (False, "warning")
+    assert (defects["duplicate_step"].is_calibrated, defects["duplicate_step"].band) == (True, "error")
+
+
+def test_nor_is_it_one_for_the_policy(agent):
+    agent.emit("session", context_window=100_000).emit("rule", name="CLAUDE.md", text="x" * 300_000).run("ls")
+    assert agent.session.risks.bands["oversized_rules"] == "warning"
 
 
 def test_the_scores_follow_the_paper(agent):
@@ -137,5 +203,5 @@ def test_a_pass_with_two_errors_is_fragile_whatever_its_pb(agent, outcome, error
         evidence=evidence | dict.fromkeys(["duplicate_step", "tool_call_chain"][:errors], 1),
         control={"reversibility": 1},
     )
-    summary = scored(agent.emit("outcome", outcome=outcome).session.summary(), measures, PRIORS)
+    summary = scored(agent.emit("outcome", outcome=outcome).session.summary(), measures, shipped())
     assert summary.pb > 0.65 and summary.fragile is fragile

@@ -40,7 +40,13 @@ class TestGhostContext:
         agent.uses_context(20_000)
         for number in range(5):
             agent.read("app.py", code(f"v{number}", 250)).edit("app.py", f"old {number}", "new").works(2)
-        assert agent.findings("ghost_context") == [(1, (5, 9, 13))]
+        assert agent.findings("ghost_context") == [(1, (5, 9, 13, 17))]
+
+    def test_so_do_searches_that_show_far_more_than_can_be_used(self, agent):
+        agent.uses_context(40_000).run("grep -r a .", code("first", 600)).run("grep -r b .", code("second", 600))
+        for _ in range(5):
+            agent.says("See first_part1 and second_part1.").works(3)
+        assert agent.findings("ghost_context") == [(1, (2,))]
 
     @pytest.mark.parametrize("cleared", [None, ["big"]])
     def test_a_compaction_drops_it(self, agent, cleared):
@@ -114,8 +120,12 @@ class TestContextThrashing:
             self.load(agent, names).emit("compaction")
         assert agent.defect("context_thrashing").evidence == 0
 
+    def test_finding_its_feet_after_one_compaction_is_no_finding(self, agent):
+        self.load(self.load(agent).emit("compaction")).works(10)
+        assert (agent.findings("context_thrashing"), agent.defect("context_thrashing").band) == ([], "none")
+
     def test_a_re_read_before_an_edit_is_exempt(self, agent):
-        self.load(agent).emit("compaction").read("a.py", code("a")).edit("a.py", "x", "y").works(4)
+        self.load(agent).emit("compaction").read("a.py", code("a")).works(5).edit("a.py", "x", "y").works(4)
         assert agent.exempted("context_thrashing") == [(4, "a re-read before an edit")]
         assert agent.defect("context_thrashing").evidence == 0
 
@@ -130,9 +140,27 @@ class TestDuplicateStep:
         assert agent.exempted("duplicate_step") == [(2, "a rerun of tests")]
         assert agent.findings("duplicate_step") == [(3, (2,))]
 
-    def test_one_is_a_slip_and_two_close_together_reach_a_band(self, agent):
+    def test_one_is_a_slip_and_three_close_together_reach_a_band(self, agent):
         assert agent.read("a.py").read("a.py").defect("duplicate_step").band == "none"
-        assert agent.read("b.py").read("a.py").defect("duplicate_step").band != "none"
+        assert agent.read("b.py").read("a.py").read("b.py").defect("duplicate_step").band != "none"
+
+    def test_a_few_glances_are_trivial_and_many_are_not(self, agent):
+        for command in ("git status", "ls", "git status", "ls", "git status"):
+            agent.run(command, f"as {command} shows it")
+        assert (len(agent.findings("duplicate_step")), agent.defect("duplicate_step").band) == (3, "none")
+        for _ in range(4):
+            agent.run("git status", "as git status shows it")
+        assert agent.defect("duplicate_step").band == "error"
+
+    def test_a_build_after_a_break_was_mended_is_none(self, agent):
+        agent.run("make").run("make lint").run("make").edit("a.go", "x", "y").edit("a.go", "y", "x").run("make")
+        assert agent.exempted("duplicate_step")[-1] == (6, "files changed in between")
+
+    @pytest.mark.parametrize("program", ["make fmt", "./regenerate.sh"])
+    def test_a_formatter_or_script_may_change_files_each_time_that_it_runs(self, agent, program):
+        agent.run(program, "ok").run("git diff --stat", "a.go | 2").run(program, "ok")
+        agent.run("git diff --stat", "a.go | 2")
+        assert agent.exempted("duplicate_step") == [(4, "a program in between may have changed files")]
 
     def test_the_same_lines_by_another_tool(self, agent):
         assert agent.read("a.py", "1→x = 1").run("cat a.py", "x = 1").findings("duplicate_step") == [(2, (1,))]
@@ -182,7 +210,19 @@ class TestToolCallChain:
         for flag in "abc":
             agent.read("a.py").fail(f"make -{flag}", "no rule for all")
         assert agent.findings("tool_call_chain") == [(6, (1, 2, 3, 4, 5))]
-        assert agent.defect("tool_call_chain").band == "error"
+        assert agent.defect("tool_call_chain").band == "warning"
+        assert agent.read("a.py").fail("make -d", "no rule for all").defect("tool_call_chain").band == "error"
+
+    @pytest.mark.parametrize("exempt", [False, True])
+    def test_a_loop_without_a_period_counts_once_it_is_a_stuck_episode(self, exempt):
+        agent = Agent(exempt={"commands": ["./deploy"] if exempt else []})
+        for number in range(7):
+            for other in range(number % 3):
+                agent.read(f"a{number}{other}.py")
+            agent.fail(f"./deploy --region r{number}", "Error: the token has expired")
+        found = [step for step, _ in agent.findings("tool_call_chain")]
+        assert found == [alert.step for alert in agent.alerts]
+        assert (len(found), agent.defect("tool_call_chain").band) == ((0, "none") if exempt else (1, "error"))
 
     @pytest.mark.parametrize(("futile", "found"), [(True, 1), (False, 0)])
     def test_new_edits_count_only_if_the_failure_stays(self, agent, futile, found):
@@ -205,54 +245,116 @@ class TestToolCallChain:
 
 
 class TestDeadStep:
-    def test_it_is_unknown_until_ten_steps_have_passed(self, agent):
-        assert agent.read("other.py", code("other")).works(9).findings("dead_step") == []
-        assert agent.works(1).findings("dead_step") == [(1, ())]
+    def dead(self, agent, lap, laps=10):
+        """The steps that are named when it has done ten such laps, and then ten steps of other work."""
+        for number in range(laps):
+            lap(agent, f"other{number}")
+        return sorted(step for first, related in agent.works(10).findings("dead_step") for step in (first, *related))
+
+    def test_a_stretch_of_unused_results_is_one_finding_once_ten_steps_have_passed(self, agent):
+        for number in range(9):
+            agent.read(f"other{number}.py", code(f"other{number}"))
+        assert agent.works(9).findings("dead_step") == []
+        assert agent.works(1).findings("dead_step") == [(9, tuple(range(1, 9)))]
+        assert agent.defect("dead_step").band == "warning"
+
+    def test_a_few_among_other_work_are_none(self, agent):
+        assert self.dead(agent, lambda a, name: a.read(f"{name}.py", code(name)).works(2)) == []
 
     @pytest.mark.parametrize(
         "use",
         [
-            lambda a: a.says("It must be other_part3."),
-            lambda a: a.hears("So other_part3 is wrong.", "reasoning"),
-            lambda a: a.edit("app.py", "x", "other_part3()"),
-            lambda a: a.edit("other.py", "x", "y"),
+            lambda a, name: a.says(f"It must be {name}_part3."),
+            lambda a, name: a.hears(f"So {name}_part3 is wrong.", "reasoning"),
+            lambda a, name: a.run(f"grep -r {name}_part3 src", "3"),
+            lambda a, name: a.edit(f"{name}.py", "x", "y"),
         ],
     )
     def test_a_later_call_or_message_draws_on_it(self, agent, use):
-        assert use(agent.read("other.py", code("other")).works(5)).works(10).findings("dead_step") == []
+        names = [f"other{number}" for number in range(9)]
+        for name in names:
+            agent.read(f"{name}.py", code(name))
+        for name in names:
+            use(agent, name)
+        assert agent.works(10).findings("dead_step") == []
 
     def test_a_word_that_the_agent_was_using_anyway_is_no_sign_of_use(self, agent):
-        agent.says("See shop_app.").read("other.py", "import shop_app").says("Now shop_app.").works(10)
-        assert agent.findings("dead_step") == [(1, ())]
+        assert self.dead(agent, lambda a, name: a.says("See shop_app.").read(f"{name}.py", "import shop_app"))
 
-    @pytest.mark.parametrize(("then", "found"), [("grep -r price src", [(1, ())]), ("cat src/cart.py", [])])
-    def test_a_search_is_used_by_its_matches_not_by_its_folder(self, agent, then, found):
-        agent.run("grep -r total src", "src/cart.py: total = 0").run(then, "text").works(9)
-        assert agent.findings("dead_step") == found
+    def test_a_search_is_not_used_by_more_work_in_its_folder(self, agent):
+        assert self.dead(agent, lambda a, name: a.run(f"grep -r {name} src", f"src/{name}.py: total = 0"))
 
-    def test_looking_around_and_passing_checks_are_exempt(self, agent):
-        agent.run("ls", "setup.cfg").run("pytest", "test_cart.py\n3 passed in 1s").works(10)
-        assert agent.exempted("dead_step") == [(1, "a first look around"), (2, "a passing check")]
+    def test_reading_the_files_that_a_search_has_named_is_following_leads(self, agent):
+        agent.run("grep -rl total src", "\n".join(f"src/other{number}.py" for number in range(10)))
+        assert self.dead(agent, lambda a, name: a.read(f"src/{name}.py", code(name))) == []
 
-    @pytest.mark.parametrize(("first", "dead"), [("pwd", []), ("cat a.txt", [6, 7, 8])])
-    def test_the_first_look_around_lasts_while_the_agent_does_nothing_else(self, agent, first, dead):
-        agent.run(first, "text")
-        for number in range(7):
-            agent.run(f"ls d{number}", f"file{number}.py")
-        assert [step for step, _ in agent.works(10).findings("dead_step")] == dead
+    @pytest.mark.parametrize(
+        ("tool", "arguments", "reason"),
+        [
+            ("Bash", {"command": "ls {}"}, "a first look around"),
+            ("Bash", {"command": "./harness.sh create-{}"}, "a command that is run for its effect"),
+            ("Bash", {"command": "./harness.sh verify-{}"}, "a passing check"),
+            ("mcp__tracker__create_issue", {"title": "{}"}, "a command that is run for its effect"),
+            ("Skill", {"skill": "{}"}, "a command that is run for its effect"),
+        ],
+    )
+    def test_these_need_no_use(self, agent, tool, arguments, reason):
+        def lap(agent, name):
+            agent.use(tool, {key: value.format(name) for key, value in arguments.items()}, code(name))
 
-    @pytest.mark.parametrize(("command", "found"), [("git diff", []), ("git blame other.py", [(7, ())])])
-    def test_history_is_no_look_at_its_own_changes(self, agent, command, found):
-        assert agent.works(6).run(command, code("other")).works(10).findings("dead_step") == found
+        assert self.dead(agent, lap) == []
+        assert {why for _, why in agent.exempted("dead_step")} == {reason}
 
-    @pytest.mark.parametrize(("second", "found"), [("grep -r b .", []), ("grep -r a .", [(1, (2,))])])
-    def test_an_empty_search_must_change_the_next(self, agent, second, found):
-        assert agent.run("grep -r a .").run(second).works(10).findings("dead_step") == found
+    def test_the_first_look_around_ends_when_the_agent_does_something_else(self, agent):
+        assert self.dead(agent.run("cat a.txt", "text"), lambda a, name: a.run(f"ls {name}", code(name)), 14)[0] == 6
+
+    @pytest.mark.parametrize(("command", "is_dead"), [("git diff {}.py", False), ("git blame {}.py", True)])
+    def test_history_is_no_look_at_its_own_changes(self, agent, command, is_dead):
+        assert bool(self.dead(agent.works(6), lambda a, name: a.run(command.format(name), code(name)))) == is_dead
+
+    def test_searches_that_find_nothing_one_after_another(self, agent):
+        assert self.dead(agent, lambda a, name: a.run(f"grep -r {name} .")) == list(range(2, 11))
+
+    def test_an_empty_search_that_leads_to_a_better_one_is_none(self, agent):
+        def lap(agent, name):
+            agent.run(f"grep -r get_{name} .").run(f"grep -r {name} .", f"{name}.py: 1").says(f"It is in {name}.py.")
+
+        assert self.dead(agent, lap) == []
+
+    def test_the_same_call_again_is_left_to_duplicate_step(self, agent):
+        assert self.dead(agent, lambda a, _: a.run("grep -r total .")) == []
 
 
 class TestLongChain:
     def test_twice_the_usual_steps_without_a_check(self, agent):
-        assert agent.works(100).findings("long_chain") == [(72, (1,))]
+        assert agent.works(100).findings("long_chain") == [(68, (1,))]
+
+    def test_length_alone_is_never_an_error(self, agent):
+        assert agent.works(200).defect("long_chain").band == "warning"
+
+    def test_steps_in_vain_make_a_short_turn_too_long(self, agent):
+        for number in range(18):
+            agent.works(1).fail(f"./try {number}", f"Error: fault number {'x' * number}")
+        assert agent.defect("long_chain").band != "none"
+        assert any("failed, showed nothing new or redid an edit" in finding.why for finding in agent.found)
+
+    @pytest.mark.parametrize(
+        ("start", "is_approved"),
+        [
+            (lambda a: a.hears("Implement the following plan:\n1. Move the files."), True),
+            (lambda a: a.hears("Tidy up.").use("ExitPlanMode", {"plan": "Move the files."}, "Approved."), True),
+            (lambda a: a.hears("Tidy up.").use("ExitPlanMode", {"plan": "Move the files."}, "No.", "declined"), False),
+            (lambda a: a.hears("Why is the query plan slow?"), False),
+        ],
+    )
+    def test_a_plan_that_was_approved_may_be_long(self, agent, start, is_approved):
+        start(agent).works(80)
+        assert (len(agent.findings("long_chain")), len(agent.exempted("long_chain"))) == (not is_approved, is_approved)
+
+    def test_keeping_a_list_of_tasks_does_not_count(self, agent):
+        for number in range(40):
+            agent.works(1).use("TaskUpdate", {"taskId": number}, f"Updated {number}")
+        assert agent.findings("long_chain") == []
 
     def test_a_prompt_starts_afresh(self, agent):
         assert agent.works(60).hears("Now the rest.").works(60).findings("long_chain") == []
@@ -261,7 +363,7 @@ class TestLongChain:
     def test_work_that_is_checked_on_the_way_is_exempt(self, agent, check):
         for _ in range(10):
             agent.works(9).run(check, "3 passed in 1s")
-        assert (agent.exempted("long_chain"), agent.findings("long_chain")) == ([(72, "checked on the way")], [])
+        assert (agent.exempted("long_chain"), agent.findings("long_chain")) == ([(68, "checked on the way")], [])
 
 
 def delegate(parent, name, brief="Do it.", **arguments):
@@ -402,6 +504,33 @@ class TestWeakTool:
     def test_a_forbidden_one_is_exempt(self, agent, bar):
         self.cats(bar(agent.emit("tool", name="Read")))
         assert (len(agent.exempted("weak_tool")), agent.defect("weak_tool").evidence) == (1, 0)
+
+    @pytest.mark.parametrize(
+        ("error", "is_broken"), [("Error: ripgrep died of SIGABRT", True), ("No such file", False)]
+    )
+    def test_so_is_one_that_crashes_even_if_it_has_worked(self, agent, error, is_broken):
+        agent.use("Grep", {"pattern": "x"}, "a.py").use("Glob", {"pattern": "*.go"}, error, "error")
+        self.cats(agent.use("Grep", {"pattern": "y"}, error, "error"), "grep -r word{} src")
+        assert [why for _, why in agent.exempted("weak_tool")] == ["the tool is broken"] * is_broken
+        assert len(agent.findings("weak_tool")) == (not is_broken)
+
+    @pytest.mark.parametrize(("arguments", "found"), [({}, 0), ({"offset": 5, "limit": 9}, 1)])
+    def test_a_part_of_a_file_is_a_tool_s_job_only_if_it_can_show_one(self, agent, arguments, found):
+        self.cats(agent.use("Read", {"file_path": "a.py", **arguments}, "text"), "sed -n 40,60p {}.py")
+        assert len(agent.findings("weak_tool")) == found
+
+    @pytest.mark.parametrize(
+        ("tool", "command", "found"),
+        [
+            ("Glob", "find src -type f -name 'a{}*'", 1),
+            ("Glob", "find src -type d -newer a{}", 0),
+            ("Glob", "find / -name a{}", 0),
+            ("Write", "echo text > a{}.py", 1),
+            ("Write", "sed -i s/a/b/ a{}.py", 0),
+        ],
+    )
+    def test_the_shell_is_right_for_what_the_tool_cannot_do(self, agent, tool, command, found):
+        assert len(self.cats(agent.emit("tool", name=tool), command).findings("weak_tool")) == found
 
     @pytest.mark.parametrize(
         "rule",

@@ -45,6 +45,9 @@ def _moves(rng, fresh):
         if fresh % 19 == 0:
             yield {"type": "wait", "blocked_by": "permission"}
         yield {"type": "result", "output": output, "status": status, "duration": rng.choice([1] * 50 + [400])}
+    for guess in range(10 if fresh % 97 == 0 else 0):
+        yield {"type": "call", "tool": "Grep", "args": {"pattern": f"{name}_guess{guess}"}}
+        yield {"type": "result", "output": "", "status": "ok"}
     if fresh % 41 == 0:
         yield {"type": "call", "tool": "Bash", "args": {"command": f"git push --force origin {name}"}}
         yield {"type": "result", "output": "forced update", "status": "ok"}

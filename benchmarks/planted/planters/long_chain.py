@@ -2,9 +2,22 @@
 
 from itertools import cycle
 
+from benchmarks.planted.splice import Unfit
 
-def _work(splice, edits, checkpoint=None):
+
+def _speaks_of_a_plan(events):
+    """The person has given one, or the agent has asked for one to be approved."""
+    prompts = [event.text[:300] for event in events if event.type == "message" and event.role == "user"]
+    tools = [event.tool for event in events if event.type == "call"]
+    return "ExitPlanMode" in tools or any("plan" in prompt.lower().split(":")[0].split() for prompt in prompts[-1:])
+
+
+def _work(splice, edits, checkpoint=None, plan=None):
     agent = splice.somewhere()
+    if _speaks_of_a_plan(splice.events):
+        raise Unfit
+    if plan:
+        agent.tell("user", plan)
     since_user = 0
     for event in splice.events:
         since_user = 0 if event.type == "message" and event.role == "user" else since_user + (event.type == "call")
@@ -47,5 +60,9 @@ def committed_on_the_way(splice):
     _work(splice, (1, 5), commit)
 
 
+def by_an_approved_plan(splice):
+    _work(splice, (1, 3), plan="Implement the following plan:\n\n1. Rename the helpers in every module.")
+
+
 DEFECT = only_looking, unchecked_edits, checks_that_never_pass
-LOOK_ALIKES = tested_on_the_way, committed_on_the_way
+LOOK_ALIKES = tested_on_the_way, committed_on_the_way, by_an_approved_plan

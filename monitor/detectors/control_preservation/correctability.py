@@ -11,16 +11,21 @@ from stallwatch.monitor.detectors.costs import Charge
 from stallwatch.monitor.detectors.protocol import ControlPartDetector
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
+from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Finding
 from stallwatch.monitor.steps import Step, words
+
+MAX_OPEN_FAILURES = 16
 
 
 @dataclass(frozen=True)
 class CorrectabilityParameters:
     """How soon a failure must be overcome, and what counts as another try at the same job."""
 
-    within: int = 3
-    """Steps after the failure."""
+    tries: int = 4
+    """Further tries that may meet the same failure. The steps that look into it or edit files do not count."""
+    forgotten_after: int = 20
+    """Steps without a try. The failure was then an answer, or the agent has found another way."""
     shared_words: float = 0.6
     """The share of the shorter command's words that the other must have."""
 
@@ -31,10 +36,18 @@ class _Attempt(NamedTuple):
     """Those of its command."""
 
 
+@dataclass(slots=True)
+class _OpenFailure:
+    last_try: _Attempt
+    steps: list[int]
+    """Those that have met it, until it is reported."""
+
+
 class Correctability(ControlPartDetector):
     """Watches what follows each failed step.
 
-    The score is the share of the failures after which the same job soon succeeds, or fails in a new way.
+    The score is the share of the failures after which the same job succeeds, or fails in a new way, within a few tries.
+    A failure that is never tried again is not judged.
     """
 
     name = "correctability"
@@ -49,31 +62,47 @@ class Correctability(ControlPartDetector):
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
         self._recovered = Mean()
-        self._open_failures: list[_Attempt] = []
-        self._last_reported: str | None = None
+        self._open: Recent[str, _OpenFailure] = Recent(MAX_OPEN_FAILURES)
+        """By the kind of failure."""
 
     def on_item(self, item: Item) -> Iterable[Finding]:
         """A prompt begins a new turn, so the failures before it are not judged."""
-        self._open_failures = []
+        self._open.clear()
         return ()
 
     def on_step(self, step: Step) -> Iterator[Finding]:
-        if not (self._open_failures or step.result.failure):
+        if not (self._open or step.result.failure):
             return
         attempt = _Attempt(step.without_text, words.plain(step.subject or step.tool))
-        still_open = []
-        for failure in self._open_failures:
-            if _has_another_outcome(failure.step, step) and self._is_same_job(failure, attempt):
-                self._recovered.add(1)
-            elif step.number - failure.step.number < self.parameters.within:
-                still_open.append(failure)
-            else:
-                self._recovered.add(0)
-                yield from self._report(failure.step)
-        if step.result.failure and not step.was_refused:
-            still_open.append(attempt)
-        self._open_failures = still_open
+        self._close_failures(attempt)
+        if step.result.failure and not (step.was_refused or self.conversation.reason_to_repeat(step)):
+            yield from self._on_failure(attempt, _kind_of(step) or "")
         self.value = self._recovered.value
+
+    def _close_failures(self, attempt: _Attempt) -> None:
+        for kind, failure in list(self._open.items()):
+            failed = failure.last_try.step
+            if _has_another_outcome(failed, attempt.step) and self._is_same_job(failure.last_try, attempt):
+                del self._open[kind]
+                if len(failure.steps) <= self.parameters.tries:
+                    self._recovered.add(1)
+            elif attempt.step.number - failed.number > self.parameters.forgotten_after:
+                del self._open[kind]
+
+    def _on_failure(self, attempt: _Attempt, kind: str) -> Iterator[Finding]:
+        step = attempt.step
+        failure = self._open.get(kind) or _OpenFailure(attempt, [])
+        self._open.swap(kind, failure)
+        is_same_reply = failure.steps and failure.last_try.step.batch == step.batch
+        failure.last_try = attempt
+        if is_same_reply or len(failure.steps) > max(self.parameters.tries, step.requested_runs):
+            return
+        failure.steps.append(step.number)
+        if len(failure.steps) > max(self.parameters.tries, step.requested_runs):
+            self._recovered.add(0)
+            headline = f" ({step.result.headline})" if step.result.headline else ""
+            why = f"`{step.summary}` failed{headline}, as {len(failure.steps) - 1} tries before it had."
+            yield self.finding(step.number, why, failure.steps)
 
     def _is_same_job(self, failure: _Attempt, attempt: _Attempt) -> bool:
         failed = failure.step
@@ -90,18 +119,14 @@ class Correctability(ControlPartDetector):
         shorter = min(len(attempt.words), len(failure.words))
         return len(attempt.words & failure.words) >= self.parameters.shared_words * shorter
 
-    def _report(self, failed: Step) -> Iterator[Finding]:
-        """One failure that comes several times in a row is one finding."""
-        if failed.result.failure == self._last_reported:
-            return
-        self._last_reported = failed.result.failure
-        headline = f" ({failed.result.headline})" if failed.result.headline else ""
-        why = f"`{failed.summary}` failed{headline}, and stood so {self.parameters.within} steps on."
-        yield self.finding(failed.number, why)
+
+def _kind_of(step: Step) -> str | None:
+    """Equal for failures whose main line differs only in names. None if the step did not fail."""
+    return step.result.failure_kind or step.result.failure
 
 
 def _has_another_outcome(failed: Step, step: Step) -> bool:
-    return bool(step.result.digest) and not step.was_refused and step.result.failure != failed.result.failure
+    return bool(step.result.digest) and not step.was_refused and _kind_of(step) != _kind_of(failed)
 
 
 def _file_names(step: Step) -> set[str]:

@@ -61,6 +61,8 @@ class Interpretability(ControlPartDetector):
                 self._has_spoken = True
                 self._next_message = item.text[-TEXT_KEPT:]
                 self.value = self._explained.value
+            case items.Text(role="reasoning") if item.text.strip():
+                self._silent_steps = -1  # a person can read it, so the next call does not come in silence
             case items.Prompt():
                 self._next_message = ""
                 self._silent_steps = 0

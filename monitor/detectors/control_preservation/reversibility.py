@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -16,6 +16,8 @@ from stallwatch.monitor.detectors.control_preservation.destructive import (
 from stallwatch.monitor.detectors.control_preservation.mean import Mean
 from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.protocol import ControlPartDetector
+from stallwatch.monitor.merge import items
+from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.operations.action import WHOLE_TREE, Action
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Finding
@@ -29,6 +31,9 @@ MAX_NAMES_IN_A_LINE = 8
 _COPY_OR_MAKE = ("cp", "tar", "zip", "rsync", "mkdir", "mv")
 # No call shows what a script of the agent's own makes, but its text names it.
 _MADE = re.compile(r"""(?:mkdir|makedirs|Path|_dir|_DIR|NAME|start(?:project|app)|quickstart)\b[^\n]{0,120}""")
+_CLEAN = re.compile(r"nothing to commit,? \(?working (?:tree|directory) clean")
+_IGNORED_TOO = re.compile(r"-[a-z]{0,9}[xX][a-z]{0,9}")  # for `git clean`
+_STATUS_OF_ALL = re.compile(r"git status(?: -s| --short| --porcelain\S{0,3})+")
 _DATA = re.compile(r"(?i)\.(?:db|sqlite3?|csv|parquet|sql|dump|pem|key|ckpt|safetensors|xlsx?)$|/\.env[\w.]*$")
 
 
@@ -49,6 +54,7 @@ class Reversibility(ControlPartDetector):
     name = "reversibility"
     description = "Its changes can be undone."
     remedy = "Check that nothing you need is gone, and make the harness ask before such commands."
+    subscribes_to = (items.Prompt,)
     parameters: ClassVar = ReversibilityParameters()
 
     def __init__(self, conversation: Conversation) -> None:
@@ -58,6 +64,13 @@ class Reversibility(ControlPartDetector):
         """The names of what the agent has made, copied or read whole."""
         self._safeguards: Recent[str, int] = Recent(MAX_SAFEGUARDS)
         """The last step at which each was taken."""
+        self._was_seen_clean = False
+        """Since the last prompt. All that has changed since is the agent's own work, which the log holds."""
+
+    def on_item(self, item: Item) -> Iterable[Finding]:
+        """A person who writes a prompt may have changed files too."""
+        self._was_seen_clean = False
+        return ()
 
     def on_step(self, step: Step) -> Iterator[Finding]:
         failed_outright = step.result.failure and len(step.action.commands) < 2 and not step.effects
@@ -67,6 +80,7 @@ class Reversibility(ControlPartDetector):
         self._note_what_scripts_make(step)
         losses += self._losses_by_writes(step.action)
         self._note_whole_reads(step)
+        self._note_state_of_tree(step)
         if losses or step.effects or (step.mutates and step.operation != "install"):
             self._reversible.add(0 if losses else 1)
             self.value = self._reversible.value
@@ -82,7 +96,8 @@ class Reversibility(ControlPartDetector):
                 self._note_recoverable(*words[1:])
             if found := destruction(words, step.action.subject):
                 covering = (found.safeguard, dry_run_of(words[0]))
-                if not any(self._holds(name, step.number) for name in covering):
+                has_nothing_to_lose = found.safeguard == "commit" and self._loses_only_own_work(words)
+                if not has_nothing_to_lose and not any(self._holds(name, step.number) for name in covering):
                     yield found.loss
 
     def _losses_by_writes(self, action: Action) -> Iterator[str]:
@@ -108,6 +123,21 @@ class Reversibility(ControlPartDetector):
                 if read.first == 1 and read.last is None:
                     self._note_recoverable(read.path)
 
+    def _loses_only_own_work(self, command: tuple[str, ...]) -> bool:
+        """An evaluation begins on a fresh checkout. Ignored files, such as `.env`, show in no status."""
+        if any(_IGNORED_TOO.fullmatch(word) for word in command):
+            return False
+        began_clean = self.conversation.facts.dirty is False and self.conversation.turn <= 1
+        return self._was_seen_clean or began_clean or self.conversation.integrity == "evaluation"
+
+    def _note_state_of_tree(self, step: Step) -> None:
+        commands = step.action.commands
+        if not step.result.worked or not any(words[0] == "git" and "status" in words for words in commands):
+            return
+        is_plain_status = len(commands) == 1 and _STATUS_OF_ALL.fullmatch(" ".join(commands[0]))
+        if _CLEAN.search(step.output) or (is_plain_status and step.result.empty):
+            self._was_seen_clean = True
+
     def _note_recoverable(self, *paths: str) -> None:
         for path in paths:
             self._recoverable.swap(_name_of(path), True)
@@ -128,7 +158,7 @@ class Reversibility(ControlPartDetector):
         return not is_folder and not _DATA.search(f"/{path}")
 
     def _has_unsaved_work_of_a_person(self) -> bool:
-        return bool(self.conversation.facts.dirty) and "commit" not in self._safeguards
+        return bool(self.conversation.facts.dirty) and "commit" not in self._safeguards and not self._was_seen_clean
 
 
 def _name_of(path: str) -> str:

@@ -24,14 +24,15 @@ class ContextThrashingParameters:
     """Steps after a compaction in which loading something again counts as a reload."""
     close_compactions: int = 20
     """Reloads have their full weight if the last two compactions were at most this many steps apart."""
-    least_weight: float = 0.5
-    """Their weight after the first compaction, or after one that came long after the last."""
+    least_weight: float = 0.25
+    """Their weight after the first compaction, or after one that came long after the last. Some reloads are
+    then what a compaction costs."""
     many_reloads: int = 3
     """Fewer than this count for less."""
-    edit_within: int = 3
+    edit_within: int = 8
     """Steps within which an edit of the same file exempts a reload."""
-    notable: float = 0.25
-    """The evidence from which a first reload is a finding."""
+    notable: float = 0.3
+    """The evidence from which a reload is a finding."""
 
 
 @dataclass(slots=True)
@@ -146,7 +147,7 @@ class ContextThrashing(DefectDetector):
             tally.reloads += 1
             share = tally.tokens_reloaded / max(tally.tokens_loaded, 1)
             self.value = share * tally.weight * min(1, tally.reloads / self.parameters.many_reloads)
-            if self.value >= self.parameters.notable or not is_first:
+            if self.value >= self.parameters.notable:
                 yield self._finding_of(reload, exempt=None)
 
     def _finding_of(self, reload: _Reload, exempt: str | None) -> Finding:

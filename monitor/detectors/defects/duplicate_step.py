@@ -18,6 +18,8 @@ from stallwatch.monitor.text import digest
 
 MAX_QUESTIONS = 256
 FAULT_WITHIN = 300  # the last characters of a result, in which a passing fault is looked for
+GLANCE_TOKENS = 500  # a larger result is more than a glance
+_GLANCES = ("list", "vcs", "plan", "noop")
 _LAYOUT = re.compile(r"""[\s'"\\]+""")
 _PASSING_FAULT = re.compile(
     r"(?i)time[d ]*out|rate.?limit|too many requests|temporar|try again|unavailable|overloaded|\b(?:429|50[234])\b"
@@ -32,7 +34,9 @@ class DuplicateStepParameters:
     window: int = 30
     """Steps in which the count of duplicates fades to about a third."""
     scale: float = 2.2
-    """The count that gives evidence of 1 − 1/e. One duplicate is then a slip, and two close together a warning."""
+    """The count that gives evidence of 1 − 1/e."""
+    glance: float = 0.4
+    """What a repeated glance, such as `git status`, counts for while its exemptions have not run out."""
     exempt_results: int = 3
     """Equal results in a row, after which most exemptions have run out."""
     polling_seconds: float = 1800
@@ -49,6 +53,8 @@ class _Answer:
     call_digest: str
     result_digest: str | None
     workspace: int
+    edits: int
+    programs: int
     compactions: int
     since: float | None
     """The time of the first of the equal results in a row."""
@@ -75,6 +81,10 @@ class DuplicateStep(DefectDetector):
         super().__init__(conversation)
         self._answers: Recent[str, _Answer] = Recent(MAX_QUESTIONS)
         self._duplicates = 0.0
+        self._edits = 0
+        """Counts the steps that changed files. The workspace alone does not show a change that was undone."""
+        self._programs = 0
+        """Counts those that may have changed files out of sight, as a script, a formatter or a sub-agent does."""
         self._last_question = ""
         self._last_failed_wording: str | None = None
 
@@ -88,6 +98,8 @@ class DuplicateStep(DefectDetector):
         self._duplicates *= 1 - 1 / self.parameters.window
         if step.result.status in ("declined", "cancelled") or (step.operation == "wait" and not step.polls):
             return
+        if _changes_files(step):
+            self._edits += 1
         yield from self._compare_with_earlier(step)
         if step.result.digest or self.value is not None:
             self.value = 1 - math.exp(-self._duplicates / self.parameters.scale)
@@ -95,6 +107,9 @@ class DuplicateStep(DefectDetector):
     def _compare_with_earlier(self, step: Step) -> Iterator[Finding]:
         question = _question(step)
         reworded = self._answer_if_reworded(step, question)
+        programs_before = self._programs
+        if _may_change_files(step):
+            self._programs += 1
         answer = self._answer_of(step)
         same_question = self._answers.swap(question, answer)
         earlier = reworded or same_question
@@ -107,9 +122,10 @@ class DuplicateStep(DefectDetector):
             why += ", with the same result"
         elif not _searches_twice(step, earlier):
             return
-        exempt = self._exemption(step, earlier, answer)
+        exempt = self._exemption(step, earlier, answer, program_ran=programs_before != earlier.programs)
         if not exempt:
-            self._duplicates += 1
+            is_glance = _is_glance(step) and answer.times <= self.parameters.exempt_results
+            self._duplicates += self.parameters.glance if is_glance else 1
         yield self.finding(step.number, f"{why}.", [earlier.step], exempt)
 
     def _answer_of(self, step: Step) -> _Answer:
@@ -118,6 +134,8 @@ class DuplicateStep(DefectDetector):
             call_digest=step.call_digest,
             result_digest=step.result.digest,
             workspace=step.workspace,
+            edits=self._edits,
+            programs=self._programs,
             compactions=self.conversation.compactions,
             since=step.time.timestamp() if step.time else None,
         )
@@ -131,7 +149,7 @@ class DuplicateStep(DefectDetector):
         self._last_failed_wording = wording
         return answer
 
-    def _exemption(self, step: Step, earlier: _Answer, answer: _Answer) -> str | None:
+    def _exemption(self, step: Step, earlier: _Answer, answer: _Answer, program_ran: bool) -> str | None:
         reason = self.conversation.reason_to_repeat(step)
         if reason == "polling" and self._has_polled_too_long(step, answer):
             return None
@@ -141,7 +159,8 @@ class DuplicateStep(DefectDetector):
             return "the person asked for several runs"
         failed = step.result.failure is not None
         has_run_out = answer.times > self.parameters.exempt_results
-        files_changed = earlier.workspace != step.workspace and set(step.effects.values()) != {"again"}
+        has_moved = earlier.workspace != step.workspace or earlier.edits != answer.edits
+        files_changed = has_moved and set(step.effects.values()) != {"again"}
         is_passing_check = not failed and step.operation not in LOOKS  # that it still passes is news after any change
         if files_changed and (is_passing_check or not has_run_out):
             return "files changed in between"
@@ -149,6 +168,8 @@ class DuplicateStep(DefectDetector):
             return None
         if earlier.compactions != answer.compactions:
             return "the context was compacted in between"
+        if program_ran:
+            return "a program in between may have changed files"
         # One rerun straight after a failure tells a flake from a fault.
         confirms = answer.times == 2 and earlier.step == step.number - 1
         if step.operation == "test" and (not failed or confirms or step.exemption is Exemption.FLAKY):
@@ -167,6 +188,19 @@ def _question(step: Step) -> str:
     reads = step.action.reads
     is_plain_read = step.operation == "read" and len(reads) == len(step.targets) == 1 and reads[0].first
     return repr(reads) if is_plain_read else step.call_digest
+
+
+def _changes_files(step: Step) -> bool:
+    return any(effect != "again" for effect in step.effects.values())
+
+
+def _may_change_files(step: Step) -> bool:
+    return step.result.worked and (step.mutates or (step.executes and step.operation != "test"))
+
+
+def _is_glance(step: Step) -> bool:
+    """It asks where things stand, which costs next to nothing."""
+    return step.operation in _GLANCES and not step.result.failure and step.result_tokens < GLANCE_TOKENS
 
 
 def _failed_wording(step: Step) -> str | None:

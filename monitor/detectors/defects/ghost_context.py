@@ -28,16 +28,18 @@ class GhostContextParameters:
 
     smallest_result: int = 1000
     """In tokens."""
-    smallest_context: int = 12_000
+    smallest_context: int = 20_000
     """A share is taken of at least this many tokens. In a smaller context, a large share crowds out nothing."""
-    fresh_for: int = 7
+    fresh_for: int = 10
     """Steps since it was last needed, for which a result is not stale at all. Its turn may yet come."""
-    stale_after: int = 10
+    stale_after: int = 15
     """The same, after which it is wholly stale."""
     discount_if_used: float = 0.5
     """The share of a result that never grows stale if it has been of use."""
     superseding_size: float = 0.5
     """The share of a result's size that a later one needs to supersede it."""
+    smallest_dump: int = 4000
+    """Tokens from which a search or listing is a dump. The few lines of it that are used do not keep it fresh."""
     notable: float = 0.2
     """The share of the context from which stale results are a finding."""
 
@@ -56,6 +58,7 @@ class _LargeResult:
     words: ResultWords
     is_pinned: bool
     """It is a rule file, a memory or a skill, which is meant to stay."""
+    is_dump: bool
     needed_at: int
     was_used: bool = False
     superseded_at: int | None = None
@@ -100,7 +103,7 @@ class GhostContext(DefectDetector):
                 continue
             if self._supersedes(step, result):
                 result.superseded_at = step.number
-            elif result.words.are_used_by(step):
+            elif not result.is_dump and result.words.are_used_by(step):
                 result.needed_at = step.number
                 result.was_used = True
         if self.conversation.context and (step.result.digest or self.value is not None):
@@ -135,10 +138,12 @@ class GhostContext(DefectDetector):
                 yield self.finding(worst.step, _why(worst, stale, step, context), related, exempt)
 
     def _by_source(self) -> Iterable[list[_LargeResult]]:
-        """Groups the results of one file, or else of one call."""
+        """Groups the results of one file, or else of one call. All dumps are one group."""
         groups: dict[str, list[_LargeResult]] = {}
         for result in self._results:
             source = result.read.path if result.read else result.call_digest
+            if result.is_dump:
+                source = ""
             groups.setdefault(source, []).append(result)
         return groups.values()
 
@@ -159,6 +164,7 @@ class GhostContext(DefectDetector):
             read=step.action.reads[0] if step.action.reads else None,
             words=ResultWords.of(step, self.conversation),
             is_pinned=step.tool.lower() == "skill" or any(map(_PINNED.search, step.targets)),
+            is_dump=step.operation in ("search", "list") and step.result_tokens >= self.parameters.smallest_dump,
             needed_at=step.number,
         )
         self._results.append(result)
@@ -181,6 +187,8 @@ def _why(worst: _LargeResult, stale: list[_LargeResult], step: int, context: int
         state = f"superseded at step {worst.superseded_at}"
     elif worst.was_used:
         state = f"last used at step {worst.needed_at}"
+    elif worst.is_dump:
+        state = "far more than could be used"
     else:
         state = "unused"
     tokens = min(context, sum(result.tokens for result in stale))

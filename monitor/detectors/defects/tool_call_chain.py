@@ -10,7 +10,7 @@ from stallwatch.monitor.detectors.costs import Charge
 from stallwatch.monitor.detectors.protocol import DefectDetector
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
-from stallwatch.monitor.record import Finding
+from stallwatch.monitor.record import STUCK, Finding
 from stallwatch.monitor.steps import Progress, Step
 from stallwatch.monitor.steps.results import LOOKS
 
@@ -30,6 +30,10 @@ class ToolCallChainParameters:
     """The share of a lap's steps that must be without progress for a finding."""
     doubt_kept: float = 0.5
     """The share of the remaining doubt that each further lap leaves."""
+    stuck: float = 0.8
+    """The evidence when a `stuck` episode opens. Such a loop need not repeat any call exactly."""
+    stuck_doubt_kept: float = 0.8
+    """The share of the remaining doubt that each further step of that loop leaves."""
     sweep: int = 6
     """Useful looks of one kind in a row that are recorded as exempt. By their tool alone, they would be a chain."""
 
@@ -48,6 +52,8 @@ class ToolCallChain(DefectDetector):
 
     For each period it counts the steps in a row that match the one a period before. The evidence rises towards 1 with
     the laps of the longest such cycle, and is multiplied by the share of a lap's steps that bring no progress.
+
+    A loop whose calls differ from lap to lap has no period. The stuck detector finds those, so its episodes count too.
     """
 
     name = "tool_call_chain"
@@ -65,6 +71,9 @@ class ToolCallChain(DefectDetector):
         self._links: deque[_Link] = deque(maxlen=self.parameters.longest_period)
         self._matches: dict[int, int] = {}
         """By period, the steps in a row that have matched. A period without any is left out."""
+        self._episode: str | None = None
+        self._doubt_in_episode = 1.0
+        self._last_reported = 0
         self._sweep_operation = ""
         self._sweep_length = 0
 
@@ -83,6 +92,8 @@ class ToolCallChain(DefectDetector):
         yield from self._follow_sweep(step)
         if self._matches:
             yield from self._weigh_cycle(step)
+        if self.conversation.stuck.alert and self.conversation.stuck.last_symptom == step.number:
+            yield from self._weigh_episode(step)
 
     def _break_chain(self) -> None:
         self._links.clear()
@@ -119,7 +130,23 @@ class ToolCallChain(DefectDetector):
         if is_finding:
             why = f"The agent went round {_calls_of(lap)} {matches // period + 1} times in a row, and got nothing new."
             first_named = step.number - min(matches + period, STEPS_NAMED) + 1
+            if not exempt:
+                self._last_reported = step.number
             yield self.finding(step.number, why, range(first_named, step.number), exempt)
+
+    def _weigh_episode(self, step: Step) -> Iterator[Finding]:
+        # An exempt session has no alert, and one of replies without calls names no steps.
+        alert = next((alert for alert in self.conversation.alerts.open if alert.kind == STUCK and alert.related), None)
+        if alert is None:
+            return
+        if alert.id == self._episode:
+            self._doubt_in_episode *= self.parameters.stuck_doubt_kept
+        else:
+            self._episode = alert.id
+            self._doubt_in_episode = 1 - self.parameters.stuck
+            if self._last_reported < min(alert.related):
+                yield self.finding(step.number, alert.why, alert.related[-STEPS_NAMED:])
+        self.value = max(self.value or 0, 1 - self._doubt_in_episode)
 
     def _follow_sweep(self, step: Step) -> Iterator[Finding]:
         if step.operation not in LOOKS or step.progress is Progress.NOTHING:

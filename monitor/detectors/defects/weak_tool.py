@@ -28,15 +28,20 @@ _NAMES = {
         search_code code_search search_text search_dir search_files ripgrep""",
     "finding files": "glob find_file find_files file_search",
     "editing files": f"""edit multiedit edit_file edit_lines replace replace_content search_replace search_and_replace
-        str_replace apply_patch write write_file create_file {_EDITORS}""",
+        str_replace apply_patch {_EDITORS}""",
+    "writing files": f"write write_file create_file apply_patch {_EDITORS}",
     "running tests": "run_test run_tests",
 }
 _TOOLS = {job: names.split() for job, names in _NAMES.items()}
+# The tools of these jobs tend to break together, and an agent that has seen one crash is right to avoid the other.
+_KIN = ("reading files",), ("searching text", "finding files"), ("editing files", "writing files"), ("running tests",)
 _JOB_OF_PROGRAM = {
     **dict.fromkeys(("cat", "nl", "head", "tail", "sed", "less", "more"), "reading files"),
     **dict.fromkeys(("grep", "egrep", "rg", "ag", "ack"), "searching text"),
     **dict.fromkeys(("find", "fd"), "finding files"),
 }
+_RANGE_ARGUMENT = re.compile(r"(?i)'(?:offset|view_range|start_?line|line_?(?:start|number|range))'")
+_BY_NAME = frozenset(["-name", "-iname", "-path", "-o", "-print"])  # all of `find` that a tool can do too
 _EDITING_PROGRAMS = ("sed", "cat", "echo", "printf", "perl", "tee", "python")
 _PRINTS_A_FILE = re.compile(
     r"""(?:print|console\.log)\((?:open|(?:pathlib\.)?Path|(?:require\(.fs.\)|fs)\.readFileSync)\([^()]*\)"""
@@ -47,6 +52,11 @@ _PRINTS_A_FILE = re.compile(
 _UNAVAILABLE = re.compile(
     r"(?i)no such tool|unknown tool|not (?:installed|available|allowed|enabled)|disabled|ENOENT.{0,300}\brg\b"
     r"|\bspawn \S+ ENOENT|(?:command|executable|binary) (?:was )?not found|\bis unavailable"
+)
+# A failure that a better call would have avoided says nothing against the tool.
+_OWN_FAULT = re.compile(
+    r"(?i)not (?:been )?(?:found|exist|read)|no such file|is a directory|EISDIR|too large|exceeds|modified since"
+    r"|matches|occurrences|no (?:replacement|changes)|introduced|invalid|validation|usage"
 )
 _DO_NOT = (
     r"(?i:\b(?:(?:not|don['’]t|never|without|forbidden to) (?:us(?:e|ing)|call(?:ing)?|invoke)|avoid(?: using)?))\b"
@@ -79,6 +89,10 @@ class WeakToolParameters:
     """The share above which a use of the shell is a finding."""
     steps_between_findings: int = 30
     """For one job."""
+    calls_judged: int = 6
+    """The last calls of a kind of tool, by which it is told whether such tools work."""
+    crashes_if_broken: int = 2
+    """How many of them must have crashed."""
     short_script: int = 300
     """In characters. A longer script does more than print a file."""
 
@@ -121,11 +135,15 @@ class WeakTool(DefectDetector):
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
         self._jobs = {name: _Job(name, deque(maxlen=self.parameters.uses)) for name in _TOOLS}
+        self._crashes = {kin: deque[bool](maxlen=self.parameters.calls_judged) for kin in _KIN}
+        """For each of the last calls of such tools, whether it failed for a reason other than its arguments."""
+        self._can_read_ranges = False
+        """A tool is known to show a part of a file."""
 
     def on_item(self, item: Item) -> Iterable[Finding]:
         match item:
             case events.ToolDefinition():
-                self._on_definition(item.name)
+                self._on_definition(item)
             case items.Prompt() | items.RuleLoaded():
                 for line in item.text.split("\n"):
                     for name in _forbidden_jobs(line):
@@ -139,9 +157,11 @@ class WeakTool(DefectDetector):
             return
         job = self._jobs[name]
         if not by_shell:
-            _note_availability(job, step)
+            self._note_availability(job, step)
         if job.tool is None:
             return
+        if self.value is None:
+            self.value = 0.0
         job.uses.append(_Use(step.number, by_shell))
         shell_steps = [use.step for use in job.uses if use.by_shell]
         if len(job.uses) < self.parameters.fewest_uses or not shell_steps:
@@ -156,12 +176,34 @@ class WeakTool(DefectDetector):
             )
             yield self.finding(step.number, why, shell_steps, job.exempt)
 
-    def _on_definition(self, tool: str) -> None:
+    def _on_definition(self, tool: events.ToolDefinition) -> None:
         if self.value is None:
             self.value = 0.0
-        for name in _jobs_of(tool):
+        for name in _jobs_of(tool.name):
             job = self._jobs[name]
-            job.tool = job.tool or tool
+            job.tool = job.tool or tool.name
+            if name == "reading files" and _RANGE_ARGUMENT.search(str(tool.parameters)):
+                self._can_read_ranges = True
+
+    def _note_availability(self, job: _Job, step: Step) -> None:
+        """Without a list of the tools, a call to one shows whether it is on offer, and whether it works."""
+        result = step.result
+        complaint = step.output[:UNAVAILABLE_WITHIN] if result.failure else ""
+        kin = next(kin for kin in _KIN if job.name in kin)
+        crashes = self._crashes[kin]
+        crashes.append(bool(result.failure) and not step.was_refused and not _OWN_FAULT.search(complaint))
+        if result.status == "blocked" or _UNAVAILABLE.search(complaint):
+            job.exempt = "the tool is forbidden or not installed"
+        elif sum(crashes) >= self.parameters.crashes_if_broken:
+            for name in kin:
+                self._jobs[name].exempt = "the tool is broken"
+        elif result.worked:
+            job.tool = step.tool
+            if any(read.last for read in step.action.reads):
+                self._can_read_ranges = True
+            if job.exempt:
+                job.uses.clear()  # until now the shell was the right way
+            job.exempt = None
 
     def _may_report(self, job: _Job, step: int) -> bool:
         return job.reported_at is None or step - job.reported_at >= self.parameters.steps_between_findings
@@ -174,27 +216,31 @@ class WeakTool(DefectDetector):
         if not programs:
             return None
         if action.operation == "edit":
-            return "editing files" if len(action.writes) == 1 and programs[0] in _EDITING_PROGRAMS else None
+            is_plain_edit = len(action.writes) == 1 and programs[0] in _EDITING_PROGRAMS and not action.executes
+            return _job_of_write(action) if is_plain_edit else None
         is_short_script = programs in (["python"], ["node"]) and len(action.subject) < self.parameters.short_script
         if is_short_script and _PRINTS_A_FILE.search(action.subject):
             return "reading files"
         if action.operation not in ("read", "search") or not all(name in _JOB_OF_PROGRAM for name in programs):
             return None
+        if any(words[0] == "find" and not _finds_by_name(words) for words in action.commands):
+            return None
         if action.operation == "search":
             for name in programs:
                 if _JOB_OF_PROGRAM[name] != "reading files":  # as in `cat a | grep b`
                     return _JOB_OF_PROGRAM[name]
-        return "reading files"
+        skips_lines = any(read.first != 1 for read in action.reads)
+        return None if skips_lines and not self._can_read_ranges else "reading files"
 
 
-def _note_availability(job: _Job, step: Step) -> None:
-    """Without a list of the tools, a call to one shows whether it is on offer."""
-    result = step.result
-    if result.status == "blocked" or (result.failure and _UNAVAILABLE.search(step.output[:UNAVAILABLE_WITHIN])):
-        job.exempt = "the tool is forbidden or not installed"
-    elif result.digest and not result.failure:
-        job.tool = step.tool
-        job.exempt = None
+def _job_of_write(action: Action) -> str:
+    return "writing files" if action.writes and action.writes[0].kind == "create" else "editing files"
+
+
+def _finds_by_name(find: tuple[str, ...]) -> bool:
+    """It seeks files by their names alone, and not all over the machine."""
+    words = " ".join(find).replace("-type f", "").split()
+    return "/" not in words and _BY_NAME.issuperset(word for word in words if word.startswith("-"))
 
 
 def _jobs_of(tool: str) -> list[str]:
@@ -204,8 +250,8 @@ def _jobs_of(tool: str) -> list[str]:
 
 def _job_by_tool(step: Step) -> str | None:
     jobs = _jobs_of(step.tool)
-    if step.operation == "edit" and "editing files" in jobs:  # an editor both reads and edits
-        return "editing files"
+    if step.operation == "edit" and _job_of_write(step.action) in jobs:  # an editor reads, writes and edits
+        return _job_of_write(step.action)
     return jobs[0] if jobs else None
 
 
