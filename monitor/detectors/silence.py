@@ -20,13 +20,14 @@ class SilenceDetector(Detector):
 
     name = "silent"
     description = "A command hangs, or the model does not reply."
-    subscribes_to = (events.Notice, events.Settings, items.Status)
+    subscribes_to = (events.Notice, events.Settings, items.Prompt, items.ModelRequest, items.Status)
 
     def __init__(self, conversation: Conversation) -> None:
         super().__init__(conversation)
         self._open: Alert | None = None
         self._steps = 0
         """Before the event in hand."""
+        self._has_replied = False
 
     def on_item(self, item: Item) -> Iterator[Alert]:
         match item:
@@ -38,6 +39,8 @@ class SilenceDetector(Detector):
             case events.Settings() if self._open and not self._is_watched():
                 yield self._open.model_copy(update={"resolved_step": self._steps})
                 self._open = None
+            case items.Prompt() | items.ModelRequest():
+                self._has_replied = isinstance(item, items.ModelRequest)
             case items.Status():
                 if self._open and item.agent_was_heard:
                     yield self._open.model_copy(update={"resolved_step": self._steps})
@@ -49,6 +52,8 @@ class SilenceDetector(Detector):
         activity = conversation.session.activity
         if self._open or not activity.owes_event or activity.state == "ended" or not self._is_watched():
             return
+        if self._has_replied and not conversation.session.steps:
+            return  # one request and no call, as for a title; telemetry does not tell that such a turn is over
         calls = conversation.session.unanswered_calls
         seconds = conversation.config.silence + max((call.action.pause for call in calls), default=0)
         yield Timer(seconds, {"type": "notice", "name": self.name, "why": _why(seconds, calls)})

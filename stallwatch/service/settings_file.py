@@ -1,7 +1,6 @@
 """Saves a few settings in the user's own file, and leaves the rest of its text as it is."""
 
 import json
-import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -24,7 +23,9 @@ def _with(text: str, name: str, value: object) -> str | None:
     """Each way of writing it is read back, so nothing else can change. None if no way does."""
     wanted = tomllib.loads(text) | {name: value}
     line = f"{name} = {json.dumps(value, ensure_ascii=False)}"
-    in_place = re.sub(rf"(?m)^[ \t]*{name}[ \t]*=.*", lambda _: line, text, count=1)
+    lines = text.splitlines(keepends=True)
+    earlier = next((one for one in lines if one.partition("=")[0].strip() == name), None)
+    in_place = "".join(f"{line}\n" if one is earlier else one for one in lines)
     for edited in (in_place, f"{line}\n{text}"):
         with suppress(tomllib.TOMLDecodeError):
             if tomllib.loads(edited) == wanted:

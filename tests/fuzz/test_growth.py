@@ -6,7 +6,7 @@ from copy import deepcopy
 
 import pytest
 
-from stallwatch.monitor.detectors.control_preservation import destructive
+from stallwatch.monitor.detectors.control_preservation import destructive, destructive_act
 from stallwatch.monitor.detectors.defects import weak_tool
 from stallwatch.monitor.detectors.patterns import Pattern
 from stallwatch.monitor.errors import UserError
@@ -20,6 +20,10 @@ from tests.support.engine import Agent, read
 MADE_AS_THEY_RUN = {
     "monitor/detectors/control_preservation/destructive.py": [
         re.compile(kind.pattern) for kinds in destructive._BY_PROGRAM.values() for kind in kinds
+    ],
+    "monitor/detectors/control_preservation/destructive_act.py": [
+        *destructive_act._REQUESTS.values(),
+        destructive_act._REMOVES,
     ],
     "monitor/detectors/defects/weak_tool.py": [weak_tool._ban_on(job) for job in weak_tool._TOOLS],
     "client/redact/scanning.py": [],  # they run on short windows, so test_redactor.py tries the redactor as a whole

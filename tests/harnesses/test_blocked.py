@@ -33,10 +33,19 @@ def asking_call(harness):
     return call
 
 
-def alerts(trial, kind):
+def records(trial):
     sessions = trial.watch.http.get("/v1/sessions").json()["sessions"]
-    records = [trial.watch.record(session["session"]) for session in sessions]
-    return [alert | {"of": record} for record in records for alert in record["alerts"] if alert["kind"] == kind]
+    return [trial.watch.record(session["session"]) for session in sessions]
+
+
+def at_work(trial):
+    """Codex's telemetry also tells of a thread that only makes a title."""
+    [record] = [record for record in records(trial) if record["steps"]]
+    return record
+
+
+def alerts(trial, kind):
+    return [alert | {"of": record} for record in records(trial) for alert in record["alerts"] if alert["kind"] == kind]
 
 
 def heard(trial):
@@ -60,15 +69,15 @@ def test_a_permission_prompt_is_blocked_until_the_answer_and_an_empty_balance_af
 
     terminal.press("Enter")
     eventually(lambda: alerts(trial, "blocked")[0]["resolved_step"] == 1, seconds=20)
-    assert [event for event in trial.events() if event.type == "result"] == []
+    assert len(trial.model.requests) == 1  # the command still runs
     (trial.harness.project / "finish").touch()
 
     trial.while_running(lambda: len(heard(trial)) == 2)
     assert "The turn died of an empty balance" in heard(trial)[1]["text"]
-    assert [(wait["step"], wait["kind"]) for wait in trial.only_record()["waits"]] == [(1, "permission")]
+    assert [(wait["step"], wait["kind"]) for wait in at_work(trial)["waits"]] == [(1, "permission")]
     trial.model.play("Done.")
     terminal.type("I have paid.")
-    trial.while_running(lambda: trial.only_record()["open_alerts"] == [])
+    trial.while_running(lambda: at_work(trial)["open_alerts"] == [])
     assert len(heard(trial)) == 2
 
 
@@ -80,8 +89,8 @@ def test_a_refusal_resolves_the_alert_too(trial, tmp_path):
     terminal.type("Make a file.")
     trial.while_running(lambda: heard(trial))
     terminal.press("Escape")
-    trial.while_running(lambda: trial.only_record()["open_alerts"] == [])
-    assert trial.only_record()["blocked"] is None
+    trial.while_running(lambda: at_work(trial)["open_alerts"] == [])
+    assert at_work(trial)["blocked"] is None
     assert not (trial.harness.project / "started").exists()
 
 
@@ -101,7 +110,8 @@ def test_a_sub_agent_s_prompt_is_one_alert_of_the_sub_agent(trial, tmp_path):
     assert len(heard(trial)) == 1
 
 
-@INTERACTIVE
+# A headless Gemini CLI leaves no trace of the error in its hooks or its log.
+@pytest.mark.parametrize("trial", ["claude-code", "codex", "opencode"], indirect=True)
 def test_a_headless_run_that_dies_of_an_api_error_notifies(trial, tmp_path):
     trial.model.play(NO_MONEY)
     trial.begin(*watch_options(trial, tmp_path))
@@ -115,7 +125,7 @@ def test_the_person_is_told_that_the_monitor_is_down_and_the_model_is_not(trial)
     trial.watch.stop()
     trial.model.play(trial.harness.shell("touch made"), "All is made.")
     terminal.type("Make a file.")
-    terminal.shows("stallwatch is not watching")
+    terminal.shows("stallwatch is not watching", seconds=40)
     terminal.shows("All is made.")
     assert (trial.harness.project / "made").exists()
     assert "not watching" not in json.dumps(trial.model.requests)

@@ -355,3 +355,14 @@ def test_captured_hooks_and_logs_agree(data, name):
     assert told(hooks) == told(logs) and told(logs)[0]
     steps = [{r.session: r.steps for r in records_of(events)} for events in (logs, hooks + logs, logs + hooks)]
     assert steps[0] == steps[1] == steps[2]
+
+
+@pytest.mark.parametrize("is_in_the_turn_s_end", [True, False])
+def test_a_turn_that_has_died_of_the_api_is_blocked(is_in_the_turn_s_end):
+    error = {"message": "You've hit your usage limit."}
+    log = Rollout().turn()
+    if is_in_the_turn_s_end:
+        log.event("task_complete", error=error)
+    else:
+        log.event("error", **error).event("task_complete")
+    assert (log.record().blocked.pattern, log.record().blocked.cause) == ("api_error", "rate_limit")

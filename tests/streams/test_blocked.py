@@ -213,6 +213,21 @@ def test_sessions_that_die_are_counted_by_cause_for_a_while(open_desk):
     assert counts() == {}
 
 
+@pytest.mark.parametrize(("replies", "alerts"), [(True, []), (False, [("silent", None, None)])])
+def test_a_request_for_a_title_that_telemetry_tells_of_is_not_silent(open_desk, replies, alerts):
+    desk = open_desk().emit("message", role="user", text="", origin="otlp-logs")
+    if replies:
+        desk.emit("usage", input=0, output=0, context=0, origin="otlp-logs")
+    assert desk.after(901).alerts() == alerts
+
+
+def test_new_settings_that_switch_an_alert_off_resolve_it(open_desk):
+    open_desk().asks().emit("call", session="hung", tool="bash").after(901)
+    desk = open_desk(blocked_after=0, silence=0, now=LONG_AGO + timedelta(seconds=920))
+    desk.emit("session").emit("session", session="hung")
+    assert (desk.alerts(), desk.alerts("hung")) == ([("blocked", "permission", 1)], [("silent", None, 1)])
+
+
 def test_it_can_be_switched_off_and_still_gives_no_false_silent(open_desk):
     assert open_desk(blocked_after=0).asks().after(61, 900).alerts() == []
 

@@ -163,8 +163,13 @@ class _Thread:
         self._trigger = (task.get("turn_attribution") or {}).get("turn_trigger")
         yield from self._new_facts(context_window=task.get("model_context_window"))
 
-    def _on_task_complete(self, _: Json) -> Iterator[Json]:
-        yield {"type": "end", "reason": "task_complete"} if self._parent else {"type": "wait"}
+    def _on_task_complete(self, task: Json) -> Iterator[Json]:
+        if self._parent:
+            yield {"type": "end", "reason": "task_complete"}
+        elif isinstance(task.get("error"), dict):  # older versions write a line of the type `error` instead
+            yield api_error(task["error"].get("message"))
+        else:
+            yield {"type": "wait"}
 
     def _on_turn_aborted(self, abort: Json) -> Iterator[Json]:
         yield {"type": "interruption" if abort.get("reason", "interrupted") == "interrupted" else "wait"}
