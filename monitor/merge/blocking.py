@@ -11,12 +11,13 @@ A log has no line for a permission prompt. Where nothing but a log is known, a c
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from stallwatch.monitor import events
 from stallwatch.monitor.merge import block_reasons
 from stallwatch.monitor.merge.info import SessionInfo
 from stallwatch.monitor.merge.items import Blocked, Exchange, Item
+from stallwatch.monitor.operations import Action, interpret
 from stallwatch.monitor.record import ApiErrorCause, Block
 from stallwatch.monitor.sources.registry import HOOKS, harness_named
 
@@ -207,19 +208,17 @@ def _left_by(answer: events.Answer, blocks: list[OpenBlock], unanswered: Sequenc
 
 
 def _named_call(event: events.Wait | events.Answer, unanswered: Sequence[Exchange]) -> Exchange | None:
+    action = _action_of(event)
     for exchange in unanswered:
         call = exchange.call
         if event.call_id and event.call_id == call.call_id:
             return exchange
-        # A request may have more arguments than its call, such as a reason, or fewer.
-        is_same_tool = event.args is not None and event.tool == call.tool
-        if is_same_tool and (event.args == call.args or _is_same_command(event.args or {}, exchange)):
+        if action and (event.tool, event.args) == (call.tool, call.args):
+            return exchange
+        # A log may call the tool by another name than the hooks do, and a request may add a reason to the arguments.
+        if action and action.subject and (action.operation, action.subject) == _gist(exchange):
             return exchange
     return None
-
-
-def _is_same_command(args: dict[str, Any], exchange: Exchange) -> bool:
-    return "command" in args and args["command"] == exchange.call.args.get("command")
 
 
 def _likeliest_call(wait: events.Wait, unanswered: Sequence[Exchange]) -> Exchange | None:
@@ -228,3 +227,11 @@ def _likeliest_call(wait: events.Wait, unanswered: Sequence[Exchange]) -> Exchan
         if exchange.call.tool == wait.tool or (wait.tool is None and exchange.action.operation != "spawn"):
             return exchange
     return None
+
+
+def _action_of(event: events.Wait | events.Answer) -> Action | None:
+    return interpret(event.tool, event.args) if event.tool and event.args is not None else None
+
+
+def _gist(exchange: Exchange) -> tuple[str, str]:
+    return exchange.action.operation, exchange.action.subject

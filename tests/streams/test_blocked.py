@@ -156,6 +156,15 @@ def test_other_harnesses_ask_in_the_same_words(open_desk, harness):
     assert desk.hook("Stop", harness).alerts() == [("blocked", "permission", 1)]
 
 
+def test_a_request_finds_its_call_though_the_log_has_told_of_that_first_under_another_name(open_desk):
+    desk = open_desk().emit("call", origin="log", call_id="a", tool="exec_command", args={"cmd": "git push"})
+    desk.asks(harness="codex").after(1000).hook("PermissionRequest", "codex", **PUSH, stallwatch={"answered": True})
+    assert desk.alerts() == [("blocked", "permission", 1)]
+    assert [wait.kind for wait in desk.emit("result", origin="log", call_id="a", output="").record().waits] == [
+        "permission"
+    ]
+
+
 def test_gemini_cli_s_next_prompt_shows_that_the_last_was_answered(open_desk):
     desk = open_desk()
     for command in ("make", "make install"):
