@@ -17,6 +17,7 @@ def provide(folder, name, script):
 
 
 @pytest.mark.all_harnesses
+@pytest.mark.timeout(600)  # it waits out the default minute twice
 @pytest.mark.parametrize("trial", ["claude-code"], indirect=True)
 def test_two_commands_bring_a_notification_that_a_restart_neither_loses_nor_repeats(trial, cli, tmp_path):
     programs, desktop = tmp_path / "bin", tmp_path / "desktop"

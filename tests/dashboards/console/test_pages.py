@@ -206,3 +206,14 @@ def test_what_cannot_be_done_gets_a_page_with_the_cause(embedded, path, form, st
     embedded.tell(Agent("s").run("ls"))
     response = embedded.http.request("POST" if form else "GET", path, data=form)
     assert response.status_code == status and cause in response.text
+
+
+def test_a_blocked_session_needs_attention_and_its_page_says_what_it_waits_for(embedded):
+    agent = Agent("asks").hears("Ship it.").emit("call", tool="Bash", args={"command": "git push <b>"})
+    embedded.tell(agent.emit("wait", blocked_by="permission"))
+    assert "Needs a person permission It waits for permission to run" in embedded.words("/sessions/asks")
+    embedded.pass_time(4000)
+    assert embedded.listed(alert="blocked") == embedded.listed(state="alerting") == ["asks"]
+    assert "Blocked at step 1" in embedded.words("/sessions/asks") and "push <b>" not in embedded.get("/sessions/asks")
+    embedded.tell(agent.emit("result", output="done"))
+    assert "Long wait Step 1 waited 67 minutes for a permission" in embedded.words("/sessions/asks")
