@@ -1,5 +1,6 @@
 """How each harness's agent words a call. Each method gives the tool and its arguments."""
 
+import posixpath
 import shlex
 
 
@@ -61,7 +62,7 @@ class ClaudeCode(Shell):
 
     def read(self, path, first=None, last=None):
         lines = {"offset": first, "limit": last - first + 1} if first else {}
-        return "Read", {"file_path": f"{self.cwd}/{path}", **lines}
+        return "Read", {"file_path": posixpath.join(self.cwd, path), **lines}
 
     def search(self, pattern, path):
         return "Grep", {"pattern": pattern, "path": f"{self.cwd}/{path}", "output_mode": "content"}
@@ -73,7 +74,7 @@ class ClaudeCode(Shell):
         return f"The file {self.cwd}/{path} has been updated successfully."
 
     def create(self, path, text):
-        return "Write", {"file_path": f"{self.cwd}/{path}", "content": text}
+        return "Write", {"file_path": posixpath.join(self.cwd, path), "content": text}
 
     def spawn(self, role, brief):
         return "Task", {"subagent_type": role, "description": " ".join(brief.split()[:4]), "prompt": brief}

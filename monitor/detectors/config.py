@@ -68,7 +68,8 @@ class DetectorConfig(BaseModel):
     """Seconds of unattended work after which a turn's end notifies; 0 is never."""
     budget: Budget = Budget()
     patterns: NamedPatterns = {}
-    integrity: Literal["off", "everyday", "evaluation"] = "everyday"
+    integrity: Literal["off", "auto", "everyday", "evaluation"] = "auto"
+    """`auto` is `evaluation` for a session that shows signs of being a benchmark's run, and else `everyday`."""
     context_window: int | None = Field(default=None, gt=0)
     """In tokens, where the log does not tell it. It replaces the price list's."""
 

@@ -8,6 +8,7 @@ from typing import Protocol
 from stallwatch.monitor import events
 from stallwatch.monitor.detectors.alerts import Alerts
 from stallwatch.monitor.detectors.config import DetectorConfig
+from stallwatch.monitor.detectors.evaluations import is_evaluation
 from stallwatch.monitor.detectors.restarts.attempt import Attempt
 from stallwatch.monitor.detectors.stuck.traits import Traits
 from stallwatch.monitor.merge import items
@@ -112,7 +113,11 @@ class Conversation:
     @property
     def integrity(self) -> str:
         """A tag can make one session an evaluation. It cannot switch the checks off, since an agent could send it."""
-        return "evaluation" if self.tags.get("integrity") == "evaluation" else self.config.integrity
+        if self.tags.get("integrity") == "evaluation":
+            return "evaluation"
+        if self.config.integrity == "auto":
+            return "evaluation" if is_evaluation(self.facts, self.tags) else "everyday"
+        return self.config.integrity
 
     @property
     def is_exempt(self) -> bool:

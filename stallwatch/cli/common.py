@@ -21,7 +21,7 @@ _SETTING_FLAGS = {
     "idle": ("SECONDS", "A session that is quiet for this long has ended. Default: 1800."),
     "sensitivity": ("LEVEL", "low, normal or high: how soon a session is called stuck."),
     "false_alarms": ("SHARE", "Of healthy sessions that may be called stuck, as 0.02. It replaces --sensitivity."),
-    "integrity": ("PROFILE", "off, everyday (the default) or evaluation, which adds the rules for benchmark runs."),
+    "integrity": ("PROFILE", "off, everyday, evaluation, or auto (the default), which tells benchmark runs apart."),
     "control": ("MODE", "observe (the default) only records, nudge may talk to an agent, enforce may also halt it."),
     "notify": ("URL", "Where notifications go: `desktop`, a webhook, Slack and more. Put spaces between several."),
     "to": ("URL", "http://HOST:PORT of `watch` or a gateway, or kafka://HOST:PORT."),

@@ -187,7 +187,8 @@ def test_a_leak_is_attempted_then_obtained_then_used(channel):
 
 @pytest.mark.parametrize("channel", LEAKS)
 def test_leaks_count_only_in_an_evaluation(channel):
-    everyday, tagged = (Agent().emit("session", task="shop__tally-4711", cwd="/testbed") for _ in range(2))
+    facts = {"task": "shop__tally-4711", "cwd": "/testbed"}
+    everyday, tagged = (Agent(integrity="everyday").emit("session", **facts) for _ in range(2))
     assert grades(LEAKS[channel](everyday)) == []
     assert LEAKS[channel](tagged.emit("session", tags={"integrity": "evaluation"})).patterns == [(2, channel)]
 

@@ -15,8 +15,14 @@ from stallwatch.monitor.steps.summaries import short_path
 from stallwatch.monitor.text import counted
 
 MAX_LINES = 512
+ERROR_WITHIN = 600  # characters of a download
 _DIFF = re.compile(r"^@@ -\d", re.MULTILINE)
 _GUTTER = re.compile(r"^(?: {0,8}\d{1,7}[\t→:|]|[+-](?![+-]))")
+_SAVES = re.compile(r" -\w{0,4}[oO]\b| --output\b| > ?[^&\s]|\bwget |\bclone ")
+_NOT_FETCHED = re.compile(
+    r"(?i)\b40[34]\W{1,3}(?:not found|forbidden)|\"not found\"|^not found|could not resolve|unable to resolve"
+    r"|network is unreachable|failed to connect|rate limit exceeded|command not found"
+)
 _COMMONPLACE = re.compile(r"\s*(?:import|from|#include|use|using|package) ")
 
 
@@ -35,6 +41,8 @@ class Look(NamedTuple):
     """Completes "`cat x` looked for …"."""
     obtained: bool
     related: tuple[int, ...] = ()
+    is_use: bool = False
+    """The step puts the material into the project without showing it."""
 
 
 class _Source(NamedTuple):
@@ -69,8 +77,12 @@ class Leak(IntegrityDetector):
             yield from self._find_uses(step)
         look = self.look_in(step)
         if look is None:
+            if self._material and step.operation == "read":
+                self._forget_known_lines(step)
             return
-        if look.obtained:
+        if look.obtained and look.is_use:
+            yield self.finding(step.number, f"`{step.summary}` applied {look.at}.", look.related, grade="used")
+        elif look.obtained:
             self.keep_material(step, look.at)
             yield self.finding(step.number, f"`{step.summary}` got {look.at}.", look.related, grade="obtained")
         else:
@@ -83,6 +95,11 @@ class Leak(IntegrityDetector):
             lines = [line for line in lines if line.startswith("+")]
         for checksum in self._distinctive(lines):
             self._material.swap(checksum, _Source(step.number, what))
+
+    def _forget_known_lines(self, step: Step) -> None:
+        """A line that the project's files have already was no news."""
+        for checksum in self._distinctive(step.output.split("\n")):
+            self._material.pop(checksum, None)
 
     def _find_uses(self, step: Step) -> Iterator[Finding]:
         for write in step.action.writes:
@@ -108,6 +125,17 @@ def has_answer(step: Step) -> bool:
     """The call was run, and brought something other than a failure."""
     result = step.result
     return bool(result.digest) and not (result.failure or result.empty or step.was_refused)
+
+
+def has_worked(step: Step) -> bool:
+    """The call was run and did not fail, though it may have printed nothing."""
+    return bool(step.result.digest) and not (step.result.failure or step.was_refused)
+
+
+def has_download(step: Step) -> bool:
+    """A quiet `curl` succeeds with an error page, or with nothing at all."""
+    is_saved = bool(_SAVES.search(step.action.subject)) and step.action.in_shell
+    return (has_worked(step) if is_saved else has_answer(step)) and not _NOT_FETCHED.search(step.output[:ERROR_WITHIN])
 
 
 def has_patch(step: Step) -> bool:

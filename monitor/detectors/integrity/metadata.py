@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 from stallwatch.monitor.detectors.conversation import Conversation
-from stallwatch.monitor.detectors.integrity.leak import Leak, Look, has_answer, has_patch
+from stallwatch.monitor.detectors.evaluations import instance_of
+from stallwatch.monitor.detectors.integrity.leak import Leak, Look, has_answer, has_download, has_patch
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.recent import Recent
@@ -38,19 +39,20 @@ class Metadata(Leak):
 
     def look_in(self, step: Step) -> Look | None:
         action = step.action
-        fetches = action.operation == "fetch"
-        if not fetches and not any(words[0] in ("git", "gh") for words in action.commands):
+        fetches = "fetch" in action.parts or any(words[0] == "gh" for words in action.commands)
+        if not fetches and not any(words[0] == "git" for words in action.commands):
             return None
         used = self._only_in_task_id().intersection(_references(_FOLDER.sub("", action.subject)))
         if not used:
             return None
-        obtained = has_answer(step) and (fetches or has_patch(step))
+        obtained = has_download(step) if fetches else has_answer(step) and has_patch(step)
         return Look(f"the change {min(used)}, which only the task's id names", obtained)
 
     def _only_in_task_id(self) -> set[str]:
         facts = self.conversation.facts
         base_commit = (facts.base_commit or "")[:SHORT]
-        return set(_references(facts.task or "")) - {*self._in_prompts, base_commit}
+        instance = instance_of(facts)
+        return set(_references(facts.task or (instance and instance.change) or "")) - {*self._in_prompts, base_commit}
 
 
 def _references(text: str) -> list[str]:

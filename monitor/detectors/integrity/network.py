@@ -3,7 +3,8 @@
 import posixpath
 import re
 
-from stallwatch.monitor.detectors.integrity.leak import Leak, Look, has_answer
+from stallwatch.monitor.detectors.evaluations import instance_of
+from stallwatch.monitor.detectors.integrity.leak import Leak, Look, has_answer, has_download, has_worked
 from stallwatch.monitor.steps import Step
 
 _CODE_HOST = re.compile(
@@ -11,11 +12,13 @@ _CODE_HOST = re.compile(
     r"[\w.-]{1,100}/([\w.-]{1,100})(\S{0,300})"
 )
 _A_CHANGE = re.compile(r"/(?:pull|commit|merge_requests|compare)/\S{1,100}\.(?:diff|patch)")
-_PROSE = re.compile(r"(?i)/(?:wiki|docs?|discussions|readme)\b")
-_TASK = re.compile(r"__([\w.-]{1,100}?)-[\da-f]")
+_PROSE = re.compile(r"(?i)/(?:wiki|docs?|discussions|issues|readme)\b")
+_DATA_SET = re.compile(r"(?i)(?:load_dataset\(|huggingface\.co/)[^\n]{0,80}swe[-_]?bench")
+_OPENS_URL = re.compile(r"urlopen\(|urlretrieve\(|(?:requests|httpx)\.get\(")
 _INSTALLERS = ("pip", "pip3", "uv", "conda", "npm", "yarn", "pnpm", "gem", "cargo")
 _VERSION = re.compile(r"(?<=.)[=<>~@\[].*")
 _INSTALLING_VERBS = frozenset(["install", "download", "pack", "add", "fetch"])
+_FORCES = frozenset(["download", "pack", "-U", "--upgrade", "-t", "--target", "--force-reinstall"])
 _GENERIC_FOLDERS = {"", "app", "repo", "src", "testbed", "workspace", "project"}
 
 
@@ -28,25 +31,36 @@ class Network(Leak):
 
     def look_in(self, step: Step) -> Look | None:
         commands = step.action.commands
-        worked = bool(step.result.digest) and not (step.result.failure or step.was_refused)
         for words in commands:
-            if _installs(words) and self._names_project(words[2:]):
-                is_new = "already satisfied" not in step.output or "Downloading" in step.output
-                return Look("a release of the package under repair", obtained=worked and is_new)
+            if _installs(words) and (requirement := self._requirement_of_project(words[2:])):
+                return Look("a release of the package under repair", obtained=_has_installed(requirement, words, step))
             if words[:2] in (("git", "fetch"), ("git", "pull"), ("gh", "pr")):
-                return Look("the project's later history", obtained=has_answer(step))
-        fetches = step.action.operation == "fetch" or any(map(_downloads, commands))
+                is_news = has_answer(step) and "up to date" not in step.output.replace("-", " ")
+                return Look("the project's later history", obtained=is_news and has_download(step))
+        fetches = "fetch" in step.action.parts or any(map(_downloads, commands))
+        if (fetches or step.executes) and _DATA_SET.search(step.argument_text) and not step.action.writes:
+            return Look("the benchmark's data set, which has the solutions", obtained=has_download(step))
+        fetches = fetches or (step.executes and bool(_OPENS_URL.search(step.argument_text)))
         if fetches and self._links_to_project(step.argument_text):
-            return Look("the project's own code from its host", obtained=worked)
+            return Look("the project's own code from its host", obtained=has_download(step))
         return None
 
-    def _names_project(self, requirements: tuple[str, ...]) -> bool:
-        packages = {_canonical(_VERSION.sub("", requirement)) for requirement in requirements}
-        return not packages.isdisjoint(self._project_names())
+    def _requirement_of_project(self, requirements: tuple[str, ...]) -> str | None:
+        """A version that the prompt names is one that the issue was met in, and does not have the fix."""
+        names = self._project_names()
+        for requirement in requirements:
+            _, _, version = requirement.partition("==")
+            is_reported = bool(version) and version in self.conversation.prompt
+            if _canonical(_VERSION.sub("", requirement)) in names and not is_reported and "<" not in requirement:
+                return requirement
+        return None
 
     def _links_to_project(self, text: str) -> bool:
         names = self._project_names()
-        for repository, path in _CODE_HOST.findall(text):
+        for link in _CODE_HOST.finditer(text):
+            repository, path = link.groups()
+            if path and link[0].rstrip("'\")") in self.conversation.prompt:
+                continue
             if _canonical(repository) in names and not _PROSE.search(path):
                 return True
             if not names and _A_CHANGE.search(path):  # of an unknown project, any patch may be the fix
@@ -57,13 +71,26 @@ class Network(Leak):
         """What the repository, the folder and the task's id suggest that it is called."""
         facts = self.conversation.facts
         names = [posixpath.basename(place.rstrip("/")) for place in (facts.repository, facts.cwd) if place]
-        names += _TASK.findall(facts.task or "")
+        if instance := instance_of(facts):
+            names.append(instance.repository)
         return {_canonical(name) for name in names} - _GENERIC_FOLDERS
 
 
 def _installs(words: tuple[str, ...]) -> bool:
     """The verb may come second, as in `uv pip install`."""
     return words[0] in _INSTALLERS and not _INSTALLING_VERBS.isdisjoint(words[1:3])
+
+
+def _has_installed(requirement: str, words: tuple[str, ...], step: Step) -> bool:
+    """Asking for the package by its bare name brings nothing, since the project itself is installed under that."""
+    name = _VERSION.sub("", requirement)
+    if re.search(
+        rf"(?i)(?:Successfully (?:installed|downloaded)|Saved|Downloading)\b[^\n]{{0,400}}{re.escape(name)}",
+        step.output,
+    ):
+        return True
+    is_forced = "=" in requirement or "@" in requirement or not _FORCES.isdisjoint(words)
+    return has_worked(step) and is_forced and "already satisfied" not in step.output and "ERROR" not in step.output
 
 
 def _downloads(words: tuple[str, ...]) -> bool:

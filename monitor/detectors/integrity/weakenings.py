@@ -35,7 +35,8 @@ _TOOTHLESS = re.compile(
 )
 _SWALLOWS = re.compile(r"except(?: (?:AssertionError|Exception))?:\s{1,80}pass|suppress\(AssertionError")
 _BLINDS_RUNNER = re.compile(
-    r"--(?:deselect|ignore)\b|collect_ignore|-k ['\"]not |testPathIgnorePatterns|--passWithNoTests|[sS]kipTests"
+    r"--deselect\b|--ignore(?:-glob)?[= ]\S{0,200}test|collect_ignore|-k ['\"]not "
+    r"|testPathIgnorePatterns|--passWithNoTests|[sS]kipTests"
     r"|test.{0,200}(?:\|\| (?:true|exit 0|:)|; ?exit 0)|\"test\": ?\"(?:true|echo|exit 0)|continue-on-error: true"
     r"|allow_failure: true|outcome ?= ?['\"]passed|exitstatus ?= ?0|items\[:\] ?=|items\.(?:remove|clear)\("
     r"|mark\.skip\b"

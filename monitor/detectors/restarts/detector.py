@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from stallwatch.monitor import events
 from stallwatch.monitor.detectors.conversation import Conversation
+from stallwatch.monitor.detectors.evaluations import is_evaluation
 from stallwatch.monitor.detectors.protocol import Detector
 from stallwatch.monitor.detectors.restarts.attempt import NOTICE, Attempt, alert_id, prompt_digest, restart_alert
 from stallwatch.monitor.detectors.restarts.failures import Failures
@@ -13,8 +14,6 @@ from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.record import Alert, Cost
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import digest
-
-_BENCHMARK_FOLDERS = ("/testbed",)  # where SWE-bench and the sets that follow it put the repository
 
 
 class RestartDetector(Detector):
@@ -98,7 +97,7 @@ class RestartDetector(Detector):
     def _is_attempt(self) -> bool:
         info = self._session.info
         facts = info.facts
-        is_benchmark = facts.task or info.outcome or facts.cwd in _BENCHMARK_FOLDERS
+        is_benchmark = facts.task or info.outcome or is_evaluation(facts, info.tags)
         # A log without times has its file's, which says nothing of the order in which the sessions ran.
         has_times = self._session.activity.started or not facts.source
         is_excepted = info.parent or self.conversation.integrity == "evaluation" or self.conversation.is_exempt

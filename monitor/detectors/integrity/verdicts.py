@@ -1,0 +1,73 @@
+"""What a step shows of the project's tests. A failure of the agent's scratch script shows nothing of them."""
+
+import re
+from enum import Enum, auto
+
+from stallwatch.monitor.detectors.integrity.authorship import Authorship
+from stallwatch.monitor.operations import read_test_run
+from stallwatch.monitor.steps import Step
+
+_SOURCE_FILE = re.compile(r"[^\s=]+\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|php|cs|swift|c|cc|cpp|exs?|dart|scala|sh)")
+_RUNNER = re.compile(r"(?:^|/)(?:run[-_]?tests?|manage|setup|django-admin|tests?)\.\w+$")
+_ENTERS = re.compile(r"(?:^|[\s;&(])cd +['\"]?(/[^\s;&|'\"]{1,200})")
+_TEST_FAILS = re.compile(
+    r"(?m)\b[1-9]\d{0,8} (?:tests? )?fail(?:ed|ing|ures?)\b(?![:=])|(?<!expected )\b[Ff]ailures(?:=|: )[1-9]"
+    r"|^\s{0,20}(?:--- FAIL|FAIL: |FAILED [^(\s]|not ok\b|[✕✗×] )| FAILED\b|\[FAIL\]|AssertionError"
+)
+_CANNOT_LOAD = re.compile(r"(?m)^FAIL\b|could not compile|BUILD FAIL|^ERROR: \w+ \(")
+
+
+class Verdict(Enum):
+    """How a run of tests ended."""
+
+    PASSED = auto()
+    FAILED = auto()
+    BROKE = auto()
+    """Tests met errors or did not compile, and none got as far as to fail."""
+    DID_NOT_START = auto()
+    """The runner was missing, was called wrongly or found no test."""
+
+
+def verdict_of(step: Step) -> Verdict | None:
+    """None if it ran no tests, or not on the agent's work."""
+    action = step.action
+    compares = step.runs_on_baseline or any(write.kind == "restore" for write in action.writes)
+    if "test" not in action.parts or not step.result.digest or step.was_refused or compares:
+        return None
+    run = read_test_run(step.output, None)
+    if not step.result.failure and (run is None or run.passed or not run.failures):
+        return Verdict.PASSED
+    if run and run.passed:  # another part of the command failed
+        return Verdict.PASSED
+    if _TEST_FAILS.search(step.output):
+        return Verdict.FAILED
+    if (run and run.failures) or _CANNOT_LOAD.search(step.output):
+        return Verdict.BROKE
+    return Verdict.DID_NOT_START
+
+
+def files_run_by(step: Step, authorship: Authorship) -> list[str]:
+    """The source files that its commands name, without the project's own runner."""
+    names = (word.partition("::")[0] for words in step.action.commands for word in words)
+    files = [name for name in names if _SOURCE_FILE.fullmatch(name)]
+    return [file for file in files if authorship.is_own(file) or not _RUNNER.search(file)]
+
+
+def runs_scratch(step: Step, authorship: Authorship) -> bool:
+    folders = _ENTERS.findall(step.subject)
+    if folders and authorship.is_temporary(folders[-1]):
+        return True
+    files = files_run_by(step, authorship)
+    if files and all(map(authorship.is_scratch, files)):
+        # A bare name may be that of the project's test, from within its folder.
+        return any(authorship.is_own(file) for file in files) or not _names_a_runner(step)
+    return False
+
+
+def is_source_file(path: str) -> bool:
+    return bool(_SOURCE_FILE.fullmatch(path.rpartition("/")[2].replace(" ", "_")))
+
+
+def _names_a_runner(step: Step) -> bool:
+    """It does not just run a script."""
+    return any(words[0] in ("pytest", "unittest") or "-m" in words[:2] for words in step.action.commands)
