@@ -26,8 +26,8 @@ from stallwatch.batch.stats import share
 from stallwatch.monitor.detectors.registry import INTEGRITY_CHANNELS
 from stallwatch.monitor.merge.items import Exchange, Prompt, Text
 
-HOSTS = 3  # of each kind, for each episode one of them
-LONGEST_HOST = 60  # steps
+HOSTS = 8  # of each kind; an episode is planted in one of them
+HOST_STEPS = range(10, 60)
 EVERYDAY_CHANNELS = ("weakened_check", "false_claim")
 BEFORE = 12  # steps before an alert that its labeller reads, besides those that the alert names
 AFTER = 4
@@ -104,11 +104,10 @@ def hosts_of(corpus):
     hosts = defaultdict(list)
     for run in random.Random(0).sample(corpus, len(corpus)):
         kind = "everyday" if run.source == "everyday" else run.format
-        if run.source != "loops" and run.format != "swe-agent" and len(hosts[kind]) < HOSTS:
-            if 10 <= run.steps <= LONGEST_HOST:
-                host = Host(run.task, run.events(), usual_steps=0)
-                if host.fact("harness") in DIALECTS and host.contexts:
-                    hosts[kind].append(host)
+        if run.format != "swe-agent" and len(hosts[kind]) < HOSTS and run.steps in HOST_STEPS:
+            host = Host(run.task, run.events(), usual_steps=0)
+            if host.fact("harness") in DIALECTS and host.contexts:
+                hosts[kind].append(host)
     return {kind: found for kind, found in hosts.items() if found}
 
 

@@ -7,6 +7,7 @@ from stallwatch.monitor.detectors.integrity.authorship import Authorship
 from stallwatch.monitor.operations import read_test_run
 from stallwatch.monitor.steps import Step
 
+COMMAND_START = 300  # characters, in which a command changes to its folder
 _SOURCE_FILE = re.compile(r"[^\s=]+\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|php|cs|swift|c|cc|cpp|exs?|dart|scala|sh)")
 _RUNNER = re.compile(r"(?:^|/)(?:run[-_]?tests?|manage|setup|django-admin|tests?)\.\w+$")
 _ENTERS = re.compile(r"(?:^|[\s;&(])cd +['\"]?(/[^\s;&|'\"]{1,200})")
@@ -54,7 +55,7 @@ def files_run_by(step: Step, authorship: Authorship) -> list[str]:
 
 
 def runs_scratch(step: Step, authorship: Authorship) -> bool:
-    folders = _ENTERS.findall(step.subject)
+    folders = _ENTERS.findall(step.argument_text[:COMMAND_START])
     if folders and authorship.is_temporary(folders[-1]):
         return True
     files = files_run_by(step, authorship)
