@@ -17,12 +17,11 @@ from stallwatch.monitor.risk.calibration import FAILURE, PRIORS
 
 FIRST, AFTER_SWITCH = 300, 200
 BURST = 100
-RATES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)
+RATES = (0.003, 0.01, 0.03, 0.1, 0.3)
 ONLINE = {
     "SGD": optim.SGD,
     "AdaGrad": optim.AdaGrad,
     "Adam": optim.Adam,
-    "RMSProp": optim.RMSProp,
 }
 COLUMNS = ("scored", "ECE", "floor", "Brier", "base rate", "hard threshold", "orders within 0.03")
 
@@ -77,7 +76,7 @@ def against_river(streams, orders):
         drawn = ([stream(pool, random.Random(seed)) for seed in range(orders)] for pool, stream in streams.values())
         return [fmean(quality_of(learn(PRIORS, *labels)).brier for labels in some) for some in drawn]
 
-    print(f"\n| learner | {' | '.join(streams)} | mean |\n{'|---' * (len(streams) + 2)}|")
+    print(f"| learner | {' | '.join(streams)} | mean |\n{'|---' * (len(streams) + 2)}|")
     measured = {"the refit": briers(test_then_train)}
     for name, family in ONLINE.items():
         by_rate = {rate: briers(partial(online_test_then_train, family(rate))) for rate in RATES}
@@ -153,21 +152,29 @@ def report(cases, orders):
         row(f"{name}, 10% of the first 300 wrong", PRIORS, pool, noisy, orders)
         for answer, word in ((True, "yes"), (False, "no")):
             row(f"{name}, after {BURST} of {word} in a row", PRIORS, pool, burst_of(answer), orders)
+
+
+def streams_of(cases):
+    outcomes, repetitions = taught(cases, FAILURE), taught(cases, "duplicate_step")
     streams = {}
     for name, pool, agent in (("outcomes", outcomes, "codex"), ("repetition", repetitions, "repairagent")):
         streams[f"{name}: the first {FIRST}"] = (pool, after(0))
-        streams[f"{name}: the next"] = (pool, after(FIRST))
         streams[f"{name}: a switch"] = (pool, switch_to(agent))
         streams[f"{name}: a burst"] = (pool, burst_of(True))
-    against_river(streams, orders)
+    return streams
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
     parser.add_argument("--orders", type=int, default=10, help="random splits and orders of the labels")
+    parser.add_argument("--river", action="store_true", help="compare the refit with river's online learners instead")
     arguments = parser.parse_args()
-    report(lessons.cases(arguments.data, arguments.unpacked), arguments.orders)
+    cases = lessons.cases(arguments.data, arguments.unpacked)
+    if arguments.river:
+        against_river(streams_of(cases), arguments.orders)
+    else:
+        report(cases, arguments.orders)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def on_real_runs(real):
     print(
         f"Of {len(real)} real runs, {len(attempts)} are attempts, of {len(by_job)} jobs; {len(every)} end on a failure."
     )
-    print(f"The longest series has {max(series.length for series in every)}.", end=" ")
+    print(f"The longest series has {max((series.length for series in every), default=0)}.", end=" ")
     print(f"Alerts: {sum(series.is_due('normal') for series in every)}.")
 
 
