@@ -14,7 +14,6 @@ from stallwatch.monitor.session import Session
 _WEIGHTLESS = PRIORS.model_copy(update={"stuck_weights": StuckWeights(by_trait=dict.fromkeys(PATTERNS, 1e-6))})
 MARGIN = 1.05
 STORY_WEIGHT = 3.0  # a story's answer is certain, where a label is a judgement
-UNLABELLED_WEIGHT = 0.5  # of a run that passed, or an everyday session: a few of them do have a loop
 
 
 @contextmanager
@@ -27,14 +26,9 @@ def stories(data):
         yield [run for run in written if run.label in ("stuck", "fine") and run.path.is_file()]
 
 
-def judged(data, unpacked):
-    """The real runs of the tuning part that are labelled, or taken to be healthy."""
-    tuning = (run for run in runs.real(data, unpacked) if run.part == split.TUNING)
-    return [run for run in tuning if run.label in ("stuck", "fine") or _is_taken_as_healthy(run)]
-
-
-def _is_taken_as_healthy(run):
-    return not run.label and (run.outcome == "pass" or run.source == "everyday")
+def labelled(data, unpacked):
+    """The real runs of the tuning part that are labelled as stuck or fine."""
+    return [run for run in runs.real(data, unpacked) if run.part == split.TUNING and run.label in ("stuck", "fine")]
 
 
 def demands_of(run):
@@ -51,7 +45,7 @@ def demands_of(run):
             break
         if conversation.stuck.weighings > weighings:
             (due if conversation.step in run.window else quiet).add_weighing(conversation.stuck)
-    weight = STORY_WEIGHT if not run.task else 1.0 if run.label else UNLABELLED_WEIGHT
+    weight = 1.0 if run.task else STORY_WEIGHT
     return [
         Demand(alerts=peaks is due, moments=peaks.moments, margin=MARGIN, weight=weight)
         for peaks in (quiet, due)

@@ -1,6 +1,6 @@
 """Fits the calibration that stallwatch ships with: the weights of `stuck`, and then the risks under those weights.
 
-python -m benchmarks.ship DATA
+python -m benchmarks.ship DATA [--only-weights]
 
 It sees no task that is set aside.
 """
@@ -67,25 +67,34 @@ def fitted(cases, start=PRIORS):
             weights = fit([Weighed(lesson, 1) for lesson in some], models[target], FROM_NOTHING).weights
             models[target] = Logistic(weights=weights, labels=len(some), basis=(some[0].basis,))
     nearest = Healthy.of([case.outcome.nearest for case in healthy(cases)])
-    unnamed = Calibration(version=1, models=models, healthy=nearest, stuck_weights=start.stuck_weights)
-    return unnamed.model_copy(update={"origin": digest(unnamed.model_dump_json())})
+    return named(Calibration(version=1, models=models, healthy=nearest, stuck_weights=start.stuck_weights))
+
+
+def named(unnamed):
+    """By its origin a store knows a calibration that it has yet to take."""
+    return unnamed.model_copy(update={"origin": digest(unnamed.model_dump_json(exclude={"origin"}))})
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     runs.add_arguments(parser)
+    parser.add_argument("--only-weights", action="store_true", help="keep the risks, which take far longer to fit")
     arguments = parser.parse_args()
     with demands.stories(arguments.data) as stories, Pool() as pool:
-        by_run = pool.map(demands.demands_of, stories + demands.judged(arguments.data, arguments.unpacked), 8)
+        by_run = pool.map(demands.demands_of, stories + demands.labelled(arguments.data, arguments.unpacked), 8)
     asked = [demand for some in by_run for demand in some]
     weights = fitted_weights(asked)
     for name, some in (("weights of 1", {}), ("the fitted weights", weights)):
         print(f"With {name}, {sum(not demand.is_met(some) for demand in asked)} of {len(asked)} demands are not met.")
 
-    labelled = sheet.labelled(arguments.data, arguments.unpacked, split.TUNING)
-    models = PRIORS.models | defect_models(sheet.with_records(labelled))
-    start = PRIORS.model_copy(update={"models": models, "stuck_weights": StuckWeights(by_trait=weights)})
-    shipped = fitted(lessons.cases(arguments.data, arguments.unpacked, start), start)
+    stuck_weights = StuckWeights(by_trait=weights)
+    if arguments.only_weights:
+        shipped = named(calibration.shipped().model_copy(update={"stuck_weights": stuck_weights}))
+    else:
+        labelled = sheet.labelled(arguments.data, arguments.unpacked, split.TUNING)
+        models = PRIORS.models | defect_models(sheet.with_records(labelled))
+        start = PRIORS.model_copy(update={"models": models, "stuck_weights": stuck_weights})
+        shipped = fitted(lessons.cases(arguments.data, arguments.unpacked, start), start)
     lines = [demand.model_dump_json(exclude_defaults=True) for demand in anchors_among(asked, weights)]
     for file, text in (
         (Path(calibration.__file__).with_name("shipped.json"), shipped.model_dump_json(indent=1)),

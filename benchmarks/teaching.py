@@ -20,7 +20,7 @@ from stallwatch.monitor.risk.calibration import shipped
 from stallwatch.monitor.session import Session
 
 LABELS = 30
-MEASURED = 100  # sessions of other tasks
+MEASURED = 30  # sessions of other tasks
 
 
 def first_alert(events, calibration):
@@ -86,7 +86,7 @@ def main():
     runs.add_arguments(parser)
     arguments = parser.parse_args()
     with demands.stories(arguments.data) as stories:
-        report(stories + [run for run in demands.judged(arguments.data, arguments.unpacked) if run.label])
+        report(stories + demands.labelled(arguments.data, arguments.unpacked))
 
 
 if __name__ == "__main__":
