@@ -1,5 +1,6 @@
 """`service`, with stand-ins for the managers' commands, and the settings file that it shares with all commands."""
 
+import json
 import plistlib
 import shutil
 import subprocess
@@ -20,6 +21,10 @@ from tests.support.transcript import stuck
 UNIT = ".config/systemd/user/stallwatch.service"
 SETTINGS = ".config/stallwatch/config.toml"
 HOOK = "https://hooks.example.org/T0/secret"
+NEW_HOOKS = [
+    ("claude-code", ".claude/settings.json", "StopFailure"),
+    ("gemini-cli", ".gemini/settings.json", "Notification"),
+]
 
 
 @pytest.fixture
@@ -125,3 +130,19 @@ def test_the_usual_settings_file_is_read_unless_another_is_named(inline, tmp_pat
     assert inline.json("scan", "log.jsonl", "--config", "other.toml")["alerts"] != []
     (tmp_path / SETTINGS).write_text("blocked_after = -1\n")
     assert str(tmp_path / SETTINGS) in inline("scan", "log.jsonl", status=2).output
+
+
+@pytest.mark.parametrize(("harness", "file", "hook"), NEW_HOOKS)
+def test_doctor_tells_who_connected_before_blocked_to_connect_again(inline, tmp_path, harness, file, hook):
+    options = {"PATH": str(tmp_path), "CLAUDE_CONFIG_DIR": None, "GEMINI_CLI_HOME": None}
+    with Receiver() as monitor:
+        inline("connect", harness, "--to", monitor.up().url, **options)
+        settings = json.loads((tmp_path / file).read_text())
+        del settings["hooks"][hook]
+        (tmp_path / file).write_text(json.dumps(settings))
+        assert (
+            f"`blocked` may be missed; run `stallwatch connect {harness}`"
+            in inline("doctor", status=2, **options).stdout
+        )
+        inline("connect", harness, **options)
+    assert hook in json.loads((tmp_path / file).read_text())["hooks"]
