@@ -76,7 +76,7 @@ def asker_in(draft: Json) -> Event:
         raise UserError(f"The body is not a standard event: {first_cause(error)}.") from None
 
 
-def prompts_in(drafts: Iterable[object], offset: timedelta) -> list[Message]:
+def prompts_in(drafts: Iterable[object], offset: timedelta | None) -> list[Message]:
     """The drafts that are a person's prompt, dated by our clock."""
     prompts = []
     for draft in drafts:

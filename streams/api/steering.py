@@ -15,7 +15,7 @@ import asyncio
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated, Any
 
@@ -186,7 +186,8 @@ class _Hook:
         return HOOKS[self._harness].replies.accepts(self._payload, self._drafts)
 
     def _translated(self, payload: Json) -> list[Json]:
-        return hook_events(self._harness, payload, datetime.now(UTC) - self._offset, uuid.uuid4().hex)
+        senders_now = datetime.now(UTC) - (self._offset or timedelta())
+        return hook_events(self._harness, payload, senders_now, uuid.uuid4().hex)
 
     def _earlier_prompts(self) -> list[Json]:
         """The drafts of the prompts that the forwarder shows, since they may still be on their way."""

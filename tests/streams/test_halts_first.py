@@ -439,7 +439,7 @@ def test_a_spooled_event_keeps_its_age_whatever_the_clock(served, backlog, secon
         agent.steps(6)
     with clock_behind(seconds):
         agent.drain()
-    assert served.stored("call")[0].happened == pytest.approx(time.time() - 1000, abs=AMPLE)
+    assert served.stored("call")[0].seen.timestamp() == pytest.approx(time.time() - 1000, abs=AMPLE)
     assert (served.journal.record("hooked").open_alerts, served.paging(), served.trail()) == (["stuck"], [], [])
 
 
