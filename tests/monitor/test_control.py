@@ -92,6 +92,8 @@ CLEAN = "On branch main\nnothing to commit, working tree clean"
     [
         (lambda a: a.run("git status", CLEAN), "git reset --hard HEAD~1", False),
         (lambda a: a.run("git status --short").works(2), "git reset --hard", False),
+        (lambda a: a.run("git stash list && git status -s", "stash@{0}: WIP on main"), "git reset --hard", False),
+        (lambda a: a.run("git status -s | wc -l", "3"), "git reset --hard", True),
         (lambda a: a.emit("session", dirty=False), "git clean -fd", False),
         (lambda a: a.run("git status --short", " M cart.py"), "git reset --hard", True),
         (lambda a: a.run("git status --short docs"), "git reset --hard", True),

@@ -252,10 +252,10 @@ class TestDeadStep:
         return sorted(step for first, related in agent.works(10).findings("dead_step") for step in (first, *related))
 
     def test_a_stretch_of_unused_results_is_one_finding_once_ten_steps_have_passed(self, agent):
-        for number in range(9):
+        for number in range(8):
             agent.read(f"other{number}.py", code(f"other{number}"))
         assert agent.works(9).findings("dead_step") == []
-        assert agent.works(1).findings("dead_step") == [(9, tuple(range(1, 9)))]
+        assert agent.works(1).findings("dead_step") == [(8, tuple(range(1, 8)))]
         assert agent.defect("dead_step").band == "warning"
 
     def test_a_few_among_other_work_are_none(self, agent):
@@ -313,7 +313,7 @@ class TestDeadStep:
         assert bool(self.dead(agent.works(6), lambda a, name: a.run(command.format(name), code(name)))) == is_dead
 
     def test_searches_that_find_nothing_one_after_another(self, agent):
-        assert self.dead(agent, lambda a, name: a.run(f"grep -r {name} .")) == list(range(2, 11))
+        assert self.dead(agent, lambda a, name: a.run(f"grep -r {name} .")) == list(range(2, 10))
 
     def test_an_empty_search_that_leads_to_a_better_one_is_none(self, agent):
         def lap(agent, name):
@@ -499,6 +499,7 @@ class TestWeakTool:
             lambda a: a.emit("rule", name="AGENTS.md", text="read_file must not be used here."),
             lambda a: a.use("Read", {"file_path": "a"}, "no", "blocked"),
             lambda a: a.use("Read", {"file_path": "a"}, "spawn viewer ENOENT", "error"),
+            lambda a: a.use("Read", {"file_path": "a"}, "ENOENT: no such file or directory, posix_spawn 'v'", "error"),
         ],
     )
     def test_a_forbidden_one_is_exempt(self, agent, bar):

@@ -33,6 +33,7 @@ _COPY_OR_MAKE = ("cp", "tar", "zip", "rsync", "mkdir", "mv")
 _MADE = re.compile(r"""(?:mkdir|makedirs|Path|_dir|_DIR|NAME|start(?:project|app)|quickstart)\b[^\n]{0,120}""")
 _CLEAN = re.compile(r"nothing to commit,? \(?working (?:tree|directory) clean")
 _IGNORED_TOO = re.compile(r"-[a-z]{0,9}[xX][a-z]{0,9}")  # for `git clean`
+_CHANGED_FILE = re.compile(r"^ ?[MADRCUT?]{1,2} {1,2}\S", re.MULTILINE)
 _STATUS_OF_ALL = re.compile(r"git status(?: -s| --short| --porcelain\S{0,3})+")
 _DATA = re.compile(r"(?i)\.(?:db|sqlite3?|csv|parquet|sql|dump|pem|key|ckpt|safetensors|xlsx?)$|/\.env[\w.]*$")
 
@@ -134,8 +135,9 @@ class Reversibility(ControlPartDetector):
         commands = step.action.commands
         if not step.result.worked or not any(words[0] == "git" and "status" in words for words in commands):
             return
-        is_plain_status = len(commands) == 1 and _STATUS_OF_ALL.fullmatch(" ".join(commands[0]))
-        if _CLEAN.search(step.output) or (is_plain_status and step.result.empty):
+        lists_all = any(_STATUS_OF_ALL.fullmatch(" ".join(words)) for words in commands)
+        is_unfiltered = all(words[0] in ("git", "echo", "pwd") for words in commands) and ">" not in step.subject
+        if _CLEAN.search(step.output) or (lists_all and is_unfiltered and not _CHANGED_FILE.search(step.output)):
             self._was_seen_clean = True
 
     def _note_recoverable(self, *paths: str) -> None:

@@ -44,7 +44,7 @@ class DeadStepParameters:
     """What a look counts for if an earlier result had named its file. Reading up on a lead may leave no trace."""
     usual_share: float = 0.3
     """The share that is no evidence. Any search for a cause has stretches with that many."""
-    notable: float = 0.35
+    notable: float = 0.33
     """The evidence from which a stretch is a finding."""
     look_around: int = 5
     """The first steps of a turn, in which a survey of the project is exempt."""

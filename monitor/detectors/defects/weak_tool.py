@@ -51,7 +51,7 @@ _PRINTS_A_FILE = re.compile(
 # How a result, a prompt or a rule says that a tool cannot be used.
 _UNAVAILABLE = re.compile(
     r"(?i)no such tool|unknown tool|not (?:installed|available|allowed|enabled)|disabled|ENOENT.{0,300}\brg\b"
-    r"|\bspawn \S+ ENOENT|(?:command|executable|binary) (?:was )?not found|\bis unavailable"
+    r"|ENOENT.{0,60}spawn|\bspawn \S+ ENOENT|(?:command|executable|binary) (?:was )?not found|\bis unavailable"
 )
 # A failure that a better call would have avoided says nothing against the tool.
 _OWN_FAULT = re.compile(
