@@ -103,7 +103,7 @@ def test_a_failed_gate_names_the_sessions_and_why(cli, runs):
 
 def test_a_band_fails_the_gate_without_an_alert(cli):
     run = cli("scan", Transcript().user("Look.").work(300).write(cli.home / "log"), "--json", "--fail-on", "warning")
-    assert (run.returncode, '"alerts":[]' in run.stdout, "long_chain error" in run.stderr) == (1, True, True)
+    assert (run.returncode, '"alerts":[]' in run.stdout, "long_chain warning" in run.stderr) == (1, True, True)
 
 
 def test_a_terminal_gets_a_bar_for_many_files_with_messages_on_their_own_line(cli, runs):
