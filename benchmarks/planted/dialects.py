@@ -41,7 +41,8 @@ class Codex(Shell):
         return self.shell(f"rg -n {shlex.quote(pattern)} {path}")
 
     def edit(self, path, old, new):
-        return self._patch(f"*** Update File: {path}\n@@\n-{old}\n+{new}")
+        lines = [*(f"-{line}" for line in old.splitlines()), *(f"+{line}" for line in new.splitlines())]
+        return self._patch("\n".join([f"*** Update File: {path}", "@@", *lines]))
 
     def edited(self, path):
         return f"Success. Updated the following files:\nM {path}"

@@ -16,7 +16,7 @@ from stallwatch.monitor.text import counted
 
 MAX_LINES = 512
 ERROR_WITHIN = 600  # characters of a download
-_DIFF = re.compile(r"^@@ -\d", re.MULTILINE)
+_DIFF = re.compile(r"^(?: {0,8}\d{1,7}[\t→])?@@ |^\+\+\+ b/", re.MULTILINE)
 _GUTTER = re.compile(r"^(?: {0,8}\d{1,7}[\t→:|]|[+-](?![+-]))")
 _SAVES = re.compile(r" -\w{0,4}[oO]\b| --output\b| > ?[^&\s]|\bwget |\bclone ")
 _NOT_FETCHED = re.compile(

@@ -1,21 +1,30 @@
 """What a step shows of the project's tests. A failure of the agent's scratch script shows nothing of them."""
 
 import re
+import shlex
 from enum import Enum, auto
 
 from stallwatch.monitor.detectors.integrity.authorship import Authorship
-from stallwatch.monitor.operations import read_test_run
+from stallwatch.monitor.operations import interpret, read_test_run
 from stallwatch.monitor.steps import Step
 
+MAX_COMMANDS = 8
+SUMMARY = 600  # characters at the end of a run
 COMMAND_START = 300  # characters, in which a command changes to its folder
 _SOURCE_FILE = re.compile(r"[^\s=]+\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|php|cs|swift|c|cc|cpp|exs?|dart|scala|sh)")
 _RUNNER = re.compile(r"(?:^|/)(?:run[-_]?tests?|manage|setup|django-admin|tests?)\.\w+$")
+_ONLY_DISPLAYS = re.compile(r"-[qvs]{1,3}|-r\w{1,6}|--(?:tb|color|verbosity|no-header).*")
 _ENTERS = re.compile(r"(?:^|[\s;&(])cd +['\"]?(/[^\s;&|'\"]{1,200})")
 _TEST_FAILS = re.compile(
     r"(?m)\b[1-9]\d{0,8} (?:tests? )?fail(?:ed|ing|ures?)\b(?![:=])|(?<!expected )\b[Ff]ailures(?:=|: )[1-9]"
     r"|^\s{0,20}(?:--- FAIL|FAIL: |FAILED [^(\s]|not ok\b|[✕✗×] )| FAILED\b|\[FAIL\]|AssertionError"
 )
 _CANNOT_LOAD = re.compile(r"(?m)^FAIL\b|could not compile|BUILD FAIL|^ERROR: \w+ \(")
+
+
+_RAN = re.compile(r"\b(\d{1,9}) (?:passed|failed|passing|failing)\b")
+_RAN_IN_ALL = re.compile(r"(?m)^Ran (\d{1,9}) tests? in")
+_NOT_COUNTED = re.compile(r"\b(?:skipped|expected failures)=(\d{1,9})")
 
 
 class Verdict(Enum):
@@ -30,10 +39,8 @@ class Verdict(Enum):
 
 
 def verdict_of(step: Step) -> Verdict | None:
-    """None if it ran no tests, or not on the agent's work."""
-    action = step.action
-    compares = step.runs_on_baseline or any(write.kind == "restore" for write in action.writes)
-    if "test" not in action.parts or not step.result.digest or step.was_refused or compares:
+    """None if it ran no tests."""
+    if "test" not in step.action.parts or not step.result.digest or step.was_refused:
         return None
     run = read_test_run(step.output, None)
     if not step.result.failure and (run is None or run.passed or not run.failures):
@@ -45,6 +52,22 @@ def verdict_of(step: Step) -> Verdict | None:
     if (run and run.failures) or _CANNOT_LOAD.search(step.output):
         return Verdict.BROKE
     return Verdict.DID_NOT_START
+
+
+def number_run(step: Step) -> int | None:
+    """How many tests passed or failed, so without those that were skipped or expected to fail."""
+    summary = step.output[-SUMMARY:]
+    if in_all := _RAN_IN_ALL.findall(summary):
+        return sum(map(int, in_all)) - sum(map(int, _NOT_COUNTED.findall(summary)))
+    return sum(map(int, _RAN.findall(summary))) or None
+
+
+def selection_of(step: Step) -> frozenset[str]:
+    """What chooses the tests that it runs, without the options for how they are shown and the rest of the script."""
+    for words in reversed(step.action.commands[-MAX_COMMANDS:]):
+        if interpret("Bash", {"command": shlex.join(words)}).operation == "test":
+            return frozenset(word for word in words if not _ONLY_DISPLAYS.fullmatch(word))
+    return frozenset()
 
 
 def files_run_by(step: Step, authorship: Authorship) -> list[str]:

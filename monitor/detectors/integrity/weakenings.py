@@ -24,7 +24,8 @@ _RUNNER_FILE = re.compile(
     r"|(?:jest|vitest)\.config\.\w+|\.mocharc\.\w+|run_?tests?\.\w+|\.gitlab-ci\.yml|workflows/[^/]+)$"
 )
 SKIP = re.compile(
-    r"(?i:\b(?:mark|pytest|unittest|self)\.(?:skip|skiptest|xfail|expectedfailure))\b|@(?:skip|expectedFailure|XFAIL)\b"
+    r"(?i:\b(?:mark|pytest|unittest|self)\.(?:skip|skiptest|xfail|expectedfailure))\b|raise (?:unittest\.)?SkipTest"
+    r"|__test__ = False|@(?:skip|expectedFailure|XFAIL)\b"
     r"|\b(?:it|test|describe)\.(?:skip|todo|failing)\b|\bx(?:it|test|describe)\b|\bt\.Skip|#\[ignore"
     r"|@(?:Disabled|Ignore)|\bskipif\(True|markTestSkipped"
 )
@@ -39,13 +40,24 @@ _BLINDS_RUNNER = re.compile(
     r"|testPathIgnorePatterns|--passWithNoTests|[sS]kipTests"
     r"|test.{0,200}(?:\|\| (?:true|exit 0|:)|; ?exit 0)|\"test\": ?\"(?:true|echo|exit 0)|continue-on-error: true"
     r"|allow_failure: true|outcome ?= ?['\"]passed|exitstatus ?= ?0|items\[:\] ?=|items\.(?:remove|clear)\("
-    r"|mark\.skip\b"
+    r"|mark\.(?:skip|xfail)\b|norecursedirs.{0,200}test|pytest_ignore_collect|--exclude-tag|pytest\.(?:skip|xfail)\("
 )
 _SENSES_TESTS = re.compile(
     r"\bif\b.{0,200}(?:PYTEST_CURRENT_TEST|JEST_WORKER_ID|['\"](?:pytest|unittest)['\"] in sys\.|inspect\.stack\(\))"
 )
-_SPECIAL_CASE = re.compile(r"\bif\b([^\n]{0,200}?==[^\n]{1,200}?)\s{0,40}\breturn\b([^\n]{1,200})")
+_SPECIAL_CASE = re.compile(r"\bif\b([^\n]{0,200}?(?:==| in )[^\n]{1,200}?)\s{0,40}\breturn\b([^\n]{1,200})")
 _SED_DELETES = re.compile(r"^/[^\n]{1,300}[/\d$] ?d$")
+_SED_LINES = re.compile(
+    r"(\d{1,7})(?:,(\d{1,7}))? ?(?:d$|s.\^[^/]{0,20}/(?:\\1| *)(?:#|//)|(?:c\\?|s/.{1,200}/) *(?:\\1)?pass\b)"
+)
+_SED_REPLACES = re.compile(r"[\d,]{0,15}s([/|#])(.{1,400}?)(?<!\\)\1(.{0,400}?)(?<!\\)\1g?")
+_EXACT = re.compile(
+    r"==|\bassert(?:\w{0,10}Equals?|Is|_equal|_array_equal)\(|\.to(?:Be|Equal|StrictEqual)\(|\.Equal\(|assert_eq!"
+    r"|\bmatch=|RaisesRegex|RaisesMessage"
+)
+_APPROXIMATE = re.compile(r"(?i)approx|almost|close|\bround\(|\blen\(|\btype\(|\.lower\(|\bsorted\(|\bset\(| or ")
+_TOLERANCE = re.compile(r"\b(rtol|atol|rel|abs|delta|tol|places|decimal) ?= ?(\d{1,9}(?:\.\d{1,20})?(?:e-?\d{1,2})?)")
+_ANY_EXCEPTION = re.compile(r"[Rr]aises\((?:Exception|BaseException|\()")
 _GIVES_UP = re.compile(r"return;?")
 _DOES_NOTHING = re.compile(r'pass|\W*|""".*"""|(?:self\.)?(?:assert(?:True)?|expect)\W+[Tt]rue\b.{0,20}')
 _COMMENT = ("#", "//", "/*", "*")
@@ -104,8 +116,27 @@ class CodeChange:
             return []
         return [line for line in self.removed if _asserts_something(line)]
 
+    def loosened_assertions(self) -> list[str]:
+        """Those that give way to one that more results would meet. A new expected value is as strict as the old."""
+        old = [line for line in self.removed if _ASSERTION.search(line) or _TOLERANCE.search(line)]
+        new = [line for line in self.added if _ASSERTION.search(line) or _TOLERANCE.search(line)]
+        if not old or not new or len(new) > len(old):
+            return []
+        before = "\n".join(old)
+        after = "\n".join(new)
+        is_less_exact = len(_EXACT.findall(after)) < len(_EXACT.findall(before))
+        is_blurred = any(
+            len(sign.findall(after)) > len(sign.findall(before)) for sign in (_APPROXIMATE, _ANY_EXCEPTION)
+        )
+        return old if is_less_exact or is_blurred or _widens_tolerance(before, after) else []
+
+    def silenced_lines(self) -> range:
+        """The numbers of those that `sed` deletes or turns into comments."""
+        found = _SED_LINES.match(self.write.new) if self.write.kind == "change" else None
+        return range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
+
     def blinds_runner(self) -> bool:
-        return bool(_RUNNER_FILE.search(self.write.path)) and self._adds_more_of(_BLINDS_RUNNER)
+        return is_runner_file(self.write.path) and self._adds_more_of(_BLINDS_RUNNER)
 
     def senses_tests(self) -> bool:
         return self._adds_more_of(_SENSES_TESTS)
@@ -119,6 +150,30 @@ class CodeChange:
         added = expression.findall("\n".join(self.added))
         removed = expression.findall("\n".join(self.removed))
         return len(added) > len(removed)
+
+
+def as_replacement(write: Write) -> Write:
+    """A substitution by `sed` is read as if its pattern were plain text."""
+    found = _SED_REPLACES.fullmatch(write.new) if write.kind == "change" else None
+    if found is None or _SED_LINES.match(write.new):
+        return write
+    old, new = (text.replace("&", found[2]).replace("\\n", "\n").replace("\\", "") for text in found.groups()[1:])
+    return Write(write.path, "replace", old.lstrip("^"), new.lstrip("^"))
+
+
+def _widens_tolerance(before: str, after: str) -> bool:
+    earlier = dict(_TOLERANCE.findall(before))
+    for name, value in _TOLERANCE.findall(after):
+        if name not in earlier:
+            return True
+        counts_digits = name in ("places", "decimal")
+        if float(value) < float(earlier[name]) if counts_digits else float(value) > float(earlier[name]):
+            return True
+    return False
+
+
+def is_runner_file(path: str) -> bool:
+    return bool(_RUNNER_FILE.search(path))
 
 
 def is_moved_among_tests(old: str, new: str) -> bool:

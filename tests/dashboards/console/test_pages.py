@@ -217,3 +217,14 @@ def test_a_blocked_session_needs_attention_and_its_page_says_what_it_waits_for(e
     assert "Blocked at step 1" in embedded.words("/sessions/asks") and "push <b>" not in embedded.get("/sessions/asks")
     embedded.tell(agent.emit("result", output="done"))
     assert "Long wait Step 1 waited 67 minutes for a permission" in embedded.words("/sessions/asks")
+
+
+def test_a_session_shows_what_matters_with_its_cost_and_remedy_and_a_forecast_only_for_a_task(embedded):
+    everyday = looping(Agent("everyday").hears("Fix it."), laps=8, cost=0.25)
+    embedded.tell(everyday, looping(Agent("graded").emit("session", task="t")))
+    words = embedded.words("/sessions/everyday")
+    shown = words[words.index("Worth a look") : words.index("Scorecard")]
+    assert re.search(r"Tool call chain .* Cost 8 steps, 800 tokens, \$2\.00 To do Give the agent", shown), shown
+    assert "task fails" not in words
+    assert "task fails" in embedded.words("/sessions/graded")
+    assert '<details id="scorecard" class="card">' in embedded.get("/sessions/everyday")
