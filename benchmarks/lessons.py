@@ -22,23 +22,20 @@ class Case(NamedTuple):
     stuck: TrainingExample | None
     steps: list[TrainingExample]
     """Whether people labelled each as a repetition."""
-    prefixes: list[tuple[dict, int]]
-    """After each step, the forecast's features and the tokens spent. It may be empty unless it was asked for."""
 
 
-def case_of(run, repetitions, calibration, with_prefixes):
+def case_of(run, repetitions, calibration):
     events = run.events()
 
     def lesson(target, label, source=None):
         verdict = Label(v=1, id="-", session=run.path.name, type="label", target=target, label=label, source=source)
         return example_from(events, verdict, WATCHING, calibration=calibration)
 
-    session, steps, prefixes = Session("", WATCHING, calibration), [], []
+    session, steps = Session("", WATCHING, calibration), []
     labelled = repetitions.get(run.path.stem)
-    for event in events if with_prefixes or labelled is not None else ():
+    for event in events if labelled is not None else ():
         for step in session.apply(event).steps:
-            prefixes.append((session.risks.features(FAILURE), step.spent_before[0]))
-            if labelled is not None and (row := session.risks.features("duplicate_step", now=True)):
+            if row := session.risks.features("duplicate_step", now=True):
                 about = {"subject": subject_of(run.path.name, step.number), "label": step.number in labelled}
                 steps.append(TrainingExample(target="duplicate_step", basis="people", rows=[row], **about))
     return Case(
@@ -46,11 +43,10 @@ def case_of(run, repetitions, calibration, with_prefixes):
         lesson(FAILURE, run.outcome == "fail") if run.outcome or run.source == "everyday" else None,
         lesson("stuck", run.label == "stuck", "model") if run.label in ("stuck", "fine") else None,
         steps,
-        prefixes,
     )
 
 
-def cases(data, unpacked, calibration=None, with_prefixes=False):
+def cases(data, unpacked, calibration=None):
     """Of the tuning part. The calibration gives the weights of `stuck`, and is by default the shipped one."""
     folder = data / "labelled/se-agent-relations"
     labelled = defaultdict(set)
@@ -62,5 +58,5 @@ def cases(data, unpacked, calibration=None, with_prefixes=False):
     real = [run for run in runs.real(data, unpacked) if run.outcome or run.label or run.source == "everyday"]
     tuning = [run for run in real + studied if run.part == split.TUNING]
     with Pool() as pool:
-        known = {"repetitions": repetitions, "calibration": calibration, "with_prefixes": with_prefixes}
+        known = {"repetitions": repetitions, "calibration": calibration}
         return pool.map(partial(case_of, **known), tuning, 8)

@@ -10,12 +10,13 @@ import math
 from multiprocessing import Pool
 from pathlib import Path
 
-from benchmarks import demands, lessons, runs, split
+from benchmarks import demands, lessons, precedents, runs, split
 from benchmarks.readings import sheet
 from benchmarks.readings.fit import defect_models
 from stallwatch.monitor.detectors.stuck.kinds import PATTERNS
 from stallwatch.monitor.learning import demands as learning_demands
 from stallwatch.monitor.learning.learner import fit
+from stallwatch.monitor.learning.refit import Row, refit
 from stallwatch.monitor.learning.stuck_label import RIGHT_WEIGHT
 from stallwatch.monitor.learning.weights import SPREADS, fit_weights
 from stallwatch.monitor.learning.window import Weighed
@@ -23,13 +24,12 @@ from stallwatch.monitor.risk import calibration
 from stallwatch.monitor.risk.calibration import FAILURE, PRIORS, Calibration, Healthy, Logistic, StuckWeights
 from stallwatch.monitor.text import digest
 
-FROM_NOTHING = 0.1  # the spread of the forecast's weights, whose prior is 0; wider ones rank unseen tasks worse
+# A free fit is ruled by the early steps, which tell little, and then stops fewer failing runs than a step limit does.
+# So the forecast is held close to these weights, which were chosen on the tuning tasks by the failing runs stopped.
+FORECAST_PRIOR = {"steps": 0.05, "result_tokens": 0.2, "output_tokens": 0.1, "tokens_to_first_fix": 0.15, "loop": 1.2}
+FORECAST_SPREAD = 0.01
 ANCHOR_MARGIN = 1.15  # loops that no anchor stands for need some room
 NEAR = 0.5  # of the threshold; a healthy run that stays below it is not kept as an anchor
-
-
-def outcomes(cases):
-    return [case.outcome for case in cases if case.run.source == "corpus" and case.outcome]
 
 
 def healthy(cases):
@@ -56,16 +56,25 @@ def anchors_among(asked, weights):
     return anchors
 
 
+def fitted_forecast(cases):
+    """First as for `scan`, which knows no earlier runs. The weights of those are then fitted on top."""
+    finished = [case for case in cases if case.run.source in ("corpus", "loops") and case.run.outcome and case.outcome]
+    model = fit([Weighed(case.outcome, 1) for case in finished], Logistic(weights=FORECAST_PRIOR), FORECAST_SPREAD)
+    known = precedents.features_by_run([case.run for case in finished])
+    rows = []
+    for case in finished:
+        risk = model.risk(case.outcome.rows[-1])
+        rows.append(Row(known[case.run] | {"without": math.log(risk / (1 - risk))}, case.outcome.label))
+    on_top = refit(rows, {"without": 1.0, "short_config": 0.1}, FORECAST_SPREAD)
+    del on_top["without"]
+    return Logistic(weights=model.weights | on_top, labels=len(finished), basis=("outcomes",))
+
+
 def fitted(cases, start=PRIORS):
-    taught = {
-        FAILURE: outcomes(cases),
-        "stuck": [case.stuck for case in cases if case.stuck],
-    }
-    models = dict(start.models)
-    for target, some in taught.items():
-        if some:
-            weights = fit([Weighed(lesson, 1) for lesson in some], models[target], FROM_NOTHING).weights
-            models[target] = Logistic(weights=weights, labels=len(some), basis=(some[0].basis,))
+    models = start.models | {FAILURE: fitted_forecast(cases)}
+    if some := [case.stuck for case in cases if case.stuck]:
+        weights = fit([Weighed(lesson, 1) for lesson in some], models["stuck"]).weights
+        models["stuck"] = Logistic(weights=weights, labels=len(some), basis=(some[0].basis,))
     nearest = Healthy.of([case.outcome.nearest for case in healthy(cases)])
     return named(Calibration(version=1, models=models, healthy=nearest, stuck_weights=start.stuck_weights))
 

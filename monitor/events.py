@@ -394,7 +394,17 @@ class Upgrade(Own):
     open_signals: list[dict[str, Any]]
 
 
-OWN_TYPES = ("settings", "lapse", "upgrade")
+class Precedent(Own):
+    """From stallwatch itself: how earlier runs had ended when this one began."""
+
+    type: Literal["precedent"]
+    task_passes: Count
+    task_failures: Count
+    usual_steps: Count | None = None
+    """The median of its config's runs."""
+
+
+OWN_TYPES = ("settings", "lapse", "upgrade", "precedent")
 
 Event = (
     Facts
@@ -418,6 +428,7 @@ Event = (
     | Settings
     | Lapse
     | Upgrade
+    | Precedent
 )
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
 Kind = TypeVar("Kind", bound=Envelope)

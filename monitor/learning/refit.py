@@ -18,6 +18,7 @@ PINNED = 1e12  # a precision that keeps a weight at the prior's centre
 OUTDATED = "outdated"  # a feature that gives old examples a level of their own, and is no part of the result
 # How far each kind of weight may be expected to lie from its prior, as a standard deviation.
 SPREADS = {"bias": 1.0, "evidence": 1.0, "horizon": 0.3, "harness": 0.6, "model": 0.6, OUTDATED: 2.0}
+SPREADS |= {"loop": 0.6, "task_odds": 1.0}
 USUAL_SPREAD = 0.15
 
 

@@ -201,6 +201,7 @@ Unmerged = (
     | events.Settings
     | events.Lapse
     | events.Upgrade
+    | events.Precedent
 )
 
 Item = (

@@ -4,11 +4,12 @@ import math
 from collections import Counter
 
 from stallwatch.monitor.detectors.integrity.weakenings import is_test_file
+from stallwatch.monitor.events import Precedent
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.operations import Write
 from stallwatch.monitor.recent import Recent
-from stallwatch.monitor.risk.features import Features
+from stallwatch.monitor.risk.features import USUAL_ALERT, USUAL_STEPS, Features
 from stallwatch.monitor.steps import Progress, Step, words
 
 _HESITANT = b"wait hmm actually however but maybe perhaps alternatively"
@@ -35,6 +36,14 @@ _USUAL = {
 _NOT_IN_EVERY_LOG = ("output_tokens", "prompt_characters")
 
 
+def precedent_features(precedent: Precedent) -> Features:
+    """The odds that its task has failed before, and how much shorter than usual its config's runs are."""
+    features = {"task_odds": math.log((1 + precedent.task_failures) / (1 + precedent.task_passes))}
+    if precedent.usual_steps:
+        features["short_config"] = math.log((1 + USUAL_STEPS) / (1 + precedent.usual_steps))
+    return features
+
+
 class ForecastFeatures:
     """Counts what the forecast rests on. A fix is an edit to a file of the project that is no test."""
 
@@ -42,12 +51,15 @@ class ForecastFeatures:
         self._counts: Counter[str] = Counter()
         self._read_files: Recent[str, bool] = Recent(128)
         self._fixed_files: Recent[str, bool] = Recent(64)
+        self._precedent: Features = {}
 
     def on_item(self, item: Step | Item) -> None:
         match item:
             case Step():
                 self._count_result(item)
                 self._count_work(item)
+            case Precedent():
+                self._precedent = precedent_features(item)
             case items.Prompt():
                 self._counts["prompt_characters"] += item.size
             case items.Text(role="agent" | "reasoning"):
@@ -68,6 +80,8 @@ class ForecastFeatures:
             "failure_rate": 3 * (counts["failures"] / max(1, counts["steps"]) - 0.1),
             "doubt_rate": counts["doubts"] / (2 + counts["message_characters"] / 1000) - 1,
             "stuck": 2 * math.log1p(stuck),
+            "loop": 1.0 if stuck >= USUAL_ALERT else 0.0,
+            **self._precedent,
             **context,
         }
 

@@ -44,6 +44,7 @@ class Changes:
     labels: list[LabelToLearn] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
     agent_was_heard: bool = False
+    has_first_step: bool = False
     needs_rebuild: bool = False
     """A label was corrected, or a log came late."""
 
@@ -58,6 +59,8 @@ class Changes:
         self.faults += update.faults
         if update.needs_rebuild:
             self.needs_rebuild = True
+        if any(step.number == 1 for step in update.steps):
+            self.has_first_step = True
         if update.agent_was_heard:
             self.agent_was_heard = True
 

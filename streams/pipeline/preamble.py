@@ -1,9 +1,9 @@
-"""The events by which a session learns what has changed around it, before it is given any new event of its own."""
+"""The events by which a session learns of what lies outside it. Most come before a batch of its own."""
 
 from datetime import UTC, datetime
 from typing import Any
 
-from stallwatch.monitor.events import Lapse, Settings, Upgrade
+from stallwatch.monitor.events import Lapse, Precedent, Settings, Upgrade
 from stallwatch.monitor.session import Session
 from stallwatch.streams.pipeline.settings import InForce
 from stallwatch.streams.pipeline.uptime import Uptime
@@ -39,6 +39,12 @@ def settings_for(session: Session, settings: InForce, seq: int, now: float) -> S
     if session.config == settings.config:
         return None
     return Settings(**_envelope("settings", session, seq, now), config=settings.config.model_dump(mode="json"))
+
+
+def precedent_for(session: Session, writer: Writer, seq: int, now: float) -> Precedent | None:
+    """For a session that has made its first step, since only then are its task and config known."""
+    earlier = writer.earlier_runs(session.summary())
+    return Precedent(**_envelope("precedent", session, seq, now), **earlier._asdict()) if any(earlier) else None
 
 
 def _envelope(type: str, session: Session, seq: int, now: float) -> dict[str, Any]:

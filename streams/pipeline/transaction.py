@@ -94,6 +94,7 @@ class Transaction:
             if opened.is_behind:
                 self._loader.backlog.add(opened.id)
             else:
+                self._add_precedent(opened)
                 self._settle(opened)
             self._report_missed(opened)
             self._save_alone(opened)
@@ -166,6 +167,11 @@ class Transaction:
         changes.live_alerts = {alert.id: alert for alert in opened.session.alerts.open if alert.kind in still_live}
         self._writer.drop_findings(opened.id)
         self._writer.keep_only_alerts(opened.id, changes.alerts.keys())
+
+    def _add_precedent(self, opened: OpenSession) -> None:
+        """Only to a live session, so that the record of an old log does not depend on what else is stored."""
+        if opened.changes.has_first_step and opened.is_live and opened.session.root == opened.id:
+            self._add(opened, preamble.precedent_for(opened.session, self._writer, opened.seq, self._now))
 
     def _settle(self, opened: OpenSession) -> None:
         """Adds timers and signals until none is due. Each may call for another."""

@@ -6,7 +6,7 @@ Whatever belongs to a session names it in a column `session`, by which retention
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, LargeBinary, MetaData, Table, Text, false
 
-REVISION = "11"
+REVISION = "12"
 
 metadata = MetaData()
 
@@ -132,6 +132,20 @@ risks = Table(
     Column("step", BigInteger, primary_key=True),
     Column("failure", Double, nullable=False),
     Column("stuck", Double, nullable=False),
+)
+
+# A row for each session with an outcome.
+results = Table(
+    "results",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("task", Text),
+    Column("config", Text),
+    Column("began", Double, nullable=False),
+    Column("steps", BigInteger, nullable=False),
+    Column("failed", Boolean, nullable=False),
+    Index("results_by_task", "task", "began"),
+    Index("results_by_config", "config", "began"),
 )
 
 calibrations = Table(

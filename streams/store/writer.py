@@ -19,6 +19,7 @@ from stallwatch.streams.store.deletions import Deleted, keeps_the_id, lineage
 from stallwatch.streams.store.families import assess_families
 from stallwatch.streams.store.monitor import StoredSettings, settings_in_force
 from stallwatch.streams.store.owners import split_by_right
+from stallwatch.streams.store.results import EarlierRuns, earlier_runs, save_results
 from stallwatch.streams.store.signals import SignalWriter
 from stallwatch.streams.store.tables import (
     alerts,
@@ -224,6 +225,7 @@ class Writer:
             for session, position, deadline in states
         ]
         bulk.update(self._connection, sessions, rows)
+        save_results(self._connection, summaries.values())
         self._save_outline([state.session for state in states], summaries, sealed_steps)
 
     def _save_outline(
@@ -290,6 +292,9 @@ class Writer:
             for number, finding in enumerate(found)
         ]
         bulk.insert(self._connection, findings, rows)
+
+    def earlier_runs(self, session: Summary) -> EarlierRuns:
+        return earlier_runs(self._connection, session)
 
     def save_attempts(self, by_session: Mapping[str, Attempt | None]) -> None:
         save_attempts(self._connection, by_session)

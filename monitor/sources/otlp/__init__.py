@@ -8,6 +8,7 @@ Unless it sets them, `id` is made from the record's and `time`, in nanoseconds, 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pkgutil import resolve_name
 
 from stallwatch.monitor.errors import UserError
@@ -32,13 +33,18 @@ class TelemetryDialect:
         return f"{record.scope}.".startswith(self.marks) or record.name.startswith(self.marks)
 
 
-_OF_HARNESSES = [
-    TelemetryDialect(harness.name, harness.telemetry.marks, resolve_name(harness.telemetry.translator))
-    for harness in HARNESSES.values()
-    if harness.telemetry
-]
-# Harnesses also set some GenAI attributes, which must not be counted again: the first dialect that fits is used.
-DIALECTS = (*_OF_HARNESSES, TelemetryDialect(None, ("",), gen_ai.translate))
+@cache
+def _dialects() -> list[TelemetryDialect]:
+    """Loaded on first use, since the translators import this package."""
+    of_harnesses = [
+        TelemetryDialect(harness.name, harness.telemetry.marks, resolve_name(harness.telemetry.translator))
+        for harness in HARNESSES.values()
+        if harness.telemetry
+    ]
+    # Harnesses also set some GenAI attributes, which must not be counted again: the first dialect that fits is used.
+    return [*of_harnesses, TelemetryDialect(None, ("",), gen_ai.translate)]
+
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TAG = "stallwatch.tags."
 
@@ -61,7 +67,7 @@ def otlp_events(signal: Signal, body: bytes, protobuf: bool) -> tuple[list[Json]
 
 
 def _translate(record: TelemetryRecord, export: Export) -> Iterator[Json | UserError]:
-    dialect = next(dialect for dialect in DIALECTS if dialect.fits(record))
+    dialect = next(dialect for dialect in _dialects() if dialect.fits(record))
     if dialect.harness is None and (cause := why_unread(record)):
         yield UserError(cause)
         return
