@@ -26,7 +26,7 @@ from stallwatch.monitor.text import digest
 
 # A free fit is ruled by the early steps, which tell little, and then stops fewer failing runs than a step limit does.
 # So the forecast is held close to these weights, which were chosen on the tuning tasks by the failing runs stopped.
-FORECAST_PRIOR = {"steps": 0.05, "result_tokens": 0.2, "output_tokens": 0.1, "tokens_to_first_fix": 0.15, "loop": 1.2}
+FORECAST_PRIOR = {"length": 1.0, "loop": 1.2}
 FORECAST_SPREAD = 0.01
 ANCHOR_MARGIN = 1.15  # loops that no anchor stands for need some room
 NEAR = 0.5  # of the threshold; a healthy run that stays below it is not kept as an anchor

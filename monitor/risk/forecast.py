@@ -33,7 +33,16 @@ _USUAL = {
     "steps_since_progress": 0,
     "tests_fail": 0,
 }
+# What makes a run long. These weights were chosen by the failing runs that they stop.
+_LENGTH = {"steps": 0.05, "result_tokens": 0.2, "output_tokens": 0.1, "tokens_to_first_fix": 0.15}
+_SHORT = -0.5
+_SLOPE_WHILE_SHORT = 0.2  # every run begins short, which says little of its end
 _NOT_IN_EVERY_LOG = ("output_tokens", "prompt_characters")
+
+
+def length_of(features: Features) -> float:
+    length = sum(weight * features.get(name, 0.0) for name, weight in _LENGTH.items())
+    return max(length, _SHORT + _SLOPE_WHILE_SHORT * (length - _SHORT))
 
 
 def precedent_features(precedent: Precedent) -> Features:
@@ -80,6 +89,7 @@ class ForecastFeatures:
             "failure_rate": 3 * (counts["failures"] / max(1, counts["steps"]) - 0.1),
             "doubt_rate": counts["doubts"] / (2 + counts["message_characters"] / 1000) - 1,
             "stuck": 2 * math.log1p(stuck),
+            "length": length_of(features),
             "loop": 1.0 if stuck >= USUAL_ALERT else 0.0,
             **self._precedent,
             **context,

@@ -18,7 +18,7 @@ def test_earlier_outcomes_of_its_task_move_it_and_later_ones_do_not(monitor):
         run(monitor, f"hard{number}", "hard", "fail")
         run(monitor, f"easy{number}", "easy", "pass")
     easy, unknown, hard = (run(monitor, task, task) for task in ("easy", "unknown", "hard"))
-    assert easy.record.forecast + 0.1 < unknown.record.forecast < hard.record.forecast - 0.1
+    assert 2 * easy.record.forecast < unknown.record.forecast < hard.record.forecast / 2
     run(monitor, "later", "unknown", "fail")
     other = run(monitor, "other", "other")
     for agent in (unknown, other):
