@@ -27,7 +27,7 @@ def main():
             Path(__file__).with_name("released") / "0.1/events.jsonl",
         ]
         scanned = subprocess.run(scan, cwd=home, env={"HOME": home}, capture_output=True, text=True, check=True)
-        assert '"kind":"stuck"' in scanned.stdout and '"basis":["people"]' in scanned.stdout
+        assert '"kind":"stuck"' in scanned.stdout and '"basis":["model"]' in scanned.stdout
     command = [sys.executable, "-m", "stallwatch", "watch", "--demo", "--port", "0"]
     with (
         tempfile.TemporaryDirectory() as home,
