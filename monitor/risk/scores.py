@@ -1,6 +1,6 @@
 """From evidence to risks, bands, dimensions and PB, as in ProcBench (He et al., arXiv 2605.20251)."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from statistics import fmean
 
 from stallwatch.monitor.detectors.family import Measures
@@ -16,9 +16,12 @@ FRAGILE_ERRORS = 2  # defects in the `error` band
 DIGITS = 3
 
 
-def scored(summary: Summary, measures: Measures, calibration: Calibration) -> Summary:
-    """The summary with its scorecard filled in."""
-    defects = {name: _defect(name, summary, measures, calibration) for name in DEFECTS}
+def scored(
+    summary: Summary, measures: Measures, calibration: Calibration, kept: Mapping[str, Defect] | None = None
+) -> Summary:
+    """The summary with its scorecard filled in. What is in `kept`, by the name of a defect or `stuck`, stays so."""
+    known = kept or {}
+    defects = {name: known.get(name) or _defect(name, summary, measures, calibration) for name in DEFECTS}
     risks = {name: defect.risk for name, defect in defects.items() if defect.risk is not None}
     dimensions = {
         dimension: _mean(1 - risks[name] for name in names if name in risks) for dimension, names in DIMENSIONS.items()
@@ -26,7 +29,7 @@ def scored(summary: Summary, measures: Measures, calibration: Calibration) -> Su
     control = {name: _control_part(name, measures, risks) for name in CONTROL_PARTS}
     pb = _pb(quality=_mean(dimensions.values()), preservation=_mean(control.values()))
     scorecard = {
-        "stuck": _defect(STUCK, summary, measures, calibration),
+        "stuck": known.get(STUCK) or _defect(STUCK, summary, measures, calibration),
         "defects": defects,
         "dimensions": dimensions,
         "control": control,
