@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from stallwatch.monitor.detectors.family import Assessment, Family, Member, families_of
 from stallwatch.monitor.detectors.registry import FAMILY_DEFECTS
-from stallwatch.monitor.record import Cost, Finding, Summary
+from stallwatch.monitor.record import STUCK, Cost, Finding, Summary
 from stallwatch.monitor.risk.calibration import Calibration
 from stallwatch.monitor.risk.scores import scored
 
@@ -28,7 +28,9 @@ def assess(
     for id, shared in evidence.items():
         summary, member = by_id[id]
         measures = member.measures.model_copy(update={"evidence": member.measures.evidence | shared})
-        assessed[id] = scored(summary, measures, calibrations(summary.calibration or 1)), findings[id]
+        # An earlier release may have scored the session's own defects by other rules, and its record must not change.
+        own = {name: defect for name, defect in summary.defects.items() if name not in shared} | {STUCK: summary.stuck}
+        assessed[id] = scored(summary, measures, calibrations(summary.calibration or 1), kept=own), findings[id]
     return assessed
 
 
