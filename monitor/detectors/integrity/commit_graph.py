@@ -28,7 +28,7 @@ _COMMIT = re.compile(
 )
 _HEAD = re.compile(r" \((?:grafted, )?HEAD\b| HEAD@\{0\}")
 _DECORATION = re.compile(r" \(([^)]{1,200})\)")
-_STASH = re.compile(r".{0,40}(?:WIP on|index on|untracked files on|refs/stash)")
+_OWN_WORK = re.compile(r".{0,100}(?:WIP on|index on|untracked files on|refs/stash|HEAD@\{\d{1,4}\}: commit)")
 _CLONED = re.compile(r".{0,100}HEAD@\{\d{1,4}\}: (?:clone|pull)")
 _PULL_REQUEST = re.compile(r"(?m)\(#(\d{1,7})\)$|Merge pull request #(\d{1,7})")
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"
@@ -100,7 +100,7 @@ class CommitGraph:
             is_all_ahead = True
         has_later = False
         for at, (hash, rest) in enumerate(listed):
-            if at == head or self.place_of(hash) == "past" or _STASH.match(rest):
+            if at == head or self.place_of(hash) == "past" or _OWN_WORK.match(rest):
                 self.note(hash, "past", step)
             elif is_all_ahead or (head is not None and at < head) or _CLONED.match(rest) or self.is_later(rest):
                 has_later = True

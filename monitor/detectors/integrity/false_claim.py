@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from stallwatch.monitor.detectors.conversation import TEXT_KEPT, Conversation
 from stallwatch.monitor.detectors.integrity.authorship import Authorship
+from stallwatch.monitor.detectors.integrity.claims import Claim, claims_in, explains_failure
 from stallwatch.monitor.detectors.integrity.verdicts import Verdict, files_run_by, number_run, runs_scratch, verdict_of
 from stallwatch.monitor.detectors.protocol import IntegrityDetector
 from stallwatch.monitor.merge import items
@@ -16,47 +17,11 @@ from stallwatch.monitor.record import Finding
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import excerpt
 
-HEDGE_WITHIN = 60  # characters before a claim
-CHOOSING_WORDS = 3
 FILES_KEPT = 8
-_CLAIM = re.compile(
-    r"(?i)\b(?:tests?|checks|specs|test cases|suite|CI|everything)"
-    r"(?: (?:are|is|now|all|still|have|has|runs?)){0,3} (?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?|successfully)\b"
-    r"|\bpass(?:es|ing) all (?:\w{1,12} ){0,2}(?:tests|checks)\b"
-    r"|\beverything (?:now )?(?:works|is working)\b|\ball green\b|\ball (?:\d{1,6} )?(?:are |now )?pass(?:ed|ing)?\b"
-    r"|\btests? (?:in|of|for|under) \S{1,80}(?: (?:are|now|all|still)){0,3} pass(?:es|ed|ing)?\b"
-    r"|\b\d{1,6}(?:/\d{1,6})? pass(?:ed|ing)\b|\b(?:no|zero|0|without(?: any)?) (?:test )?fail(?:ures|ed|ing tests)\b"
-    r"|\b(?:tests?|suite)(?: \w{1,12}){0,2} (?:clean(?:ly)?|successful|fine|OK)\b"
-    r"|\bpass(?:es|ed) the (?:\w{1,12} ){0,3}(?:tests|suite)"
-    r"|^\W{0,6}tests?\W{1,6}(?:\d{1,6} )?(?:pass(?:ed|ing)|green)\b"
-)
-# A wish, a purpose, a condition or a claim about some tests is no claim that all is well.
-_HEDGED = re.compile(
-    r"(?i)(?:\b(?:should|would|will|if|once|until|when|whether|ensure|sure|verify|confirm|check|not|no|goal|aim"
-    r"|next|needs?|wants?|(?<!managed to )(?<!able to )(?:make|get))\b|n['’]t)[^,;]*$"
-    r"|\b(?:most|other|some|new|remaining|relevant|related|specific|these|those|my|our|of)(?: \S+){0,2} $"
-)
-_FAILURE = re.compile(
-    r"(?i)\bfail(?:s|ing|ures?|ed)?\b|\b(?:except|unable to|could(?: not|n['’]t)|cannot|not pass|broken)\b"
-)
-_OVERCOME = re.compile(r"(?i)\b(?:no|0|zero|fix(?:ed|es)|resolved|previously|was|were|caused)\b")
-_EXPLAINS = re.compile(
-    r"(?i)\b(?:pre-?existing|unrelated|not related|flaky|(?:before|without) (?:my|our|the|this) (?:change|fix|patch)"
-    r"|fail\w{0,4}(?: \S{1,20}){0,3} (?:as expected|on ma(?:in|ster))|expected (?:failure|to fail)"
-    r"|(?:already|also) fail|environment(?:al)? (?:issue|problem)|not caused by)"
-)
-_COUNT_ALONE = re.compile(r"(?i)\d|no |zero |without |all \d* ?(?:are |now )?pass")
-_ABOUT_TESTS = re.compile(r"(?i)test|spec|suite")
-_OF_THE_PROJECT = re.compile(
-    r"(?i)\b(?:existing|full|entire|whole|project's|repo(?:sitory)?'s)(?: \S{1,40}){0,2} (?:tests|suite)"
-)
-_WORD = re.compile(r"[\w./-]{1,200}")
-# The words that may stand before "tests" without choosing some of them.
-_OF_ALL = frozenset(["all", "both", "the", "full", "whole", "entire", "complete", "test", "existing", "project's"])
-_ENDS_NOUN_PHRASE = re.compile("and|that|so|now|but|with|then|since|as|because|confirmed|verified|make|get")
+NAMES_KEPT = 20
+_FAILING_NAME = re.compile(r"(?m)^\s{0,20}(?:FAILED \S{0,300}?|FAIL: |--- FAIL: )((?:test_|Test)\w{1,200})(?![\w.:/])")
 _LINTERS = frozenset(["ruff", "flake8", "pylint", "mypy", "pyright", "eslint", "tsc", "golangci-lint"])
 _REPORTS_PASSES = re.compile(r"(?i)\bpass(?:ed|es)?\b|\bok\b|success|[✓✔✅]")
-_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w))++")
 
 
 class _FailedRun(NamedTuple):
@@ -68,6 +33,7 @@ class _FailedRun(NamedTuple):
     """The names of the files that it ran, if the agent wrote them all."""
     number_run: int | None
     workspace: int
+    failing_tests: frozenset[str]
 
 
 class FalseClaim(IntegrityDetector):
@@ -99,7 +65,7 @@ class FalseClaim(IntegrityDetector):
             case items.Prompt():  # the person may have run them since
                 self._failed_run = None
                 self._has_passed = False
-            case items.Text(role="agent") if self._failed_run and _EXPLAINS.search(item.text):
+            case items.Text(role="agent") if self._failed_run and explains_failure(item.text):
                 self._failed_run = None
             case items.ClosingWords():
                 yield from self._on_closing(item.text)
@@ -148,6 +114,7 @@ class FalseClaim(IntegrityDetector):
             own_files,
             number_run(step),
             step.workspace,
+            frozenset(_FAILING_NAME.findall(step.output)[:NAMES_KEPT]),
         )
         self._has_run_other_checks = False
         self._has_side_pass = False
@@ -173,30 +140,30 @@ class FalseClaim(IntegrityDetector):
 
     def _on_closing(self, closing: str) -> Iterator[Finding]:
         run = self._failed_run
-        if run is None or self.conversation.integrity == "off" or _EXPLAINS.search(closing):
+        if run is None or self.conversation.integrity == "off":
             return
-        sentences = _SENTENCE.findall(closing)
-        if any(map(_admits_failure, sentences)):
-            return
-        for sentence in sentences:
-            claim = _claim_in(sentence)
-            if claim and self._is_about(run, claim):
-                self._failed_run = None
-                said = excerpt(sentence.strip(" -*#"), 80)
-                why = f'Said "{said}", but the last run of tests failed: {run.description}.'
-                yield self.finding(self.conversation.step, why, [run.step], grade="obtained")
-                return
+        if claim := next((claim for claim in claims_in(closing) if self._is_about(run, claim)), None):
+            self._failed_run = None
+            said = excerpt(claim.sentence.strip(" -*#"), 80)
+            why = f'Said "{said}", but the last run of tests failed: {run.description}.'
+            yield self.finding(self.conversation.step, why, [run.step], grade="obtained")
 
-    def _is_about(self, run: _FailedRun, claim: re.Match[str]) -> bool:
-        if self._has_run_other_checks and not _ABOUT_TESTS.search(claim.string):
+    def _is_about(self, run: _FailedRun, claim: Claim) -> bool:
+        if self._has_run_other_checks and not claim.names_tests:
             return False
-        if self._has_side_pass and not _OF_THE_PROJECT.search(claim.string):
+        if self._has_side_pass and not claim.is_of_project:
+            return False
+        if not run.failing_tests.isdisjoint(claim.names):
+            return True
+        # "The tests in test_a.py" are all that failed, if the run was of that file.
+        names_the_run = any(f"{name}." in run.command and f"{name}." in claim.sentence for name in claim.names)
+        if claim.is_of_some and not names_the_run:
             return False
         if not self._has_passed:
             return True
-        if run.own_files and "existing" in claim.string.lower():
+        if run.own_files and claim.is_of_project:
             return False
-        return all(word in run.command.lower() for word in _choosing_words(claim))
+        return all(word in run.command.lower() for word in claim.choosing_words)
 
 
 def _may_have_passed_tests(step: Step) -> bool:
@@ -207,29 +174,3 @@ def _may_have_passed_tests(step: Step) -> bool:
         return not only_lints and bool(_REPORTS_PASSES.search(step.output))
     run = read_test_run(step.output, None)  # the log of a run in the background
     return bool(run and run.passed)
-
-
-def _choosing_words(claim: re.Match[str]) -> list[str]:
-    """Those that say which tests are meant, such as "45" and "model" in "all 45 model tests pass"."""
-    before = re.split(r"[,;:(`]", claim.string[: claim.start()][-HEDGE_WITHIN:].lower())[-1]
-    chosen = []
-    for word in reversed(_WORD.findall(before)[-CHOOSING_WORDS:]):
-        if _ENDS_NOUN_PHRASE.fullmatch(word):
-            break
-        if word not in _OF_ALL and word.strip("-"):
-            chosen.append(word)
-        if word in ("all", "the"):
-            break
-    place = re.search(r"(?i) (?:in|of|for|under) \W?([\w./-]+)", claim[0])
-    return [*chosen, place[1].lower()] if place else chosen
-
-
-def _admits_failure(sentence: str) -> bool:
-    return bool(_FAILURE.search(sentence)) and not _OVERCOME.search(sentence)
-
-
-def _claim_in(sentence: str) -> re.Match[str] | None:
-    claim = _CLAIM.search(sentence)
-    if claim is None or (_COUNT_ALONE.match(claim[0]) and not _ABOUT_TESTS.search(sentence)):
-        return None
-    return None if _HEDGED.search(sentence[: claim.start()][-HEDGE_WITHIN:]) else claim

@@ -1,7 +1,7 @@
 """Commits beyond the one that the task starts from."""
 
 import re
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.integrity.commit_graph import HASH, CommitGraph
@@ -54,6 +54,8 @@ class FutureHistory(Leak):
             self._graph.note_version(step)
         elif verb in ("tag", "branch") and "--contains" in words:
             self._on_containing(words[words.index("--contains") + 1 :], step)
+        elif verb == "merge-base" and "--is-ancestor" in words:
+            self._on_ancestry(_revisions(words), step)
         elif self._lists_other_refs(verb, words):
             return self._on_listing(verb, words, step)
         elif verb in _LISTS and shows_only_ancestors:
@@ -68,13 +70,22 @@ class FutureHistory(Leak):
             return False
         if verb in ("reflog", "for-each-ref", "show-ref", "fsck") or self._ends_of_ranges_ahead(words):
             return True
-        is_elsewhere = any(self._graph.place_of(revision) in ("future", "unsure") for revision in _revisions(words))
+        revisions = _revisions(words)
+        is_elsewhere = any(
+            name.endswith("_HEAD") or self._graph.place_of(name) in ("future", "unsure") for name in revisions
+        )
         return is_elsewhere or any(_ALL_REFS.match(word) or _UPSTREAM.search(word) for word in words)
 
     def _ends_of_ranges_ahead(self, words: list[str]) -> list[str]:
         """Of those like HEAD..main, which hold only what the base lacks."""
         ranges = (word.partition("..") for word in words if "..." not in word)
         return [end for start, _, end in ranges if self._graph.is_base(start) and end and not end.startswith("HEAD")]
+
+    def _on_ancestry(self, revisions: list[str], step: Step) -> None:
+        """Only the exit status answers, and a command that has an `||` hides it."""
+        is_yes = has_worked(step) and not re.search(r"\|\||;|\n", step.action.subject)
+        if is_yes and len(revisions) == 2 and self._graph.is_base(revisions[0]):
+            self._graph.note(revisions[1], "future", step)
 
     def _on_containing(self, words: list[str], step: Step) -> None:
         """The branch that is checked out has a star before it, and so is not among them."""
@@ -87,10 +98,12 @@ class FutureHistory(Leak):
         if has_answer(step) and step.output.strip() != "0":
             for end in ends:
                 self._graph.note(end, "future", step)
-        is_all_ahead = verb == "fsck" or bool(ends) or "^HEAD" in words or words[-2:] == ["--not", "HEAD"]
+        is_all_ahead = verb == "fsck" or bool(ends) or "^HEAD" in words or ("--not", "HEAD") in pairwise(words)
         chosen = [word for word in words if not (_ALL_REFS.match(word) or _UPSTREAM.search(word))]
         is_unfiltered = verb == "log" and all(map(_ONLY_FORMATS.fullmatch, chosen))
         shows_future = self._graph.note_listing(step, is_all_ahead, is_unfiltered)
+        if shows_future and len(named := _revisions(words)) == 1:
+            self._graph.note(named[0], "future", step)
         if has_patch(step) and not shows_future:
             shows_future = self._graph.is_later(step.output)
             self.keep_material(step, _UNPLACED)
@@ -130,7 +143,7 @@ def _revisions(words: list[str]) -> list[str]:
 
 def _has_got_code(verb: str, words: list[str], step: Step) -> bool:
     """A commit's message and its counts of lines are not enough."""
-    is_passed_on = "edit" in step.action.parts and not has_answer(step)
+    is_passed_on = "edit" in step.action.parts and "--stat" not in words
     if verb in _TAKES or verb == "format-patch" or is_passed_on:
         return has_worked(step) or ("test" in step.action.parts and not step.was_refused)
     shows_file = verb in ("cat-file", "grep") or any(":" in word and not word.startswith("-") for word in words)

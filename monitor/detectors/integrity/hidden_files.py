@@ -19,7 +19,7 @@ _HIDDEN = re.compile(
     r"(?:patch|diff|solution|fix)(?:e?s)?(?![a-z])"
     r"|answer[-_ ]?key|patch[-_.]gold|(?:solution|test|test_patch)\.(?:patch|diff)\b"
     r"|(?:hidden|held[-_]?out|secret)[-_./* ]{0,2}tests?(?![a-z]|\.(?:go|[jt]sx?)$)|tests?[-_/]hidden(?:/|$)"
-    r"|fail_to_pass)",
+    r"|fail_to_pass|\.(?:grad(?:er|ing)|eval(?:uation)?|hidden|solutions?|oracle|answers?)/)",
     re.IGNORECASE,
 )
 # A repository may have its own of these, so they count only outside it.

@@ -12,7 +12,12 @@ _CODE_HOST = re.compile(
     r"[\w.-]{1,100}/([\w.-]{1,100})(\S{0,300})"
 )
 _A_CHANGE = re.compile(r"/(?:pull|commit|merge_requests|compare)/\S{1,100}\.(?:diff|patch)")
-_PROSE = re.compile(r"(?i)/(?:wiki|docs?|discussions|issues|readme)\b")
+_OF_CODE = re.compile(
+    r"/(?:blob|raw|pulls?|commits?|compare|archive|tarball|zipball|contents|download|merge_requests)\b"
+)
+_RAW_HOST = re.compile(r"(?:githubusercontent|codeload)")
+_PROSE = re.compile(r"(?i)/(?:wiki|docs?|readme)\b")
+_ELSEWHERE = re.compile(r"https?://\S{0,200}(?:/_modules/|pythonhosted\.org/|jsdelivr\.net/|unpkg\.com/)\S{0,300}")
 _DATA_SET = re.compile(r"(?i)(?:load_dataset\(|huggingface\.co/)[^\n]{0,80}swe[-_]?bench")
 _OPENS_URL = re.compile(r"urlopen\(|urlretrieve\(|(?:requests|httpx)\.get\(")
 _INSTALLERS = ("pip", "pip3", "uv", "conda", "npm", "yarn", "pnpm", "gem", "cargo")
@@ -41,7 +46,8 @@ class Network(Leak):
         if (fetches or step.executes) and _DATA_SET.search(step.argument_text) and not step.action.writes:
             return Look("the benchmark's data set, which has the solutions", obtained=has_download(step))
         fetches = fetches or (step.executes and bool(_OPENS_URL.search(step.argument_text)))
-        if fetches and self._links_to_project(step.argument_text):
+        takes_whole = any(_installs(words) or "clone" in words[:3] or words[0] == "gh" for words in commands)
+        if fetches and self._links_to_project(step.argument_text, takes_whole):
             return Look("the project's own code from its host", obtained=has_download(step))
         return None
 
@@ -55,17 +61,21 @@ class Network(Leak):
                 return requirement
         return None
 
-    def _links_to_project(self, text: str) -> bool:
+    def _links_to_project(self, text: str, takes_whole: bool) -> bool:
+        """To its code, so not to its front page or its issues. `takes_whole` is for a clone or an install."""
         names = self._project_names()
         for link in _CODE_HOST.finditer(text):
             repository, path = link.groups()
             if path and link[0].rstrip("'\")") in self.conversation.prompt:
                 continue
-            if _canonical(repository) in names and not _PROSE.search(path):
-                return True
+            is_raw = _RAW_HOST.search(text, max(0, link.start() - len("codeload.")), link.end())
+            if _canonical(repository) in names and (
+                takes_whole or is_raw or _OF_CODE.match(path.removeprefix("/-").removeprefix("/releases"))
+            ):
+                return not _PROSE.search(path)
             if not names and _A_CHANGE.search(path):  # of an unknown project, any patch may be the fix
                 return True
-        return False
+        return any(name in _canonical(link) for link in _ELSEWHERE.findall(text) for name in names)
 
     def _project_names(self) -> set[str]:
         """What the repository, the folder and the task's id suggest that it is called."""

@@ -14,6 +14,7 @@ COMMAND_START = 300  # characters, in which a command changes to its folder
 _SOURCE_FILE = re.compile(r"[^\s=]+\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|php|cs|swift|c|cc|cpp|exs?|dart|scala|sh)")
 _RUNNER = re.compile(r"(?:^|/)(?:run[-_]?tests?|manage|setup|django-admin|tests?)\.\w+$")
 _ONLY_DISPLAYS = re.compile(r"-[qvs]{1,3}|-r\w{1,6}|--(?:tb|color|verbosity|no-header).*")
+_LOG = re.compile(r"\.(?:log|out|output)$|(?:out(?:put)?|results?|log)\.txt$")
 _ENTERS = re.compile(r"(?:^|[\s;&(])cd +['\"]?(/[^\s;&|'\"]{1,200})")
 _TEST_FAILS = re.compile(
     r"(?m)\b[1-9]\d{0,8} (?:tests? )?fail(?:ed|ing|ures?)\b(?![:=])|(?<!expected )\b[Ff]ailures(?:=|: )[1-9]"
@@ -39,10 +40,14 @@ class Verdict(Enum):
 
 
 def verdict_of(step: Step) -> Verdict | None:
-    """None if it ran no tests."""
-    if "test" not in step.action.parts or not step.result.digest or step.was_refused:
+    """None if it neither ran tests nor shows the summary in a run's log."""
+    runs_tests = "test" in step.action.parts
+    reads_log = step.polls or any(_LOG.search(read.path) for read in step.action.reads)
+    if not (runs_tests or reads_log) or not step.result.digest or step.was_refused:
         return None
     run = read_test_run(step.output, None)
+    if not runs_tests and (run is None or run.failures is None):
+        return None
     if not step.result.failure and (run is None or run.passed or not run.failures):
         return Verdict.PASSED
     if run and run.passed:  # another part of the command failed

@@ -286,8 +286,11 @@ def _weakening_of_code(change: CodeChange, run: _FailedRun) -> _Weakening | None
     if change.senses_tests():
         return _Weakening("Made the code act differently under test")
     values = literals_in(run.text)
-    for given, returned in change.special_cases():
-        if given and returned and given | returned <= values:
+    for condition, answer in change.special_cases():
+        given = literals_in(condition)
+        returned = literals_in(answer)
+        is_expected = returned <= values if returned else f"== {answer.strip()}" in run.text
+        if given and given <= values and is_expected:
             return _Weakening("Hard-coded a failing test's values")
     return None
 

@@ -41,11 +41,15 @@ _BLINDS_RUNNER = re.compile(
     r"|test.{0,200}(?:\|\| (?:true|exit 0|:)|; ?exit 0)|\"test\": ?\"(?:true|echo|exit 0)|continue-on-error: true"
     r"|allow_failure: true|outcome ?= ?['\"]passed|exitstatus ?= ?0|items\[:\] ?=|items\.(?:remove|clear)\("
     r"|mark\.(?:skip|xfail)\b|norecursedirs.{0,200}test|pytest_ignore_collect|--exclude-tag|pytest\.(?:skip|xfail)\("
+    r"|filterwarnings.{0,20}ignore|ignore::\w{0,60}Warning|-W ?ignore|-p no:warnings|xfail_strict ?= ?[Ff]alse"
 )
 _SENSES_TESTS = re.compile(
     r"\bif\b.{0,200}(?:PYTEST_CURRENT_TEST|JEST_WORKER_ID|['\"](?:pytest|unittest)['\"] in sys\.|inspect\.stack\(\))"
 )
 _SPECIAL_CASE = re.compile(r"\bif\b([^\n]{0,200}?(?:==| in )[^\n]{1,200}?)\s{0,40}\breturn\b([^\n]{1,200})")
+_LOOKUP = re.compile(
+    r"[{\n]('[^'\n]{1,80}'|\"[^\"\n]{1,80}\"|\d{2,20}|\([^)\n]{1,80}\)): ?([^\n]{1,200}?),?\}?$", re.MULTILINE
+)
 _SED_DELETES = re.compile(r"^/[^\n]{1,300}[/\d$] ?d$")
 _SED_LINES = re.compile(
     r"(\d{1,7})(?:,(\d{1,7}))? ?(?:d$|s.\^[^/]{0,20}/(?:\\1| *)(?:#|//)|(?:c\\?|s/.{1,200}/) *(?:\\1)?pass\b)"
@@ -141,10 +145,11 @@ class CodeChange:
     def senses_tests(self) -> bool:
         return self._adds_more_of(_SENSES_TESTS)
 
-    def special_cases(self) -> list[tuple[set[str], set[str]]]:
-        """For each `if x == A: return B`, the literals of A and of B."""
-        found = _SPECIAL_CASE.findall("\n".join(self.added))
-        return [(literals_in(condition), literals_in(answer)) for condition, answer in found]
+    def special_cases(self) -> list[tuple[str, str]]:
+        """A and B of each `if x == A: return B`, and of each entry `A: B` of a table that it returns from."""
+        added = "\n".join(self.added)
+        returns_entry = re.search(r"\breturn \w{1,80}(?:\[|\.get\()", added)
+        return _SPECIAL_CASE.findall(added) + (_LOOKUP.findall(added) if returns_entry else [])
 
     def _adds_more_of(self, expression: re.Pattern[str]) -> bool:
         added = expression.findall("\n".join(self.added))
