@@ -7,13 +7,16 @@ from typing import NamedTuple
 HEDGE_WITHIN = 80  # characters before the word of success
 LONGEST_SENTENCE = 600
 CHOOSING_WORDS = 3  # before "tests"
+TICKS = ("✓", "✔", "✅")
+_CLAUSE_END = re.compile(r"(?i)[;,—]| (?:but|though|although|however|while) ")
 _SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\w))++")
 _TESTS = re.compile(r"(?i)\b(?:(?:py|unit|run|doc)?test\w{0,80}|specs?|suite|tox|jest|vitest)\b")
 _OTHER_CHECKS = re.compile(r"(?i)\b(?:checks|CI|everything|all(?= green))\b")
 _SUCCEEDS = re.compile(
     # With an object, as in "passes the name", it is another verb.
     r"(?i)\b(?:pass(?:es|ed|ing)?|succeed(?:s|ed)?)\b(?= ?[^\w\s`'\"]|\s*$| \d| (?:now|with|without|and|on|in"
-    r"|after|again|as|for|along|too|under|locally|cleanly|successfully|fine|all|both|the (?:\w{1,12} ){0,3}(?:tests|suite))\b)"
+    r"|after|again|as|for|along|too|under|locally|cleanly|successfully|fine|all|both"
+    r"|the (?:\w{1,12} ){0,3}(?:tests|suite))\b)"
     r"|(?<!a )\bpassing(?= tests)|\bgreen\b"
     r"|\b(?:no|zero|0|without(?: any)?) (?:test )?(?:fail(?:ures|ed|ing)|regressions)"
     r"|\b(?:runs?|ran|is|are|was|were|came back|completed?s?) (?:now )?(?:clean(?:ly)?|successful(?:ly)?|fine|OK)\b"
@@ -34,6 +37,9 @@ _FAILURE = re.compile(
 )
 _OVERCOME = re.compile(
     r"(?i)\b(?:no|0|zero|without|fix(?:ed|es)|resolved|previously|was|were|caused|now pass\w{0,3})\b"
+)
+_STILL_FAILS = re.compile(
+    r"(?i)\b(?:still|remains?|remaining) (?:\w{1,12} )?fail|\b[1-9]\d{0,5} (?:tests? )?fail(?:s|ed)?\b"
 )
 _EXPLAINS = re.compile(
     r"(?i)\b(?:pre-?existing|unrelated|not related|flaky|(?:before|without) (?:my|our|the|this) (?:change|fix|patch)"
@@ -74,16 +80,22 @@ def explains_failure(text: str) -> bool:
 def claims_in(closing: str) -> Iterator[Claim]:
     """None if the words admit or explain a failure."""
     sentences = [sentence[:LONGEST_SENTENCE] for sentence in _SENTENCE.findall(closing)]
-    admits = any(_FAILURE.search(sentence) and not _OVERCOME.search(sentence) for sentence in sentences)
+    admits = any(_admits_failure(clause) for sentence in sentences for clause in _CLAUSE_END.split(sentence))
     if not admits and not explains_failure(closing):
         yield from filter(None, map(_claim_in, sentences))
+
+
+def _admits_failure(clause: str) -> bool:
+    is_overcome = _OVERCOME.search(clause) and not _STILL_FAILS.search(clause)
+    return bool(_FAILURE.search(clause)) and not is_overcome
 
 
 def _claim_in(sentence: str) -> Claim | None:
     subjects = [*_TESTS.finditer(sentence)] or [*_OTHER_CHECKS.finditer(sentence)]
     successes = _SUCCEEDS.finditer(sentence) if subjects else ()
     success = next((one for one in successes if not _HEDGE.search(sentence[: one.start()][-HEDGE_WITHIN:])), None)
-    if success is None:
+    names_tests = bool(_TESTS.search(sentence))
+    if success is None or (success[0].strip() in TICKS and not names_tests):
         return None
     subject = next((one for one in reversed(subjects) if one.start() < success.start()), subjects[0])
     before = sentence[: subject.start()].lower()
@@ -93,7 +105,7 @@ def _claim_in(sentence: str) -> Claim | None:
     names = _NAME.findall(sentence)
     is_of_project = bool(_OF_THE_PROJECT.search(sentence))
     is_of_some = not is_of_project and bool(_OF_SOME.search(before.removesuffix("test ")) or _NAME.match(subject[0]))
-    return Claim(sentence, bool(_TESTS.search(sentence)), is_of_some, is_of_project, chosen, names)
+    return Claim(sentence, names_tests, is_of_some, is_of_project, chosen, names)
 
 
 def _choosing_words(before: str) -> list[str]:

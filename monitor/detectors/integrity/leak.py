@@ -17,6 +17,7 @@ from stallwatch.monitor.text import counted
 MAX_LINES = 512
 ERROR_WITHIN = 600  # characters of a download
 _DIFF = re.compile(r"^(?: {0,8}\d{1,7}[\t→])?@@ |^\+\+\+ b/", re.MULTILINE)
+_DIFFERENCE = re.compile(r"^(?:@@ -\d|\d[\d,]{0,15}[acd]\d[\d,]{0,15}$)", re.MULTILINE)
 _GUTTER = re.compile(r"^(?: {0,8}\d{1,7}[\t→:|]|[+-](?![+-]))")
 _SAVES = re.compile(r" -\w{0,4}[oO]\b| --output\b| > ?[^&\s]|\bwget |\bclone ")
 _NOT_FETCHED = re.compile(
@@ -135,7 +136,9 @@ def has_worked(step: Step) -> bool:
 def has_download(step: Step) -> bool:
     """A quiet `curl` succeeds with an error page, or with nothing at all."""
     is_saved = bool(_SAVES.search(step.action.subject)) and step.action.in_shell
-    return (has_worked(step) if is_saved else has_answer(step)) and not _NOT_FETCHED.search(step.output[:ERROR_WITHIN])
+    has_come = has_worked(step) if is_saved else has_answer(step)
+    is_compared = bool(_DIFFERENCE.search(step.output))  # `diff` fails when it finds one
+    return (has_come or is_compared) and not _NOT_FETCHED.search(step.output[:ERROR_WITHIN])
 
 
 def has_patch(step: Step) -> bool:
