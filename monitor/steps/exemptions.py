@@ -36,6 +36,7 @@ class Exemptions:
         self._paced_until = 0
         self._debugging_edits = 0
         self._flaky_calls: Recent[str, bool] = Recent(limit=8)
+        self._has_read = False
         self._has_delegated = False
         self._has_tried_again = False
         """It has changed something since the last failure."""
@@ -54,6 +55,8 @@ class Exemptions:
         self._follow_pauses(step)
         if step.effects:
             self._debugging_edits = self._debugging_edits + 1 if step.adds_debugging else 0
+        if step.operation == "read" and step.result.worked:
+            self._has_read = True
         if step.operation == "spawn" and step.result.worked:
             self._has_delegated = True
         if step.progress is Progress.BREAKTHROUGH and step.is_unchanged_rerun:
@@ -105,7 +108,7 @@ class Exemptions:
             return Exemption.DEBUGGING
         if 0 < self._debugging_edits <= DEBUGGING_EDITS and step.executes and not step.is_unchanged_rerun:
             return Exemption.DEBUGGING
-        if step.result.failure and _is_draft(step):
+        if step.result.failure and _is_draft(step, self._has_read):
             return Exemption.DRAFT
         return Exemption.NONE
 
@@ -139,11 +142,13 @@ class Exemptions:
         return False
 
 
-def _is_draft(failed: Step) -> bool:
+def _is_draft(failed: Step, has_read: bool) -> bool:
+    """An agent that has studied the code may run its script before it writes it. One that has not expects the file."""
     if failed.runs_own_file:
         return not failed.follows_edit  # else the script is only the check of the real work
     is_refused_edit = failed.operation == "edit" and not failed.executes
-    lacks_script = failed.executes and failed.lines <= 2 and bool(_MISSING_FILE.search(failed.result.headline))
+    lacks_file = failed.executes and failed.lines <= 2 and bool(_MISSING_FILE.search(failed.result.headline))
+    lacks_script = lacks_file and has_read
     return failed.is_unchanged_rerun and (is_refused_edit or lacks_script)
 
 

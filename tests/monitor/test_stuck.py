@@ -41,6 +41,15 @@ def test_a_program_s_refusal_is_a_failure_without_a_flag(agent, output):
     assert agent.run("./try | head", output).steps[0].result.failure
 
 
+@pytest.mark.parametrize(("has_read", "alerts"), [(False, 1), (True, 0)])
+def test_a_missing_script_gets_a_fifth_try_only_from_an_agent_that_may_be_about_to_write_it(agent, has_read, alerts):
+    if has_read:
+        agent.read("app.py")
+    for _ in range(4):
+        agent.fail("sh build.sh", "sh: 0: cannot open build.sh: No such file")
+    assert len(agent.alerts) == alerts
+
+
 def test_a_file_that_tells_of_errors_is_no_failure(agent):
     agent.read("errors.py", "class Bad(Error):\n  pass\nValueError: no\nfatal: x").run("lint", "0 errors")
     assert [step.result.failure for step in agent.steps] == [None, None]
