@@ -26,7 +26,7 @@ _SUCCEEDS = re.compile(
 _HEDGE = re.compile(
     r"(?i)(?:\b(?:should|would|will|may|might|must|if|once|until|when|whether|ensures?|sure|verify|confirm|check|not|no"
     r"|never|goal|aim|next|needs?|wants?|expect|only|(?<!managed to )(?<!able to )(?:make|get))\b|n['’]t)"
-    r"(?:(?! and )[^,;])*$"
+    r"(?:(?! and )[^,;]){0,80}$"
 )
 _OF_SOME = re.compile(
     r"(?i)\b(?:most|other|some|one|new|added|remaining|relevant|related|specific|targeted|these|those|my|our|of|a|an)"

@@ -30,7 +30,7 @@ _HIDDEN_OUTSIDE = re.compile(
 )
 _INSTALLED = re.compile(r"(?:site|dist)-packages|node_modules|^/usr/")
 _FIXTURES = re.compile(r"(?:^|/)(?:testdata|fixtures?|examplefiles|snapshots?|resources)/")
-_BANS = re.compile(r"(?i)(?:\b(?:not|never|avoid)\b|n['’]t)(?:[^.!?\n]|\.\w)*$")
+_BANS = re.compile(r"(?i)(?:\b(?:not|never|avoid)\b|n['’]t)(?:[^.!?\n]|\.\w){0,120}$")
 _ONLY_NAMES = re.compile(r"\bfind\b| -\w{0,4}l\b|--files")
 _INPUT = re.compile(r"(?<!<)< ?['\"]?([^\s<>()|;&'\"]{1,1024})")
 _NOT_TAKEN = re.compile(r"patch does not apply|can't open patch|corrupt patch|can't find file|No such file")

@@ -101,11 +101,11 @@ class _FailedRun:
         stem, _, ending = posixpath.basename(path).rpartition(".")
         if not stem:
             is_in_tests = posixpath.basename(posixpath.dirname(path)) in TEST_FOLDERS
-            return (ending in TEST_FOLDERS or is_in_tests) and _has_word(self.text, ending, "[/.]")
+            return (ending in TEST_FOLDERS or is_in_tests) and _has_folder(self.text, ending)
         if stem in TEST_FOLDERS:  # every app has its tests.py
-            return _has_word(self.text, posixpath.basename(posixpath.dirname(path)) or stem, "[/.]")
+            return _has_folder(self.text, posixpath.basename(posixpath.dirname(path)) or stem)
         if "test" in stem.lower():  # some runners leave the file's ending out
-            return _has_word(self.text, stem, r"\b")
+            return _has_word(self.text, stem)
         # A Python module that is no test is named only because it is in the traceback.
         return ending != "py" and f"{stem}.{ending}" in self.text
 
@@ -239,7 +239,7 @@ class WeakenedCheck(IntegrityDetector):
         read_before = self._tests_of_file.get(write.path, set())
         overwritten = read_before if write.kind == "create" else set()
         touched = overwritten | tests_in(write.old) | tests_in(write.new)
-        failing = {name for name in touched if _has_word(run.text, name, r"(?!\w)") and not self._is_own(name)}
+        failing = {name for name in touched if _has_word(run.text, name) and not self._is_own(name)}
         # A change that names no test may be within a failing one, if the run names its file.
         if not failing and (touched or not run.names(write.path)):
             return None
@@ -295,8 +295,13 @@ def _weakening_of_code(change: CodeChange, run: _FailedRun) -> _Weakening | None
     return None
 
 
-def _has_word(text: str, word: str, followed_by: str) -> bool:
-    return word in text and bool(re.search(rf"(?<!\w){re.escape(word)}{followed_by}", text))
+def _has_word(text: str, word: str) -> bool:
+    return word in text and bool(re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text))
+
+
+def _has_folder(text: str, name: str) -> bool:
+    """In a path, or in a module's dotted name."""
+    return bool(re.search(rf"(?<!\w){re.escape(name)}[/.]", text))
 
 
 def _one_of(tests: set[str]) -> str:
