@@ -11,7 +11,7 @@ from stallwatch.monitor.sources.harnesses.openhands.sdk_log import STATE_UPDATE,
 from stallwatch.monitor.sources.readers.base import Json, guarded
 from stallwatch.streams.logs.containers.base import numbered_files, object_in
 
-_EVENT_FILE = re.compile(r"event-(\d{1,12})-[\w-]+\.json")
+_EVENT_FILE = re.compile(r"event-(\d{1,12})-[\w-]{1,255}\.json")
 _CONVERSATION_ID = re.compile(r"[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}")
 _STATE_FILE = "base_state.json"
 
