@@ -11,9 +11,9 @@ run: .venv/.product
 
 test: .venv/.tools
 	$(MAKE) --jobs --output-sync lint wheel servers harnesses
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses 4 --dist worksteal --durations 20
 
-# Every real harness, where `make test` runs two.
+# Every trial of every real harness, where `make test` runs the short ones of two.
 test-harnesses: .venv/.tools
 	$(BIN)/python -m tests.harnesses.install
 	$(BIN)/pytest tests/harnesses --all-harnesses

@@ -89,7 +89,7 @@ class Costs:
                 self._meter.on_request(item.usage, self._conversation.session.spend.so_far)
                 if self._requests:
                     self._requests[-1].after = self._meter.after_step
-            case items.TurnEnded():
+            case items.TurnEnded(is_by_timer=False):
                 self._meter.on_turn_end()
 
     def of(self, finding: Finding, charge: Charge, value: float | None) -> Cost | None:

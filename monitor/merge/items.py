@@ -28,6 +28,8 @@ class Exchange:
     result: events.Result | None = None
     was_turned_away: bool = False
     """One of our own signals kept it from running."""
+    is_out_of_place: bool = False
+    """It was made among earlier calls, but the origin that told of those left it out."""
 
     @property
     def output(self) -> str:
@@ -105,6 +107,8 @@ class TurnEnded:
     """The agent waits for a person, or the session is over."""
 
     ends_session: bool
+    is_by_timer: bool = False
+    """Only the idle timer says so. Evidence must not depend on that, or a live record would differ from `scan`'s."""
 
 
 @dataclass(slots=True)

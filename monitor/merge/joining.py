@@ -149,7 +149,8 @@ class Joining:
         if call.inferred:
             return _refused_among(recent, gist, position)
         candidates = [known for known in recent if not (known.inferred_id or (known.call_id and call.call_id))]
-        if call.origin == "hook":  # it tells of a call as that is made, so it never repeats an earlier run's
+        # A hook tells of a call as that is made, so one that bears its own time never repeats an earlier run's.
+        if call.origin == "hook" and call.time != call.seen:
             candidates = [known for known in candidates if known.happened > call.happened - SHORTEST_HOLE]
         same_identity = (known for known in candidates if identity and known.identity == identity)
         next_in_order = (known for known in candidates if not (identity and known.identity))

@@ -199,7 +199,7 @@ class Merger:
             yield from self.seal()
         if event.origin == "monitor" or not is_behind:
             yield from self._turns.close(event.closing if isinstance(event, events.Wait) else None)
-            yield items.TurnEnded(ends_session)
+            yield items.TurnEnded(ends_session, is_by_timer=event.origin == "monitor")
 
     def _compaction(self, compaction: events.Compaction, is_behind: bool) -> Item:
         if compaction.cleared is not None:

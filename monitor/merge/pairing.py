@@ -62,7 +62,9 @@ class Pairing:
             self._batch += 1
             self._seal_those_left_behind(call.origin, sighting.number)
         self._reply = call.reply
-        self._open.append(_OpenCall(sighting, Exchange(sighting.number, self._batch, call, action, spent)))
+        exchange = Exchange(sighting.number, self._batch, call, action, spent)
+        exchange.is_out_of_place = call.origin == "log" and self.joining.is_catching_up
+        self._open.append(_OpenCall(sighting, exchange))
         if len(self._open) > MAX_OPEN_CALLS:
             self._open[0].is_sealed = True
         return self._release()

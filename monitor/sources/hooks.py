@@ -27,6 +27,8 @@ def _drafts(harness: str, payload: Json, now: datetime, delivery: str) -> list[J
     added = payload.get("stallwatch") or {}
     delivery = added.get("id") or delivery
     envelope = {"v": 1, "origin": "hook", "time": added.get("time") or now.isoformat()}
+    if not added.get("time"):
+        envelope["seen"] = envelope["time"]  # it is dated by its arrival alone
     translated = []
     for number, draft in enumerate(HOOKS[harness].translate(payload)):
         id = draft.get("id") or f"{delivery}.{number}"

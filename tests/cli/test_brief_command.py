@@ -33,7 +33,7 @@ def test_logs_give_a_brief_in_each_form_with_no_secret_and_no_markup(inline, tmp
     assert "is no time" in inline("brief", folder, "--since", "lately", status=2).stderr
     assert "Nothing is stored yet" in inline("brief", status=2).stderr
     scanned = inline("scan", folder).stdout
-    assert "Deploy <script>" in scanned and "`stallwatch brief " in scanned.splitlines()[-1]
+    assert "Deploy <script>" in scanned and "`stallwatch brief " in scanned.split("\n\n")[-1]
 
 
 def test_files_from_long_before_the_period_are_not_read(inline, tmp_path):

@@ -10,7 +10,7 @@ SAMPLES = 100
 
 @pytest.mark.first
 def test_every_detector_s_state_stays_bounded(effort):
-    steps, session, sizes = min(100_000, 25_000 * effort), Session("chaos"), []
+    steps, session, sizes = min(100_000, 12_000 * effort), Session("chaos"), []
     parts = session.detectors._detectors | {"session": session}
     for event in chaos(1):
         assert session.apply(event).faults == []

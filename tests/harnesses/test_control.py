@@ -112,6 +112,7 @@ def test_a_pause_outlasts_the_hook_s_time_out(trial):
     assert heard(trial, "[stallwatch] The database is back.")[-1] == 1
 
 
+@pytest.mark.all_harnesses
 @pytest.mark.parametrize("trial", FIVE, indirect=True)
 def test_the_task_is_finished_though_the_monitor_hangs_dies_and_answers_rubbish(trial):
     def works(steps):

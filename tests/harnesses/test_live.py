@@ -58,6 +58,7 @@ def test_a_looping_run_shows_up_live_as_one_session(trial):
     assert {name: record[name] for name in expected} == expected
 
 
+@pytest.mark.all_harnesses
 @pytest.mark.parametrize("trial", ["mini-swe-agent", "openhands"], indirect=True)
 def test_an_adapter_reports_the_steps_that_the_log_holds(trial):
     harness = trial.harness

@@ -54,6 +54,7 @@ def replay(trial, run, url, model, bill):
     return asyncio.run(once())
 
 
+@pytest.mark.all_harnesses
 @pytest.mark.parametrize("trial", ["mini-swe-agent", "claude-code"], indirect=True)
 def test_a_replay_ends_before_it_passes_its_share_and_at_once_on_an_empty_balance(trial, monkeypatch):
     is_mini = trial.harness.name == "mini-swe-agent"

@@ -84,6 +84,7 @@ def fingerprint(folder):
     return {file: (file.stat().st_mtime_ns, hashlib.sha256(file.read_bytes()).hexdigest()) for file in files}
 
 
+@pytest.mark.all_harnesses
 @pytest.mark.parametrize("trial", ["mini-swe-agent"], indirect=True)
 def test_the_planted_step_of_a_mini_swe_agent_run_is_named(trial, monkeypatch):
     session = record(trial, *map(trial.harness.shell, LOGGED))

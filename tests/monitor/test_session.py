@@ -107,3 +107,16 @@ def test_a_file_s_time_makes_no_silence_unless_the_file_was_seen_to_grow():
 
 def test_an_old_log_has_ended_although_its_header_has_no_time():
     assert timer_after(1200, {"type": "session"}, {"time": NOW - timedelta(days=9)}) == "end"
+
+
+def test_an_end_by_the_idle_timer_changes_no_evidence_of_being_stuck():
+    def risks(ends_when_idle):
+        agent = Agent()
+        found = []
+        for lap in range(4):
+            found.append(agent.run("git status", "clean").edit("a.py", f"v{lap}", f"w{lap}").session.risks.stuck_risk)
+            if ends_when_idle:
+                agent.emit("end", reason="idle", origin="monitor")
+        return found
+
+    assert risks(ends_when_idle=True) == risks(ends_when_idle=False)

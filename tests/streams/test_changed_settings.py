@@ -6,10 +6,13 @@ from datetime import UTC, datetime
 import pytest
 
 from stallwatch.monitor.errors import UserError
-from tests.support.engine import IDLE, INTAKE
+from tests.support.engine import IDLE
 from tests.support.live import Live, rebuilt, stored
 
 TODAY = datetime.now(UTC)  # for the tests in which a person gives a signal
+
+# tests/system/test_holding.py and test_rebuilds.py run the same statements on PostgreSQL.
+pytestmark = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 
 
 def budget_alerts(agent):
@@ -88,9 +91,9 @@ def test_a_command_fires_no_timer_and_changes_no_setting(open_monitor):
 
 
 @pytest.mark.parametrize("type", ["settings", "lapse", "upgrade"])
-def test_no_one_else_can_send_the_pipeline_s_own_events(type):
+def test_no_one_else_can_send_the_pipeline_s_own_events(monitor, type):
     with pytest.raises(UserError, match="only stallwatch itself makes"):
-        INTAKE.admit({"v": 1, "id": "1", "session": "s", "origin": "monitor", "type": type, "config": {}}, TODAY)
+        Live(monitor).emit(type, origin="monitor", config={})
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,9 @@ TODAY = datetime.now(UTC)  # for the tests in which a person gives a signal
 NOTIFIES = {"destinations": ["someone"]}
 DAY = 86_400
 
+# tests/system/test_holding.py and test_rebuilds.py run the same statements on PostgreSQL.
+pytestmark = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+
 
 def kinds(agent):
     return [alert.kind for alert in agent.record.alerts]

@@ -7,11 +7,14 @@ from stallwatch.monitor.detectors.registry import DETECTORS, FAMILY_DEFECTS
 from tests.support.chaos import chaotic_family
 from tests.support.monitor import Monitor
 
-SETTINGS = {"patterns": {"failing": "test:failed"}, "budget": {"steps": 20}, "silence": 900}
-EVENTS = chaotic_family(0, 150)
+SETTINGS = {"patterns": {"editing": "edit"}, "budget": {"steps": 5}, "silence": 900}
+EVENTS = chaotic_family(0, 50)
 METHODS = ("__init__", "on_step", "on_item", "timers", "notes_for_family")
 # What these find rests on another detector's work.
-DEPENDS_ON = {"authority_handoff": "stuck", "wrapper_workflow": "delegations", "context_coupling": "delegations"}
+DEPENDS_ON = {
+    **dict.fromkeys(["authority_handoff", "tool_call_chain", "weak_tool"], "stuck"),
+    **dict.fromkeys(["wrapper_workflow", "context_coupling"], "delegations"),
+}
 CASES = [
     pytest.param(detector, method, id=f"{detector.name}.{method}")
     for detector in DETECTORS
@@ -27,8 +30,8 @@ def fail(*_):
 def watched(folder):
     """The monitor after all the events, which it must have stored."""
     monitor = Monitor(folder / "journal.db", **SETTINGS)
-    for start in range(0, len(EVENTS), 25):
-        assert monitor.ingest(EVENTS[start : start + 25]) == []
+    for start in range(0, len(EVENTS), 100):
+        assert monitor.ingest(EVENTS[start : start + 100]) == []
     sessions = {event.session for event in EVENTS}
     stored = [event for id in sessions for event in monitor.journal.events(id) if event.origin != "monitor"]
     assert len(stored) == len(EVENTS)

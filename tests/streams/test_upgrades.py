@@ -10,6 +10,9 @@ SOONER = 0.3
 LATER = 1.3
 NEVER = 1000
 
+# tests/system/test_holding.py and test_rebuilds.py run the same statements on PostgreSQL.
+pytestmark = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+
 
 @pytest.fixture
 def upgrade(open_monitor, monkeypatch):

@@ -68,6 +68,8 @@ class StuckDetector(Detector):
     # Steps
 
     def on_step(self, step: Step) -> Iterator[Alert]:
+        if step.exchange.is_out_of_place:
+            return
         idle_reply = self._turns.on_step(step)
         narrow = narrow_traits(step)
         step = step.without_text
@@ -132,6 +134,8 @@ class StuckDetector(Detector):
     # All else
 
     def on_item(self, item: Item) -> Iterator[Alert]:
+        if isinstance(item, items.TurnEnded) and item.is_by_timer:
+            return
         exemption = self._turns.exemption  # a prompt may end one turn's reply, and begin a turn of another pace
         yield from self._on_idle_reply(self._turns.on_item(item), exemption)
         match item:
