@@ -18,7 +18,12 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: not item.get_closest_marker("first"))
+    """The system tests mostly wait. Spread among the others, they leave no core idle and no worker with a long tail."""
+    slow_files = sorted({item.path for item in items if item.path.parent.name == "system"})
+    starts = {file: 0.9 * number / len(slow_files) for number, file in enumerate(slow_files)}
+    for number, item in enumerate(items):
+        starts.setdefault(item.path, number / len(items))
+    items.sort(key=lambda item: (not item.get_closest_marker("first"), starts[item.path]))
 
 
 @pytest.fixture(scope="session")

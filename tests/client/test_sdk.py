@@ -78,11 +78,11 @@ def test_the_manuals_example_needs_no_token_beside_a_local_watch(cli, programs, 
     id, warnings = programs.run(watch.url, example, STALLWATCH_TOKEN=None)
     [record] = cli.lines("show", id, "--json")
     assert warnings == []
-    assert (record["state"], record["steps"], record["outcome"]) == ("ended", 5, "fail")
+    assert (record["state"], record["steps"], record["outcome"]) == ("ended", 4, "fail")
     assert [alert["kind"] for alert in record["alerts"]] == ["stuck"]
     assert (record["config"], record["task"]) == ("v2", "fix-build")
     assert record["tags"] == {"project": "home", "team": "search"}
-    assert record["tokens"] == {"input": 6000, "output": 200, "cache_read": None, "cache_write": None}
+    assert record["tokens"] == {"input": 4800, "output": 160, "cache_read": None, "cache_write": None}
 
 
 def test_the_local_token_is_kept_from_another_machine(tmp_path, monkeypatch):

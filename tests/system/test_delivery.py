@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from tests.support.product import eventually, only_sentence
-from tests.support.transcript import healthy, stuck
+from tests.support.transcript import Transcript, healthy
 
 
 def test_sending_gives_the_records_of_scan_and_sending_again_changes_nothing(cli, deployment, logs):
@@ -24,9 +24,13 @@ def test_sending_gives_the_records_of_scan_and_sending_again_changes_nothing(cli
     assert deployment.engine.metric("stallwatch_session_alert") == 0  # the logs are old
 
 
+JOBS = ("build", "parser", "cache", "login page", "installer", "index", "importer", "scheduler")
+
+
 def test_kill_9_in_mid_stream_loses_no_acknowledged_event_and_repeats_no_alert(cli, deployment, tmp_path):
     for number in range(8):
-        log = stuck(f"s{number}", live=True)
+        # Each has its own job, or they would be the restarts of one.
+        log = Transcript(f"s{number}", live=True).user(f"Fix the {JOBS[number]}.").work(3).loop()
         for _ in range(4):
             log.work(25).loop()
         log.write(tmp_path / f"logs/{number}.jsonl")

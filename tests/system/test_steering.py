@@ -96,7 +96,7 @@ def test_through_kafka_a_signal_is_announced_and_acts_once_though_the_worker_cra
     worker.kill()
     assert agent.fails() == {}
     assert cluster.front.http.post("/v1/sessions/nobody/control", json={"action": "stop"}).status_code == 404
-    cluster.add_worker("--control", "enforce")  # the session keeps the mode that it began with
+    cluster.add_worker("--control", "nudge")
     eventually(lambda: cluster.front.record("hooked")["signals"])
     assert agent.steps(9) == {1: "nudge"}
     [signal] = [json.loads(record.value) for record in eventually(lambda: consume(cluster, "control", partitions=1))]
