@@ -33,6 +33,18 @@ RECIPES = {
     "opencode": (npm, "opencode-ai@1.19.5"),
     "mini-swe-agent": (pypi, "python=3.12", "mini-swe-agent==2.4.6", "litellm==1.114.2"),
     "openhands": (pypi, "python=3.12", "openhands-sdk==1.58.2", "openhands-tools==1.58.2", "litellm==1.105.7"),
+    "model-gateway": (
+        pypi,
+        "python=3.12",
+        "litellm[proxy]==1.108.22",
+        "anthropic==2.25.0",
+        "openai==3.76.1",
+        "openinference-instrumentation-anthropic==3.1.0",
+        "openinference-instrumentation-openai==0.1.81",
+        "opentelemetry-exporter-otlp==1.46.2",
+        "opentelemetry-instrumentation-anthropic==0.62.4",
+        "opentelemetry-instrumentation-openai==0.62.4",
+    ),
 }
 
 
