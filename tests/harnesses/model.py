@@ -30,7 +30,8 @@ class Refusal:
 @dataclass
 class Reply:
     number: int
-    move: Call | Refusal | str
+    move: Call | list[Call] | Refusal | str
+    """A list is for calls that are made at once, which Gemini's API is not given."""
     input: int = 0
     cache_read: int = 0
     output: int = 0
@@ -38,6 +39,13 @@ class Reply:
     @property
     def call(self):
         return self.move if isinstance(self.move, Call) else None
+
+    @property
+    def calls(self):
+        """By the ends of their ids."""
+        if isinstance(self.move, list):
+            return {f"{self.number}_{place}": call for place, call in enumerate(self.move)}
+        return {self.number: self.call} if self.call else {}
 
 
 class Model(ThreadingHTTPServer):
@@ -145,59 +153,68 @@ def _event(type, **fields):
 
 
 def _anthropic(request, reply):
-    if call := reply.call:
-        block = {"type": "tool_use", "id": f"toolu_{reply.number}", "name": call.tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(call.args)}
-    else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": reply.move}
+    blocks = [
+        {"type": "tool_use", "id": f"toolu_{id}", "name": call.tool, "input": call.args}
+        for id, call in reply.calls.items()
+    ] or [{"type": "text", "text": reply.move}]
     usage = {"input_tokens": reply.input, "cache_read_input_tokens": reply.cache_read, "output_tokens": 0}
     message = {"id": f"msg_{reply.number}", "type": "message", "role": "assistant", "model": request["model"]}
-    ending = {"stop_reason": "tool_use" if call else "end_turn"}
+    ending = {"stop_reason": "tool_use" if reply.calls else "end_turn"}
     if not request.get("stream"):
-        block |= {"input": call.args} if call else {"text": reply.move}
-        return message | ending | {"content": [block], "usage": usage | {"output_tokens": reply.output}}
+        return message | ending | {"content": blocks, "usage": usage | {"output_tokens": reply.output}}
     return [
         _event("message_start", message=message | {"content": [], "usage": usage}),
-        _event("content_block_start", index=0, content_block=block),
-        _event("content_block_delta", index=0, delta=delta),
-        _event("content_block_stop", index=0),
+        *(event for index, block in enumerate(blocks) for event in _streamed_block(index, block)),
         _event("message_delta", delta=ending, usage={"output_tokens": reply.output}),
         _event("message_stop"),
     ]
 
 
-def _responses(_request, reply):
-    call = reply.call
-    if not call:
-        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.move}]}
-    elif isinstance(call.args, str):
-        item = {"type": "custom_tool_call", "input": call.args}
+def _streamed_block(index, block):
+    if block["type"] == "tool_use":
+        empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
     else:
-        item = {"type": "function_call", "arguments": json.dumps(call.args)}
-    if call:
-        item |= {"call_id": f"call_{reply.number}", "name": call.tool}
-        item |= {"namespace": call.namespace} if call.namespace else {}
+        empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+    yield _event("content_block_start", index=index, content_block=block | empty)
+    yield _event("content_block_delta", index=index, delta=delta)
+    yield _event("content_block_stop", index=index)
+
+
+def _responses(request, reply):
+    words = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply.move}]}
+    items = [_call_item(id, call) for id, call in reply.calls.items()] or [words | {"id": f"item_{reply.number}"}]
     usage = {
         "input_tokens": reply.input + reply.cache_read,
         "input_tokens_details": {"cached_tokens": reply.cache_read},
         "output_tokens": reply.output,
         "total_tokens": reply.input + reply.cache_read + reply.output,
     }
-    response = {"id": f"resp_{reply.number}"}
+    response = {"id": f"resp_{reply.number}", "object": "response", "created_at": 1, "model": request.get("model")}
+    whole = response | {"status": "completed", "output": items, "usage": usage}
+    if not request.get("stream"):
+        return whole
     return [
-        _event("response.created", response=response),
-        _event("response.output_item.done", output_index=0, item=item | {"id": f"item_{reply.number}"}),
-        _event("response.completed", response=response | {"usage": usage}),
+        _event("response.created", response=response | {"output": []}),
+        *(_event("response.output_item.done", output_index=index, item=item) for index, item in enumerate(items)),
+        _event("response.completed", response=whole),
     ]
 
 
-def _chat(request, reply):
-    if call := reply.call:
-        function = {"name": call.tool, "arguments": json.dumps(call.args)}
-        calls = [{"index": 0, "id": f"call_{reply.number}", "type": "function", "function": function}]
-        message = {"role": "assistant", "tool_calls": calls}
+def _call_item(id, call):
+    if isinstance(call.args, str):
+        item = {"type": "custom_tool_call", "input": call.args}
     else:
-        message = {"role": "assistant", "content": reply.move}
+        item = {"type": "function_call", "arguments": json.dumps(call.args)}
+    item |= {"id": f"item_{id}", "call_id": f"call_{id}", "name": call.tool}
+    return item | ({"namespace": call.namespace} if call.namespace else {})
+
+
+def _chat(request, reply):
+    calls = []
+    for id, call in reply.calls.items():
+        function = {"name": call.tool, "arguments": json.dumps(call.args)}
+        calls.append({"index": len(calls), "id": f"call_{id}", "type": "function", "function": function})
+    message = {"role": "assistant"} | ({"tool_calls": calls} if calls else {"content": reply.move})
     usage = {
         "prompt_tokens": reply.input + reply.cache_read,
         "prompt_tokens_details": {"cached_tokens": reply.cache_read},
@@ -205,9 +222,10 @@ def _chat(request, reply):
         "total_tokens": reply.input + reply.cache_read + reply.output,
     }
     answer = {"id": f"chatcmpl-{reply.number}", "created": 1, "model": request["model"], "usage": usage}
-    choice = {"index": 0, "finish_reason": "tool_calls" if call else "stop"}
+    choice = {"index": 0, "finish_reason": "tool_calls" if calls else "stop"}
     if request.get("stream"):
-        return [_data(**answer, choices=[choice | {"delta": message}]), "data: [DONE]\n\n"]
+        chunk = answer | {"object": "chat.completion.chunk", "choices": [choice | {"delta": message}]}
+        return [_data(**chunk), "data: [DONE]\n\n"]
     return answer | {"object": "chat.completion", "choices": [choice | {"message": message}]}
 
 
