@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from stallwatch.batch.runs.originals import Originals
 from stallwatch.monitor import events
 from stallwatch.monitor.merge.items import Exchange, Text
 from stallwatch.monitor.merge.merger import Merger
@@ -69,6 +70,10 @@ class LoggedStep:
     """Steps that the model issued together share one."""
     said: str = ""
     """What the agent wrote before the call."""
+    call_id: str | None = field(default=None, compare=False)
+    time: float | None = field(default=None, compare=False)
+    """When it was made, in seconds since 1970. None if the log has no times."""
+    result: events.Result | None = field(default=None, compare=False, repr=False)
 
     def shortened(self, room: int) -> dict[str, str]:
         """Its input and its output, each without its middle if it has more characters than that."""
@@ -91,6 +96,9 @@ class Trajectory:
     seconds: float | None = None
     requests: list[dict[str, int]] = field(default_factory=list)
     """The tokens and the cost of each model request, in order."""
+    helpers: tuple["Trajectory", ...] = ()
+    """All the sub-agents below it, each after its parent. `families.py` adds these and the originals."""
+    originals: Originals = field(default_factory=Originals, compare=False)
 
     @classmethod
     def of(cls, history: Iterable[events.Event]) -> "Trajectory":
@@ -179,6 +187,9 @@ class _Builder:
             output=exchange.result.output if exchange.result else None,
             batch=exchange.batch,
             said=self._said_before.get(exchange.number, ""),
+            call_id=exchange.call.call_id,
+            time=exchange.call.happened if exchange.call.time else None,
+            result=exchange.result,
         )
 
 
