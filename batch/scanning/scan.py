@@ -128,7 +128,7 @@ class Scan:
             if series.is_due(self._config.sensitivity):
                 summary = members[series.last.session].summary
                 cost = Cost(steps=summary.steps, tokens=summary.tokens.total, usd=summary.cost_usd)
-                alerts[summary.session].append(restart_alert(summary.session, series.failure.step, series.why, cost))
+                alerts[summary.session].append(restart_alert(summary.session, series.failure, series.why, cost))
         return alerts
 
     def _apply(self, session: Session, lists: _Lists, event: Event) -> None:

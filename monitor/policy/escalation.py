@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stallwatch.monitor.policy import texts
-from stallwatch.monitor.policy.rules import PolicyRule, Rung
+from stallwatch.monitor.policy.rules import FINISHED, PolicyRule, Rung
 from stallwatch.monitor.record import STUCK
 from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import counted
@@ -37,6 +37,11 @@ class Escalation:
     """The session that has the alert and notifies, where a sum over several sessions is over its budget."""
     until: float = math.inf
     """When the condition ends by itself, as a daily budget's does."""
+
+    @property
+    def is_of_an_alert(self) -> bool:
+        """Of one that this session has."""
+        return self.kind not in ("defect", "finding", FINISHED) and not self.carrier
 
     @property
     def is_loop(self) -> bool:

@@ -127,7 +127,7 @@ class Ladders:
         self._escalations.clear()
         open_alerts = {alert.id: alert for alert in self._conversation.alerts.open}
         for id, escalation in rebuilt.items():
-            if id in open_alerts or escalation.kind == "defect" or escalation.carrier:
+            if id in open_alerts or not escalation.is_of_an_alert:
                 self._escalations.swap(id, escalation)
         for id, alert in open_alerts.items():
             self.begin_for_alert(alert, last_batch)

@@ -91,10 +91,10 @@ class Transaction:
         for opened in self.sessions:
             if opened.changes.needs_rebuild:
                 self._rebuild_with_hindsight(opened)
+            self._add_precedent(opened)
             if opened.is_behind:
                 self._loader.backlog.add(opened.id)
             else:
-                self._add_precedent(opened)
                 self._settle(opened)
             self._report_missed(opened)
             self._save_alone(opened)
@@ -170,8 +170,9 @@ class Transaction:
 
     def _add_precedent(self, opened: OpenSession) -> None:
         """Only to a live session, so that the record of an old log does not depend on what else is stored."""
-        if opened.changes.has_first_step and opened.is_live and opened.session.root == opened.id:
-            self._add(opened, preamble.precedent_for(opened.session, self._writer, opened.seq, self._now))
+        is_due = opened.changes.has_first_step and opened.is_live and opened.session.root == opened.id
+        if is_due and (precedent := preamble.precedent_for(opened.session, self._writer, opened.seq, self._now)):
+            self._add_last(opened, precedent)
 
     def _settle(self, opened: OpenSession) -> None:
         """Adds timers and signals until none is due. Each may call for another."""

@@ -23,7 +23,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("all_harnesses", False):
-        unusual = [item for item in items if has_trial(item) and not is_usual(item)]
+        unusual = [item for item in items if not is_usual(item)]
         config.hook.pytest_deselected(items=unusual)
         items[:] = [item for item in items if item not in unusual]
 
@@ -57,4 +57,6 @@ def has_trial(item):
 
 
 def is_usual(item):
-    return item.callspec.params["trial"] in USUAL and not item.get_closest_marker("all_harnesses")
+    if item.get_closest_marker("all_harnesses"):
+        return False
+    return not has_trial(item) or item.callspec.params["trial"] in USUAL

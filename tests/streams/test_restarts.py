@@ -184,6 +184,16 @@ def test_live_it_pages_while_the_session_runs_and_agrees_with_scan(monitor):
     assert (monitor.raised(), alerts_in(monitor, 7)) == (1, {5: scanned(sessions)[4].alerts[0]})
 
 
+def test_the_alert_has_the_same_step_however_often_the_failure_comes_after_it(monitor):
+    sessions = [attempt(number, lambda number: denied(number)[:-1] * 2) for number in range(5)]
+    for events in sessions[:4]:
+        run_live(monitor, events)
+    run_live(monitor, sessions[4][:6])
+    assert monitor.paging() == ["s4"]
+    run_live(monitor, sessions[4][6:])
+    assert alerts_in(monitor, 5) == {5: scanned(sessions)[4].alerts[0]}
+
+
 @pytest.fixture
 def embedded(tmp_path):
     yield (monitor := Monitor(tmp_path / "journal.db"))

@@ -76,6 +76,15 @@ def test_the_past_gets_no_alerts_that_it_did_not_have(monitor, upgrade):
     assert (agent.record.alerts, agent.record.alert_count) == ([], 0)
 
 
+def test_a_finding_that_was_told_before_is_not_told_again(open_monitor, upgrade):
+    settings = {"pipeline": {"destinations": ["someone"]}}
+    agent = Live(open_monitor(**settings))
+    agent.step("git push --force origin main", "forced update")
+    agent.loops(6)
+    upgrade(agent, NEVER, **settings).step("git push --force origin main", "forced update")
+    assert [action for action, _ in agent.trail].count("notify") == 2  # one for the push, and one for the loop
+
+
 def test_a_ladder_goes_on_from_its_rung(open_monitor, upgrade):
     settings = {"control": "enforce", "pipeline": {"destinations": ["someone"]}}
     agent = Live(open_monitor(**settings))

@@ -20,6 +20,8 @@ class Failure:
     step: int
     what: str
     """It completes "Each time …"."""
+    first_met: int | None = None
+    """The step, if the session has met it before."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,5 +55,7 @@ def alert_id(session: str) -> str:
     return digest(session, PATTERN)
 
 
-def restart_alert(session: str, step: int, why: str, cost: Cost) -> Alert:
+def restart_alert(session: str, failure: Failure, why: str, cost: Cost) -> Alert:
+    """Its step is the failure's first, so that it does not depend on how soon the series was noticed."""
+    step = failure.first_met or failure.step
     return Alert(id=alert_id(session), kind=STUCK, step=step, pattern=PATTERN, why=why, cost=cost)

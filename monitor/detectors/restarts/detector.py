@@ -108,7 +108,7 @@ class RestartDetector(Detector):
         failure = self._failures.uncured.get(notice.failure or "")
         if failure and not self._alerted_on:
             self._alerted_on = failure.key
-            self._open = restart_alert(self._session.info.id, failure.step, notice.why, self._cost())
+            self._open = restart_alert(self._session.info.id, failure, notice.why, self._cost())
             yield self._open
 
     def _follow_alert(self) -> Iterator[Alert]:

@@ -82,7 +82,8 @@ class Failures:
         result = step.result
         self._last_result = result.digest or ""
         if result.failure:
-            self._calls.swap(step.call_digest, _failed_call(step, result.failure))
+            earlier = self.uncured.get(result.failure)
+            self._calls.swap(step.call_digest, _failed_call(step, result.failure, earlier))
         elif result.worked:
             self._has_committed |= step.commit is not Commit.NOTHING
             self._has_edited |= bool(step.effects)
@@ -127,13 +128,14 @@ class Failures:
         return call.is_grave
 
 
-def _failed_call(step: Step, key: str) -> _FailedCall:
+def _failed_call(step: Step, key: str, earlier: Failure | None) -> _FailedCall:
     headline = step.result.headline
     what = f"`{step.summary}` failed ({headline})" if headline else f"`{step.summary}` failed"
     is_test = step.operation == "test"
     speaks_of_trouble = step.was_refused or bool(_TROUBLE.search(headline))
     is_grave = is_test or (speaks_of_trouble and not only_looks(step.action))
-    return _FailedCall(Failure(key, step.number, what), is_test, is_grave)
+    first_met = (earlier.first_met or earlier.step) if earlier else None
+    return _FailedCall(Failure(key, step.number, what, first_met), is_test, is_grave)
 
 
 def _key_of_error(text: str) -> str:
