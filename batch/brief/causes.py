@@ -8,14 +8,12 @@ from typing import NamedTuple
 
 from stallwatch.batch.brief.families import Briefed, Family
 from stallwatch.batch.brief.result import Cause, Example
-from stallwatch.batch.recap.errors import Error
+from stallwatch.batch.recap.errors import Error, Kind
 from stallwatch.batch.recap.failures import Failure
 from stallwatch.batch.recap.messages import USUAL, common_wording
 
-FEWEST_SESSIONS = 2  # one incident is no theme
 EXAMPLES = 3
 WORDINGS = 3
-OVERLAP = 0.9  # a cause with this share of its steps among another's is that one, told in other words
 
 
 class Occurrence(NamedTuple):
@@ -37,6 +35,10 @@ class Group:
     def by_session(self) -> list[Occurrence]:
         """The first occurrence in each session."""
         return list({one.family: one for one in reversed(self.occurrences)}.values())[::-1]
+
+    @property
+    def kind(self) -> Kind:
+        return self.occurrences[0].failure.error.kind
 
     @property
     def sessions(self) -> int:
@@ -61,7 +63,7 @@ class Group:
         """Its examples are from the latest sessions."""
         return Cause(
             what=self.what,
-            kind=self.occurrences[0].failure.error.kind,
+            kind=self.kind,
             sessions=self.sessions,
             times=len(self.occurrences),
             examples=[_example(one) for one in self.by_session[::-1][:EXAMPLES]],
@@ -78,24 +80,6 @@ def groups_of(families: Iterable[Family]) -> dict[str, Group]:
     groups = [Group(cause, found) for cause, found in occurrences.items()]
     groups.sort(key=lambda group: (-group.sessions, -len(group.occurrences), group.cause))
     return {group.cause: group for group in groups}
-
-
-def themes(groups: Iterable[Group]) -> list[Group]:
-    """Those that several sessions have met, without those that only accompany an earlier one."""
-    kept = []
-    causes_at: dict[str, list[str]] = defaultdict(list)
-    for group in groups:
-        if group.sessions < FEWEST_SESSIONS:
-            continue
-        calls = [one.failure.call for one in group.occurrences]
-        beside = Counter(cause for call in calls for cause in causes_at[call])
-        # One run of a linter or compiler reports many things that have nothing to do with each other.
-        is_independent = group.occurrences[0].failure.error.kind in ("lint", "compile")
-        if is_independent or max(beside.values(), default=0) < OVERLAP * len(calls):
-            kept.append(group)
-            for call in calls:
-                causes_at[call].append(group.cause)
-    return kept
 
 
 def _example(occurrence: Occurrence) -> Example:

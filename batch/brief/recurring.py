@@ -3,28 +3,32 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from stallwatch.batch.brief.causes import FEWEST_SESSIONS, Group, groups_of, themes
+from stallwatch.batch.brief.causes import Group, groups_of
 from stallwatch.batch.brief.families import Family
 from stallwatch.batch.brief.remedies import remedy_of
 from stallwatch.batch.brief.result import Cause, Recurring, Trend
+from stallwatch.batch.brief.themes import FEWEST_SESSIONS, themes
 from stallwatch.batch.recap.errors import Kind
 
 # A share of sessions has changed if it has moved by this factor, and by this many sessions.
 CHANGE = 1.5
 FEWEST_CHANGED = 3
+SYMPTOMS = 3  # that an entry names
 
 
 def recurring(families: Sequence[Family], earlier: Sequence[Family]) -> list[Recurring]:
     before = groups_of(earlier)
     costs = _costs(families)
     entries = []
-    for group in themes(groups_of(families).values()):
+    for theme in themes(groups_of(families).values(), len(families)):
+        group = theme.group
         sessions_before = before[group.cause].sessions if group.cause in before else 0
         known = [costs[one.failure.call] for one in group.occurrences if one.failure.call in costs]
         path, path_sessions = _usual_path(group)
         fixed_by, suggestion = remedy_of(group)
         entry = Recurring(
             **dict(group.described()),
+            comes_with=[symptom.what for symptom in theme.symptoms[:SYMPTOMS]],
             cost_usd=sum(known) if known else None,
             projects=sorted({one.family.project for one in group.by_session if one.family.project}),
             usual_path=path,
@@ -41,9 +45,10 @@ def recurring(families: Sequence[Family], earlier: Sequence[Family]) -> list[Rec
 def gone(families: Sequence[Family], earlier: Sequence[Family]) -> list[Cause]:
     """Only where there have been enough sessions since for it to have come again."""
     present = groups_of(families)
+    before = [theme.group for theme in themes(groups_of(earlier).values(), len(earlier))]
     return [
         group.described()
-        for group in themes(groups_of(earlier).values())
+        for group in before
         if group.cause not in present and group.sessions * len(families) / len(earlier) >= FEWEST_CHANGED
     ]
 

@@ -8,10 +8,12 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from stallwatch.batch.brief.causes import FEWEST_SESSIONS, Group
+from stallwatch.batch.brief.causes import Group
+from stallwatch.batch.brief.themes import FEWEST_SESSIONS
 from stallwatch.batch.recap.fixes import Fix
 from stallwatch.monitor.text import counted
 
+TELLING = 1 / 3  # the share of a cause's sessions that a fix needs if it was seen once, or is just any edit
 CLEAR = 0.5  # the share of the fixed sessions that must agree on a fix for it to be suggested
 
 _FIXED_BY = {
@@ -40,7 +42,7 @@ _DESTROYS = re.compile(r"\b(?:rm|reset|clean|checkout|restore|stash|push|kill|de
 
 
 class Remedy(NamedTuple):
-    """How a cause was dealt with. Both are None if it never was."""
+    """How a cause was dealt with. Both are None if no way stands out."""
 
     fixed_by: str | None = None
     suggestion: str | None = None
@@ -54,6 +56,7 @@ def remedy_of(group: Group) -> Remedy:
     [(fix, sessions)] = ways.most_common(1)
     fixed_sessions = len({family for _, family in fixes})
     words = _FIXED_BY[fix.how].format(used=fix.used, failed=fix.failed)
+    is_vague = fix.how == "edit"
     if fix.how == "edit":
         pairs = dict.fromkeys((name, family) for one, family in fixes for name in one.added)
         adding = Counter(name for name, _ in pairs)
@@ -64,6 +67,9 @@ def remedy_of(group: Group) -> Remedy:
             name = (mentioned or usual)[0]
             words = f"an edit that adds `{name}`"
             sessions = adding[name]
+            is_vague = False
+    if (is_vague or sessions < FEWEST_SESSIONS) and sessions < TELLING * group.sessions:
+        return Remedy()
     # A wrong path is its own cause within the group, so the other paths need not agree with it.
     is_clear = sessions >= FEWEST_SESSIONS and (fix.how == "path" or sessions >= CLEAR * fixed_sessions)
     return Remedy(f"{words}, in {counted(sessions, 'session')}", _suggestion(fix) if is_clear else None)

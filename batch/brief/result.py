@@ -83,6 +83,8 @@ class Cause(BaseModel):
 class Recurring(Cause):
     """A cause that several sessions have met."""
 
+    comes_with: list[str] = []
+    """Errors that are met along with it, and so have no entry of their own."""
     cost_usd: float | None
     """Of the requests that made those steps."""
     projects: list[str]

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from stallwatch.batch.brief.causes import groups_of, themes
+from stallwatch.batch.brief.causes import groups_of
 from stallwatch.batch.brief.families import Briefed, Family, families_of
+from stallwatch.batch.brief.themes import themes
 from stallwatch.batch.compare.result import OneSidedError
 from stallwatch.batch.runs.run import Run
 from stallwatch.batch.stats import q_values
@@ -32,7 +33,8 @@ def _tested(
     from scipy.stats import hypergeom
 
     others = groups_of(other)
-    for group in themes(groups_of(own).values()):
+    for theme in themes(groups_of(own).values(), len(own)):
+        group = theme.group
         elsewhere = others[group.cause].by_session if group.cause in others else []
         # Fisher's test, on tasks: the runs of one task tend to meet the same errors.
         tasks_here = _tasks([one.family for one in group.by_session])

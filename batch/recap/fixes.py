@@ -18,7 +18,7 @@ MOST_ADDED = 12  # names that are kept of what the edits added
 ADVICE = 1000  # characters of a failure in which it may say what to do
 LONGEST = 120  # characters of a command or path
 
-_QUALIFIED_NAME = re.compile(r"(?<![\w./])(?://)?[A-Za-z_]\w{0,40}(?:[.:][A-Za-z_]\w{0,40}){1,3}")
+_QUALIFIED_NAME = re.compile(r"(?<![\w./])(?://)?[A-Za-z_]\w{1,40}(?:[.:][A-Za-z_]\w{0,40}){1,3}")
 _OUT_OF_DATE = re.compile(r"(?i)\bread\b|not found|(?:not|to) find|not appear|modified")
 _TOPIC = re.compile(r"[a-z]{4,40}")
 _NO_TOPIC = frozenset(["test", "tests", "testbed", "python", "verbose", "verbosity"])
@@ -171,7 +171,7 @@ def _options(command: Command) -> set[str]:
 
 def _is_other_spelling(wrong: tuple[str, ...], right: tuple[str, ...]) -> bool:
     """The same name in another folder, or with another ending."""
-    if len(wrong) != 1 or len(right) != 1:
+    if len(wrong) != 1 or len(right) != 1 or wrong == right:
         return False
     same_name = posixpath.basename(wrong[0]) == posixpath.basename(right[0])
     (stem, ending), (other_stem, other_ending) = posixpath.splitext(wrong[0]), posixpath.splitext(right[0])

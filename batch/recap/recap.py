@@ -11,7 +11,7 @@ from stallwatch.batch.recap.errors import errors_of
 from stallwatch.batch.recap.failures import Failure, FailureTracker
 from stallwatch.batch.recap.spending import Charge, SpendingTracker
 from stallwatch.batch.runs.footprint import Footprint
-from stallwatch.batch.runs.paths import Files, is_scratch, relative
+from stallwatch.batch.runs.paths import is_scratch, relative
 from stallwatch.monitor import events
 from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.request import is_slash_command
@@ -62,7 +62,6 @@ class Recapper:
         self._failures = FailureTracker()
         self._checks = CheckTracker()
         self._spending = SpendingTracker()
-        self._own_files = Files()
         self._closing = ""
         """What the agent has said since its last call."""
 
@@ -98,8 +97,7 @@ class Recapper:
         return recap
 
     def _on_step(self, step: Step) -> None:
-        self._own_files.update(path for path in step.effects if path in self._footprint.made)
-        errors = errors_of(step, self._own_files)
+        errors = errors_of(step)
         merger = self._session.merger
         self._failures.on_step(step, errors, merger.cwd, merger.info.first_prompt or "")
         self._checks.on_step(step, errors, merger.cwd)

@@ -67,7 +67,7 @@ ONE_CAUSE = {
         "bash: line 1: pytest: command not found",
         "/usr/bin/python3: No module named pytest",
     ),
-    "IndentationError: unexpected indent / SyntaxError: invalid syntax (in a file of the project)": (
+    "IndentationError: unexpected indent / SyntaxError: invalid syntax (in a file that was written or edited)": (
         "python -m py_compile cart.py | tail",
         "Sorry: IndentationError: unexpected indent (cart.py, line 3)",
         'E     File "/app/tax.py", line 9\nE       if a\nE   SyntaxError: invalid syntax',
@@ -168,13 +168,57 @@ def test_a_path_that_is_not_there_is_one_cause_for_every_tool_and_program():
     assert (entry.what, entry.sessions) == ("File does not exist. / cat: … No such file or directory", 4)
 
 
-def test_bad_syntax_in_the_agents_own_script_is_no_broken_edit():
-    def breaks(name, file):
-        agent = Worker(name).use("Write", {"file_path": "/home/dev/shop/try.py", "content": "a b"}, "written")
-        return agent.fail("python try.py", traceback("SyntaxError: invalid syntax", file))
+def test_a_guessed_path_a_missing_script_a_missing_folder_and_a_missing_program_are_four_causes():
+    absent = "No such file or directory"
+    found = [
+        causes("cat a.py", f"cat: a.py: {absent}"),
+        causes("python a.py", f"python: can't open file 'a.py': [Errno 2] {absent}"),
+        causes("echo hi > new/a.py", f"bash: line 1: new/a.py: {absent}"),
+        causes("./gradlew test", f"bash: ./gradlew: {absent}"),
+    ]
+    assert len({cause for [cause] in found}) == 4
+    assert causes("cd new", f"bash: cd: new: {absent}") == found[0]
 
-    assert brief_of(breaks("a", "try.py"), breaks("b", "cart.py")).recurring == []
-    assert brief_of(breaks("a", "try.py"), breaks("b", "try.py")).recurring[0].what.endswith("of the agent's own)")
+
+def test_bad_syntax_is_one_cause_in_all_files_but_a_librarys():
+    def broken(file):
+        return causes("python try.py", traceback("SyntaxError: invalid syntax", file))
+
+    assert broken("try.py") == broken("/app/cart.py")
+    assert len({cause for file in ("try.py", "<string>", "/env/site-packages/old.py") for cause in broken(file)}) == 3
+
+
+@pytest.mark.parametrize(
+    "symptoms",
+    [
+        [
+            ("javac A.java", "bash: javac: command not found"),
+            ("java A", "bash: java: command not found"),
+            ("./mvnw test", "Error: JAVA_HOME is not defined correctly."),
+        ],
+        [
+            ("DISCUSSION\nWe look next.", "bash: DISCUSSION: command not found\nbash: We: command not found"),
+            ("Let's search the file.", "bash: line 1: unexpected EOF while looking for matching `''"),
+        ],
+        [("cd..", "bash: cd..: command not found"), ("find. -name a", "bash: find.: command not found")],
+    ],
+)
+def test_the_symptoms_of_one_mistake_are_one_cause(symptoms):
+    assert len({cause for symptom in symptoms for cause in causes(*symptom)}) == 1
+    assert all(causes(*symptom) for symptom in symptoms)
+
+
+@pytest.mark.parametrize(("others", "entries"), [(40, 1), (0, 2)])
+def test_errors_of_the_same_sessions_are_one_entry_unless_that_is_chance(others, entries):
+    agents = [
+        Worker(name)
+        .fail("python try.py", traceback("KeyError: 'vat_rate'"))
+        .fail("pytest", "FAILED test_tax.py::test_vat - no")
+        for name in "abc"
+    ]
+    found = brief_of(*agents, *(Worker(f"s{number}").run("ls") for number in range(others))).recurring
+    assert len(found) == entries
+    assert found[0].comes_with == (["The test test_tax.py::test_vat fails"] if entries == 1 else [])
 
 
 def test_a_test_that_fails_among_many_is_counted_and_its_companions_are_not_listed():

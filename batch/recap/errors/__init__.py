@@ -14,7 +14,6 @@ A failure that has none of these shapes has no cause that we could name, and so 
 """
 
 import re
-from collections.abc import Container
 
 from stallwatch.batch.recap.errors.complaints import complaints, refusal
 from stallwatch.batch.recap.errors.diagnostics import diagnostics
@@ -33,23 +32,20 @@ _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}[A-Za-z]")
 _TASK_LABEL = re.compile(r"\[(?!WARN|INFO)[\w:./@-]{1,40}\] ")  # as task runners and Maven put before each line
 
 
-def errors_of(step: Step, own_files: Container[str] = ()) -> list[Error]:
-    """One for each cause. `own_files` are those that the agent has made.
-
-    A call that a person declined, or that stallwatch turned away, has none.
-    """
+def errors_of(step: Step) -> list[Error]:
+    """One for each cause. A call that a person declined, or that stallwatch turned away, has none."""
     if step.result.status in ("declined", "cancelled") or step.was_turned_away:
         return []
     if _has_stray_quote(step):
         return [STRAY_QUOTE]
     by_cause: dict[str, Error] = {}
-    for error in _all_errors(step, own_files):
+    for error in _all_errors(step):
         if error.cause:
             by_cause.setdefault(error.cause, error)
     return list(by_cause.values())[:MOST_ERRORS]
 
 
-def _all_errors(step: Step, own_files: Container[str]) -> list[Error]:
+def _all_errors(step: Step) -> list[Error]:
     action = step.action
     has_failed = bool(step.result.failure)
     runs_a_program = step.executes and not action.parts.isdisjoint(("run", "test", "install"))
@@ -63,7 +59,7 @@ def _all_errors(step: Step, own_files: Container[str]) -> list[Error]:
     if runs_a_program or (has_failed and (action.in_shell or is_a_crash)):
         errors += diagnostics(lines)
         if has_failed or "test" not in action.parts:  # tests that pass may print any exception
-            errors += exceptions(lines, step.result.status == "error", own_files)
+            errors += exceptions(lines, step.result.status == "error")
             errors += failed_tests(lines)
     if action.in_shell:
         errors += complaints(step, lines, is_explained=bool(errors))

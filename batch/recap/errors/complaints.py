@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from stallwatch.batch.recap.commands import main_command
-from stallwatch.batch.recap.errors.error import Error, no_such_path, not_installed, quoted
+from stallwatch.batch.recap.commands import INTERPRETERS, main_command
+from stallwatch.batch.recap.errors.error import TO_LOOK, Error, no_such_path, no_such_program, not_installed, quoted
 from stallwatch.batch.recap.messages import cause_in, first_sentence, plain_words
 from stallwatch.monitor.operations.catalogue import program_name
 from stallwatch.monitor.steps import Step
@@ -40,7 +40,10 @@ _ECHO = re.compile(
     r"|: patch does not apply|^make.{0,9}: \*\*\* \["
 )
 # `ls` is how one asks whether a file is there, and `rm` wanted it gone.
-_MIND_NO_ABSENCE = ("ls", "rm")
+_MIND_NO_ABSENCE = ("ls", "rm", "rmdir")
+_READING_PROGRAMS = ("cat", "nl", "head", "tail", "sed", "awk", "grep", "egrep", "rg", "find", "wc", "diff", "cd")
+_BEGINS_AS_PROSE = re.compile(r"(?:[A-Z]{4,20}:?\n|[A-Z][a-z']{1,20},? [a-z]{1,20}[ ,'])")
+_USAGE = re.compile(r"(?i)usage: ")
 
 
 def complaints(step: Step, lines: Sequence[str], is_explained: bool) -> Iterator[Error]:
@@ -48,13 +51,16 @@ def complaints(step: Step, lines: Sequence[str], is_explained: bool) -> Iterator
     command = main_command(step.action)
     if command and step.result.failure and _TIMED_OUT.search(f"{step.output[:ENDS]}\n{step.output[-ENDS:]}"):
         yield _said_by(command.name, "The command timed out")
+    if prose := _taken_for_a_command(step, lines):
+        yield prose
+        return
     programs = {"python", *(words[0] for words in step.action.commands)}
     # Tests print errors of all kinds on their way, also when they pass.
     is_talkative = "test" in step.action.parts and len(lines) > FEW_LINES
     takes_unsigned = not is_talkative and not (is_explained and "vcs" not in step.action.parts)
     has_spoken: set[str] = set()  # what follows a program's first complaint is its detail
     for line in lines:
-        error = _signed(line, programs)
+        error = _signed(step, line, programs)
         if error is None and takes_unsigned:
             error = _unsigned(step, line)
         if error and (error.kind != "command" or error.label not in has_spoken):
@@ -62,7 +68,19 @@ def complaints(step: Step, lines: Sequence[str], is_explained: bool) -> Iterator
             yield error
 
 
-def _signed(line: str, programs: set[str]) -> Error | None:
+def _taken_for_a_command(step: Step, lines: Sequence[str]) -> Error | None:
+    """The agent's words have reached the shell. What it complains of then depends on their apostrophes."""
+    if not _BEGINS_AS_PROSE.match(step.action.subject):
+        return None
+    for line in lines:
+        if shell := _FROM_THE_SHELL.match(line):
+            message = line[shell.end() :]
+            wording = "syntax" if _BAD_SYNTAX.search(message) else "program"
+            return Error("command", "prose", quoted(message), "in prose that was sent to the shell", wording)
+    return None
+
+
+def _signed(step: Step, line: str, programs: set[str]) -> Error | None:
     """A line that begins with the name of the shell, or of a program that was run."""
     shell = _FROM_THE_SHELL.match(line)
     message = line[shell.end() :] if shell else line
@@ -76,12 +94,29 @@ def _signed(line: str, programs: set[str]) -> Error | None:
         return _bad_syntax(message)
     said = message[prefix.end() :] if prefix else message
     if _NO_SUCH_PATH.search(said):
-        if speaker in _MIND_NO_ABSENCE:
-            return None
-        return no_such_path(message, SHELL) if shell else no_such_path(said, speaker, speaker)
+        return _absent_for_the_shell(step, message, programs) if shell else _absent_for(speaker, said)
     if _COMPLAINT.search(said) and not _ECHO.search(line) and not said.startswith("`"):
         return _said_by(speaker or SHELL, said)
     return None
+
+
+def _absent_for_the_shell(step: Step, message: str, programs: set[str]) -> Error | None:
+    path, _, words = message.partition(": ")
+    if path == "cd":
+        return no_such_path(message, path)
+    if any(write.path.endswith(path.lstrip("./")) for write in step.action.writes):
+        return no_such_path(message, SHELL, purpose="to write in")
+    if program_name(path) in programs:
+        return no_such_program(path, words)
+    return None
+
+
+def _absent_for(speaker: str, said: str) -> Error | None:
+    if speaker in _MIND_NO_ABSENCE:
+        return None
+    if speaker in _READING_PROGRAMS:
+        return no_such_path(said, speaker, speaker, TO_LOOK)
+    return no_such_path(said, speaker, speaker, "to run" if speaker in INTERPRETERS else f"for {speaker}")
 
 
 def _bad_syntax(message: str) -> Error:
@@ -108,12 +143,13 @@ def refusal(step: Step, lines: Sequence[str]) -> list[Error]:
     """A tool says why in its first sentence, and goes on to quote the attempt."""
     if not lines:
         return []
-    message = lines[0]
+    message = lines[1] if len(lines) > 1 and _USAGE.match(lines[0]) and _COMPLAINT.search(lines[1]) else lines[0]
     if message.endswith(":") and (len(plain_words(message)) < FEWEST_WORDS or "following" in message):
         message = " ".join(lines[:2])
     given = {path.rpartition("/")[2] for path in step.targets}
     cause = cause_in(" ".join(word for word in message.split() if word not in given))  # a path may be a plain word
     if _NO_SUCH_PATH.search(message):
-        return [no_such_path(message, cause)]
+        is_new_file = any(write.kind == "create" for write in step.action.writes)
+        return [no_such_path(message, cause, purpose="to write in" if is_new_file else TO_LOOK)]
     label = quoted(step.tool) if len(plain_words(message)) < FEWEST_WORDS else ""
     return [Error("tool", cause and f"{label} {cause}", quoted(first_sentence(message)), label)]

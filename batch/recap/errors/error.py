@@ -11,12 +11,22 @@ Kind = Literal["lint", "compile", "missing", "path", "exception", "test", "comma
 refusal of a tool other than the shell."""
 
 MESSAGE_KEPT = 200  # characters
+TO_LOOK = "to look at"
 
 _MISSING_MODULE = re.compile(r"(?:No module named|Cannot find (?:module|package)) '?(?P<name>[\w@][\w./-]{0,80})")
 _MISSING_PROGRAM = re.compile(
     r"command not found: (?P<after>\S{1,80})|(?<!\S)(?P<before>[^\s:]{1,80}): command not found"
     r"|^(?P<alone>[^\s:]{1,80}): not found$"
 )
+_NO_JAVA_HOME = re.compile(r"JAVA_HOME (?:environment variable )?is (?:not (?:set|defined)|set to an invalid)")
+# These programs are installed together.
+_TOOLCHAINS = {
+    **dict.fromkeys(("java", "javac", "jar", "jshell"), "a JDK"),
+    **dict.fromkeys(("node", "npm", "npx"), "Node.js"),
+    **dict.fromkeys(("cargo", "rustc", "rustup"), "Rust"),
+    **dict.fromkeys(("go", "gofmt"), "Go"),
+}
+_LACKS_A_SPACE = re.compile(r"[a-z]{2,9}\.{1,2}(?:/|$)")  # as `cd..` does
 
 
 class Error(NamedTuple):
@@ -41,11 +51,19 @@ def not_installed(message: str) -> Error | None:
     if found := _MISSING_MODULE.search(message):
         name = found["name"].rstrip(".")
         words = "No module named" if found[0].startswith("No") else "Cannot find module"
-        return Error("missing", f"missing {plain_name(name)}", f"{words} '{name}'", wording=words)
+        return Error("missing", f"missing {plain_name(name)}", f"{words} '{name}'", wording=f"module {name}")
     if found := _MISSING_PROGRAM.search(message):
-        name = quoted(found["after"] or found["before"] or found["alone"])
-        return Error("missing", f"missing {plain_name(name)}", f"{name}: command not found", wording=name)
+        return no_such_program(found["after"] or found["before"] or found["alone"], "command not found")
+    if _NO_JAVA_HOME.search(message):
+        return Error("missing", f"missing {_TOOLCHAINS['java']}", quoted(first_sentence(message)), wording="JAVA_HOME")
     return None
+
+
+def no_such_program(name: str, words: str) -> Error:
+    name = quoted(name)
+    if _LACKS_A_SPACE.match(name):
+        return Error("command", "no space after the program", f"{name}: {words}", wording=name)
+    return Error("missing", f"missing {_TOOLCHAINS.get(name) or plain_name(name)}", f"{name}: {words}", wording=name)
 
 
 def plain_name(name: str) -> str:
@@ -53,5 +71,6 @@ def plain_name(name: str) -> str:
     return name.lower().replace("-", "").replace("_", "")
 
 
-def no_such_path(message: str, wording: str, speaker: str = "") -> Error:
-    return Error("path", "no such path", quoted(first_sentence(message)), quoted(speaker), wording)
+def no_such_path(message: str, wording: str, speaker: str = "", purpose: str = TO_LOOK) -> Error:
+    """A path that was guessed, a script that was never written and a folder that was never made are three causes."""
+    return Error("path", f"no such path {purpose}", quoted(first_sentence(message)), quoted(speaker), wording)

@@ -1,7 +1,7 @@
 """The exceptions that have ended a program or a test."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from stallwatch.batch.recap.errors.error import Error, not_installed, quoted
 from stallwatch.batch.recap.messages import cause_in, first_sentence, kind_of_diagnostic, names_in
@@ -20,10 +20,11 @@ _OF_ANY_PROGRAM = re.compile(
 _BUILT_IN_TYPES = frozenset(["NoneType", "int", "str", "float", "list", "dict", "tuple", "bool", "bytes", "function"])
 # Python's own checkers, and scripts that catch it, print such an error within a line.
 _BAD_SYNTAX = re.compile(r"\b(?P<type>(?:Indentation|Tab|Syntax)Error): (?P<message>\S.*)")
+_OF_A_LIBRARY = re.compile(r"/(?:site|dist)-packages/")
 _FILE_AFTER = re.compile(r" \((?P<file>[^\s,]{1,300}), line \d{1,7}\)$")
 
 
-def exceptions(lines: Sequence[str], is_flagged: bool, own_files: Container[str]) -> Iterator[Error]:
+def exceptions(lines: Sequence[str], is_flagged: bool) -> Iterator[Error]:
     """`is_flagged`: the harness says that the call has failed."""
     frame: re.Match[str] | None = None
     for before, line, following in zip(["", *lines], lines, [*lines[1:], ""], strict=False):
@@ -31,7 +32,7 @@ def exceptions(lines: Sequence[str], is_flagged: bool, own_files: Container[str]
         if _is_indented(line):
             continue
         if found := _BAD_SYNTAX.search(line):
-            yield _bad_syntax(found["type"], found["message"], frame, own_files)
+            yield _bad_syntax(found["type"], found["message"], frame)
         elif (found := _EXCEPTION.match(line)) and not following.startswith("During handling of the above"):
             ends_traceback = frame is not None and _is_indented(before)
             # A script may print an exception that it has caught and expects. It then has no stack.
@@ -48,16 +49,18 @@ def _is_indented(line: str) -> bool:
     return line.startswith((" ", "\t", 'File "'))
 
 
-def _bad_syntax(name: str, message: str, frame: re.Match[str] | None, own_files: Container[str]) -> Error:
-    """In the project's own code, which was sound, every such error has one cause: an edit has broken it."""
+def _bad_syntax(name: str, message: str, frame: re.Match[str] | None) -> Error:
+    """In a file, every such error has one cause: the agent has written or edited it badly."""
     place = _FILE_AFTER.search(message) or frame
     whole = quoted(f"{name}: {first_sentence(_FILE_AFTER.sub('', message))}")
     if place is None:
         return Error("compile", "", whole)
-    if place["file"].startswith("<") or place["file"] in own_files:
+    if _OF_A_LIBRARY.search(place["file"]):
+        return Error("compile", f"library {place['file'].rpartition('/')[2]}", whole, "in a library")
+    if place["file"].startswith("<"):
         kind = kind_of_diagnostic(message) if name == "SyntaxError" else "indentation"
-        return Error("compile", f"script {kind}", whole, "in a script of the agent's own")
-    return Error("compile", "broken file", whole, "in a file of the project", name)
+        return Error("compile", f"script {kind}", whole, "in code within a command")
+    return Error("compile", "broken file", whole, "in a file that was written or edited", name)
 
 
 def _exception(name: str, message: str, frame: re.Match[str] | None) -> Error:
