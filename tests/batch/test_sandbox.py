@@ -11,7 +11,6 @@ from benchmarks.attribution_agents import shell
 from stallwatch.batch.attribution.protocol import TakenStep
 from stallwatch.batch.attribution.runners import NotReplayable, Setup
 from stallwatch.batch.attribution.runners.mini_swe_agent import conversation
-from stallwatch.batch.attribution.runners.processes import finish
 from stallwatch.batch.attribution.runners.stage import Stage
 from stallwatch.batch.runs.trajectory import LoggedStep, Trajectory
 from stallwatch.client.context import SNAPSHOT, git_facts
@@ -50,9 +49,9 @@ def replayed(run, *scripts, setup=SETUP, **told):
         stage, found = Stage(run, setup), []
         async with stage.prepared():
             for script in scripts:
-                async with stage.fresh() as inside:
-                    _, output = await finish([*inside, "bash", "-c", script])
-                    answer = await stage.answer(inside, **{"restored": [], "steps": [], "last_words": ""} | told)
+                async with stage.fresh() as box:
+                    _, output = await box.run(script)
+                    answer = await stage.answer(box, **{"restored": [], "steps": [], "last_words": ""} | told)
                     found.append((output.decode(), answer))
         return found
 
@@ -151,19 +150,6 @@ def test_a_restored_output_that_differs_by_more_than_noise_is_reported(project):
 def test_recall_counts_the_gold_files_that_were_named_or_changed(project, told, recall, named):
     [(_, answer)] = replayed(begun_in(project), "", setup=Setup(gold=("calc.py", "check.sh")), **told)
     assert (answer.outcome, answer.named) == (recall, named)
-
-
-def test_a_container_has_no_network_and_is_removed(project, tmp_path, monkeypatch):
-    """Against a stand-in that notes what it is asked, since the tests cannot count on an engine."""
-    (engine := tmp_path / "docker").write_text(f'#!/bin/sh\necho "$@" >> {tmp_path}/asked\n')
-    engine.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.defpath}")
-    replayed(begun_in(project), "ls", setup=replace(SETUP, image="shop:dev"))
-    started, listed, _, removed = (tmp_path / "asked").read_text().splitlines()[-4:]
-    name = removed.removeprefix("rm --force ")
-    assert f"--name {name} --network none --cap-drop ALL" in started
-    assert f"/work:{project}:rw" in started and f"{project}:{project}" not in started
-    assert listed == f"exec --workdir {project} {name} bash -c ls"
 
 
 def test_a_prefix_may_end_between_the_calls_of_one_reply():

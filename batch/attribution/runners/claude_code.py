@@ -14,10 +14,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from stallwatch.batch.attribution.protocol import Job, ReplayFailed, ReplayRequest, ReplayResult, TakenStep
+from stallwatch.batch.attribution.runners.box import Mount
 from stallwatch.batch.attribution.runners.meter import ReplayMeter
 from stallwatch.batch.attribution.runners.processes import finish, last_line
 from stallwatch.batch.attribution.runners.relay import Relay
-from stallwatch.batch.attribution.runners.sandbox import Mount
 from stallwatch.batch.attribution.runners.setup import NotReplayable, Setup, most_turns
 from stallwatch.batch.attribution.runners.stage import Stage
 from stallwatch.batch.models import Endpoint
@@ -68,14 +68,14 @@ class ClaudeCodeRunner:
         played = request.prefix + 1 if request.action else request.prefix
         meter = ReplayMeter(self._endpoint, self._prices, request.bill)
         with TemporaryDirectory() as folder, Relay(Path(folder, "socket"), self._endpoint, turns, meter) as relay:
-            async with self._stage.fresh(Mount(self._program, _PROGRAM), Mount(Path(folder), _RELAY)) as inside:
-                _, output = await relay.serve_during(finish([*inside, *self._command()]))
+            async with self._stage.fresh(Mount(self._program, _PROGRAM), Mount(Path(folder), _RELAY)) as box:
+                _, output = await relay.serve_during(box.within_limits(finish([*box.inside(), *self._command()])))
                 end, again = _read(output)
                 if len(again) < played:
                     raise ReplayFailed(f"Claude Code stopped after {len(again)} steps, before the model's turn")
                 restored = [step.output for step in again[: request.prefix]]
                 steps = [TakenStep(**step.call.model_dump(), output=step.output) for step in again[request.prefix :]]
-                answer = await self._stage.answer(inside, restored, steps, end.get("result") or "")
+                answer = await self._stage.answer(box, restored, steps, end.get("result") or "")
         return answer.model_copy(update={"cost_usd": end.get("total_cost_usd")})
 
     def _command(self) -> list[str]:

@@ -79,7 +79,7 @@ class MiniSweAgentRunner:
         # The events' commands are redacted and cut. One without an output was declined, and never ran.
         commands = [action["command"] for message in self._messages for action in _actions(message)]
         ran = zip(commands, self._trajectory.steps[: request.prefix], strict=False)
-        async with self._stage.fresh() as inside:
+        async with self._stage.fresh() as box:
             job = {
                 "restore": [None if step.output is None else command for command, step in ran],
                 "messages": conversation(self._messages, request.prefix),
@@ -87,11 +87,12 @@ class MiniSweAgentRunner:
                 "seed": request.seed,
             }
             meter = ReplayMeter(self._endpoint, self._prices, request.bill)
-            done = await self._metered(driver, self._settings | job | {"inside": inside, "access": self._access}, meter)
+            whole = self._settings | job | {"inside": box.inside(), "access": self._access}
+            done = await box.within_limits(self._metered(driver, whole, meter))
             if "failure" in done:
                 raise ReplayFailed(done["failure"])
             steps = [TakenStep(tool="bash", args={"command": command}, output=said) for command, said in done["steps"]]
-            return await self._stage.answer(inside, done["restored"], steps, done["last_words"])
+            return await self._stage.answer(box, done["restored"], steps, done["last_words"])
 
     async def _metered(self, driver: LineServer, job: Json, meter: ReplayMeter) -> Json:
         """The driver tells of each model request before and after it, and waits for leave to go on."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shutil
 import signal
 import tempfile
 from asyncio.subprocess import DEVNULL, PIPE, STDOUT, Process
@@ -11,6 +12,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from stallwatch.batch.attribution.protocol import ReplayFailed
+from stallwatch.monitor.errors import UserError
 
 LONGEST_OUTPUT = 2**26  # bytes
 GRACE = 2.0  # seconds
@@ -18,20 +20,34 @@ _CHUNK = 2**16
 _QUOTED = 2000  # bytes
 
 
-async def finish(command: Sequence[str]) -> tuple[int, bytes]:
-    """Its exit status, and the start of all that it wrote."""
+async def finish(command: Sequence[str], seconds: float | None = None) -> tuple[int | None, bytes]:
+    """Its exit status, or None if it ran out of time, and the start of all that it wrote."""
     process = await asyncio.create_subprocess_exec(
         *command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, start_new_session=True
     )
     assert process.stdout
+    output = bytearray()
     try:
-        output = bytearray()
-        while chunk := await process.stdout.read(_CHUNK):
-            output += chunk[: LONGEST_OUTPUT - len(output)]
-        return await process.wait(), bytes(output)
+        async with asyncio.timeout(seconds):
+            while chunk := await process.stdout.read(_CHUNK):
+                output += chunk[: LONGEST_OUTPUT - len(output)]
+            return await process.wait(), bytes(output)
+    except TimeoutError:
+        return None, bytes(output)
     finally:
         if process.returncode is None:
             await _kill(process)
+
+
+def programs_among(names: Sequence[str]) -> list[str]:
+    """Those that are on PATH."""
+    return [os.path.abspath(found) for found in map(shutil.which, names) if found]
+
+
+def program_among(names: Sequence[str], otherwise: str) -> str:
+    for found in programs_among(names):
+        return found
+    raise UserError(otherwise)
 
 
 def last_line(output: bytes) -> str:

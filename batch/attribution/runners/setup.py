@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from stallwatch.batch.attribution.runners.limits import Limits
+from stallwatch.batch.attribution.runners.task import Task
 from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.prices import Price
@@ -22,6 +24,14 @@ class Setup:
     harness: Path | None = None
     image: str | None = None
     mounts: tuple[Path, ...] = ()
+    protect: tuple[str, ...] = ()
+    limits: Limits = field(default_factory=Limits)
+    snapshots: Path | None = field(default=None, compare=False)
+    """The private store of workspace snapshots."""
+    turn: int | None = None
+    task: Path | None = None
+    benchmark: Task | None = None
+    """What `with_task` has found."""
     prices: Mapping[str, Price] = field(default_factory=dict, compare=False)
 
 
