@@ -13,7 +13,8 @@ from fastapi.responses import RedirectResponse
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 
-from stallwatch.dashboards.console.rendering import HEADERS, here, page
+from stallwatch.dashboards.console.addresses import here, url
+from stallwatch.dashboards.console.rendering import HEADERS, page
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.intake import storable
 from stallwatch.streams.api.gateway import WRONG_TOKEN, check_scope, holder_of
@@ -134,7 +135,7 @@ def go_back(to: str) -> Response:
     >>> [go_back(to).headers["location"] for to in ("/review?page=2", "//example.org", "/\\\\example.org")]
     ['/review?page=2', '/', '/']
     """
-    return RedirectResponse(to if _OWN_PAGE.fullmatch(to) else "/", 303)
+    return RedirectResponse(to if _OWN_PAGE.fullmatch(to) and to.startswith(url("/")) else url("/"), 303)
 
 
 async def form(request: Request) -> dict[str, str]:

@@ -6,12 +6,16 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from stallwatch.dashboards.console import fleet, timeline
+from stallwatch.dashboards.console.access import go_back
+from stallwatch.dashboards.console.addresses import here
 from stallwatch.dashboards.console.brief import add_brief_page
 from stallwatch.dashboards.console.rendering import ASSETS, page
 from stallwatch.dashboards.console.review import review_after
 from stallwatch.dashboards.console.session import SessionView
+from stallwatch.dashboards.console.site import Site
 from stallwatch.dashboards.console.spending import spending_today
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.risk.quality import FEWEST_PLOTTED
@@ -26,20 +30,39 @@ from stallwatch.streams.store.reports import count_reports, get_report, list_rep
 AGES_AFTER = 30  # seconds for which a page without news may say the same of how long ago things were
 
 
-def add_pages(routes: APIRouter, journal: Journal) -> None:
-    _add_session_pages(routes, journal)
+class _OutsideTheApi(PathConvertor):
+    """Any path but those of the API, whose errors are JSON."""
+
+    regex = "(?!v1/).*"
+
+
+register_url_convertor("outside_the_api", _OutsideTheApi())
+
+
+def add_pages(routes: APIRouter, journal: Journal, site: Site) -> None:
+    _add_session_pages(routes, journal, site)
     add_brief_page(routes, journal)
     _add_learning_pages(routes, journal)
     _add_report_pages(routes, journal)
-    _add_fixed_pages(routes)
+    _add_fixed_pages(routes, site)
 
 
-def _add_session_pages(routes: APIRouter, journal: Journal) -> None:
+def add_unknown_page(routes: APIRouter) -> None:
+    """It takes every path, so it must be the last route."""
+
+    @routes.get("/{path:outside_the_api}", include_in_schema=False)
+    async def unknown(request: Request, path: str) -> Response:
+        if path.endswith("/"):
+            return go_back(here(request).replace("/?", "?").rstrip("/"))
+        raise HTTPException(404, "There is no page at this address.")
+
+
+def _add_session_pages(routes: APIRouter, journal: Journal, site: Site) -> None:
     @routes.get("/")
     def sessions(request: Request, filters: Annotated[fleet.Filters, Query()]) -> Response:
         counts = journal.listings.counts()
         if not counts.stored:
-            return page(request, "connect.html", is_first=True)
+            return page(request, "connect.html", is_first=True, reach=site.reach_for(request))
         entries, more = fleet.find(journal, filters)
         groups = [(name, list(group)) for name, group in groupby(entries, lambda entry: entry.group)]
         return page(
@@ -104,10 +127,10 @@ def _add_report_pages(routes: APIRouter, journal: Journal) -> None:
         return HTMLResponse(html, headers=REPORT_HEADERS)
 
 
-def _add_fixed_pages(routes: APIRouter) -> None:
+def _add_fixed_pages(routes: APIRouter, site: Site) -> None:
     @routes.get("/connect")
     async def connect(request: Request) -> Response:
-        return page(request, "connect.html", is_first=False)
+        return page(request, "connect.html", is_first=False, reach=site.reach_for(request))
 
     @routes.get("/static/{name}")
     async def asset(name: str) -> Response:

@@ -4,7 +4,6 @@ import base64
 import hashlib
 import time
 from importlib.resources import files
-from urllib.parse import quote, urlencode
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
@@ -12,15 +11,18 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stallwatch.dashboards.console import charts, formats, glossary
+from stallwatch.dashboards.console.addresses import here, session_url, step_url, url
+from stallwatch.dashboards.look import BASE_CSS
 from stallwatch.monitor.detectors.registry import DIMENSIONS
 from stallwatch.monitor.text import digest
 
+_STATIC = files(__package__).joinpath("static")
+_STYLE = str(BASE_CSS) + _STATIC.joinpath("console.css").read_text(encoding="utf-8")
 ASSETS = {
-    name: (files(__package__).joinpath("static", name).read_text(encoding="utf-8"), media_type)
-    for name, media_type in (("console.css", "text/css"), ("console.js", "text/javascript"))
+    "console.css": (_STYLE, "text/css"),
+    "console.js": (_STATIC.joinpath("console.js").read_text(encoding="utf-8"), "text/javascript"),
 }
 # A page for someone who is not logged in can load nothing, so it carries the style within it.
-_STYLE = ASSETS["console.css"][0]
 _POLICY = (
     "default-src 'none'",
     "script-src 'self'",
@@ -40,25 +42,6 @@ HEADERS = {
 }
 
 
-def url(path: str, /, **query: object) -> str:
-    """
-    >>> url("/", q="a&b", page=None, show=["1-2", "7-9"])
-    '/?q=a%26b&show=1-2&show=7-9'
-    """
-    given = urlencode({name: value for name, value in query.items() if value not in (None, "")}, doseq=True)
-    return f"{path}?{given}" if given else path
-
-
-def session_url(session: str, /, **query: object) -> str:
-    return url(f"/sessions/{quote(session, safe='')}", **query)
-
-
-def here(request: Request, /, **changes: object) -> str:
-    """The address of the page that was asked for, with some changes to its query."""
-    query = {name: request.query_params.getlist(name) for name in request.query_params}
-    return url(request.scope["raw_path"].decode("latin-1"), **query | changes)
-
-
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__),
     autoescape=True,
@@ -72,12 +55,13 @@ _TEMPLATES.filters |= formats.FILTERS
 _TEMPLATES.globals |= {
     "url": url,
     "session_url": session_url,
+    "step_url": step_url,
     "here": here,
     "charts": charts,
     "glossary": glossary,
     "dimensions": DIMENSIONS,
     "inline_style": Markup(_STYLE),
-    "assets": {name: url(f"/static/{name}", v=digest(text)) for name, (text, _) in ASSETS.items()},
+    "asset_versions": {name: digest(text) for name, (text, _) in ASSETS.items()},
 }
 
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from stallwatch.dashboards.console import fleet, timeline
+from stallwatch.dashboards.console.addresses import session_url
 from stallwatch.dashboards.console.laps import Loop, echoes, loop_of
-from stallwatch.dashboards.console.rendering import session_url
 from stallwatch.dashboards.wording.findings import concerns, cost_in_words, coverage
 from stallwatch.monitor.events import HALTS, Message
 from stallwatch.monitor.record import Alert, Finding, Record

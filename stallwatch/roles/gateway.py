@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from fastapi import FastAPI
 
 from stallwatch.dashboards.console import add_console
+from stallwatch.dashboards.console.site import Site
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.roles import shared
 from stallwatch.settings import Settings, own_secret
@@ -69,7 +70,9 @@ def gateway_app(
     app = shared.metrics_app(token, journal, metrics, health)
     quotas = Quotas(journal.database, settings.max_rate, settings.max_sessions)
     add_api(app, token, intake, sink, journal, metrics, lag, quotas, faults=faults)
-    add_console(app, token, intake, sink, journal, lag)
+    own_data = settings.data if "data" in settings.model_fields_set else None
+    site = Site(settings.console_url, own_data, has_token_file=not settings.token)
+    add_console(app, token, intake, sink, journal, lag, site)
     log.info("Listening on %s.", address(listener))
     if shows_link:
         log.info("The console is at %s/?token=%s", address(listener), token)

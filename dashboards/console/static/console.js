@@ -104,7 +104,7 @@ const rows = () => [...main.querySelectorAll("[data-row]")];
 
 function filter(form) {
   const given = [...new FormData(form)].filter(([, value]) => value);
-  const address = given.length ? `/?${new URLSearchParams(given)}` : "/";
+  const address = form.getAttribute("action") + (given.length ? `?${new URLSearchParams(given)}` : "");
   load(address, { becomes: address });
 }
 
@@ -157,7 +157,7 @@ document.addEventListener("keydown", (event) => {
   const target = {
     j: () => rows().find(lies(Node.DOCUMENT_POSITION_FOLLOWING)),
     k: () => rows().findLast(lies(Node.DOCUMENT_POSITION_PRECEDING)),
-    "/": () => document.getElementById("q") ?? location.assign("/"),
+    "/": () => document.getElementById("q") ?? document.querySelector(".brand").click(),
   }[event.key]?.();
   if (!target) return;
   event.preventDefault();
