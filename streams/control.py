@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, ClassVar, Literal, Self, TypeVar
@@ -20,6 +20,7 @@ from stallwatch.monitor.sources.intake import Intake, storable
 from stallwatch.monitor.text import digest
 from stallwatch.streams.pipeline import Sink
 from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.signals import Signals
 
 Found = TypeVar("Found")
 
@@ -72,9 +73,9 @@ class LiveSelection(_Checked, frozen=True):
     harness: str | None = None
     alert: AlertKind | None = None
 
-    def has(self, session: Summary) -> bool:
+    def has(self, session: Summary, inherited: Mapping[str, str]) -> bool:
         is_alike = self.harness in (None, session.harness) and self.alert in (None, *session.open_alerts)
-        return is_alike and has_tags(session.tags, self.tags)
+        return is_alike and has_tags({**inherited, **session.tags}, self.tags)
 
 
 class ControlResult(BaseModel):
@@ -89,10 +90,11 @@ class Control:
     """The sender of people's commands. Each becomes a signal, which goes to the journal like any event."""
 
     def __init__(self, intake: Intake, sink: Sink, journal: Journal, lag: float) -> None:
-        """`lag` is how many seconds an acknowledged event may take to reach the journal."""
+        """It reaches the sessions that `journal` holds. `lag` is how many seconds an event may take to get there."""
         self._intake = intake
         self._sink = sink
         self._journal = journal
+        self._all_signals = Signals(journal.database.whole)
         self._lag = lag
 
     async def send(self, id: str, command: Command) -> SignalStatus:
@@ -114,7 +116,8 @@ class Control:
     def _addressees(self, selection: LiveSelection, command: Command) -> list[Summary]:
         """Those of the selected sessions that need a signal of their own."""
         candidates = self._journal.halted() if command.action == "resume" else self._journal.unended()
-        chosen = [session for session in candidates if selection.has(session)]
+        tags = self._journal.tags([session.session for session in candidates] if selection.tags else ())
+        chosen = [session for session in candidates if selection.has(session, inherited=tags[session.session])]
         if command.action in HALTS:  # a halt holds for a session's sub-agents too
             halted = {session.session for session in chosen if command.action in session.obeys}
             chosen = [session for session in chosen if session.parent not in halted]
@@ -128,7 +131,7 @@ class Control:
         refusals |= {refusal.event.session: refusal.reason for refusal in await self._sink(signals)}
         if self._lag and command.action != "nudge":
             sent = [signal for signal in signals if not refusals[signal.session]]
-            await asyncio.to_thread(self._journal.signals.put_in_force, sent)
+            await asyncio.to_thread(self._all_signals.put_in_force, sent)
         results = {id: ControlResult(session=id, refusal=refusal) for id, refusal in refusals.items()}
         steps = {session.session: session.steps for session in willing}
         give_up = time.monotonic() + self._lag

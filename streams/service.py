@@ -21,7 +21,7 @@ from fastapi.responses import JSONResponse
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.faults import FaultFilter
 from stallwatch.streams.health import Health
-from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.metrics import Metrics, Readable
 from stallwatch.streams.store.database import CONNECTIONS
 from stallwatch.streams.store.errors import SqlError
 
@@ -49,10 +49,7 @@ def address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def monitored_app(
-    metrics: Metrics, health: Health, may_read: Callable[[Request], Awaitable[bool]] | None = None
-) -> FastAPI:
-    """`may_read` says whether a scrape gets the labels that quote a log. Without it, none does."""
+def monitored_app(metrics: Metrics, health: Health, readable_by: Callable[[Request], Awaitable[Readable]]) -> FastAPI:
     app = FastAPI(title="stallwatch", docs_url=None, redoc_url=None, openapi_url=None)
 
     @app.get("/healthz")
@@ -64,9 +61,9 @@ def monitored_app(
 
     @app.get("/metrics")
     async def scrape(request: Request) -> Response:
-        with_text = may_read is not None and await may_read(request)
+        readable = await readable_by(request)
         # Not the loop's own threads, which may all be waiting for the database.
-        text = await run_in_threadpool(metrics.text, health.parts(), with_text)
+        text = await run_in_threadpool(metrics.text, health.parts(), *readable)
         return Response(text, media_type=EXPOSITION)
 
     @app.exception_handler(SqlError)

@@ -18,6 +18,7 @@ def add_console(
 ) -> None:
     site = site or Site()
     access = Access(token, journal.database)
+    journal = journal.for_requests()
     routes = APIRouter(route_class=access.guarded_route())
     add_pages(routes, journal, site)
     add_actions(routes, intake, sink, journal, Control(intake, sink, journal, lag))

@@ -17,7 +17,7 @@ from stallwatch.dashboards.console.addresses import here, url
 from stallwatch.dashboards.console.rendering import HEADERS, page
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.intake import storable
-from stallwatch.streams.api.gateway import WRONG_TOKEN, check_scope, holder_of
+from stallwatch.streams.api.gateway import WRONG_TOKEN, admit, check_scope, holder_of
 from stallwatch.streams.control import NoSuchSession, Uncontrollable
 from stallwatch.streams.store.database import Database, Unavailable
 from stallwatch.streams.store.tokens import AGENT_PREFIX, AccessTokens, Holder, Scope, Suspended, matches
@@ -98,7 +98,7 @@ class Access:
             return _login_form(request, back, str(refusal))
         if is_post:
             check_scope(holder, _POSTING_NEEDS.get(request.scope["route"].path, "admin"))
-        request.state.holder = holder
+        admit(request, holder)
         return None
 
     async def _logged_in(self, request: Request) -> Holder | None:

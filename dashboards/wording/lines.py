@@ -19,6 +19,8 @@ def token_lines(tokens: Sequence[Issued], now: datetime) -> Iterator[str]:
     width = max((len(token.name) for token in tokens), default=0)
     for token in tokens:
         parts = [token.name.ljust(width), f"made {token.created:%Y-%m-%d}", ", ".join(token.scopes)]
+        if token.tags:
+            parts.append("only " + ", ".join(f"{name}={value}" for name, value in token.tags.items()))
         if token.expires:
             parts.append(f"{'until' if token.expires > now else 'ran out on'} {token.expires:%Y-%m-%d}")
         if token.suspended:

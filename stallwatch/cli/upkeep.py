@@ -33,9 +33,11 @@ def token() -> None:
 @click.argument("name")
 @click.option("--scope", "scopes", type=_SCOPES, multiple=True, required=True, help="May be repeated.")
 @click.option("--days", type=click.IntRange(1, 36500), metavar="N", help="For which it lasts. Default: until revoked.")
-def create(settings: Settings, name: str, scopes: tuple[Scope, ...], days: int | None) -> None:
+@click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="Bind it to the sessions with this tag.")
+def create(settings: Settings, name: str, scopes: tuple[Scope, ...], days: int | None, tags: tuple[str, ...]) -> None:
     """Make a token and print it, this once. `send` is for agents, `read` also opens the console, `label` is for
-    labels and outcomes, `control` steers agents, and `admin` has every right.
+    labels and outcomes, `control` steers agents, and `admin` has every right. With --tag, it reaches only the
+    sessions that have all those tags, and gives them to the sessions that it sends.
 
     \b
     Example:  stallwatch token create on-call --scope read --scope control --days 90
@@ -43,12 +45,16 @@ def create(settings: Settings, name: str, scopes: tuple[Scope, ...], days: int |
     import re
 
     from stallwatch.monitor.errors import UserError
+    from stallwatch.streams.store.tags import parse_binding
     from stallwatch.streams.store.tokens import issue
 
     if not re.fullmatch(r"\w[\w.@-]{0,59}", name):
         raise UserError("A token's name has up to 60 letters, digits and . @ _ -.")
+    binding = parse_binding(tags)
     database = open_or_create_journal(settings).database
-    write_line(issue(database, name, scopes, days))
+    write_line(issue(database, name, scopes, days, binding))
+    if binding and "admin" in scopes:
+        say("A token with tags cannot be an admin, so it has the scopes send, read, label and control.")
     say(f"Only its hash is kept, in {database.name}, so it cannot be shown again.")
 
 
@@ -56,7 +62,7 @@ def create(settings: Settings, name: str, scopes: tuple[Scope, ...], days: int |
 @with_settings("database")
 @click.option("--json", "as_json", is_flag=True, help="Write JSON, one token a line.")
 def list_tokens(settings: Settings, as_json: bool) -> None:
-    """List the tokens' names, scopes and ends.
+    """List the tokens' names, scopes, tags and ends.
 
     \b
     Example:  stallwatch token list

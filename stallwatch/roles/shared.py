@@ -15,7 +15,7 @@ from fastapi import FastAPI
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import printable
 from stallwatch.settings import Settings
-from stallwatch.streams.api.scraping import may_read
+from stallwatch.streams.api.scraping import readable_by
 from stallwatch.streams.health import Health
 from stallwatch.streams.learning import Trainer
 from stallwatch.streams.metrics import Metrics
@@ -131,4 +131,4 @@ def cluster_and_database(settings: Settings) -> tuple[Cluster, str]:
 
 def metrics_app(token: str | None, journal: Journal, metrics: Metrics, health: Health) -> FastAPI:
     """An app that serves /metrics and /healthz."""
-    return monitored_app(metrics, health, partial(may_read, AccessTokens(token, journal.database)))
+    return monitored_app(metrics, health, partial(readable_by, AccessTokens(token, journal.database)))

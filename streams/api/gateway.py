@@ -22,6 +22,7 @@ from stallwatch.streams.api.afterwork import FinishAfterwork
 from stallwatch.streams.api.backpressure import Backpressure
 from stallwatch.streams.api.bodies import json_body
 from stallwatch.streams.api.delivery import Delivery
+from stallwatch.streams.api.event_routes import event_routes
 from stallwatch.streams.api.ingest import OTLP_PATHS, ingest_routes, is_protobuf, otlp_response
 from stallwatch.streams.api.openapi import specification, takes
 from stallwatch.streams.api.ownership import Ownership
@@ -37,6 +38,7 @@ from stallwatch.streams.store.errors import Unavailable
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.retention import erase
 from stallwatch.streams.store.tokens import AccessTokens, Holder, Scope, Suspended
+from stallwatch.streams.store.views import reader
 
 NO_SUCH_SESSION = "There is no such session."
 WRONG_TOKEN = "The token is wrong, revoked or out of date."
@@ -63,6 +65,12 @@ async def holder_of(tokens: AccessTokens, authorization: str) -> Holder:
     raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
 
 
+def admit(request: Request, holder: Holder) -> None:
+    """From here on, the request reads the sessions that this token may, and no others."""
+    request.state.holder = holder
+    reader.set(holder.binding)
+
+
 def check_scope(holder: Holder, scope: Scope) -> None:
     if not holder.may(scope):
         rights = "can only scrape /metrics" if holder.is_scraper else f"has only: {', '.join(holder.scopes)}"
@@ -87,7 +95,7 @@ def add_api(
     def include(routes: APIRouter, scope: Scope | None, is_limited: bool = False) -> None:
         async def check(request: Request) -> None:
             holder = await holder_of(tokens, request.headers.get("authorization", ""))
-            request.state.holder = holder
+            admit(request, holder)
             if scope:
                 check_scope(holder, scope)
             if is_limited:
@@ -102,6 +110,8 @@ def add_api(
     # Only events are limited: a flood of them must keep neither a person from stopping an agent, nor it from hearing.
     include(ingest_routes(intake, reception), "send", is_limited=True)
     include(steering_routes(intake, reception, delivery), "send")
+    journal = journal.for_requests()
+    include(event_routes(journal), "read")
     include(_reading_routes(journal), "read")
     include(report_routes(journal.database), "read")
     include(_label_routes(intake, sink, journal, lag), "label")

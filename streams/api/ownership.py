@@ -34,19 +34,17 @@ class Ownership:
 
     async def stamp(self, holder: Holder, batch: Sequence[Event]) -> tuple[list[Event], list[Event]]:
         """Gives the events that may go on, now with their sender's stamp, and those of other tokens' sessions."""
-        sender = _sender(holder)
-        claims = [None if _may_judge(holder, event) else OwnershipClaim.of(event, sender) for event in batch]
+        claims = [_claim_of(holder, event) for event in batch]
         unknown = [claim for claim in dict.fromkeys(claims) if claim and claim not in self._granted]
         arrived = time.time()
         refused: set[OwnershipClaim] | None = set()
         if unknown and self._has_queue:
             refused = await self._refused_in_time(unknown, arrived)
-        if refused is None:
-            sender = replace(sender, unchecked_since=arrived)
         own: list[Event] = []
         foreign: list[Event] = []
         for event, claim in zip(batch, claims, strict=True):
-            owners.stamp(event, sender if claim else None)
+            sender = claim.sender if claim else None
+            owners.stamp(event, replace(sender, unchecked_since=arrived) if sender and refused is None else sender)
             # Another run with the same session id gets a name of its own, which only the pipeline can tell.
             if refused and claim in refused and not event.run:
                 foreign.append(event)
@@ -89,7 +87,14 @@ class Ownership:
 
 
 def _sender(holder: Holder) -> Sender:
-    return Sender(holder.name or FULL_TOKEN, holder.may("admin"))
+    return Sender(holder.name or FULL_TOKEN, holder.may("admin"), binding=holder.binding)
+
+
+def _claim_of(holder: Holder, event: Event) -> OwnershipClaim | None:
+    """None if the event needs no check. A judge that is bound to tags is checked for those alone."""
+    if not _may_judge(holder, event):
+        return OwnershipClaim.of(event, _sender(holder))
+    return OwnershipClaim.of(event, replace(_sender(holder), is_admin=True)) if holder.binding else None
 
 
 def _claim_on_signals(holder: Holder, asker: Event) -> OwnershipClaim:

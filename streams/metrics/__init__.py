@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -20,10 +20,18 @@ from stallwatch.streams.metrics.withholding import WithoutText
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.errors import SqlError, Unavailable
 from stallwatch.streams.store.journal import Journal
+from stallwatch.streams.store.tags import Binding
 
 log = logging.getLogger(__name__)
 
 SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800)
+
+
+class Readable(NamedTuple):
+    """What a scrape may see."""
+
+    has_text: bool
+    binding: Binding = ()
 
 
 class Metrics:
@@ -31,6 +39,7 @@ class Metrics:
 
     def __init__(self, journal: Journal, budget: Budget | None = None) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._journal = journal
         self._registry = CollectorRegistry()
         from_journal = [
             FleetCollector(journal, budget or Budget()),
@@ -71,11 +80,15 @@ class Metrics:
         for status in (400, 401, 403, 413, 429, 503):
             self.refused.labels(status)
 
-    def text(self, parts: dict[str, bool] | None = None, with_text: bool = True) -> bytes:
-        """`with_text` is whether labels may quote a log."""
+    def text(self, parts: dict[str, bool] | None = None, with_text: bool = True, binding: Binding = ()) -> bytes:
+        """`with_text` is whether labels may quote a log. The process's own counters belong to no binding."""
         for part, is_up in (parts or {}).items():
             self._parts.labels(part).set(is_up)
-        return generate_latest(self._registry if with_text else WithoutText(self._registry))
+        shown: Collector = self._registry
+        if binding:
+            view = self._journal.within(binding)
+            shown = _WhileTheJournalAnswers(view.database, [FleetCollector(view, Budget())])
+        return generate_latest(shown if with_text else WithoutText(shown))
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(name, meaning, labels, namespace="stallwatch", registry=self._registry)

@@ -61,6 +61,12 @@ class OpenSession:
     is_live: bool = False
     """A live event has come in this transaction, so the policy may give signals."""
     saved_attempt: Attempt | None = None
+    saved_tagging: tuple[str, dict[str, str]] | None = None
+
+    @property
+    def tagging(self) -> tuple[str, dict[str, str]]:
+        """All that its stored tags depend on: the root that it inherits from, and its own."""
+        return self.session.root, dict(self.session.conversation.tags)
 
     @property
     def attempt(self) -> Attempt | None:

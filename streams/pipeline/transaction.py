@@ -116,6 +116,7 @@ class Transaction:
                 self._replace_analysis(opened, loaded.revision)
             else:
                 opened.saved_attempt = opened.attempt
+                opened.saved_tagging = opened.tagging
             if not coming or coming[0].seq > position.applied + ROOM:
                 self._add_preamble(opened, coming, may_disagree=loaded.is_from_the_start and not loaded.revision)
         opened.has_new_events = bool(coming)
@@ -236,6 +237,8 @@ class Transaction:
         writer.save_requests({opened.id: opened.changes.requests for opened in sessions})
         states = [SessionState(opened.session, _position(opened), self._timers.deadline(opened)) for opened in sessions]
         writer.save_sessions(states, [line for opened in sessions for line in opened.changes.steps])
+        retagged = [opened for opened in sessions if opened.tagging != opened.saved_tagging]
+        writer.save_tags({opened.id: opened.session.conversation.tags for opened in retagged})
 
 
 def _position(opened: OpenSession) -> Position:

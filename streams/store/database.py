@@ -74,6 +74,11 @@ class Database:
         except SqlError as error:
             raise UserError(f"{error} Is it another program's?") from error
 
+    @property
+    def whole(self) -> "Database":
+        """Itself, or for a view the database that it narrows."""
+        return self
+
     @contextmanager
     def transaction(self, writes: bool = False) -> Iterator[Connection]:
         """A transaction, for the store's own use. Reads see one snapshot. Writes are on disk when it ends."""

@@ -1,6 +1,7 @@
 """The journal: every event once, in the order of arrival, and the records that follow from them."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from stallwatch.streams.store.open_sessions import IS_OPEN
 from stallwatch.streams.store.signals import Signals, signals_of
 from stallwatch.streams.store.tables import (
     alerts,
+    events,
     files,
     findings,
     requests,
@@ -29,7 +31,9 @@ from stallwatch.streams.store.tables import (
     sessions,
     signals,
 )
+from stallwatch.streams.store.tags import Binding, tags_of
 from stallwatch.streams.store.training import Training
+from stallwatch.streams.store.views import View, reader
 from stallwatch.streams.store.writer import (
     BEYOND_ALL_SEQS,
     EVENTS_AT_ONCE,
@@ -38,6 +42,9 @@ from stallwatch.streams.store.writer import (
     events_of,
     numbered_events,
 )
+
+FULL_PAGE = 4 * 2**20  # characters of events
+_NO_CURSOR = "The cursor is not one that this list gave."
 
 
 @dataclass(frozen=True)
@@ -58,13 +65,21 @@ class _Assessed(NamedTuple):
 class Journal:
     """The entry to the store. It reads sessions and their records, and `writing` gives the pipeline's transaction."""
 
-    def __init__(self, location: str | Path) -> None:
-        self.database = Database(location)
+    def __init__(self, location: str | Path | Database) -> None:
+        self.database = location if isinstance(location, Database) else Database(location)
         self.calibrations = Calibrations(self.database)
         self.listings = Listings(self.database)
         self.monitor = MonitorRow(self.database)
         self.signals = Signals(self.database)
         self.training = Training(self.database)
+
+    def within(self, binding: Binding) -> "Journal":
+        """A journal that holds only the sessions with these tags. views.py says how."""
+        return Journal(View(self.database, lambda: binding))
+
+    def for_requests(self) -> "Journal":
+        """A journal that holds, for each request, only the sessions that its token may read."""
+        return Journal(View(self.database, reader.get))
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
@@ -130,6 +145,25 @@ class Journal:
             yield from (entry.event for entry in page)
             after = page[-1].seq
 
+    def stored_events(self, session: str, limit: int, cursor: str | None = None) -> tuple[list[str], str | None]:
+        """The events as JSON, in the order of arrival, and the next page's cursor. Long ones fill a page sooner."""
+        if cursor and not re.fullmatch(r"[0-9]{1,18}", cursor):
+            raise UserError(_NO_CURSOR)
+        query = select(events.c.seq, events.c.body).where(events.c.session == session, events.c.seq > int(cursor or 0))
+        bodies: list[str] = []
+        size = 0
+        with (
+            self.database.transaction() as connection,
+            connection.execute(query.order_by(events.c.seq).limit(limit + 1).execution_options(yield_per=50)) as rows,
+        ):
+            for seq, body in rows:
+                if len(bodies) == limit or size > FULL_PAGE:
+                    return bodies, cursor
+                bodies.append(body)
+                size += len(body)
+                cursor = str(seq)
+        return bodies, None
+
     def root_of(self, session: str) -> str | None:
         with self.database.transaction() as connection:
             root: str | None = connection.scalar(select(sessions.c.root).where(sessions.c.id == session))
@@ -140,6 +174,11 @@ class Journal:
         with self.database.transaction() as connection:
             row = connection.scalar(select(sessions.c.summary).where(sessions.c.id == session))
         return Summary.model_validate_json(row) if row else None
+
+    def tags(self, ids: Collection[str]) -> Mapping[str, Mapping[str, str]]:
+        """Of each session, with those that it inherits."""
+        with self.database.transaction() as connection:
+            return tags_of(connection, ids)
 
     def unended(self) -> list[Summary]:
         return self._own_summaries(sessions.c.deadline.is_not(None))
@@ -249,5 +288,5 @@ def _is_after(cursor: str) -> ColumnElement[bool]:
     try:
         place = tuple_(literal(float(began)), literal(storable(bytes.fromhex(id).decode())))
     except ValueError:
-        raise UserError("The cursor is not one that this list gave.") from None
+        raise UserError(_NO_CURSOR) from None
     return tuple_(sessions.c.began, sessions.c.id) < place

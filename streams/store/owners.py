@@ -10,15 +10,20 @@ Three kinds of session are open to a token that did not begin them:
 - one that came by no token, as from a Kafka producer or an earlier release, to the first token that works in it;
 - one whose token is revoked or has run out, to a token that was made after the session began, as its successor is.
 
+A token that is bound to tags is held to more: each session that it names must be new, or have those tags, or be about
+to get them from the token that owns it. So it cannot take over an untagged session, and then read it.
+
 A gateway settles claims before it takes the events, so that the sender hears of a refusal. It also stamps each event
 with its sender, and the pipeline settles the claims again when it stores them. That covers what a gateway took while
 the journal was away: such a stamp has the time, and the earlier of two claims wins, whichever is settled first.
 """
 
+import json
 import threading
 import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -28,6 +33,8 @@ from stallwatch.streams.store import bulk
 from stallwatch.streams.store.database import Database, Unavailable
 from stallwatch.streams.store.deletions import lineage
 from stallwatch.streams.store.tables import events, owners, sessions, tokens
+from stallwatch.streams.store.tagging import with_bound_tags
+from stallwatch.streams.store.tags import Binding, binding_of, is_within, tags_of
 
 FOREIGN = "its session, or one above it, belongs to another token"
 STAMP = "stallwatch_sender"  # the field of an event on its way from a gateway to the journal
@@ -52,8 +59,10 @@ class Sender:
 
     token: str
     is_admin: bool = False
+    """It may write to other tokens' sessions, as far as its binding reaches."""
     unchecked_since: float | None = None
     """When a gateway took the event, if it could not ask the journal."""
+    binding: Binding = ()
 
 
 @dataclass(frozen=True)
@@ -86,17 +95,37 @@ def stamp(event: Event, sender: Sender | None) -> None:
     event.model_extra.pop(STAMP, None)
     if sender:
         event.model_extra[STAMP] = {"by": sender.token, "admin": sender.is_admin, "at": sender.unchecked_since}
+        if sender.binding:
+            event.model_extra[STAMP]["tags"] = dict(sender.binding)
 
 
-def split_by_right(connection: Connection, batch: Sequence[Event], now: float) -> tuple[list[Event], list[Event]]:
-    """The events that may be stored, without their stamps, and the others as they came."""
+class Split(NamedTuple):
+    """A batch, divided by whether its senders may send it."""
+
+    own: list[Event]
+    """Without their stamps."""
+    foreign: list[Event]
+    """As they came."""
+    bindings: dict[str, Binding]
+    """By session, the tags that it must get from its sender."""
+
+
+def split_by_right(connection: Connection, batch: Sequence[Event], now: float) -> Split:
     claims = [_stamped_claim(event) for event in batch]
     distinct = [claim for claim in dict.fromkeys(claims) if claim]
     register = _Register(connection, distinct, now)
     if register.changes:
         register = _settled(connection, distinct, now)
-    own = [_unstamped(event) for event, claim in zip(batch, claims, strict=True) if claim not in register.refused]
-    return own, [event for event, claim in zip(batch, claims, strict=True) if claim in register.refused]
+    split = Split([], [], {})
+    for event, claim in zip(batch, claims, strict=True):
+        if claim in register.refused:
+            split.foreign.append(event)
+        elif claim and claim.sender.binding:
+            split.own.append(with_bound_tags(_unstamped(event), claim.sender.binding))
+            split.bindings[event.session] = claim.sender.binding
+        else:
+            split.own.append(_unstamped(event))
+    return split
 
 
 class Owners:
@@ -150,6 +179,8 @@ class _Register:
         named = {session for claim in claims for session in claim.lineage}
         self._load(named)
         self.keys = {digest(session) for session in named} | self._owners.keys()
+        bound = {session for claim in claims if claim.sender.binding for session in claim.lineage}
+        self._tags = {digest(session): tags for session, tags in tags_of(connection, bound).items()}
         for claim in claims:
             self._decide(claim)
 
@@ -181,6 +212,9 @@ class _Register:
         known = [self._owners[key] for key in keys if key in self._owners]
         sender = claim.sender
         holders = [owner.token for owner in known if owner.token not in (None, _A_LOG)]
+        if sender.binding and not all(self._is_within(owner, sender) for owner in known if owner.key in named):
+            self.refused.add(claim)
+            return
         if sender.is_admin:  # it may write anywhere, so it need take nothing from anybody
             taken = [owner for owner in known if _is_its_own_agent(claim, owner)]
             owner_of_new = _owner_for_an_admin(claim, known, holders)
@@ -190,6 +224,8 @@ class _Register:
         else:
             self.refused.add(claim)
             return
+        if sender.binding:  # it has not been checked against the tags of a root that it does not name
+            taken = [owner for owner in taken if owner.key in named]
         for owner in taken:
             since = min(owner.since, sender.unchecked_since or owner.since)
             self._put(replace(owner, token=sender.token, since=since))
@@ -205,6 +241,18 @@ class _Register:
         if owner.token == _A_LOG:
             return is_member or (claim.origin in _HARNESS_ORIGINS and not claim.is_outcome)
         return self._succeeds(claim.sender.token, owner)
+
+    def _is_within(self, owner: _Owner, sender: Sender) -> bool:
+        """Whether the session has the sender's tags. Those that its owner's events are yet to give it count too."""
+        stored = self._tags.get(owner.key, {})
+        if is_within(stored, sender.binding):
+            return True
+        if owner.token == sender.token or _came_first(sender, owner):
+            promised = dict(sender.binding)
+        else:
+            bound_to = self._connection.scalar(select(tokens.c.tags).where(tokens.c.name == owner.token))
+            promised = json.loads(bound_to or "{}")
+        return is_within(promised | stored, sender.binding)
 
     def _succeeds(self, token: str, owner: _Owner) -> bool:
         query = select(tokens.c.name, tokens.c.created, tokens.c.expires).where(tokens.c.name.in_([token, owner.token]))
@@ -225,7 +273,7 @@ def _owner_for_an_admin(claim: OwnershipClaim, known: Sequence[_Owner], holders:
         return holders[-1]
     if known:
         return known[-1].token
-    return _A_LOG if claim.origin == "log" else claim.sender.token
+    return _A_LOG if claim.origin == "log" and not claim.sender.binding else claim.sender.token
 
 
 def _came_first(sender: Sender, owner: _Owner) -> bool:
@@ -242,11 +290,15 @@ def _is_its_own_agent(claim: OwnershipClaim, owner: _Owner) -> bool:
 def _stamped_claim(event: Event) -> OwnershipClaim | None:
     """None for an event without a stamp. Whoever can write to the journal or to Kafka needs no token."""
     match (event.model_extra or {}).get(STAMP):
-        case {"by": str(token), "admin": bool(is_admin), "at": float(since)}:
-            return OwnershipClaim.of(event, Sender(token, is_admin, since))
-        case {"by": str(token), "admin": bool(is_admin)}:
-            return OwnershipClaim.of(event, Sender(token, is_admin))
+        case {"by": str(token), "admin": bool(is_admin), **more}:
+            since = more.get("at")
+            sender = Sender(token, is_admin, since if isinstance(since, float) else None, _binding_in(more.get("tags")))
+            return OwnershipClaim.of(event, sender)
     return None
+
+
+def _binding_in(tags: object) -> Binding:
+    return binding_of({name: str(value) for name, value in tags.items()}) if isinstance(tags, dict) else ()
 
 
 def _unstamped(event: Event) -> Event:

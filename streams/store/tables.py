@@ -1,12 +1,12 @@
 """The journal's tables. Each change here needs a migration in migrations/versions.
 
 JSON is kept as text, which both databases store as it is. Times are seconds since 1970.
-Whatever belongs to a session names it in a column `session`, by which retention finds it.
+Whatever belongs to a session names it in a column `session`, by which retention and views.py find it.
 """
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, LargeBinary, MetaData, Table, Text, false
 
-REVISION = "12"
+REVISION = "13"
 
 metadata = MetaData()
 
@@ -41,6 +41,16 @@ sessions = Table(
     Index("sessions_by_age", "began", "id"),
     Index("sessions_by_root", "root"),
     Index("sessions_by_deadline", "deadline"),
+)
+
+session_tags = Table(
+    "session_tags",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+    Column("own", Boolean, nullable=False),  # or else it is inherited from the session's root
+    Index("sessions_by_tag", "name", "value", "session"),
 )
 
 # They only shorten a rebuild, and can be deleted at any time.
@@ -280,6 +290,7 @@ reports = Table(
     Column("title", Text, nullable=False),
     Column("summary", Text, nullable=False),
     Column("html", Text, nullable=False),
+    Column("audience", Text),  # where it was made from a view: the marks of that view's tags
     Index("reports_by_time", "time"),
     Index("reports_by_session", "session"),
 )
@@ -314,6 +325,7 @@ tokens = Table(
     Column("expires", Double),
     Column("scraper_digest", Text),  # of the token that `dashboards export` derives from it, if it may read
     Column("suspended", Boolean, nullable=False, server_default=false()),
+    Column("tags", Text, nullable=False, server_default="{}"),  # that it is bound to
 )
 
 # The last three outlive their sessions, which they know only by a digest of the id.

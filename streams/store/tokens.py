@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import hmac
+import json
 import secrets
 import time
 from collections.abc import Collection
@@ -18,6 +19,7 @@ from stallwatch.client.transport import agent_token
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.store.database import Database, Unavailable
 from stallwatch.streams.store.tables import tokens
+from stallwatch.streams.store.tags import Binding, binding_of
 
 Scope = Literal["send", "read", "label", "control", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
@@ -45,6 +47,8 @@ class Holder:
     is_suspended: bool = False
     is_scraper: bool = False
     """It has no scope, and may only see the text in /metrics."""
+    binding: Binding = ()
+    """The tags of the only sessions that it reaches."""
 
     def may(self, scope: Scope) -> bool:
         return scope in self.scopes or "admin" in self.scopes
@@ -58,6 +62,7 @@ class Issued(BaseModel):
     created: datetime
     expires: datetime | None
     suspended: bool
+    tags: dict[str, str]
 
 
 def scraper_token(token: str) -> str:
@@ -77,8 +82,12 @@ def matches(given: str, token: str) -> bool:
     return hmac.compare_digest(given.encode(), token.encode())
 
 
-def issue(database: Database, name: str, scopes: Collection[Scope], days: float | None = None) -> str:
-    """Makes a token and gives it. It cannot be had again."""
+def issue(
+    database: Database, name: str, scopes: Collection[Scope], days: float | None = None, binding: Binding = ()
+) -> str:
+    """Makes a token and gives it. It cannot be had again. With a binding, `admin` stands for the other scopes."""
+    if binding and "admin" in scopes:
+        scopes = [scope for scope in SCOPES if scope != "admin"]
     token = OWN_PREFIX + secrets.token_hex(24)
     now = time.time()
     row = database.insert(tokens).values(
@@ -89,6 +98,7 @@ def issue(database: Database, name: str, scopes: Collection[Scope], days: float 
         scopes=" ".join(scope for scope in SCOPES if scope in scopes),
         created=now,
         expires=now + days * _DAY if days else None,
+        tags=json.dumps(dict(binding)),
     )
     with database.transaction(writes=True) as connection:
         if not connection.execute(row.on_conflict_do_nothing().execution_options(preserve_rowcount=True)).rowcount:
@@ -99,7 +109,10 @@ def issue(database: Database, name: str, scopes: Collection[Scope], days: float 
 def issued(database: Database) -> list[Issued]:
     with database.transaction() as connection:
         rows = connection.execute(select(tokens).order_by(tokens.c.name)).all()
-    return [Issued.model_validate(row._asdict() | {"scopes": row.scopes.split()}) for row in rows]
+    return [
+        Issued.model_validate(row._asdict() | {"scopes": row.scopes.split(), "tags": json.loads(row.tags)})
+        for row in rows
+    ]
 
 
 def revoke(database: Database, name: str) -> None:
@@ -182,7 +195,9 @@ class AccessTokens:
         if row is None:
             return None
         scopes = {row.digest: row.scopes.split(), row.agent_digest: ["send"], row.scraper_digest: []}[digest]
-        return Holder(scopes, row.name, digest, row.expires, row.suspended, is_scraper=digest == row.scraper_digest)
+        is_scraper = digest == row.scraper_digest
+        binding = binding_of(json.loads(row.tags))
+        return Holder(scopes, row.name, digest, row.expires, row.suspended, is_scraper, binding)
 
 
 def _hashed(token: str) -> str:

@@ -32,6 +32,8 @@ from stallwatch.streams.store.tables import (
     sessions,
     verdicts,
 )
+from stallwatch.streams.store.tagging import with_sessions_tagged
+from stallwatch.streams.store.tags import save_tags
 
 BEYOND_ALL_SEQS = 2**62
 EVENTS_AT_ONCE = 500  # that are fetched while a session is read
@@ -114,9 +116,11 @@ class Writer:
         """Locks the sessions of the events that may be stored, and makes those that are new, with these settings."""
         # With their parents and roots, so that no deletion of those is under way.
         stored = self.lock({session for event in batch for session in lineage(event)})
-        own, foreign = split_by_right(self._connection, batch, now)
+        own, foreign, bindings = split_by_right(self._connection, batch, now)
         deleted = Deleted(self._connection, own)
         news = deleted.news(stored)
+        if bindings:
+            news = with_sessions_tagged(self._connection, news, bindings)
         first_events = {event.session: event for event in reversed(news)}
         positions = {id: position for id, position in stored.items() if id in first_events}
         # A loop, since another writer's new session may be deleted before we lock it.
@@ -298,6 +302,9 @@ class Writer:
 
     def save_attempts(self, by_session: Mapping[str, Attempt | None]) -> None:
         save_attempts(self._connection, by_session)
+
+    def save_tags(self, by_session: Mapping[str, Mapping[str, str]]) -> None:
+        save_tags(self._connection, by_session)
 
     def save_risks(self, by_session: dict[str, list[StepRisks]]) -> None:
         rows = [{"session": id, **step._asdict()} for id, steps in by_session.items() for step in steps]

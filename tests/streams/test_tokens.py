@@ -16,7 +16,7 @@ from tests.support.engine import INTAKE
 
 NEEDS = {
     "send": "POST events, POST hooks/s, POST signals, POST signals/s, POST logs, POST traces, POST metrics",
-    "read": "GET sessions, GET sessions/s, GET reports, GET reports/s",
+    "read": "GET sessions, GET sessions/s, GET sessions/s/events, GET reports, GET reports/s",
     "label": "POST labels, POST sessions/s/outcome",
     "control": "POST control, POST sessions/s/control",
     "admin": "DELETE sessions/s",

@@ -1,0 +1,160 @@
+"""Walks every route and page with one team's token. They are taken from the app, so a new one joins by itself."""
+
+import html
+import re
+import time
+
+import pytest
+from fastapi.routing import iter_route_contexts
+
+from stallwatch.streams.store.reports import Draft, save_reports
+from tests.support.teams import looping, open_site
+
+THEIRS = "zebra"  # in every id and text of the other team's sessions, and of those without a team
+FOREIGN = [f"{THEIRS}-1", f"{THEIRS}-1-sub", f"{THEIRS}-ended", f"{THEIRS}-untagged"]
+_PARAMETER = re.compile(r"{(\w+)(?::path)?}")
+
+
+on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+
+
+@pytest.fixture
+def site(location, tmp_path, monkeypatch):
+    now = time.time() + 1
+    monkeypatch.setattr(time, "time", lambda: now)  # pages say how long ago things were
+    with open_site(location, tmp_path) as site:
+        site.reports = fill(site, "red", "ours")
+        yield site
+
+
+def fill(site, team, word):
+    """Gives the team some of all that the journal keeps, and returns the ids of the reports."""
+    ended = looping(f"{word}-ended", word)
+    ended.append(ended[0] | {"id": "end", "type": "end"})
+    family = [*looping(f"{word}-1", word), *looping(f"{word}-1-sub", word, parent=f"{word}-1")]
+    assert site.send(team, *family, *ended).status_code == 200
+    for path, body in {
+        "labels": {"session": f"{word}-1", "target": "stuck", "label": True},
+        f"sessions/{word}-ended/outcome": {"outcome": "fail"},
+        f"sessions/{word}-1/control": {"action": "pause", "text": word},
+    }.items():
+        assert site.ask(team, "POST", f"/v1/{path}", json=body).status_code == 200
+    return [report(site, "post-mortem", word, f"{word}-ended")]
+
+
+def report(site, kind, word, session=None):
+    draft = Draft(kind, word, f"Of {word}", {"text": word}, f"<p>{word}</p>", session)
+    with site.journal.database.transaction(writes=True) as connection:
+        save_reports(site.journal.database, connection, [draft], time.time())
+    return draft.id
+
+
+def add_the_others(site):
+    """Gives the ids of all that is not ours."""
+    reports = [*fill(site, "blue", THEIRS), report(site, "digest", THEIRS)]
+    assert site.send("full", *looping(FOREIGN[-1], THEIRS, origin="log")).status_code == 200
+    return [*FOREIGN, *reports]
+
+
+def routes(site):
+    """Each method and path, with the required and the optional parameters of its query, by name."""
+    described = site.app.openapi()["paths"]
+    published = site.get("red", "/v1/openapi.json").json()["paths"]
+    found = []
+    for route in iter_route_contexts(site.app.routes):
+        for method in route.methods:
+            path = route.path.replace(":path}", "}")
+            # One that is hidden from the description fails here, rather than go unwalked.
+            query = [each for each in described[path][method.lower()].get("parameters", ()) if each["in"] == "query"]
+            found.append((method, path, query))
+    assert {(method.upper(), path) for path in published for method in published[path]} < {row[:2] for row in found}
+    return found
+
+
+def values_of(parameter, id):
+    schema = parameter["schema"]
+    schema = schema.get("anyOf", [schema])[0]
+    return schema.get("enum") or [1 if schema.get("type") in ("integer", "number") else id]
+
+
+def requests_naming(site, id, method=None):
+    """The id stands in every place where a route takes text: in its path, and in each parameter in turn."""
+    for its_method, path, query in routes(site):
+        if method in (None, its_method):
+            address = _PARAMETER.sub(lambda name: "claude-code" if name[1] == "harness" else id, path)
+            required = {each["name"]: values_of(each, id)[0] for each in query if each["required"]}
+            yield its_method, address, required
+            for each in query:
+                yield from ((its_method, address, required | {each["name"]: one}) for one in values_of(each, id))
+
+
+def bodies_naming(id):
+    event = {"v": 1, "id": "intruding", "session": id, "type": "session", "tags": {"team": "red"}}
+    hook = {"session_id": id, "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "ls"}}
+    said = {"session.id": id, "event.name": "tool_result", "tool_name": "Bash", "tool_use_id": "t", "success": "true"}
+    attributes = [{"key": key, "value": {"stringValue": value}} for key, value in said.items()]
+    record = {"timeUnixNano": "1", "body": {"stringValue": "claude_code.tool_result"}, "attributes": attributes}
+    logs = {"scope": {"name": "com.anthropic.claude_code.events"}, "logRecords": [record]}
+    label = {"target": "stuck", "label": False}
+    in_json = [
+        event | {"origin": "log"},
+        event | {"type": "outcome", "outcome": "pass"},
+        event | {"session": "new", "parent": id},
+        hook,
+        {"resourceLogs": [{"scopeLogs": [logs]}]},
+        label | {"session": id},
+        {"outcome": "pass"},
+        {"action": "stop"},
+        {"action": "stop", "select": {}},
+        {"action": "resume", "select": {"tags": {"team": "blue"}}},
+    ]
+    return [*({"json": body} for body in in_json), {"data": label}, {"data": {"action": "stop"}}]
+
+
+def all_that_is_shown(site, who):
+    """By address, what each route answers about our own things, and each page that those link to."""
+    shown = {}
+    for id in ("ours-1", *site.reports):
+        for _, path, query in requests_naming(site, id, "GET"):
+            response = site.get(who, path, **query)
+            shown[str(response.url)] = response.text
+    links = {html.unescape(link) for text in shown.values() for link in re.findall(r'href="(/[^"#]*)', text)}
+    return shown | {link: site.ask(who, "GET", link).text for link in sorted(links)}
+
+
+def test_nothing_that_a_team_is_shown_changes_when_others_come(site):
+    alone = all_that_is_shown(site, "red")
+    add_the_others(site)
+    among_others = all_that_is_shown(site, "red")
+    assert among_others.keys() == alone.keys()
+    for address, text in among_others.items():
+        assert text == alone[address], address
+    for path in ("/", "/brief", "/review", "/reports", "/metrics", "/v1/sessions", "/v1/reports"):
+        assert "ours" in site.get("red", path).text and THEIRS in site.get("full", path).text, path
+
+
+@on_sqlite
+def test_another_teams_session_or_report_reads_as_one_that_does_not_exist(site):
+    for id in add_the_others(site):
+        missing = "x" * len(id)
+        asked = zip(requests_naming(site, id, "GET"), requests_naming(site, missing, "GET"), strict=True)
+        for (_, path, query), (_, other_path, other_query) in asked:
+            if (path, query) != (other_path, other_query) and (id == FOREIGN[0] or path != "/"):
+                answer = site.get("red", path, **query)
+                expected = site.get("red", other_path, **other_query)
+                assert answer.status_code == expected.status_code < 500, answer.url
+                assert answer.text.replace(id, missing) == expected.text, answer.url
+
+
+@on_sqlite
+def test_no_route_changes_another_teams_session_or_tells_of_it(site):
+    add_the_others(site)
+    before = [site.get("full", f"/v1/sessions/{id}/events", limit=1000).json() for id in FOREIGN]
+    for id in (FOREIGN[0], FOREIGN[-1]):
+        for method, path, query in requests_naming(site, id):
+            for body in bodies_naming(id) if method != "GET" and "back" not in query else ():
+                answer = site.ask("red", method, path, params=query, **body)
+                assert answer.status_code < 500 and THEIRS not in answer.text.replace(id, ""), (path, body)
+    assert [site.get("full", f"/v1/sessions/{id}/events", limit=1000).json() for id in FOREIGN] == before
+    assert site.listed("red") == ["ours-1", "ours-1-sub", "ours-ended"]
+    assert "stop" in [signal.action for signal in site.journal.record("ours-1").signals]  # the bodies were good
