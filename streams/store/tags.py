@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from sqlalchemy import Connection, Select, delete, select
+from sqlalchemy import ColumnElement, Connection, Select, delete, select
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import digest
@@ -71,7 +71,7 @@ def save_tags(connection: Connection, by_session: Mapping[str, Mapping[str, str]
     ]
     bulk.insert_new(connection, session_tags, rows)
     # A sub-agent that names only its parent has that for its root, so tags may have to be handed down several times.
-    is_heir = sessions.c.id.in_(by_session) | sessions.c.root.in_(by_session)
+    is_heir: ColumnElement[bool] = sessions.c.id.in_(by_session) | sessions.c.root.in_(by_session)
     handed_down: set[str] = set()
     while root_of := _roots(connection, select(sessions.c.id, sessions.c.root).where(is_heir)):
         _inherit(connection, root_of)
