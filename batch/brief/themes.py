@@ -15,11 +15,12 @@ CHANCE = 0.01  # below which it is no coincidence that they are the same session
 
 # One run of a linter or compiler reports many things that have nothing to do with each other.
 _INDEPENDENT = ("lint", "compile")
-# A fault of the code or its surroundings breaks several tests and scripts, which need not be run in one step.
-_OF_THE_CODE = ("exception", "test")
+# These need not come in one step. A fault of the code breaks several tests and scripts, and a project that was never
+# installed lacks one package after another.
+_ROOTS = {"exception": "code", "test": "code", "missing": "installation"}
 
 
-@dataclass(eq=False)
+@dataclass
 class Theme:
     """A cause that several sessions have met, with the errors that come with it."""
 
@@ -30,42 +31,47 @@ class Theme:
 def themes(groups: Iterable[Group], searched: int) -> list[Theme]:
     """Takes the groups of `searched` sessions, the most common first. A symptom joins the theme before it."""
     found: list[Theme] = []
-    at_call: dict[str, list[Theme]] = defaultdict(list)
-    in_session: dict[Family, list[Theme]] = defaultdict(list)
-    for group in groups:
-        if group.sessions < FEWEST_SESSIONS:
-            continue
-        if theme := _at_the_same_steps(group, at_call) or _in_the_same_sessions(group, in_session, searched):
-            theme.symptoms.append(group)
-            continue
-        theme = Theme(group)
-        found.append(theme)
-        for one in group.occurrences:
-            at_call[one.failure.call].append(theme)
-        for one in group.by_session if group.kind in _OF_THE_CODE else ():
-            in_session[one.family].append(theme)
+    theme_of: dict[str, Theme] = {}
+    at_call: dict[str, list[str]] = defaultdict(list)
+    in_session: dict[Family, list[str]] = defaultdict(list)
+    by_cause = {group.cause: group for group in groups if group.sessions >= FEWEST_SESSIONS}
+    for cause, group in by_cause.items():
+        met = (by_cause[earlier] for one in group.by_session for earlier in in_session[one.family])
+        leading = _at_the_same_steps(group, at_call) or _in_the_same_sessions(group, met, searched)
+        if leading:
+            theme_of[cause] = theme_of[leading]
+            theme_of[cause].symptoms.append(group)
+        else:
+            theme_of[cause] = Theme(group)
+            found.append(theme_of[cause])
+            for one in group.occurrences:
+                at_call[one.failure.call].append(cause)
+        for one in group.by_session if group.kind in _ROOTS else ():
+            in_session[one.family].append(cause)
     return found
 
 
-def _at_the_same_steps(group: Group, at_call: dict[str, list[Theme]]) -> Theme | None:
+def _at_the_same_steps(group: Group, at_call: dict[str, list[str]]) -> str | None:
     if group.kind in _INDEPENDENT:
         return None
-    met = dict.fromkeys((theme, one.family) for one in group.occurrences for theme in at_call[one.failure.call])
-    return _first_with([theme for theme, _ in met], SAME_STEPS * group.sessions)
+    met = dict.fromkeys((cause, one.family) for one in group.occurrences for cause in at_call[one.failure.call])
+    return _most_met([cause for cause, _ in met], SAME_STEPS * group.sessions)
 
 
-def _in_the_same_sessions(group: Group, in_session: dict[Family, list[Theme]], searched: int) -> Theme | None:
-    if group.kind not in _OF_THE_CODE:
+def _in_the_same_sessions(group: Group, met: Iterable[Group], searched: int) -> str | None:
+    """`met` has each earlier group once for each session that it shares with this one."""
+    if group.kind not in _ROOTS:
         return None
-    met = [theme for one in group.by_session for theme in in_session[one.family]]
-    twins = [theme for theme in met if _may_be_twins(theme.group.sessions, group.sessions, searched)]
-    return _first_with(twins, SAME_SESSIONS * group.sessions)
+    twins = [earlier.cause for earlier in met if _may_be_twins(earlier, group, searched)]
+    return _most_met(twins, SAME_SESSIONS * group.sessions)
 
 
-def _may_be_twins(more: int, fewer: int, searched: int) -> bool:
-    return fewer >= TWINS * more and (more / searched) ** fewer < CHANCE
+def _may_be_twins(larger: Group, smaller: Group, searched: int) -> bool:
+    if _ROOTS[larger.kind] != _ROOTS[smaller.kind] or smaller.sessions < TWINS * larger.sessions:
+        return False
+    return (larger.sessions / searched) ** smaller.sessions < CHANCE
 
 
-def _first_with(met: Sequence[Theme], least: float) -> Theme | None:
-    """The theme that is named most often, if that is at least so often."""
-    return next((theme for theme, times in Counter(met).most_common(1) if times >= least), None)
+def _most_met(causes: Sequence[str], least: float) -> str | None:
+    """The cause that is named most often, if that is at least so often."""
+    return next((cause for cause, times in Counter(causes).most_common(1) if times >= least), None)

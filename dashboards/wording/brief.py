@@ -16,6 +16,7 @@ SESSIONS = 6
 CAUSES = 5
 GONE = 2
 FILES = 3
+SYMPTOMS = 2
 SYMPTOM = 80  # characters
 PROJECT = 40  # characters
 REQUEST = 90
@@ -235,7 +236,8 @@ def _cause(entry: Recurring, brief: Brief) -> Item:
     if entry.usual_path:
         sentences.append(f"Most often `{entry.usual_path}`, in {counted(entry.usual_path_sessions, 'session')}.")
     if entry.comes_with:
-        sentences.append(f"It comes with “{excerpt(entry.comes_with[0], SYMPTOM)}”.")
+        symptoms = " and ".join(f"“{excerpt(symptom, SYMPTOM)}”" for symptom in entry.comes_with[:SYMPTOMS])
+        sentences.append(f"It comes with {symptoms}.")
     if entry.fixed_by:
         sentences.append(f"Fixed by {entry.fixed_by}.")
     details = [Detail(" ".join(sentences))]

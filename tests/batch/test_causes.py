@@ -133,7 +133,6 @@ def test_errors_that_only_look_alike_are_two_causes(outputs):
         ("pytest", "E       Failed: DID NOT RAISE", "error"),
         ("rm try.py", "rm: cannot remove 'try.py': No such file or directory", "error"),
         ("make", "make: *** [all] Error 2", "error"),
-        ("ls build", "ls: cannot access 'build': No such file or directory", "error"),
         ("npm test", "ERROR: no display\n" + "  ✔ it adds\n" * 20 + "  1 failing", "error"),
     ],
 )
@@ -194,12 +193,25 @@ def test_bad_syntax_is_one_cause_in_all_files_but_a_librarys():
         [
             ("javac A.java", "bash: javac: command not found"),
             ("java A", "bash: java: command not found"),
+            (
+                "python a.py",
+                traceback("FileNotFoundError: No such file or directory: 'javac'", function="_execute_child"),
+            ),
             ("./mvnw test", "Error: JAVA_HOME is not defined correctly."),
         ],
         [
             ("DISCUSSION\nWe look next.", "bash: DISCUSSION: command not found\nbash: We: command not found"),
             ("Let's search the file.", "bash: line 1: unexpected EOF while looking for matching `''"),
         ],
+        [
+            ("applypatch <<'E'\n*** Begin Patch\nE", "bash: line 1: applypatch: command not found"),
+            ("git apply <<'E'\n*** Begin Patch\nE", "error: unrecognized input"),
+        ],
+        [
+            ("ls new", "ls: cannot access 'new': No such file or directory"),
+            ("cat a", "cat: a: No such file or directory"),
+        ],
+        [("black .", "sh: 1: black: not found"), ("python a.py", "It said: /usr/bin/python3: No module named black")],
         [("cd..", "bash: cd..: command not found"), ("find. -name a", "bash: find.: command not found")],
     ],
 )

@@ -39,10 +39,12 @@ _ECHO = re.compile(
     r"|could not (?:apply|compile)|aborting due to|complete log of this run|^npm \S{1,9} (?:code|path|errno) "
     r"|: patch does not apply|^make.{0,9}: \*\*\* \["
 )
-# `ls` is how one asks whether a file is there, and `rm` wanted it gone.
-_MIND_NO_ABSENCE = ("ls", "rm", "rmdir")
-_READING_PROGRAMS = ("cat", "nl", "head", "tail", "sed", "awk", "grep", "egrep", "rg", "find", "wc", "diff", "cd")
+_MIND_NO_ABSENCE = ("rm", "rmdir")  # they wanted it gone
+_READING_PROGRAMS = ("ls", "cat", "nl", "head", "tail", "sed", "awk", "grep", "egrep", "rg", "find", "wc", "diff")
 _BEGINS_AS_PROSE = re.compile(r"(?:[A-Z]{4,20}:?\n|[A-Z][a-z']{1,20},? [a-z]{1,20}[ ,'])")
+_PATCH_ENVELOPE = "*** Begin Patch"
+_REFUSES_THE_FORMAT = re.compile(r"(?i)patch: command not found|unrecognized input|no valid patches|only garbage")
+_PASSED_ON = re.compile(r"/python[\d.]{0,5}: (?P<message>No module named \S{1,80})$")  # by a script, from its child
 _USAGE = re.compile(r"(?i)usage: ")
 
 
@@ -51,8 +53,8 @@ def complaints(step: Step, lines: Sequence[str], is_explained: bool) -> Iterator
     command = main_command(step.action)
     if command and step.result.failure and _TIMED_OUT.search(f"{step.output[:ENDS]}\n{step.output[-ENDS:]}"):
         yield _said_by(command.name, "The command timed out")
-    if prose := _taken_for_a_command(step, lines):
-        yield prose
+    if mistake := _taken_for_a_command(step, lines) or _patch_without_its_tool(step, lines):
+        yield mistake
         return
     programs = {"python", *(words[0] for words in step.action.commands)}
     # Tests print errors of all kinds on their way, also when they pass.
@@ -80,8 +82,21 @@ def _taken_for_a_command(step: Step, lines: Sequence[str]) -> Error | None:
     return None
 
 
+def _patch_without_its_tool(step: Step, lines: Sequence[str]) -> Error | None:
+    """Some models write patches in a format of their own, whichever program they give them to."""
+    if _PATCH_ENVELOPE not in step.action.subject:
+        return None
+    for line in lines:
+        if found := _REFUSES_THE_FORMAT.search(line):
+            message = quoted(_FROM_THE_SHELL.sub("", line))
+            return Error("command", "patch format", message, f"in a patch that has `{_PATCH_ENVELOPE}`", found[0])
+    return None
+
+
 def _signed(step: Step, line: str, programs: set[str]) -> Error | None:
     """A line that begins with the name of the shell, or of a program that was run."""
+    if passed_on := _PASSED_ON.search(line):
+        return not_installed(passed_on["message"])
     shell = _FROM_THE_SHELL.match(line)
     message = line[shell.end() :] if shell else line
     prefix = _PROGRAM.match(message)

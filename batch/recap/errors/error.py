@@ -61,9 +61,10 @@ def not_installed(message: str) -> Error | None:
 
 def no_such_program(name: str, words: str) -> Error:
     name = quoted(name)
+    message = f"{name}: {words}"
     if _LACKS_A_SPACE.match(name):
-        return Error("command", "no space after the program", f"{name}: {words}", wording=name)
-    return Error("missing", f"missing {_TOOLCHAINS.get(name) or plain_name(name)}", f"{name}: {words}", wording=name)
+        return Error("command", "no space after the program", message, wording=message)
+    return Error("missing", f"missing {_TOOLCHAINS.get(name) or plain_name(name)}", message, wording=message)
 
 
 def plain_name(name: str) -> str:

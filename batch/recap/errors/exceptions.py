@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from stallwatch.batch.recap.errors.error import Error, not_installed, quoted
+from stallwatch.batch.recap.errors.error import Error, no_such_program, not_installed, quoted
 from stallwatch.batch.recap.messages import cause_in, first_sentence, kind_of_diagnostic, names_in
 
 _EXCEPTION = re.compile(
@@ -21,6 +21,8 @@ _BUILT_IN_TYPES = frozenset(["NoneType", "int", "str", "float", "list", "dict", 
 # Python's own checkers, and scripts that catch it, print such an error within a line.
 _BAD_SYNTAX = re.compile(r"\b(?P<type>(?:Indentation|Tab|Syntax)Error): (?P<message>\S.*)")
 _OF_A_LIBRARY = re.compile(r"/(?:site|dist)-packages/")
+_STARTS_A_PROGRAM = "_execute_child"  # in Python's subprocess
+_ABSENT_PROGRAM = re.compile(r"No such file or directory: '(?P<name>[\w.+-]{1,80})'")
 _FILE_AFTER = re.compile(r" \((?P<file>[^\s,]{1,300}), line \d{1,7}\)$")
 
 
@@ -67,6 +69,8 @@ def _exception(name: str, message: str, frame: re.Match[str] | None) -> Error:
     whole = quoted(f"{name}: {first_sentence(message)}")
     if missing := not_installed(message):
         return missing
+    if frame and frame["function"] == _STARTS_A_PROGRAM and (program := _ABSENT_PROGRAM.search(message)):
+        return no_such_program(program["name"], "No such file or directory")
     if name.startswith(_ASSERTIONS):
         return Error("exception", "", whole)  # a check has failed, as checks should
     cause = f"{name} {cause_in(message, keeps_files=True)}"
