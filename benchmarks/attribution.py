@@ -1,4 +1,4 @@
-"""Attribution on simulated agents: `python -m benchmarks.attribution [--runs N] [--budget N] [SCENARIO…]`."""
+"""Attribution on simulated agents: `python -m benchmarks.attribution [--runs N] [--budget N] [--leads]`."""
 
 import argparse
 import random
@@ -6,11 +6,13 @@ from collections import defaultdict
 from functools import cache
 from itertools import pairwise
 from statistics import fmean
+from typing import NamedTuple
 
 from benchmarks.attribution_agents import Agent, levels, shell
 from stallwatch.batch import stats
+from stallwatch.batch.attribution.aim import Aim
 from stallwatch.batch.attribution.alternatives import Alternative
-from stallwatch.batch.attribution.budget import ReplayBudget, forecast
+from stallwatch.batch.attribution.budget import FOR_A_LEAD, ReplayBudget, forecast
 from stallwatch.batch.attribution.estimator import attribute
 from stallwatch.batch.attribution.task_level import icc
 
@@ -114,6 +116,58 @@ def found_at_the_stated_size(runs, steps, budget):
     return size, fmean(hits)
 
 
+class LeadScenario(NamedTuple):
+    """A run with at most one drop, and the leads that come with it."""
+
+    start: float
+    drop: float
+    leads: int
+    is_right: bool = True
+    """Whether the drop is at one of the leads, whose order then tells nothing."""
+
+
+LEAD_SCENARIOS = {
+    "the right lead, 0.75 to 0.25": LeadScenario(0.75, 0.5, 1),
+    "the right lead, 0.55 to 0.05": LeadScenario(0.55, 0.5, 1),
+    "the right lead, 0.95 to 0.05": LeadScenario(0.95, 0.9, 1),
+    "the right lead, 0.65 to 0.35": LeadScenario(0.65, 0.3, 1),
+    "one of two leads, 0.75 to 0.25": LeadScenario(0.75, 0.5, 2),
+    "one of three leads, 0.75 to 0.25": LeadScenario(0.75, 0.5, 3),
+    "a wrong lead, no effect, value 0.5": LeadScenario(0.5, 0, 1),
+    "three wrong leads, no effect, value 0.5": LeadScenario(0.5, 0, 3),
+    "a wrong lead, 0.75 to 0.25 elsewhere": LeadScenario(0.75, 0.5, 1, is_right=False),
+    "three wrong leads, 0.75 to 0.25 elsewhere": LeadScenario(0.75, 0.5, 3, is_right=False),
+}
+LEAD_COLUMNS = ("the real step", "within 80 replays", "a wrong step", "tested intervals cover", "mean replays")
+
+
+def measure_leads(scenario, seeds, budget):
+    tally = defaultdict(list)
+    for seed in seeds:
+        rng = random.Random(seed)
+        other, *leads = rng.sample(range(1, STEPS + 1), scenario.leads + 1)
+        planted = rng.choice(leads) if scenario.is_right else other
+        agent = Agent(levels(STEPS, scenario.start, {planted: -scenario.drop}))
+        result = attribute(agent.run, agent, ReplayBudget(budget, aim=Aim.of(agent.run, leads)), seed=seed)
+        named = {step.step for step in result.findings}
+        real = {planted} if scenario.drop else set()
+        if real:
+            tally["the real step"].append(named == real)
+            tally["within 80 replays"].append(named == real and result.replays <= FOR_A_LEAD)
+        tally["a wrong step"].append(bool(named - real))
+        tally["tested intervals cover"] += [covers(s.interval, agent.delta(s.step)) for s in result.steps if s.test]
+        tally["mean replays"].append(result.replays)
+    return tally
+
+
+def print_leads(seeds, budget):
+    print(f"| leads and agent | {' | '.join(LEAD_COLUMNS)} |\n|{'---|' * (len(LEAD_COLUMNS) + 1)}")
+    for name, scenario in LEAD_SCENARIOS.items():
+        tally = measure_leads(scenario, seeds, budget)
+        shares = (f"{fmean(tally[column]):.1%}" if tally[column] else "" for column in LEAD_COLUMNS[:-1])
+        print(f"| {name} | {' | '.join(shares)} | {fmean(tally['mean replays']):.0f} |", flush=True)
+
+
 def icc_coverage(runs, tasks=12):
     """Each task's chance of success is drawn from Beta(1, 1), so a third of the variance lies between tasks."""
     rng = random.Random(0)
@@ -133,7 +187,12 @@ def main():
     parser.add_argument("scenarios", nargs="*", help="by default all, and then the stated sizes and the ICC")
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--budget", type=int, default=240)
+    parser.add_argument("--leads", action="store_true", help="the scenarios with leads instead")
+    parser.add_argument("--first-seed", type=int, default=10_000, help="for --leads; the design was tuned from 0 on")
     options = parser.parse_args()
+    if options.leads:
+        print_leads(range(options.first_seed, options.first_seed + options.runs), options.budget)
+        return
     print(f"| agent | {' | '.join(COLUMNS)} |\n|{'---|' * (len(COLUMNS) + 1)}")
     for name in options.scenarios or SCENARIOS:
         tally = measure(SCENARIOS[name], options.runs, options.budget)

@@ -6,8 +6,10 @@ that action forced less the value with the logged action forced.
 
 `estimator.attribute` does the work, and `stored.attribute_stored` does it for a session of the journal:
 
-    search.py      explores with the first part of the budget, guided by curve.py, and picks a few candidates
-    estimator.py   tests those on fresh replays, and makes the result (result.py)
+    aim.py         says which turn is replayed, and which steps are suspected
+    leads.py       tests one of those first
+    search.py      otherwise explores, guided by curve.py, and picks a few candidates
+    confirming.py  tests those on fresh replays, and estimator.py makes the result (result.py)
     replays.py     gets each replay from the cache or from a runner, within the budget and the cap (purse.py)
     runners/       do the replays; protocol.py says what is asked of them
 

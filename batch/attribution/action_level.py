@@ -20,7 +20,7 @@ PREDICTORS = {
 }
 
 
-class Leads:
+class Mentions:
     """The files that an agent has been shown, and has not opened. Call `begin` and `end` for each step in turn."""
 
     def __init__(self, cwd: str | None = None) -> None:
@@ -79,12 +79,12 @@ class ActionLevel(BaseModel):
 
 def visits_of(trajectory: Trajectory, top: int, graph: ImportGraph | None = None) -> Iterator[Visit]:
     """A step that opens several new files is judged by the first. A predictor without a candidate has missed."""
-    leads = Leads(trajectory.facts.get("cwd"))
+    mentions = Mentions(trajectory.facts.get("cwd"))
     visited: list[str] = []
     for step in trajectory.steps:
-        leads.begin(step)
-        guesses = {"last_output": leads.recent(1), "recent_outputs": leads.recent()}
-        opened = leads.end(step)
+        mentions.begin(step)
+        guesses = {"last_output": mentions.recent(1), "recent_outputs": mentions.recent()}
+        opened = mentions.end(step)
         if not opened:
             continue
         if graph:

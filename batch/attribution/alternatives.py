@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from stallwatch.batch.attribution.action_level import Leads
+from stallwatch.batch.attribution.action_level import Mentions
 from stallwatch.batch.attribution.protocol import Arm
 from stallwatch.batch.attribution.replays import Samples
 from stallwatch.batch.runs.trajectory import ToolCall, Trajectory
@@ -121,14 +121,14 @@ def _from_json(value: Any, step: Any, trajectory: Trajectory) -> Iterator[Altern
 
 def unopened(trajectory: Trajectory, gold: Sequence[str]) -> list[Alternative]:
     """At each step, a look at each file that recent outputs had named, or that the real fix changed."""
-    leads = Leads()
+    mentions = Mentions()
     found = []
     for number, step in enumerate(trajectory.steps, 1):
-        leads.begin(step)
-        sources: dict[Source, Sequence[str]] = {"oracle": gold, "output": leads.recent()}
-        leads.end(step)
+        mentions.begin(step)
+        sources: dict[Source, Sequence[str]] = {"oracle": gold, "output": mentions.recent()}
+        mentions.end(step)
         for source, paths in sources.items():
-            looks = [trajectory.shell(f"cat {shlex.quote(path)}") for path in paths if path not in leads.opened]
+            looks = [trajectory.shell(f"cat {shlex.quote(path)}") for path in paths if path not in mentions.opened]
             found += [Alternative(number, look, source, rank) for rank, look in enumerate(looks[:FROM_EACH_SOURCE])]
     return found
 

@@ -11,28 +11,52 @@ from stallwatch.monitor.sources.prices import Price
 Amounts = Mapping[str, int]
 
 
-def replay_costs(trajectory: Trajectory, prices: Mapping[str, Price], model: str | None = None) -> list[float] | None:
-    """In dollars, for each prefix from the empty one to the whole run, or None if no price is known.
+def replay_costs(
+    trajectory: Trajectory, prices: Mapping[str, Price], model: str | None, prefixes: range
+) -> dict[int, float] | None:
+    """In dollars, for each of the prefixes, or None if no price is known.
 
-    A replay pays for the requests after its prefix. `model` is the one that it asks, if that is not the log's.
+    A replay pays for the requests after its prefix, up to the agent's reply to the last prefix, and for the sub-agents
+    that it starts there. `model` is the one that it asks, if that is not the log's.
     """
+    own = _own_costs(trajectory, prices, model, prefixes)
+    if own is None:
+        return None
+    # The log does not tell what each step's sub-agent cost in every harness, so those steps share the sum.
+    helpers = sum(_total(helper, prices, model) or 0 for helper in trajectory.helpers)
+    spawns = [number for number, step in enumerate(trajectory.steps, 1) if step.call.meaning.operation == "spawn"]
+    each = helpers / max(1, len(spawns))
+    return {prefix: own[prefix] + each * sum(prefix < spawn < prefixes.stop for spawn in spawns) for prefix in prefixes}
+
+
+def _total(trajectory: Trajectory, prices: Mapping[str, Price], model: str | None) -> float | None:
+    if not model:
+        return trajectory.cost_usd
+    return sum(_cost(amounts, prices, model) or 0 for amounts in trajectory.requests)
+
+
+def _own_costs(
+    trajectory: Trajectory, prices: Mapping[str, Price], model: str | None, prefixes: range
+) -> dict[int, float] | None:
     costs = [_cost(amounts, prices, model) for amounts in trajectory.requests]
-    total = sum(filter(None, costs)) if model else trajectory.cost_usd
+    total = _total(trajectory, prices, model)
     is_all_priced = bool(costs) and None not in costs
     if total is None or not (total or is_all_priced):
         return None
-    prefixes = range(len(trajectory.steps) + 1)
+    count = len(trajectory.steps) + 1
     known = [cost for cost in costs if cost is not None]
     if len(known) < max(2, len(costs)) or not any(known):
         # The log has only a total. Each request pays for all before it, so late ones cost more.
-        return [total * (1 - (prefix / len(prefixes)) ** 2) for prefix in prefixes]
-    remaining = list(accumulate(reversed(known)))[::-1]
-    scale = total / remaining[0]  # a harness may state more than its requests add up to
-    first_requests = [prefix * len(known) // len(prefixes) for prefix in prefixes]
+        return {prefix: total * ((prefixes.stop / count) ** 2 - (prefix / count) ** 2) for prefix in prefixes}
+    before = [0, *accumulate(known)]
+    scale = total / before[-1]  # a harness may state more than its requests add up to
+    end = -(-prefixes.stop * len(known) // count)
     asked = model or trajectory.facts.get("model") or ""
-    return [
-        scale * remaining[first] + _cold_start(trajectory.requests[first], prices, asked) for first in first_requests
-    ]
+    first_requests = {prefix: prefix * len(known) // count for prefix in prefixes}
+    return {
+        prefix: scale * (before[end] - before[first]) + _cold_start(trajectory.requests[first], prices, asked)
+        for prefix, first in first_requests.items()
+    }
 
 
 def _cost(amounts: Amounts, prices: Mapping[str, Price], model: str | None) -> float | None:

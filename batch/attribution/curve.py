@@ -40,8 +40,11 @@ class Curve:
     """The `dispersion` of the outcomes."""
 
     @classmethod
-    def fit(cls, outcomes: Sequence[Outcomes]) -> "Curve":
-        """From each prefix's outcomes, by the forward-backward algorithm. About one jump a run is expected."""
+    def fit(cls, outcomes: Sequence[Outcomes], skipped: int = 0) -> "Curve":
+        """From each prefix's outcomes, by the forward-backward algorithm. About one jump a run is expected.
+
+        The outcomes begin after `skipped` prefixes, which get the value of the first and have no jump.
+        """
         spread = dispersion(outcomes)
         prior = 1 / (len(outcomes) + 2)
         logs = np.array([log_likelihood(sample, spread) for sample in outcomes])
@@ -53,7 +56,8 @@ class Curve:
         jumps = prior / len(LEVELS)
         stays = (1 - prior) * (forward[:-1] * backward[1:]).sum(axis=1)
         jump = (backward[1:] - forward[:-1]) @ LEVELS
-        return cls(belief / belief.sum(axis=1, keepdims=True), jumps / (jumps + stays), jump, spread)
+        belief = np.pad(belief / belief.sum(axis=1, keepdims=True), [(skipped, 0), (0, 0)], "edge")
+        return cls(belief, np.pad(jumps / (jumps + stays), (skipped, 0)), np.pad(jump, (skipped, 0)), spread)
 
     @property
     def mean(self) -> Floats:

@@ -1,11 +1,10 @@
-"""Explores, freezes a few candidates, and tests those on fresh replays.
+"""Tests a lead if there is one. Unless that settles it, it explores, and tests a few candidates on fresh replays.
 
 Nothing that chose a candidate is used to test it. That is why the tests stay valid, however the search behaved.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
 from stallwatch.batch import stats
@@ -13,7 +12,9 @@ from stallwatch.batch.attribution import power, verdict
 from stallwatch.batch.attribution.action_level import ActionLevel, visits_of
 from stallwatch.batch.attribution.alternatives import Alternative
 from stallwatch.batch.attribution.budget import ReplayBudget, least_cap
+from stallwatch.batch.attribution.confirming import Tested, confirm, with_failures
 from stallwatch.batch.attribution.imports import ImportGraph
+from stallwatch.batch.attribution.leads import follow_leads
 from stallwatch.batch.attribution.protocol import Arm, Cache, Runner
 from stallwatch.batch.attribution.replays import Replay, Replayer, Samples
 from stallwatch.batch.attribution.result import (
@@ -23,8 +24,8 @@ from stallwatch.batch.attribution.result import (
     PrefixValue,
     ReplayChoice,
     StepEffect,
-    Test,
     Theta,
+    Turn,
 )
 from stallwatch.batch.attribution.search import Candidate, EffectSearch, branch, fitted
 from stallwatch.batch.attribution.task_level import recoverability
@@ -35,17 +36,6 @@ from stallwatch.monitor.errors import UserError
 TOP = 3  # guesses of the next file
 LISTED = 5
 QUOTED = 600  # characters
-CAUTIOUS_BELOW = 10  # outcomes a side
-
-
-@dataclass
-class _Tested:
-    """A candidate's test, with the figures that follow from it."""
-
-    test: Test
-    effect: float
-    interval: stats.Interval
-    q: float = 1
 
 
 def attribute(
@@ -63,14 +53,29 @@ def attribute(
     """Blocks until the budget is spent. It runs an event loop of its own, so from async code call it in a thread."""
     if not trajectory.steps:
         raise UserError(f"Session {trajectory.session} has no steps to replay.")
+    steps = budget.aim.steps(trajectory)
+    if outside := [one.step for one in alternatives if one.step and one.step not in steps]:
+        turn = f"turn {budget.aim.turn}, steps {steps[0]} to {steps[-1]}"
+        raise UserError(f"--alternative {outside[0]}: only {turn}, is replayed; choose another with --turn.")
+    plan = budget.lead_plan(trajectory, bool(alternatives))
     with Replayer(trajectory, runner, budget, seed, cache, progress) as replayer:
+        tested = follow_leads(replayer, budget.aim.leads, plan) if budget.aim.leads else {}
+        confirmed = [candidate.step for candidate, done in tested.items() if done.is_significant]
+        is_open = bool(alternatives) or not confirmed
+        has_searched = plan.leaves_a_search and is_open and not replayer.stopped
         search = EffectSearch(trajectory, replayer, budget, alternatives, gold)
-        search.explore()
-        left = replayer.affordable()
-        candidates = search.candidates(left)
-        each_side = left // (2 * max(1, len(candidates)))
-        tested = _confirm(trajectory, replayer, candidates, each_side)
+        last = tested
+        share = plan.error
+        if has_searched:
+            share = 1 - plan.error
+            search.explore()
+            left = replayer.affordable()
+            candidates = search.candidates(left, confirmed)
+            last = confirm(trajectory, replayer, candidates, left // (2 * max(1, len(candidates))), share)
+    tested = tested | last
     result = _attribution(trajectory, replayer, list(search.tried.values()), tested, seed, budget, graph)
+    result.searched = has_searched
+    result.detectable_effect = _detectable_effect(steps, replayer.samples, last, share, has_searched)
     for step in result.findings:
         step.logged = Logged(**without_secrets(trajectory.steps[step.step - 1].shortened(QUOTED)))
     tested_actions = {candidate.alternative.action for candidate in tested if candidate.alternative}
@@ -86,14 +91,16 @@ def _attribution(
     trajectory: Trajectory,
     replayer: Replayer,
     tried: Sequence[Alternative],
-    tested: dict[Candidate, _Tested],
+    tested: dict[Candidate, Tested],
     seed: int,
     budget: ReplayBudget,
     graph: ImportGraph | None,
 ) -> Attribution:
     """Its figures, without the sentences."""
     samples = replayer.samples
-    values = _values(trajectory, samples)
+    prefixes = budget.aim.prefixes(trajectory)
+    start = Arm(prefixes.start)
+    values = _values(trajectory, prefixes, samples)
     steps = [_step(trajectory, samples, values, number, tested) for number in range(1, len(trajectory.steps) + 1)]
     _add_thetas(steps, samples, tried, tested)
     replays = [replay for some in samples.values() for replay in some]
@@ -102,12 +109,15 @@ def _attribution(
     return Attribution(
         session=trajectory.session,
         replays=replayer.used,
-        value=values[0].fitted if values[0].outcomes else None,
+        value=values[start.prefix].fitted if values[start.prefix].outcomes else None,
         steps=steps,
-        detectable_effect=_detectable_effect(trajectory, samples, [one.test for one in tested.values()]),
+        detectable_effect=None,
         values=values,
-        value_with_failures=_with_failures(samples.get(Arm(0), [])) if causes and Arm(0) in samples else None,
-        recoverability=recoverability(values),
+        value_with_failures=with_failures(samples[start]) if causes and start in samples else None,
+        recoverability=recoverability(values[prefixes.start : prefixes.stop]),
+        leads=list(budget.aim.leads),
+        turn=Turn(number=turn, first_step=prefixes[1], last_step=prefixes[-1]) if (turn := budget.aim.turn) else None,
+        caveats=list(dict.fromkeys(caveat for replay in replays for caveat in replay.caveats))[:LISTED],
         task=trajectory.facts.get("task"),
         config=trajectory.facts.get("config"),
         outcome=trajectory.facts.get("outcome"),
@@ -125,71 +135,33 @@ def _attribution(
     )
 
 
-def _confirm(
-    trajectory: Trajectory, replayer: Replayer, candidates: Sequence[Candidate], each_side: int
-) -> dict[Candidate, _Tested]:
-    """Each candidate has replays of its own, so the tests are independent. Sides take turns, in case a model drifts."""
-    draws = [(arm, _purpose(candidate)) for candidate in candidates for arm in candidate.arms(trajectory)]
-    fresh: dict[str, Samples] = defaultdict(Samples)
-    for (arm, purpose), replay in replayer.draw(draws * each_side):
-        fresh[purpose].add(arm, replay)
-    tested = {}
-    for candidate in candidates:
-        if done := _test(fresh[_purpose(candidate)], *candidate.arms(trajectory)):
-            tested[candidate] = done
-    # A candidate whose replays all failed still counts as a test.
-    p_values = [done.test.p for done in tested.values()] + [1] * (len(candidates) - len(tested))
-    for done, q in zip(tested.values(), stats.q_values(p_values), strict=False):
-        done.q = q
-    return tested
-
-
-def _purpose(candidate: Candidate) -> str:
-    """It is part of each cached replay's key."""
-    action = candidate.alternative.action.key if candidate.alternative else None
-    return f"confirm {candidate.step} {action}"
-
-
-def _test(samples: Samples, first: Arm, second: Arm) -> _Tested | None:
-    """None if a side has no outcome."""
-    before = samples.outcomes(first)
-    after = samples.outcomes(second)
-    if not (before and after):
-        return None
-    test = Test(replays=(len(before), len(after)), means=(fmean(before), fmean(after)), p=stats.p_value(before, after))
-    least_before, most_before = _with_failures(samples[first])
-    least_after, most_after = _with_failures(samples[second])
-    if least_before < most_before or least_after < most_after:
-        test.with_failures = round(least_after - most_before, 4), round(most_after - least_before, 4)
-    interval = stats.difference_interval(before, after, cautious=min(test.replays) < CAUTIOUS_BELOW)
-    return _Tested(test, fmean(after) - fmean(before), interval)
-
-
-def _detectable_effect(trajectory: Trajectory, samples: Samples, tests: Sequence[Test]) -> float | None:
+def _detectable_effect(
+    steps: range, samples: Samples, tested: dict[Candidate, Tested], share: float, has_searched: bool
+) -> float | None:
+    """By the tests that came last, which had that `share` of the chance of error."""
+    tests = [one.test for one in tested.values()]
     explored = sum(len(samples.outcomes(arm)) for arm in samples) - sum(sum(test.replays) for test in tests)
     each_side = min((min(test.replays) for test in tests), default=0)
     variance = power.dispersion(map(samples.outcomes, samples)) * power.LARGEST_VARIANCE
-    level = stats.LEVEL / max(1, len(tests))
-    return power.detectable_effect(len(trajectory.steps), explored, each_side, variance, level)
+    level = share * stats.LEVEL / max(1, len(tests))
+    if has_searched:
+        return power.detectable_effect(len(steps), explored, each_side, variance, level)
+    return power.confirmable_effect(each_side, variance, level)
 
 
-def _with_failures(replays: Sequence[Replay]) -> stats.Interval:
-    """The mean if every failed replay had given 0, and if every one had given 1."""
-    low, high = (fmean(guess if one.outcome is None else one.outcome for one in replays) for guess in (0, 1))
-    return low, high
-
-
-def _values(trajectory: Trajectory, samples: Samples) -> list[PrefixValue]:
-    curve = fitted(trajectory, samples)
+def _values(trajectory: Trajectory, prefixes: range, samples: Samples) -> list[PrefixValue]:
+    """The fit speaks only for the stretch that was replayed."""
+    curve = fitted(prefixes, samples)
+    replayed = [arm.prefix for arm in samples if arm.action is None]
     values = []
     seen = [outcome for arm in samples if arm.action is None for outcome in samples.outcomes(arm)]
     for prefix in range(len(trajectory.steps) + 1):
         outcomes = samples.outcomes(Arm(prefix))
-        median, *band = curve.band(prefix)
         fields: dict[str, object] = {"prefix": prefix, "outcomes": outcomes}
         if outcomes:
             fields |= {"mean": fmean(outcomes), "interval": stats.bounded_interval(outcomes)}
-        if seen:
+        if seen and min(replayed) <= prefix <= max(replayed):
+            median, *band = curve.band(prefix)
             fields |= {"fitted": min(max(median, min(seen)), max(seen)), "band": band}
         values.append(PrefixValue.model_validate(fields))
     return values
@@ -200,7 +172,7 @@ def _step(
     samples: Samples,
     values: Sequence[PrefixValue],
     number: int,
-    tested: dict[Candidate, _Tested],
+    tested: dict[Candidate, Tested],
 ) -> StepEffect:
     known = {
         "step": number,
@@ -220,12 +192,12 @@ def _step(
     return StepEffect.model_validate(known | {"delta": delta, "interval": (min(low, delta), max(high, delta)), "q": 1})
 
 
-def _figures(done: _Tested) -> dict[str, object]:
-    return {"interval": done.interval, "q": done.q, "significant": done.q <= stats.LEVEL, "test": done.test}
+def _figures(done: Tested) -> dict[str, object]:
+    return {"interval": done.interval, "q": done.q, "significant": done.is_significant, "test": done.test}
 
 
 def _add_thetas(
-    steps: Sequence[StepEffect], samples: Samples, tried: Sequence[Alternative], tested: dict[Candidate, _Tested]
+    steps: Sequence[StepEffect], samples: Samples, tried: Sequence[Alternative], tested: dict[Candidate, Tested]
 ) -> None:
     figures: dict[Alternative, dict[str, object]] = {}
     for alternative in tried:

@@ -42,9 +42,14 @@ def detectable_effect(
     >>> detectable_effect(30, 160, 40), detectable_effect(1, 1000, 175), detectable_effect(30, 160, 3)
     (0.44, 0.18, None)
     """
+    to_confirm = confirmable_effect(each_side, variance, level)
+    to_place = PLACING * sqrt(variance * log2(steps + 1) / max(1, explored))  # as a bisection with noisy answers
+    return to_confirm and max(to_confirm, round(min(1, to_place), 2))
+
+
+def confirmable_effect(each_side: int, variance: float = LARGEST_VARIANCE, level: float = LEVEL) -> float | None:
+    """The change at a given step that a test confirms about nine times in ten."""
     if each_side < FEWEST_A_SIDE:
         return None
     reach = _NORMAL.inv_cdf(1 - level / 2) + _NORMAL.inv_cdf(_CONFIRMING_POWER)
-    to_confirm = reach * sqrt(2 * variance / each_side) + sqrt(4 * variance) / each_side
-    to_place = PLACING * sqrt(variance * log2(steps + 1) / max(1, explored))  # as a bisection with noisy answers
-    return round(min(1, max(0.01, to_confirm, to_place)), 2)
+    return round(min(1, max(0.01, reach * sqrt(2 * variance / each_side) + sqrt(4 * variance) / each_side)), 2)

@@ -59,6 +59,8 @@ class ReplayResult(BaseModel):
     """How the first of them differed."""
     named: int | None = None
     """How many files the agent named, where the outcome is a recall."""
+    caveats: list[str] = []
+    """Sentences for the report's warnings."""
 
 
 class ReplayFailed(Exception):

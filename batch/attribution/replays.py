@@ -31,6 +31,7 @@ from stallwatch.monitor.text import digest, excerpt
 
 HOPELESS = 20  # failures, before any success
 KEPT_ACTIONS = 50
+KEPT_CAVEATS = 5
 FIRST_TIMEOUT = 1800.0  # seconds
 LEAST_TIMEOUT = 10.0  # seconds
 TIMEOUT_FACTOR = 10  # times the slowest replay so far
@@ -57,6 +58,7 @@ class Replay(BaseModel, frozen=True):
     diverged: list[int] = []
     difference: str | None = None
     named: int | None = None
+    caveats: list[str] = []
     inputs: dict[str, str] = {}
     """The state of each file that the runner may have depended on."""
 
@@ -246,6 +248,7 @@ class Replayer:
         if request.bill.usd is not None:
             fields["cost_usd"] = request.bill.usd
         fields["difference"] = answer.difference and excerpt(without_secrets(answer.difference), _QUOTED)
+        fields["caveats"] = [excerpt(without_secrets(caveat), _QUOTED) for caveat in answer.caveats[:KEPT_CAVEATS]]
         return Replay(**fields, actions=taken, seconds=time.monotonic() - began, inputs=self._inputs)
 
     async def _in_time(self, answer: asyncio.Future[ReplayResult], began: float) -> ReplayResult:

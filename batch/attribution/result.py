@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
 from stallwatch.batch.attribution.action_level import ActionLevel
 from stallwatch.batch.runs.trajectory import ToolCall
@@ -128,6 +128,14 @@ class Audit(BaseModel):
     cost_usd: float | None
 
 
+class Turn(BaseModel):
+    """The one turn of a session that was replayed."""
+
+    number: int
+    first_step: int
+    last_step: int
+
+
 class Attribution(BaseModel):
     """All that the replays of one session have shown."""
 
@@ -158,6 +166,17 @@ class Attribution(BaseModel):
     cost_usd: Figure | None
     action_level: ActionLevel
     judge: Audit | None = None
+    turn: Turn | None = None
+    leads: list[int] = []
+    searched: bool = True
+    """If not, only a lead was tested."""
+    caveats: list[str] = Field(default=[], exclude=True)
+    """What the runner has to say of its replays. They are among the warnings."""
+
+    @property
+    def curve(self) -> list[PrefixValue]:
+        """The values of the stretch that was replayed."""
+        return [value for value in self.values if value.fitted is not None]
 
     @property
     def has_outcomes(self) -> bool:

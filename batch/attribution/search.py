@@ -53,8 +53,8 @@ class Candidate:
         return Arm(self.step - 1), Arm(self.step)
 
 
-def fitted(trajectory: Trajectory, samples: Samples) -> Curve:
-    return Curve.fit([samples.outcomes(Arm(prefix)) for prefix in range(len(trajectory.steps) + 1)])
+def fitted(prefixes: range, samples: Samples) -> Curve:
+    return Curve.fit([samples.outcomes(Arm(prefix)) for prefix in prefixes], skipped=prefixes.start)
 
 
 def branch(trajectory: Trajectory, samples: Samples, step: int) -> Branch | None:
@@ -69,7 +69,10 @@ def branch(trajectory: Trajectory, samples: Samples, step: int) -> Branch | None
 
 
 class EffectSearch:
-    """The exploring part of an attribution. Call `explore`, and then `candidates`."""
+    """The exploring part of an attribution. Call `explore`, and then `candidates`.
+
+    It divides what is left of the budget, and learns from the replays that came before it.
+    """
 
     def __init__(
         self,
@@ -83,16 +86,20 @@ class EffectSearch:
         self._trajectory = trajectory
         self._replayer = replayer
         self._samples = replayer.samples
-        self._steps = range(1, len(trajectory.steps) + 1)
-        self._budget = max(min(budget.replays, FEWEST_REPLAYS), budget.likely_replays(trajectory))
+        self._steps = budget.aim.steps(trajectory)
+        self._prefixes = budget.aim.prefixes(trajectory)
+        self._budget = max(min(budget.replays, FEWEST_REPLAYS), budget.likely_replays(trajectory)) - replayer.used
         self._asked = list(dict.fromkeys(asked))
         self._unopened = unopened(trajectory, gold)
-        self._least, self._most = _exploring_shares(self._budget, has_pinned=any(one.step for one in asked))
+        least, self._share = _exploring_shares(self._budget, has_pinned=any(one.step for one in asked))
+        gone = replayer.spent if replayer.used else 0
+        self._least = gone + (1 - gone) * least
+        self._most = gone + (1 - gone) * self._share
 
     def explore(self) -> None:
         self._draw(self._thin_pass())
         while self._replayer.spent < self._most and not self._replayer.stopped:
-            curve = fitted(self._trajectory, self._samples)
+            curve = fitted(self._prefixes, self._samples)
             trials = self._trials(curve)
             if self._replayer.spent >= self._least and self._is_settled(curve, trials):
                 return
@@ -102,9 +109,9 @@ class EffectSearch:
             if not self._draw([*(one.arm for one in chosen), *self._telling_prefixes(curve, size - len(chosen))]):
                 return
 
-    def candidates(self, replays: int) -> list[Candidate]:
+    def candidates(self, replays: int, confirmed: Sequence[int]) -> list[Candidate]:
         """What the user asked for, and as many others as raise the number of findings to be expected."""
-        curve = fitted(self._trajectory, self._samples)
+        curve = fitted(self._prefixes, self._samples)
         trials = self._trials(curve)
         chosen = []
         for asked in self._asked:
@@ -113,7 +120,8 @@ class EffectSearch:
                 chosen.append(Candidate(asked.step, asked, chance=0.5, effect=0.5))
             elif own:
                 chosen.append(max(own, key=_promise))
-        others = [*self._jumps(curve), *(one for one in trials if one.alternative in self.tried.values())]
+        jumps = [jump for jump in self._jumps(curve) if jump.step not in confirmed]
+        others = [*jumps, *(one for one in trials if one.alternative in self.tried.values())]
         others = [
             one for one in others if all(one.arms(self._trajectory) != taken.arms(self._trajectory) for taken in chosen)
         ]
@@ -124,19 +132,20 @@ class EffectSearch:
         return chosen[: replays // (2 * FEWEST_A_SIDE)]
 
     def _draw(self, arms: Sequence[Arm]) -> bool:
-        for_a_test = 2 * FEWEST_A_SIDE if self._most < 1 else 0
+        for_a_test = 2 * FEWEST_A_SIDE if self._share < 1 else 0
         return bool(self._replayer.draw([(arm, "explore") for arm in arms], until=self._most, keep=for_a_test))
 
     def _thin_pass(self) -> list[Arm]:
         """Two replays show whether the policy varies. The slowest, from the start, come first and set the timeout."""
-        room = max(1, int(self._budget * self._most * THIN_SHARE))
-        last = len(self._steps)
-        spaced = np.linspace(0, last, min(last + 1, max(2, room))).round().astype(int).tolist()
+        room = max(1, int(self._budget * self._share * THIN_SHARE))
+        first = self._prefixes[0]
+        last = self._prefixes[-1]
+        spaced = np.linspace(first, last, min(len(self._prefixes), max(2, room))).round().astype(int).tolist()
         # In an order that is even wherever a budget of time or money ends it.
-        spaced.sort(key=lambda prefix: (prefix not in (0, last), prefix * _GOLDEN_RATIO % 1))
-        passes = 2 if room >= 2 * (last + 1) else 1
+        spaced.sort(key=lambda prefix: (prefix not in (first, last), prefix * _GOLDEN_RATIO % 1))
+        passes = 2 if room >= 2 * len(self._prefixes) else 1
         # The ends get more: they show the sum of all δ, and have no neighbours to tell of a jump beside them.
-        ends = [Arm(0), Arm(last)] * min(AT_EACH_END, self._budget // REPLAYS_FOR_AN_END)
+        ends = [Arm(first), Arm(last)] * min(AT_EACH_END, self._budget // REPLAYS_FOR_AN_END)
         return ends + [Arm(prefix) for prefix in spaced] * passes
 
     def _telling_prefixes(self, curve: Curve, count: int) -> Iterator[Arm]:
@@ -144,6 +153,7 @@ class EffectSearch:
         stakes = np.pad(curve.jump_chance * np.abs(curve.jump), 1)
         scores = np.sqrt(stakes[:-1] + stakes[1:]) * curve.variance / (curve.mean * (1 - curve.mean) + 0.01)
         scores *= [self._reliability(Arm(prefix)) for prefix in range(len(scores))]
+        scores[: self._prefixes.start] = -1
         taken = np.zeros(len(scores))
         for _ in range(count):
             prefix = int(np.argmax(scores / (1 + taken / 2)))

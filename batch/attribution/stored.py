@@ -1,5 +1,7 @@
 """`attribute_stored` attributes a session of the journal, given a runner and a budget, and keeps the result there."""
 
+from dataclasses import replace
+
 from stallwatch.batch.attribution.budget import ReplayBudget
 from stallwatch.batch.attribution.estimator import attribute
 from stallwatch.batch.attribution.protocol import Store
@@ -21,7 +23,7 @@ def attribute_stored(
     It blocks, so from async code call it in a thread. Called again after a crash, it resumes from the cached replays.
     It raises UserError, with a sentence for the user, if the session is not replayable or no replay gave an outcome.
     """
-    setup = setup or Setup()
+    setup = replace(setup or Setup(), turn=budget.aim.turn)
     result = attribute(trajectory, runner_for(trajectory, runner, setup), budget, cache=store, gold=setup.gold)
     if not result.has_outcomes:
         raise UserError(result.verdict)

@@ -56,7 +56,7 @@ class TaskLevel(BaseModel):
 
 def recoverability(values: Sequence[PrefixValue]) -> Recoverability | None:
     fitted = [value.fitted for value in values if value.fitted is not None]
-    if not fitted:
+    if len(fitted) < len(values):  # only a part was replayed
         return None
     along = np.interp(np.linspace(0, 1, 100), np.linspace(0, 1, len(fitted)), fitted)
     lost = list(takewhile(lambda value: value.band and value.band[1] < LOST, reversed(values)))

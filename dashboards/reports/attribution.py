@@ -21,7 +21,7 @@ def report(result: Attribution, others: Sequence[Attribution] = ()) -> str:
     return render(
         "attribution.html",
         result=result,
-        curve=_curve(result) if result.recoverability else None,
+        curve=_curve(result) if result.curve else None,
         tasks=task_level([result, *peers]),
         wording=wording,
         mark_actions=_action_marker(result),
@@ -42,12 +42,12 @@ def _action_marker(result: Attribution) -> Callable[[str], Markup]:
 
 
 def _curve(result: Attribution) -> Markup:
-    prefixes = [value.prefix for value in result.values]
-    low, high = zip(*(value.band or (0, 1) for value in result.values), strict=True)
-    seen = [value for value in result.values if value.outcomes]
+    prefixes = [value.prefix for value in result.curve]
+    low, high = zip(*(value.band or (0, 1) for value in result.curve), strict=True)
+    seen = [value for value in result.curve if value.outcomes]
     with drawing(height=3.4) as axes:
         axes.fill_between(prefixes, low, high, color=BLUE, alpha=0.15, linewidth=0, label="95% band")
-        axes.plot(prefixes, [value.fitted or 0 for value in result.values], label="fitted value")
+        axes.plot(prefixes, [value.fitted or 0 for value in result.curve], label="fitted value")
         most = max(len(value.outcomes) for value in seen)
         sizes = [6 + 110 * len(value.outcomes) / most for value in seen]
         means = [value.mean or 0 for value in seen]

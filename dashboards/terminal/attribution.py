@@ -16,7 +16,9 @@ _MOST_BARS = 60
 
 def attribution(result: Attribution) -> Group:
     warnings = [_line(f"Warning: {warning}", "yellow") for warning in result.warnings]
-    steps: list[RenderableType] = [_line(wording.spending(result)), _line(_curve(result))]
+    steps: list[RenderableType] = [_line(wording.spending(result))]
+    if result.recoverability:
+        steps.append(_line(_curve(result)))
     if tests := wording.tests(result):
         columns = {name: [_line(row[name]) for row in tests] for name in tests[0] if name not in ("replays", "branch")}
         steps += ["", screen.table_of(columns)]
@@ -36,7 +38,7 @@ def _line(text: str, style: str = "") -> Text:
 
 
 def _curve(result: Attribution) -> str:
-    values = [value.fitted or 0 for value in result.values]
+    values = [value.fitted or 0 for value in result.curve]
     stride = math.ceil(len(values) / _MOST_BARS)
     bars = "".join(_BARS[round(value * (len(_BARS) - 1))] for value in values[::stride])
     return f"Value {values[0]:.2f} {bars} {values[-1]:.2f}"

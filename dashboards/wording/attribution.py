@@ -29,11 +29,18 @@ def forecast(expected: Forecast) -> str:
         power = "can confirm only a step that all but decides the outcome"
     else:
         power = f"can find a change of about {expected.detectable_effect:.2f}"
-    return f"Up to {counted(expected.replays, 'replay')}: roughly {size}. {cost} That {power}."
+    leads = " or ".join(f"step {lead}" for lead in expected.leads)
+    purpose = f" to test {leads}" if leads else ""
+    said = f"Up to {counted(expected.replays, 'replay')}{purpose}: roughly {size}. {cost} That {power}."
+    if expected.most_replays:
+        said += f" If no lead is confirmed, the other steps are searched, with up to {expected.most_replays:,} in all."
+    return said
 
 
 def spending(result: Attribution) -> str:
-    parts = [f"{result.replays:,} replays of {len(result.steps)} steps"]
+    turn = result.turn
+    steps = f"turn {turn.number}, steps {turn.first_step} to {turn.last_step}" if turn else f"{len(result.steps)} steps"
+    parts = [f"{result.replays:,} replays of {steps}"]
     if result.cached:
         parts.append(f"{result.cached:,} from the cache")
     if result.failed:
@@ -79,7 +86,7 @@ def _test_row(step: StepEffect, effect: StepEffect | Theta, size: float | None, 
 def recoverability(result: Attribution) -> str:
     course = result.recoverability
     if course is None:
-        return "No replay gave an outcome."
+        return "Too little of the run was replayed to tell." if result.has_outcomes else "No replay gave an outcome."
     said = f"In each fifth of the run, the value is {', '.join(f'{value:.2f}' for value in course.by_fifth)}."
     if course.last_success is None:
         return f"{said} No replay succeeded."

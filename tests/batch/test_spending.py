@@ -63,8 +63,8 @@ class Paying(Agent):
 def test_a_replay_is_priced_with_a_cold_cache_and_for_the_model_that_it_asks(model, priced_as):
     run = Paying(levels(12, 0.5, {})).run
     truth = [cost_of(conversation(prefix, 13), priced_as) for prefix in range(13)]
-    assert replay_costs(run, PRICES, model) == pytest.approx(truth)
-    assert replay_costs(run, PRICES, "unheard-of") is None
+    assert list(replay_costs(run, PRICES, model, range(len(truth))).values()) == pytest.approx(truth)
+    assert replay_costs(run, PRICES, "unheard-of", range(len(truth))) is None
 
 
 def test_the_forecast_holds_wherever_the_search_settles():
