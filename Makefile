@@ -48,13 +48,16 @@ servers: .venv/.tools
 harnesses: servers
 	$(BIN)/python -m tests.harnesses.install claude-code mini-swe-agent
 
-# A wrong setting builds an incomplete wheel without a warning, so the wheel is installed and used.
+# A wrong setting builds an incomplete wheel without a warning, so both distributions are installed and used.
 wheel: .venv/.tools
 	rm -rf .tools/wheel
 	$(UV) build --quiet --python $(BIN)/python --out-dir .tools/wheel/dist
+	$(UV) build --quiet --python $(BIN)/python --out-dir .tools/wheel/dist client
 	$(UV) venv --quiet --python $(BIN)/python .tools/wheel/env
-	$(INSTALL) --python .tools/wheel/env .tools/wheel/dist/*.whl
+	$(INSTALL) --python .tools/wheel/env .tools/wheel/dist/stallwatch-*.whl
 	.tools/wheel/env/bin/python -I tests/installed.py
+	$(BIN)/python -I tests/installed_client.py $(UV) .tools/wheel/env .tools/wheel/dist/stallwatch-*.whl \
+		.tools/wheel/dist/stallwatch_client-*.whl
 
 # Pins the versions that the tests run with.
 constraints: $(UV)

@@ -49,6 +49,11 @@ class Caller:
         """Lets the harness go on with what was offered, while the work continues."""
         self._tell(_RELEASE)
 
+    def wait_out_deadline(self, is_needed: Callable[[], bool]) -> None:
+        """Returns when the harness has gone on with what was offered, or sooner if that is no longer needed."""
+        while time.monotonic() < self.ready + DEADLINE and is_needed():
+            time.sleep(0.02)
+
     def keep_waiting(self) -> None:
         """Lifts the deadline. From now on the work is only for the caller, so it ends if that gives up."""
         if line := self.line:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any
 
+LABEL_VARIABLES = ("STALLWATCH_SESSION_CONFIG", "STALLWATCH_SESSION_TASK", "STALLWATCH_SESSION_TAGS")
 SNAPSHOT = "STALLWATCH_SESSION_SNAPSHOT"
 
 # What each harness loads at the start: a file in the home folder, and these from the working folder upwards.

@@ -19,9 +19,12 @@ from stallwatch.client import answers, background, cutting, outage
 from stallwatch.client.ancestry import session_variables
 from stallwatch.client.context import git_facts, labels, rule_files
 from stallwatch.client.holding import PATIENCE, hold, is_held
+from stallwatch.client.logs.followers import is_followed
+from stallwatch.client.logs.sessions import NotedSession, note
 from stallwatch.client.outline import outline, readable_part
 from stallwatch.client.project import project_of, project_on_disk
 from stallwatch.client.prompts import PendingPrompts, is_prompt
+from stallwatch.client.run.marks import Mark, Marks, is_replaced
 from stallwatch.client.spool import Spool, asking, drain
 from stallwatch.client.transport import KEEPS, NOTES, Json, json_object, notes_in, request
 
@@ -55,20 +58,33 @@ class Hook:
         self._answer: Json | None = None
         self._was_posted = False
         self._is_delivered = False
+        self._run_marks = Marks(str(connection["run"])) if connection.get("run") else None
+        """Set under `stallwatch run`, which sends the logs, and tells the person of an outage."""
 
     def run(self) -> Json | None:
         """Gives the reply for the harness."""
         self._spool.prepare()
+        session = self._note_session()
+        if self._run_marks and self._run_marks.has("unreachable") and self._put_aside():
+            return None
+        reply = self._exchange()
+        if session and not self._run_marks and self._caller.line:
+            self._send_logs(session, reply)
+        return reply
+
+    def _exchange(self) -> Json | None:
         watch = answers.watch_for(self._spool.folder, self._payload) if self._caller.line else None
         if self._can_go_at_once():
             self._post()
         if self._answer is None:
             self._ask()
-        warning = (
-            outage.warning(self._spool, str(self._connection["url"]), self._payload) if self._answer is None else None
-        )
+        warning = None
+        if self._answer is None and not self._run_marks:
+            warning = outage.warning(self._spool, str(self._connection["url"]), self._payload)
         if reply := _for_the_harness(self._answer) or warning:
             self._caller.offer(_printed(reply))
+        if self._run_marks and notes_in(self._answer).get("stops") and "agent_id" not in self._outline:
+            self._await_the_end(self._run_marks)
         if self._payload and len(self._text) > cutting.MAX_BYTES:
             self._payload = _fitted(self._payload, str(self._connection["key"])) or {}
         self._note_prompt()
@@ -85,6 +101,41 @@ class Hook:
     @property
     def _seconds_left(self) -> float:
         return self._caller.ready + PATIENCE - time.monotonic()
+
+    def _note_session(self) -> NotedSession | None:
+        """None if its logs need not be sent."""
+        id = self._outline.get("session_id")
+        if not id or not self._connection.get("logs") or (not self._run_marks and is_followed(self._connection)):
+            return None
+        session = None
+        with suppress(OSError, ValueError):
+            named = self._payload.get("transcript_path") or self._payload.get("transcriptPath")
+            session = note(self._connection, self._harness, id, named)
+        if self._run_marks:
+            notes = session.folder if session else None
+            self._run_marks.add(Mark(self._harness, id, notes, _opens_subagent(self._payload)))
+        return session
+
+    def _put_aside(self) -> bool:
+        """Spools the payload without trying the monitor. False if that is not so simple."""
+        is_plain = bool(self._payload) and len(self._text) <= cutting.MAX_BYTES
+        return is_plain and self._spool.put(self._route, self._body(self._payload))
+
+    def _await_the_end(self, marks: Marks) -> None:
+        """Keeps the harness here while `run` ends it, or it would report success to a script that then goes on."""
+        marks.set("stop")
+        self._caller.wait_out_deadline(lambda: marks.has("stop"))
+
+    def _send_logs(self, session: NotedSession, reply: Json | None) -> None:
+        logs = self._connection["logs"]
+        assert isinstance(logs, list)
+        with suppress(OSError):
+            if os.path.exists(session.log or logs[0]) and session.lock():
+                self._caller.offer(_printed(reply) or b"\n")
+                self._caller.release()
+                from stallwatch.client.logs.lingering import linger
+
+                linger(self._connection, self._harness, session)
 
     def _can_go_at_once(self) -> bool:
         if not self._payload or len(self._text) > cutting.MAX_BYTES or self._seconds_left < SHORTEST_WAIT:
@@ -176,6 +227,8 @@ def forward(connection_file: str, text: bytes, variables: dict[str, str], caller
         connection = json.load(file)
     if len(text) < 100 and json_object(text) == PING:
         return ping(connection["url"], connection["token"], PATIENCE)
+    if is_replaced(connection_file):
+        return None
     return Hook(connection, _harness_of(connection_file), text, variables, caller).run()
 
 
@@ -256,6 +309,14 @@ def _starts_in(payload: Json) -> str | None:
         case {"event": {"type": "session.created", "properties": {"info": {"directory": str(folder)}}}}:
             return folder
     return None
+
+
+def _opens_subagent(payload: Json) -> bool:
+    """OpenCode's hooks name a sub-agent's own session. Those of other harnesses name the root."""
+    match payload:
+        case {"event": {"type": "session.created", "properties": {"info": {"parentID": str()}}}}:
+            return True
+    return False
 
 
 def _formatted(time_ns: int) -> str:

@@ -90,8 +90,12 @@ def is_loopback(url: str) -> bool:
     >>> [is_loopback(f"http://{host}/") for host in ("127.0.0.1:7447", "[::1]", "LOCALHOST", "127.example")]
     [True, True, True, False]
     """
-    host = _address(url.split("/")[2])[0]
+    host = address_of(url)[0]
     return host in ("localhost", "::1") or (host.startswith("127.") and host.replace(".", "").isdigit())
+
+
+def address_of(url: str) -> tuple[str, int]:
+    return _address(url.split("/")[2])
 
 
 def _proxy_is_set() -> bool:

@@ -2,9 +2,7 @@
 
 from pydantic import ValidationError
 
-
-class UserError(Exception):
-    """Bad input or a bad set-up."""
+from stallwatch.client.errors import UserError as UserError  # noqa: PLC0414 - the client raises it too
 
 
 class TooLarge(UserError):

@@ -5,6 +5,8 @@ import re
 from hashlib import blake2b
 
 from stallwatch.client.redact import without_digests
+from stallwatch.client.text import counted as counted  # noqa: PLC0414 - the client needs it too
+from stallwatch.client.text import printable as printable  # noqa: PLC0414
 
 CHARACTERS_A_TOKEN = 4
 
@@ -77,10 +79,6 @@ def at_least(figure: str, is_lower_bound: bool) -> str:
     return f"≥{figure}" if is_lower_bound else figure
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def span(seconds: float) -> str:
     """
     >>> span(45), span(900), span(41_000)
@@ -89,10 +87,6 @@ def span(seconds: float) -> str:
     if seconds < 120:
         return f"{round(seconds, 1):g} seconds"
     return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{round(seconds / 3600, 1):g} hours"
-
-
-def printable(text: str) -> str:
-    return text if text.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in text)
 
 
 def json_text(content: bytes) -> str:

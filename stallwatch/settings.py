@@ -3,10 +3,6 @@
 import json
 import os
 import re
-import secrets
-import tempfile
-import tomllib
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,14 +11,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, Validation
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from stallwatch.batch.jobs import JobSettings
-from stallwatch.client.redact import OWN_PREFIX
+from stallwatch.client.settings import HIGHEST_PORT, ClientSettings, checked_token, read_toml
+from stallwatch.client.settings import own_secret as own_secret  # noqa: PLC0414
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.kafka.access import KafkaAccess
 from stallwatch.streams.kafka.admission import AdmissionHmac
-
-HIGHEST_PORT = 65535
 
 
 def is_address(text: str) -> bool:
@@ -35,12 +30,6 @@ def check_brokers(brokers: str) -> str:
     if not all(map(is_address, addresses)):
         raise ValueError("give Kafka as HOST:PORT, or several of them with commas between")
     return ",".join(addresses)
-
-
-def _check_token(token: str) -> str:
-    if not re.fullmatch(r"[!-~]+", token.strip()):
-        raise ValueError("a token goes in an HTTP header, so it must be ASCII without spaces")
-    return token.strip()
 
 
 def _check_base_url(url: str) -> str:
@@ -87,7 +76,7 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     database: str | None = None
     host: str = "127.0.0.1"
     port: int | None = Field(default=None, ge=0, le=HIGHEST_PORT)
-    token: Annotated[str, AfterValidator(_check_token)] | None = None
+    token: Annotated[str, AfterValidator(checked_token)] | None = None
     redaction_key: str | None = None
     idle: float = Field(default=1800, gt=0, allow_inf_nan=False)
     max_rate: float = Field(default=10_000, gt=0, allow_inf_nan=False)
@@ -99,7 +88,7 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     notify: Annotated[list[str], NoDecode, BeforeValidator(_words)] = []
     console_url: BaseUrl = "http://127.0.0.1:7447"
     grafana_url: BaseUrl = "http://127.0.0.1:3000"
-    grafana_token: Annotated[str, AfterValidator(_check_token)] | None = None
+    grafana_token: Annotated[str, AfterValidator(checked_token)] | None = None
     page_webhook: HttpUrl | None = None
     ticket_webhook: HttpUrl | None = None
 
@@ -113,7 +102,7 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
             variables = EnvSettingsSource(cls)()
             if str(variables.get("port")).startswith("tcp://"):
                 variables["port"] = None  # Kubernetes sets it so, beside a service named stallwatch
-            from_file = _read_toml(config) if config else {}
+            from_file = read_toml(config) if config else {}
             settings = cls(**_overlaid(from_file, variables) | given)
         except SettingsError as error:
             raise UserError(f"A STALLWATCH_* variable for a table or list must hold JSON ({error}).") from None
@@ -145,6 +134,9 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
         """The one that is set or in the data folder. It makes none."""
         return self.token or (own_secret(self.token_file) if self.token_file.exists() else None)
 
+    def for_client(self) -> ClientSettings:
+        return ClientSettings(self.data, self.to, self.port, self.token, self.redaction_key)
+
     def engine_config(self) -> EngineConfig:
         return EngineConfig(**{name: getattr(self, name) for name in EngineConfig.model_fields})
 
@@ -169,26 +161,6 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     def known_key(self) -> bytes | None:
         """The one that is set or in the data folder. It makes none."""
         return self.key() if self.redaction_key or self.key_file.exists() else None
-
-
-def own_secret(file: Path) -> str:
-    """Made on first use, and readable by its owner alone."""
-    if not file.exists():
-        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft, suppress(FileExistsError):
-            print(OWN_PREFIX + secrets.token_hex(24), file=draft, flush=True)
-            os.link(draft.name, file)  # of two processes that start together, one wins and both read the same
-    if secret := file.read_text(encoding="utf-8-sig").strip():
-        return secret
-    raise UserError(f"{file} is empty; delete it, and a new one is made.")
-
-
-def _read_toml(file: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UserError(f"{file}: not TOML in UTF-8: {error}.") from None
-    return {name.replace("-", "_"): value for name, value in table.items()}
 
 
 def _overlaid(from_file: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:

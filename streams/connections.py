@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from stallwatch.client.connect.harnesses import HARNESSES
 from stallwatch.client.spool import drain
-from stallwatch.monitor.sources.registry import HOOKS
 
 DRAIN_EVERY = 2  # seconds
 
@@ -39,7 +39,6 @@ class Connections:
 
 
 def _archives_of(logs: Path) -> Iterator[Path]:
-    for hooks in HOOKS.values():
-        installation = hooks.installation
-        if installation.archive and logs.name == installation.logs.path:
-            yield logs.with_name(installation.archive)
+    for harness in HARNESSES:
+        if harness.archive and logs.name == harness.logs_place.path:
+            yield logs.with_name(harness.archive)

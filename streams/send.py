@@ -3,12 +3,13 @@
 import asyncio
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 
+from stallwatch.client.connect.doctor import token_remedy
 from stallwatch.client.transport import clock_header
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
@@ -76,12 +77,6 @@ class Gateway:
                 if not self._reached or time.monotonic() > give_up:
                     raise Unavailable(f"Cannot reach the gateway at {self._url}: {_cause_of(error)}.") from None
             await asyncio.sleep(1)
-
-
-def token_remedy(refusal: Mapping[str, Any] | None) -> str:
-    """For a token that is only suspended, the monitor's own answer says what to do."""
-    detail = str((refusal or {}).get("detail"))
-    return detail if "suspended" in detail else "Set STALLWATCH_TOKEN to the one that it runs with."
 
 
 def _cause_of(error: httpx.RequestError) -> str:

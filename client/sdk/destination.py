@@ -2,11 +2,11 @@
 
 import os
 import secrets
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from stallwatch.client.settings import usual_data_folder
 from stallwatch.client.spool import Spool
 from stallwatch.client.transport import is_loopback
 
@@ -33,7 +33,7 @@ class Destination:
         if parts.scheme not in ("http", "https", "kafka") or not parts.netloc or "@" in parts.netloc:
             raise ValueError("give the monitor as http://HOST:PORT or kafka://HOST:PORT")
         route = f"{_variable('TOPIC_PREFIX')}events" if parts.scheme == "kafka" else "/v1/events"
-        data = Path(_variable("DATA") or _default_data()).expanduser().absolute()
+        data = Path(_variable("DATA") or usual_data_folder()).expanduser().absolute()
         key = _variable("REDACTION_KEY") or _read(data / "redaction.key") or _KEY_OF_THIS_PROCESS
         return cls(url, route, (token or _variable("TOKEN")).strip(), key, data)
 
@@ -51,11 +51,6 @@ class Destination:
 
 def _variable(name: str) -> str:
     return os.environ.get(f"STALLWATCH_{name}", "")
-
-
-def _default_data() -> Path:
-    usual = "~/Library/Application Support" if sys.platform == "darwin" else "~/.local/share"
-    return Path(os.environ.get("XDG_DATA_HOME", "").strip() or usual, "stallwatch")
 
 
 def _read(file: Path) -> str:

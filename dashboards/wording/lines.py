@@ -1,10 +1,10 @@
-"""Tokens, dead letters and a harness's labels, as plain lines."""
+"""Tokens and dead letters, as plain lines."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from stallwatch.monitor.text import excerpt, printable
 
@@ -35,9 +35,3 @@ def dead_letter_place(letter: Letter) -> str:
 def dead_letter_lines(letter: Letter) -> str:
     heading = printable(f"{dead_letter_place(letter)}: {letter.reason}")
     return f"{heading}\n    {excerpt(letter.value or '', VALUE_LENGTH)}".rstrip()
-
-
-def connection_labels(labels: Mapping[str, Any]) -> str:
-    parts = [f"{name} {labels[name]}" for name in ("config", "task") if name in labels]
-    parts += [f"tag {name}={value}" for name, value in labels.get("tags", {}).items()]
-    return ", ".join(parts) or "none"

@@ -15,6 +15,7 @@ SECTIONS = {
         "doctor": ("connect", "Test the way from each harness to the monitor."),
     },
     "Watch": {
+        "run": ("run", "Run a command, such as a CI job's agent, under watch."),
         "watch": ("roles", "Run the whole monitor in one process, in this terminal."),
         "disconnect": ("connect", "Take our hooks out of a harness's settings."),
     },

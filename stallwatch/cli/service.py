@@ -44,7 +44,7 @@ def install(settings: Settings, paths: tuple[Path, ...]) -> None:
     \b
     Example:  stallwatch service install --notify desktop
     """
-    from stallwatch.connect import files
+    from stallwatch.client.connect import files
     from stallwatch.monitor.errors import UserError
     from stallwatch.service import setup
     from stallwatch.settings import own_secret
@@ -102,7 +102,7 @@ def status(settings: Settings) -> None:
     \b
     Example:  stallwatch service status
     """
-    from stallwatch.connect import doctor
+    from stallwatch.client.connect import doctor
     from stallwatch.monitor.errors import UserError
     from stallwatch.monitor.text import printable
     from stallwatch.service import setup
@@ -152,7 +152,7 @@ def _file_flags() -> list[str]:
 
 
 def _await_start(settings: Settings, manager: Manager, token: str) -> None:
-    from stallwatch.connect import doctor
+    from stallwatch.client.connect import doctor
     from stallwatch.monitor.errors import UserError
     from stallwatch.service import setup
 
@@ -187,7 +187,7 @@ def _ping(settings: Settings, token: str) -> Json:
 
 
 def _url(settings: Settings) -> str:
-    from stallwatch.cli.connect import MONITOR_PORT
+    from stallwatch.client.settings import MONITOR_PORT
     from stallwatch.settings import local_url
 
     return local_url(settings.host, settings.port or MONITOR_PORT)

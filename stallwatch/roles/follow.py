@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from stallwatch.client.logs.followers import announce
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.text import digest
 from stallwatch.roles.destination import destination
@@ -25,7 +26,8 @@ async def run(settings: Settings, paths: Sequence[Path]) -> None:
         # Only to remember which files this destination has had whole.
         journal = Journal(private(settings.data / f"sent-{digest(settings.to or '', settings.topic_prefix)}.db"))
         tailer = Tailer(paths, connections.logs, settings.intake(), sink, journal, Metrics(journal), Health())
-        await until_signalled(tailer.run(), connections.drain_spools())
+        with announce(settings.data, settings.to or ""):
+            await until_signalled(tailer.run(), connections.drain_spools())
 
 
 def _as_the_hooks(settings: Settings, connections: Connections) -> Settings:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from stallwatch.client.logs.followers import announce
 from stallwatch.client.transport import agent_token
 from stallwatch.roles import shared
 from stallwatch.roles.gateway import PORT, gateway_app
@@ -50,4 +51,5 @@ async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> Non
     ]
     if with_demo:
         work.append(demo.play(intake, sink))
-    await serve(app, listener, *work)
+    with announce(settings.data, local_url(*listener.getsockname()[:2])):
+        await serve(app, listener, *work)

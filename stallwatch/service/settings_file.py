@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from stallwatch.connect import files
+from stallwatch.client.connect import files
 from stallwatch.monitor.errors import UserError
 
 

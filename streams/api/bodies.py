@@ -8,7 +8,8 @@ from typing import Any
 
 from fastapi import HTTPException, Request
 
-from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.errors import TooLarge, UserError
+from stallwatch.monitor.sources.bounds import MAX_RECORDS, MAX_VALUES, TooManyValues, check_values
 from stallwatch.monitor.sources.intake import json_in
 
 MAX_BODY = 64 * 2**20
@@ -26,6 +27,19 @@ async def body(request: Request) -> bytes:
     if encoding == "gzip":
         return bytes(await _unpack(received, request))
     return bytes(received)
+
+
+async def lines_body(request: Request) -> bytes:
+    """A body of JSON Lines. The values of all lines count together, since their events are in memory together."""
+    content = await body(request)
+    if content.count(b"\n") > MAX_RECORDS:
+        raise TooLarge(f"The body has more than {MAX_RECORDS:,} lines; send it in parts.")
+    if len(content) > MAX_VALUES:
+        try:
+            await asyncio.to_thread(lambda: check_values(content.decode("latin-1")))
+        except TooManyValues:
+            raise TooLarge(f"The body has more than {MAX_VALUES:,} values; send it in parts.") from None
+    return content
 
 
 async def json_body(request: Request) -> dict[str, Any]:

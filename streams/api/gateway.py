@@ -24,6 +24,7 @@ from stallwatch.streams.api.bodies import json_body
 from stallwatch.streams.api.delivery import Delivery
 from stallwatch.streams.api.event_routes import event_routes
 from stallwatch.streams.api.ingest import OTLP_PATHS, ingest_routes, is_protobuf, otlp_response
+from stallwatch.streams.api.log_lines import log_line_routes
 from stallwatch.streams.api.openapi import specification, takes
 from stallwatch.streams.api.ownership import Ownership
 from stallwatch.streams.api.quotas import Quotas
@@ -31,6 +32,7 @@ from stallwatch.streams.api.reception import Reception
 from stallwatch.streams.api.refusals import CountRefusals
 from stallwatch.streams.api.report_routes import report_routes
 from stallwatch.streams.api.steering import steering_routes
+from stallwatch.streams.api.supervision import supervision_routes
 from stallwatch.streams.control import Command, Control, LiveSelection, NoSuchSession, Uncontrollable
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Sink
@@ -109,6 +111,8 @@ def add_api(
     delivery = Delivery(journal, ownership, intake, sink, metrics)
     # Only events are limited: a flood of them must keep neither a person from stopping an agent, nor it from hearing.
     include(ingest_routes(intake, reception), "send", is_limited=True)
+    include(log_line_routes(intake, reception, journal), "send", is_limited=True)
+    include(supervision_routes(journal, ownership, delivery), "send")
     include(steering_routes(intake, reception, delivery), "send")
     journal = journal.for_requests()
     include(event_routes(journal), "read")

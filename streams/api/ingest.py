@@ -10,11 +10,10 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 
-from stallwatch.monitor.errors import TooLarge, UserError
+from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Event
-from stallwatch.monitor.sources.bounds import MAX_RECORDS, MAX_VALUES, TooManyValues, check_values
 from stallwatch.monitor.sources.intake import Intake
-from stallwatch.streams.api.bodies import body
+from stallwatch.streams.api.bodies import body, lines_body
 from stallwatch.streams.api.clocks import by_our_clock, clock_offset
 from stallwatch.streams.api.openapi import takes
 from stallwatch.streams.api.reception import Reception
@@ -38,11 +37,7 @@ def _add_event_route(routes: APIRouter, intake: Intake, reception: Reception) ->
     @routes.post("/events", openapi_extra=takes("Event", "application/x-ndjson"))
     async def post_events(request: Request) -> Response:
         offset = clock_offset(request.headers)
-        content = await body(request)
-        if content.count(b"\n") > MAX_RECORDS:
-            raise TooLarge(f"The body has more than {MAX_RECORDS:,} lines; send it in parts.")
-        if len(content) > MAX_VALUES:
-            await asyncio.to_thread(_check_values, content)
+        content = await lines_body(request)
         lines = enumerate(map(bytes.rstrip, io.BytesIO(content)), 1)
         parse = intake.parse if request.state.holder.may("admin") else partial(_parse_from_an_agent, intake)
         items = ((number, line) for number, line in lines if line)
@@ -94,17 +89,12 @@ def otlp_response(
 
 
 def _parse_from_an_agent(intake: Intake, line: bytes, now: datetime) -> Event:
-    event = intake.parse(line, now)
+    return check_from_an_agent(intake.parse(line, now))
+
+
+def check_from_an_agent(event: Event) -> Event:
     if event.type in _NOT_FOR_AGENTS:
         raise UserError(f"an agent's token cannot send a {event.type}")
     if event.origin == "monitor" or event.id.startswith("stallwatch:"):
         raise UserError("an agent's token cannot send events in stallwatch's own name")
     return event
-
-
-def _check_values(lines: bytes) -> None:
-    """Counts the values of all lines together, since their events are in memory together."""
-    try:
-        check_values(lines.decode("latin-1"))
-    except TooManyValues:
-        raise TooLarge(f"The body has more than {MAX_VALUES:,} values; send it in parts.") from None

@@ -72,6 +72,9 @@ def _bodies() -> dict[str, Any]:
         "Event": own["Event", "validation"],
         "CommandForMany": command | selecting | {"title": "CommandForMany", "required": ["action", "select"]},
         "TaskOutcome": _object(outcome={"enum": ["pass", "fail"]}),
+        "LogLines": _object(v={"const": 1}, source=_TEXT, written={"type": "number"}, bookmark=_TEXT)
+        | {"description": "The first line. Each further one is a line of the log.", "required": ["v", "source"]},
+        "SessionIds": _object(sessions={"type": "array", "items": _TEXT}, after=_TEXT) | {"required": ["sessions"]},
         "HookPayload": {"type": "object", "description": "The harness's own."},
         "OtlpRequest": {"type": "object", "description": "An export request, as the OTLP specification has it."},
         "OtlpStatus": _object(message=_TEXT),

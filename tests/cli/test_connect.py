@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallwatch.connect import claude_code, gemini_cli
-from stallwatch.connect.harnesses import named
-from stallwatch.connect.hooks import FORWARDER, shell_line
+from stallwatch.client.connect.harnesses import claude_code, gemini_cli, named
+from stallwatch.client.connect.hooks import FORWARDER, shell_line
 from stallwatch.monitor.errors import UserError
 from stallwatch.streams.connections import Connections
 from stallwatch.streams.store.tokens import agent_token
@@ -207,11 +206,14 @@ def test_doctor_names_each_fault_and_its_remedy(cli, settings, monitor):
     assert "missing or damaged" in fixes(cli("doctor"))
 
 
-def test_doctor_advises_following_the_logs_for_a_remote_monitor(cli, monitor):
+@pytest.mark.parametrize(("status", "fault"), [(200, ""), (404, "budgets never fire")])
+def test_doctor_finds_out_whether_a_remote_monitor_takes_the_logs(cli, monitor, status, fault):
     cli.ok("connect", "opencode", "--to", "http://monitor.invalid", http_proxy=monitor.up().url)
-    run = cli("doctor", http_proxy=monitor.url)
-    assert fixes(run) == "" and "send --follow" in run.stdout
-    assert [arrival.path for arrival in monitor.arrivals] == ["http://monitor.invalid/v1/ping"] * 2
+    monitor.answer = lambda arrival: http(status if arrival.path.endswith("/v1/log-lines") else 200)
+    found = fixes(cli("doctor", http_proxy=monitor.url))
+    assert fault in found and bool(found) == bool(fault)
+    routes = ("ping", "ping", "log-lines")
+    assert [arrival.path for arrival in monitor.arrivals] == [f"http://monitor.invalid/v1/{name}" for name in routes]
 
 
 @pytest.mark.parametrize("status", ["trusted", "modified"])

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 
 from stallwatch.client import hook
+from stallwatch.client.connect.harnesses import named
+from stallwatch.client.connect.hooks import shell_line
 from stallwatch.client.context import git_facts
 from stallwatch.client.spool import Spool
-from stallwatch.connect.harnesses import named
-from stallwatch.connect.hooks import shell_line
 from stallwatch.monitor.sources.hooks import hook_events
 from tests.support.engine import INTAKE, NOW, records_of
 from tests.support.product import eventually

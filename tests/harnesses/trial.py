@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from stallwatch.streams.store.journal import Journal
-from tests.support.product import TOKEN, eventually
+from tests.support.product import COMMAND, TOKEN, eventually
 
 from .install import HARNESSES, NODE
 from .model import Model
@@ -92,6 +92,18 @@ class Trial(ExitStack):
         variables |= {"HOME": str(self.cli.home), "PATH": f"{NODE / 'bin'}:{os.defpath}", "LANG": "C.UTF-8"}
         assert (HARNESSES / self.harness.name / ".done").exists(), "run `python -m tests.harnesses.install`"
         self.variables = variables
+
+    def supervise(self, *watch_options):
+        """Starts the monitor and connects nothing. Gives the words that put a command under `run`."""
+        self.variables = self.harness.prepare(self.model.url)
+        self.variables |= {"HOME": str(self.cli.home), "PATH": f"{NODE / 'bin'}:{os.defpath}", "LANG": "C.UTF-8"}
+        self.variables["STALLWATCH_TOKEN"] = TOKEN
+        self.watch = self._start("watch", "--data", self._data, *watch_options)
+        return [COMMAND, "run", "--to", self.watch.url, "--"]
+
+    def said(self):
+        """By a command without a terminal."""
+        return self._output.read_text(errors="replace")
 
     def open_terminal(self, command):
         self.harness.skip_first_screens()

@@ -1,5 +1,6 @@
 """Stands where a monitor would: records what arrives, and answers as well or as badly as a test likes."""
 
+import gzip
 import json
 import threading
 from contextlib import suppress
@@ -51,6 +52,8 @@ class Receiver(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers["Content-Encoding"] == "gzip":
+            body = gzip.decompress(body)
         arrival = Arrival(
             self.path, self.headers["Authorization"], json.loads(body.partition(b"\n")[0]) if body else None
         )

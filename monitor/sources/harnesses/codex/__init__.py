@@ -1,18 +1,6 @@
-"""Codex.
+"""Codex. What needs input or output lies outside the engine, in client/connect/harnesses/codex.py."""
 
-What needs input or output lies outside the engine: stallwatch/connect/codex.py asks Codex whether it trusts our hooks.
-"""
-
-from stallwatch.monitor.sources.harness import (
-    COMMON_HOOKS,
-    Harness,
-    Header,
-    Hooks,
-    Installation,
-    Place,
-    RunFiles,
-    Telemetry,
-)
+from stallwatch.monitor.sources.harness import Harness, Header, Hooks, RunFiles, Telemetry
 from stallwatch.monitor.sources.harnesses.codex import hooks
 from stallwatch.monitor.sources.harnesses.codex.exec_log import CodexExec
 from stallwatch.monitor.sources.harnesses.codex.rollout import CodexRollout
@@ -39,14 +27,6 @@ HARNESS = Harness(
             moments={"PreToolUse": BEFORE_A_CALL, "PostToolUse": WORDS_ONLY, "Stop": STOP_ONLY},
             words=hooks.reply,
             notes={"stop": "Only its daemon can end a turn of Codex. Without one, each of its calls is denied."},
-        ),
-        installation=Installation(
-            aliases=("codex-cli",),
-            hooks_file=Place("CODEX_HOME", "~/.codex", "hooks.json"),
-            logs=Place("CODEX_HOME", "~/.codex", "sessions"),
-            timeouts=COMMON_HOOKS | {"Interrupt": 3},  # it allows no more for this and for SessionEnd
-            archive="archived_sessions",
-            first_step="Codex skips hooks until you trust them: start it, and use /hooks.",
         ),
     ),
     telemetry=Telemetry(("codex_otel.", "codex."), f"{__name__}.telemetry:translate"),

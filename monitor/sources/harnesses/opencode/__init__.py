@@ -4,7 +4,7 @@ What needs input or output lies outside the engine: streams/logs/containers/open
 and client/opencode_plugin.js is the plugin that stands in for hooks.
 """
 
-from stallwatch.monitor.sources.harness import Harness, Hooks, Installation, Place, Telemetry
+from stallwatch.monitor.sources.harness import Harness, Hooks, Telemetry
 from stallwatch.monitor.sources.harnesses.opencode import hooks
 from stallwatch.monitor.sources.harnesses.opencode.log import OpenCode, OpenCodeRun
 from stallwatch.monitor.sources.replies import BEFORE_A_CALL, BETWEEN_CALLS, ReplyDialect, plain_reply
@@ -15,13 +15,6 @@ HARNESS = Harness(
     hooks=Hooks(
         translate=hooks.translate,
         replies=ReplyDialect({"tool.execute.before": BEFORE_A_CALL, "tool.execute.after": BETWEEN_CALLS}, plain_reply),
-        installation=Installation(
-            aliases=("open-code",),
-            hooks_file=Place("XDG_CONFIG_HOME", "~/.config", "opencode/plugins/stallwatch.js"),
-            logs=Place("XDG_DATA_HOME", "~/.local/share", "opencode/opencode.db", name_variable="OPENCODE_DB"),
-            plugin="opencode_plugin.js",
-            off_variables=("OPENCODE_PURE",),
-        ),
     ),
     telemetry=Telemetry(("opencode.",), f"{__name__}.telemetry:translate"),
 )

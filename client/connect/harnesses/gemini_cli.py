@@ -1,4 +1,4 @@
-"""Reads Gemini CLI's settings, and which folders it trusts. It runs no hooks in any other."""
+"""Gemini CLI. It runs no hooks in a folder that it does not trust."""
 
 import os
 import sys
@@ -6,13 +6,43 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from stallwatch.connect.hooks import FORWARDER
-from stallwatch.connect.switches import Check, HookChecks, in_force, settings_in, take_out
-from stallwatch.monitor.sources.harnesses.gemini_cli import SYSTEM_FOLDER
+from stallwatch.client.connect import files, mirror
+from stallwatch.client.connect.hooks import FORWARDER, JsonHooks, load_settings
+from stallwatch.client.connect.installation import HOLD_TIMEOUT, HOOK_TIMEOUT, Installation, Launch, Place, Setup
+from stallwatch.client.connect.switches import Check, in_force, settings_in, take_out
+from stallwatch.client.logs.files import Log, log_in
+
+SYSTEM_FOLDER = Path("/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli")
+_QUICK_HOOKS = ("SessionStart", "BeforeAgent", "Notification", "AfterTool", "AfterAgent", "SessionEnd")
+_MILLISECONDS = dict.fromkeys(_QUICK_HOOKS, HOOK_TIMEOUT * 1000) | {"BeforeTool": HOLD_TIMEOUT * 1000}
 
 
-class GeminiCliChecks(HookChecks):
-    """The checks of a folder's trust and of `hooksConfig`."""
+class GeminiCli(Installation):
+    """For one command it gets a mirror of its home, since it takes further settings files only from root."""
+
+    name = "gemini-cli"
+    aliases = ("gemini",)
+    programs = ("gemini",)
+    packages = ("@google/gemini-cli",)
+    hooks = JsonHooks(_MILLISECONDS, allows_comments=True)
+    hooks_place = Place("GEMINI_CLI_HOME", "~", ".gemini/settings.json")
+    logs_place = Place("GEMINI_CLI_HOME", "~", ".gemini/tmp")
+
+    def for_one_command(self, setup: Setup) -> Launch:
+        place = self.hooks_place
+        self.logs().mkdir(mode=0o700, parents=True, exist_ok=True)  # so that its sessions are written where they stay
+        home = mirror.make(setup.folder, place.folder(), place.path)
+        files.write_json(home / place.path, load_settings(self.file(), allows_comments=True))
+        self.write_hooks(home / place.path, setup.forwarder)
+        return Launch(variables={place.variable: str(home)})
+
+    def after_one_command(self, folder: Path) -> None:
+        mirror.give_back(folder)
+
+    def session_logs(self, session: str, named: Path | None, logs: Path) -> Iterator[Log]:
+        if named:
+            yield log_in(named)
+            yield from map(log_in, sorted((named.parent / os.path.basename(session)).glob("*.json*")))
 
     def switched_off(self, file: Path, folder: Path) -> Iterator[str]:
         system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or SYSTEM_FOLDER / "settings.json")

@@ -2,15 +2,14 @@
 
 import os
 import plistlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from xml.parsers.expat import ExpatError
 
-from stallwatch.connect.hooks import load_settings
-from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.sources.harness import Installation
+from stallwatch.client.connect.hooks import load_settings
+from stallwatch.client.errors import UserError
 
 Check = tuple[Literal["ok", "note", "FIX"], str]
 """One line of `doctor`."""
@@ -21,38 +20,6 @@ class Setting(NamedTuple):
 
     value: Any = None
     file: Path | None = None
-
-
-class HookChecks:
-    """The checks that follow from a harness's `Installation`. A harness with more to check has a subclass.
-
-    Each looks at a session that would start in `folder`, from this shell, with our hooks in `file`.
-    """
-
-    def __init__(self, installation: Installation) -> None:
-        self._installation = installation
-
-    def switched_off(self, file: Path, folder: Path) -> Iterator[str]:
-        """A sentence for each cause that keeps the hooks from running."""
-        yield from self._disabled_by_settings(file, folder)
-        yield from self._disabled_by_variables()
-
-    def for_doctor(self, file: Path, folder: Path) -> Iterator[Check]:
-        """Further lines, which `connect` does not print."""
-        return iter(())
-
-    def _disabled_by_settings(self, file: Path, folder: Path, managed: Sequence[Path] = ()) -> Iterator[str]:
-        if self._installation.project_folder is None:
-            return
-        layers = [file, *_project_files(folder, self._installation.project_folder), *managed]
-        disabled = in_force(layers, "disableAllHooks")
-        if disabled.value is True:
-            yield take_out("disableAllHooks", disabled.file)
-
-    def _disabled_by_variables(self) -> Iterator[str]:
-        for name in self._installation.off_variables:
-            if os.environ.get(name, "").lower() in ("1", "true", "yes", "on"):
-                yield f"{name} switches our hooks off; unset it."
 
 
 def take_out(setting: str, file: Path | None) -> str:
@@ -79,7 +46,7 @@ def settings_in(file: Path) -> dict[str, Any]:
     return {}
 
 
-def _project_files(folder: Path, name: str) -> list[Path]:
+def project_files(folder: Path, name: str) -> list[Path]:
     """A person's own settings for a project may lie at the top of its repository."""
     top = next((above for above in (folder, *folder.parents) if os.path.exists(above / ".git")), folder)
     return [folder / name / "settings.json", top / name / "settings.local.json", folder / name / "settings.local.json"]

@@ -4,24 +4,26 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from stallwatch.client.connect.connection import Connection, file_of, load
+from stallwatch.client.connect.hooks import Command, shell_line
+from stallwatch.client.connect.installation import HOOK_TIMEOUT, Installation
+from stallwatch.client.connect.switches import Check
+from stallwatch.client.errors import UserError
 from stallwatch.client.forwarder import PING
+from stallwatch.client.logs.followers import is_followed
+from stallwatch.client.logs.sender import Sender, probe
+from stallwatch.client.logs.sessions import noted_sessions
 from stallwatch.client.spool import Spool
+from stallwatch.client.text import counted
 from stallwatch.client.transport import Json, is_loopback, json_object
-from stallwatch.connect.connection import Connection, file_of, load
-from stallwatch.connect.harnesses import LocalHarness
-from stallwatch.connect.hooks import Command, shell_line
-from stallwatch.connect.switches import Check
-from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.sources.harness import HOOK_TIMEOUT
-from stallwatch.streams.send import token_remedy
 
 _BY_OTHERS = 0o077  # the permissions of the group and of everyone
 
 
-def is_connected(harness: LocalHarness, data: Path) -> bool:
+def is_connected(harness: Installation, data: Path) -> bool:
     """Also if only the hooks are left."""
     file = file_of(harness, data)
     try:
@@ -30,7 +32,7 @@ def is_connected(harness: LocalHarness, data: Path) -> bool:
         return False
 
 
-def examine(harness: LocalHarness, data: Path) -> Iterator[Check]:
+def examine(harness: Installation, data: Path) -> Iterator[Check]:
     file = file_of(harness, data)
     try:
         connection = load(harness, data)
@@ -49,6 +51,7 @@ def examine(harness: LocalHarness, data: Path) -> Iterator[Check]:
         else:
             yield "FIX", f"{connection.hooks_file} has no hooks for this connection; run {again}."
         yield from _logs(connection)
+        yield from _sending(harness, connection)
         yield from _spool(connection)
     except UserError as error:
         yield "FIX", str(error)
@@ -56,7 +59,7 @@ def examine(harness: LocalHarness, data: Path) -> Iterator[Check]:
         yield "FIX", f"{error.filename}: {str(error.strerror).lower()}."
 
 
-def _hooks(harness: LocalHarness, file: Path, command: Command, again: str) -> Iterator[Check]:
+def _hooks(harness: Installation, file: Path, command: Command, again: str) -> Iterator[Check]:
     if harness.hooks.edited(file, command) is None:
         yield "ok", f"{file} holds our hooks."
     else:
@@ -65,7 +68,7 @@ def _hooks(harness: LocalHarness, file: Path, command: Command, again: str) -> I
     folder = Path.cwd()
     for cause in harness.switched_off(file, folder):
         yield "FIX", cause
-    yield from harness.checks.for_doctor(file, folder)
+    yield from harness.for_doctor(file, folder)
 
 
 def _forwarder(command: Command, url: str, again: str) -> Iterator[Check]:
@@ -103,6 +106,12 @@ def refusal(report: Json, url: str, again: str) -> str | None:
     return None
 
 
+def token_remedy(refusal: Mapping[str, object] | None) -> str:
+    """For a token that is only suspended, the monitor's own answer says what to do."""
+    detail = str((refusal or {}).get("detail"))
+    return detail if "suspended" in detail else "Set STALLWATCH_TOKEN to the one that it runs with."
+
+
 def outage(report: Json, url: str) -> str | None:
     """Why the monitor takes nothing just now."""
     match report:
@@ -136,15 +145,32 @@ def _logs(connection: Connection) -> Iterator[Check]:
             yield "note", f"There is no {path} yet; the first session makes it."
         except OSError:
             yield "FIX", f"Its logs in {path} cannot be read, so tokens and some failures are missed; allow reading."
-    if not is_loopback(connection.url):
-        yield (
-            "note",
-            f"Its logs reach the monitor only while `stallwatch send --follow --to {connection.url}` runs here.",
-        )
+
+
+def _sending(harness: Installation, connection: Connection) -> Iterator[Check]:
+    """Whether the logs reach the monitor. Only they tell of tokens and cost."""
+    stored = connection.as_json()
+    if is_followed(stored):
+        yield "ok", "A `watch` or `send --follow` on this machine reads its logs."
+        return
+    status = probe(stored)
+    if status == 200:
+        yield "ok", "Its hooks send the new lines of its logs, and the monitor reads them."
+    elif status in (404, 405):
+        remedy = f"upgrade it, or keep `stallwatch send --follow --to {connection.url}` running here"
+        yield "FIX", f"The monitor takes no lines of logs, so costs are unknown and budgets never fire; {remedy}."
+    elif status not in (None, 401, 403, 408, 429, 502, 503, 504):  # the forwarder's line tells of those
+        yield "FIX", f"{connection.url} answers HTTP {status} to lines of logs, so costs are unknown."
+    senders = [Sender(stored, harness, noted) for noted in noted_sessions(stored, harness.name)]
+    for sender in senders:
+        for log, reason in sender.refusals():
+            yield "FIX", f"The monitor has refused {log}, so its cost is unknown: {reason}"
+    if behind := sum(sender.is_behind() for sender in senders):
+        yield "note", f"Lines of {counted(behind, 'log')} wait to be sent. Later hook calls send them."
 
 
 def _spool(connection: Connection) -> Iterator[Check]:
-    spool = Spool(connection.model_dump(mode="json"))
+    spool = Spool(connection.as_json())
     folder = Path(spool.folder)
     nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
     try:

@@ -10,8 +10,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Protocol
 
-from stallwatch.connect.files import read
-from stallwatch.monitor.errors import UserError
+from stallwatch.client.connect.files import read
+from stallwatch.client.errors import UserError
 
 FORWARDER = "stallwatch/client/hook.py"  # tells our hooks from the user's, wherever we were installed
 _FAIL_OPEN = " 2>/dev/null || true"  # once we are uninstalled, the shell's status would block every tool
@@ -57,7 +57,7 @@ class JsonHooks:
         after = dict(before)
         for event in dict.fromkeys([*before, *self.timeouts]):
             groups = before.get(event, [])
-            ours = self._our_hook(event, command)
+            ours = self.our_hook(event, command)
             if not isinstance(groups, list):
                 if ours:
                     raise UserError(f"{file}: `hooks.{event}` is not a list; mend that, and try again.")
@@ -76,7 +76,7 @@ class JsonHooks:
             del settings["hooks"]
         return _rewritten(file, settings)
 
-    def _our_hook(self, event: str, command: Command | None) -> dict[str, Any] | None:
+    def our_hook(self, event: str, command: Command | None) -> dict[str, Any] | None:
         if not command or event not in self.timeouts:
             return None
         return {"type": "command", "command": shell_line(command), "timeout": self.timeouts[event]}
@@ -88,7 +88,7 @@ class JsonHooks:
 def load_settings(file: Path, allows_comments: bool) -> dict[str, Any]:
     text = read(file).removeprefix(_BOM)
     try:
-        plain = _without_comments(text) if allows_comments else text
+        plain = without_comments(text) if allows_comments else text
         settings = json.loads(plain.strip(" ") or "{}")
     except json.JSONDecodeError as error:
         if text.isspace():
@@ -154,7 +154,7 @@ def _with(ours: dict[str, Any] | None, groups: list[Any]) -> list[Any]:
     return kept + pending
 
 
-def _without_comments(text: str) -> str:
+def without_comments(text: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
 
 
@@ -162,7 +162,7 @@ def _rewritten(file: Path, settings: dict[str, Any]) -> str:
     """The settings in the file's own layout. Refuses a file that holds more than parsing it keeps."""
     text = read(file)
     plain = text.removeprefix(_BOM).strip() or "{}"
-    if _without_comments(plain) != plain:
+    if without_comments(plain) != plain:
         raise UserError(f"{file} has comments, which would be lost; take them out, try again, and put them back.")
     exactly: dict[str, Any] = {"object_pairs_hook": list, "parse_float": Decimal, "parse_constant": str}
     if json.loads(plain, **exactly) != json.loads(json.dumps(json.loads(plain)), **exactly):

@@ -1,10 +1,11 @@
 """Changes files that other programs may be reading."""
 
+import json
 import os
 import tempfile
 from pathlib import Path
 
-from stallwatch.monitor.errors import UserError
+from stallwatch.client.errors import UserError
 
 
 def read(file: Path) -> str:
@@ -20,6 +21,11 @@ def read(file: Path) -> str:
 def check_writable(file: Path) -> None:
     if file.exists() and not os.access(file, os.W_OK):
         raise UserError(f"{file} is read-only; make it writable, and try again.")
+
+
+def write_json(file: Path, value: object) -> None:
+    """For its owner alone."""
+    write(file, json.dumps(value, indent=2) + "\n", mode=0o600)
 
 
 def write(file: Path, text: str, mode: int | None = None) -> None:
