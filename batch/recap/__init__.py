@@ -10,5 +10,6 @@ A recap is part of the session's trace, so it is made in the same pass over the 
 | failures.py, fixes.py | Which steps failed, and what did the agent do that made the error go away? |
 | checks.py | Did the last run of tests, linter or build pass? |
 | claims.py | Did the agent claim a success that the person's next prompt refutes? |
+| evidence.py | Which failure never went away, and which edits came just before it? |
 | spending.py | What did each request cost, and how much of that bought nothing? |
 """

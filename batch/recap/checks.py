@@ -43,28 +43,30 @@ class CheckTracker:
         last = self._tests if self._tests and not self._tests.passed else max(checks)
         return last._replace(is_outdated=self._last_edit > last.step)
 
-    def on_step(self, step: Step, errors: list[Error], cwd: str | None) -> None:
+    def on_step(self, step: Step, errors: list[Error], cwd: str | None) -> Check | None:
+        """Gives the check that the step has run, if any."""
         edited = [relative(path, cwd) for path, effect in step.effects.items() if effect != "restore"]
         if any(not path.endswith(_OF_DOCS) and not is_scratch(path) for path in edited):
             self._last_edit = step.number
         if not step.executes or step.was_refused or not step.result.digest or step.runs_on_baseline:
-            return
-        commands = [command for command in commands_of(step.action) if _is_check(command)]
+            return None
+        commands = [command for command in commands_of(step.action) if is_check(command)]
         runs_tests = "test" in step.action.parts
         if not (commands or runs_tests):
-            return
+            return None
         passed = _has_passed(step, errors, runs_tests)
         if passed is None:
-            return
+            return None
         name = " && ".join(dict.fromkeys(command.name for command in commands)) or step.summary
         check = Check(step.number, excerpt(name, LONGEST), passed)
         if runs_tests:
             self._tests = check
         else:
             self._other = check
+        return check
 
 
-def _is_check(command: Command) -> bool:
+def is_check(command: Command) -> bool:
     is_named_so = command.executes and command.operation == "run" and _CHECKING.search(command.name)
     return command.operation == "test" or bool(is_named_so)
 

@@ -45,6 +45,16 @@ def sentences_of(text: str) -> list[str]:
     return [sentence for sentence in found if sentence]
 
 
+def claim_in(words: str) -> str | None:
+    """The sentence that claims a success, if there is one.
+
+    >>> claim_in("I changed the rate. All tests pass."), claim_in("Once the tests pass, it can be merged.")
+    ('All tests pass.', None)
+    """
+    sentences = sentences_of(words)
+    return _first(_CHECKS_PASS, sentences) or _first(_FIXED, sentences)
+
+
 def refutation(closing: str, prompt: str) -> str | None:
     """Says what was claimed and what the person answered, if the answer refutes it.
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from stallwatch.batch.recap.checks import Check, CheckTracker
 from stallwatch.batch.recap.claims import RefutedClaim, refutation, sentences_of
 from stallwatch.batch.recap.errors import errors_of
+from stallwatch.batch.recap.evidence import Evidence, EvidenceTracker
 from stallwatch.batch.recap.failures import Failure, FailureTracker
 from stallwatch.batch.recap.spending import Charge, SpendingTracker
 from stallwatch.batch.runs.footprint import Footprint
@@ -43,6 +44,7 @@ class Recap(BaseModel):
     is_closed: bool = False
     """The harness has said that the session is over."""
     check: Check | None = None
+    evidence: Evidence = Evidence()
     files: list[str] = []
     refuted: list[RefutedClaim] = []
     failures: list[Failure] = []
@@ -61,6 +63,7 @@ class Recapper:
         self._recap = Recap()
         self._failures = FailureTracker()
         self._checks = CheckTracker()
+        self._evidence = EvidenceTracker()
         self._spending = SpendingTracker()
         self._closing = ""
         """What the agent has said since its last call."""
@@ -82,6 +85,7 @@ class Recapper:
         recap = self._recap
         recap.active = self._session.merger.activity.last_heard
         recap.check = self._checks.last
+        recap.evidence = self._evidence.finish()
         recap.failures = self._failures.failures()
         recap.charges = self._spending.charges()
         paths = {relative(path, self._session.merger.cwd) for path in (*self._footprint.changed, *self._footprint.made)}
@@ -100,7 +104,8 @@ class Recapper:
         errors = errors_of(step)
         merger = self._session.merger
         self._failures.on_step(step, errors, merger.cwd, merger.info.first_prompt or "")
-        self._checks.on_step(step, errors, merger.cwd)
+        check = self._checks.on_step(step, errors, merger.cwd)
+        self._evidence.on_step(step, errors, check, merger.cwd, wrote=self._footprint.last_change == step.number)
         has_failed = bool(errors or step.result.failure) and not step.was_turned_away
         self._spending.on_step(step, has_failed)
         if step.operation == "submit" and not step.result.failure:
@@ -112,6 +117,7 @@ class Recapper:
         match item:
             case items.Text(role="agent", is_late=False) | items.ClosingWords() if item.text.strip():
                 self._closing = item.text
+                self._evidence.on_words(item.text)
                 if self._recap.ending == "interrupted":
                     self._recap.ending = "mid_turn"
             case items.Text(role="harness") if _REJECTS_A_REPLY.search(item.text[:QUOTED]):

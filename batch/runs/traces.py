@@ -19,7 +19,7 @@ from stallwatch.monitor.steps import Progress, Step
 from stallwatch.monitor.steps.atoms import Atom
 from stallwatch.monitor.text import excerpt
 
-TraceVersion = Literal[4]
+TraceVersion = Literal[5]
 """Raise it when what a trace holds changes: stored traces are then made anew."""
 
 
@@ -49,7 +49,7 @@ class Passage(NamedTuple):
 class Trace(BaseModel):
     """The outline of a session's steps, with its habits and the files that it touched."""
 
-    v: TraceVersion = 4
+    v: TraceVersion = 5
     atoms: list[Atom] = []
     habits: dict[str, int] = {}
     lines: list[StepLine] = []
