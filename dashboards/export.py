@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
@@ -27,6 +27,7 @@ class Stack:
     webhooks: Mapping[str, str]
     token: str | None
     """For Prometheus to scrape with."""
+    team_webhooks: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
 
 def export(folder: Path, links: Links, stack: Stack) -> list[Path]:
@@ -50,7 +51,7 @@ def _prometheus_files(links: Links, stack: Stack) -> dict[str, str]:
     for name, text in sorted(prometheus.rule_files(links).items()):
         texts[f"prometheus/rules/{name}"] = text
     texts["prometheus/assets/runbooks.html"] = prometheus.runbooks_page()
-    texts[_ALERTMANAGER] = prometheus.alertmanager_config(stack.webhooks)
+    texts[_ALERTMANAGER] = prometheus.alertmanager_config(stack.webhooks, stack.team_webhooks)
     return texts
 
 

@@ -178,7 +178,7 @@ class Session:
             earlier = self.config
             self.config = EngineConfig.model_validate(event.config)
             self.conversation.config = self.config
-            loosened_budgets = self.config.budget.looser_than(earlier.budget)
+            loosened_budgets = self.config.budgets_looser_than(earlier)
             self.policy.on_settings(self.config.control, self.config.policy, loosened_budgets)
         elif isinstance(event, events.Upgrade):
             stored_ids = self.alerts.adopt([Alert.model_validate(alert) for alert in event.alerts], self.steps)

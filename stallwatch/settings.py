@@ -4,18 +4,20 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from platformdirs import user_config_path, user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from stallwatch.batch.jobs import JobSettings
 from stallwatch.client.settings import HIGHEST_PORT, ClientSettings, checked_token, read_toml
 from stallwatch.client.settings import own_secret as own_secret  # noqa: PLC0414
 from stallwatch.monitor.config import EngineConfig
+from stallwatch.monitor.detectors.config import Budget, Team
 from stallwatch.monitor.errors import UserError, first_cause
 from stallwatch.monitor.sources.intake import Intake
+from stallwatch.monitor.teams import TEAM, parse_binding
 from stallwatch.streams.kafka.access import KafkaAccess
 from stallwatch.streams.kafka.admission import AdmissionHmac
 
@@ -65,6 +67,42 @@ def _words(value: object) -> object:
     return json.loads(value) if value.lstrip().startswith("[") else value.split()
 
 
+Words = Annotated[list[str], NoDecode, BeforeValidator(_words)]
+TeamName = Annotated[str, Field(pattern=r"^\w[\w.-]{0,59}$")]
+
+
+class TeamSettings(Team, frozen=True):
+    """All that is set for one team. Its addresses are secrets, so the engine is given it without them."""
+
+    notify: Words = Field(default_factory=list)
+    page_webhook: HttpUrl | None = None
+    ticket_webhook: HttpUrl | None = None
+
+    @field_validator("tags")
+    @classmethod
+    def _can_be_bound_to(cls, tags: dict[str, str]) -> dict[str, str]:
+        try:
+            binding = parse_binding(f"{name}={value}" for name, value in tags.items())
+        except UserError as error:
+            raise ValueError(str(error).rstrip(".")) from None
+        if not binding:
+            raise ValueError("a team needs a tag, or it would have every session")
+        return dict(binding)
+
+    @model_validator(mode="after")
+    def _can_be_routed(self) -> Self:
+        if (self.page_webhook or self.ticket_webhook) and set(self.tags) != {TEAM}:
+            raise ValueError("Alertmanager knows only the tag `team`, so a team with its webhooks can have no other")
+        return self
+
+
+def _with_own_tag(teams: object) -> object:
+    """Unless a team says otherwise, its sessions are those whose tag `team` is its name."""
+    if not isinstance(teams, dict):
+        return teams
+    return {name: {"tags": {TEAM: name}} | team if isinstance(team, dict) else team for name, team in teams.items()}
+
+
 class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     """Every setting. Those of the engine, the jobs and Kafka are declared where they are used."""
 
@@ -85,7 +123,8 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     kafka: Annotated[str, AfterValidator(check_brokers)] | None = None
     topic_prefix: str = Field(default="", pattern=r"^[a-zA-Z0-9._-]{0,200}$")
     partitions: int = Field(default=12, ge=1)
-    notify: Annotated[list[str], NoDecode, BeforeValidator(_words)] = []
+    notify: Words = []
+    teams: Annotated[dict[TeamName, TeamSettings], BeforeValidator(_with_own_tag)] = {}
     console_url: BaseUrl = "http://127.0.0.1:7447"
     grafana_url: BaseUrl = "http://127.0.0.1:3000"
     grafana_token: Annotated[str, AfterValidator(checked_token)] | None = None
@@ -138,7 +177,10 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
         return ClientSettings(self.data, self.to, self.port, self.token, self.redaction_key)
 
     def engine_config(self) -> EngineConfig:
-        return EngineConfig(**{name: getattr(self, name) for name in EngineConfig.model_fields})
+        fields = {name: getattr(self, name) for name in EngineConfig.model_fields}
+        budgeted = {name: team for name, team in self.teams.items() if team.budget != Budget()}
+        fields["teams"] = {name: Team(tags=team.tags, budget=team.budget) for name, team in budgeted.items()}
+        return EngineConfig(**fields)
 
     def jobs(self) -> JobSettings:
         return JobSettings(**{name: getattr(self, name) for name in JobSettings.model_fields})
@@ -168,7 +210,7 @@ def _overlaid(from_file: dict[str, Any], variables: dict[str, Any]) -> dict[str,
     merged = dict(from_file)
     for name, value in variables.items():
         if isinstance(value, dict) and isinstance(merged.get(name), dict):
-            merged[name] = merged[name] | value
+            merged[name] = _overlaid(merged[name], value)
         else:
             merged[name] = value
     return merged

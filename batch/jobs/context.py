@@ -1,15 +1,16 @@
 """What a job is given."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel
 
 from stallwatch.batch.jobs import JobSettings
 from stallwatch.batch.jobs.reporter import Reporter, Sender
+from stallwatch.monitor.teams import Binding
 from stallwatch.streams.store.errors import SqlError, Unavailable
 from stallwatch.streams.store.jobs import Lease
 from stallwatch.streams.store.journal import Journal
@@ -26,6 +27,8 @@ class JobRequest(BaseModel):
     settings: JobSettings
     notify: list[str] = []
     console_url: str = ""
+    teams: dict[str, Binding] = {}
+    notify_teams: dict[str, list[str]] = {}
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Context:
     sender: Sender | None = None
     """None if there is no one to notify."""
     is_on_demand: bool = False
+    teams: Mapping[str, Binding] = field(default_factory=dict)
 
     @contextmanager
     def isolating(self, session: str) -> Iterator[None]:

@@ -35,7 +35,9 @@ def run_job(request: JobRequest, reporter: Reporter, sender: Sender | None) -> N
     threading.Thread(target=_keep_lease, args=(store, lease, scheduler_pid, deadline), daemon=True).start()
 
     memory = store.memory(lease.job)
-    context = Context(lease.job, journal, request.settings, time.time(), memory, reporter, sender, lease.is_on_demand)
+    context = Context(
+        lease.job, journal, request.settings, time.time(), memory, reporter, sender, lease.is_on_demand, request.teams
+    )
     result: JobResult = import_module(f"{__package__}.{lease.job}").run(context)
     if not store.finish(lease, result):
         raise UserError("Another scheduler has taken it over.")

@@ -17,6 +17,7 @@ from stallwatch.monitor.record import Alert, Cost, Finding, Record, SignalStatus
 from stallwatch.monitor.risk import family
 from stallwatch.monitor.risk.calibration import shipped
 from stallwatch.monitor.session import Session, Update
+from stallwatch.monitor.teams import is_within, with_inherited
 
 
 @dataclass
@@ -52,6 +53,7 @@ class Scan:
         self._idle = idle
         # Only a monitor can tell that an agent is waiting now, so `blocked` is never raised here.
         self._config = (watching or EngineConfig()).model_copy(update={"blocked_after": 0, "finished_after": 0})
+        self._limits_days = bool(self._config.daily_budgets())
         self._requests = Requests()
         self._listener = listener
         self._done: list[_Scanned] = []
@@ -98,12 +100,17 @@ class Scan:
         """Records that only carry budget alerts: of each day, and of each family whose root was not among the logs."""
         members = self._members()
         overruns = {root: found for root, found in self._family_overruns().items() if root not in members}
-        for day, amounts in sorted(self._requests.days().items()):
-            overruns[limits.fleet_record(day)] = list(limits.day_overruns(self._config.budget, day, amounts))
-        notices = [
-            limits.notice(session, overrun, int(now)) for session, found in overruns.items() for overrun in found
-        ]
-        return scan(notices, idle=0, now=now)
+        events: list[Event] = []
+        tags = with_inherited({id: (part.member.root, part.summary.tags) for id, part in members.items()})
+        for name, team in self._config.daily_budgets().items():
+            sessions = [session for session in members if is_within(tags[session], team.binding)]
+            for day, amounts in sorted(self._requests.days(sessions).items()):
+                carrier = limits.fleet_record(day, name)
+                overruns[carrier] = list(limits.day_overruns(team.budget, day, amounts, name))
+                if overruns[carrier] and name:
+                    events.append(limits.tagging(carrier, team, int(now)))
+        events += [limits.notice(session, one, int(now)) for session, found in overruns.items() for one in found]
+        return scan(events, idle=0, now=now)
 
     def _members(self) -> dict[str, _Scanned]:
         """Of a session that is in two files, the longer part speaks for it."""
@@ -114,8 +121,11 @@ class Scan:
         families = defaultdict(list)
         for part in self._members().values():
             families[part.member.root].append(part.summary)
-        budget = self._config.budget
-        return {root: list(limits.family_overruns(budget, root, members)) for root, members in families.items()}
+        overruns = {}
+        for root, members in families.items():
+            tags = next((member.tags for member in members if member.session == root), {})
+            overruns[root] = list(limits.family_overruns(self._config.budget_for(tags), root, members))
+        return overruns
 
     def _restart_alerts(self) -> dict[str, list[Alert]]:
         members = self._members()
@@ -135,7 +145,7 @@ class Scan:
         update = session.apply(event)
         if self._listener:
             self._listener(session, event, update)
-        if self._config.budget.limits_days and (spending := update.spending):
+        if self._limits_days and (spending := update.spending):
             self._requests.save(session.id, spending.requests, spending.voids_earlier)
         for alert in update.alerts:
             lists.alerts[alert.id] = alert

@@ -18,8 +18,10 @@ COLUMNS = 24
 DELIVERED = 'action!="notify", state="delivered"'
 
 
-def board(name: str, title: str, links: Links, *rows: Sequence[Panel], by_config: bool = False) -> dashboard.Dashboard:
-    """The panels of a row share its width."""
+def board(
+    name: str, title: str, links: Links, *rows: Sequence[Panel], filters: Sequence[str] = ()
+) -> dashboard.Dashboard:
+    """The panels of a row share its width. `filters` are the labels of sessions that a reader can choose by."""
     source = VariableOption(text="stallwatch", value=DATA_SOURCE_UID)  # where it is missing, Grafana takes the first
     built = (
         dashboard.Dashboard(f"stallwatch: {title}")
@@ -43,20 +45,20 @@ def board(name: str, title: str, links: Links, *rows: Sequence[Panel], by_config
     )
     for annotation in _annotations():
         built.annotation(annotation)
-    if by_config:
-        built.with_variable(_config_variable())
+    for label in filters:
+        built.with_variable(_filter_by(label))
     panels = [panel.span(COLUMNS // len(row)) for row in rows for panel in row]
     for number, panel in enumerate(panels, 1):
         built.with_panel(panel.id(number))
     return built
 
 
-def _config_variable() -> dashboard.QueryVariable:
+def _filter_by(label: str) -> dashboard.QueryVariable:
     return (
-        dashboard.QueryVariable("config")
-        .label("Config")
+        dashboard.QueryVariable(label)
+        .label(label.capitalize())
         .datasource(SOURCE)
-        .query("label_values(stallwatch_sessions, config)")
+        .query(f"label_values(stallwatch_sessions, {label})")
         .refresh(VariableRefresh.ON_TIME_RANGE_CHANGED)
         .multi(True)
         .include_all(True)
@@ -69,9 +71,11 @@ def _annotations() -> list[dashboard.AnnotationQuery]:
     """Queries, so they need no process that posts them. Grafana reads a title as HTML: agents' text goes in tags."""
     firing = 'ALERTS{alertname=~"Stallwatch.*", alertstate="firing", %s}'
     intervened = f"sum by (action) (increase(stallwatch_signals_total{{{DELIVERED}}}[$__rate_interval])) > 0"
-    of_sessions = _annotation("Sessions' alerts", "yellow", firing % 'session!=""', "{{alertname}}", "session,config")
+    of_sessions = _annotation(
+        "Sessions' alerts", "yellow", firing % 'session!=""', "{{alertname}}", "session,config,team"
+    )
     return [
-        _annotation("Pages", "red", firing % 'severity="critical"', "{{alertname}}", "instance,part,budget"),
+        _annotation("Pages", "red", firing % 'severity="critical"', "{{alertname}}", "instance,part,budget,team"),
         _annotation(
             "Warnings", "orange", firing % 'severity!="critical", session=""', "{{alertname}}", "config,defect,target"
         ),

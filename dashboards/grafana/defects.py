@@ -54,7 +54,7 @@ def dashboard(links: Links) -> Dashboard:
             {"{{result}}": _hourly("notifications_total", "result")},
         ),
     ]
-    return board("defects", "Defects and control", links, shares, scores, signals, by_config=True)
+    return board("defects", "Defects and control", links, shares, scores, signals, filters=["config"])
 
 
 def _flagged(by: str) -> str:

@@ -1,5 +1,6 @@
 """The files of Prometheus and Alertmanager, for one deployment."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
@@ -45,13 +46,27 @@ def scrape_config(targets: Sequence[str], alertmanager: str, token_file: str | N
     return yaml.safe_dump(settings, sort_keys=False)
 
 
-def alertmanager_config(webhooks: Mapping[str, str]) -> str:
-    """`webhooks` has an address by the name of a receiver."""
+def alertmanager_config(webhooks: Mapping[str, str], of_teams: Mapping[str, Mapping[str, str]] | None = None) -> str:
+    """`webhooks` has an address by the name of a receiver. `of_teams` has such by the value of the tag `team`."""
     settings = yaml.safe_load((_HERE / _ALERTMANAGER).read_text(encoding="utf-8"))
     for receiver in settings["receivers"]:
         if url := webhooks.get(receiver["name"]):
-            receiver["webhook_configs"] = [{"url": url, "send_resolved": True}]
+            receiver |= _sending_to(url)
+    tickets = settings["route"]
+    [pages] = tickets["routes"]
+    for route in (pages, tickets):
+        kind = route["receiver"]
+        for team, own in (of_teams or {}).items():
+            if kind in own:
+                name = f"{kind}-{team}"
+                matcher = f"team = {json.dumps(team, ensure_ascii=False)}"
+                route.setdefault("routes", []).append({"matchers": [matcher], "receiver": name})
+                settings["receivers"].append({"name": name, **_sending_to(own[kind])})
     return yaml.safe_dump(settings, sort_keys=False)
+
+
+def _sending_to(url: str) -> dict[str, object]:
+    return {"webhook_configs": [{"url": url, "send_resolved": True}]}
 
 
 def runbooks_page() -> str:

@@ -1,7 +1,7 @@
 # One cause, one page. Needs Alertmanager 0.25 or later.
 route:
   receiver: ticket
-  group_by: [alertname]
+  group_by: [alertname, team]
   # Longer than that of a page, so that what a page will stand for is not sent just before it.
   group_wait: 45s
   group_interval: 5m
@@ -13,7 +13,8 @@ route:
       group_interval: 1m
       repeat_interval: 4h
 
-# `stallwatch dashboards export` adds the webhooks of the settings `page_webhook` and `ticket_webhook`.
+# `stallwatch dashboards export` adds the webhooks of the settings `page_webhook` and `ticket_webhook`, and a route
+# and a receiver for each that a team has.
 receivers:
   - name: page
   - name: ticket

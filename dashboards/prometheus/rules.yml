@@ -16,7 +16,7 @@ groups:
       # A process that does not know Prometheus's token reports the same alerts without their text.
       - record: alert:stallwatch_session_alert:max
         expr: |
-          max by (session, alert, kind, step, why, pattern, config, harness, project) (
+          max by (session, alert, kind, step, why, pattern, config, harness, project, team) (
             stallwatch_session_alert{why!=""} or on (session, alert, kind) stallwatch_session_alert
           )
 
@@ -137,7 +137,7 @@ groups:
           dashboard_url: "http://127.0.0.1:3000/d/stallwatch-defects"
 
       - record: budget:stallwatch_budget_used_ratio:max
-        expr: max by (budget) (stallwatch_budget_used_ratio)
+        expr: max by (budget, team) (stallwatch_budget_used_ratio)
       # Four hours, or until the budgets start anew at midnight, UTC.
       - record: :stallwatch_budget_horizon_seconds:min
         expr: clamp_max(vector(86400 - time() % 86400), 4 * 3600)
@@ -153,7 +153,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.budget }} will not last the day"
+          summary: "{{ $labels.budget }}{{ with $labels.team }} of {{ . }}{{ end }} will not last the day"
           description: "{{ $value | humanizePercentage }} of it is spent, and at this rate all is within four hours."
           runbook: "Stop the sessions that cost most, the stuck ones first, or raise the budget."
           runbook_url: "{{ $externalURL }}/user/runbooks.html#StallwatchBudgetBurn"

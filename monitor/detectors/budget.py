@@ -27,18 +27,17 @@ class BudgetDetector(Detector):
         self._raised: dict[str, Alert] = {}
         """By the name of the budget."""
         self._budget = conversation.config.budget
+        self._tags: dict[str, str] = {}
+        """Those that the budget was chosen by."""
 
     def on_item(self, item: Item) -> Iterator[Alert]:
         if isinstance(item, events.Notice):
             if item.name in BUDGET_NOTICES and not item.carrier:
                 yield from self._raise_once(item.name, item.why)
         elif isinstance(item, events.Settings):
-            yield from self._on_settings()
-        elif self._budget.limits_sessions:
-            for name, why in self._own_overruns():
-                yield from self._raise_once(name, why)
-            if self._budget.usd:
-                yield from self._follow_prices()
+            yield from self._choose_budget()
+        else:
+            yield from self._on_status()
 
     def timers(self) -> Iterator[Timer]:
         minutes = self._budget.minutes
@@ -48,16 +47,26 @@ class BudgetDetector(Detector):
             why = f"The session has worked for longer than its budget of {minutes:g} minutes."
             yield Timer(minutes * 60 - activity.worked, {"type": "notice", "name": "minutes", "why": why})
 
+    def _on_status(self) -> Iterator[Alert]:
+        if self.conversation.config.teams and self._tags != self.conversation.tags:
+            yield from self._choose_budget()
+        if self._budget.limits_sessions:
+            for name, why in self._own_overruns():
+                yield from self._raise_once(name, why)
+            if self._budget.usd:
+                yield from self._follow_prices()
+
     def _own_overruns(self) -> list[Overrun]:
         if self._session.info.parent:  # a sub-agent's spend is the family's
             return []
         minutes = self._session.activity.worked / 60
         return list(session_overruns(self._budget, self._session.steps, minutes, self._session.spend))
 
-    def _on_settings(self) -> Iterator[Alert]:
+    def _choose_budget(self) -> Iterator[Alert]:
         """Resolves the alerts of budgets that were raised. A shared sum that is still over brings a new notice."""
         earlier = self._budget
-        self._budget = self.conversation.config.budget
+        self._tags = dict(self.conversation.tags)
+        self._budget = self.conversation.config.budget_for(self._tags)
         settled = self._budget.looser_than(earlier) - {name for name, _ in self._own_overruns()}
         if not self._budget.usd and not self._budget.daily_usd:
             settled.add(UNPRICED)

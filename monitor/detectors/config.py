@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from stallwatch.monitor.detectors.patterns import NamedPatterns
+from stallwatch.monitor.teams import Binding, binding_of, is_within
 
 Limit = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -53,6 +54,18 @@ class Budget(BaseModel, extra="forbid", frozen=True):
         return bool(self.daily_tokens or self.daily_usd)
 
 
+class Team(BaseModel, extra="forbid", frozen=True):
+    """The sessions that have all of some tags, and their budget."""
+
+    tags: dict[str, str]
+    budget: Budget = Budget()
+    """Its limits on a session replace the general ones. Its daily limits hold beside those of the fleet."""
+
+    @property
+    def binding(self) -> Binding:
+        return binding_of(self.tags)
+
+
 class DetectorConfig(BaseModel):
     """The settings that say what a user wants to be told of."""
 
@@ -67,11 +80,40 @@ class DetectorConfig(BaseModel):
     finished_after: float = Field(default=0, ge=0, allow_inf_nan=False)
     """Seconds of unattended work after which a turn's end notifies; 0 is never."""
     budget: Budget = Budget()
+    teams: Mapping[str, Team] = {}
     patterns: NamedPatterns = {}
     integrity: Literal["off", "auto", "everyday", "evaluation"] = "auto"
     """`auto` is `evaluation` for a session that shows signs of being a benchmark's run, and else `everyday`."""
     context_window: int | None = Field(default=None, gt=0)
     """In tokens, where the log does not tell it. It replaces the price list's."""
+
+    def budget_for(self, tags: Mapping[str, str]) -> Budget:
+        """Of a session with these tags. Where several of its teams have a limit, the lowest counts.
+
+        >>> lab = Team(tags={"team": "lab"}, budget=Budget(usd=50))
+        >>> budget = DetectorConfig(budget=Budget(usd=5, steps=99), teams={"lab": lab}).budget_for({"team": "lab"})
+        >>> budget.usd, budget.steps
+        (50.0, 99.0)
+        """
+        limits: dict[str, float] = {}
+        for team in self.teams.values():
+            if is_within(tags, team.binding):
+                limits |= {name: min(limit, limits.get(name, math.inf)) for name, limit in team.budget if limit}
+        return self.budget.model_copy(update=limits) if limits else self.budget
+
+    def budgets_looser_than(self, earlier: "DetectorConfig") -> set[str]:
+        """The names of the limits that may have been raised for a session, whichever tags it has or inherits."""
+        names = self.budget.looser_than(earlier.budget)
+        for team in self.teams.keys() | earlier.teams.keys():
+            if self.teams.get(team) != earlier.teams.get(team):
+                for changed in filter(None, (self.teams.get(team), earlier.teams.get(team))):
+                    names |= {name for name, limit in changed.budget if limit}
+        return names
+
+    def daily_budgets(self) -> dict[str | None, Team]:
+        """By name, the teams that have a limit on a day. None is the whole fleet."""
+        teams = [(None, Team(tags={}, budget=self.budget)), *self.teams.items()]
+        return {name: team for name, team in teams if team.budget.limits_days}
 
     def exempts_call(self, tool: str, subject: str) -> bool:
         if any(fnmatchcase(tool.lower(), pattern.lower()) for pattern in self.exempt.tools):

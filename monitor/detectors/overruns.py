@@ -1,10 +1,11 @@
 """Which budgets a session, a family or a day is over, and the words for that."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from stallwatch.monitor.detectors.config import Budget
-from stallwatch.monitor.events import Notice
+from stallwatch.monitor.detectors.config import Budget, Team
+from stallwatch.monitor.events import Facts, Notice
 from stallwatch.monitor.merge.spend import Spend, spent_in
 from stallwatch.monitor.record import Alert, Summary
 from stallwatch.monitor.text import counted, digest
@@ -12,6 +13,7 @@ from stallwatch.monitor.text import counted, digest
 UNPRICED = "unpriced"
 """The `pattern` of the alert that a budget in dollars cannot be checked."""
 _UNITS = {"steps": "{:,.0f} steps", "minutes": "{:,.1f} minutes of work", "tokens": "{:,.0f} tokens", "usd": "${:,.2f}"}
+_FLEET_RECORD = re.compile(r"fleet-\d{4}-\d\d-\d\d(?:@[\w.-]+)?")
 
 Overrun = tuple[str, str]
 """The name of a budget, and a sentence."""
@@ -55,18 +57,29 @@ def family_overruns(budget: Budget, root: str, family: Sequence[Summary]) -> Ite
         yield UNPRICED, _unchecked(budget.usd, f"no price is known for {', '.join(models)}, which a sub-agent uses")
 
 
-def day_overruns(budget: Budget, day: str, amounts: dict[str, int]) -> Iterator[Overrun]:
-    """Of all sessions together."""
+def day_overruns(budget: Budget, day: str, amounts: dict[str, int], team: str | None) -> Iterator[Overrun]:
+    """Of all sessions together, or of a team's."""
+    who = f"the team {team}" if team else "the fleet"
     tokens, usd = spent_in(amounts)
-    yield from overruns(budget, f"On {day} the fleet", daily_tokens=tokens, daily_usd=usd)
+    yield from overruns(budget, f"On {day} {who}", daily_tokens=tokens, daily_usd=usd)
     if budget.daily_usd and amounts.get("unpriced", 0) > 0:
         cause = f"no price is known for {counted(amounts['unpriced'], 'request')} on {day}"
         yield UNPRICED, _unchecked(budget.daily_usd, cause)
 
 
-def fleet_record(day: str) -> str:
-    """The session that carries a day's alerts."""
-    return f"fleet-{day}"
+def fleet_record(day: str, team: str | None) -> str:
+    """The session that carries a day's alerts, of the whole fleet or of a team."""
+    return f"fleet-{day}@{team}" if team else f"fleet-{day}"
+
+
+def is_fleet_record(session: str) -> bool:
+    return _FLEET_RECORD.fullmatch(session) is not None
+
+
+def tagging(session: str, team: Team, now: float) -> Facts:
+    """The event that makes a day's record one of the team's sessions."""
+    envelope = _envelope(session, f"stallwatch:team:{digest(repr(team.binding))}", now)
+    return Facts.model_validate({**envelope, "type": "session", "tags": team.tags})
 
 
 def budget_alert(session: str, overrun: Overrun, step: int) -> Alert:
@@ -77,9 +90,12 @@ def budget_alert(session: str, overrun: Overrun, step: int) -> Alert:
 def notice(session: str, overrun: Overrun, now: float, settings: int = 0, carrier: str | None = None) -> Notice:
     """Its id is fixed for each version of the `settings`, so many workers raise one alert."""
     name, why = overrun
-    id = f"stallwatch:{name}:{digest(str(settings), carrier or '')}"
-    envelope = {"v": 1, "id": id, "session": session, "origin": "monitor", "seen": datetime.fromtimestamp(now, UTC)}
+    envelope = _envelope(session, f"stallwatch:{name}:{digest(str(settings), carrier or '')}", now)
     return Notice.model_validate({**envelope, "type": "notice", "name": name, "why": why, "carrier": carrier})
+
+
+def _envelope(session: str, id: str, now: float) -> dict[str, object]:
+    return {"v": 1, "id": id, "session": session, "origin": "monitor", "seen": datetime.fromtimestamp(now, UTC)}
 
 
 def _unchecked(usd: float, cause: str) -> str:

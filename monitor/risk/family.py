@@ -18,20 +18,30 @@ def assess(
 ) -> dict[str, tuple[Summary, list[Finding]]]:
     """Takes any sessions, and gives a new summary and further findings for those that have relatives."""
     by_id = {summary.session: (summary, member) for summary, member in sessions}
+    evidence, findings = evidence_of(by_id)
+    return {id: (with_shared(*by_id[id], shared, calibrations), findings[id]) for id, shared in evidence.items()}
+
+
+def evidence_of(
+    by_id: dict[str, tuple[Summary, Member]],
+) -> tuple[dict[str, dict[str, float]], dict[str, list[Finding]]]:
+    """By session, its evidence of each defect that spans its family, and its findings of those."""
     evidence: dict[str, dict[str, float]] = defaultdict(dict)
     findings: dict[str, list[Finding]] = defaultdict(list)
     for family in families_of(by_id):
         for defect, assessment in _assessments(family):
             evidence[assessment.session][defect] = assessment.evidence
             findings[assessment.session] += map(_with_cost_and_remedy, assessment.findings)
-    assessed = {}
-    for id, shared in evidence.items():
-        summary, member = by_id[id]
-        measures = member.measures.model_copy(update={"evidence": member.measures.evidence | shared})
-        # An earlier release may have scored the session's own defects by other rules, and its record must not change.
-        own = {name: defect for name, defect in summary.defects.items() if name not in shared} | {STUCK: summary.stuck}
-        assessed[id] = scored(summary, measures, calibrations(summary.calibration or 1), kept=own), findings[id]
-    return assessed
+    return evidence, findings
+
+
+def with_shared(
+    summary: Summary, member: Member, shared: dict[str, float], calibrations: Callable[[int], Calibration]
+) -> Summary:
+    measures = member.measures.model_copy(update={"evidence": member.measures.evidence | shared})
+    # An earlier release may have scored the session's own defects by other rules, and its record must not change.
+    own = {name: defect for name, defect in summary.defects.items() if name not in shared} | {STUCK: summary.stuck}
+    return scored(summary, measures, calibrations(summary.calibration or 1), kept=own)
 
 
 def _with_cost_and_remedy(finding: Finding) -> Finding:

@@ -10,7 +10,7 @@ import click
 from stallwatch.cli.common import PATH, say, with_settings, write_line
 
 if TYPE_CHECKING:
-    from stallwatch.settings import Settings
+    from stallwatch.settings import Settings, TeamSettings
 
 
 class _Address(click.ParamType):
@@ -47,7 +47,8 @@ def dashboards() -> None:
 @click.option("--alertmanager", type=_Address(), default="127.0.0.1:9093", help="Default: 127.0.0.1:9093.")
 def export(settings: Settings, out: Path, targets: tuple[str, ...], prometheus: str, alertmanager: str) -> None:
     """Write Grafana's dashboards and provisioning files, Prometheus's configuration, rules and runbooks, and
-    Alertmanager's configuration. Alerts go to STALLWATCH_PAGE_WEBHOOK and STALLWATCH_TICKET_WEBHOOK.
+    Alertmanager's configuration. Alerts go to STALLWATCH_PAGE_WEBHOOK and STALLWATCH_TICKET_WEBHOOK, or to their
+    team's.
     Prometheus gets a token that can only scrape, derived from STALLWATCH_TOKEN or the one in the data folder.
 
     \b
@@ -55,14 +56,15 @@ def export(settings: Settings, out: Path, targets: tuple[str, ...], prometheus: 
     """
     from stallwatch.dashboards.export import PRIVATE, Stack, export
     from stallwatch.dashboards.links import Links
+    from stallwatch.monitor.teams import TEAM
 
-    given = {"page": settings.page_webhook, "ticket": settings.ticket_webhook}
-    webhooks = {receiver: str(url) for receiver, url in given.items() if url}
+    webhooks = _webhooks_of(settings)
+    of_teams = {team.tags[TEAM]: own for team in settings.teams.values() if (own := _webhooks_of(team))}
     token = _scraper_token(settings, targets)
-    stack = Stack(list(dict.fromkeys(targets)), f"http://{prometheus}", alertmanager, webhooks, token)
+    stack = Stack(list(dict.fromkeys(targets)), f"http://{prometheus}", alertmanager, webhooks, token, of_teams)
     for file in export(out, Links(settings.console_url, settings.grafana_url), stack):
         click.echo(click.format_filename(file))
-    for receiver in given:
+    for receiver in ("page", "ticket"):
         if receiver not in webhooks:
             variable = f"STALLWATCH_{receiver.upper()}_WEBHOOK"
             say(f"A {receiver} reaches nobody yet: set {variable}, or edit alertmanager.yml.")
@@ -70,6 +72,11 @@ def export(settings: Settings, out: Path, targets: tuple[str, ...], prometheus: 
         say("Alerts will not say why: set STALLWATCH_TOKEN to that of the targets, and export again.")
     private = " and ".join(name for name in PRIVATE if (out / name).exists())
     say(f"Only you can read {private}. If a server runs as another user, make that user the owner.")
+
+
+def _webhooks_of(owner: Settings | TeamSettings) -> dict[str, str]:
+    given = {"page": owner.page_webhook, "ticket": owner.ticket_webhook}
+    return {receiver: str(url) for receiver, url in given.items() if url}
 
 
 def _scraper_token(settings: Settings, targets: tuple[str, ...]) -> str | None:

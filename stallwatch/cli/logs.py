@@ -109,26 +109,36 @@ def _send_once(settings: Settings, paths: tuple[Path, ...], manifest: Path | Non
 @with_settings("database")
 @click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]...")
 @click.option("--json", "as_json", is_flag=True, help="Write JSON, a day a line, and last the total.")
-def usage(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
+@click.option("--tag", "tags", multiple=True, metavar="KEY=VALUE", help="Only the sessions with this tag.")
+@click.option("--by", metavar="KEY", help="Give each value of this tag its own days and total.")
+def usage(settings: Settings, paths: tuple[Path, ...], as_json: bool, tags: tuple[str, ...], by: str | None) -> None:
     """Tokens and cost by day (UTC), of the logs at PATH or else of the store.
 
     A request counts once, also when a resumed or forked session repeats it.
 
     \b
     Example:  stallwatch usage ~/.claude/projects
+              stallwatch usage --by team
     """
-    from stallwatch.batch.scanning.usage import count_days, totals
+    from stallwatch.batch.scanning.usage import count_days_by, totals, totals_by
     from stallwatch.cli.journal import open_journal
+    from stallwatch.monitor.teams import parse_binding
 
+    binding = parse_binding(tags)
     logs = open_logs(paths, None, settings.passing_intake())
     events = chain.from_iterable(progress.reading(logs, logs.batches()))
-    days = count_days(events) if paths else open_journal(settings).days()
+    if paths:
+        groups = count_days_by(events, by, binding)
+    else:
+        journal = open_journal(settings).within(binding)
+        groups = journal.days_by(by) if by else {None: journal.days()}
+    lines = totals_by(by, groups) if by and groups else totals(groups.get(None, {}))
     if as_json:
-        write_line("\n".join(total.model_dump_json() for total in totals(days)))
+        write_line("\n".join(total.model_dump_json() for total in lines))
     else:
         from stallwatch.dashboards import terminal
 
-        terminal.show(terminal.usage_report(totals(days)))
+        terminal.show(terminal.usage_report(lines))
     sys.exit(2 if logs.faulty else 0)
 
 

@@ -15,6 +15,7 @@ from stallwatch.cli.common import all_findings, as_json, say, with_settings, wri
 from stallwatch.cli.logs import manifest, open_logs, paths
 
 if TYPE_CHECKING:
+    from stallwatch.monitor.config import EngineConfig
     from stallwatch.monitor.detectors.config import Budget
     from stallwatch.monitor.record import Band, Record
     from stallwatch.settings import Settings
@@ -84,7 +85,7 @@ def scan(
     sys.stdout.flush()  # so that the gate's verdict comes last in a log of both streams
     if fail_on and not _passes(records + budget_records, fail_on, listed):
         sys.exit(2 if logs.faulty else 1)
-    if fail_on and not _can_judge(records, settings.engine_config().budget):
+    if fail_on and not _can_judge(records, settings.engine_config()):
         sys.exit(2)
     sys.exit(2 if logs.faulty else 0)
 
@@ -139,13 +140,13 @@ def _passes(records: list[Record], gate: Band, listed: int) -> bool:
     return not failing
 
 
-def _can_judge(records: list[Record], budget: Budget) -> bool:
+def _can_judge(records: list[Record], config: EngineConfig) -> bool:
     from stallwatch.monitor.text import counted
 
     if not any(record.steps for record in records):
         say("--fail-on had nothing to judge by: no session has a step.")
         return False
-    unknown = [record for record in records if not _can_check(budget, record)]
+    unknown = [record for record in records if not _can_check(config.budget_for(record.tags), record)]
     if unknown:
         say(
             f"The budget cannot be checked for {counted(len(unknown), 'session')} whose log tells no tokens, "

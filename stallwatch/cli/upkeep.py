@@ -45,7 +45,7 @@ def create(settings: Settings, name: str, scopes: tuple[Scope, ...], days: int |
     import re
 
     from stallwatch.monitor.errors import UserError
-    from stallwatch.streams.store.tags import parse_binding
+    from stallwatch.monitor.teams import parse_binding
     from stallwatch.streams.store.tokens import issue
 
     if not re.fullmatch(r"\w[\w.@-]{0,59}", name):

@@ -10,7 +10,7 @@ from stallwatch.roles.journal import open_journal
 from stallwatch.settings import Settings
 from stallwatch.streams.health import Health
 from stallwatch.streams.metrics import Metrics
-from stallwatch.streams.notify.channels import channel
+from stallwatch.streams.notify.channels import channels
 from stallwatch.streams.scheduler import Scheduler
 from stallwatch.streams.service import address, serve
 from stallwatch.streams.store.jobs import JobStore, Lease
@@ -23,8 +23,9 @@ PORT = 7449
 
 async def run(settings: Settings, once: bool) -> None:
     journal = Journal(settings.database) if settings.database else open_journal(settings)
-    for number, place in enumerate(settings.notify, 1):
-        channel(place, number)  # a wrong one is refused now, and not tomorrow morning
+    channels(settings.notify)  # a wrong one is refused now, and not tomorrow morning
+    for name, team in settings.teams.items():
+        channels(team.notify, name)
     scheduler = job_scheduler(settings, journal)
     if once:
         if not await scheduler.run_once():
@@ -47,6 +48,8 @@ def job_scheduler(settings: Settings, journal: Journal) -> Scheduler:
             settings=settings.jobs(),
             notify=settings.notify,
             console_url=settings.console_url,
+            teams={name: team.binding for name, team in settings.teams.items()},
+            notify_teams={name: team.notify for name, team in settings.teams.items() if team.notify},
         )
         return request.model_dump_json().encode()
 

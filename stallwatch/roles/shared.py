@@ -13,15 +13,17 @@ from typing import TYPE_CHECKING, Any
 from fastapi import FastAPI
 
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.teams import Binding
 from stallwatch.monitor.text import printable
 from stallwatch.settings import Settings
 from stallwatch.streams.api.scraping import readable_by
 from stallwatch.streams.health import Health
 from stallwatch.streams.learning import Trainer
 from stallwatch.streams.metrics import Metrics
-from stallwatch.streams.notify.channels import channel
+from stallwatch.streams.notify.channels import channels
 from stallwatch.streams.notify.desktop import desktop_faults
 from stallwatch.streams.notify.notifier import Notifier
+from stallwatch.streams.notify.sending import send_notifications
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.pipeline.uptime import BEAT_EVERY
 from stallwatch.streams.service import listen, monitored_app
@@ -61,20 +63,35 @@ def notifying_pipeline(
     settings: Settings, journal: Journal, metrics: Metrics, health: Health
 ) -> tuple[Pipeline, list[Coroutine[Any, Any, None]]]:
     """The pipeline, and the work of sending its notifications."""
-    channels = [channel(url, number) for number, url in enumerate(dict.fromkeys(settings.notify), 1)]
-    if settings.control != "observe" or channels:
-        log.info("Control: %s. Notifying: %s.", settings.control, ", ".join(p.kind for p in channels) or "no one")
+    of_all = channels(settings.notify)
+    places = list(of_all)
+    kinds = [place.kind for place in of_all]
+    of_teams: dict[Binding, list[str]] = {}
+    for name, team in settings.teams.items():
+        for place in channels(team.notify, name):
+            places.append(place)
+            kinds.append(f"{place.kind} for {name}")
+            of_teams.setdefault(team.binding, []).append(place.name)
+    if settings.control != "observe" or places:
+        log.info("Control: %s. Notifying: %s.", settings.control, ", ".join(kinds) or "no one")
     for fault in desktop_faults(settings.notify):
         log.error("%s", fault)
-    names = [place.name for place in channels]
+    names = [place.name for place in of_all]
     config = settings.engine_config()
-    pipeline = Pipeline(journal, metrics, settings.idle, config, destinations=names, key=settings.key(), use="service")
-    senders = [
-        Notifier(place, journal, pipeline, metrics, console_url=settings.console_url).send_due for place in channels
-    ]
-    return pipeline, [
-        health.repeat("notifier", partial(asyncio.to_thread, send), every=NOTIFY_EVERY) for send in senders
-    ]
+    pipeline = Pipeline(
+        journal,
+        metrics,
+        settings.idle,
+        config,
+        destinations=names,
+        key=settings.key(),
+        use="service",
+        team_destinations=of_teams,
+    )
+    notifiers = {
+        place.name: Notifier(place, journal, pipeline, metrics, console_url=settings.console_url) for place in places
+    }
+    return pipeline, [send_notifications(notifiers, journal, health, NOTIFY_EVERY)] if notifiers else []
 
 
 async def run_pipeline(pipeline: Pipeline, health: Health) -> None:

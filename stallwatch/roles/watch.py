@@ -28,7 +28,7 @@ async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> Non
         settings.console_url = local_url(*listener.getsockname()[:2])
     intake = settings.intake()
     journal = open_or_create_journal(settings)
-    metrics = Metrics(journal, settings.budget)
+    metrics = Metrics(journal, settings.daily_budgets())
     health = Health("journal")
     pipeline, notifying = shared.notifying_pipeline(settings, journal, metrics, health)
 

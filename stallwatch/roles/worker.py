@@ -23,7 +23,7 @@ async def run(settings: Settings) -> None:
     listener = shared.listener(settings, PORT)
     async with connect(cluster) as producer:
         journal = Journal(database)
-        metrics = Metrics(journal, settings.budget)
+        metrics = Metrics(journal, settings.daily_budgets())
         health = Health("journal", "broker", "consumer")
         pipeline, notifying = shared.notifying_pipeline(settings, journal, metrics, health)
         consumer = Worker(cluster, producer, settings.intake(), settings.admission_hmac(), pipeline, metrics, health)

@@ -1,7 +1,7 @@
 """What /metrics shows."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
@@ -9,8 +9,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.metrics import disable_created_metrics
 from prometheus_client.registry import Collector
 
-from stallwatch.monitor.detectors.config import Budget
+from stallwatch.monitor.detectors.config import Team
 from stallwatch.monitor.record import AlertKind
+from stallwatch.monitor.teams import Binding, is_within
 from stallwatch.streams.faults import INTERNAL_ERRORS
 from stallwatch.streams.metrics.calibration import CalibrationCollector
 from stallwatch.streams.metrics.fleet import FleetCollector
@@ -20,7 +21,6 @@ from stallwatch.streams.metrics.withholding import WithoutText
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.errors import SqlError, Unavailable
 from stallwatch.streams.store.journal import Journal
-from stallwatch.streams.store.tags import Binding
 
 log = logging.getLogger(__name__)
 
@@ -37,12 +37,14 @@ class Readable(NamedTuple):
 class Metrics:
     """The metrics of one process: its own counters, and what it reads from the journal at each scrape."""
 
-    def __init__(self, journal: Journal, budget: Budget | None = None) -> None:
+    def __init__(self, journal: Journal, budgets: Mapping[str | None, Team] | None = None) -> None:
+        """`budgets` are the daily ones, by team."""
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._journal = journal
+        self._budgets = budgets or {}
         self._registry = CollectorRegistry()
         from_journal = [
-            FleetCollector(journal, budget or Budget()),
+            FleetCollector(journal, self._budgets),
             CalibrationCollector(journal.calibrations),
             JobCollector(journal.database),
         ]
@@ -87,7 +89,8 @@ class Metrics:
         shown: Collector = self._registry
         if binding:
             view = self._journal.within(binding)
-            shown = _WhileTheJournalAnswers(view.database, [FleetCollector(view, Budget())])
+            own = {name: team for name, team in self._budgets.items() if is_within(team.tags, binding)}
+            shown = _WhileTheJournalAnswers(view.database, [FleetCollector(view, own)])
         return generate_latest(shown if with_text else WithoutText(shown))
 
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:

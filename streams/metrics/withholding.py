@@ -29,13 +29,14 @@ class WithoutText(Collector):
 
 
 def _public(label: str, value: str) -> str:
-    """Rules group by names, and links need the session's id. A name that is more than a word could be anything.
+    """Rules group by names, links need the session's id, and routes the team. Any other name that is more than a word
+    could be anything.
 
     >>> _public("why", "Ran `make` 4 times."), _public("config", "codex/gpt-5"), len(_public("config", "two words"))
     ('', 'codex/gpt-5', 16)
     """
     if label in _TEXT:
         return ""
-    if label == "session" or _NAME.fullmatch(value):
+    if label in ("session", "team") or _NAME.fullmatch(value):
         return value
     return digest(value)

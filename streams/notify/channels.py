@@ -3,7 +3,7 @@
 import logging
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -14,6 +14,7 @@ import httpx
 
 from stallwatch.client.transport import is_loopback
 from stallwatch.client.waiting import retry_after
+from stallwatch.monitor.detectors.overruns import is_fleet_record
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Signal
 from stallwatch.monitor.record import Summary
@@ -52,6 +53,7 @@ class Notification:
     project: str | None
     link: str | None = None
     """To the page of the console that shows more."""
+    team: str | None = None
 
     @property
     def body(self) -> str:
@@ -59,7 +61,9 @@ class Notification:
         return f"{self.text}\n{self.link}" if self.link else self.text
 
     @classmethod
-    def of(cls, signal: Signal, session: Summary, event: str, headline: str, console_url: str) -> "Notification":
+    def of(
+        cls, signal: Signal, session: Summary, team: str | None, event: str, headline: str, console_url: str
+    ) -> "Notification":
         project = session.tags.get("project")
         text = (
             f"{excerpt(signal.why or '', MAX_REASON)}\nSession {excerpt(session.session, MAX_SESSION_IN_TEXT)}".strip()
@@ -74,6 +78,7 @@ class Notification:
             harness=session.harness and excerpt(session.harness, MAX_NAME),
             project=project and excerpt(project, MAX_NAME),
             link=f"{console_url}/sessions/{quote(session.session, safe='')}",
+            team=team and excerpt(team, MAX_NAME),
         )
 
 
@@ -85,6 +90,14 @@ class Channel:
     name: str
     """Stands for its address in the journal."""
     send: Callable[[Notification], None]
+
+
+def channels(addresses: Iterable[str], team: str | None = None) -> list[Channel]:
+    """Raises `UserError` for a wrong address, and names the setting that has it."""
+    try:
+        return [channel(address, number) for number, address in enumerate(dict.fromkeys(addresses), 1)]
+    except UserError as error:
+        raise UserError(f"`teams.{team}`, {error}" if team else str(error)) from None
 
 
 def channel(address: str, number: int) -> Channel:
@@ -104,8 +117,9 @@ def channel(address: str, number: int) -> Channel:
 
 
 def _agent_name(session: Summary) -> str:
-    if session.session.startswith("fleet-") and not session.steps:
-        return "The fleet"
+    if is_fleet_record(session.session):
+        _, _, team = session.session.partition("@")
+        return f"The team {team}" if team else "The fleet"
     parts = (session.harness or "An agent", session.tags.get("project"))
     name = " in ".join(excerpt(part, MAX_NAME_IN_TITLE) for part in parts if part)
     return f"A sub-agent of {name}" if session.parent and session.harness else name
@@ -132,6 +146,7 @@ def _webhook(url: str, note: Notification) -> None:
 
 def _alertmanager(url: str, note: Notification) -> None:
     about = {"session": note.session, "event": note.event, "harness": note.harness, "project": note.project}
+    about["team"] = note.team
     labels = {"alertname": "StallwatchNotification", "id": note.id}
     labels |= {name: value for name, value in about.items() if value}
     # Without an end it resolves after five minutes, perhaps before its group's next turn to be sent.

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from stallwatch.monitor.events import Receipt, Signal
+from stallwatch.monitor.teams import TEAM
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.notify.channels import Channel, Notification, NotSent
 from stallwatch.streams.pipeline import Pipeline
@@ -110,7 +111,8 @@ class Notifier:
         else:
             event = (signal.alert or "notify").partition(":")[0]
             headline = _HEADLINES.get(event, "needs a look")
-        return Notification.of(signal, session, event, headline, self._console_url)
+        team = self._journal.tags([signal.session])[signal.session].get(TEAM)
+        return Notification.of(signal, session, team, event, headline, self._console_url)
 
     def _finish(self, signal: Signal, sent: bool) -> None:
         others = self._queue.remove(signal)

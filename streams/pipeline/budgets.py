@@ -1,4 +1,4 @@
-"""Budgets that span sessions: a session's with its sub-agents, and the fleet's by the day."""
+"""Budgets that span sessions: a session's with its sub-agents, and a team's or the fleet's by the day."""
 
 import threading
 from collections import defaultdict
@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from stallwatch.monitor.detectors import overruns as limits
 from stallwatch.monitor.detectors.overruns import UNPRICED, Overrun
 from stallwatch.monitor.events import Call, Event, Usage
+from stallwatch.monitor.teams import is_within
 from stallwatch.streams.pipeline.settings import InForce
 from stallwatch.streams.store.journal import Journal
 
@@ -42,21 +43,35 @@ class SharedBudgets:
         with self._lock:
             spenders = self._spenders
             self._spenders = defaultdict(set)
-        budget = settings.config.budget
+        config = settings.config
         notices: list[Event] = []
+        tags = self._journal.tags(spenders) if spenders and config.teams else {}
         for root, members in spenders.items():
+            budget = config.budget_for(tags.get(root, {}))
             if budget.limits_families:
                 overruns = limits.family_overruns(budget, root, self._journal.family(root))
                 notices += _notices(overruns, root, members, settings, now)
-            if budget.limits_days:
-                self._since_sum |= members
+        if spenders and config.daily_budgets():
+            self._since_sum.update(*spenders.values())
         if self._since_sum and now >= self._summed + FLEET_EVERY:
-            day = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%d}"
-            overruns = limits.day_overruns(budget, day, self._journal.days(since=day).get(day, {}))
-            notices += _notices(overruns, limits.fleet_record(day), self._since_sum, settings, now)
+            notices += self._daily_notices(settings, now)
             self._since_sum = set()
             self._summed = now
         return notices
+
+    def _daily_notices(self, settings: InForce, now: float) -> Iterator[Event]:
+        day = f"{datetime.fromtimestamp(now, UTC):%Y-%m-%d}"
+        tags = self._journal.tags(self._since_sum) if settings.config.teams else {}
+        for name, team in settings.config.daily_budgets().items():
+            spenders = {session for session in self._since_sum if is_within(tags.get(session, {}), team.binding)}
+            if not spenders:
+                continue
+            amounts = self._journal.within(team.binding).days(since=day).get(day, {})
+            overruns = list(limits.day_overruns(team.budget, day, amounts, name))
+            carrier = limits.fleet_record(day, name)
+            if overruns and name:
+                yield limits.tagging(carrier, team, now)
+            yield from _notices(overruns, carrier, spenders, settings, now)
 
 
 def _notices(

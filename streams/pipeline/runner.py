@@ -1,19 +1,22 @@
 """Runs the pipeline's transactions, one at a time. The folder's __init__.py explains their steps."""
 
 import logging
+import math
 import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Literal
 
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.policy.context import PolicyContext
+from stallwatch.monitor.teams import Binding
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline.budgets import SharedBudgets
+from stallwatch.streams.pipeline.destinations import Destinations
 from stallwatch.streams.pipeline.loader import SessionLoader
 from stallwatch.streams.pipeline.open_session import LIVE_WITHIN, is_live
 from stallwatch.streams.pipeline.restarts import Restarts
@@ -22,6 +25,7 @@ from stallwatch.streams.pipeline.sink import Refusal
 from stallwatch.streams.pipeline.slow_clocks import SlowClocks
 from stallwatch.streams.pipeline.transaction import BATCH, Surroundings, Transaction
 from stallwatch.streams.pipeline.uptime import Uptime
+from stallwatch.streams.store.census.counting import Counting
 from stallwatch.streams.store.errors import SqlError, Unavailable
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.monitor import AT_ONCE
@@ -32,6 +36,8 @@ from stallwatch.streams.store.writer import NumberedEvent, Writer
 log = logging.getLogger(__name__)
 
 DUE_AT_ONCE = 20  # sessions whose timers fire in one transaction
+COUNT_EVERY = 3  # seconds
+COUNTS_IN_A_TICK = 4  # transactions
 ALIVE_EVERY = 30  # seconds between two notes in the journal that the monitor runs
 
 Use = Literal["service", "embedded", "command"]
@@ -53,19 +59,23 @@ class Pipeline:
         destinations: Sequence[str] = (),
         key: bytes | None = None,
         use: Use = "embedded",
+        team_destinations: Mapping[Binding, Sequence[str]] | None = None,
     ) -> None:
-        """A session ends after `idle` seconds of quiet. `destinations` are the names of the places to notify.
+        """A session ends after `idle` seconds of quiet. `destinations` are the names of the places to notify of
+        every session, and `team_destinations` of those to notify of the sessions with certain tags.
 
         Checkpoints are authenticated with the `key`. Without one, they serve only this pipeline.
         """
         self._journal = journal
         self._metrics = metrics
         self._clock = clock
-        self._destinations = destinations
+        self._destinations = Destinations(destinations, team_destinations or {})
         self._use = use
         self._holdout_key = journal.signals.holdout_key()
         self._budgets = SharedBudgets(journal)
         self._restarts = Restarts(journal.database)
+        self._counting = Counting(journal.database, journal.calibrations)
+        self._counted = -math.inf
         self._slow_clocks = SlowClocks()
         self._loader = SessionLoader(journal, key or os.urandom(32))
         self.cache = self._loader.cache
@@ -88,7 +98,7 @@ class Pipeline:
         return refusals
 
     def tick(self) -> None:
-        """Fires the timers that are due, and checks what spans sessions: budgets and restarts."""
+        """Fires the timers that are due, and checks what spans sessions: budgets, restarts and the fleet's figures."""
         while True:
             now = self._clock()
             due_by = AT_ONCE if now < self.timers_from else now
@@ -98,6 +108,8 @@ class Pipeline:
                 break  # another process has the rest
         self.ingest(self._budgets.notices(self._settings, self._clock()))
         self.ingest(self._restarts.notices(self._settings.config.sensitivity, self._clock()))
+        if abs(now - self._counted) >= COUNT_EVERY:
+            self._count(now)
         if abs(now - self._noted_alive) >= ALIVE_EVERY:
             self._journal.monitor.note_alive(now)
             self._noted_alive = now
@@ -116,6 +128,13 @@ class Pipeline:
         """Frees the sessions in memory. Each is rebuilt when it is next heard of."""
         with self._lock:
             self.cache.clear()
+
+    def _count(self, now: float) -> None:
+        """Brings the fleet's figures up to date. What is left, as after an import, waits for the next tick."""
+        for _ in range(COUNTS_IN_A_TICK):
+            if not self._counting.count_some(now):
+                self._counted = now
+                return
 
     def _finish_unless_service(self) -> None:
         while self._use != "service" and self.has_backlog:
@@ -187,7 +206,7 @@ class Pipeline:
             loader=self._loader,
             uptime=self.uptime,
             settings=self._settings,
-            policy=PolicyContext(now, self._holdout_key, bool(self._destinations), now - LIVE_WITHIN),
+            policy=PolicyContext(now, self._holdout_key, bool(self._destinations.of_all), now - LIVE_WITHIN),
             destinations=self._destinations,
             holds_timers=now < self.timers_from,
             is_command=self._use == "command",

@@ -1,7 +1,7 @@
 """The work of one transaction on the sessions that it has locked. The folder's __init__.py explains its steps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from stallwatch.monitor.detectors.restarts.attempt import Attempt
@@ -9,6 +9,7 @@ from stallwatch.monitor.events import Event, Label, Outcome, Signal
 from stallwatch.monitor.policy.context import PolicyContext
 from stallwatch.monitor.record import STUCK, Alert
 from stallwatch.streams.pipeline import preamble
+from stallwatch.streams.pipeline.destinations import Destinations
 from stallwatch.streams.pipeline.loader import REPLAYED_AT_ONCE, Allowance, SessionLoader
 from stallwatch.streams.pipeline.open_session import OpenSession, is_live
 from stallwatch.streams.pipeline.rebuild import Revision
@@ -36,7 +37,7 @@ class Surroundings:
     uptime: Uptime
     settings: InForce
     policy: PolicyContext
-    destinations: Sequence[str]
+    destinations: Destinations
     holds_timers: bool
     is_command: bool
     """It fires no timer, gives no rule's signal and writes no checkpoint. Those are the monitor's."""
@@ -52,6 +53,7 @@ class Transaction:
         """The loops that came about while no monitor was watching."""
         self.attempts: dict[str, Attempt | None] = {}
         """By session, those that have changed."""
+        self._destinations: dict[str, Sequence[str]] = {}
         self._writer = writer
         self._around = surroundings
         self._loader = surroundings.loader
@@ -88,6 +90,7 @@ class Transaction:
     def finish(self) -> None:
         if not self.sessions:
             return
+        self._destinations = self._around.destinations.by_session(self._writer, self.sessions)
         for opened in self.sessions:
             if opened.changes.needs_rebuild:
                 self._rebuild_with_hindsight(opened)
@@ -180,10 +183,15 @@ class Transaction:
         while not self._around.is_command:
             event = self._timers.due(opened)
             if event is None and opened.is_live:
-                event = opened.session.signal_due(self._around.policy)
+                event = opened.session.signal_due(self._policy_for(opened))
             if event is None:
                 return
             self._add(opened, event)
+
+    def _policy_for(self, opened: OpenSession) -> PolicyContext:
+        """A team's session may have someone to notify where others have none."""
+        policy = self._around.policy
+        return replace(policy, notifies=True) if self._destinations[opened.id] and not policy.notifies else policy
 
     def _report_missed(self, opened: OpenSession) -> None:
         changes = opened.changes
@@ -192,7 +200,7 @@ class Transaction:
             if alert is None or alert.kind != STUCK or not self._was_missed(event):
                 continue
             self.missed.append(SessionAlert(opened.id, alert))
-            if signal := opened.session.policy.report_missed(alert, self._around.policy):
+            if signal := opened.session.policy.report_missed(alert, self._policy_for(opened)):
                 self._add_last(opened, signal)
 
     def _add_last(self, opened: OpenSession, event: Event) -> None:
@@ -213,7 +221,7 @@ class Transaction:
         writer = self._writer
         changes = opened.changes
         writer.signals.save(
-            opened.id, changes.issued_signals, changes.signal_states, self._around.destinations, self._now
+            opened.id, changes.issued_signals, changes.signal_states, self._destinations[opened.id], self._now
         )
         writer.save_alerts(opened.id, changes.alerts.values())
         for alert in changes.live_alerts.values():

@@ -3,23 +3,23 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Double, Row, case, cast, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, literal, select, tuple_
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import HALTS, Event
-from stallwatch.monitor.merge.spend import AMOUNTS, REMAINDER
 from stallwatch.monitor.record import Alert, Finding, Record, StepRisks, Summary
 from stallwatch.monitor.sources.intake import storable
+from stallwatch.monitor.teams import Binding
+from stallwatch.streams.store import spend
 from stallwatch.streams.store.calibrations import Calibrations
+from stallwatch.streams.store.census.reading import Reading
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.families import assess_families
 from stallwatch.streams.store.listings import Listings
 from stallwatch.streams.store.monitor import MonitorRow
-from stallwatch.streams.store.open_sessions import IS_OPEN
 from stallwatch.streams.store.signals import Signals, signals_of
 from stallwatch.streams.store.tables import (
     alerts,
@@ -28,10 +28,11 @@ from stallwatch.streams.store.tables import (
     findings,
     requests,
     risks,
+    session_tags,
     sessions,
     signals,
 )
-from stallwatch.streams.store.tags import Binding, tags_of
+from stallwatch.streams.store.tags import tags_of
 from stallwatch.streams.store.training import Training
 from stallwatch.streams.store.views import View, reader
 from stallwatch.streams.store.writer import (
@@ -45,14 +46,6 @@ from stallwatch.streams.store.writer import (
 
 FULL_PAGE = 4 * 2**20  # characters of events
 _NO_CURSOR = "The cursor is not one that this list gave."
-
-
-@dataclass(frozen=True)
-class Page:
-    """An alert that a person should hear of now."""
-
-    summary: Summary
-    alert: Alert
 
 
 class _Assessed(NamedTuple):
@@ -117,14 +110,6 @@ class Journal:
             return listed, None
         last = rows[limit - 1]
         return listed, _cursor(last.began, last.id)
-
-    def recent(self, began_since: float, limit: int) -> list[Summary]:
-        """Sessions that have not ended, or began since then. The newest first."""
-        wanted = select(sessions.c.id).where(IS_OPEN).union(select(sessions.c.id).where(sessions.c.began > began_since))
-        query = select(sessions.c.id, sessions.c.root, sessions.c.summary).where(sessions.c.id.in_(wanted))
-        with self.database.transaction() as connection:
-            rows = connection.execute(query.order_by(sessions.c.began.desc()).limit(limit)).all()
-            return [assessed.summary for assessed in self._with_family(connection, rows)]
 
     def ids(self, prefix: str, limit: int) -> list[str]:
         query = select(sessions.c.id).where(sessions.c.id.startswith(prefix, autoescape=True))
@@ -200,48 +185,30 @@ class Journal:
 
     def days(self, since: str = "") -> dict[str, dict[str, int]]:
         """The AMOUNTS of each day, with the number of `requests`."""
-        amounts = {name: cast(requests.c[name], Double) for name in AMOUNTS}  # SQLite's integers overflow
-        is_request = requests.c.origin != REMAINDER
-        # Rows from before the column `unpriced` show it by having no cost.
-        had_no_cost = case((is_request & requests.c.cost.is_(None), 1), else_=0)
-        sums = [func.sum(amounts[name]).label(name) for name in AMOUNTS if name != "unpriced"]
-        counts = [
-            func.count(case((is_request, 1))).label("requests"),
-            func.sum(func.coalesce(requests.c.unpriced, had_no_cost)).label("unpriced"),
-        ]
-        query = select(requests.c.day, *sums, *counts).where(requests.c.day >= since).group_by(requests.c.day)
         with self.database.transaction() as connection:
-            rows = connection.execute(query).mappings().all()
-        return {
-            row["day"]: {name: int(amount) for name, amount in row.items() if name != "day" and amount is not None}
-            for row in rows
-        }
+            rows = connection.execute(spend.BY_DAY.where(requests.c.day >= since))
+            return {row.day: spend.amounts_in(row) for row in rows}
+
+    def days_by(self, tag: str) -> dict[str | None, dict[str, dict[str, int]]]:
+        """The `days` of each of the tag's values. None stands for the sessions without it."""
+        its_tag = (session_tags.c.session == requests.c.session) & (session_tags.c.name == tag)
+        query = spend.BY_DAY.add_columns(session_tags.c.value).outerjoin_from(requests, session_tags, its_tag)
+        groups: dict[str | None, dict[str, dict[str, int]]] = {}
+        with self.database.transaction() as connection:
+            for row in connection.execute(query.group_by(session_tags.c.value)):
+                groups.setdefault(row.value, {})[row.day] = spend.amounts_in(row)
+        return groups
 
     def has_due(self, now: float) -> bool:
         """Whether the timer of any session is due."""
         with self.database.transaction() as connection:
             return connection.scalar(select(sessions.c.id).where(sessions.c.deadline <= now).limit(1)) is not None
 
-    def pages(self, held_since: float, limit: int) -> list[Page]:
-        """Live alerts that are still going on, or began after `held_since`. The oldest keep their place."""
-        going_on = ~alerts.c.closed & sessions.c.deadline.is_not(None)
-        query = (
-            select(sessions.c.summary, alerts.c.body)
-            .join_from(alerts, sessions, alerts.c.session == sessions.c.id)
-            .where(alerts.c.paged.is_not(None), going_on | (alerts.c.paged > held_since))
-            .order_by(alerts.c.paged, alerts.c.id)
-            .limit(limit)
-        )
+    @contextmanager
+    def census(self, now: float) -> Iterator[Reading]:
+        is_view = isinstance(self.database, View) and bool(self.database.binding)
         with self.database.transaction() as connection:
-            rows = connection.execute(query).all()
-        pages = (Page(Summary.model_validate_json(row.summary), Alert.model_validate_json(row.body)) for row in rows)
-        return [page for page in pages if page.alert.label is not False]
-
-    def died_of_the_api(self, since: float, limit: int) -> list[Summary]:
-        """The sessions whose turn has died of an API error since then, while live, and that have not gone on."""
-        is_such = alerts.c.body.contains('"kind":"blocked"') & alerts.c.body.contains('"pattern":"api_error"')
-        recent = select(alerts.c.session).where(alerts.c.paged > since, ~alerts.c.closed, is_such).limit(limit)
-        return self._own_summaries(sessions.c.id.in_(recent))
+            yield Reading(connection, self.calibrations, now, is_view)
 
     def file_signatures(self) -> dict[str, str]:
         with self.database.transaction() as connection:

@@ -60,5 +60,10 @@ class NotificationQueue:
             return connection.execute(change.values(attempts=attempts, due=due)).rowcount > 0
 
 
+def destinations_due(database: Database, now: float) -> set[str]:
+    with database.transaction() as connection:
+        return set(connection.scalars(select(notifications.c.destination).where(notifications.c.due <= now).distinct()))
+
+
 def _is_for(signal: Signal) -> ColumnElement[bool]:
     return (notifications.c.session == signal.session) & (notifications.c.signal == signal.id)

@@ -27,14 +27,16 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select
 
+from stallwatch.monitor.detectors.overruns import is_fleet_record
 from stallwatch.monitor.events import EVENT, Event, Outcome
+from stallwatch.monitor.teams import Binding, binding_of, is_within
 from stallwatch.monitor.text import digest
 from stallwatch.streams.store import bulk
 from stallwatch.streams.store.database import Database, Unavailable
 from stallwatch.streams.store.deletions import lineage
 from stallwatch.streams.store.tables import events, owners, sessions, tokens
 from stallwatch.streams.store.tagging import with_bound_tags
-from stallwatch.streams.store.tags import Binding, binding_of, is_within, tags_of
+from stallwatch.streams.store.tags import tags_of
 
 FOREIGN = "its session, or one above it, belongs to another token"
 STAMP = "stallwatch_sender"  # the field of an event on its way from a gateway to the journal
@@ -212,7 +214,7 @@ class _Register:
         known = [self._owners[key] for key in keys if key in self._owners]
         sender = claim.sender
         holders = [owner.token for owner in known if owner.token not in (None, _A_LOG)]
-        if sender.binding and not all(self._is_within(owner, sender) for owner in known if owner.key in named):
+        if sender.binding and not self._keeps_to_its_binding(claim):
             self.refused.add(claim)
             return
         if sender.is_admin:  # it may write anywhere, so it need take nothing from anybody
@@ -241,6 +243,12 @@ class _Register:
         if owner.token == _A_LOG:
             return is_member or (claim.origin in _HARNESS_ORIGINS and not claim.is_outcome)
         return self._succeeds(claim.sender.token, owner)
+
+    def _keeps_to_its_binding(self, claim: OwnershipClaim) -> bool:
+        if any(map(is_fleet_record, claim.lineage)):  # whoever began one would read what others have spent
+            return False
+        owners = filter(None, (self._owners.get(digest(session)) for session in claim.lineage))
+        return all(self._is_within(owner, claim.sender) for owner in owners)
 
     def _is_within(self, owner: _Owner, sender: Sender) -> bool:
         """Whether the session has the sender's tags. Those that its owner's events are yet to give it count too."""

@@ -10,11 +10,13 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, Row, delete, func, select
 
 from stallwatch.monitor.sources.intake import storable
+from stallwatch.monitor.teams import Binding
 from stallwatch.monitor.text import digest
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.tables import reports
+from stallwatch.streams.store.tags import marks_of
 
-KEPT = 500  # of each kind, besides those about one session, which go with the session
+KEPT = 500  # of each kind and audience, besides those about one session, which go with the session
 _ABOUT = [column for column in reports.c if column.name != "html"]
 
 
@@ -28,6 +30,8 @@ class Draft:
     summary: Mapping[str, Any]
     html: str
     session: str | None = None
+    audience: Binding = ()
+    """The tags of the view that it was made from. Tokens that are bound to these may read it."""
 
     @property
     def id(self) -> str:
@@ -50,11 +54,11 @@ class Report(BaseModel):
 def save_reports(database: Database, connection: Connection, drafts: Sequence[Draft], now: float) -> None:
     for draft in drafts:
         texts = {"title": storable(draft.title), "summary": json.dumps(draft.summary), "html": storable(draft.html)}
-        row = {"kind": draft.kind, "time": now, "session": draft.session, **texts}
+        row = {"kind": draft.kind, "time": now, "session": draft.session, "audience": _audience(draft), **texts}
         insert = database.insert(reports).values(id=draft.id, **row)
         connection.execute(insert.on_conflict_do_update(index_elements=["id"], set_=row))
-    for kind in {draft.kind for draft in drafts}:
-        newest = select(reports.c.id).where(reports.c.kind == kind, reports.c.session.is_(None))
+    for kind, audience in {(draft.kind, _audience(draft)) for draft in drafts}:
+        newest = select(reports.c.id).filter_by(kind=kind, audience=audience, session=None)
         connection.execute(delete(reports).where(reports.c.id.in_(newest.order_by(reports.c.time.desc()).offset(KEPT))))
 
 
@@ -80,6 +84,10 @@ def get_report(database: Database, id: str) -> tuple[Report, str] | None:
     with database.transaction() as connection:
         row = connection.execute(select(reports).where(reports.c.id == storable(id))).first()
     return (_report(row), row.html) if row else None
+
+
+def _audience(draft: Draft) -> str | None:
+    return " ".join(marks_of(draft.audience)) or None
 
 
 def _report(row: Row[*tuple[Any, ...]]) -> Report:

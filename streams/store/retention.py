@@ -5,6 +5,7 @@ import time
 from markupsafe import escape
 from sqlalchemy import Connection, Select, case, delete, exists, func, select
 
+from stallwatch.streams.store.census.counting import uncount
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.deletions import record_deletion
 from stallwatch.streams.store.tables import events, job_notes, listings, metadata, reports, sessions
@@ -69,6 +70,7 @@ def _delete_leftovers(connection: Connection, before: float) -> None:
 def _delete(connection: Connection, ids: list[str], until: float) -> int:
     for id, seq in connection.execute(select(sessions.c.id, sessions.c.seq).where(sessions.c.id.in_(ids))).all():
         record_deletion(connection, id, seq, events_of(connection, id, seq), until)
+    uncount(connection, ids)
     for table in reversed(metadata.sorted_tables):
         if "session" in table.c:
             connection.execute(delete(table).where(table.c.session.in_(ids)))

@@ -6,7 +6,7 @@ Whatever belongs to a session names it in a column `session`, by which retention
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, LargeBinary, MetaData, Table, Text, false
 
-REVISION = "13"
+REVISION = "14"
 
 metadata = MetaData()
 
@@ -243,6 +243,48 @@ requests = Table(
     *(Column(name, BigInteger) for name in ("low_output", "low_cost", "unpriced")),  # see monitor/merge/spend.py
     Index("requests_by_session", "session", "origin"),
     Index("requests_by_day", "day"),
+)
+
+# The next five keep the fleet's figures; census/ says how. This one has one row, which is locked while they change.
+census = Table("census", metadata, Column("id", BigInteger, primary_key=True, autoincrement=False))
+
+uncounted = Table(
+    "uncounted",
+    metadata,
+    Column("mark", BigInteger, primary_key=True, autoincrement=False),  # random
+    Column("session", Text, nullable=False),
+    Index("uncounted_by_session", "session"),
+)
+
+counted = Table(
+    "counted",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("until", Double, nullable=False),  # when the last of its tallies stops counting
+    Column("tallies", Text, nullable=False),
+    Column("shared", Text, nullable=False),  # its evidence of the defects that span its family
+    Index("counted_by_end", "until"),
+)
+
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("until", Double, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("amount", Double, nullable=False),
+)
+
+paging = Table(
+    "paging",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("alert", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("team", Text, nullable=False),
+    Column("paged", Double, nullable=False),
+    Column("until", Double, nullable=False),
+    Index("paging_oldest_first", "kind", "team", "paged", "alert"),
+    Index("paging_by_end", "until"),
 )
 
 # How each tailed file looked when all of it was stored, so that a restart reads only those that changed.

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Connection
 
 from stallwatch.monitor.events import Event, Facts
+from stallwatch.monitor.teams import Binding, is_within
 from stallwatch.monitor.text import digest
-from stallwatch.streams.store.tags import Binding, is_within, marks_of, tags_of
+from stallwatch.streams.store.tags import marks_of, tags_of
 
 _ENVELOPE = {"v", "session", "parent", "root", "time", "seen", "origin", "run"}
 

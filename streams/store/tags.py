@@ -1,43 +1,16 @@
 """The tags by which sessions are found and told apart. A sub-agent inherits those that it lacks from its root."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from sqlalchemy import ColumnElement, Connection, Select, delete, select
 
-from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.teams import LONGEST_TAG, Binding
 from stallwatch.monitor.text import digest
 from stallwatch.streams.store import bulk
 from stallwatch.streams.store.tables import session_tags, sessions
 
-Binding = tuple[tuple[str, str], ...]
-"""Names and values of tags. It stands for the sessions that have them all, so an empty one for every session."""
-
-LONGEST = 128  # characters of a name or a value in a binding; an index takes no more than some thousand bytes
-_KEPT = LONGEST + 1  # so that what was cut equals no binding
-
-
-def binding_of(tags: Mapping[str, str]) -> Binding:
-    return tuple(sorted(tags.items()))
-
-
-def parse_binding(tags: Iterable[str]) -> Binding:
-    """
-    >>> parse_binding(["team = payments", "ci=yes"])
-    (('ci', 'yes'), ('team', 'payments'))
-    """
-    found: dict[str, str] = {}
-    for tag in tags:
-        name, _, value = map(str.strip, tag.partition("="))
-        if not all(0 < len(part) <= LONGEST and part.isprintable() for part in (name, value)):
-            raise UserError(f"Give a tag as KEY=VALUE, each of 1 to {LONGEST} printable characters.")
-        if found.setdefault(name, value) != value:
-            raise UserError(f"The tag {name} is given twice, and no session has two values of it.")
-    return binding_of(found)
-
-
-def is_within(tags: Mapping[str, str], binding: Binding) -> bool:
-    return all(tags.get(name) == value for name, value in binding)
+_KEPT = LONGEST_TAG + 1  # so that what was cut equals no binding
 
 
 def marks_of(binding: Binding) -> list[str]:
@@ -59,10 +32,10 @@ def tags_of(connection: Connection, ids: Collection[str], only_own: bool = False
     return by_session
 
 
-def save_tags(connection: Connection, by_session: Mapping[str, Mapping[str, str]]) -> None:
-    """Replaces the sessions' own tags, and renews what they and their sub-agents inherit. Their roots must be saved."""
+def save_tags(connection: Connection, by_session: Mapping[str, Mapping[str, str]]) -> set[str]:
+    """Replaces the sessions' own tags. It renews what they and their sub-agents inherit, and gives those heirs."""
     if not by_session:
-        return
+        return set()
     connection.execute(delete(session_tags).where(session_tags.c.session.in_(by_session)))
     rows = [
         {"session": session, "name": name[:_KEPT], "value": value[:_KEPT], "own": True}
@@ -77,6 +50,7 @@ def save_tags(connection: Connection, by_session: Mapping[str, Mapping[str, str]
         _inherit(connection, root_of)
         is_heir = sessions.c.root.in_(root_of.keys() - handed_down)
         handed_down |= root_of.keys()
+    return handed_down
 
 
 def _roots(connection: Connection, members: Select[str, str]) -> dict[str, str]:

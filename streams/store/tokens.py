@@ -17,9 +17,9 @@ from sqlalchemy import delete, or_, select, update
 from stallwatch.client.redact import OWN_PREFIX
 from stallwatch.client.transport import agent_token
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.teams import Binding, binding_of
 from stallwatch.streams.store.database import Database, Unavailable
 from stallwatch.streams.store.tables import tokens
-from stallwatch.streams.store.tags import Binding, binding_of
 
 Scope = Literal["send", "read", "label", "control", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)

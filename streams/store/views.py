@@ -26,9 +26,10 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.expression import SelectBase
 from sqlalchemy.util import LRUCache
 
+from stallwatch.monitor.teams import Binding
 from stallwatch.streams.store import tables
 from stallwatch.streams.store.database import Database
-from stallwatch.streams.store.tags import Binding, marks_of, sessions_with
+from stallwatch.streams.store.tags import marks_of, sessions_with
 
 reader: ContextVar[Binding] = ContextVar("reader")
 """The tags of the token that the present request has shown."""

@@ -1,6 +1,6 @@
 """One transaction of the pipeline: it locks sessions, appends their events, and saves what follows from them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from stallwatch.monitor.session import Session
 from stallwatch.streams.store import bulk, outline, tables
 from stallwatch.streams.store.attempts import save_attempts
 from stallwatch.streams.store.calibrations import Calibrations
+from stallwatch.streams.store.census.counting import note_saved
 from stallwatch.streams.store.checkpoints import CheckpointWriter
 from stallwatch.streams.store.deletions import Deleted, keeps_the_id, lineage
 from stallwatch.streams.store.families import assess_families
@@ -33,7 +34,7 @@ from stallwatch.streams.store.tables import (
     verdicts,
 )
 from stallwatch.streams.store.tagging import with_sessions_tagged
-from stallwatch.streams.store.tags import save_tags
+from stallwatch.streams.store.tags import save_tags, tags_of
 
 BEYOND_ALL_SEQS = 2**62
 EVENTS_AT_ONCE = 500  # that are fetched while a session is read
@@ -230,6 +231,7 @@ class Writer:
         ]
         bulk.update(self._connection, sessions, rows)
         save_results(self._connection, summaries.values())
+        note_saved(self._connection, summaries)
         self._save_outline([state.session for state in states], summaries, sealed_steps)
 
     def _save_outline(
@@ -303,8 +305,12 @@ class Writer:
     def save_attempts(self, by_session: Mapping[str, Attempt | None]) -> None:
         save_attempts(self._connection, by_session)
 
+    def tags(self, ids: Collection[str]) -> Mapping[str, Mapping[str, str]]:
+        return tags_of(self._connection, ids)
+
     def save_tags(self, by_session: Mapping[str, Mapping[str, str]]) -> None:
-        save_tags(self._connection, by_session)
+        heirs = save_tags(self._connection, by_session)
+        note_saved(self._connection, heirs - by_session.keys())
 
     def save_risks(self, by_session: dict[str, list[StepRisks]]) -> None:
         rows = [{"session": id, **step._asdict()} for id, steps in by_session.items() for step in steps]

@@ -18,7 +18,7 @@ import httpx
 import psycopg
 from aiokafka import AIOKafkaProducer
 
-from stallwatch.streams.metrics.fleet import HOLD
+from stallwatch.streams.store.census.tallies import HOLD
 from tests.stack import queries
 from tests.stack.compose import (
     PATH,

@@ -4,7 +4,7 @@ import json
 import math
 import time
 
-VARIABLES = {"$__rate_interval": "1m", "$__range": "1h", "$config": ".*"}
+VARIABLES = {"$__rate_interval": "1m", "$__range": "1h", "$config": ".*", "$team": ".*"}
 
 
 def highest(prometheus, folder):

@@ -7,11 +7,11 @@ from datetime import timedelta
 import pytest
 
 from stallwatch.monitor.detectors.blocked import LONGEST_BLOCK
-from stallwatch.monitor.detectors.config import Budget
 from stallwatch.monitor.sources.hooks import hook_events
-from stallwatch.streams.metrics.fleet import DIED_WITHIN, FleetCollector
+from stallwatch.streams.metrics.fleet import FleetCollector
 from stallwatch.streams.notify.channels import channel
 from stallwatch.streams.notify.notifier import Notifier
+from stallwatch.streams.store.census.tallies import DIED_WITHIN
 from tests.support.engine import IDLE, INTAKE, events_in, records_of
 from tests.support.monitor import Monitor
 from tests.support.receiver import Receiver, http
@@ -209,7 +209,7 @@ def test_a_sub_agent_s_api_error_is_its_parent_s_business(desk):
 
 def test_sessions_that_die_are_counted_by_cause_for_a_while(open_desk):
     def counts():
-        metrics = FleetCollector(desk.journal, Budget(), lambda: desk.now.timestamp()).collect()
+        metrics = FleetCollector(desk.journal, {}, lambda: desk.now.timestamp()).collect()
         [died] = [metric for metric in metrics if metric.name == "stallwatch_api_error_sessions"]
         return {sample.labels["cause"]: sample.value for sample in died.samples if sample.value}
 

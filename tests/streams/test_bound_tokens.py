@@ -66,6 +66,11 @@ def test_a_sub_agent_is_no_way_into_a_root_that_is_not_the_teams(site):
     assert site.listed("red") == ["sub"]
 
 
+def test_it_cannot_begin_the_record_of_the_fleets_budget(site):
+    sessions = ("fleet-2031-01-01", "fleet-2031-01-01@blue", "fleet-2031-01-01-nightly")
+    assert [site.send("red", event(session)).status_code for session in sessions] == [422, 422, 200]
+
+
 def test_the_teams_judge_may_give_an_outcome_while_the_session_still_waits_in_kafka(cluster):  # noqa: F811
     cluster.lags = True
     agent, judge, stranger = (

@@ -152,7 +152,7 @@ def test_a_raised_budget_lets_the_agent_go_on_up_to_the_new_one(open_monitor, na
     agent = Live(open_monitor(control="enforce", budget={name: 1}))
     spent = agent.works(10, usd=0.25) / 4
     agent.restarted(open_monitor, control="enforce", budget={name: 5})
-    assert not agent.is_halted and agent.monitor.journal.pages(agent.monitor.now.timestamp(), 10) == []
+    assert not agent.is_halted and agent.monitor.pages(only_going_on=True) == []
     assert 5 < spent + agent.works(25, usd=0.25) / 4 <= 6.5
     assert rebuilt(agent.monitor, "live") == stored(agent.monitor, "live")
 

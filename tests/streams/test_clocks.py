@@ -156,7 +156,7 @@ def test_an_alert_of_today_goes_on_paging_under_its_new_number(open_monitor):
         agent.emit("result", call_id=f"today{number}", output="No rule", exit_code=2)
     [before] = agent.record.alerts
     agent.monitor.ingest(yesterday())
-    assert [page.alert.step for page in agent.monitor.journal.pages(0, 10)] == [before.step + 12]
+    assert [page.alert.step for page in agent.monitor.pages()] == [before.step + 12]
 
 
 def test_a_hook_s_call_without_an_id_is_not_taken_for_yesterday_s(open_monitor):

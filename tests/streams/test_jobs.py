@@ -39,12 +39,20 @@ class Store:
     def add(self, sessions):
         assert self.pipeline.ingest(admitted(sessions)) == []
 
-    def run(self, job, sender=None, is_on_demand=True, **settings):
+    def run(self, job, sender=None, is_on_demand=True, teams=None, **settings):
         self.jobs.enrol({job: 60})
         lease = self.jobs.claim(job, 60, "mark", early=True)
         memory = self.jobs.memory(job)
         context = Context(
-            job, self.journal, JobSettings(**settings), self.now, memory, HtmlReporter(), sender, is_on_demand
+            job,
+            self.journal,
+            JobSettings(**settings),
+            self.now,
+            memory,
+            HtmlReporter(),
+            sender,
+            is_on_demand,
+            teams or {},
         )
         outcome = import_module(f"stallwatch.batch.jobs.{job}").run(context)
         assert self.jobs.finish(lease, outcome)

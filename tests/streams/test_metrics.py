@@ -1,9 +1,10 @@
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from stallwatch.monitor.detectors.config import Budget
+from stallwatch.monitor.detectors.config import Budget, Team
 from stallwatch.streams.metrics import fleet
-from stallwatch.streams.metrics.fleet import HOLD, RECENT, FleetCollector
+from stallwatch.streams.metrics.fleet import FleetCollector
+from stallwatch.streams.store.census.tallies import HOLD, RECENT
 from tests.support.engine import IDLE, INTAKE, events_in
 from tests.support.transcript import healthy, stuck
 
@@ -11,7 +12,9 @@ TOKENS_A_STEP = 130
 
 
 def samples(monitor, name, budget=None):
-    families = FleetCollector(monitor.journal, budget or Budget(), monitor.now.timestamp).collect()
+    families = FleetCollector(
+        monitor.journal, {None: Team(tags={}, budget=budget or Budget())}, monitor.now.timestamp
+    ).collect()
     return [sample for family in families for sample in family.samples if name in (None, sample.name[11:])]
 
 

@@ -14,8 +14,8 @@ from stallwatch.monitor.detectors.protocol import Detector
 from stallwatch.monitor.detectors.registry import DETECTORS
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.session import Session
-from stallwatch.streams.metrics.fleet import HOLD
 from stallwatch.streams.store import tables
+from stallwatch.streams.store.census.tallies import HOLD
 from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.writer import Writer
 from tests.support.chaos import chaotic_family

@@ -29,7 +29,7 @@ def as_raised(alert):
 
 
 def going_on(monitor):
-    return [page.alert.id for page in monitor.journal.pages(monitor.now.timestamp(), 10)]
+    return [page.alert.id for page in monitor.pages(only_going_on=True)]
 
 
 @pytest.mark.parametrize("new_threshold", [SOONER, LATER])

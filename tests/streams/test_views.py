@@ -5,10 +5,10 @@ import contextvars
 import pytest
 from sqlalchemy import column, delete, func, select, table, text, union
 
+from stallwatch.monitor.teams import LONGEST_TAG
 from stallwatch.streams.store import tables
 from stallwatch.streams.store.retention import erase
 from stallwatch.streams.store.tables import events, listings, sessions
-from stallwatch.streams.store.tags import LONGEST
 from stallwatch.streams.store.tokens import issue
 from stallwatch.streams.store.views import OutsideTheView
 from tests.support.live import Live
@@ -25,7 +25,7 @@ def held(monitor, **tags):
 
 
 def test_a_session_must_have_every_tag_to_the_letter(monitor):
-    long = "x" * LONGEST
+    long = "x" * LONGEST_TAG
     for session, team in (("a", "red"), ("b", "Red"), ("c", "red "), ("d", "r_d"), ("e", long), ("f", long + "y")):
         begin(monitor, session, team=team, ci="yes" if session == "b" else "no")
     begin(monitor, "untagged")

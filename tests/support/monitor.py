@@ -5,8 +5,8 @@ from datetime import timedelta
 
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.streams.metrics import Metrics
-from stallwatch.streams.metrics.fleet import HOLD
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.store.census.tallies import HOLD
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.notifications import NotificationQueue
 from tests.support.engine import IDLE, records_of
@@ -41,7 +41,12 @@ class Monitor:
         return [due.signal for due in NotificationQueue(self.journal.database, "someone").due(math.inf, 100)]
 
     def paging(self):
-        return [page.summary.session for page in self.journal.pages(self.now.timestamp() - HOLD, limit=10)]
+        return [page.summary.session for page in self.pages()]
+
+    def pages(self, only_going_on=False):
+        with self.journal.census(self.now.timestamp() + (HOLD + 1 if only_going_on else 0)) as reading:
+            groups = sorted({(kind, team) for _, team, kind in reading.figure("alerting")})
+            return [page for kind, team in groups for page in reading.pages(kind, [team], limit=10)]
 
     def raised(self):
         return self.metrics.alerts.collect()[0].samples[0].value

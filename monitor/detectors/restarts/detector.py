@@ -13,6 +13,7 @@ from stallwatch.monitor.merge import items
 from stallwatch.monitor.merge.items import Item
 from stallwatch.monitor.record import Alert, Cost
 from stallwatch.monitor.steps import Step
+from stallwatch.monitor.teams import TEAM
 from stallwatch.monitor.text import digest
 
 
@@ -82,7 +83,9 @@ class RestartDetector(Detector):
             conversation.attempt = None
         elif self._has_news or conversation.attempt is None:
             info = self._session.info
-            job = digest(info.harness or "", self._session.cwd or "", self._prompt)
+            # Containers give every team the same folder, and one prompt may be handed round.
+            team = [info.tags[TEAM]] if TEAM in info.tags else []
+            job = digest(info.harness or "", self._session.cwd or "", self._prompt, *team)
             attempt = conversation.attempt or Attempt(info.id, job, self._began)
             failures = self._failures.standing
             if failures != attempt.failures:
