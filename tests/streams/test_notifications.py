@@ -70,7 +70,8 @@ def test_a_webhook_is_retried_and_gets_an_alert_once(monitor, receiver):
 def test_no_field_of_a_notification_has_a_control_code(monitor, receiver):
     codes = "\x1b]0;title\x07\x1b[2J\x9b\r\u202e"
     events = events_in(stuck(f"s{codes}").bytes())
-    facts = {"type": "session", "harness": f"h{codes}", "tags": {"project": f"p{codes}"}, "time": events[0].time}
+    tags = {"project": f"p{codes}", "team": f"t{codes}"}
+    facts = {"type": "session", "harness": f"h{codes}", "tags": tags, "time": events[0].time}
     monitor.pipeline.ingest([*events, INTAKE.admit({"v": 1, "id": "f", "session": f"s{codes}"} | facts, NOW)])
     monitor.send_due()
     for field in dataclasses.fields(Notification):
