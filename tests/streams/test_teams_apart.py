@@ -12,7 +12,7 @@ from tests.support.teams import looping, open_site
 
 THEIRS = "zebra"  # in every id and text of the other team's sessions, and of those without a team
 FOREIGN = [f"{THEIRS}-1", f"{THEIRS}-1-sub", f"{THEIRS}-ended", f"{THEIRS}-untagged"]
-_PARAMETER = re.compile(r"{(\w+)(?::path)?}")
+_PARAMETER = re.compile(r"{(\w+)(?::\w+)?}")
 
 
 on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
@@ -63,10 +63,13 @@ def routes(site):
     found = []
     for route in iter_route_contexts(site.app.routes):
         for method in route.methods:
-            path = route.path.replace(":path}", "}")
-            # One that is hidden from the description fails here, rather than go unwalked.
-            query = [each for each in described[path][method.lower()].get("parameters", ()) if each["in"] == "query"]
-            found.append((method, path, query))
+            path = _PARAMETER.sub(r"{\1}", route.path)
+            if path in described:
+                parameters = described[path][method.lower()].get("parameters", ())
+            else:  # nothing of it may go unwalked
+                assert not route.dependant.query_params, path
+                parameters = ()
+            found.append((method, path, [each for each in parameters if each["in"] == "query"]))
     assert {(method.upper(), path) for path in published for method in published[path]} < {row[:2] for row in found}
     return found
 
