@@ -194,6 +194,8 @@ class Usage(Envelope):
     """As the source states it."""
     total: bool | None = None
     """The sums of a run or turn. They add only what the session's single requests lack, and their cost is believed."""
+    aside: bool | None = None
+    """The request is no reply in the conversation, as one for a summary is not."""
     demo: bool | None = None
     """Made up. It shows in its own session, and in no sum over sessions."""
     list_price_usd: Amount | None = None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from stallwatch.client.logs.files import PIECE_BYTES, Piece
+from stallwatch.client.logs.sqlite import connect
 
 _SESSIONS = "SELECT id, parent_id, directory, version, time_created FROM session ORDER BY time_created, id"
 _MESSAGES = """
@@ -66,24 +67,6 @@ class OpenCodeSession:
             raise OSError(f"the OpenCode database cannot be read ({error})") from None
         if lines:
             yield Piece(lines, last)
-
-
-def connect(path: Path) -> sqlite3.Connection:
-    """A plain reader would create missing -wal and -shm files, or fail on read-only media."""
-    path = path.resolve()
-    has_log = Path(f"{path}-wal").exists()
-    is_copy = has_log and not Path(f"{path}-shm").exists()
-    if is_copy:
-        mode = "mode=ro&vfs=unix-none"
-    elif has_log:
-        mode = "mode=ro"
-    else:
-        mode = "immutable=1"
-    connection = sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True, check_same_thread=False)
-    if is_copy:  # keeps the log's index in memory; this VFS takes no locks, so no one is shut out
-        connection.execute("PRAGMA locking_mode = exclusive")
-    connection.text_factory = lambda raw: raw.decode(errors="replace")
-    return connection
 
 
 def sessions_in(connection: sqlite3.Connection) -> Iterator[Json]:

@@ -165,7 +165,7 @@ class Merger:
             yield items.CallFinished(result.call_id, has_run=result.status not in _NOT_RUN and not is_our_refusal)
 
     def _usage(self, usage: events.Usage) -> Iterator[Item]:
-        if usage.origin == self.spend.origin and not usage.total:
+        if usage.origin == self.spend.origin and not (usage.total or usage.aside):
             tells_calls = usage.origin in ("log", "stream") or (usage.origin == "sdk" and self.steps > 0)
             yield items.ModelRequest(usage, is_in_line=tells_calls and usage.model in (None, self.model))
 

@@ -1,4 +1,4 @@
-"""The writes of a patch: a unified diff, or Codex's `*** Begin Patch`."""
+"""The writes of a patch: a unified diff, Codex's `*** Begin Patch`, or blocks of SEARCH and REPLACE."""
 
 import re
 from itertools import groupby
@@ -10,6 +10,7 @@ _FILE = re.compile(
           | ---\ (?P<before>[^\t\n]*+).*\n\+\+\+\ (?P<after>[^\t\n]*+).*)""",
     re.MULTILINE | re.VERBOSE,
 )
+_BLOCK_MARK = re.compile(r"^(?:[-<]{3,40} (SEARCH)>?|={3,40}|[+>]{3,40} (REPLACE)>?)$\n?", re.MULTILINE)
 
 
 def patch_writes(patch: str) -> list[Write]:
@@ -27,6 +28,28 @@ def patch_writes(patch: str) -> list[Write]:
     writes = []
     for header, end in zip(headers, ends, strict=False):
         writes += _writes_of_file(header, patch[header.end() : end].split("\n"))
+    return writes
+
+
+def block_writes(path: str, diff: str) -> list[Write]:
+    r"""A write for each block. One that searches for nothing gives the whole file.
+
+    >>> block_writes("a.py", "------- SEARCH\ny = 2\n=======\ny = 3\n+++++++ REPLACE")
+    [Write(path='a.py', kind='replace', old='y = 2\n', new='y = 3\n')]
+    """
+    writes = []
+    start = None
+    middle = None
+    for mark in _BLOCK_MARK.finditer(diff):
+        if mark[1]:
+            start = mark
+            middle = None
+        elif not mark[2]:
+            middle = middle or mark
+        elif start and middle:
+            old = diff[start.end() : middle.start()]
+            writes.append(Write(path, "replace" if old else "create", old, diff[middle.end() : mark.start()]))
+            start = None
     return writes
 
 

@@ -8,28 +8,32 @@ from typing import Any
 
 from stallwatch.monitor.operations.action import Action, Effects, Operation, Read, Write
 from stallwatch.monitor.operations.commands import interpret_command
-from stallwatch.monitor.operations.patches import patch_writes
+from stallwatch.monitor.operations.patches import block_writes, patch_writes
 from stallwatch.monitor.operations.python import run_python
 from stallwatch.monitor.text import canonical, digest
 
 LARGEST_NUMBER = 10**9
 
 # The spellings of each argument, with spaces between.
-_PATH = "file_path filePath path notebook_path absolute_path dir_path target_file test_path filename directory"
+_PATH = """file_path filePath path notebook_path absolute_path dir_path target_file test_path filename directory
+    target_directory targetDirectory target_notebook"""
 _OLD = "old_string oldString old_str old_text oldText search"
 _NEW = "new_string newString new_str new_text newText replace"
-_TEXT = "content file_text text new_source insert_text"
-_PATTERN = "pattern query regex search_term symbol"
+_TEXT = "content file_text text new_source insert_text contents fileText"
+_PATTERN = "pattern query regex search_term symbol glob_pattern globPattern"
 _SEARCHES = re.compile(r"(?:^|_)(?:search|grep|find)(?:_(?!.{0,100}replace)|$)")  # as MCP servers name them
 _WAITS = re.compile(r"(?:^|[_.-])a?wait(?:[_-]|$)")
-_SUBJECT = "url subject description prompt message question skill name task_id bash_id shell_id code chars"
+_SUBJECT = "url subject description prompt message question skill name task_id bash_id shell_id code chars task"
 # These say within which limits a call is made, and why, not what it does.
-_LIMITS = "timeout timeout_ms yield_time_ms max_output_tokens security_risk"
+_LIMITS = "timeout timeout_ms yield_time_ms max_output_tokens security_risk task_progress"
 _INCIDENTAL = _LIMITS + " description summary thought explanation instruction duration block"
 
 # In a terminal that stays open, an empty command asks for more output. It waits this many seconds unless told.
 _TERMINALS = {"execute_bash": 10, "run": 10, "terminal": 10, "bash_command": 1}
-_SHELLS = "bash shell shell_command local_shell exec_command command_execution run_shell_command run_in_terminal"
+_SHELLS = """bash shell shell_command local_shell exec_command command_execution run_shell_command run_in_terminal
+    run_commands execute_command run_terminal_cmd""".split()
+# Tools that only pass a call on to another.
+_RELAYS = ("tool_call", "use_mcp_tool", "callmcptool")
 # One tool for several operations, chosen by its `command`.
 _EDITORS = "str_replace_editor str_replace_based_edit_tool file_editor edit"
 
@@ -97,10 +101,12 @@ def interpret(tool: str, args: dict[str, Any], cwd: str | None = None) -> Action
     """
     name = tool.lower()
     given = _Arguments(args)
+    if name in _RELAYS:
+        name, given = _relayed(name, given)
     effects = Effects()
     if cwd:
         effects.enter(cwd)
-    if name in _SHELLS.split() or name in _TERMINALS:
+    if name in _SHELLS or name in _TERMINALS or (name == "exec" and "command" in given.values):  # else `exec` runs code
         return _shell(name, given, effects)
     if name in _EDITORS.split() and (command := given.text("command")):
         name = command
@@ -119,13 +125,24 @@ def interpret(tool: str, args: dict[str, Any], cwd: str | None = None) -> Action
     return effects.action(_subject(given, effects), _identity(name, given, effects))
 
 
+def _relayed(relay: str, given: _Arguments) -> tuple[str, _Arguments]:
+    """The name and arguments of the call that is passed on."""
+    name = given.text("tool_name toolName name id")
+    args = given.values.get("arguments", given.values.get("args"))
+    if name is None:
+        return relay, given
+    return name.rpartition(":")[2].lower(), _Arguments(args if isinstance(args, dict) else {"input": args})
+
+
 def _subject(given: _Arguments, effects: Effects) -> str:
     if effects.writes:
         return effects.writes[0].path
-    if pattern := given.text(_PATTERN):
+    if pattern := given.text(_PATTERN) or " ".join(effects.patterns):
         return pattern
     if given.path:
         return effects.resolve(given.path)
+    if effects.reads:
+        return effects.reads[0].path
     return given.text(_SUBJECT) or ""
 
 
@@ -143,7 +160,7 @@ def _identity(name: str, given: _Arguments, effects: Effects) -> str:
 
 
 def _shell(name: str, given: _Arguments, effects: Effects) -> Action:
-    script = given.text("command cmd keystrokes") or shlex.join(map(str, given.items("command cmd argv")))
+    script = _script(given)
     if name in _TERMINALS and not script.strip():
         effects.does("wait")
         effects.polls = True
@@ -153,10 +170,31 @@ def _shell(name: str, given: _Arguments, effects: Effects) -> Action:
     if interrupts or given.flag("is_input"):
         effects.does("run", executes=True, mutates=interrupts)
         return effects.action(script.strip(), digest("input", script), in_shell=True)
-    if directory := given.text("workdir working_directory cwd dir_path directory"):
+    if directory := given.text("workdir working_directory workingDirectory cwd dir_path directory"):
         effects.enter(directory)
-    effects.mutates = given.flag("run_in_background is_background")
+    effects.mutates = given.flag("run_in_background is_background isBackground background") or given.text("mode") == "async"
     return interpret_command(script, effects)
+
+
+def script_of(args: dict[str, Any]) -> str:
+    r"""What a call to a shell runs. Where it has several commands, each gets a shell of its own.
+
+    >>> script_of({"commands": ["cd web && make", {"command": "rm", "args": ["a b"]}]})
+    "(\ncd web && make\n)\n(\nrm 'a b'\n)"
+    """
+    return _script(_Arguments(args))
+
+
+def _script(given: _Arguments) -> str:
+    if listed := given.items("commands"):
+        scripts = [_program(_Arguments(one)) if isinstance(one, dict) else str(one) for one in listed]
+        return scripts[0] if len(scripts) == 1 else "\n".join(f"(\n{script}\n)" for script in scripts)
+    return given.text("command cmd keystrokes commands") or shlex.join(map(str, given.items("command cmd argv")))
+
+
+def _program(given: _Arguments) -> str:
+    command = given.text("command") or ""
+    return shlex.join([command, *map(str, given.items("args"))]) if given.items("args") else command
 
 
 def _read(given: _Arguments, effects: Effects) -> None:
@@ -171,8 +209,10 @@ def _read(given: _Arguments, effects: Effects) -> None:
 
 def _read_many(given: _Arguments, effects: Effects) -> None:
     effects.does("read")
-    for path in given.items("paths include"):
-        effects.read(Read(str(path), 1))
+    for file in given.items("paths include files file_paths"):
+        _read(_Arguments(file if isinstance(file, dict) else {"path": str(file)}), effects)
+    if given.path:
+        _read(given, effects)
 
 
 def _window(given: _Arguments, effects: Effects) -> None:
@@ -181,7 +221,9 @@ def _window(given: _Arguments, effects: Effects) -> None:
 
 
 def _search(given: _Arguments, effects: Effects) -> None:
-    effects.search(given.text(_PATTERN), given.path or ".")
+    pattern = given.text(f"{_PATTERN} queries") or " ".join(map(str, given.items("queries")))
+    paths = [path for path in given.items("paths") if isinstance(path, str)]
+    effects.search(pattern, *paths or [given.path or given.text("paths") or "."])
 
 
 def _list(given: _Arguments, effects: Effects) -> None:
@@ -208,6 +250,23 @@ def _edit(given: _Arguments, effects: Effects) -> None:
             effects.write(Write(given.path, "change", new=part.canonical(f"{_INCIDENTAL} {_PATH}")))
         else:
             effects.write(Write(given.path, "replace" if old else "create", old, part.text(_NEW) or ""))
+
+
+def _editor(given: _Arguments, effects: Effects) -> None:
+    """One tool that inserts, replaces or creates, by which arguments it has."""
+    if given.line("insert_line"):
+        _insert(given, effects)
+    else:
+        old = given.text(_OLD) or ""
+        effects.write(Write(given.path, "replace" if old else "create", old, given.text(_NEW) or ""))
+
+
+def _replace_blocks(given: _Arguments, effects: Effects) -> None:
+    writes = block_writes(given.path, given.text("diff") or "")
+    if writes:
+        effects.write(*writes)
+    else:
+        _edit(given, effects)
 
 
 def _delete(given: _Arguments, effects: Effects) -> None:
@@ -258,6 +317,24 @@ def _wait(given: _Arguments, effects: Effects) -> None:
     effects.pause = milliseconds / 1000 or timeout
 
 
+def _poll_in_seconds(given: _Arguments, effects: Effects) -> None:
+    effects.does("wait")
+    effects.polls = True
+    effects.pause = given.number("delay timeout") or 0
+
+
+def _process(given: _Arguments, effects: Effects) -> None:
+    """One tool for all that is done with a command in the background, chosen by its `action`."""
+    if given.text("action") in ("poll", "log", "list"):
+        _poll(0)(given, effects)
+    else:
+        effects.does("run", executes=True, mutates=given.text("action") in ("kill", "remove"))
+
+
+def _type(given: _Arguments, effects: Effects) -> None:
+    effects.does("run", executes=True)
+
+
 def _sleep(given: _Arguments, effects: Effects) -> None:
     effects.does("wait")
     effects.pause = given.number("seconds duration") or (given.number("duration_ms") or 0) / 1000
@@ -266,34 +343,44 @@ def _sleep(given: _Arguments, effects: Effects) -> None:
 # Tools whose arguments do not matter.
 _PLAIN: dict[Operation, str] = {
     "fetch": """webfetch websearch web_fetch web_search web_search_call google_web_search codesearch fetch browse
-        browser_navigate browser_get_content search_web fetch_content read_mcp_resource readmcpresourcetool""",
+        browser_navigate browser_get_content search_web fetch_content read_mcp_resource readmcpresourcetool
+        fetch_web_content access_mcp_resource""",
     "plan": """todowrite todoread todo_write todo_list write_todos update_plan update_topic taskcreate taskupdate
-        tasklist taskget task_tracker task_tracking think enterplanmode enter_plan_mode plan_enter save_memory""",
-    "spawn": "task agent spawn_agent invoke_agent delegate delegate_to_agent codebase_investigator",
-    "ask": "askuserquestion ask_user request_user_input question exitplanmode exit_plan_mode plan_exit",
-    "submit": "finish submit mark_task_complete complete_task",
+        tasklist taskget task_tracker task_tracking think enterplanmode enter_plan_mode plan_enter save_memory
+        report_intent update_todo update_todos read_todos task_create task_update task_list focus_chain""",
+    "spawn": """task agent spawn_agent invoke_agent delegate delegate_to_agent codebase_investigator sessions_spawn
+        subagent use_subagents""",
+    "ask": """askuserquestion ask_user request_user_input question exitplanmode exit_plan_mode plan_exit
+        ask_user_question ask_question askquestion ask_followup_question""",
+    "submit": "finish submit mark_task_complete complete_task task_complete submit_and_exit attempt_completion",
     "test": "run_test run_tests",
     "install": "install_package",
     "noop": "invalid",
 }
 _PLAIN_TOOLS = {tool: operation for operation, tools in _PLAIN.items() for tool in tools.split()}
 _INTERPRETERS: dict[str, _Interpreter] = {
-    "read read_file view view_image notebookread": _read,
-    "read_many_files": _read_many,
+    "read read_file readfile view view_image notebookread": _read,
+    "read_many_files read_files": _read_many,
     "open goto scroll_up scroll_down": _window,
     "grep glob grep_search grep_files grep_code grep_codebase search_file_content search_codebase": _search,
     "find_file search_dir search_file find_definition find_references lsp toolsearch tool_search": _search,
-    "ls list list_dir list_directory list_files list_files_tree": _list,
-    "write write_file create create_file": _create,
+    "rg semanticsearch": _search,
+    "ls list list_dir list_directory list_files list_files_tree list_code_definition_names": _list,
+    "write write_file create create_file write_to_file": _create,
     "insert": _insert,
     "edit multiedit notebookedit replace str_replace undo_edit edit_file edit_lines": _edit,
-    "replace_content search_replace search_and_replace": _edit,
-    "delete_file": _delete,
-    "apply_patch patch": _patch,
+    "replace_content search_replace search_and_replace strreplace notebook_edit editnotebook": _edit,
+    "editor": _editor,
+    "replace_in_file": _replace_blocks,
+    "delete delete_file": _delete,
+    "apply_patch applypatch patch": _patch,
     "file_change": _file_change,
     "run_ipython execute_ipython_cell": _python,
-    "killshell killbash taskstop close_agent": _stop,
-    "bashoutput read_background_output get_terminal_output": _poll(0),
+    "killshell killbash taskstop close_agent stop_bash stop_powershell task_stop": _stop,
+    "bashoutput read_background_output get_terminal_output list_bash": _poll(0),
+    "read_bash read_powershell read_agent": _poll_in_seconds,
+    "write_bash write_powershell": _type,
+    "process": _process,
     "write_stdin": _poll(5_000),
     "taskoutput agentoutputtool wait wait_agent": _poll(30_000),
     "sleep": _sleep,

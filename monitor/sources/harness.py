@@ -42,7 +42,7 @@ class RunFiles(NamedTuple):
     """How the files that hold parts or copies of one run are known, before they are read."""
 
     header_keys: tuple[str, ...]
-    """A first line is worth parsing only if one of these keys stands near the start."""
+    """A first line is worth parsing only if one of these keys stands near the start. Each is a regular expression."""
     read_header: Callable[[object], Header | None]
     session_in_log: re.Pattern[bytes] | None = None
     """Finds the session's id in a log that has no header."""

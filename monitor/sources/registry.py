@@ -10,6 +10,12 @@ from stallwatch.monitor.sources.readers.base import Format
 # The first format to recognise a record reads the log, so one that accepts much comes late.
 _REGISTERED = (
     "readers.standard:Standard",
+    "harnesses.copilot_cli:HARNESS",
+    "harnesses.pi:HARNESS",
+    "harnesses.openclaw:HARNESS",
+    "harnesses.qwen_code:HARNESS",
+    "harnesses.cline:HARNESS",
+    "harnesses.cursor:HARNESS",
     "harnesses.qoder:HARNESS",
     "harnesses.claude_code:HARNESS",
     "harnesses.codex:HARNESS",

@@ -26,6 +26,11 @@ _GZIP = b"\x1f\x8b"
 _ZSTD = re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")  # a frame, or a skippable one as pzstd writes first
 
 
+def unpacked(frame: bytes, longest: int) -> bytes:
+    """The data in one zstd frame, cut off after `longest` bytes."""
+    return zstd.ZstdDecompressor().decompress(frame, longest)
+
+
 @contextmanager
 def open_log(path: Path) -> Iterator[io.BufferedIOBase]:
     """Gives the unpacked bytes. The path `-` is standard input."""

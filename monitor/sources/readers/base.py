@@ -1,10 +1,12 @@
 """What a log format is, and the helpers that most readers need."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar, Protocol
 
 from stallwatch.client.project import project_of
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.events import MARK
 from stallwatch.monitor.text import digest
 
 Json = dict[str, Any]
@@ -14,6 +16,8 @@ Parts = Iterator[tuple[str, Json]]
 TEXT_BLOCKS = ("text", "input_text", "output_text", "summary_text", "reasoning_text")
 RANDOM_ID = 20  # characters; a shorter id may be a counter, which two runs share
 LARGEST_NUMBER = 2**53  # an event's counts and amounts lie below it
+LONGEST_NUDGE = 5000  # characters
+UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 ARRAY = "[]"
 """A top-level array is first offered whole, as `{ARRAY: items}`. If no format takes that, each item is a record."""
 
@@ -77,6 +81,30 @@ def first(record: Json, *spellings: str) -> Any:
 def api_error(error: object) -> Json:
     """The draft that ends a turn which has died, since the model's API failed or refused."""
     return {"type": "wait", "blocked_by": "api_error", "detail": str(error) if error else None}
+
+
+def message(role: str, text: str, **fields: object) -> Json:
+    return {"type": "message", "role": role, "text": text, **fields}
+
+
+def tokens_with_cache(prompt: int | None, output: int | None, read: int | None, written: int | None = None) -> Json:
+    """The fields of a `usage`, from counts whose `prompt` includes the cached tokens.
+
+    >>> tokens_with_cache(100, 5, 70, 10)["input"]
+    20
+    """
+    fresh = None if prompt is None else max(0, prompt - (read or 0) - (written or 0))
+    return {"input": fresh, "output": output, "cache_read": read, "cache_write": written, "context": prompt}
+
+
+def without_nudge(output: str) -> str:
+    r"""Some harnesses add our nudge to a result, which would then differ from the rest of its loop.
+
+    >>> without_nudge("1 failed\n\n[stallwatch] Try something else.")
+    '1 failed'
+    """
+    start = output.find(f"\n{MARK} ", max(0, len(output) - LONGEST_NUDGE))
+    return output if start < 0 else output[:start].removesuffix("\n")
 
 
 def found_by_forwarder(payload: Json) -> Json:

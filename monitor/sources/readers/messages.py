@@ -40,6 +40,8 @@ class Messages:
 
     @staticmethod
     def recognises(record: Json) -> bool:
+        if "source_message_count" in record:  # Cline's shortened copy of a session, beside the whole
+            return False
         messages = messages_in(record) or [record]
         # A prompt that nobody has answered is no run.
         return _is_message(messages[0]) and any(_is_message(one) and _is_reply(one) for one in messages)

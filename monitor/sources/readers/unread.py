@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import Call, Event, Result
-from stallwatch.monitor.sources.readers.base import Json, messages_in
+from stallwatch.monitor.sources.readers.base import ARRAY, Json, messages_in
 
 MAX_UNANSWERED_REPLIES = 2  # a run may be killed in its first call, and again when it is resumed
 _CLINE_TEXT = re.compile(r"\s*(?:<environment_details>|\[\w{1,40} for '.{0,2000}\] Result:)")
@@ -35,43 +35,17 @@ class _Known:
     """For a log that is no JSON."""
 
 
-def _is_qwen_code(record: Json) -> bool:
-    """Its transcripts have Claude Code's envelope around Gemini's messages."""
-    if record.get("subtype") == "init":
-        return "qwen_code_version" in record
-    return "sessionId" in record and ("systemPayload" in record or "parts" in record["message"])
+def _is_cline_window(record: Json) -> bool:
+    """What the older extension shows. It lacks most results."""
+    return "ts" in record and record.get("type") in ("say", "ask") and record["type"] in record
 
 
-def _is_cline(record: Json) -> bool:
-    """Its extension keeps Anthropic's messages, with the results as text. Roo Code and Kilo Code are its forks."""
-    if "ts" in record and record.get("type") in ("say", "ask"):
-        return record["type"] in record
-    messages = messages_in(record)
-    if "sessionId" in record and any({"role", "modelInfo"} <= message.keys() for message in messages):
-        return True  # its command line
-    contents = (message.get("content") for message in messages or [record] if message.get("role") == "user")
-    blocks = (block for content in contents if isinstance(content, list) for block in content)
-    return any(_CLINE_TEXT.match(block.get("text", "")) for block in blocks)
-
-
-def _is_copilot_cli(record: Json) -> bool:
-    kinds = ("session.start", "session.resume", "user.message", "assistant.message", "tool.execution_start")
-    return record.get("type") in kinds and {"data", "parentId"} <= record.keys()
-
-
-def _is_pi(record: Json) -> bool:
-    if record.get("type") == "session":
-        return {"id", "cwd", "timestamp"} <= record.keys() and "session" not in record
-    return record.get("type") == "message" and "parentId" in record and "role" in record["message"]
-
-
-def _is_cursor(record: Json) -> bool:
-    """Its printed stream begins like Claude Code's, which lists its tools. Its transcripts have no envelope."""
-    if record.get("subtype") == "init":
-        return record.get("apiKeySource") in ("env", "flag", "login") and "tools" not in record
-    if record.get("type") == "tool_call":
-        return {"session_id", "call_id", "tool_call"} <= record.keys()
-    return record.keys() == {"role", "message"} and isinstance(record["message"]["content"], list)
+def _is_cline_fork(record: Json) -> bool:
+    """They keep a task as Cline does, but have other tools. Only Cline's own array of messages is read."""
+    prompts = (message.get("content") for message in messages_in(record) or [record] if message.get("role") == "user")
+    texts = (block.get("text", "") for content in prompts if isinstance(content, list) for block in content)
+    marked = (text for text in texts if _CLINE_TEXT.match(text))
+    return any(ARRAY not in record or "# Current Mode\n<slug>" in text for text in marked)
 
 
 def _is_antigravity(record: Json) -> bool:
@@ -83,11 +57,9 @@ def _is_kiro(record: Json) -> bool:
 
 
 UNREAD = (
-    _Known("Qwen Code", _is_qwen_code),
-    _Known("Cline (or a fork, such as Roo Code or Kilo Code)", _is_cline),
-    _Known("Copilot CLI", _is_copilot_cli),
-    _Known("Pi (or OpenClaw)", _is_pi),
-    _Known("Cursor", _is_cursor, re.compile(r"user:\s+<user_query>")),
+    _Known("Cline's window without the task's api_conversation_history.json", _is_cline_window),
+    _Known("a fork of Cline, such as Roo Code or Kilo Code", _is_cline_fork),
+    _Known("Cursor in plain text", first_line=re.compile(r"user:\s+<user_query>")),
     _Known("Antigravity", _is_antigravity),
     _Known("Kiro CLI", _is_kiro),
     _Known("Aider", first_line=re.compile(r"# aider chat started at \d")),

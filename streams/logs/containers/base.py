@@ -47,14 +47,18 @@ def numbered_files(folder: Path, name: re.Pattern[str], after: int = -1) -> list
 
 def object_in(file: Path) -> Json:
     """The JSON object in one of a container's files. An error names the file."""
+    value = value_in(file)
+    if not isinstance(value, dict):
+        raise UserError(f"{file.name} is not a JSON object")
+    return value
+
+
+def value_in(file: Path) -> object:
     with open_log(file) as opened:
         data = opened.read(MAX_RECORD + 1)
     if len(data) > MAX_RECORD:
         raise UserError(f"{file.name} is larger than the limit of {MAX_RECORD // 2**20} MiB")
     try:
-        value = json_in(data)
+        return json_in(data)
     except UserError as error:
         raise UserError(f"{file.name} is {error}") from None
-    if not isinstance(value, dict):
-        raise UserError(f"{file.name} is not a JSON object")
-    return value

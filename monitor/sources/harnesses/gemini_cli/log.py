@@ -9,7 +9,7 @@ from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import MARK
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.sources.harnesses.gemini_cli.tools import parts_text, response_text, result_of
-from stallwatch.monitor.sources.readers.base import Json, Parts, api_error, guarded, workplace
+from stallwatch.monitor.sources.readers.base import UUID, Json, Parts, api_error, guarded, workplace
 from stallwatch.monitor.text import digest
 
 _CONTEXT_ID = "d04923d38bb0f6017037e74183378ef4"  # of the opening message, in every session
@@ -21,7 +21,6 @@ _HARNESS_TEXT = re.compile(
 )
 _OUR_STOP = f"{MARK} This session has been stopped."
 _FINISHED = ("success", "error", "cancelled")
-_UUID = re.compile(r"[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
 
 
 class GeminiCli:
@@ -61,7 +60,7 @@ class GeminiCli:
     def _header(self, header: Json) -> Json:
         # Only its folder tells whose sub-agent it is.
         folder = PureWindowsPath(self._source).parent
-        is_filed = folder.parent.name == "chats" or _UUID.fullmatch(folder.name)
+        is_filed = folder.parent.name == "chats" or UUID.fullmatch(folder.name)
         parent = folder.name if header.get("kind") == "subagent" and is_filed else None
         self._envelope = {"v": 1, "session": header["sessionId"], "parent": parent, "origin": "log"}
         self._given.clear()

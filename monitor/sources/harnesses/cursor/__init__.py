@@ -1,0 +1,7 @@
+"""Cursor, in the editor and on the command line."""
+
+from stallwatch.monitor.sources.harness import Harness
+from stallwatch.monitor.sources.harnesses.cursor.stream import CursorStream
+from stallwatch.monitor.sources.harnesses.cursor.transcript import CursorTranscript
+
+HARNESS = Harness(name="cursor", formats=(CursorStream, CursorTranscript), shell_tool="Shell")

@@ -1,0 +1,8 @@
+"""OpenClaw. Its sessions are in Pi's format, so the code in that folder reads them.
+
+Newer versions keep them in a database, which streams/logs/containers/openclaw_database.py reads.
+"""
+
+from stallwatch.monitor.sources.harness import Harness
+
+HARNESS = Harness(name="openclaw", shell_tool="exec")
