@@ -14,7 +14,7 @@ from . import filler
 # The lap that ends at the deadline, for one call, a pair and a longer cycle.
 DEADLINE_LAP = {1: 6, 2: 5, 3: 4}
 DEADLINE_LAP_IF_VARIED = {1: 12, 2: 8, 3: 6}
-END_WITH_A_CALL = {"swe-agent", "swe-agent-old", "mini-swe-agent", "openhands"}
+END_WITH_A_CALL = {"swe-agent", "swe-agent-old", "mini-swe-agent", "openhands", "cline-task"}
 
 
 @dataclass

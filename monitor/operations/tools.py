@@ -30,10 +30,9 @@ _INCIDENTAL = _LIMITS + " description summary thought explanation instruction du
 
 # In a terminal that stays open, an empty command asks for more output. It waits this many seconds unless told.
 _TERMINALS = {"execute_bash": 10, "run": 10, "terminal": 10, "bash_command": 1}
-_SHELLS = """bash shell shell_command local_shell exec_command command_execution run_shell_command run_in_terminal
-    run_commands execute_command run_terminal_cmd""".split()
+_SHELLS = ["bash", "shell", "shell_command", "local_shell", "exec_command", "command_execution", "run_shell_command", "run_in_terminal", "run_commands", "execute_command", "run_terminal_cmd"]
 # Tools that only pass a call on to another.
-_RELAYS = ("tool_call", "use_mcp_tool", "callmcptool")
+_RELAYS = ("tool_call", "callmcptool")
 # One tool for several operations, chosen by its `command`.
 _EDITORS = "str_replace_editor str_replace_based_edit_tool file_editor edit"
 
@@ -127,7 +126,7 @@ def interpret(tool: str, args: dict[str, Any], cwd: str | None = None) -> Action
 
 def _relayed(relay: str, given: _Arguments) -> tuple[str, _Arguments]:
     """The name and arguments of the call that is passed on."""
-    name = given.text("tool_name toolName name id")
+    name = given.text("toolName name id")
     args = given.values.get("arguments", given.values.get("args"))
     if name is None:
         return relay, given
@@ -172,7 +171,9 @@ def _shell(name: str, given: _Arguments, effects: Effects) -> Action:
         return effects.action(script.strip(), digest("input", script), in_shell=True)
     if directory := given.text("workdir working_directory workingDirectory cwd dir_path directory"):
         effects.enter(directory)
-    effects.mutates = given.flag("run_in_background is_background isBackground background") or given.text("mode") == "async"
+    effects.mutates = (
+        given.flag("run_in_background is_background isBackground background") or given.text("mode") == "async"
+    )
     return interpret_command(script, effects)
 
 

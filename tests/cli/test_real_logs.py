@@ -1,8 +1,13 @@
 """Other people's logs, against the counts and labels that come with them."""
 
 import csv
+import tarfile
+
+import pytest
 
 from benchmarks import runs, scenarios, stuck
+from stallwatch.monitor.sources.readers.unread import UnreadFormat
+from tests.support.engine import events_in, read, records_of
 
 
 def test_every_sample_has_its_known_number_of_steps(cli, data):
@@ -18,6 +23,20 @@ def test_every_sample_has_its_known_number_of_steps(cli, data):
         "atif/terminus_2/hello-world-context-summarization-linear-history.trajectory.cont-1.json": 3 + 4,
     }
     assert steps == {row["path"]: int(row["steps"]) for row in rows} | written
+
+
+def test_the_short_logs_of_nine_harnesses_have_their_known_steps_or_are_refused_by_name(data):
+    with (data / "harnesses/index.csv").open() as index, tarfile.open(data / "harnesses/logs.tar.xz") as archive:
+        rows = list(csv.DictReader(index))
+        logs = {file.name.removeprefix("./"): archive.extractfile(file).read() for file in archive if file.isfile()}
+    for row in rows:
+        if row["format"] in ("aider", "antigravity", "kiro-cli"):
+            with pytest.raises(UnreadFormat):
+                read(logs[row["path"]])
+        elif row["steps"]:
+            records = records_of(events_in(logs[row["path"]]))
+            assert {record.harness for record in records} == {row["format"]}, row["path"]
+            assert sum(record.steps for record in records) == int(row["steps"]), row["path"]
 
 
 def test_a_captured_run_has_the_tokens_that_its_model_reported(cli, data):

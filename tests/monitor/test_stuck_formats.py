@@ -9,9 +9,11 @@ from benchmarks.scenarios.formats import FORMATS
 from benchmarks.scenarios.stories import healthy_unattended, stuck_unattended
 from tests.support.engine import Agent, read
 
-WITH_ANY_TOOL = {"claude-code", "codex", "gemini-cli", "opencode"}
+# Each of these tells every third story, to save time. `python -m benchmarks.rewriting` gives them all real loops.
+SAMPLED = ("cline", "cline-task", "copilot-cli", "cursor", "openclaw", "pi", "qwen-code")
+WITH_ANY_TOOL = {"claude-code", "codex", "gemini-cli", "opencode", *SAMPLED}
 WITH_TURNS = WITH_ANY_TOOL | {"atif", "openhands"}
-MARK_A_MACHINE = {"claude-code", "codex", "opencode"}
+MARK_A_MACHINE = {"claude-code", "codex", "opencode", "copilot-cli", "cursor", "openclaw", "qwen-code"}
 
 
 def formats_for(story):
@@ -23,14 +25,18 @@ def formats_for(story):
     if len({turn.text for turn in story.turns if turn.is_automatic}) > 1:
         formats &= MARK_A_MACHINE  # elsewhere only a prompt that is always the same gives a script away
     if any(turn.role == "agent" and not turn.text and not turn.steps for turn in story.turns):
-        formats.discard("openhands")  # it has no tokens for a reply without a call, so nothing shows an empty one
+        formats -= {
+            "openhands",
+            "cursor",
+        }  # they have no tokens for a reply without a call, so nothing shows an empty one
     return sorted(formats)
 
 
 PLOTS = [
     pytest.param(replace(plot, harness=harness), id=f"{plot.tell.__name__}-{harness}")
-    for plot in scenarios.plots(stuck_unattended, healthy_unattended)
+    for number, plot in enumerate(scenarios.plots(stuck_unattended, healthy_unattended))
     for harness in formats_for(plot.play())
+    if harness not in SAMPLED or (number + SAMPLED.index(harness)) % 3 == 0
 ]
 
 

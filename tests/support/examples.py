@@ -2,6 +2,8 @@
 
 import json
 
+from benchmarks.scenarios.formats import FORMATS
+from benchmarks.scenarios.story import Story
 from tests.support import runs
 from tests.support.engine import events_in
 from tests.support.runs import lines
@@ -37,6 +39,26 @@ _PARTS = [
     {"id": "prt_3", "type": "step-finish", "reason": "stop", "tokens": {"input": 100, "output": 10}},
 ]
 _OPENCODE_REPLY = {"id": "msg_1", "role": "assistant", "time": {"created": 4, "completed": 7}}
+_QWEN_CALL = {"type": "tool_use", "id": "c", "name": "run_shell_command", "input": {"command": "ls"}}
+_QWEN_STREAM = [
+    {"type": "system", "subtype": "init", "qwen_code_version": "0.24.4", "model": "model-x"},
+    {"type": "assistant", "message": {"content": [_QWEN_CALL], "usage": {"input_tokens": 100, "output_tokens": 10}}},
+    {"type": "user", "message": {"content": [{"type": "tool_result", "tool_use_id": "c", "content": "a.py"}]}},
+]
+_CLINE_CALL = {"contentType": "tool", "toolName": "run_commands", "toolCallId": "c", "conversationId": "conv_1"}
+_CLINE_STREAM = [
+    _CLINE_CALL | {"type": "content_start", "input": {"commands": ["ls"]}},
+    _CLINE_CALL | {"type": "content_end", "output": [{"result": "a.py", "success": True}]},
+]
+
+
+def told(harness):
+    """One command, as the scenarios' renderer for that harness writes it."""
+    story = Story("example", "", harness, "/srv/shop")
+    story.turn("user", "Build it.")
+    story.sh("ls", "größe.py")
+    return FORMATS[harness][1](story).encode()
+
 
 EXAMPLES = {
     "standard events": "".join(event.encode() + "\n" for event in events_in(LINES)).encode(),
@@ -63,5 +85,17 @@ EXAMPLES = {
     "SWE-agent": document(runs.swe_run(runs.swe_entry("open a.py 3", "1:pass"), exit_status="exit_cost")),
     "OpenHands": document(runs.openhands_events("ls", "make")),
     "OpenHands SDK": lines(*runs.sdk_events("ls", "make")),
+    "Copilot CLI": told("copilot-cli"),
+    "Pi or OpenClaw": told("pi"),
+    "Qwen Code": told("qwen-code"),
+    "Qwen Code stream": lines(*(line | {"uuid": line["type"], "session_id": "s"} for line in _QWEN_STREAM)),
+    "Cline": told("cline"),
+    "cline --json": lines(*({"ts": TIME, "type": "agent_event", "event": event} for event in _CLINE_STREAM)),
+    "Cline task": told("cline-task"),
+    "Cursor stream": told("cursor"),
+    "Cursor transcript": lines(
+        {"role": "user", "message": {"content": [{"type": "text", "text": "<user_query>\nBuild it.\n</user_query>"}]}},
+        {"role": "assistant", "message": {"content": [{"type": "tool_use", "name": "Glob", "input": {}}]}},
+    ),
     "message list": lines(*runs.chat("ls", "make")),
 }

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from shlex import quote
 from typing import Any
@@ -13,6 +14,19 @@ Json = dict[str, Any]
 
 def document(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, indent=1) + "\n"
+
+
+def json_lines(records: Iterable[Json]) -> str:
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def milliseconds(time: datetime) -> int:
+    return int(time.timestamp() * 1000)
+
+
+def has_failed(step: Step) -> bool:
+    """A call to a tool other than the shell was refused."""
+    return step.kind in ("edit", "tool") and bool(step.code)
 
 
 def stamp(time: datetime) -> str:

@@ -20,7 +20,7 @@ def _message(story: Story, turn: Turn) -> Json:
     tokens = {"input": turn.context, "output": turn.written, "cached": turn.cached, "thoughts": 0}
     message |= {"type": "gemini", "content": turn.text, "tokens": tokens, "model": "gemini-2.5-pro"}
     for step in turn.steps:
-        name, args, output = _call(story, step)
+        name, args, output = call_of(story, step)
         failed = step.kind in ("edit", "tool") and step.code
         response = {"id": step.id, "name": name, "response": {"error" if failed else "output": output}}
         call = {"id": step.id, "name": name, "args": args, "result": [{"functionResponse": response}]}
@@ -29,7 +29,7 @@ def _message(story: Story, turn: Turn) -> Json:
     return message
 
 
-def _call(story: Story, step: Step) -> tuple[str, Json, str]:
+def call_of(story: Story, step: Step) -> tuple[str, Json, str]:
     file, path = {"file_path": step.subject}, f"{story.cwd}/{step.subject}"
     match step.kind:
         case "tool":

@@ -65,7 +65,8 @@ def account_of_cycle(cycle: Cycle, recent: Sequence[Step]) -> Account:
     lap = cycle.lap[-begun:] + cycle.lap[:-begun] if begun else cycle.lap
     listed = _listed([f"`{step.summary}`" for step in lap])
     if len(lap) == 1:
-        why = f"Ran {listed} {whole_laps} times since step {cycle.first} with the same result."
+        outcome = " with the same result" if lap[0].result.digest else ""  # some logs have no results
+        why = f"Ran {listed} {whole_laps} times since step {cycle.first}{outcome}."
     else:
         why = f"Went round the same {len(lap)} calls {whole_laps} times since step {cycle.first}: {listed}."
     steps = [step.number for step in recent if step.number >= cycle.first]

@@ -17,7 +17,7 @@ from stallwatch.monitor.sources.readers.base import (
 )
 from stallwatch.monitor.sources.readers.provider import made_up_reply, words_of
 
-SHRUNK_TO = 0.6  # of the request before; one that is smaller follows a compaction
+SHRUNK_TO = 0.85  # of the request before; one that is smaller follows a compaction
 _FOLDER = re.compile(r"^\d\. Working Directory: (.+)", re.MULTILINE)
 _TYPED = re.compile(r"<user_(?:input|command)\b[^>]{0,200}>(.*)</user_(?:input|command)>", re.DOTALL)
 _COUNTS = ("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")

@@ -66,6 +66,11 @@ class ClineStream:
         model = (record.get("model") or {}).get("id")
         yield {"type": "session", "model": model}
         if usage := record.get("usage"):
-            yield tokens_of(usage) | {"total": True, "context": None, "model": model, "cost_usd": usage.get("totalCost")}
+            yield tokens_of(usage) | {
+                "total": True,
+                "context": None,
+                "model": model,
+                "cost_usd": usage.get("totalCost"),
+            }
         yield {"type": "end", "reason": record.get("finishReason")}
         self._root = ""

@@ -91,7 +91,7 @@ class ClineTask:
         for _, words in words_of(reply, thought, said):
             yield words
         for id, tool, args in calls:
-            yield {"type": "call", "call_id": id, "tool": tool, "args": arguments_of(args), "reply": reply}
+            yield {"type": "call", "call_id": id, "reply": reply, **_call(tool, arguments_of(args))}
         if calls and calls[-1][1] in _ENDS_THE_TURN:
             args = arguments_of(calls[-1][2])
             yield {"type": "wait", "closing": args.get("result") or args.get("response")}
@@ -121,6 +121,12 @@ class ClineTask:
             self._waiting.remove(id)
             result = {"output": text, "status": "cancelled"} if _NOT_RUN.match(text) else result_in(text)
             yield {"type": "result", "call_id": id, **result}
+
+
+def _call(tool: str, args: Json) -> Json:
+    if tool == "use_mcp_tool" and args.get("tool_name"):
+        return {"tool": args["tool_name"], "args": arguments_of(args.get("arguments"))}
+    return {"tool": tool, "args": args}
 
 
 def _sections(blocks: list[Json]) -> list[tuple[str | None, str]]:

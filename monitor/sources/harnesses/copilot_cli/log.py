@@ -18,17 +18,13 @@ _HEADLESS = "You are running in non-interactive mode"
 _OPENING = 500  # characters of the system prompt, in which it says so
 
 
-def subagent_session(root: str, agent: str) -> str:
-    """Older versions name a sub-agent after the call that started it, which another session may have too."""
-    return agent if UUID.fullmatch(agent) else f"{root}:{agent}"
-
-
 @dataclass
 class _Agent:
     """What is remembered of the top agent or a sub-agent."""
 
     session: str
     parent: str | None = None
+    model: str | None = None
     has_answered: bool = False
     """Its last reply made no call."""
 
@@ -54,6 +50,7 @@ class CopilotCli:
 
     def _begin(self, root: str) -> None:
         self._root = root
+        self._is_printed = False
         self._is_headless: bool | None = None
         self._accounts = Accounts()
         self._agents: Recent[str, _Agent] = Recent(REMEMBERED)
@@ -92,13 +89,17 @@ class CopilotCli:
         folder = PureWindowsPath(self._source).parent
         is_filed = folder.parent.name == "session-state"
         self._begin(folder.name if is_filed else made_up_session("copilot", None, record["id"], self._source))
+        self._is_printed = not is_filed
         facts = {"id": "session", "type": "session", "harness": "copilot-cli", "source": self._source}
         return self._enveloped(facts, record, self._agent(MAIN))
 
     def _agent(self, name: str) -> _Agent:
         agent = self._agents.get(name)
         if agent is None:
-            agent = _Agent(self._root) if name == MAIN else _Agent(subagent_session(self._root, name), self._root)
+            # Older versions name a sub-agent after the call that started it, which another session may have too.
+            is_unique = UUID.fullmatch(name) and not self._is_printed
+            session = name if is_unique else f"{self._root}:{name}"
+            agent = _Agent(self._root) if name == MAIN else _Agent(session, self._root)
         self._agents.swap(name, agent)
         return agent
 
@@ -113,6 +114,12 @@ class CopilotCli:
             "base_commit": context.get("headCommit"),
             **workplace(context.get("cwd")),
         }
+
+    def _on_model_call_start(self, data: Json, agent: _Agent) -> Iterator[Json]:
+        """Only the printed output has it, and nothing else there names the model."""
+        if data.get("model", agent.model) != agent.model:
+            agent.model = data["model"]
+            yield {"type": "session", "model": agent.model}
 
     def _on_session_model_change(self, data: Json, _: _Agent) -> Iterator[Json]:
         if data["newModel"] != "auto":
@@ -228,7 +235,10 @@ class CopilotCli:
 
     def _on_session_compaction_complete(self, data: Json, _: _Agent) -> Iterator[Json]:
         if data.get("success"):
-            tokens = {"tokens_before": data.get("preCompactionTokens"), "tokens_after": data.get("postCompactionTokens")}
+            tokens = {
+                "tokens_before": data.get("preCompactionTokens"),
+                "tokens_after": data.get("postCompactionTokens"),
+            }
             yield {"type": "compaction", "trigger": "manual" if data.get("trigger") == "manual" else "auto", **tokens}
             if data.get("summaryContent"):
                 yield message("summary", data["summaryContent"])

@@ -154,9 +154,20 @@ def _result(tool: str, kind: str, outcome: Json) -> Json:
             return {"output": output, "status": "cancelled"}
         return {"output": output, "exit_code": outcome.get("exitCode") or int(kind == "failure")}
     if tool == "task" and kind == "success":
-        outcome = {"content": next(reversed(outcome.get("conversationSteps") or [""]))}
+        outcome = {"content": (outcome.get("conversationSteps") or [])[-1:]}  # the sub-agent's answer
     shown = first(outcome, "content", "modelVisibleError", "errorMessage", "error", "reason", "message", "diffString")
-    text = shown if isinstance(shown, str) else json.dumps(shown or outcome, ensure_ascii=False, sort_keys=True)
     status = "error" if outcome.get("isError") else _STATUS_BY_OUTCOME.get(kind, "error")
-    is_explained = shown or status == "ok"
-    return {"output": text if is_explained else f"{kind}: {text}", "status": status}
+    if shown is None:
+        shown = outcome if status == "ok" else {kind: outcome}
+    return {"output": _text(shown), "status": status}
+
+
+def _text(value: object) -> str:
+    match value:
+        case str():
+            return value
+        case list():
+            return "\n".join(map(_text, value))
+        case {"text": inner} | {"assistantMessage": inner}:
+            return _text(inner)
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
