@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 REMEMBERED = 10_000  # calls that print secrets; no other is kept
 _DEEPEST = 70  # the intake refuses what is nested further
 
-_CONTENTS = word_set("content contents text file_text old_string new_string oldString newString old_str new_str edits")
+_CONTENTS = word_set(
+    "content contents text file_text old_string new_string oldString newString old_str new_str edits",
+    "old_text new_text oldText newText diff streamContent fileText",
+)
 _ANSWERS = ("tool_response", "error", "output", "metadata")
 
 

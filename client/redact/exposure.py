@@ -25,7 +25,7 @@ class Exposure(Flag):
         return self not in (Exposure.NONE, Exposure.OTHER)
 
 
-_PATH_FIELDS = word_set("file_path filePath path absolute_path target_file file filename paths glob include")
+_PATH_FIELDS = word_set("file_path filePath path absolute_path target_file file filename paths glob include files")
 _COMMAND_FIELDS = ("command", "cmd", "input", "keystrokes", "chars", "script", "code")
 _LONGEST_COMMAND = 20_000
 _DEEPEST = 3  # commands within commands
@@ -141,6 +141,8 @@ def of_named_files(args: dict[str, object]) -> Exposure:
     for field in _PATH_FIELDS:
         if named := args.get(field):
             for path in named if isinstance(named, list) else [named]:
+                if isinstance(path, dict):  # with a range of lines
+                    path = path.get("path")
                 if isinstance(path, str):
                     found |= judge(path) or Exposure.OTHER
     return found if found.has_secrets else Exposure.NONE
@@ -158,6 +160,8 @@ def of_call(tool: object, args: object) -> Exposure:
     if not isinstance(args, dict):
         return Exposure.NONE
     found = of_named_files(args)
+    if commands := args.get("commands"):  # Cline's, which are texts or programs with their `args`
+        args = {"command": "\n".join(map(_command_line, commands if isinstance(commands, list) else [commands]))}
     for field in _COMMAND_FIELDS:
         command = args.get(field)
         if isinstance(command, list):
@@ -167,6 +171,15 @@ def of_call(tool: object, args: object) -> Exposure:
         if (printed := _of_script(command, _DEEPEST)).has_secrets:
             found |= printed
     return found
+
+
+def _command_line(command: object) -> str:
+    match command:
+        case {"command": str(program), "args": list(words)}:
+            return " ".join([program, *map(str, words)])
+        case {"command": str(line)}:
+            return line
+    return str(command)
 
 
 def _of_script(script: str, depth: int) -> Exposure:

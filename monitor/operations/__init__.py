@@ -16,6 +16,6 @@ A new tool is one word in a table at the end of tools.py. A new program is one i
 
 from stallwatch.monitor.operations.action import Action, Operation, Read, Write
 from stallwatch.monitor.operations.testing import TestRun, read_test_run
-from stallwatch.monitor.operations.tools import interpret
+from stallwatch.monitor.operations.tools import interpret, script_of
 
-__all__ = ["Action", "Operation", "Read", "TestRun", "Write", "interpret", "read_test_run"]
+__all__ = ["Action", "Operation", "Read", "TestRun", "Write", "interpret", "read_test_run", "script_of"]

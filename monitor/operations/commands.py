@@ -66,6 +66,8 @@ class _Shell:
         stream = Stream()
         subject = script
         for command in commands:
+            if command.opens_subshell:  # it may follow another at once
+                self._move_to_depth(command.depth - 1, outer_directories)
             self._move_to_depth(command.depth, outer_directories)
             stream = _input(command, stream)
             wrappers, words = _unwrapped(command.words)

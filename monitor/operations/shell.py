@@ -35,6 +35,8 @@ class ShellCommand:
 
     depth: int
     """How many subshells it is in."""
+    opens_subshell: bool = False
+    """It is the first in its subshell."""
     words: list[str] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)
     """The assignments before its name."""
@@ -99,7 +101,7 @@ class _Parser:
         """Reads to the end of the script or, in a subshell, past its closing bracket."""
         if depth > DEEPEST:
             raise BrokenSyntax
-        command = ShellCommand(depth)
+        command = ShellCommand(depth, opens_subshell=depth > 0)
         is_in_case = False
         while True:
             token = self._operator()

@@ -23,6 +23,7 @@ _TEXT = "content file_text text new_source insert_text contents fileText"
 _PATTERN = "pattern query regex search_term symbol glob_pattern globPattern"
 _SEARCHES = re.compile(r"(?:^|_)(?:search|grep|find)(?:_(?!.{0,100}replace)|$)")  # as MCP servers name them
 _WAITS = re.compile(r"(?:^|[_.-])a?wait(?:[_-]|$)")
+_CHANGES_ITS_SHELL = re.compile(r"\b(?:cd|pushd|export|source|exit|set|exec)\b")
 _SUBJECT = "url subject description prompt message question skill name task_id bash_id shell_id code chars task"
 # These say within which limits a call is made, and why, not what it does.
 _LIMITS = "timeout timeout_ms yield_time_ms max_output_tokens security_risk task_progress"
@@ -30,7 +31,8 @@ _INCIDENTAL = _LIMITS + " description summary thought explanation instruction du
 
 # In a terminal that stays open, an empty command asks for more output. It waits this many seconds unless told.
 _TERMINALS = {"execute_bash": 10, "run": 10, "terminal": 10, "bash_command": 1}
-_SHELLS = ["bash", "shell", "shell_command", "local_shell", "exec_command", "command_execution", "run_shell_command", "run_in_terminal", "run_commands", "execute_command", "run_terminal_cmd"]
+_SHELLS = """bash shell shell_command local_shell exec_command command_execution run_shell_command run_in_terminal
+    run_commands execute_command run_terminal_cmd"""
 # Tools that only pass a call on to another.
 _RELAYS = ("tool_call", "callmcptool")
 # One tool for several operations, chosen by its `command`.
@@ -105,7 +107,8 @@ def interpret(tool: str, args: dict[str, Any], cwd: str | None = None) -> Action
     effects = Effects()
     if cwd:
         effects.enter(cwd)
-    if name in _SHELLS or name in _TERMINALS or (name == "exec" and "command" in given.values):  # else `exec` runs code
+    runs_a_command = name == "exec" and "command" in given.values  # elsewhere that tool runs code
+    if name in _SHELLS.split() or name in _TERMINALS or runs_a_command:
         return _shell(name, given, effects)
     if name in _EDITORS.split() and (command := given.text("command")):
         name = command
@@ -178,10 +181,10 @@ def _shell(name: str, given: _Arguments, effects: Effects) -> Action:
 
 
 def script_of(args: dict[str, Any]) -> str:
-    r"""What a call to a shell runs. Where it has several commands, each gets a shell of its own.
+    r"""What a call to a shell runs. Of several commands, one that may change its shell gets a shell of its own.
 
     >>> script_of({"commands": ["cd web && make", {"command": "rm", "args": ["a b"]}]})
-    "(\ncd web && make\n)\n(\nrm 'a b'\n)"
+    "( cd web && make\n)\nrm 'a b'"
     """
     return _script(_Arguments(args))
 
@@ -189,8 +192,12 @@ def script_of(args: dict[str, Any]) -> str:
 def _script(given: _Arguments) -> str:
     if listed := given.items("commands"):
         scripts = [_program(_Arguments(one)) if isinstance(one, dict) else str(one) for one in listed]
-        return scripts[0] if len(scripts) == 1 else "\n".join(f"(\n{script}\n)" for script in scripts)
+        return scripts[0] if len(scripts) == 1 else "\n".join(map(_kept_apart, scripts))
     return given.text("command cmd keystrokes commands") or shlex.join(map(str, given.items("command cmd argv")))
+
+
+def _kept_apart(script: str) -> str:
+    return f"( {script}\n)" if _CHANGES_ITS_SHELL.search(script) else script
 
 
 def _program(given: _Arguments) -> str:

@@ -78,17 +78,17 @@ def test_a_followed_rollout_that_is_packed_and_archived_counts_once(start, logs,
 
 def test_an_unread_log_is_an_error_by_itself_and_is_named_in_a_folder(cli, logs):
     qwen = write(logs / "chat.jsonl", UNREAD_LOGS[0][1])
-    assert "chat.jsonl: it is a log of Qwen Code" in only_sentence(cli("scan", qwen))
+    assert "chat.jsonl: it is a log of a fork of Cline" in only_sentence(cli("scan", qwen))
     write(logs / "healthy.jsonl", healthy().bytes())
     run = cli("scan", "--json", logs)
     assert (run.returncode, len(run.stdout.splitlines())) == (0, 1)
-    assert "chat.jsonl: it is a log of Qwen Code" in run.stderr
+    assert "chat.jsonl: it is a log of a fork of Cline" in run.stderr
 
 
 def test_an_unread_log_in_a_followed_folder_is_named(start, logs, tmp_path):
     write(logs / "chat.jsonl", UNREAD_LOGS[0][1])
     watch = start("watch", logs, "--data", tmp_path / "data")
-    eventually(lambda: "chat.jsonl: it is a log of Qwen Code" in watch.log.read_text())
+    eventually(lambda: "chat.jsonl: it is a log of a fork of Cline" in watch.log.read_text())
     assert watch.http.get("/v1/sessions").json()["sessions"] == []
 
 

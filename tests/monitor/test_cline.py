@@ -35,10 +35,10 @@ def test_one_call_with_several_commands_is_one_step_that_fails_if_any_does():
         {"query": "", "result": "built\n", "success": True},
         {"query": "", "result": "[Command exited with code 2]\n\n[stderr]\nno rule\n", "success": False},
     ]
-    commands = ["cd web && cat a.py", "cat b.py && make"]
+    commands = ["cd web && cat a.py", "cd api && cat b.py && make"]
     [step] = steps_of(events_in(session(reply("run_commands", commands), result("run_commands", outcomes))))
     assert (step.output, step.exchange.result.exit_code) == ("built\nno rule", 2)
-    assert [read.path for read in step.action.reads] == ["/srv/shop/web/a.py", "/srv/shop/b.py"]
+    assert [read.path for read in step.action.reads] == ["/srv/shop/web/a.py", "/srv/shop/api/b.py"]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,8 @@ def texts(role, *parts):
     return {"role": role, "content": [{"type": "text", "text": part} for part in parts]}
 
 
-EDIT = "<replace_in_file>\n<path>a.py</path>\n<diff>\n------- SEARCH\n<b>\n=======\n</diff>\n+++++++ REPLACE\n</diff>\n</replace_in_file>"
+BLOCK = "------- SEARCH\n<b>\n=======\n</diff>\n+++++++ REPLACE"
+EDIT = f"<replace_in_file>\n<path>a.py</path>\n<diff>\n{BLOCK}\n</diff>\n</replace_in_file>"
 NATIVE = {"type": "tool_use", "id": "n", "name": "execute_command", "input": {"command": "make"}}
 TASK = [
     texts("user", "<task>\nBuild it.\n</task>", DETAILS),

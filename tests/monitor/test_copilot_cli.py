@@ -106,7 +106,7 @@ def test_what_happens_between_the_calls():
     events = events_in(
         log(
             START,
-            ("system.message", {"role": "system", "content": "You are an interactive CLI tool."}),
+            ("system.message", {"role": "system", "content": "You are running in non-interactive mode."}),
             ("user.message", {"content": "Build it."}),
             reply(("a", "bash", {"command": "make"})),
             ("permission.requested", {"requestId": "r", "permissionRequest": {"toolCallId": "a"}}),
@@ -120,7 +120,7 @@ def test_what_happens_between_the_calls():
     )
     told = [(e.type, getattr(e, "author", None) or getattr(e, "blocked_by", None)) for e in events[3:]]
     assert told == [
-        *[("message", "person"), ("message", None), ("call", None), ("wait", "permission"), ("answer", None)],
+        *[("message", None), ("message", None), ("call", None), ("wait", "permission"), ("answer", None)],
         *[("interruption", None), ("compaction", None), ("message", "machine"), ("message", None)],
         ("wait", "api_error"),
     ]

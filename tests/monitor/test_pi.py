@@ -140,7 +140,8 @@ def test_the_database_is_followed_with_its_packed_entries_and_subagents(tmp_path
         database.executescript("""
             CREATE TABLE transcript_events (session_id, seq, created_at, event_json, event_zstd);
             CREATE TABLE session_windows (session_id, session_key, spawned_by, created_at);
-            INSERT INTO session_windows VALUES ('old', 'main', NULL, 0), ('s', 'main', NULL, 1), ('sub', 'x', 'main', 2);
+            INSERT INTO session_windows VALUES ('old', 'main', NULL, 0),
+                ('s', 'main', NULL, 1), ('sub', 'x', 'main', 2);
         """)
         store("s", 0, HEADER, *entries(*WORK[:2]))
         kind, path = container_of(file)

@@ -34,6 +34,8 @@ class FileEdit:
 def tool_edits(writes: tuple[Write, ...], tool: str, args: dict[str, Any], harness: str) -> list[FileEdit] | None:
     """Those of a call to an editing tool, which `interpret` has read as `writes`. None if its way is not known."""
     parts = [part for name in ("edits", "replacements") for part in _list(args.get(name)) if isinstance(part, dict)]
+    if tool == "replace_in_file":  # one text holds all its blocks
+        parts = [args] * len(writes)
     if len(parts or [args]) != len(writes):
         return None
     edits = []
@@ -57,6 +59,8 @@ def _change(write: Write, tool: str, args: dict[str, Any], harness: str) -> Call
         case "replace" if write.old:
             takes_line = harness == "claude-code" and not write.new
             return partial(_replaced, old=write.old, new=write.new, every=_is_for_all(args), takes_line=takes_line)
+        case "replace" if tool == "editor" and (line := _number(args, "insert_line")):  # Cline's goes before that line
+            return partial(_spliced, first=line, last=line - 1, new=f"{write.new}\n")
         case "replace" if (after := _line_before_insert(args)) is not None:
             return partial(_spliced, first=after + 1, last=after, new=write.new)
     first = _number(args, "start", "start_line")

@@ -11,7 +11,7 @@ from stallwatch.batch.attribution.restoring.edits import FileEdit, tool_edits
 from stallwatch.batch.attribution.restoring.patches import BEGIN, patch_edits
 from stallwatch.batch.recap.checks import is_check
 from stallwatch.batch.recap.commands import Command, commands_of
-from stallwatch.monitor.operations import Action
+from stallwatch.monitor.operations import Action, script_of
 from stallwatch.monitor.operations.shell import parse
 from stallwatch.monitor.steps.results import parse_result
 
@@ -27,6 +27,7 @@ _READING_HELPERS = ("explore", "plan", "claude-code-guide", "codebase_investigat
 _READING_TOOL = re.compile(
     r"(?:^|[_.-])(?:get|list|read|view|show|query|fetch|describe|resolve|lookup|status|browser|screenshot|diagnostics)"
     r"|skill|message|think|memory|todo|task|team|cron|schedule|goal|agent|send_input|report|notif|structuredoutput"
+    r"|^(?:session_store_)?sql$"  # Copilot CLI's notes
 )
 # Ways of writing that `interpret` passes over.
 _HIDDEN_WRITE = re.compile(r">(?!&|\s{0,9}/dev/null)|\bsort\b.{0,200}\s-o|--output|\byq\b.{0,200}\s-i")
@@ -129,8 +130,8 @@ def _of_an_edit(call: Call, action: Action, cwd: str) -> Plan:
 
 
 def _of_a_command(call: Call, action: Action, cwd: str) -> Plan:
-    script = _script_of(call)
-    if folder := _text(call, "workdir", "working_directory", "cwd", "dir_path", "directory"):
+    script = script_of(call.args)
+    if folder := _text(call, "workdir", "working_directory", "workingDirectory", "cwd", "dir_path", "directory"):
         cwd = _resolved(cwd, folder)
     files = [in_sandbox(write.path) for write in action.writes]
     if re.fullmatch(r"C-[cdz]\s*", script):
@@ -195,12 +196,6 @@ def _has_failed(call: Call, action: Action) -> bool:
     if result.status or result.exit_code is not None:
         return result.status == "error" or (result.status is None and bool(result.exit_code))
     return bool(parse_result(result, action).failure or _REFUSAL.match((result.output or "").lstrip()))
-
-
-def _script_of(call: Call) -> str:
-    lists = (call.args[name] for name in ("command", "cmd", "argv") if isinstance(call.args.get(name), list))
-    words: list[object] = next(lists, [])
-    return _text(call, "command", "cmd", "keystrokes") or shlex.join(map(str, words))
 
 
 def _python_of(call: Call) -> str | None:

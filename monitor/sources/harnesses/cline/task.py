@@ -153,8 +153,9 @@ def _spoken_in(text: str, is_result: bool) -> str | None:
 
 def _usage_in(reply: Json) -> Json | None:
     """Later versions keep it with the reply, but do not say what was written to the cache."""
-    match reply.get("metrics"):
-        case {"tokens": {"prompt": prompt, "completion": output} as tokens} as metrics:
+    metrics = reply.get("metrics") or {}
+    match metrics.get("tokens"):
+        case {"prompt": prompt, "completion": output, **tokens}:
             cached = tokens.get("cached") or 0
             counts = {"input": prompt, "output": output, "cache_read": cached, "context": prompt + cached}
             return counts | {"cost_usd": metrics.get("cost")}

@@ -25,7 +25,7 @@ def calls_in(text: str) -> tuple[str, list[tuple[str, Json]]]:
     >>> calls_in("First a look.\\n<read_file>\\n<path>a.py</path>\\n</read_file>")
     ('First a look.', [('read_file', {'path': 'a.py'})])
     """
-    calls = []
+    calls: list[tuple[str, Json]] = []
     words = text
     position = 0
     while (opening := _CALL.search(text, position)) and (end := text.find(f"</{opening[1]}>", opening.end())) >= 0:

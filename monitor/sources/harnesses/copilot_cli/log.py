@@ -51,7 +51,6 @@ class CopilotCli:
     def _begin(self, root: str) -> None:
         self._root = root
         self._is_printed = False
-        self._is_headless: bool | None = None
         self._accounts = Accounts()
         self._agents: Recent[str, _Agent] = Recent(REMEMBERED)
         self._calls: Recent[str, _OpenCall] = Recent(REMEMBERED)
@@ -134,9 +133,8 @@ class CopilotCli:
 
     def _on_system_message(self, data: Json, agent: _Agent) -> Iterator[Json]:
         yield {"type": "rule", "name": data.get("name") or "system prompt", "text": data["content"]}
-        if agent.parent is None and data.get("role") == "system":
-            self._is_headless = _HEADLESS in data["content"][:_OPENING]
-            yield {"type": "session", "headless": self._is_headless}
+        if agent.parent is None and _HEADLESS in data["content"][:_OPENING]:
+            yield {"type": "session", "headless": True}
 
     def _on_system_notification(self, data: Json, _: _Agent) -> Iterator[Json]:
         yield message("harness", data["content"])
@@ -149,10 +147,8 @@ class CopilotCli:
             # What the model is sent begins with the time.
             text = data["content"] or data.get("transformedContent", "").rpartition("</current_datetime>")[2]
             yield message("user", text.strip(), author="machine")
-        elif source != "user" or agent.parent:
-            yield message("user", data["content"], author="machine")
         else:
-            yield message("user", data["content"], author="person" if self._is_headless is False else None)
+            yield message("user", data["content"], author="machine" if source != "user" or agent.parent else None)
 
     def _on_assistant_message(self, data: Json, agent: _Agent) -> Iterator[Json]:
         reply = reply_of(data)

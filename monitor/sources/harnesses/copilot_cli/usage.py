@@ -29,7 +29,9 @@ class Accounts:
         self._stated: Counter[tuple[str, str, str]] = Counter()
         """By agent, model and kind, the sums that were stated last."""
         self._output = 0
-        """The top agent's output tokens since then."""
+        """The top agent's output tokens in this run of the program."""
+        self._credits = 0
+        """Those that were given for this run so far."""
 
     def on_record(self, usage: Json) -> Json:
         self._has_records = True
@@ -57,8 +59,7 @@ class Accounts:
         """Totals, each with the agent that they are for."""
         shares: Json = (self._has_records and data.get("agentMetrics")) or {MAIN: data}
         if not self._has_records and not self._goes_on_counting(data):
-            self._stated = Counter({key: count for key, count in self._stated.items() if not key[1]})
-        self._output = 0
+            self._stated = Counter({(MAIN, "", "credits"): self._credits})
         for agent, share in shares.items():
             for model, metrics in (share.get("modelMetrics") or {}).items():
                 counts = [self._added((agent, model, kind), metrics["usage"].get(kind) or 0) for kind in _COUNTS]
@@ -69,6 +70,8 @@ class Accounts:
                     yield agent, {"type": "usage", "total": True, "model": named, **tokens}
             for cost in self._cost(agent, share):
                 yield agent, cost
+        self._output = 0
+        self._credits = 0
 
     def _goes_on_counting(self, data: Json) -> bool:
         """Some versions begin their sums anew when a session is resumed."""
@@ -78,6 +81,7 @@ class Accounts:
 
     def _cost(self, agent: str, sums: Json) -> Iterator[Json]:
         if sums.get("totalNanoAiu") and (credits := self._added((agent, "", "credits"), sums["totalNanoAiu"])):
+            self._credits += credits
             yield {"type": "usage", "total": True, "cost_usd": credits / NANO_CREDITS_A_DOLLAR}
 
     def _added(self, key: tuple[str, str, str], total: int) -> int:

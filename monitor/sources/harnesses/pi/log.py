@@ -37,7 +37,7 @@ _OPENING = 2000  # characters of a prompt
 def header_of(record: object) -> Header | None:
     """The printed output begins with the same line as the log."""
     match record:
-        case {"type": "session", "id": str(session), "cwd": _, "timestamp": _} if "session" not in record:
+        case {"type": "session", "id": str(session), "cwd": _, "timestamp": _, **rest} if "session" not in rest:
             return Header(session, is_stream=False)
     return None
 
