@@ -44,8 +44,8 @@ def themes(groups: Iterable[Group], searched: int) -> list[Theme]:
         else:
             theme_of[cause] = Theme(group)
             found.append(theme_of[cause])
-            for one in group.occurrences:
-                at_call[one.failure.call].append(cause)
+        for one in group.occurrences:
+            at_call[one.failure.call].append(cause)
         for one in group.by_session if group.kind in _ROOTS else ():
             in_session[one.family].append(cause)
     return found
