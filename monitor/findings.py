@@ -7,6 +7,7 @@ from stallwatch.monitor.record import DESTRUCTIVE_ACT, Cost, Finding, Record
 
 SHOWN_PARTS = (DESTRUCTIVE_ACT, "reversibility")
 """The parts of control whose findings call for something to be done. The others describe a manner of working."""
+LIKELY = 0.7  # the risk from which a warning is shown; about every second of the others is false
 FEWEST_STEPS = 3  # a warning that has cost fewer is not worth a look,
 LEAST_SHARE = 0.05  # unless they are this share of the session
 
@@ -16,8 +17,9 @@ def shown_by_default(record: Record) -> list[Finding]:
     shown = [finding for finding in record.integrity_findings if _has_alerted(finding, record)]
     of_defects = by_detector(record.findings)
     for name in sorted(of_defects, key=lambda name: -(record.defect(name).risk or 0)):
-        band = record.defect(name).band
-        if band == "error" or (band == "warning" and _matters(cost_of(of_defects[name]), record)):
+        defect = record.defect(name)
+        is_likely = defect.band == "warning" and (defect.risk or 0) >= LIKELY
+        if defect.band == "error" or (is_likely and _matters(cost_of(of_defects[name]), record)):
             shown += of_defects[name]
     return shown + [finding for finding in record.control_findings if finding.defect in SHOWN_PARTS]
 

@@ -132,7 +132,9 @@ class Repair:
                 self._preparation = command.name
 
     def _at_retry(self, failed: Command, retry: Command) -> Fix | None:
-        if self._error.kind in ("command", "path") and self._preparation and retry.arguments == failed.arguments:
+        # Going on with a rebase or a merge is no second try, so what came before it would not have spared the error.
+        is_same_try = retry.arguments == failed.arguments and "--continue" not in retry.arguments
+        if self._error.kind in ("command", "path") and self._preparation and is_same_try:
             return _fix("preparation", self._preparation, failed.name)
         runs_less = self._error.kind == "test" and retry.arguments != failed.arguments
         if self._has_edited and self._error.kind not in ("command", "path") and not runs_less:

@@ -22,6 +22,7 @@ _WORD = re.compile(r"""(?<![\w'])'[^']{0,200}'(?!\w)|"[^"]{0,200}"|`[^`']{0,200}
 _PLAIN = re.compile(r"[A-Za-z][a-z]{0,30}(?:[-'][a-z]{1,30}){0,3}(?:\(s)?")
 _NUMBER = re.compile(r"[#v-]?\d|[\da-f]{7,64}$")
 _END_OF_SENTENCE = re.compile(r"(?<=[\w'\"`)]{2})[.!?] (?=[A-Z])")
+_OF_A_SCHEMA = ("no such table", "no such column")  # whichever it is, the database was not migrated
 _PUNCTUATION = ".,:;!?()[]{}<>"
 _QUOTES = "'\"`"
 
@@ -55,7 +56,7 @@ def cause_in(message: str, keeps_files: bool = False) -> str:
     >>> cause_in("KeyError: 'price'") == cause_in("KeyError: 'tax'")
     False
     """
-    keeps_names = len(plain_words(message)) < SELF_EXPLAINING
+    keeps_names = len(plain_words(message)) < SELF_EXPLAINING and not message.startswith(_OF_A_SCHEMA)
     kept = []
     for word in _words(first_sentence(message)):
         if _PLAIN.fullmatch(word) or word.startswith("--"):

@@ -3,14 +3,14 @@
 from stallwatch.monitor.record import Band
 
 WARNING = 0.55
-ERROR = 0.85  # ProcBench has 0.70, at which three errors in ten may be false
+ERROR = 0.9  # ProcBench has 0.70, at which three errors in ten may be false
 HYSTERESIS = 0.1
 
 
 def band_of(risk: float, held: Band = "none", is_calibrated: bool = True) -> Band:
     """A band that is held is left only when the risk is clearly below it. A risk that is a guess is no error.
 
-    >>> band_of(0.8), band_of(0.8, "error"), band_of(0.5, "error"), band_of(0.4, "error")
+    >>> band_of(0.85), band_of(0.85, "error"), band_of(0.5, "error"), band_of(0.4, "error")
     ('warning', 'error', 'warning', 'none')
     >>> band_of(0.99, is_calibrated=False)
     'warning'

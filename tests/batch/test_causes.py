@@ -88,6 +88,16 @@ ONE_CAUSE = {
         traceback("RuntimeError: Model class shop.Cart has no explicit label and is not in any application."),
         traceback("RuntimeError: Model class __main__.Tax has no explicit label and is not in any application."),
     ),
+    "nl: … No such file or directory": (
+        "nl -ba a.py b.py | head",
+        "     1\timport os\nnl: b.py: No such file or directory",
+        "nl: a.py: No such file or directory\n     1\tpass",
+    ),
+    "OperationalError: no such table: …": (
+        "python try.py",
+        traceback("OperationalError: no such table: shop_cart"),
+        traceback("OperationalError: no such table: shop_tax"),
+    ),
     "The test TestTotal fails": (
         "go test ./... | tail",
         "--- FAIL: TestTotal (0.01s)\n    a_test.go:9: got 1\nFAIL",
@@ -127,6 +137,7 @@ def test_errors_that_only_look_alike_are_two_causes(outputs):
         ("make", "Error: a sibling call failed", "cancelled"),
         ("cat build.log", "a.go:4:2: undefined: json\nand\nso\non", "ok"),
         ("make && grep -n Error a.py", "a.py:12:    raise Error(name)", "ok"),
+        ("cat ci.log", "grep: a.py: No such file or directory\nand\nso\non", "ok"),
         ("gcc a.c", "a.c:3:1: warning: unused variable", "ok"),
         ("python try.py", "As expected:\nValueError: no such 'cart'\nAll is well", "ok"),
         ("python try.py", traceback("AssertionError: 3 != 4"), "error"),

@@ -82,11 +82,12 @@ def test_harm_of_another_kind_has_a_remedy_and_no_cost_and_an_exemption_has_neit
     "risk, cost, is_shown",
     [
         (0.2, Cost(steps=9, tokens=None, usd=None), False),
-        (0.6, Cost(steps=3, tokens=None, usd=None), True),
-        (0.6, Cost(steps=2, tokens=100, usd=0.1), False),
-        (0.6, Cost(steps=2, tokens=100, usd=1), True),
-        (0.6, Cost(steps=0, tokens=100, usd=None), True),
-        (0.6, None, True),
+        (0.7, Cost(steps=3, tokens=None, usd=None), True),
+        (0.7, Cost(steps=2, tokens=100, usd=0.1), False),
+        (0.7, Cost(steps=2, tokens=100, usd=1), True),
+        (0.7, Cost(steps=0, tokens=100, usd=None), True),
+        (0.7, None, True),
+        (0.6, Cost(steps=30, tokens=None, usd=None), False),
         (0.95, Cost(steps=1, tokens=None, usd=None), True),
     ],
 )

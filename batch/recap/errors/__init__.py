@@ -15,7 +15,7 @@ A failure that has none of these shapes has no cause that we could name, and so 
 
 import re
 
-from stallwatch.batch.recap.errors.complaints import complaints, refusal
+from stallwatch.batch.recap.errors.complaints import absent_paths, complaints, refusal
 from stallwatch.batch.recap.errors.diagnostics import diagnostics
 from stallwatch.batch.recap.errors.error import Error, Kind
 from stallwatch.batch.recap.errors.exceptions import exceptions
@@ -52,7 +52,7 @@ def _all_errors(step: Step) -> list[Error]:
     # What a command only shows, such as a file or a CI job's log, may speak of errors that are not this agent's.
     changes_something = action.in_shell and bool(action.mutates or action.writes)
     if not (has_failed or runs_a_program or changes_something):
-        return []
+        return absent_paths(step) if action.in_shell else []
     lines = _lines(step.output)
     errors: list[Error] = []
     is_a_crash = bool(lines) and lines[0].lstrip().startswith(("Traceback (", 'File "'))

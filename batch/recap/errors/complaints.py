@@ -45,6 +45,7 @@ _BEGINS_AS_PROSE = re.compile(r"(?:[A-Z]{4,20}:?\n|[A-Z][a-z']{1,20},? [a-z]{1,2
 _PATCH_ENVELOPE = "*** Begin Patch"
 _REFUSES_THE_FORMAT = re.compile(r"(?i)patch: command not found|unrecognized input|no valid patches|only garbage")
 _PASSED_ON = re.compile(r"/python[\d.]{0,5}: (?P<message>No module named \S{1,80})$")  # by a script, from its child
+_ABSENT = "No such file or directory"
 _USAGE = re.compile(r"(?i)usage: ")
 
 
@@ -68,6 +69,15 @@ def complaints(step: Step, lines: Sequence[str], is_explained: bool) -> Iterator
         if error and (error.kind != "command" or error.label not in has_spoken):
             has_spoken.add(error.label)
             yield error
+
+
+def absent_paths(step: Step) -> list[Error]:
+    """Of a script that only looks, and whose failure a pipe or `|| true` has hidden."""
+    if _ABSENT not in step.output:
+        return []
+    programs = {words[0] for words in step.action.commands}
+    said = (line.partition(": ") for line in step.output.splitlines() if _ABSENT in line)
+    return [error for speaker, _, words in said if speaker in programs and (error := _absent_for(speaker, words))]
 
 
 def _taken_for_a_command(step: Step, lines: Sequence[str]) -> Error | None:

@@ -40,6 +40,8 @@ class GhostContextParameters:
     """The share of a result's size that a later one needs to supersede it."""
     smallest_dump: int = 4000
     """Tokens from which a search or listing is a dump. The few lines of it that are used do not keep it fresh."""
+    discount_of_dump: float = 0.4
+    """The share of a dump that never grows stale. An overview may guide the agent without leaving a trace."""
     notable: float = 0.2
     """The share of the context from which stale results are a finding."""
 
@@ -151,8 +153,14 @@ class GhostContext(DefectDetector):
         age = step - result.needed_at
         if age < self.parameters.fresh_for and not result.superseded_at:
             return 0
-        discount = self.parameters.discount_if_used if result.was_used and not result.superseded_at else 0
-        return result.tokens * (1 - discount) * min(1, age / self.parameters.stale_after)
+        return result.tokens * (1 - self._discount(result)) * min(1, age / self.parameters.stale_after)
+
+    def _discount(self, result: _LargeResult) -> float:
+        if result.superseded_at:
+            return 0
+        if result.is_dump:
+            return self.parameters.discount_of_dump
+        return self.parameters.discount_if_used if result.was_used else 0
 
     def _keep(self, step: Step) -> None:
         result = _LargeResult(

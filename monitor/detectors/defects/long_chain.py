@@ -121,7 +121,9 @@ class LongChain(DefectDetector):
 
     def _why(self, usual: int) -> str:
         turn = self._turn
-        why = f"{turn.steps} steps on one prompt, where {usual} are usual"
+        why = f"{turn.steps} steps on one prompt"
+        if turn.steps > usual:
+            why += f", where {usual} are usual"
         if turn.steps_in_vain:
             why += f"; {turn.steps_in_vain} of them failed, showed nothing new or redid an edit"
         when = f"since step {turn.last_checkpoint}" if turn.secured_steps else "among them"
