@@ -11,6 +11,7 @@ import threading
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import uvicorn
@@ -19,8 +20,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
 from stallwatch.monitor.errors import UserError
+from stallwatch.streams.api.grpc import answer_grpc
 from stallwatch.streams.faults import FaultFilter
 from stallwatch.streams.health import Health
+from stallwatch.streams.http2 import EitherProtocol
 from stallwatch.streams.metrics import Metrics, Readable
 from stallwatch.streams.store.database import CONNECTIONS
 from stallwatch.streams.store.errors import SqlError
@@ -89,7 +92,8 @@ async def serve(app: FastAPI, listener: socket.socket, *work: Coroutine[Any, Any
     # The modules' objects are most of what a search for cycles would go through, while every request waits.
     gc.freeze()
     gc.set_threshold(5000, 4, 10)
-    server = _Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5))
+    protocol: Any = partial(EitherProtocol, partial(answer_grpc, app))
+    server = _Server(uvicorn.Config(app, http=protocol, log_config=None, access_log=False, timeout_graceful_shutdown=5))
 
     async def answer() -> None:
         serving = asyncio.create_task(server.serve([listener]))

@@ -23,9 +23,10 @@ from stallwatch.streams.api.backpressure import Backpressure
 from stallwatch.streams.api.bodies import json_body
 from stallwatch.streams.api.delivery import Delivery
 from stallwatch.streams.api.event_routes import event_routes
-from stallwatch.streams.api.ingest import OTLP_PATHS, ingest_routes, is_protobuf, otlp_response
+from stallwatch.streams.api.ingest import ingest_routes
 from stallwatch.streams.api.log_lines import log_line_routes
 from stallwatch.streams.api.openapi import specification, takes
+from stallwatch.streams.api.otlp_routes import OTLP_PATHS, is_protobuf, otlp_response, otlp_routes
 from stallwatch.streams.api.ownership import Ownership
 from stallwatch.streams.api.quotas import Quotas
 from stallwatch.streams.api.reception import Reception
@@ -111,6 +112,7 @@ def add_api(
     delivery = Delivery(journal, ownership, intake, sink, metrics)
     # Only events are limited: a flood of them must keep neither a person from stopping an agent, nor it from hearing.
     include(ingest_routes(intake, reception), "send", is_limited=True)
+    include(otlp_routes(intake, reception, journal.database), "send", is_limited=True)
     include(log_line_routes(intake, reception, journal), "send", is_limited=True)
     include(supervision_routes(journal, ownership, delivery), "send")
     include(steering_routes(intake, reception, delivery), "send")

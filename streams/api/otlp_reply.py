@@ -3,7 +3,7 @@
 from typing import Literal
 
 from google.protobuf.json_format import MessageToJson
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as logs
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as traces
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
@@ -27,6 +27,14 @@ def otlp_reply(signal: Literal["logs", "traces"], faults: list[str], protobuf: b
 def otlp_refusal(cause: str, protobuf: bool) -> bytes:
     """OTLP asks for a google.rpc.Status. A span's has its `message` under the same number, and needs no package."""
     return _encoded(Status(message=storable(cause)), protobuf)
+
+
+def cause_in(refusal: bytes) -> str:
+    """What `otlp_refusal` has put into protobuf. Any other body is taken as text."""
+    try:
+        return Status.FromString(refusal).message
+    except DecodeError:
+        return refusal.decode(errors="replace")
 
 
 def _encoded(reply: Message, protobuf: bool) -> bytes:

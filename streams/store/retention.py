@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Select, case, delete, exists, func, select
 from stallwatch.streams.store.census.counting import uncount
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.deletions import record_deletion
-from stallwatch.streams.store.tables import events, job_notes, listings, metadata, reports, sessions
+from stallwatch.streams.store.tables import events, job_notes, links, listings, metadata, reports, sessions
 from stallwatch.streams.store.writer import events_of
 
 AT_ONCE = 20  # families in a transaction, so that live sessions never wait for long
@@ -65,6 +65,8 @@ def _delete_leftovers(connection: Connection, before: float) -> None:
     for table in (job_notes, reports):  # a job may have written of a session just after it went
         is_gone = table.c.session.is_not(None) & ~exists().where(sessions.c.id == table.c.session)
         connection.execute(delete(table).where(is_gone))
+    was_never_stored = ~exists().where(sessions.c.id == links.c.session)
+    connection.execute(delete(links).where(links.c.time < before, was_never_stored))
 
 
 def _delete(connection: Connection, ids: list[str], until: float) -> int:

@@ -6,7 +6,7 @@ Whatever belongs to a session names it in a column `session`, by which retention
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, LargeBinary, MetaData, Table, Text, false
 
-REVISION = "14"
+REVISION = "15"
 
 metadata = MetaData()
 
@@ -285,6 +285,17 @@ paging = Table(
     Column("until", Double, nullable=False),
     Index("paging_oldest_first", "kind", "team", "paged", "alert"),
     Index("paging_by_end", "until"),
+)
+
+# By which a gateway finds the session of a model request. monitor/sources/links.py explains the columns.
+links = Table(
+    "links",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("token", "mark", "session")),
+    Column("parent", Text),
+    Column("opening", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Index("links_by_session", "session"),
 )
 
 # How each tailed file looked when all of it was stored, so that a restart reads only those that changed.

@@ -151,8 +151,8 @@ def test_a_container_without_times_is_as_old_as_the_last_change_of_its_files(cli
 
 def test_the_sender_and_the_operator_are_told_of_telemetry_that_is_not_read(start, tmp_path):
     watch = start("watch", "--data", tmp_path / "data")
-    _, body = request([span("bash", 1, 2, {"openinference.span.kind": "TOOL"})])
+    _, body = request([span("bash", 1, 2, {"langsmith.span.kind": "tool"})])
     for _ in range(2):
         reply = watch.http.post("/v1/traces", content=body, headers={"Content-Type": "application/json"})
-        assert "OpenInference" in reply.json()["partialSuccess"]["errorMessage"]
-    assert watch.log.read_text().count("Telemetry of OpenInference is not read") == 1
+        assert "LangSmith" in reply.json()["partialSuccess"]["errorMessage"]
+    assert watch.log.read_text().count("Telemetry of LangSmith is not read") == 1

@@ -41,7 +41,8 @@ RECIPES = {
         "openai==3.76.1",
         "openinference-instrumentation-anthropic==3.1.0",
         "openinference-instrumentation-openai==0.1.81",
-        "opentelemetry-exporter-otlp==1.46.2",
+        "opentelemetry-exporter-otlp==1.45.2",  # as in LiteLLM's image; its second telemetry fails with 1.46
+        "opentelemetry-instrumentation-fastapi==0.66b2",
         "opentelemetry-instrumentation-anthropic==0.62.4",
         "opentelemetry-instrumentation-openai==0.62.4",
     ),

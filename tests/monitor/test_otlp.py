@@ -175,12 +175,12 @@ def test_model_requests_alone_tell_the_steps(as_logs):
     assert of(events, "result", "call_id", "output") == [("c1", "text of a")]
 
 
-@pytest.mark.parametrize(("ids", "output"), [({"tool__call__id": "c1"}, "text of a"), ({}, None)])
-def test_a_call_told_by_the_model_and_the_tool_is_one(ids, output):
+@pytest.mark.parametrize("ids", [{"tool__call__id": "c1"}, {}])
+def test_a_call_told_by_the_model_and_the_tool_is_one(ids):
     asking, answering = chat_about_one_call()
     events = told([span("chat", 1, 2, asking), tool_span(3, 4, "cat", **ids), span("chat", 5, 6, answering)])
     assert of(events, "call", "tool") == [("cat",)]
-    assert of(events, "result", "status", "output") == [("ok", output)]
+    assert of(events, "result", "status", "output") == [("ok", "text of a")]
 
 
 def test_the_older_message_events_repeat_the_history_but_not_the_steps():
@@ -346,10 +346,7 @@ def test_gemini_clis_spans_give_the_prompts_size_but_no_spend_since_they_do_not_
 
 
 UNREAD_SPANS = [
-    ("OpenInference", {"openinference.span.kind": "TOOL", "tool.name": "bash"}),
-    ("OpenInference", {"openinference.span.kind": "LLM", "llm.token_count.prompt": 5}),
-    ("OpenLLMetry", {"traceloop.span.kind": "tool"}),
-    ("OpenLLMetry", {"gen_ai.system": "openai", "llm.request.type": "chat"}),
+    ("LangSmith", {"langsmith.span.kind": "tool"}),
     ("the Vercel AI SDK", {"ai.operationId": "ai.toolCall"}),
     ("another convention", {"gen_ai.usage.input_tokens": 5}),
 ]

@@ -1,31 +1,44 @@
-"""Translates OpenTelemetry logs and traces into standard events, each request on its own.
+"""Translates OpenTelemetry logs and traces into standard events.
 
-A dialect's `translate` yields the events of one record, with `type`, `session` and for a sub-agent `parent`.
-Unless it sets them, `id` is made from the record's and `time`, in nanoseconds, is the record's end.
-`hearsay` marks a call or result that is known only from the model's messages.
+A harness's telemetry names its session, so each record is translated on its own. Its dialect's `translate` yields the
+events of one record, with `type`, `session` and for a sub-agent `parent`. Unless it sets them, `id` is made from the
+record's and `time`, in nanoseconds, is the record's end. All other telemetry is left to the folder `models`.
+
+Two fields say how a draft stands to others, and are no part of the event. `hearsay` marks a call or result that is
+known only from a log record of the model's messages. `only_adds` marks a draft that counts only with another of its id.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pkgutil import resolve_name
+from typing import TypeVar
 
-from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.sources.otlp import gen_ai
+from stallwatch.monitor.errors import TooLarge, UserError
+from stallwatch.monitor.sources.bounds import MAX_RECORDS
+from stallwatch.monitor.sources.links import Links
 from stallwatch.monitor.sources.otlp.fields import untold
-from stallwatch.monitor.sources.otlp.unread import why_unread
+from stallwatch.monitor.sources.otlp.models import reports_in
+from stallwatch.monitor.sources.otlp.models.placing import Place, Placing, place_all, placing_of
+from stallwatch.monitor.sources.otlp.models.telling import Telling
 from stallwatch.monitor.sources.otlp.wire import Export, Signal, TelemetryRecord
 from stallwatch.monitor.sources.readers.base import Json, guarded
 from stallwatch.monitor.sources.registry import HARNESSES
 from stallwatch.monitor.text import digest
 
+Item = TypeVar("Item")
+
+MAX_DRAFTS = 10 * MAX_RECORDS
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TAG = "stallwatch.tags."
+
 
 @dataclass(frozen=True)
 class TelemetryDialect:
-    """A harness's `Telemetry` with its translator loaded, or the GenAI conventions, which belong to no harness."""
+    """A harness's `Telemetry` with its translator loaded."""
 
-    harness: str | None
+    harness: str
     marks: tuple[str, ...]
     translate: Callable[[TelemetryRecord, Export], Iterator[Json]]
 
@@ -36,45 +49,85 @@ class TelemetryDialect:
 @cache
 def _dialects() -> list[TelemetryDialect]:
     """Loaded on first use, since the translators import this package."""
-    of_harnesses = [
+    return [
         TelemetryDialect(harness.name, harness.telemetry.marks, resolve_name(harness.telemetry.translator))
         for harness in HARNESSES.values()
         if harness.telemetry
     ]
-    # Harnesses also set some GenAI attributes, which must not be counted again: the first dialect that fits is used.
-    return [*of_harnesses, TelemetryDialect(None, ("",), gen_ai.translate)]
 
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_TAG = "stallwatch.tags."
+class Translation:
+    """One export request on its way to events. Get the links of `marks`, call `place` with them, and then `events`."""
 
-
-def otlp_events(signal: Signal, body: bytes, protobuf: bool) -> tuple[list[Json], list[str]]:
-    """The events of one export request in the order of time, and a sentence for each record that was unusable."""
-    export = Export(signal, body, protobuf)
-    drafts = []
-    faults = []
-    for record in sorted(export.records, key=lambda record: record.start):
-        what = f"The {'span' if record.is_span else 'log record'} {record.name[:100]!r}"
-        for draft in guarded(what, _translate(record, export)):
-            if isinstance(draft, UserError):
-                faults.append(f"{draft}.")
+    def __init__(self, signal: Signal, body: bytes, protobuf: bool) -> None:
+        self.faults: list[str] = []
+        """A sentence for each record that was unusable."""
+        self.marks: set[str] = set()
+        self.turns: set[str] = set()
+        """Stands for the turns that `events` has told."""
+        self._origin = f"otlp-{signal}"
+        self._drafts: list[Json] = []
+        self._placings: list[Placing] = []
+        export = Export(signal, body, protobuf)
+        for record in sorted(export.records, key=lambda record: record.start):
+            # Harnesses also set some GenAI attributes, which must not be counted again.
+            if dialect := next((dialect for dialect in _dialects() if dialect.fits(record)), None):
+                self._add(record, dialect.translate(record, export), dialect.harness, {})
             else:
-                drafts.append(draft)
-    drafts = _each_once(sorted(drafts, key=lambda draft: draft["time"]))
-    parents = {draft["session"]: draft["parent"] for draft in drafts if "parent" in draft}
-    return [_completed(draft, f"otlp-{signal}", parents.get(draft["session"])) for draft in drafts], faults
+                self._placings += self._usable(record, self._placings_of(record, export))
+
+    def place(self, links: Links) -> list[Place | None]:
+        """It changes nothing but `links`, so it may be tried again with others."""
+        return place_all(self._placings, links)
+
+    def events(self, places: list[Place | None], passed_on: Container[str] = ()) -> list[Json]:
+        """The drafts in the order of time. `passed_on` has the `turns` of earlier exports that are safely stored."""
+        telling = Telling(passed_on)
+        for placing, place in zip(self._placings, places, strict=True):
+            report = placing.report
+            self._add(report.record, telling.tell(report, place), None, report.tags)
+        self.turns = telling.turns
+        drafts = _each_once(sorted(self._drafts, key=lambda draft: draft["time"]))
+        parents = {draft["session"]: draft["parent"] for draft in drafts if "parent" in draft}
+        return [_completed(draft, self._origin, parents.get(draft["session"])) for draft in drafts]
+
+    def _placings_of(self, record: TelemetryRecord, export: Export) -> Iterator[Placing | UserError]:
+        for report in reports_in(record, export):
+            if isinstance(report, UserError):
+                yield report
+            else:
+                placing = placing_of(report)
+                self.marks.update(placing.marks())
+                yield placing
+
+    def _add(self, record: TelemetryRecord, told: Iterable[Json | UserError], harness: str | None, tags: Json) -> None:
+        self._drafts += self._usable(record, _drafts_of(record, told, _facts(record, harness, tags)))
+        if len(self._drafts) > MAX_DRAFTS:
+            raise TooLarge(f"The body tells of more than {MAX_DRAFTS:,} events; send it in parts.")
+
+    def _usable(self, record: TelemetryRecord, items: Iterable[Item | UserError]) -> Iterator[Item]:
+        for item in guarded(f"The {'span' if record.is_span else 'log record'} {record.name[:100]!r}", items):
+            if isinstance(item, UserError):
+                self.faults.append(f"{item}.")
+            else:
+                yield item
 
 
-def _translate(record: TelemetryRecord, export: Export) -> Iterator[Json | UserError]:
-    dialect = next(dialect for dialect in _dialects() if dialect.fits(record))
-    if dialect.harness is None and (cause := why_unread(record)):
-        yield UserError(cause)
-        return
-    events = list(dialect.translate(record, export))
+def otlp_events(
+    signal: Signal, body: bytes, protobuf: bool, links: Links | None = None
+) -> tuple[list[Json], list[str]]:
+    """The drafts and the faults of one export request, where all links are at hand."""
+    translation = Translation(signal, body, protobuf)
+    return translation.events(translation.place(links or Links())), translation.faults
+
+
+def _drafts_of(record: TelemetryRecord, told: Iterable[Json | UserError], facts: Json) -> Iterator[Json | UserError]:
+    items = list(told)
+    yield from (item for item in items if isinstance(item, UserError))
+    events = [item for item in items if isinstance(item, dict)]
     if events:
-        facts = {"type": "session", "session": events[0]["session"], **_facts(record, dialect)}
-        events.insert(0, facts | {"time": min(event.get("time", record.end) for event in events)})
+        time = min(event.get("time", record.end) for event in events)
+        events.insert(0, {"type": "session", "session": events[0]["session"], **facts, "time": time})
     for number, event in enumerate(events):
         draft = {name: value for name, value in event.items() if value is not None}
         if draft["type"] in ("session", "rule", "tool"):
@@ -87,26 +140,28 @@ def _translate(record: TelemetryRecord, export: Export) -> Iterator[Json | UserE
         yield {"time": record.end, **draft, **key}
 
 
-def _facts(record: TelemetryRecord, dialect: TelemetryDialect) -> Json:
+def _facts(record: TelemetryRecord, harness: str | None, own_tags: Json) -> Json:
     resource = {name: str(value) for name, value in record.resource.items()}
     service = resource.get("service.name", "unknown_service")
     tags = {name.removeprefix(_TAG): value for name, value in resource.items() if name.startswith(_TAG)}
     return {
-        "harness": dialect.harness or (None if service.startswith("unknown_service") else service),
+        "harness": harness or (None if service.startswith("unknown_service") else service),
         "config": resource.get("stallwatch.config"),
         "task": resource.get("stallwatch.task"),
-        "tags": tags or None,
+        "tags": tags | own_tags or None,
     }
 
 
 def _each_once(drafts: list[Json]) -> list[Json]:
-    """A call may be told by the model's span and by the tool's: the later one adds what the first left out."""
+    """A call may be told by the model's record and by the tool's: the later one adds what the first left out."""
     # Where the tool's span has no call id, the two cannot be matched, and the tool's is believed.
     without_ids = {draft["session"] for draft in drafts if draft["type"] == "call" and "call_id" not in draft}
     events: dict[tuple[str, str], Json] = {}
-    for draft in drafts:
-        if not (draft.pop("hearsay", False) and draft["session"] in without_ids):
-            key = (draft["session"], draft["id"])
+    for draft in sorted(drafts, key=lambda draft: "only_adds" in draft):
+        key = (draft["session"], draft["id"])
+        if draft.pop("hearsay", False) and draft["session"] in without_ids:
+            continue
+        if not draft.pop("only_adds", False) or key in events:
             events[key] = draft | events.get(key, {})
     return list(events.values())
 

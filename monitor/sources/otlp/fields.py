@@ -1,11 +1,13 @@
 """Values that every dialect has, and writes in more than one way."""
 
+import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from stallwatch.client.usage import exclusive_tokens
 from stallwatch.monitor.events import UNTOLD
-from stallwatch.monitor.sources.bounds import loads
+from stallwatch.monitor.sources.bounds import MAX_VALUES, loads
 from stallwatch.monitor.sources.otlp.wire import TelemetryRecord
 from stallwatch.monitor.sources.readers.base import Json, first
 from stallwatch.monitor.sources.readers.provider import arguments_of
@@ -13,6 +15,8 @@ from stallwatch.monitor.sources.readers.provider import arguments_of
 _WITHHELD = ("<REDACTED>", "[REDACTED]")
 _NANOSECONDS_A_MILLISECOND = 1e6
 _NANOSECONDS_A_SECOND = 1e9
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
+_PYTHON_TOKEN = re.compile(r"""'(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?|True|False|None""", re.DOTALL)
 
 
 def count(attributes: Json, *names: str) -> int | None:
@@ -31,6 +35,27 @@ def structured(value: Any, otherwise: Any = None) -> Any:
     except (ValueError, RecursionError):
         return otherwise
     return otherwise if value is None else value
+
+
+def printed_value(value: Any, otherwise: Any = None) -> Any:
+    """A list or dict as Python prints it. Python's own parser would take far more time and memory than JSON's.
+
+    >>> printed_value(str({"a": [True, None, "it's None\\n"]})), printed_value("[Message(role='user')]", [])
+    ({'a': [True, None, "it's None\\n"]}, [])
+    """
+    if not isinstance(value, str):
+        return otherwise
+    try:
+        return structured(_PYTHON_TOKEN.sub(_as_json, value, MAX_VALUES), otherwise)
+    except UnicodeDecodeError:
+        return otherwise
+
+
+def _as_json(token: re.Match[str]) -> str:
+    if token[0] in _PYTHON_WORDS:
+        return _PYTHON_WORDS[token[0]]
+    text = token[0][1:-1]
+    return json.dumps(text.encode("latin-1", "backslashreplace").decode("unicode_escape") if "\\" in text else text)
 
 
 def arguments(value: Any) -> Json | None:

@@ -14,31 +14,29 @@ class _Convention(NamedTuple):
     def cause(self) -> str:
         return (
             f"Telemetry of {self.name} is not read, so its steps are missing. "
-            "stallwatch reads OpenTelemetry's GenAI conventions, with `gen_ai.operation.name`"
+            "stallwatch reads LiteLLM, OpenInference, OpenLLMetry and OpenTelemetry's GenAI conventions"
         )
 
 
 _UNREAD = (
-    _Convention("OpenInference", ("openinference.",)),
-    _Convention("OpenLLMetry", ("traceloop.",)),
-    _Convention("LiteLLM", ("litellm",)),
     _Convention("LangSmith", ("langsmith.",)),
     _Convention("Langfuse", ("langfuse.observation.",)),
     _Convention("MLflow", ("mlflow.spanType",)),
     _Convention("the Vercel AI SDK", ("ai.operationId",)),
     _Convention("Qwen Code", ("qwen-code", "qwen_code.")),
     _Convention("Cline", ("cline.",)),
-    _Convention("OpenLLMetry", ("llm.request.type", "gen_ai.prompt.0.", "gen_ai.completion.0.")),  # others copy these
 )
 _OTHER = _Convention("another convention for models", ("gen_ai.system", "gen_ai.request.", "gen_ai.usage.", "llm."))
-CAUSES = frozenset(f"{convention.cause}." for convention in (*_UNREAD, _OTHER))
+NO_MESSAGES = (
+    "A model request's span has neither the conversation so far nor a session's id. Switch on the capture of "
+    "content; for LiteLLM, set LITELLM_OTEL_V2=true and OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=span_only"
+)
+CAUSES = frozenset(f"{cause}." for cause in (NO_MESSAGES, *(known.cause for known in (*_UNREAD, _OTHER))))
 """The sentences that a sender may be told. None holds any of its text."""
 
 
 def why_unread(record: TelemetryRecord) -> str | None:
-    """For a record that no harness's dialect fits. None for the GenAI conventions, and for ordinary telemetry."""
-    if "gen_ai.operation.name" in record.attributes or record.name.startswith("gen_ai."):
-        return None
+    """For a record that nothing reads. None for ordinary telemetry."""
     names = (f"{record.scope}.", record.name, *record.attributes)
     fitting = (known for known in (*_UNREAD, _OTHER) if any(name.startswith(known.marks) for name in names))
     return next((known.cause for known in fitting), None)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from stallwatch.client.project import project_of
 from stallwatch.monitor.errors import UserError
@@ -10,6 +10,7 @@ from stallwatch.monitor.events import MARK
 from stallwatch.monitor.text import digest
 
 Json = dict[str, Any]
+Draft = TypeVar("Draft")
 Parts = Iterator[tuple[str, Json]]
 """Events without their envelope, each with a name that is unique within the record that it came from."""
 
@@ -43,7 +44,7 @@ class Format(Protocol):
         """Events that have yet to pass the intake, and an error for each part that had to be left out."""
 
 
-def guarded(what: str, drafts: Iterable[Json | UserError]) -> Iterator[Json | UserError]:
+def guarded(what: str, drafts: Iterable[Draft | UserError]) -> Iterator[Draft | UserError]:
     """The events of one record or turn, as far as it has the expected shape, and then an error that names it."""
     try:
         yield from drafts
