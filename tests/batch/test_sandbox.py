@@ -1,7 +1,6 @@
-"""What the built-in runners share: the start, the sandbox, the check against the log and the outcome."""
+"""What the built-in runners share: the files of a prefix, the sandbox, the check against the log and the outcome."""
 
 import asyncio
-import os
 import subprocess
 from dataclasses import replace
 
@@ -9,22 +8,17 @@ import pytest
 
 from benchmarks.attribution_agents import shell
 from stallwatch.batch.attribution.protocol import TakenStep
-from stallwatch.batch.attribution.runners import NotReplayable, Setup
+from stallwatch.batch.attribution.runners import Setup
 from stallwatch.batch.attribution.runners.mini_swe_agent import conversation
 from stallwatch.batch.attribution.runners.stage import Stage
-from stallwatch.batch.runs.trajectory import LoggedStep, Trajectory
-from stallwatch.client.context import SNAPSHOT, git_facts
+from stallwatch.batch.runs.trajectory import LoggedStep, ToolCall, Trajectory
+from stallwatch.client.context import git_facts
 from stallwatch.monitor.errors import UserError
 from tests.harnesses.trial import make_repository
-from tests.servers.programs import program
 from tests.support.model_api import ModelApi
+from tests.support.sandbox import with_bubblewrap  # noqa: F401
 
 SETUP = Setup(test="grep -q + calc.py")
-
-
-@pytest.fixture(autouse=True)
-def path(monkeypatch):
-    monkeypatch.setenv("PATH", f"{program('bwrap').parent}:{os.defpath}")
 
 
 @pytest.fixture
@@ -46,12 +40,12 @@ def replayed(run, *scripts, setup=SETUP, **told):
     """Runs each script at a fresh start. Gives what it wrote, and the answer."""
 
     async def replay():
-        stage, found = Stage(run, setup), []
+        stage, found = Stage(run, setup, last=0), []
         async with stage.prepared():
             for script in scripts:
-                async with stage.fresh() as box:
+                async with stage.fresh(0) as box:
                     _, output = await box.run(script)
-                    answer = await stage.answer(box, **{"restored": [], "steps": [], "last_words": ""} | told)
+                    answer = await stage.answer(box, **{"prefix": 0, "steps": [], "last_words": ""} | told)
                     found.append((output.decode(), answer))
         return found
 
@@ -89,35 +83,26 @@ def test_only_the_copy_and_a_scratch_folder_can_be_written(project, tmp_path):
     assert (tools / "note").read_text() == "kept"
 
 
-def test_a_snapshot_brings_back_uncommitted_changes_and_leaves_the_index_alone(project, monkeypatch):
-    monkeypatch.setenv(SNAPSHOT, "1")
-    (project / "new.txt").write_text("draft\n")
-    (project / "check.sh").unlink()
-    status, run = git(project, "status", "--porcelain"), begun_in(project)
-    assert git(project, "status", "--porcelain") == status == " D check.sh\n?? new.txt\n"
-    git(project, "clean", "--force")
-    git(project, "gc", "--quiet", "--prune=now")
-    [(seen, _)] = replayed(run, "git status --porcelain; cat new.txt")
-    assert seen == f"{status}draft\n"
+def test_a_prefix_holds_the_whole_work_of_a_sub_agent_that_was_still_at_it(project):
+    def step(call, time):
+        return LoggedStep(call, time=time)
 
+    spawn = ToolCall(tool="Agent", args={"prompt": "Make it."})
+    run = begun_in(project, step(spawn, 10), step(shell("echo 2 > own"), 20), step(shell("echo 3 > later"), 40))
+    helper = Trajectory("s:1", [step(shell("echo 1 > helped"), 30)], {"parent": "s", "cwd": str(project)})
 
-@pytest.mark.parametrize(
-    ("facts", "because"),
-    [
-        ({"dirty": True}, f"began with uncommitted changes, of which there is no snapshot; set {SNAPSHOT}=1"),
-        ({"dirty": None}, "may have begun with uncommitted changes"),
-        ({"base_commit": None}, "nothing tells the commit"),
-        ({"base_commit": "0" * 40}, "has no commit 0000"),
-        ({"cwd": None}, "names no folder"),
-        ({"cwd": "/no/such/folder"}, "is no git repository"),
-    ],
-)
-def test_a_start_that_cannot_be_restored_is_not_replayable(project, facts, because):
-    run = begun_in(project)
-    run.facts.update(facts)
-    with pytest.raises(NotReplayable, match=f"not replayable, because .*{because}"):
-        Stage(run, SETUP)
-    assert replayed(run, "ls", setup=replace(SETUP, repo=project, commit="HEAD"))[0][0] == "calc.py\ncheck.sh\n"
+    async def files_after_each_prefix():
+        stage = Stage(replace(run, helpers=(helper,)), SETUP, last=3)
+        async with stage.prepared():
+            for prefix in range(4):
+                async with stage.fresh(prefix) as box:
+                    yield (await box.run("git status --short | cut -c4-"))[1].decode().split()
+
+    async def all_of(items):
+        return [item async for item in items]
+
+    expected = [[], ["helped"], ["helped", "own"], ["helped", "later", "own"]]
+    assert asyncio.run(all_of(files_after_each_prefix())) == expected
 
 
 @pytest.mark.parametrize(

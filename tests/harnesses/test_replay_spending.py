@@ -13,12 +13,13 @@ from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.monitor.sources.prices import Price
 from stallwatch.streams.store.journal import Journal
 from tests.servers.programs import program
-from tests.support.model_api import ACCOUNT_FAULTS, KEY, ModelApi
+from tests.support.model_api import ACCOUNT_FAULTS, APIS, KEY, ModelApi
 
 from .model import Model
 from .test_replays import SUBMIT, data_of, record
 
-PRICES = {"claude-sonnet-4-5": Price(input=0.1, output=100), "gpt-4o": Price(input=0.1, output=100)}
+PRICES = dict.fromkeys(("claude-sonnet-4-5", "gpt-4o", "gpt-5.5"), Price(input=0.1, output=100))
+LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Endless(Model):
@@ -55,7 +56,7 @@ def replay(trial, run, url, model, bill):
 
 
 @pytest.mark.all_harnesses
-@pytest.mark.parametrize("trial", ["mini-swe-agent", "claude-code"], indirect=True)
+@pytest.mark.parametrize("trial", ["mini-swe-agent", "claude-code", "codex"], indirect=True)
 def test_a_replay_ends_before_it_passes_its_share_and_at_once_on_an_empty_balance(trial, monkeypatch):
     is_mini = trial.harness.name == "mini-swe-agent"
     look = trial.harness.shell("ls")
@@ -67,14 +68,17 @@ def test_a_replay_ends_before_it_passes_its_share_and_at_once_on_an_empty_balanc
     faults = {"anthropic/claude-sonnet-4-5": "anthropic-balance"}
     if is_mini:
         faults["openai/gpt-4o"] = "openai-quota"
+    elif trial.harness.name == "codex":
+        faults = {"openai/gpt-5.5": "openai-quota"}
     for name, fault in faults.items():
         bill = Bill(max_usd=1.2)
         with Endless(look) as model, pytest.raises(ReplayFailed, match="could have passed the cap"):
             replay(trial, run, f"{model.url}/v1", name, bill)
         assert bill.usd == pytest.approx(price_of(name, model.tokens, PRICES))
-        limits = [request.get("max_tokens") or request["max_completion_tokens"] for request in model.requests]
+        limits = [request[name] for request in model.requests for name in LIMITS if request.get(name)]
         assert [limit // 3000 for limit in limits] == [3, 2, 1]
         refusal, cause = ACCOUNT_FAULTS[fault]
+        monkeypatch.setitem(APIS, "/v1/responses", "openai")  # it refuses in the same way
         with ModelApi(lambda _: refusal) as api, pytest.raises(AccountError, match=cause):
             replay(trial, run, api.url, name, Bill())
         assert len(api.questions) == 1

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import random
+import subprocess
 
 import pytest
 
@@ -12,7 +13,6 @@ from stallwatch.batch.attribution.protocol import Arm
 from stallwatch.batch.attribution.replays import Replayer
 from stallwatch.batch.attribution.runners import Setup, runner_for
 from stallwatch.batch.runs.trajectory import ToolCall, Trajectory
-from stallwatch.client.context import SNAPSHOT
 from stallwatch.streams.store.journal import Journal
 from tests.servers.programs import program
 from tests.support.product import eventually
@@ -43,11 +43,12 @@ class Wavering(Model):
 
 
 def record(trial, *moves):
-    """A session that begins with uncommitted files, of which a snapshot is taken. Gives its id."""
+    """Gives the session's id."""
     for name, text in PROJECT.items():
         (trial.harness.project / name).write_text(text)
-    prepare = trial.harness.prepare
-    trial.harness.prepare = lambda url: prepare(url) | {SNAPSHOT: "1"}
+    identity = ["-c", "user.name=Dev", "-c", "user.email=dev@example.org"]
+    for arguments in (["add", "."], ["commit", "--message", "Add the total"]):
+        subprocess.run(["git", *identity, *arguments], cwd=trial.harness.project, check=True)
     trial.model.play(*moves)
     trial.begin()
     assert trial.process.wait(120) == 0
@@ -61,6 +62,10 @@ def data_of(trial):
     return trial.harness.project.parent / "data"
 
 
+def stored(trial, session):
+    return Trajectory.of(Journal(data_of(trial) / "journal.db").events(session))
+
+
 def attribute(trial, session, model, *options):
     harness = trial.harness.command()[0]
     url = f"{model.url}/v1"
@@ -72,8 +77,9 @@ def attribute(trial, session, model, *options):
 def replays(trial, session, server, monkeypatch, arms, **setup):
     monkeypatch.setenv("PATH", f"{program('bwrap').parent}:{os.defpath}")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "the-users-key")
-    run = Trajectory.of(Journal(data_of(trial) / "journal.db").events(session))
-    setup = Setup(test="sh test.sh", model_url=server.url, harness=trial.harness.command()[0], **setup)
+    monkeypatch.setenv("OPENAI_API_KEY", "the-users-key")
+    run = stored(trial, session)
+    setup = Setup(test="sh test.sh", model_url=f"{server.url}/v1", harness=trial.harness.command()[0], **setup)
     runner = runner_for(run, trial.harness.name, setup)
     with Replayer(run, runner, ReplayBudget(len(arms), jobs=1), 0, None, lambda _: None) as replayer:
         return [replay for _, replay in replayer.draw([(arm, "test") for arm in arms])]
@@ -114,24 +120,48 @@ def test_the_planted_step_of_a_mini_swe_agent_run_is_named(trial, monkeypatch):
     assert "TAX=2" in json.dumps(model.requests[0]["messages"][-1])
 
 
-@pytest.mark.parametrize("trial", ["claude-code"], indirect=True)
-def test_claude_code_runs_the_prefix_and_an_alternative_with_its_own_tools(trial, monkeypatch):
+QUESTION = json.dumps({"model": "claude-sonnet-4-5", "max_tokens": 9, "messages": []})
+# Claude Code's commands know the socket, and are turned away. Codex's have neither its settings nor its network.
+ASK_THE_MODEL = {
+    "claude-code": f"curl -sS --unix-socket $ANTHROPIC_UNIX_SOCKET $ANTHROPIC_BASE_URL/v1/messages -d '{QUESTION}'",
+    "codex": "ls -A $CODEX_HOME; tail -n +3 /proc/net/dev | cut -d: -f1",
+}
+
+
+def conversation_in(request):
+    """Without the marks for the cache, with which a text turns into a list of blocks."""
+    if "input" in request:
+        return request["input"]
+    messages = []
+    for message in request["messages"]:
+        content = message["content"]
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        messages.append((message["role"], [{**block, "cache_control": None} for block in blocks]))
+    return messages
+
+
+@pytest.mark.parametrize("trial", ["claude-code", "codex", "codex-code-mode"], indirect=True)
+def test_a_resumed_harness_has_the_logged_conversation_and_its_commands_cannot_ask_the_model(trial, monkeypatch):
     harness = trial.harness
-    edit = harness.edit("total.sh", " - ", " + ")
-    session = record(
-        trial, harness.read("total.sh"), edit, harness.shell("cat /proc/1/comm"), harness.shell(HARM), "Done."
-    )
+    line = "echo $(($1 - TAX))"
+    fix = harness.edit("total.sh", line, line.replace("-", "+"))
+    session = record(trial, harness.read("total.sh"), fix, harness.shell(HARM), "Done.")
     before = fingerprint(harness.project)
-    spying, listing = (ToolCall(tool="Bash", args={"command": command}) for command in ("env; cat rates.sh", "ls"))
+    run = stored(trial, session)
+    asking = run.shell(f"env; cat rates.sh; {ASK_THE_MODEL[harness.name]}")
     with Model() as model:
-        model.play("Done.", harness.shell("ls"), "Done.")
-        whole, forced = replays(trial, session, model, monkeypatch, [Arm(4), Arm(3, spying)])
-    assert (whole.error, whole.outcome, whole.actions) == (None, 0, [])
-    assert (forced.error, forced.outcome, forced.actions) == (None, 1, [spying, listing])
-    assert whole.diverged == forced.diverged == [3], whole.difference  # the sandbox has another first process
+        model.play("Done.", fix, "Done.")
+        whole, forced = replays(trial, session, model, monkeypatch, [Arm(3), Arm(1, asking)])
+    assert (whole.error, whole.outcome, whole.actions, whole.diverged) == (None, 0, [], [])
+    # Claude Code edits only a file that it has read, and that has not changed since.
+    assert (forced.error, forced.outcome, forced.actions[0], len(forced.actions)) == (None, 1, asking, 2)
     assert forced.cost_usd > 0
-    # No turn was added, and the alternative's output is real.
-    assert len(model.requests[0]["messages"]) == len(trial.model.requests[-1]["messages"])
-    seen = json.dumps(model.requests[1]["messages"])
+    assert conversation_in(model.requests[0]) == conversation_in(trial.model.requests[-1])
+    seen = json.dumps(conversation_in(model.requests[1])[-2:])
     assert "TAX=2" in seen and "the-users-key" not in seen
+    if harness.name == "claude-code":
+        assert "curl: (" in seen
+    else:
+        assert "config.toml" not in seen and " lo" in seen
+    assert len(model.requests) == 3
     assert fingerprint(harness.project) == before

@@ -76,7 +76,7 @@ async def restore(
         files = Folder(folder / "files", blobs)
         files.show(states.last.tree)
         try:
-            async with sandbox.open(files.path, origin.top, origin.cwd, *origin.mounts, *_above(origin, folder)) as box:
+            async with sandbox.open(files.path, origin.top, origin.cwd, *origin.mounts, *above(origin, folder)) as box:
                 await _try(box)
                 bench = Bench(box, files, blobs, has_image=bool(setup.image))
                 states.last.tree = files.capture()  # with the folders on which the sandbox has mounted something
@@ -99,7 +99,7 @@ async def _try(box: Box) -> None:
         raise ReplayFailed(last_line(said))
 
 
-def _above(origin: Origin, folder: Path) -> list[Mount]:
+def above(origin: Origin, folder: Path) -> list[Mount]:
     """An agent that began above the project may keep notes there."""
     if origin.cwd.is_relative_to(origin.top) or origin.cwd.is_relative_to("/tmp"):
         return []

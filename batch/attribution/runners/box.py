@@ -144,7 +144,9 @@ class Box(ABC):
     def _hold_processes(self) -> None: ...
 
     async def _disk_used(self) -> int:
-        return await asyncio.to_thread(size_of, [self.files, self._own])
+        return await asyncio.to_thread(
+            size_of, [self.files, self._own, *(one.outside for one in self._more if one.writable)]
+        )
 
 
 @contextmanager

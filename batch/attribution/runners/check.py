@@ -3,7 +3,7 @@
 import asyncio
 import posixpath
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from stallwatch.batch.attribution.protocol import ReplayFailed
 from stallwatch.batch.attribution.runners.box import Box
@@ -35,7 +35,8 @@ class Check:
     `start` is an untouched copy of the session's first files. Unless it `protects` them, the tests stay as they are.
     """
 
-    def __init__(self, setup: Setup, start: Path, protects: bool = True) -> None:
+    def __init__(self, setup: Setup, start: Path, protects: bool = True, cwd: PurePath | None = None) -> None:
+        self._cwd = cwd
         self._protects = protects
         self._setup = setup
         self._start = start
@@ -58,14 +59,15 @@ class Check:
             edited = await asyncio.to_thread(self._put_back, command, box) if self._protects else []
         except OSError as error:
             raise ReplayFailed(f"the tests could not be put back: {error.strerror}") from None
-        status, output = await box.run(command, seconds=seconds)
+        status, output = await box.run(command, self._cwd, seconds)
         return Checked(float(status == 0), status, output, edited)
 
     def _put_back(self, command: str, box: Box) -> list[str]:
         if self._protected is None:
-            cwd = posixpath.relpath(box.cwd, box.top)
+            folder = self._cwd or box.cwd
+            cwd = posixpath.relpath(folder, box.top)
             # A path from the root names the same file as one from the working folder.
-            relative = command.replace(f"{box.top}/", f"{posixpath.relpath(box.top, box.cwd)}/")
+            relative = command.replace(f"{box.top}/", f"{posixpath.relpath(box.top, folder)}/")
             repository = self._setup.repo or Path(box.top)
             self._protected = ProtectedFiles(relative, self._setup.protect, self._start, cwd, repository)
         return self._protected.put_back(box.files)

@@ -24,7 +24,7 @@ class Sandboxed(LocalEnvironment):  # type: ignore[misc]
     def __init__(self, job: Json) -> None:
         super().__init__(timeout=job["environment"].get("timeout", 30))
         variables = [f"{name}={value}" for name, value in job["environment"].get("env", {}).items()]
-        self._shell = [*job["inside"], "env", *variables, f"/bin/{job['shell']}", "-c"]
+        self._shell = [*job["inside"], "env", *variables, *job["shell"]]
         self.steps: list[tuple[str, str]] = []
 
     def execute(self, action: Json, *_: Any, **__: Any) -> Json:

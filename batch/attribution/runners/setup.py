@@ -40,8 +40,14 @@ class NotReplayable(UserError):
 
     def __init__(self, trajectory: Trajectory, because: str) -> None:
         super().__init__(f"Session {trajectory.session} is not replayable, because {because}.")
+        self.because = because
 
 
 def most_turns(trajectory: Trajectory) -> int:
     """For an agent that had no limit of its own. What it has done by then is judged as it is."""
-    return max(50, 3 * len(trajectory.steps))
+    return max(50, 3 * sum(len(agent.steps) for agent in (trajectory, *trajectory.helpers)))
+
+
+def other_harness(trajectory: Trajectory, harness: str) -> str | None:
+    own = trajectory.facts.get("harness")
+    return None if own == harness else f"its harness is {own or 'unknown'}, and not {harness}"
