@@ -26,12 +26,18 @@ def pypi(folder, python, *packages):
     run(command, f"uv, which `make lint` installs, could not install {packages[0]}")
 
 
+def alone(folder, package):
+    """Without its dependencies, for the PYTHONPATH of another harness that has them."""
+    run([UV, "pip", "install", "--no-deps", "--target", folder, package], f"uv could not install {package}")
+
+
 RECIPES = {
     "claude-code": (npm, "@anthropic-ai/claude-code@2.1.358"),
     "codex": (npm, "@openai/codex@0.177.3"),
     "gemini-cli": (npm, "@google/gemini-cli@0.72.0"),
     "opencode": (npm, "opencode-ai@1.19.5"),
     "mini-swe-agent": (pypi, "python=3.12", "mini-swe-agent==2.4.6", "litellm==1.114.2"),
+    "mini-swe-agent-1": (alone, "mini-swe-agent==1.17.5"),
     "openhands": (pypi, "python=3.12", "openhands-sdk==1.58.2", "openhands-tools==1.58.2", "litellm==1.105.7"),
     "model-gateway": (
         pypi,
