@@ -1,5 +1,9 @@
-"""What a scrape costs as the fleet grows, when every session is stuck and has a config of its own choosing."""
+"""What a scrape costs as the fleet or a family grows tenfold, and what keeping its figures costs the pipeline.
 
+python -m benchmarks.scrape [--sessions N]
+"""
+
+import argparse
 import logging
 import tempfile
 import time
@@ -10,37 +14,67 @@ from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.store.census.counting import Counting
 from stallwatch.streams.store.journal import Journal
 
+STUCK = 50  # sessions, at either size
+SCRAPES = 5
 LAP = [
     {"type": "call", "tool": "Bash", "args": {"command": "make"}},
     {"type": "result", "output": "no rule", "exit_code": 2},
+    {"type": "usage", "input": 1000, "cost_usd": 0.01},
 ]
 
 
-def events(number):
-    # A third share 20 configs, and the others have one each.
-    drafts = [{"type": "session", "config": f"config-{number if number % 3 else number % 20}"}, *LAP * 4]
-    return [{"v": 1, "id": str(id), "session": f"s{number}", **draft} for id, draft in enumerate(drafts)]
+def events(number, config, parent=None):
+    facts = {"type": "session", "config": config, "tags": {"team": f"team-{number % 10}"}}
+    drafts = [facts, *LAP * (4 if number < STUCK else 1)]
+    return [{"v": 1, "id": str(id), "session": f"s{number}", "parent": parent, **one} for id, one in enumerate(drafts)]
+
+
+def timed(work):
+    began = time.process_time()
+    work()
+    return time.process_time() - began
+
+
+def measure(name, sizes, events_of):
+    with tempfile.TemporaryDirectory() as folder:
+        journal = Journal(Path(folder, "journal.db"))
+        intake = Intake(b"key", {})
+        metrics = Metrics(journal)
+        pipeline = Pipeline(journal, metrics, 1800, EngineConfig())
+        seconds = []
+        for stored, size in zip((0, *sizes), sizes, strict=False):
+            now = datetime.now(UTC)
+            batch = [intake.admit(event, now) for number in range(stored, size) for event in events_of(number)]
+            storing = timed(lambda batch=batch: pipeline.ingest(batch))
+            pipeline.forget()
+            counting = timed(lambda: count_all(journal))
+            seconds.append(min(timed(metrics.text) for _ in range(SCRAPES)))
+            lines = [line for line in metrics.text().decode().splitlines() if not line.startswith("#")]
+            counted = sum(float(line.split()[-1]) for line in lines if line.startswith("stallwatch_sessions{"))
+            cells = f"{counted:,.0f} | {len(lines):,} | {seconds[-1] * 1000:.0f} ms | {seconds[-1] / seconds[0]:.2f}"
+            print(f"| {size:,} {name} | {cells} | {counting / storing:.2f} |", flush=True)
+
+
+def count_all(journal):
+    counting = Counting(journal.database, journal.calibrations)
+    while counting.count_some(time.time()):
+        pass
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sessions", type=int, default=10_000)
+    most = parser.parse_args().sessions
     logging.disable()
-    with tempfile.TemporaryDirectory() as folder:
-        journal, intake, stored = Journal(Path(folder, "journal.db")), Intake(b"key", {}), 0
-        metrics = Metrics(journal)
-        pipeline = Pipeline(journal, metrics, 1800, EngineConfig())
-        for sessions in (500, 5000):
-            now = datetime.now(UTC)
-            pipeline.ingest(
-                [intake.admit(event, now) for number in range(stored, sessions) for event in events(number)]
-            )
-            pipeline.forget()
-            stored, began = sessions, time.process_time()
-            series = sum(not line.startswith(b"#") for _ in range(5) for line in metrics.text().splitlines()) // 5
-            print(
-                f"{sessions} live sessions: {series} series, {(time.process_time() - began) / 5:.2f} s of CPU a scrape"
-            )
+    print(
+        "| live | counted | series | CPU of a scrape | ÷ the smaller | counting ÷ storing |\n|---|---|---|---|---|---|"
+    )
+    measure("sessions of 20 configs", (most // 10, most), lambda n: events(n, f"config-{n % 20}"))
+    measure("agents of one family", (most // 100, most // 10), lambda n: events(n, "config", "s0" if n else None))
+    measure("sessions, each with its own config", (most // 100, most // 10), lambda n: events(n, f"config-{n}"))
 
 
 if __name__ == "__main__":

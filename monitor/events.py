@@ -320,6 +320,8 @@ class Label(Envelope):
     """The alert's or finding's step, where the verdict is about one."""
     source: Literal["people", "model"] | None = None
     """Who judged. By default, people."""
+    by: str | None = None
+    """The person or the token that gave it."""
     chance: Annotated[float, Field(gt=0, le=1)] | None = None
     """With which such a session was drawn for review. By default, 1."""
 

@@ -311,6 +311,8 @@ class LabelRequest(BaseModel, strict=True):
     step: int | None = Field(default=None, ge=0, lt=2**53)
     source: Literal["people", "model"] | None = None
     chance: float | None = Field(default=None, gt=0, le=1)
+    by: str | None = Field(default=None, min_length=1, max_length=100)
+    """A token with a name signs with that instead."""
 
     def check_against(self, record: Record | None, defects: Collection[str]) -> None:
         if self.target not in (*get_args(AlertKind), *defects):

@@ -10,6 +10,10 @@ TEAM = "team"
 Binding = tuple[tuple[str, str], ...]
 """Names and values of tags. It stands for the sessions that have them all, so an empty one for every session."""
 
+Reach = tuple[Binding, ...]
+"""The sessions that are within any of some bindings, as for a person who is in several teams."""
+
+EVERY_SESSION: Reach = ((),)
 LONGEST_TAG = 128  # characters of a name or a value in a binding; an index takes no more than some thousand bytes
 
 

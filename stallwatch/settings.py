@@ -13,6 +13,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 from stallwatch.batch.jobs import JobSettings
 from stallwatch.client.settings import HIGHEST_PORT, ClientSettings, checked_token, read_toml
 from stallwatch.client.settings import own_secret as own_secret  # noqa: PLC0414
+from stallwatch.dashboards.proxy import ProxySettings
 from stallwatch.monitor.config import EngineConfig
 from stallwatch.monitor.detectors.config import Budget, Team
 from stallwatch.monitor.errors import UserError, first_cause
@@ -75,6 +76,8 @@ class TeamSettings(Team, frozen=True):
     """All that is set for one team. Its addresses are secrets, so the engine is given it without them."""
 
     notify: Words = Field(default_factory=list)
+    groups: list[str] | None = None
+    """Of its people, as a proxy names them. By default, the one with the team's name."""
     page_webhook: HttpUrl | None = None
     ticket_webhook: HttpUrl | None = None
 
@@ -126,6 +129,7 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     notify: Words = []
     teams: Annotated[dict[TeamName, TeamSettings], BeforeValidator(_with_own_tag)] = {}
     console_url: BaseUrl = "http://127.0.0.1:7447"
+    proxy: ProxySettings | None = None
     grafana_url: BaseUrl = "http://127.0.0.1:3000"
     grafana_token: Annotated[str, AfterValidator(checked_token)] | None = None
     page_webhook: HttpUrl | None = None

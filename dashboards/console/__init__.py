@@ -17,7 +17,7 @@ def add_console(
     app: FastAPI, token: str, intake: Intake, sink: Sink, journal: Journal, lag: float, site: Site | None = None
 ) -> None:
     site = site or Site()
-    access = Access(token, journal.database)
+    access = Access(token, journal.database, site.proxy)
     journal = journal.for_requests()
     routes = APIRouter(route_class=access.guarded_route())
     add_pages(routes, journal, site)

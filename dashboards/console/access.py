@@ -14,6 +14,7 @@ from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 
 from stallwatch.dashboards.console.addresses import here, url
+from stallwatch.dashboards.console.proxy_login import ProxyLogin
 from stallwatch.dashboards.console.rendering import HEADERS, page
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.sources.intake import storable
@@ -34,8 +35,9 @@ _OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")
 class Access:
     """Guards the console's routes, and logs people in and out."""
 
-    def __init__(self, token: str, database: Database) -> None:
+    def __init__(self, token: str, database: Database, proxy: ProxyLogin | None = None) -> None:
         self._token = token
+        self._proxy = proxy
         self._tokens = AccessTokens(token, database)
         # Cookies ignore ports, so two monitors on one host need different names.
         self._cookie = f"stallwatch-{self._signed('name')[:6]}"
@@ -61,7 +63,7 @@ class Access:
         @routes.post("/logout")
         async def log_out() -> Response:
             response = go_back("/")
-            response.delete_cookie(self._cookie)
+            response.delete_cookie(self._cookie, path=_cookie_path())
             return response
 
     def _guard(self, handler: Handler) -> Handler:
@@ -87,8 +89,9 @@ class Access:
         if not is_post and "token" in request.query_params:
             return await self._log_in(request, request.query_params["token"], here(request, token=None))
         back = request.query_params.get("back", "/") if is_post else here(request)
+        holder = self._proxy.holder(request.headers) if self._proxy else None
         try:
-            holder = await self._logged_in(request)
+            holder = holder or await self._logged_in(request)
             if not holder:
                 holder = await holder_of(self._tokens, request.headers.get("authorization", ""))
             check_scope(holder, "read")
@@ -122,7 +125,9 @@ class Access:
         # Lax, so that a link in a chat or a pager opens logged in. Forms are guarded by their origin.
         secure = request.url.scheme == "https" or request.headers.get("x-forwarded-proto") == "https"
         value = f"{login}.{self._signed(login)}"
-        response.set_cookie(self._cookie, value, LOGIN_LASTS, httponly=True, samesite="lax", secure=secure)
+        response.set_cookie(
+            self._cookie, value, LOGIN_LASTS, httponly=True, samesite="lax", secure=secure, path=_cookie_path()
+        )
         return response
 
     def _signed(self, text: str) -> str:
@@ -145,6 +150,11 @@ async def form(request: Request) -> dict[str, str]:
         if len(body) > MAX_FORM:
             raise HTTPException(413, f"The form is larger than {MAX_FORM // 2**10} KiB.")
     return {name: storable(value) for name, value in parse_qsl(body.decode(errors="replace"))}
+
+
+def _cookie_path() -> str:
+    """Under a path, the cookie does not go to the host's other applications."""
+    return url("") or "/"
 
 
 def _why_no_login(token: str, holder: Holder | None) -> str:

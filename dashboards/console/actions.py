@@ -29,6 +29,7 @@ def add_actions(routes: APIRouter, intake: Intake, sink: Sink, journal: Journal,
         given.check_against(record, DEFECTS)
         root = await asyncio.to_thread(journal.root_of, record.session)
         draft = {"v": 1, "id": uuid.uuid4().hex, "type": "label", "root": root, **given.model_dump()}
+        draft["by"] = request.state.holder.name or "console"
         await sink([intake.admit(draft, datetime.now(UTC))])
         return Response(status_code=204) if request.headers.get("prefer") == "return=minimal" else go_back(back)
 

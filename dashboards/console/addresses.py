@@ -2,11 +2,12 @@
 
 import re
 from contextvars import ContextVar
-from urllib.parse import quote, unquote, urlencode
+from functools import partial
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from fastapi import Request
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _prefix: ContextVar[str] = ContextVar("prefix", default="")
 _PLAIN_PATH = re.compile(r"(?a)(?:/[\w~%-][\w.~%-]{0,200}){1,20}")
@@ -31,9 +32,19 @@ class UnderPrefix:
             scope = {**scope, "path": unquote(bare), "raw_path": bare.encode("latin-1")}
         before = _prefix.set(prefix)
         try:
-            await self._app(scope, receive, send)
+            await self._app(
+                {**scope, "prefix": prefix}, receive, partial(_send_under, prefix, send) if prefix else send
+            )
         finally:
             _prefix.reset(before)
+
+
+async def _send_under(prefix: str, send: Send, message: Message) -> None:
+    """The router's own redirect, which adds or drops a last slash, knows nothing of the prefix."""
+    if message.get("status") == 307:
+        headers = MutableHeaders(scope=message)
+        headers["location"] = prefix + urlsplit(headers["location"])._replace(scheme="", netloc="").geturl()
+    await send(message)
 
 
 def url(path: str, /, **query: object) -> str:

@@ -10,6 +10,7 @@ from fastapi import Request
 
 from stallwatch.client.transport import is_loopback
 from stallwatch.dashboards.console.addresses import url
+from stallwatch.dashboards.console.proxy_login import ProxyLogin
 from stallwatch.dashboards.links import Links
 
 
@@ -35,6 +36,7 @@ class Site:
     """The data folder, unless it is the usual one."""
     has_token_file: bool = True
     """The token is in the data folder, where a command on this machine finds it."""
+    proxy: ProxyLogin | None = None
 
     @property
     def prefix(self) -> str:

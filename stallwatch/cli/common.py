@@ -1,6 +1,7 @@
 """What the commands share: settings, their flags, and how errors are shown."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import click
 
+USER_LENGTH = 60  # of the name in the audit trail
 PATH = click.Path(path_type=Path, allow_dash=True, readable=False)
 INTERRUPTED = 130  # the exit status after Ctrl-C, as in a shell
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
@@ -97,3 +99,9 @@ def with_settings(*names: str) -> Decorator:
         return flagged
 
     return decorate
+
+
+def who_acts() -> str:
+    """The name that a label or a signal bears, unless a token signs it."""
+    user = os.environ.get("USER")
+    return f"{user[:USER_LENGTH]} (command line)" if user else "command line"

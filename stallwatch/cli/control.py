@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from stallwatch.cli.common import as_json, say, together, with_settings, write_line
+from stallwatch.cli.common import as_json, say, together, who_acts, with_settings, write_line
 from stallwatch.cli.journal import find_session, local_pipeline, open_journal
 
 if TYPE_CHECKING:
     from stallwatch.settings import Settings
     from stallwatch.streams.control import Command, ControlResult, LiveSelection
 
-USER_LENGTH = 60  # of the name in the audit trail
 
 _ALERT_KINDS = click.Choice(["stuck", "silent", "blocked", "budget", "integrity", "pattern"])
 _steering = together(
@@ -127,8 +125,7 @@ def _command(action: str, words: tuple[str, ...], why: str | None) -> Command:
         raise click.UsageError("Give the TEXT for the agent.")
     if action == "pause" and words:
         raise click.UsageError("Give just one ID.")
-    user = os.environ.get("USER")
-    by = f"{user[:USER_LENGTH]} (command line)" if user else "command line"
+    by = who_acts()
     return Command.of({"id": uuid.uuid4().hex, "action": action, "text": " ".join(words) or None, "why": why, "by": by})
 
 

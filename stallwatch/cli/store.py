@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from stallwatch.cli.common import all_findings, as_json, say, with_settings, write_line
+from stallwatch.cli.common import all_findings, as_json, say, who_acts, with_settings, write_line
 from stallwatch.cli.journal import add_events, find_session, open_journal
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def label(settings: Settings, id: str, verdict: str, target: str, step: int | No
     Example:  stallwatch label 4f1c9a20 wrong --step 17
               stallwatch label 4f1c9a20 yes --target dead_step
     """
-    fields: dict[str, Any] = {"target": target, "step": step, "label": LABELS[verdict]}
+    fields: dict[str, Any] = {"target": target, "step": step, "label": LABELS[verdict], "by": who_acts()}
     if settings.to:
         _post(settings, "/v1/labels", session=id, **fields)
     else:

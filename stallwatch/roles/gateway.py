@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from fastapi import FastAPI
 
 from stallwatch.dashboards.console import add_console
+from stallwatch.dashboards.console.proxy_login import ProxyLogin
 from stallwatch.dashboards.console.site import Site
 from stallwatch.monitor.sources.intake import Intake
+from stallwatch.monitor.teams import Binding
 from stallwatch.roles import shared
 from stallwatch.settings import Settings, own_secret
 from stallwatch.streams.api.gateway import add_api
@@ -71,7 +73,7 @@ def gateway_app(
     quotas = Quotas(journal.database, settings.max_rate, settings.max_sessions)
     add_api(app, token, intake, sink, journal, metrics, lag, quotas, faults=faults)
     own_data = settings.data if "data" in settings.model_fields_set else None
-    site = Site(settings.console_url, own_data, has_token_file=not settings.token)
+    site = Site(settings.console_url, own_data, has_token_file=not settings.token, proxy=_proxy_login(settings))
     add_console(app, token, intake, sink, journal, lag, site)
     log.info("Listening on %s.", address(listener))
     if shows_link:
@@ -79,3 +81,10 @@ def gateway_app(
     if not settings.token:
         log.info("The token is in %s.", settings.token_file)
     return app
+
+
+def _proxy_login(settings: Settings) -> ProxyLogin | None:
+    groups: dict[Binding, list[str]] = {}
+    for name, team in settings.teams.items():
+        groups.setdefault(team.binding, []).extend([name] if team.groups is None else team.groups)
+    return ProxyLogin(settings.proxy, groups) if settings.proxy else None

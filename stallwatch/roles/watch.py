@@ -17,6 +17,7 @@ from stallwatch.streams.group_commit import GroupCommit
 from stallwatch.streams.health import Health
 from stallwatch.streams.logs.tailer import Tailer
 from stallwatch.streams.metrics import Metrics
+from stallwatch.streams.other_watches import OtherWatches
 from stallwatch.streams.service import address, serve
 
 log = logging.getLogger(__name__)
@@ -33,8 +34,10 @@ async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> Non
     pipeline, notifying = shared.notifying_pipeline(settings, journal, metrics, health)
 
     sink = GroupCommit(pipeline.ingest).send
+    others = OtherWatches(settings.data, journal.database.name, address(listener))
+    others.warn_if_any()
     connections = Connections(settings.data)
-    tailer = Tailer(paths, connections.logs, intake, sink, journal, metrics, health)
+    tailer = Tailer(paths, connections.logs, intake, sink, journal, metrics, health, others.leave_to_us)
     app = gateway_app(settings, listener, intake, sink, journal, metrics, health, lag=0, notify=settings.notify)
     log.info("Storing in %s.", journal.database.name)
     # What an agent on the SDK left behind when it ended. It wrote those files, so they go with an agent's rights.

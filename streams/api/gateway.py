@@ -71,13 +71,14 @@ async def holder_of(tokens: AccessTokens, authorization: str) -> Holder:
 def admit(request: Request, holder: Holder) -> None:
     """From here on, the request reads the sessions that this token may, and no others."""
     request.state.holder = holder
-    reader.set(holder.binding)
+    reader.set(holder.reach)
 
 
 def check_scope(holder: Holder, scope: Scope) -> None:
     if not holder.may(scope):
         rights = "can only scrape /metrics" if holder.is_scraper else f"has only: {', '.join(holder.scopes)}"
-        raise HTTPException(403, f"This needs the scope `{scope}`, and the token {rights}.")
+        whose = "your login" if holder.is_person else "the token"
+        raise HTTPException(403, f"This needs the scope `{scope}`, and {whose} {rights}.")
 
 
 def add_api(
@@ -114,9 +115,9 @@ def add_api(
     include(ingest_routes(intake, reception), "send", is_limited=True)
     include(otlp_routes(intake, reception, journal.database), "send", is_limited=True)
     include(log_line_routes(intake, reception, journal), "send", is_limited=True)
-    include(supervision_routes(journal, ownership, delivery), "send")
     include(steering_routes(intake, reception, delivery), "send")
     journal = journal.for_requests()
+    include(supervision_routes(journal, ownership, delivery), "send")
     include(event_routes(journal), "read")
     include(_reading_routes(journal), "read")
     include(report_routes(journal.database), "read")
@@ -140,8 +141,9 @@ def _own_routes(app: FastAPI, faults: Callable[[], list[str]]) -> APIRouter:
         return {"faults": found} if found else {}
 
     @routes.get("/openapi.json")
-    def describe() -> dict[str, Any]:
-        return specification(app)
+    def describe(request: Request) -> dict[str, Any]:
+        prefix = request.scope.get("prefix")
+        return specification(app) | ({"servers": [{"url": prefix}]} if prefix else {})
 
     return routes
 
@@ -202,6 +204,7 @@ def _label_routes(intake: Intake, sink: Sink, journal: Journal, lag: float) -> A
         except ValidationError as error:
             raise UserError(f"The label is wrong: {first_cause(error)}.") from None
         draft = await envelope(given.session) | {"type": "label", **given.model_dump(exclude={"session"})}
+        draft["by"] = request.state.holder.name or given.by or "api"
         given.check_against(await asyncio.to_thread(journal.record, storable(given.session)), DEFECTS)
         await sink([intake.admit(draft, datetime.now(UTC))])
         return {"label": given.label}

@@ -8,10 +8,12 @@
 - Faust reads the records of aborted transactions, unless it writes in transactions itself.
 - Faust never asks aiokafka why it was not let into the group, and aiokafka does not try again until it is asked.
 - Faust skips records that have expired, and does not tell.
+- Faust deals all partitions out anew when a worker joins or leaves, and lets a busy one hold up the rest (sharing.py).
 """
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
@@ -23,6 +25,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, ConsumerMessage, Message
 
 from stallwatch.streams.kafka.cluster import Cluster
+from stallwatch.streams.kafka.sharing import KeepingAssignor, fill_in_turns
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +48,8 @@ class Fetch(ConsumerMessage):
         self.round = round
         self.gaps: dict[TP, range] = {}
         """Offsets that were passed over before the records: expired, aborted, or the markers of transactions."""
-        self.has_more = False
+        self.backlog_since = math.inf
+        """The time of the oldest record that has more waiting behind it."""
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
@@ -56,8 +60,15 @@ class _Thread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         consumer = super()._create_worker_consumer(transport)
         consumer._isolation_level = "read_committed"
+        consumer._partition_assignment_strategy = [KeepingAssignor]
         consumer._fetch_max_wait_ms = 500  # a worker is ready only after its first fetch, which Faust lets take 1.5 s
         return consumer
+
+    async def _fetch_records(
+        self, consumer: Any, active_partitions: set[TP], timeout: float | None = None, max_records: int | None = None
+    ) -> Any:
+        first: Any = await super()._fetch_records(consumer, active_partitions, timeout, max_records=1)
+        return first and await fill_in_turns(consumer._fetcher, first, active_partitions, RECORDS_IN_A_FETCH)
 
     async def take_group_error(self) -> KafkaError | None:
         try:
@@ -143,13 +154,12 @@ class Consumer(driver.Consumer):
         await asyncio.sleep(self._next_fetch - time.monotonic())
         began_in = self._round if self.flow_active else None
         records = [message async for _, message in super().getmany(timeout)]
-        if records:
-            pause = FETCH_EVERY if len(records) < RECORDS_IN_A_FETCH else 0
-            self._next_fetch = time.monotonic() + pause
         round = self._round
         generation = self.app.consumer_generation_id
-        has_more = bool(records) and (self.highwater(records[-1].tp) or 0) > records[-1].offset + 1
         ends = {TP(*record.tp): record.offset + 1 for record in records}
+        unfinished = {tp for tp, end in ends.items() if (self.highwater(tp) or 0) > end}
+        if records:
+            self._next_fetch = time.monotonic() + (0 if len(records) >= RECORDS_IN_A_FETCH else FETCH_EVERY)
         # A partition also moves on without records. If that were never committed, it would look like lag for good.
         if time.monotonic() > self._next_look:
             self._next_look = time.monotonic() + LOOK_EVERY
@@ -159,7 +169,8 @@ class Consumer(driver.Consumer):
         if not ends:
             return
         fetch = Fetch(records, ends, round, generation)
-        fetch.has_more = has_more
+        last_times = {record.tp: record.timestamp for record in records if record.tp in unfinished}
+        fetch.backlog_since = min(last_times.values(), default=math.inf)
         if self.is_current(fetch):
             fetch.gaps = self._gaps_before(fetch)
             self._handed_over |= ends

@@ -138,7 +138,7 @@ class Worker:
 
     async def _on_fetch(self, consumer: Any, fetch: Fetch) -> None:
         self._busy = True
-        self._is_late = fetch.has_more and fetch.records[-1].timestamp < time.time() - LATE
+        self._is_late = fetch.backlog_since < time.time() - LATE
         try:
             if fetch.gaps:
                 await self.health.persist("broker", partial(self._report_expired, consumer, fetch))

@@ -59,12 +59,14 @@ class Tailer:
         journal: Journal,
         metrics: Metrics,
         health: Health,
+        is_left_to_us: Callable[[Path], bool] = lambda _: True,
     ) -> None:
         for path in paths:
             if not os.path.isdir(path) and not os.path.isfile(path):
                 raise UserError(f"{path}: no such file or directory.")
         self._named = [Path(os.path.abspath(path)) for path in paths]
         self._connected = connected
+        self._is_left_to_us = is_left_to_us
         self._intake = intake
         self._sink = sink
         self._journal = journal
@@ -88,6 +90,7 @@ class Tailer:
             listener = None
             while True:
                 roots = [root for root in dict.fromkeys(self._named + self._connected()) if os.path.exists(root)]
+                roots = [root for root in roots if self._is_left_to_us(root)]
                 if roots != listening:
                     if listener:
                         listener.cancel()

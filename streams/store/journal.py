@@ -68,7 +68,7 @@ class Journal:
 
     def within(self, binding: Binding) -> "Journal":
         """A journal that holds only the sessions with these tags. views.py says how."""
-        return Journal(View(self.database, lambda: binding))
+        return Journal(View(self.database, lambda: (binding,)))
 
     def for_requests(self) -> "Journal":
         """A journal that holds, for each request, only the sessions that its token may read."""
@@ -206,7 +206,7 @@ class Journal:
 
     @contextmanager
     def census(self, now: float) -> Iterator[Reading]:
-        is_view = isinstance(self.database, View) and bool(self.database.binding)
+        is_view = isinstance(self.database, View) and () not in self.database.reach
         with self.database.transaction() as connection:
             yield Reading(connection, self.calibrations, now, is_view)
 

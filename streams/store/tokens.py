@@ -17,7 +17,7 @@ from sqlalchemy import delete, or_, select, update
 from stallwatch.client.redact import OWN_PREFIX
 from stallwatch.client.transport import agent_token
 from stallwatch.monitor.errors import UserError
-from stallwatch.monitor.teams import Binding, binding_of
+from stallwatch.monitor.teams import EVERY_SESSION, Binding, Reach, binding_of
 from stallwatch.streams.store.database import Database, Unavailable
 from stallwatch.streams.store.tables import tokens
 
@@ -47,8 +47,14 @@ class Holder:
     is_suspended: bool = False
     is_scraper: bool = False
     """It has no scope, and may only see the text in /metrics."""
-    binding: Binding = ()
-    """The tags of the only sessions that it reaches."""
+    reach: Reach = EVERY_SESSION
+    is_person: bool = False
+    """A proxy has logged them in, and `name` is theirs."""
+
+    @property
+    def binding(self) -> Binding:
+        """The tags that a token is bound to."""
+        return tuple(tag for binding in self.reach for tag in binding)
 
     def may(self, scope: Scope) -> bool:
         return scope in self.scopes or "admin" in self.scopes
@@ -196,8 +202,8 @@ class AccessTokens:
             return None
         scopes = {row.digest: row.scopes.split(), row.agent_digest: ["send"], row.scraper_digest: []}[digest]
         is_scraper = digest == row.scraper_digest
-        binding = binding_of(json.loads(row.tags))
-        return Holder(scopes, row.name, digest, row.expires, row.suspended, is_scraper, binding)
+        reach = (binding_of(json.loads(row.tags)),)
+        return Holder(scopes, row.name, digest, row.expires, row.suspended, is_scraper, reach)
 
 
 def _hashed(token: str) -> str:

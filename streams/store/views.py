@@ -20,22 +20,22 @@ from contextvars import ContextVar
 from functools import lru_cache, partial
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, TableClause, TextClause, and_, event, false, select
+from sqlalchemy import ColumnElement, Connection, Table, TableClause, TextClause, and_, event, false, or_, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.expression import SelectBase
 from sqlalchemy.util import LRUCache
 
-from stallwatch.monitor.teams import Binding
+from stallwatch.monitor.teams import EVERY_SESSION, Binding, Reach
 from stallwatch.streams.store import tables
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.tags import marks_of, sessions_with
 
-reader: ContextVar[Binding] = ContextVar("reader")
-"""The tags of the token that the present request has shown."""
+reader: ContextVar[Reach] = ContextVar("reader")
+"""The sessions that the present request may read."""
 
 _SHARED = (tables.calibrations, tables.learner, tables.lessons)  # there is one calibration for all
-_OPTION = "stallwatch_binding"
+_OPTION = "stallwatch_reach"
 
 
 class OutsideTheView(Exception):
@@ -43,12 +43,12 @@ class OutsideTheView(Exception):
 
 
 class View(Database):
-    """A database that holds only the sessions within a binding. It uses the connections of the whole one."""
+    """A database that holds only the sessions within reach. It uses the connections of the whole one."""
 
-    def __init__(self, whole: Database, binding: Callable[[], Binding]) -> None:
+    def __init__(self, whole: Database, reach: Callable[[], Reach]) -> None:
         """`whole` may be a view too, which this one narrows further."""
         self._whole = whole
-        self._binding = binding
+        self._reach = reach
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._whole, name)
@@ -58,32 +58,32 @@ class View(Database):
         return self._whole.whole
 
     @property
-    def binding(self) -> Binding:
-        wider = self._whole.binding if isinstance(self._whole, View) else ()
-        return (*wider, *self._binding())
+    def reach(self) -> Reach:
+        wider = self._whole.reach if isinstance(self._whole, View) else EVERY_SESSION
+        return tuple((*one, *other) for one in wider for other in self._reach())
 
     @contextmanager
     def transaction(self, writes: bool = False) -> Iterator[Connection]:
-        binding = self.binding
+        reach = self.reach
         with self.whole.transaction(writes) as connection:
-            if binding:
-                connection.execution_options(compiled_cache=_compiled_for(binding))
-                event.listen(connection, "before_execute", partial(_bound, binding), retval=True)
+            if () not in reach:
+                connection.execution_options(compiled_cache=_compiled_for(reach))
+                event.listen(connection, "before_execute", partial(_bound, reach), retval=True)
                 event.listen(connection, "before_cursor_execute", _refuse_plain_sql)
             yield connection
 
 
 @lru_cache(maxsize=64)
-def _compiled_for(binding: Binding) -> Any:
-    """A statement's SQL depends on the binding, which is no part of SQLAlchemy's key for it."""
+def _compiled_for(reach: Reach) -> Any:
+    """A statement's SQL depends on the reach, which is no part of SQLAlchemy's key for it."""
     return LRUCache(100)
 
 
-def _bound(binding: Binding, _: Connection, statement: Any, many: Any, one: Any, _options: Any) -> tuple[Any, Any, Any]:
+def _bound(reach: Reach, _: Connection, statement: Any, many: Any, one: Any, _options: Any) -> tuple[Any, Any, Any]:
     if not isinstance(statement, SelectBase):
         raise OutsideTheView("A view can only be read.")
     assert hasattr(statement, "execution_options")
-    return statement.execution_options(**{_OPTION: binding}), many, one
+    return statement.execution_options(**{_OPTION: reach}), many, one
 
 
 def _refuse_plain_sql(_: Connection, _cursor: Any, _sql: str, _values: Any, context: Any, _many: bool) -> None:
@@ -91,15 +91,15 @@ def _refuse_plain_sql(_: Connection, _cursor: Any, _sql: str, _values: Any, cont
         raise OutsideTheView("A view cannot narrow SQL that is given as text.")
 
 
-def _binding_for(compiler: SQLCompiler) -> Binding:
+def _reach_for(compiler: SQLCompiler) -> Reach | None:
     options = getattr(compiler.statement, "_execution_options", {})
-    binding: Binding = options.get(_OPTION, ())
-    return binding
+    reach: Reach | None = options.get(_OPTION)
+    return reach
 
 
 @compiles(TextClause)
 def _write_text(text: TextClause, compiler: SQLCompiler, **options: Any) -> str:
-    if _binding_for(compiler):
+    if _reach_for(compiler) is not None:
         raise OutsideTheView("A view cannot narrow SQL that is given as text.")
     written: str = compiler.visit_textclause(text, **options)  # type: ignore[no-untyped-call]
     return written
@@ -108,13 +108,13 @@ def _write_text(text: TextClause, compiler: SQLCompiler, **options: Any) -> str:
 @compiles(Table)
 @compiles(TableClause)
 def _write_table(table: TableClause, compiler: SQLCompiler, **options: Any) -> str:
-    binding = _binding_for(compiler)
-    if not binding or not options.get("asfrom") or options.get("is_narrowing") or table in _SHARED:
+    reach = _reach_for(compiler)
+    if reach is None or not options.get("asfrom") or options.get("is_narrowing") or table in _SHARED:
         written: str = compiler.visit_table(table, **options)  # type: ignore[no-untyped-call]
         return written
     if options.get("from_linter"):
         options["from_linter"].froms[table] = table.fullname
-    held = select(table).where(_is_held(table, binding)).correlate(None)
+    held = select(table).where(or_(false(), *(_is_held(table, binding) for binding in reach))).correlate(None)
     rows = compiler.process(held, asfrom=True, is_narrowing=True)
     alias = options.get("enclosing_alias")
     if alias is not None and alias.element is table:

@@ -2,10 +2,11 @@
 
 from .alertmanager import Alertmanager
 from .kafka import Kafka
+from .nginx import Nginx
 from .pgbouncer import PgBouncer
 from .postgres import Postgres
 from .programs import program
 from .prometheus import Prometheus
 from .server import free_port
 
-__all__ = ["Alertmanager", "Kafka", "PgBouncer", "Postgres", "Prometheus", "free_port", "program"]
+__all__ = ["Alertmanager", "Kafka", "Nginx", "PgBouncer", "Postgres", "Prometheus", "free_port", "program"]

@@ -20,6 +20,7 @@ from .programs import (
     DEBIAN,
     JDK,
     KAFKA,
+    NGINX,
     OLD_SQLITE,
     PGBOUNCER,
     POSTGRES,
@@ -55,6 +56,8 @@ def main():
             step(DEBIAN, prometheus, "prometheus", "promtool", "prometheus-alertmanager")
         if PGBOUNCER.exists() or not find("pgbouncer"):
             step(PGBOUNCER, pgbouncer)
+        if NGINX.exists() or not find("nginx"):
+            step(NGINX, nginx)
         step(OLD_SQLITE, conda, "sqlite=3.26")
         if not browser():
             chromium()
@@ -173,6 +176,10 @@ def pgbouncer(folder):
     libraries = [name for name in apt.dependencies("pgbouncer") if re.match(r"libevent|libc-?ares", name)]
     for package in ("pgbouncer", *libraries):
         apt.unpack(package, folder)
+
+
+def nginx(folder):
+    Apt("nginx").unpack("nginx", folder)
 
 
 def prometheus(folder, *packages):

@@ -1,6 +1,7 @@
 """Walks every route and page with one team's token. They are taken from the app, so a new one joins by itself."""
 
 import html
+import json
 import re
 import time
 
@@ -107,11 +108,13 @@ def bodies_naming(id):
         {"resourceLogs": [{"scopeLogs": [logs]}]},
         label | {"session": id},
         {"outcome": "pass"},
+        {"sessions": [id], "after": "e0"},
         {"action": "stop"},
         {"action": "stop", "select": {}},
         {"action": "resume", "select": {"tags": {"team": "blue"}}},
     ]
-    return [*({"json": body} for body in in_json), {"data": label}, {"data": {"action": "stop"}}]
+    lines = f'{{"v": 1, "source": "log.jsonl"}}\n{json.dumps(event)}\n'
+    return [*({"json": body} for body in in_json), {"content": lines}, {"data": label}, {"data": {"action": "stop"}}]
 
 
 def all_that_is_shown(site, who):
@@ -158,6 +161,7 @@ def test_no_route_changes_another_teams_session_or_tells_of_it(site):
             for body in bodies_naming(id) if method != "GET" and "back" not in query else ():
                 answer = site.ask("red", method, path, params=query, **body)
                 assert answer.status_code < 500 and THEIRS not in answer.text.replace(id, ""), (path, body)
+                assert not (answer.is_success and THEIRS in answer.text), (path, body)
     assert [site.get("full", f"/v1/sessions/{id}/events", limit=1000).json() for id in FOREIGN] == before
     assert site.listed("red") == ["ours-1", "ours-1-sub", "ours-ended"]
     assert "stop" in [signal.action for signal in site.journal.record("ours-1").signals]  # the bodies were good

@@ -4,15 +4,16 @@ import asyncio
 import json
 import socket
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from fastapi.testclient import TestClient
 
+from stallwatch.monitor.errors import UserError
 from stallwatch.roles.gateway import gateway_app
 from stallwatch.settings import Settings
 from stallwatch.streams.health import Health
-from stallwatch.streams.store.tokens import issue
+from stallwatch.streams.store.tokens import issue, revoke
 from tests.support.engine import INTAKE
 from tests.support.live import OBEYS
 from tests.support.monitor import Monitor
@@ -29,6 +30,8 @@ class Site(Monitor):
         self.http = TestClient(self.app, follow_redirects=False)
         self.tokens = {"full": "full"}
         for team in ("red", "blue"):
+            with suppress(UserError):  # an earlier site has had this journal
+                revoke(self.journal.database, team)
             self.add_token(team, "admin", team=team)
 
     async def _sink(self, batch):

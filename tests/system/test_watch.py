@@ -193,3 +193,15 @@ def test_the_demo_is_marked_and_alerts_on_its_two_loops_alone(start):
     assert [session["tags"]["demo"] for session in sessions] == ["true"] * 4
     assert {session["tags"]["project"] for session in sessions if session["alert_count"]} == {"shop", "billing"}
     assert watch.output().count("is stuck at step") == 2
+
+
+def test_a_second_watch_names_the_first_and_follows_its_logs_only_once_that_has_ended(start, tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    first = start("watch", logs)
+    eventually(lambda: "Following" in first.output())
+    second = start("watch", logs)
+    eventually(lambda: f"Another `watch` follows {logs} ({first.url}, process" in second.output())
+    assert "Another `watch` uses this store" in second.output() and "Following" not in second.output()
+    first.kill()
+    stuck().write(logs / "stuck-1.jsonl")
+    eventually(lambda: second.record("stuck-1")["alerts"])

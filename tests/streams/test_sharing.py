@@ -1,0 +1,89 @@
+"""How workers share partitions, and two `watch` processes the logs."""
+
+import asyncio
+import random
+from types import SimpleNamespace
+
+from aiokafka import TopicPartition
+from aiokafka.consumer.fetcher import Fetcher, FetchError, FetchResult
+from aiokafka.consumer.subscription_state import SubscriptionState
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+
+from stallwatch.streams.kafka.sharing import EVENTS_OF_A_PARTITION, KeepingAssignor, fill_in_turns
+from stallwatch.streams.other_watches import OtherWatches
+
+PARTITIONS = 12
+CLUSTER = SimpleNamespace(topics=lambda: {"events"}, partitions_for_topic=lambda _: set(range(PARTITIONS)))
+
+
+def dealt(claims):
+    """`claims` has each worker's last partitions. One of the release before tells none."""
+    members = {
+        name: RoundRobinPartitionAssignor.metadata(["events"])
+        if had is None
+        else KeepingAssignor._metadata(["events"], had)
+        for name, had in claims.items()
+    }
+    return {name: own.partitions() for name, own in KeepingAssignor.assign(CLUSTER, members).items()}
+
+
+def test_no_more_partitions_move_than_must_and_each_has_one_worker():
+    draw = random.Random(1)
+    held = dealt({"first": None})
+    gone = {}
+    for number in range(200):
+        claims = dict(held)
+        is_plain = True
+        if len(held) > 1 and draw.random() < 0.5:
+            name = draw.choice(sorted(held))
+            gone[name] = claims.pop(name)
+        elif gone and draw.random() < 0.3:  # it was frozen, and claims what others have by now
+            claims |= dict([gone.popitem()])
+            is_plain = False
+        else:
+            claims[f"worker-{number}"] = None
+        before, held = held, dealt(claims)
+        assert sorted(tp.partition for own in held.values() for tp in own) == list(range(PARTITIONS))
+        assert max(map(len, held.values())) - min(map(len, held.values())) <= 1
+        moved = sum(tp not in before.get(name, ()) for name, own in held.items() for tp in own)
+        assert not is_plain or moved <= -(-PARTITIONS // min(len(before), len(held)))
+
+
+class Arrived:
+    """Stands for the records of one partition in an answer of the broker."""
+
+    def __init__(self, values):
+        self._records = (SimpleNamespace(value=value) for value in values)
+        self.next_fetch_offset = 0
+
+    def __iter__(self):
+        return self._records
+
+
+def test_a_busy_partition_gets_its_share_of_a_fetch_and_no_more():
+    busy, broken, huge, quiet = partitions = [TopicPartition("events", number) for number in range(4)]
+    event = b'{"session": "s"}'
+    arrived = {busy: [event * 16] * 5000, huge: [event * 5000] * 9, quiet: [event, None]}
+
+    async def fetch():
+        fetcher = Fetcher.__new__(Fetcher)
+        fetcher._subscriptions = state = SubscriptionState()
+        state.assign_from_user(partitions)
+        fetcher._wait_consume_future = None
+        fetcher._records = {broken: FetchError(error=OSError(), backoff=0)}
+        for tp, values in arrived.items():
+            state.seek(tp, 0)
+            assignment = state.subscription.assignment
+            fetcher._records[tp] = FetchResult(tp, assignment=assignment, partition_records=Arrived(values), backoff=0)
+        return await fill_in_turns(fetcher, {}, partitions, most=500), fetcher._records
+
+    taken, left = asyncio.run(fetch())
+    assert (len(taken[huge]), len(taken[quiet]), set(left)) == (1, 2, {busy, broken, huge})
+    assert EVENTS_OF_A_PARTITION <= 16 * len(taken[busy]) < 2 * EVENTS_OF_A_PARTITION
+
+
+def test_the_locks_are_of_one_store_and_of_a_folder_under_any_name(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path)
+    first, second, other_store = (OtherWatches(tmp_path, store, "here") for store in "aab")
+    assert [watch.leave_to_us(tmp_path / "link") for watch in (first, second, other_store)] == [True, False, True]
+    assert [watch.leave_to_us(tmp_path) for watch in (first, second)] == [True, False]
