@@ -7,7 +7,7 @@ from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.consumer.fetcher import Fetcher, FetchResult
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
-EVENTS_OF_A_PARTITION = 500  # in one fetch; the others' events wait for up to three fetches
+EVENTS_OF_A_PARTITION = 500  # in one fetch; the others' events wait for about four fetches
 MOST_AT_A_TURN = 16  # records
 
 Records = dict[TopicPartition, list[ConsumerRecord]]
