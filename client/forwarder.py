@@ -23,7 +23,7 @@ from stallwatch.client.logs.followers import is_followed
 from stallwatch.client.logs.sessions import NotedSession, note
 from stallwatch.client.outline import outline, readable_part
 from stallwatch.client.project import project_of, project_on_disk
-from stallwatch.client.prompts import PendingPrompts, is_prompt
+from stallwatch.client.prompts import PendingPrompts, is_prompt, turn_boundary
 from stallwatch.client.run.marks import Mark, Marks, is_replaced
 from stallwatch.client.spool import Spool, asking, drain
 from stallwatch.client.transport import KEEPS, NOTES, Json, json_object, notes_in, request
@@ -47,6 +47,7 @@ class Hook:
         self._harness = harness
         self._caller = caller
         self._text = text
+        self._variables = variables
         self._payload = json_object(text) or {}
         self._outline = outline(self._payload or readable_part(text))
         self._added = _additions(connection, harness, self._payload, variables, caller.called)
@@ -63,6 +64,10 @@ class Hook:
 
     def run(self) -> Json | None:
         """Gives the reply for the harness."""
+        if moment := turn_boundary(self._payload):
+            from stallwatch.client.snapshots import begin
+
+            begin(self._connection, self._payload, moment, self._variables)
         self._spool.prepare()
         session = self._note_session()
         if self._run_marks and self._run_marks.has("unreachable") and self._put_aside():

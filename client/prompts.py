@@ -26,6 +26,14 @@ def is_prompt(payload: Json) -> bool:
     return (payload.get("hook_event_name") or payload.get("hook")) in _PROMPT_HOOKS
 
 
+def turn_boundary(payload: Json) -> str | None:
+    """`start` or `end`, if the hook marks one of a turn."""
+    match payload:
+        case {"hook_event_name": "Stop" | "AfterAgent"} | {"event": {"type": "session.idle"}}:
+            return "end"
+    return "start" if is_prompt(payload) else None
+
+
 class PendingPrompts:
     """The file in the spool's folder that holds the last such prompts of one session, one a line."""
 

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, Validation
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from stallwatch.batch.jobs import JobSettings
+from stallwatch.client import snapshots
 from stallwatch.client.settings import HIGHEST_PORT, ClientSettings, checked_token, read_toml
 from stallwatch.client.settings import own_secret as own_secret  # noqa: PLC0414
 from stallwatch.dashboards.proxy import ProxySettings
@@ -164,6 +165,10 @@ class Settings(BaseSettings, EngineConfig, JobSettings, KafkaAccess):
     @property
     def has_store(self) -> bool:
         return bool(self.database) or self.store.exists()
+
+    @property
+    def snapshots(self) -> Path:
+        return self.data / snapshots.FOLDER
 
     @property
     def token_file(self) -> Path:

@@ -12,18 +12,18 @@ _STANDARD_OUTPUT = 1  # a file descriptor
 _STANDARD_ERROR = 2
 
 
-def write_private(file: Path, text: str) -> None:
+def write_private(file: Path, text: str | bytes) -> None:
     """Writes a file that only its owner can read, also in place of one that others could.
 
     What the caller has set up for our output is added to, and keeps its mode: a pipe, a device, the file behind
     standard output, or the summary of a step in GitHub Actions, which the runner may read as another user.
     """
-    with open(file, "a", encoding="utf-8", errors="replace", opener=_for_the_owner) as stream:
+    with open(file, "ab", opener=_for_the_owner) as stream:
         status = os.fstat(stream.fileno())
         if stat.S_ISREG(status.st_mode) and not _is_the_callers(status):
             _shut_others_out(file, stream.fileno(), status)
             stream.truncate(0)
-        stream.write(text)
+        stream.write(text.encode(errors="replace") if isinstance(text, str) else text)
 
 
 def _for_the_owner(path: str, flags: int) -> int:

@@ -7,7 +7,7 @@
 | replays | model requests | which step changed the outcome |
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from stallwatch.batch.attribution.bisection.result import Bisection
@@ -28,18 +28,20 @@ class Diagnosis:
     replayed: Replayed | None = None
 
     @classmethod
-    def of(
-        cls, run: Run, helpers: Sequence[Run] = (), bisection: Bisection | None = None, replayed: Replayed | None = None
-    ) -> "Diagnosis":
-        """A step that started a sub-agent is given that one's files, and is no edit if it changed none."""
-        recap = run.trace.recap
-        files = {helper.record.session: helper.trace.recap.files[:MOST_FILES] for helper in helpers}
+    def of(cls, session: str, recaps: Mapping[str, Recap]) -> "Diagnosis":
+        """From the recaps of the session and its sub-agents. One that changed no file has made no edit."""
+        recap = recaps[session]
+        files = {helper: own.files[:MOST_FILES] for helper, own in recaps.items()}
         edits = [
             edit.model_copy(update={"files": files.get(edit.agent or "", edit.files)})
             for edit in recap.evidence.edits
             if files.get(edit.agent or "") != []
         ]
-        return cls(run.record.session, recap.evidence.model_copy(update={"edits": edits}), recap, bisection, replayed)
+        return cls(session, recap.evidence.model_copy(update={"edits": edits}), recap)
+
+    @classmethod
+    def of_runs(cls, run: Run, helpers: Sequence[Run] = ()) -> "Diagnosis":
+        return cls.of(run.record.session, {one.record.session: one.trace.recap for one in (*helpers, run)})
 
     @property
     def leads(self) -> list[int]:

@@ -1,17 +1,21 @@
-"""Replays the failed sessions that are most worth it, as many a day as the settings allow."""
+"""Replays the failed or stuck sessions that are most worth it, as many a day as the settings allow."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from stallwatch.batch.jobs import DAY, MINUTE, Replaying
+from stallwatch.batch.attribution.aim import Aim
+from stallwatch.batch.attribution.diagnosis import Diagnosis, went_wrong
+from stallwatch.batch.jobs import DAY, MINUTE, Bisecting, Replaying
+from stallwatch.batch.jobs.bisection import bisect_stored, prepared
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.jobs.post_mortems import post_mortem
 from stallwatch.batch.models import AccountError
 from stallwatch.batch.runs.selection import Selection
-from stallwatch.batch.runs.stored import stored_runs
+from stallwatch.batch.runs.stored import stored_bisection, with_helpers
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.record import Summary
 from stallwatch.streams.store.database import Unavailable
@@ -91,12 +95,14 @@ def candidates(context: Context, where: str) -> list[Stored]:
     solved_by = {(summary.task, summary.config) for summary in passes}
 
     def is_candidate(summary: Summary) -> bool:
-        is_failed_run = summary.outcome == "fail" and summary.steps > 0 and not summary.parent
-        return is_failed_run and selected(summary) and not store.attribution(summary.session)
+        may_have_failed = summary.outcome == "fail" or (summary.outcome is None and summary.alert_count > 0)
+        is_a_run = summary.steps > 0 and not summary.parent
+        return may_have_failed and is_a_run and selected(summary) and not store.attribution(summary.session)
 
-    def worth(stored: Stored) -> tuple[bool, bool, bool, int]:
+    def worth(stored: Stored) -> tuple[bool, bool, bool, bool, int]:
         failed = stored.summary
-        return (failed.task, failed.config) in solved_by, failed.task in solved, failed.alert_count > 0, -failed.steps
+        is_solvable = (failed.task, failed.config) in solved_by, failed.task in solved
+        return *is_solvable, failed.outcome == "fail", failed.alert_count > 0, -failed.steps
 
     news = completed_sessions(database, news_to=context.job)
     return sorted((stored for stored in news if is_candidate(stored.summary)), key=worth, reverse=True)
@@ -104,17 +110,24 @@ def candidates(context: Context, where: str) -> list[Stored]:
 
 def _attribute(context: Context, session: str, replay: Replaying) -> bool:
     """False if the runner cannot restore this session, which costs nothing."""
-    from stallwatch.batch.attribution.runners import NotReplayable, Setup, runner_for
+    from stallwatch.batch.attribution.runners import NotReplayable, runner_for
     from stallwatch.batch.attribution.stored import attribute_stored
 
-    stored = next(stored_runs(context.journal, [session]), None)
-    if stored is None:
-        return False  # retention has taken it
-    logged = stored.trajectory
-    setup = Setup(**replay.model_dump(include={"test", "model", "model_url", "image"}), prices=context.settings.prices)
+    family = with_helpers(context.journal, session)
+    if not family or not went_wrong(family[0]):
+        return False  # retention has taken it, or its alerts were of no stuck agent
     try:
-        runner_for(logged, replay.runner, setup)  # no settings are at fault for a session that cannot be replayed
-        budget = _budget(logged, replay, context.settings.prices)
+        logged, setup = prepared(context, family, replay)
+        setup = replace(setup, model=replay.model, model_url=replay.model_url)
+        is_built_in = _is_built_in(replay)
+        bisection = stored_bisection(context.journal, session)
+        if bisection is None and is_built_in and setup.test:
+            bisection = bisect_stored(context, logged, setup, Bisecting.model_fields["max_minutes"].default)
+        leads = replace(Diagnosis.of_runs(family[0], family[1:]), bisection=bisection).leads
+        aim = Aim.of(logged, leads, is_resumed=is_built_in)
+        # No settings are at fault for a session that cannot be replayed.
+        runner_for(logged, replay.runner, replace(setup, turn=aim.turn))
+        budget = _budget(logged, replay, context.settings.prices, aim)
         attribute_stored(logged, ReplayStore(context.journal.database), replay.runner, budget, setup)
     except NotReplayable as error:
         print(error)
@@ -122,13 +135,15 @@ def _attribute(context: Context, session: str, replay: Replaying) -> bool:
     return True
 
 
-def _budget(logged: Trajectory, replay: Replaying, prices: Mapping[str, Price]) -> ReplayBudget:
+def _budget(logged: Trajectory, replay: Replaying, prices: Mapping[str, Price], aim: Aim) -> ReplayBudget:
     """Raises _Unfunded if it would be wasted, or could not be kept."""
     from stallwatch.batch.attribution.budget import ReplayBudget, shortfalls, unpriced_model
 
     is_built_in = _is_built_in(replay)
     seconds = replay.max_minutes * MINUTE
-    budget = ReplayBudget(replay.budget, seconds, replay.max_usd, replay.jobs, prices=prices, model=replay.model)
+    budget = ReplayBudget(
+        replay.budget, seconds, replay.max_usd, replay.jobs, prices=prices, model=replay.model, aim=aim
+    )
     if least := shortfalls(logged, budget, is_built_in):
         settings = " and ".join(f"`{name} = {value:.10g}`" for name, value in least.items())
         raise _Unfunded(f"To confirm anything, [replay] needs at least {settings}.", "budget" not in least)

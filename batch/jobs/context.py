@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -29,6 +30,8 @@ class JobRequest(BaseModel):
     console_url: str = ""
     teams: dict[str, Binding] = {}
     notify_teams: dict[str, list[str]] = {}
+    snapshots: Path | None = None
+    redaction_key: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,9 @@ class Context:
     """None if there is no one to notify."""
     is_on_demand: bool = False
     teams: Mapping[str, Binding] = field(default_factory=dict)
+    snapshots: Path | None = None
+    redaction_key: str = field(default="", repr=False)
+    """With it, a log on this machine gives back what was redacted or cut in its events."""
 
     @contextmanager
     def isolating(self, session: str) -> Iterator[None]:

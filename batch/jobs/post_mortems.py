@@ -2,7 +2,7 @@
 
 from stallwatch.batch.jobs.context import Context
 from stallwatch.batch.jobs.reporter import Reporter
-from stallwatch.batch.runs.stored import stored_replays, with_helpers
+from stallwatch.batch.runs.stored import stored_bisection, stored_replays, with_helpers
 from stallwatch.streams.store.jobs import JobResult
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.notes import MOST, Note, completed_sessions
@@ -32,7 +32,7 @@ def post_mortem(journal: Journal, reporter: Reporter, session: str) -> list[Draf
     if not family:
         return []
     own, *sub_agents = family
-    return [reporter.post_mortem(own, sub_agents, stored_replays(journal, family))]
+    return [reporter.post_mortem(own, sub_agents, stored_replays(journal, family), stored_bisection(journal, session))]
 
 
 def _needs_one(journal: Journal, session: str) -> bool:

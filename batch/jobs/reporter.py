@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
+    from stallwatch.batch.attribution.bisection.result import Bisection
     from stallwatch.batch.attribution.replayed import Replayed
     from stallwatch.batch.brief import Brief
     from stallwatch.batch.compare import Comparison
@@ -25,7 +26,9 @@ class Reporter(Protocol):
 
     def fingerprints(self, model: FingerprintModel) -> Draft: ...
 
-    def post_mortem(self, run: Run, sub_agents: Sequence[Run], replays: Mapping[str, Replayed]) -> Draft: ...
+    def post_mortem(
+        self, run: Run, sub_agents: Sequence[Run], replays: Mapping[str, Replayed], bisection: Bisection | None = None
+    ) -> Draft: ...
 
     def review(self, key: str, now: float, comparison: Comparison) -> Draft: ...
 

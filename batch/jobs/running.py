@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.jobs import LEASE, JobResult, JobStore, Lease
 from stallwatch.streams.store.journal import Journal
 
-LONGEST = 2 * HOUR  # besides the time for replays; a job that hangs must not keep its lease for good
+LONGEST = 2 * HOUR  # besides the time for a bisection and replays; a job that hangs must not keep its lease for good
 RENEW_EVERY = LEASE / 10
 RENEWAL_HOLDS_FOR = LEASE * 3 / 4  # so that the job stops before another scheduler may start it
 
@@ -30,6 +31,7 @@ def run_job(request: JobRequest, reporter: Reporter, sender: Sender | None) -> N
     journal = Journal(Path(request.database) if request.is_file else request.database)
     store = JobStore(journal.database)
     deadline = time.monotonic() + LONGEST
+    deadline += max((rule.max_minutes for rule in request.settings.bisecting()), default=0) * MINUTE
     if request.settings.replay:
         deadline += request.settings.replay.max_minutes * MINUTE
     threading.Thread(target=_keep_lease, args=(store, lease, scheduler_pid, deadline), daemon=True).start()
@@ -38,6 +40,7 @@ def run_job(request: JobRequest, reporter: Reporter, sender: Sender | None) -> N
     context = Context(
         lease.job, journal, request.settings, time.time(), memory, reporter, sender, lease.is_on_demand, request.teams
     )
+    context = replace(context, snapshots=request.snapshots, redaction_key=request.redaction_key)
     result: JobResult = import_module(f"{__package__}.{lease.job}").run(context)
     if not store.finish(lease, result):
         raise UserError("Another scheduler has taken it over.")

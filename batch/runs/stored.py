@@ -1,19 +1,31 @@
 """Runs from the journal. A trace is made from the events once, by the job `drift`, which keeps it as its note."""
 
-from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+import os
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import chain
+from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from stallwatch.batch.attribution.bisection.result import Bisection
+from stallwatch.batch.attribution.diagnosis import Diagnosis, went_wrong
 from stallwatch.batch.attribution.replayed import Replayed
 from stallwatch.batch.brief import Brief, Briefed, Period, make_brief
 from stallwatch.batch.brief.period import DAY
 from stallwatch.batch.recap.recap import Recap
+from stallwatch.batch.runs.families import with_family
+from stallwatch.batch.runs.originals import RememberingIntake
 from stallwatch.batch.runs.run import Run
 from stallwatch.batch.runs.selection import Selection
 from stallwatch.batch.runs.traces import Trace, TraceVersion, trace_of
+from stallwatch.batch.runs.trajectory import Trajectory
+from stallwatch.monitor.events import Event
+from stallwatch.monitor.sources.intake import Intake
+from stallwatch.streams.logs.files import Logs
+from stallwatch.streams.logs.manifest import Manifest
 from stallwatch.streams.store.activity import ActiveSession, active_sessions, last_active
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.notes import all_sessions, current_note
@@ -68,6 +80,41 @@ def stored_replays(journal: Journal, runs: Iterable[Run]) -> dict[str, Replayed]
     store = ReplayStore(journal.database)
     bodies = {run.record.session: store.attribution(run.record.session) for run in runs}
     return {session: Replayed.model_validate_json(body) for session, body in bodies.items() if body}
+
+
+def stored_bisection(journal: Journal, session: str) -> Bisection | None:
+    body = ReplayStore(journal.database).bisection(session)
+    return Bisection.model_validate_json(body) if body else None
+
+
+def stored_diagnosis(journal: Journal, session: str) -> Diagnosis | None:
+    """None for a session that has neither gone wrong nor been attributed."""
+    run = next(stored_runs(journal, [session]), None)
+    if run is None:
+        return None
+    bisection = stored_bisection(journal, session)
+    replayed = stored_replays(journal, [run]).get(session)
+    if not (bisection or replayed or went_wrong(run)):
+        return None
+    helpers = stored_runs(journal, [edit.agent for edit in run.trace.recap.evidence.edits if edit.agent])
+    return replace(Diagnosis.of_runs(run, list(helpers)), bisection=bisection, replayed=replayed)
+
+
+def stored_family(run: Run, helpers: Sequence[Run], intake: RememberingIntake) -> Trajectory:
+    """The run's trajectory with its sub-agents. Where a text is redacted or cut, its log is read again, if it is here.
+
+    The intake must have the key with which the events were stored.
+    """
+    altered = [one.trajectory for one in (run, *helpers) if not one.trajectory.is_whole]
+    sources = {trajectory.facts.get("source") or "" for trajectory in altered}
+    for _ in events_in([Path(source) for source in sorted(sources) if os.path.isfile(source)], intake):
+        pass  # the intake keeps what is needed
+    return with_family(run.trajectory, (helper.trajectory for helper in helpers), intake)
+
+
+def events_in(logs: Iterable[Path], intake: Intake) -> Iterator[Event]:
+    """Of logs that nobody has named, so what is wrong with them is not said."""
+    return chain.from_iterable(Logs(logs, intake, Manifest(), lambda fault: None).batches())
 
 
 def latest_day(journal: Journal, now: float) -> Period:

@@ -113,6 +113,11 @@ class Trajectory:
         of_the_log = _trajectory_of(logged)
         return replace(merged, steps=of_the_log.steps, prompts=of_the_log.prompts or merged.prompts)
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether its calls and prompts can be had as they were before they were redacted and cut."""
+        return self.originals.is_whole([[step.call.args for step in self.steps], [text for _, text in self.prompts]])
+
     def shell(self, command: str) -> ToolCall:
         """The command, as a call of the tool with which this agent runs commands."""
         for call in (step.call for step in self.steps if step.call.meaning.in_shell):

@@ -15,7 +15,6 @@ import os
 import time
 
 from stallwatch.client.outline import hook_owner
-from stallwatch.client.prompts import is_prompt
 from stallwatch.client.transport import Json, is_loopback
 
 TYPE_CHECKING = False  # importing `typing` would slow every hook call
@@ -38,11 +37,10 @@ def are_wanted(url: str, variables: Mapping[str, str]) -> bool:
     return is_loopback(url) if asked is None else asked
 
 
-def begin(connection: Json, payload: Json, variables: Mapping[str, str]) -> None:
-    """If the hook marks a turn's start or end, takes a snapshot in a process that nothing waits for."""
-    moment = _moment_of(payload)
-    owner = hook_owner(payload) if moment else None
-    if not (moment and owner) or "agent_id" in owner or not are_wanted(str(connection["url"]), variables):
+def begin(connection: Json, payload: Json, moment: str, variables: Mapping[str, str]) -> None:
+    """For a hook at a turn's `start` or `end`. It takes the snapshot in a process that nothing waits for."""
+    owner = hook_owner(payload)
+    if not owner or "agent_id" in owner or not are_wanted(str(connection["url"]), variables):
         return
     began = time.time()
     try:
@@ -59,13 +57,6 @@ def begin(connection: Json, payload: Json, variables: Mapping[str, str]) -> None
         take(store, owner["session_id"], str(payload.get("cwd") or os.getcwd()), moment, began)
     finally:
         os._exit(0)
-
-
-def _moment_of(payload: Json) -> str | None:
-    match payload:
-        case {"hook_event_name": "Stop" | "AfterAgent"} | {"event": {"type": "session.idle"}}:
-            return "end"
-    return "start" if is_prompt(payload) else None
 
 
 def _leave_the_hook() -> None:

@@ -24,6 +24,7 @@ MAX_FILE_BYTES = 10 * 2**20  # a larger file is only named
 MAX_REPOSITORIES = 50
 SECONDS = 30  # for all that git does
 _SUBMODULE = "160000"
+_OWN_ENTRIES = ("snapshots/", "spool/", "connections/", "journal.db", "token", "redaction.key")
 
 
 class _NoSnapshot(Exception):
@@ -76,7 +77,9 @@ class _Taker:
         self._top = top
         self._began = began
         self._deadline = time.monotonic() + SECONDS
-        self._own_data = os.path.join(os.path.realpath(os.path.dirname(store.folder)), "")
+        data = os.path.relpath(os.path.realpath(os.path.dirname(store.folder)), os.path.realpath(top))
+        self._own_data = _OWN_ENTRIES if data == "." else (f"{data}/",)
+        """How the paths begin that are stallwatch's own, should its data folder lie in the workspace."""
         self._repositories: list[dict[str, Any]] = []
         self._differing: dict[str, bool] = {}
         """Whether each file that differs from its commit is there."""
@@ -168,9 +171,8 @@ class _Taker:
         """Each file's mode and blob, or None if it is gone; and those that there was no room for, or no right to."""
         files: dict[str, Any] = dict.fromkeys(name for name, is_there in self._differing.items() if not is_there)
         found = []
-        real_top = os.path.realpath(self._top)
         for name in self._differing.keys() - files.keys():
-            if not os.path.join(real_top, name).startswith(self._own_data):
+            if not name.startswith(self._own_data):
                 try:
                     status = os.lstat(os.path.join(self._top, name))
                     found.append((status.st_size, name, status.st_mode))

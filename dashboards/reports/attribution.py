@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 
+from stallwatch.batch.attribution.bisection.result import Quotes
+from stallwatch.batch.attribution.diagnosis import Diagnosis
 from stallwatch.batch.attribution.result import Attribution
 from stallwatch.batch.attribution.task_level import task_level
 from stallwatch.batch.attribution.verdict import span
@@ -13,14 +15,23 @@ from stallwatch.dashboards.markup import with_code
 from stallwatch.dashboards.reports.pages import render
 from stallwatch.dashboards.reports.pages.drawing import BLUE, GREY, RED, drawing, svg
 from stallwatch.dashboards.wording import attribution as wording
+from stallwatch.dashboards.wording.diagnosis import CLAIM_OF_REPLAYS, REPLAYS, patch_commands, tiers
 
 
-def report(result: Attribution, others: Sequence[Attribution] = ()) -> str:
-    """The `others` of the same config are what the task level compares it with."""
+def report(
+    diagnosis: Diagnosis, quotes: Quotes, result: Attribution | None = None, others: Sequence[Attribution] = ()
+) -> str:
+    """`result` is that of the replays. The `others` of the same config are what its task level compares it with."""
+    cheaper = {"session": diagnosis.session, "tiers": tiers(diagnosis, quotes), "commands": patch_commands(quotes)}
+    if result is None:
+        return render("attribution.html", **cheaper, result=None)
     peers = [one for one in others if one.config == result.config and one.session != result.session]
     return render(
         "attribution.html",
+        **cheaper,
         result=result,
+        title=REPLAYS,
+        claim=CLAIM_OF_REPLAYS,
         curve=_curve(result) if result.curve else None,
         tasks=task_level([result, *peers]),
         wording=wording,

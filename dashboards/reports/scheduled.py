@@ -11,6 +11,7 @@ from stallwatch.monitor.text import counted
 from stallwatch.streams.store.reports import Draft
 
 if TYPE_CHECKING:
+    from stallwatch.batch.attribution.bisection.result import Bisection
     from stallwatch.batch.attribution.replayed import Replayed
     from stallwatch.batch.brief import Brief
     from stallwatch.batch.compare import Comparison
@@ -59,20 +60,24 @@ class HtmlReporter:
         summary = {"text": conclusion(model), **model.model_dump(mode="json", include={"agents", "distances"})}
         return Draft("fingerprints", "latest", "Fingerprints", summary, fingerprints_page(model))
 
-    def post_mortem(self, run: Run, sub_agents: Sequence[Run], replays: Mapping[str, Replayed]) -> Draft:
+    def post_mortem(
+        self, run: Run, sub_agents: Sequence[Run], replays: Mapping[str, Replayed], bisection: Bisection | None = None
+    ) -> Draft:
         from stallwatch.dashboards.reports.postmortem import post_mortems
         from stallwatch.dashboards.reports.session import session_page
 
         session = run.record.session
         episodes = post_mortems(run)
         sentences = [episodes[0].why, episodes[0].ended] if episodes else []
+        if bisection:
+            sentences.append(bisection.verdict)
         if session in replays:
             sentences.append(replays[session].verdict)
         summary = {
             "text": " ".join(sentences) or "Its alerts were marked as wrong.",
             "episodes": [episode.model_dump(mode="json") for episode in episodes],
         }
-        page = session_page(run, replays, sub_agents)
+        page = session_page(run, replays, sub_agents, bisection)
         return Draft("post-mortem", session, f"Post-mortem of {session}", summary, page, session)
 
     def review(self, key: str, now: float, comparison: Comparison) -> Draft:

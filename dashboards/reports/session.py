@@ -1,8 +1,11 @@
 """The report of one session."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from stallwatch.batch.attribution.bisection.result import Bisection
+from stallwatch.batch.attribution.diagnosis import Diagnosis, went_wrong
 from stallwatch.batch.attribution.replayed import Replayed
 from stallwatch.batch.formats import UNKNOWN, dollars, figure, moment, whole
 from stallwatch.batch.runs.run import Run
@@ -10,6 +13,7 @@ from stallwatch.batch.runs.traces import StepLine
 from stallwatch.dashboards.reports import plots
 from stallwatch.dashboards.reports.pages import render
 from stallwatch.dashboards.reports.postmortem import PostMortem, post_mortems
+from stallwatch.dashboards.wording.diagnosis import Tier, tiers
 from stallwatch.dashboards.wording.findings import concerns, cost_in_words, coverage
 from stallwatch.dashboards.wording.tables import Table
 from stallwatch.monitor.detectors.registry import DEFECTS
@@ -20,23 +24,27 @@ MOST_ROWS = 2000  # of steps or findings
 
 
 class Case(NamedTuple):
-    """A session that got stuck or was replayed."""
+    """A session that failed, got stuck or was attributed."""
 
     record: Record
     episodes: list[tuple[PostMortem, Table]]
     """Each with the table of its steps."""
-    replayed: Replayed | None
+    tiers: list[Tier]
 
 
-def session_page(run: Run, replays: Mapping[str, Replayed], sub_agents: Sequence[Run] = ()) -> str:
+def session_page(
+    run: Run, replays: Mapping[str, Replayed], sub_agents: Sequence[Run] = (), bisection: Bisection | None = None
+) -> str:
     record = run.record
     stuck = [(episode.first_step, episode.last_step) for episode in post_mortems(run)]
     other_alerts = [(alert.kind, str(alert.step), alert.why) for alert in record.alerts if alert.kind != "stuck"]
+    is_case = went_wrong(run) or bisection or record.session in replays
+    own = [_case(run, replays, sub_agents, bisection)] if is_case else []
     return render(
         "session.html",
         session=record.session,
         facts=_facts(run),
-        cases=cases([run, *sub_agents], replays),
+        cases=[*own, *cases(sub_agents, replays)],
         timeline=plots.timeline(run, stuck) if run.trace.atoms else None,
         spending=plots.spending(run, stuck),
         tables=[
@@ -51,12 +59,17 @@ def session_page(run: Run, replays: Mapping[str, Replayed], sub_agents: Sequence
 
 
 def cases(runs: Iterable[Run], replays: Mapping[str, Replayed]) -> list[Case]:
-    found = []
-    for run in runs:
-        if run.was_stuck or run.record.session in replays:
-            episodes = [(one, _steps(run, one.evidence(run), [one.alert_step])) for one in post_mortems(run)]
-            found.append(Case(run.record, episodes, replays.get(run.record.session)))
-    return found
+    return [_case(run, replays) for run in runs if run.was_stuck or run.record.session in replays]
+
+
+def _case(
+    run: Run, replays: Mapping[str, Replayed], sub_agents: Sequence[Run] = (), bisection: Bisection | None = None
+) -> Case:
+    episodes = [(one, _steps(run, one.evidence(run), [one.alert_step])) for one in post_mortems(run)]
+    diagnosis = replace(
+        Diagnosis.of_runs(run, sub_agents), bisection=bisection, replayed=replays.get(run.record.session)
+    )
+    return Case(run.record, episodes, tiers(diagnosis))
 
 
 def sessions_table(title: str, runs: Iterable[Run]) -> Table:

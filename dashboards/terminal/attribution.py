@@ -5,13 +5,22 @@ import math
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from stallwatch.batch.attribution.bisection.result import Quotes
+from stallwatch.batch.attribution.diagnosis import Diagnosis
 from stallwatch.batch.attribution.result import Attribution
 from stallwatch.dashboards.terminal import screen
+from stallwatch.dashboards.terminal.diagnosis import tier_view, titled
 from stallwatch.dashboards.wording import attribution as wording
+from stallwatch.dashboards.wording.diagnosis import CLAIM_OF_REPLAYS, REPLAYS, tiers
 from stallwatch.monitor.text import printable
 
 _BARS = "▁▂▃▄▅▆▇█"
 _MOST_BARS = 60
+
+
+def report(diagnosis: Diagnosis, quotes: Quotes, result: Attribution | None) -> Group:
+    views = [tier_view(tier) for tier in tiers(diagnosis, quotes)]
+    return screen.paragraphs([*views, titled(REPLAYS, CLAIM_OF_REPLAYS, attribution(result))] if result else views)
 
 
 def attribution(result: Attribution) -> Group:

@@ -44,7 +44,7 @@ SECTIONS = {
         "reports": ("study.report", "List the scheduler's reports, or save one."),
     },
     "Find the cause": {
-        "attribute": ("attribute.replay", "Replay a session to find the step that mattered."),
+        "attribute": ("attribute.command", "Find where a session went wrong."),
         "variance": ("attribute.levels", "How replayed outcomes split between task and step."),
         "next-file": ("attribute.levels", "How well outputs predict the next file opened."),
         "judge": ("attribute.levels", "Audit an LLM judge: does hindsight move its blame?"),

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -22,10 +21,10 @@ from stallwatch.cli.journal import find_session, open_journal
 from stallwatch.cli.logs import open_logs
 
 if TYPE_CHECKING:
+    from stallwatch.batch.attribution.diagnosis import Diagnosis
     from stallwatch.batch.runs.run import Run
     from stallwatch.batch.runs.selection import Selection
     from stallwatch.batch.runs.trajectory import Trajectory
-    from stallwatch.monitor.events import Event
     from stallwatch.settings import Settings
     from stallwatch.streams.logs.files import Logs
     from stallwatch.streams.store.journal import Journal
@@ -106,23 +105,48 @@ class RunFinder:
         logs = self._open(paths)
         return progress.reading(logs, _trajectories_in(logs), doing, writes)
 
-    def trajectory(self, target: str, session: str | None) -> Trajectory:
-        """The one session that `target` means. `session` chooses among several in a log."""
+    def diagnosed(self, target: str, session: str | None) -> tuple[Trajectory, Diagnosis]:
+        """The one session that `target` means, with its sub-agents. `session` chooses among several in a log."""
+        from stallwatch.batch.attribution.diagnosis import Diagnosis
+        from stallwatch.batch.runs.originals import RememberingIntake
+        from stallwatch.batch.runs.stored import stored_family, with_helpers
+
+        if _is_path(target):
+            return self._diagnosed_log(Path(target), session)
+        run, *helpers = with_helpers(self._journal, self._stored_id(target))
+        intake = RememberingIntake(self._settings.known_key() or b"")
+        return stored_family(run, helpers, intake), Diagnosis.of_runs(run, helpers)
+
+    def _diagnosed_log(self, path: Path, session: str | None) -> tuple[Trajectory, Diagnosis]:
+        from stallwatch.batch.attribution.diagnosis import Diagnosis
+        from stallwatch.batch.runs.families import histories_of, logs_of_helpers, with_family
+        from stallwatch.batch.runs.originals import RememberingIntake
+        from stallwatch.batch.runs.stored import events_in
+        from stallwatch.batch.runs.traces import trace_of
         from stallwatch.batch.runs.trajectory import Trajectory
 
-        if not _is_path(target):
-            stored_id = self._stored_id(target)
-            return Trajectory.of(self._journal.events(stored_id))
-        candidates = list(_trajectories_in(self._open([Path(target)])))
-        if self.faulty:
+        intake = RememberingIntake(os.urandom(32), self._settings.prices)
+        logs = open_logs((path,), self._manifest, intake)
+        histories = [history for file in logs for history in histories_of(chain.from_iterable(file)).values()]
+        if logs.faulty:
             sys.exit(2)  # a prefix with a hole in it would mislead
-        logged = _choose(candidates, target, session)
+        read = [Trajectory.of(history) for history in histories]
+        own = _choose([trajectory for trajectory in read if trajectory.steps], str(path), session)
+        family = {
+            one.session: history for one, history in zip(read, histories, strict=True) if one.session != own.session
+        }
+        if path.is_file() and any(step.call.meaning.operation == "spawn" for step in own.steps):
+            beside = histories_of(events_in(logs_of_helpers(path, own.session), intake))
+            read += [Trajectory.of(history) for id, history in beside.items() if id not in family]
+            family = beside | family
+        family[own.session] = next(history for one, history in zip(read, histories, strict=False) if one is own)
+        trajectory = with_family(own, read, intake)
+        recaps = {one.session: trace_of(family[one.session]).recap for one in (own, *trajectory.helpers)}
         # Hooks tell the commit on which it began, which a log does not.
-        stored = list(self._journal.events(logged.session)) if self._settings.has_store else []
-        if not stored:
-            return logged
-        known = {name: value for name, value in logged.facts.items() if value is not None}
-        return replace(logged, facts=Trajectory.of(stored).facts | known)
+        if stored := list(self._journal.events(own.session)) if self._settings.has_store else []:
+            known = {name: value for name, value in own.facts.items() if value is not None}
+            trajectory = replace(trajectory, facts=Trajectory.of(stored).facts | known)
+        return trajectory, Diagnosis.of(own.session, recaps)
 
     @cached_property
     def _journal(self) -> Journal:
@@ -179,13 +203,11 @@ def _is_selection(text: str) -> bool:
 
 def _trajectories_in(logs: Logs) -> Iterator[Trajectory]:
     """Each file is taken by itself."""
+    from stallwatch.batch.runs.families import histories_of
     from stallwatch.batch.runs.trajectory import Trajectory
 
     for batches in logs:
-        histories: dict[str, list[Event]] = defaultdict(list)
-        for event in chain.from_iterable(batches):
-            histories[event.session].append(event)
-        for history in histories.values():
+        for history in histories_of(chain.from_iterable(batches)).values():
             trajectory = Trajectory.of(history)
             if trajectory.steps:
                 yield trajectory
@@ -201,7 +223,7 @@ def _choose(candidates: list[Trajectory], target: str, session: str | None) -> T
     candidates = [one for one in candidates if not one.facts.get("parent")] or candidates
     if not candidates:
         wanted = f"session {session}" if session else "session"
-        raise UserError(f"{target}: there is no {wanted} with steps to replay.")
+        raise UserError(f"{target}: there is no {wanted} with steps.")
     if len(candidates) > 1:
         some = ", ".join(one.session for one in candidates[:NAMED])
         raise UserError(f"{target}: there are {len(candidates)} sessions, such as {some}; choose one with --session.")

@@ -119,23 +119,26 @@ def enable(settings: Settings, names: tuple[str, ...]) -> None:
 @click.argument("id")
 @click.option("--yes", is_flag=True, help="Do not ask. The ID must then be whole.")
 def delete(settings: Settings, id: str, yes: bool) -> None:
-    """Delete a session for good, with its sub-agents and the reports that name it, in the store or at the monitor
-    given by --to. Its log is not touched, and only what its agent does from now on is stored again.
+    """Delete a session for good, with its sub-agents, its snapshots and the reports that name it, in the store or at
+    the monitor given by --to. Its log is not touched, and only what its agent does from now on is stored again.
 
     \b
     Example:  stallwatch delete 4f1c9a20
     """
+    from stallwatch.client.snapshots.store import SnapshotStore
     from stallwatch.monitor.errors import UserError
     from stallwatch.streams.store.retention import erase
 
+    snapshots = SnapshotStore(settings.snapshots)
     if settings.to:
         deleted = _delete_at_gateway(settings, id) if _may_delete(id, yes) else []
+        snapshots.delete(deleted)  # these lie on the agent's machine, which may be this one
     else:
         journal = open_journal(settings)
         session = find_session(journal, id).session
         if yes and session != id:  # or a second `delete run-1` would take run-10
             raise UserError(f"There is no session {id}. With --yes, give the whole id, as in {session}.")
-        deleted = erase(journal.database, session) if _may_delete(session, yes) else []
+        deleted = erase(journal.database, session, snapshots) if _may_delete(session, yes) else []
     for one in deleted:
         say(f"Deleted {one}.")
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from fastapi import FastAPI
 
+from stallwatch.client.snapshots.store import SnapshotStore
 from stallwatch.dashboards.console import add_console
 from stallwatch.dashboards.console.proxy_login import ProxyLogin
 from stallwatch.dashboards.console.site import Site
@@ -71,7 +72,18 @@ def gateway_app(
     token = settings.token or own_secret(settings.token_file)
     app = shared.metrics_app(token, journal, metrics, health)
     quotas = Quotas(journal.database, settings.max_rate, settings.max_sessions)
-    add_api(app, token, intake, sink, journal, metrics, lag, quotas, faults=faults)
+    add_api(
+        app,
+        token,
+        intake,
+        sink,
+        journal,
+        metrics,
+        lag,
+        quotas,
+        faults=faults,
+        snapshots=SnapshotStore(settings.snapshots),
+    )
     own_data = settings.data if "data" in settings.model_fields_set else None
     site = Site(settings.console_url, own_data, has_token_file=not settings.token, proxy=_proxy_login(settings))
     add_console(app, token, intake, sink, journal, lag, site)

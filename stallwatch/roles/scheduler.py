@@ -50,6 +50,8 @@ def job_scheduler(settings: Settings, journal: Journal) -> Scheduler:
             console_url=settings.console_url,
             teams={name: team.binding for name, team in settings.teams.items()},
             notify_teams={name: team.notify for name, team in settings.teams.items() if team.notify},
+            snapshots=settings.snapshots,
+            redaction_key=(settings.known_key() or b"").decode(),
         )
         return request.model_dump_json().encode()
 

@@ -1,10 +1,12 @@
 """The whole monitor in one process, without Kafka."""
 
+import asyncio
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from stallwatch.client.logs.followers import announce
+from stallwatch.client.snapshots.store import SnapshotStore
 from stallwatch.client.transport import agent_token
 from stallwatch.roles import shared
 from stallwatch.roles.gateway import PORT, gateway_app
@@ -21,6 +23,8 @@ from stallwatch.streams.other_watches import OtherWatches
 from stallwatch.streams.service import address, serve
 
 log = logging.getLogger(__name__)
+
+PRUNE_EVERY = 3600  # seconds
 
 
 async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> None:
@@ -49,6 +53,7 @@ async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> Non
         tailer.run(),
         connections.drain_spools(sdk_connection),
         *notifying,
+        _prune(SnapshotStore(settings.snapshots)),
         job_scheduler(settings, journal).run(health),
         shared.check_journal(journal, health),
     ]
@@ -56,3 +61,10 @@ async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> Non
         work.append(demo.play(intake, sink))
     with announce(settings.data, local_url(*listener.getsockname()[:2])):
         await serve(app, listener, *work)
+
+
+async def _prune(snapshots: SnapshotStore) -> None:
+    """Each new snapshot does this too, but the last ones must also expire."""
+    while True:
+        await asyncio.to_thread(snapshots.prune)
+        await asyncio.sleep(PRUNE_EVERY)

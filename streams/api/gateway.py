@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException as StarletteHTTPException
 from starlette.requests import ClientDisconnect
 
+from stallwatch.client.snapshots.store import SnapshotStore
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import TooLarge, UserError, first_cause
 from stallwatch.monitor.record import LabelRequest, Record, SignalStatus, Summary
@@ -91,6 +92,7 @@ def add_api(
     lag: float,
     quotas: Quotas | None = None,
     faults: Callable[[], list[str]] = list,
+    snapshots: SnapshotStore | None = None,
 ) -> None:
     """`lag` is how many seconds an acknowledged event may take to reach the journal."""
     tokens = AccessTokens(token, journal.database)
@@ -123,7 +125,7 @@ def add_api(
     include(report_routes(journal.database), "read")
     include(_label_routes(intake, sink, journal, lag), "label")
     include(_control_routes(Control(intake, sink, journal, lag)), "control")
-    include(_admin_routes(journal), "admin")
+    include(_admin_routes(journal, snapshots), "admin")
     for kind in (UserError, StarletteHTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(FinishAfterwork)
@@ -165,12 +167,12 @@ def _reading_routes(journal: Journal) -> APIRouter:
     return routes
 
 
-def _admin_routes(journal: Journal) -> APIRouter:
+def _admin_routes(journal: Journal, snapshots: SnapshotStore | None) -> APIRouter:
     routes = APIRouter()
 
     @routes.delete("/sessions/{id:path}")
     def delete_session(id: str) -> dict[str, list[str]]:
-        if deleted := erase(journal.database, storable(id)):
+        if deleted := erase(journal.database, storable(id), snapshots):
             return {"deleted": deleted}
         raise HTTPException(404, NO_SUCH_SESSION)
 

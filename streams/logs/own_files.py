@@ -8,7 +8,9 @@ import os
 import re
 from pathlib import Path
 
-_OWN_ENTRY = re.compile(r"spool|connections|token|redaction\.key|(?:journal|sent-\w+)\.db(?:-wal|-shm|-journal)?")
+_OWN_ENTRY = re.compile(
+    r"spool|snapshots|connections|token|redaction\.key|(?:journal|sent-\w+)\.db(?:-wal|-shm|-journal)?"
+)
 # Any of these makes a folder a data folder. That of an SDK may have nothing but a spool.
 _OWN_NAMES = ("redaction.key", "journal.db", "spool/[0-9a-f]*/lock", "spool/[0-9a-f]*/losses")
 

@@ -1,11 +1,11 @@
-"""The journal's replays and attributions. Their bodies are JSON, which `batch.attribution` writes and reads."""
+"""The journal's replays, attributions and bisections. Their bodies are JSON, which only `batch` understands."""
 
 import time
 
 from sqlalchemy import Table, delete, select
 
 from stallwatch.streams.store.database import Database
-from stallwatch.streams.store.tables import attributions, replays
+from stallwatch.streams.store.tables import attributions, bisections, replays
 
 
 class ReplayStore:
@@ -27,9 +27,10 @@ class ReplayStore:
             connection.execute(delete(replays).where(replays.c.session == session))
 
     def attribution(self, session: str) -> str | None:
-        with self._database.transaction() as connection:
-            body: str | None = connection.scalar(select(attributions.c.body).where(attributions.c.session == session))
-        return body
+        return self._body(attributions, session)
+
+    def bisection(self, session: str) -> str | None:
+        return self._body(bisections, session)
 
     def attributions(self, limit: int = 1000) -> list[str]:
         """The newest first."""
@@ -39,6 +40,14 @@ class ReplayStore:
 
     def save_attribution(self, session: str, body: str) -> None:
         self._put(attributions, session=session, finished=time.time(), body=body)
+
+    def save_bisection(self, session: str, body: str) -> None:
+        self._put(bisections, session=session, finished=time.time(), body=body)
+
+    def _body(self, table: Table, session: str) -> str | None:
+        with self._database.transaction() as connection:
+            body: str | None = connection.scalar(select(table.c.body).where(table.c.session == session))
+        return body
 
     def _put(self, table: Table, **row: object) -> None:
         insert = self._database.insert(table).values(row)

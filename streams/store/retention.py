@@ -1,10 +1,11 @@
-"""Deletes sessions, with their rows in every table that has a column `session`."""
+"""Deletes sessions, with their rows in every table that has a column `session`, and their snapshots."""
 
 import time
 
 from markupsafe import escape
 from sqlalchemy import Connection, Select, case, delete, exists, func, select
 
+from stallwatch.client.snapshots.store import SnapshotStore
 from stallwatch.streams.store.census.counting import uncount
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.deletions import record_deletion
@@ -14,21 +15,24 @@ from stallwatch.streams.store.writer import events_of
 AT_ONCE = 20  # families in a transaction, so that live sessions never wait for long
 
 
-def forget(database: Database, before: float) -> int:
+def forget(database: Database, before: float, snapshots: SnapshotStore | None = None) -> int:
     """Deletes each family that has ended and had no event since `before`. Gives the number of sessions."""
     with database.transaction() as connection:
         roots = list(connection.scalars(_expired(before)))
     forgotten = 0
     for start in range(0, len(roots), AT_ONCE):
         with database.transaction(writes=True) as connection:
-            forgotten += _delete_if_still_expired(connection, roots[start : start + AT_ONCE], before)
+            ids = _delete_if_still_expired(connection, roots[start : start + AT_ONCE], before)
+        forgotten += len(ids)
+        if snapshots:
+            snapshots.delete(ids)
     with database.transaction(writes=True) as connection:
         _delete_leftovers(connection, before)
     database.overwrite_deleted()
     return forgotten
 
 
-def erase(database: Database, session: str) -> list[str]:
+def erase(database: Database, session: str, snapshots: SnapshotStore | None = None) -> list[str]:
     """Deletes a session now, with those below it and the reports that name one of them. Gives the ids."""
     with database.transaction(writes=True) as connection:
         root = connection.scalar(select(sessions.c.root).where(sessions.c.id == session))
@@ -45,18 +49,21 @@ def erase(database: Database, session: str) -> list[str]:
             names_it = reports.c.html.contains(str(escape(id)), autoescape=True)
             connection.execute(delete(reports).where(reports.c.session.is_(None), may_quote, names_it))
         _delete(connection, ids, until=time.time())
+    if snapshots:
+        snapshots.delete(ids)
     database.overwrite_deleted()
     return ids
 
 
-def _delete_if_still_expired(connection: Connection, roots: list[str], before: float) -> int:
+def _delete_if_still_expired(connection: Connection, roots: list[str], before: float) -> list[str]:
     is_member = sessions.c.root.in_(roots)
     locking = select(sessions.c.id, sessions.c.root).where(is_member).order_by("id").with_for_update()
     root_of = {id: root for id, root in connection.execute(locking)}
     still_expired = set(connection.scalars(_expired(before).where(is_member)))
     expired = [id for id, root in root_of.items() if root in still_expired]
     # Not until now: what an agent did lately may be waiting in its log, unread.
-    return _delete(connection, expired, until=before)
+    _delete(connection, expired, until=before)
+    return expired
 
 
 def _delete_leftovers(connection: Connection, before: float) -> None:
@@ -69,14 +76,14 @@ def _delete_leftovers(connection: Connection, before: float) -> None:
     connection.execute(delete(links).where(links.c.time < before, was_never_stored))
 
 
-def _delete(connection: Connection, ids: list[str], until: float) -> int:
+def _delete(connection: Connection, ids: list[str], until: float) -> None:
     for id, seq in connection.execute(select(sessions.c.id, sessions.c.seq).where(sessions.c.id.in_(ids))).all():
         record_deletion(connection, id, seq, events_of(connection, id, seq), until)
     uncount(connection, ids)
     for table in reversed(metadata.sorted_tables):
         if "session" in table.c:
             connection.execute(delete(table).where(table.c.session.in_(ids)))
-    return connection.execute(delete(sessions).where(sessions.c.id.in_(ids))).rowcount
+    connection.execute(delete(sessions).where(sessions.c.id.in_(ids)))
 
 
 def _expired(before: float) -> Select[str]:

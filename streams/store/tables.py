@@ -367,6 +367,15 @@ attributions = Table(
     Column("body", Text, nullable=False),
 )
 
+# The same. It quotes no file: the diffs and patches lie beside the session's snapshots.
+bisections = Table(
+    "bisections",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("finished", Double, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
 tokens = Table(
     "tokens",
     metadata,

@@ -11,10 +11,13 @@ from hypothesis import strategies as st
 from benchmarks.attribution_agents import Agent, levels, shell
 from stallwatch.batch import stats
 from stallwatch.batch.attribution.alternatives import Alternative, parse
+from stallwatch.batch.attribution.bisection.result import Quotes
 from stallwatch.batch.attribution.budget import ReplayBudget
+from stallwatch.batch.attribution.diagnosis import Diagnosis
 from stallwatch.batch.attribution.estimator import attribute
 from stallwatch.batch.attribution.protocol import ReplayFailed
 from stallwatch.batch.attribution.result import Attribution
+from stallwatch.batch.recap.recap import Recap
 from stallwatch.batch.runs.trajectory import LoggedStep, ToolCall
 from stallwatch.dashboards.reports.attribution import report
 from stallwatch.monitor.errors import UserError
@@ -173,7 +176,7 @@ def test_it_warns_if_replays_of_the_whole_run_contradict_its_outcome(outcome, wa
 def test_the_report_is_one_file_in_which_the_log_stays_text():
     agent = Agent(levels(5, 0.9, {2: -0.8}))
     agent.run.steps[1] = LoggedStep(shell("echo `date` '<script>alert(1)</script>'"), "<img src=x>")
-    page = report(attributed(agent, 80))
+    page = report(Diagnosis.of("run-1", {"run-1": Recap()}), Quotes(), attributed(agent, 80))
     assert "Step 2 (<code>echo `date` &#39;&lt;script&gt;alert(1)&lt;/script&gt;&#39;</code>) lowered" in page
     assert "<svg" in page
     assert "&lt;img src=x&gt;" in page

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from stallwatch.batch.attribution.bisection import private
 from stallwatch.batch.attribution.bisection.diffs import MOST_FILES, Differ
-from stallwatch.batch.attribution.bisection.reading import Reading, Seen, place_of
+from stallwatch.batch.attribution.bisection.reading import Reading, Seen
 from stallwatch.batch.attribution.bisection.result import Bisection, Change, Quotes, Unrestored
 from stallwatch.batch.attribution.bisection.trials import REPEATS, Tester
 from stallwatch.batch.attribution.restoring.origin import Origin
@@ -82,7 +82,7 @@ class _Reporter:
         origin = self._restoration.origin
         reading = self._reading
         unrestored = [
-            Unrestored(**place_of(call).model_dump(), why=without_secrets(why))
+            Unrestored(**call.place.model_dump(), why=without_secrets(why))
             for call, why in self._restoration.diverged
             if call
         ]
@@ -124,7 +124,7 @@ class _Reporter:
         paths = first.changed[:MOST_FILES]
         action = excerpt(call.logged.call.summary, QUOTED)
         result.change = Change(
-            **place_of(call).model_dump(), action=action, files=self._differ.counts(before, after, paths)
+            **call.place.model_dump(), action=action, files=self._differ.counts(before, after, paths)
         )
         quotes.diff = self._differ.shown(before, after, paths) or None
 

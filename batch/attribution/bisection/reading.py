@@ -7,7 +7,6 @@ from statistics import fmean
 from stallwatch.batch.attribution.bisection.diffs import MOST_FILES
 from stallwatch.batch.attribution.bisection.result import CheckedState, Place
 from stallwatch.batch.attribution.bisection.trials import Point
-from stallwatch.batch.attribution.restoring.calls import Call
 from stallwatch.batch.attribution.restoring.commands import lacks_program
 from stallwatch.batch.attribution.restoring.restoration import Restoration
 from stallwatch.batch.attribution.restoring.states import State
@@ -35,12 +34,6 @@ class Seen:
     def output(self) -> str:
         """That of a run that failed, if any did. It is not redacted."""
         return min(self.point.trials.runs, key=lambda run: run.outcome).output.decode(errors="replace")
-
-
-def place_of(call: Call) -> Place:
-    if call.is_by_helper:
-        return Place(step=call.step, agent=call.agent.session, agent_step=call.number)
-    return Place(step=call.step)
 
 
 class Reading:
@@ -77,14 +70,14 @@ class Reading:
             return "the time ran out before that was confirmed"
         for seen in [*([self.last_good] if self.last_good else []), *self.failing]:
             for obstacle in seen.point.obstacles:
-                what = place_of(obstacle.call).name if obstacle.call else "a file that the check reads"
+                what = obstacle.call.place.name if obstacle.call else "a file that the check reads"
                 return f"{what} could not be restored ({without_secrets(obstacle.why)})"
             if not seen.checked.sure:
                 return "the check lacks a package there, and the sandbox could not install what the agent did"
         since = self.failing[0].point.state.before if self.failing else len(self._restoration.origin.calls) + 1
         for state in self._restoration.states:
             if state.call and state.before >= since and self._test in state.fails_only_here:
-                return f"in the log the same check passed at {place_of(state.call).name}"
+                return f"in the log the same check passed at {state.call.place.name}"
         return None
 
     def _seen(self, point: Point, earlier: Point) -> Seen:
@@ -105,7 +98,7 @@ class Reading:
 
     def _place(self, state: State) -> Place:
         if state.call:
-            return place_of(state.call)
+            return state.call.place
         calls = self._restoration.origin.calls
         own = [call.step for call in calls if not call.is_by_helper]
         done = [call.step for call in calls[: state.before] if not call.is_by_helper]

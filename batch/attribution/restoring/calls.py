@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from stallwatch.batch.attribution.bisection.result import Place
 from stallwatch.batch.runs.trajectory import LoggedStep, Trajectory
 from stallwatch.monitor.operations import Action, interpret
 
@@ -33,6 +34,12 @@ class Call:
     @property
     def tool(self) -> str:
         return self.logged.call.tool.lower()
+
+    @property
+    def place(self) -> Place:
+        if self.is_by_helper:
+            return Place(step=self.step, agent=self.agent.session, agent_step=self.number)
+        return Place(step=self.step)
 
     @cached_property
     def args(self) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def report(
                stallwatch report --where config=prod,since=7d --out week.html
     """
     from stallwatch.batch.attribution.replayed import read_replays
-    from stallwatch.batch.runs.stored import stored_replays
+    from stallwatch.batch.runs.stored import stored_bisection, stored_replays
     from stallwatch.dashboards.reports.runs import runs_page
     from stallwatch.dashboards.reports.session import session_page
 
@@ -58,7 +58,8 @@ def report(
     replayed = stored_replays(open_journal(settings), runs) if settings.has_store else {}
     replayed |= given_replays
     if family:
-        page = session_page(family[0], replayed, family[1:])
+        bisection = stored_bisection(open_journal(settings), family[0].record.session)
+        page = session_page(family[0], replayed, family[1:], bisection)
     else:
         with progress.bar("Drawing"):
             page = runs_page(runs, replayed, [click.format_filename(target) for target in targets], where)

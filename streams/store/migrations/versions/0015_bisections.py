@@ -1,0 +1,16 @@
+"""The latest bisection of each session."""
+
+from alembic import op
+from sqlalchemy import Column, Double, Text
+
+revision = "15"
+down_revision = "14"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "bisections",
+        Column("session", Text, primary_key=True),
+        Column("finished", Double, nullable=False),
+        Column("body", Text, nullable=False),
+    )
