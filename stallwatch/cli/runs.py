@@ -113,7 +113,8 @@ class RunFinder:
 
         if _is_path(target):
             return self._diagnosed_log(Path(target), session)
-        run, *helpers = with_helpers(self._journal, self._stored_id(target))
+        stored_id = self._stored_id(target)
+        run, *helpers = with_helpers(self._journal, stored_id)
         intake = RememberingIntake(self._settings.known_key() or b"")
         return stored_family(run, helpers, intake), Diagnosis.of_runs(run, helpers)
 

@@ -72,7 +72,7 @@ def test_a_dry_run_starts_and_stores_nothing(cli, log):
     [
         (["missing.json", "--runner", "x"], "no such file or directory, and no stored session"),
         (["run.json", "--runner", "claude-code"], "not replayable, because its harness is my-agent"),
-        (["run.json", "--runner", "x", "--test", "make"], "need --runner mini-swe-agent or claude-code"),
+        (["run.json", "--runner", "x", "--test", "make"], "need --bisect or --runner "),
     ],
 )
 def test_what_cannot_be_replayed_gets_one_sentence(cli, log, arguments, cause):
