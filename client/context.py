@@ -7,11 +7,10 @@ import time
 
 TYPE_CHECKING = False  # importing `typing` would slow every hook call
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
+    from collections.abc import Mapping
     from typing import Any
 
 LABEL_VARIABLES = ("STALLWATCH_SESSION_CONFIG", "STALLWATCH_SESSION_TASK", "STALLWATCH_SESSION_TAGS")
-SNAPSHOT = "STALLWATCH_SESSION_SNAPSHOT"
 
 # What each harness loads at the start: a file in the home folder, and these from the working folder upwards.
 # Codex's log holds its own.
@@ -53,10 +52,8 @@ def rule_files(harness: str, cwd: str) -> dict[str, int]:
     return {path: os.path.getsize(path) for path in paths if os.path.isfile(path)}
 
 
-def git_facts(
-    cwd: str | os.PathLike[str], seconds: float = 0.4, environment: Mapping[str, str] = os.environ
-) -> dict[str, Any]:
-    """`repository`, `base_commit`, `dirty` and `snapshot`, as far as git tells them in time.
+def git_facts(cwd: str | os.PathLike[str], seconds: float = 0.4) -> dict[str, Any]:
+    """`repository`, `base_commit` and `dirty`, as far as git tells them in time.
 
     Never raises, and takes no lock that another git command could wait for.
     """
@@ -64,12 +61,11 @@ def git_facts(
 
     deadline = time.monotonic() + seconds
 
-    def git(*arguments: str, **variables: str) -> str | None:
+    def git(*arguments: str) -> str | None:
         command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", os.fspath(cwd), *arguments]
         try:
             left = deadline - time.monotonic()
-            env = os.environ | variables
-            run = subprocess.run(command, input=b"", env=env, capture_output=True, timeout=left, check=True)
+            run = subprocess.run(command, input=b"", capture_output=True, timeout=left, check=True)
         except (OSError, ValueError, subprocess.SubprocessError):
             return None
         return run.stdout.decode(errors="replace").strip()
@@ -81,27 +77,7 @@ def git_facts(
         "repository": without_credentials(git("ls-remote", "--get-url") or top),
         "dirty": None if (changes := git("status", "--porcelain")) is None else bool(changes),  # the slow one is last
     }
-    if facts["dirty"] and facts["base_commit"] and environment.get(SNAPSHOT, "").lower() in ("1", "true", "yes"):
-        facts["snapshot"] = _snapshot(git)
     return {name: value for name, value in facts.items() if value is not None}
-
-
-def _snapshot(git: Callable[..., str | None]) -> str | None:
-    """Commits the work tree under a ref of our own. It stays in the repository, so no secret reaches the journal."""
-    import shutil
-    import tempfile
-
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            index = os.path.join(folder, "index")
-            # The copy knows which files are unchanged, and the user's own index is left alone.
-            shutil.copy2(git("rev-parse", "--path-format=absolute", "--git-path", "index") or "", index)
-            tree = git("add", "--all", GIT_INDEX_FILE=index) is not None and git("write-tree", GIT_INDEX_FILE=index)
-    except OSError:
-        return None
-    author = ("-c", "user.name=stallwatch", "-c", "user.email=stallwatch@localhost")
-    commit = tree and git(*author, "commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Start of a session", tree)
-    return commit if commit and git("update-ref", f"refs/stallwatch/snapshots/{commit}", commit) is not None else None
 
 
 def without_credentials(remote: str) -> str:

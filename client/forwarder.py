@@ -252,7 +252,7 @@ def _additions(connection: Json, harness: str, payload: Json, variables: dict[st
     defaults = connection.get("labels")
     added["labels"] = labels(defaults if isinstance(defaults, dict) else None, variables)
     if folder := _starts_in(payload):
-        added |= _about_folder(harness, folder, variables)
+        added |= _about_folder(harness, folder)
     if is_prompt(payload):
         from stallwatch.client.authors import about_prompt
 
@@ -283,11 +283,11 @@ def _harness_of(connection_file: str) -> str:
     return os.path.basename(connection_file).removesuffix(".json")
 
 
-def _about_folder(harness: str, folder: str, variables: dict[str, str]) -> Json:
+def _about_folder(harness: str, folder: str) -> Json:
     """What only the agent's machine can tell."""
     project = project_on_disk(folder)
     return {
-        "git": git_facts(folder, PATIENCE / 2, variables),
+        "git": git_facts(folder, PATIENCE / 2),
         "rules": rule_files(harness, folder),
         "project": project if project != project_of(folder) else None,  # a worktree whose path does not show it
     }

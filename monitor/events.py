@@ -94,7 +94,7 @@ class Facts(Envelope):
     dirty: bool | None = None
     """Whether the work tree had uncommitted changes at the start."""
     snapshot: str | None = None
-    """A commit in the agent's own repository that holds those changes."""
+    """A commit in the agent's own repository that holds those changes. Our own snapshots are in no event."""
     context_window: Count | None = None
     """In tokens."""
     continued: bool | None = None

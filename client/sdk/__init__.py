@@ -15,6 +15,7 @@ from stallwatch.client.sdk.destination import Destination
 from stallwatch.client.sdk.emitter import Emitter, harmless
 from stallwatch.client.sdk.payload import plain, text
 from stallwatch.client.sdk.signals import Signal, fetch
+from stallwatch.client.sdk.snapshots import Snapshots
 
 __all__ = ["Session", "Signal", "Step"]
 
@@ -54,14 +55,19 @@ class Session:
         self._obeys: frozenset[str] = frozenset()
         self._prompts: dict[str, dict[str, Any]] = {}  # shared with its sub-agents
         self._facts = labels() | _given(harness=harness, model=model, config=config, task=task)
+        self._snapshots: Snapshots | None = None
         with harmless("watch this session"):
-            self._emitter = _emitter(Destination.find(to, token))
+            destination = Destination.find(to, token)
+            self._emitter = _emitter(destination)
+            self._snapshots = Snapshots(destination, self.id, os.path.abspath(cwd))
         with harmless("describe this session"):
             folder = os.path.abspath(cwd)
             self._facts |= {"cwd": folder, **git_facts(folder, GIT_SECONDS)}
             every_tag = {"project": project_on_disk(folder), **self._facts.get("tags", {}), **(tags or {})}
             self._facts["tags"] = {name: text(value) for name, value in every_tag.items() if value is not None}
         self.emit("session", **self._facts)
+        if self._snapshots and "base_commit" in self._facts:
+            self._snapshots.at_the_start()
 
     def __enter__(self) -> Self:
         return self
@@ -72,6 +78,8 @@ class Session:
     def message(self, role: Role, text: object, *, reply: str | None = None, author: Author | None = None) -> None:
         """`user` is a prompt, which lifts a stop if its `author` is a `person`. Your code's notes are `harness`."""
         fields = {"role": _CHAT_ROLES.get(str(role), role), "text": "" if text is None else text}
+        if self._snapshots and fields["role"] == "user" and not self._lineage:
+            self._snapshots.at_a_prompt()
         self.emit("message", **fields, reply=reply, author=author)
 
     def usage(

@@ -34,7 +34,7 @@ def asked_for(variables: Mapping[str, str]) -> bool | None:
 def are_wanted(url: str, variables: Mapping[str, str]) -> bool:
     """By default only for a monitor on this machine, since no other could delete them with their session."""
     asked = asked_for(variables)
-    return is_loopback(url) if asked is None else asked
+    return (url.startswith("http") and is_loopback(url)) if asked is None else asked
 
 
 def begin(connection: Json, payload: Json, moment: str, variables: Mapping[str, str]) -> None:

@@ -110,8 +110,8 @@ def unrestored_lines(unrestored: list[Unrestored]) -> Iterator[Line]:
 
 
 def _replays_tier(replayed: Replayed) -> Tier:
-    lines = [Line("Spent", f"{counted(replayed.replays, 'replay')}.")]
-    return Tier(REPLAYS, CLAIM_OF_REPLAYS, replayed.verdict, lines, replayed.warnings)
+    verdict = f"From {counted(replayed.replays, 'replay')}: {replayed.verdict}"
+    return Tier(REPLAYS, CLAIM_OF_REPLAYS, verdict, [], replayed.warnings)
 
 
 def _check_lines(evidence: Evidence) -> Iterator[Line]:

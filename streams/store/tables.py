@@ -6,7 +6,7 @@ Whatever belongs to a session names it in a column `session`, by which retention
 
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, LargeBinary, MetaData, Table, Text, false
 
-REVISION = "15"
+REVISION = "16"
 
 metadata = MetaData()
 

@@ -77,7 +77,8 @@ class _Finder:
         taken = [snapshot for snapshot in self._snapshots if not snapshot.fault]
         while taken and taken[0].moment != "start":
             del taken[0]
-        if not taken:
+        # An agent that sends its commands to a container has not worked in the folder of its own process.
+        if not taken or (self._cwd and not self._cwd.is_relative_to(taken[0].top)):
             return None
         top = PurePosixPath(taken[0].top)
         first, *later = [self._located(snapshot) for snapshot in taken if snapshot.top == taken[0].top]
@@ -90,7 +91,7 @@ class _Finder:
             warnings.append(f"The first snapshot was taken after {counted(skipped, 'call')}, which are left out.")
         if any(call.ended is None for call in calls):
             later = []  # nothing tells where they belong
-        cwd = self._cwd if self._cwd and self._cwd.is_relative_to(top) else top
+        cwd = self._cwd or top
         origin = Origin(self._trajectory, calls, top, cwd, first, "its snapshot", later, warnings=warnings)
         return origin, self._setup.repo or Path(top)
 

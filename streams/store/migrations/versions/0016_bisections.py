@@ -3,8 +3,8 @@
 from alembic import op
 from sqlalchemy import Column, Double, Text
 
-revision = "15"
-down_revision = "14"
+revision = "16"
+down_revision = "15"
 
 
 def upgrade() -> None:
