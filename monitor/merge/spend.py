@@ -11,7 +11,7 @@ tokens allow, that count was taken too early, and the figures are marked as lowe
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -126,7 +126,8 @@ class Spend:
     def totals(self) -> Counter[str]:
         """By the names in AMOUNTS. What is unknown is missing."""
         totals = self._requests.copy()
-        totals.update(self.lacking)
+        if self.lacking:
+            totals.update(self.lacking)
         return totals
 
     @property
@@ -153,7 +154,8 @@ class Spend:
         if known is None:
             return self.so_far
         own = known.request.amounts
-        rest = {name: amount - own.get(name, 0) for name, amount in self.totals.items()}
+        totals = self.totals if self.lacking else self._requests
+        rest = {name: amount - own.get(name, 0) for name, amount in totals.items()}
         return spent_in({name: amount for name, amount in rest.items() if amount > 0})
 
     def _is_outranked(self, origin: str) -> bool:
@@ -204,7 +206,8 @@ class Spend:
             self._requests[name] += amount - earlier.get(name, 0)
         if reply.model in self._unpriced or (amounts["unpriced"] and len(self._unpriced) < MAX_MODELS):
             self._unpriced[reply.model] += amounts["unpriced"] - earlier.get("unpriced", 0)
-        reply.request = replace(reply.request, amounts=amounts)
+        request = reply.request
+        reply.request = Request(request.key, request.origin, request.day, amounts)
         return reply.request
 
     def _count_text(self, event: Call | Message) -> Request | None:
@@ -221,8 +224,9 @@ class Spend:
             return None
         reply.characters += characters
         earlier = reply.request
-        if self._report(reply, {}) == earlier:
+        if _doubts_about(reply, earlier.amounts).items() <= earlier.amounts.items():
             return None
+        self._report(reply, {})
         self._update_remainder(event)
         return reply.request
 

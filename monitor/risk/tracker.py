@@ -53,6 +53,8 @@ class RiskTracker:
         self._forecast_features = ForecastFeatures()
         self._forecast: float | None = None
         self._by_step: list[StepRisks] = []
+        self._banded_for: dict[str, tuple[float, int, Features]] = {}
+        """What each band was last worked out from: the evidence, the steps where they matter, and the context."""
 
     @property
     def stuck_risk(self) -> float:
@@ -105,6 +107,10 @@ class RiskTracker:
         steps = self._session.steps
         context = self._calibrated.context()
         for name, peak in self._detectors.peaks.items():
+            model = self._calibrated.calibration.model(name)
+            inputs = (peak, steps if model.weights.get("horizon") else 0, context)
+            if self._banded_for.get(name) == inputs:
+                continue
+            self._banded_for[name] = inputs
             risk = self._calibrated.risk_of(name, features_of(name, peak, steps, context))
-            is_calibrated = self._calibrated.calibration.model(name).is_calibrated
-            self.bands[name] = band_of(risk, self.bands.get(name, "none"), is_calibrated)
+            self.bands[name] = band_of(risk, self.bands.get(name, "none"), model.is_calibrated)

@@ -27,14 +27,19 @@ class Dating:
         self._clock = clock
         self._reached = datetime.min.replace(tzinfo=UTC)
         """The latest time in the contents that was believed against the file's."""
+        self._last_stated: object = None
 
     def latest(self, draft: dict[str, Any], written: datetime) -> datetime:
         bound = max(written, self._reached)
+        stated = draft.get("seen") or draft.get("time")
+        if self._clock is None or stated == self._last_stated:
+            return bound  # the events of one record share its time
+        self._last_stated = stated
         try:
-            claimed = _TIME.validate_python(draft.get("seen") or draft.get("time"))
+            claimed = _TIME.validate_python(stated)
         except ValidationError:
             return bound  # the intake says what is wrong with it
-        if self._clock is None or claimed is None:
+        if claimed is None:
             return bound
         # A time without a zone may be that of any zone.
         earliest = claimed if claimed.tzinfo else in_utc(claimed) - EASTMOST_ZONE

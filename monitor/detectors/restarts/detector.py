@@ -90,7 +90,9 @@ class RestartDetector(Detector):
             failures = self._failures.standing
             if failures != attempt.failures:
                 attempt = replace(attempt, failures=failures, failed=self._agent_time(), seen=self._session.now)
-            conversation.attempt = replace(attempt, job=job, is_dismissed=self._is_dismissed)
+            if job != attempt.job or self._is_dismissed != attempt.is_dismissed:
+                attempt = replace(attempt, job=job, is_dismissed=self._is_dismissed)
+            conversation.attempt = attempt
         self._has_news = False
 
     def _agent_time(self) -> float:
