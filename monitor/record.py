@@ -127,6 +127,13 @@ class SignalStatus(BaseModel, frozen=True):
     expires: datetime
     delivered: datetime | None = None
 
+    @property
+    def sender(self) -> str:
+        """For the middle of a sentence."""
+        if self.rule:
+            return "a default rule" if self.rule == "default" else f"the rule “{self.rule}”"
+        return f"a person ({self.by})" if self.by else "a person"
+
 
 class Trial(BaseModel, frozen=True):
     """Where the session stood when a rule first called for a signal, under a policy with a holdout."""

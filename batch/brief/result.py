@@ -44,6 +44,8 @@ class SessionLine(BaseModel):
     state: State
     ending: Ending | Literal["working", "stuck", "blocked", "no_log"]
     last_words: str | None
+    ended_by: str | None = None
+    """Who has stopped it, or why the harness has cut it off."""
     outcome: Literal["pass", "fail"] | None
     needs_you: str | None
     last_check: Literal["pass", "fail"] | None

@@ -110,6 +110,7 @@ def session_line(family: Family, needs_you: str | None) -> SessionLine:
         state=summary.state,
         ending=recap.ending,
         last_words=recap.last_words or None,
+        ended_by=recap.ended_by or None,
         outcome=summary.outcome,
         needs_you=needs_you,
         last_check=None if check is None else "pass" if check.passed else "fail",

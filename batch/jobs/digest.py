@@ -94,8 +94,12 @@ def _brief(context: Context, journal: Journal, since: float, recaps: Recaps) -> 
     for one in active:
         with context.isolating(one.summary.session):
             sessions.append(briefed(journal, one, recaps))
-    brief = make_brief(sessions, period, late)
-    brief.limited_to = MOST if len(active) == MOST else None
+    is_limited = len(active) == MOST
+    # Reading may take minutes, in which a person may delete a session.
+    active = [one for one in active if journal.root_of(one.summary.session)]
+    kept = {one.summary.session for one in active}
+    brief = make_brief((one for one in sessions if one.summary.session in kept), period, late)
+    brief.limited_to = MOST if is_limited else None
     return brief, [Note(one.summary.session, one.seq) for one in active if one.is_unknown]
 
 

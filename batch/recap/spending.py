@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from stallwatch.monitor.events import Usage
 from stallwatch.monitor.merge import items
-from stallwatch.monitor.merge.spend import REMAINDER, Request, cost_in
+from stallwatch.monitor.merge.spend import REMAINDER, Request, cost_in, is_a_sum
 from stallwatch.monitor.sources.prices import Price, list_price
 from stallwatch.monitor.steps import Step, words
 
@@ -93,7 +93,7 @@ class SpendingTracker:
                     self._requests.clear()
                 for request in item.requests:
                     self._on_request(request, now, steps)
-            case items.ModelRequest() if self._latest and not _is_a_sum(item.usage):
+            case items.ModelRequest() if self._latest and not is_a_sum(item.usage):
                 self._latest.usage = item.usage
             case items.Compacted(is_late=False) | items.ResultsCleared():
                 self._compactions += 1
@@ -168,11 +168,6 @@ class SpendingTracker:
             return []
         numbers = range(request.steps_before + 1, following[0].steps_before + 1)
         return [self._calls_by_number[number] for number in numbers if number in self._calls_by_number]
-
-
-def _is_a_sum(usage: Usage) -> bool:
-    """A log's single requests tell their context."""
-    return usage.origin in ("log", "stream") and usage.context is None
 
 
 def _cache_life(usage: Usage) -> int:

@@ -13,14 +13,17 @@ from stallwatch.batch.runs.footprint import Footprint, FootprintTracker
 from stallwatch.batch.runs.habits import Habits
 from stallwatch.monitor import events
 from stallwatch.monitor.history import with_hindsight
-from stallwatch.monitor.merge.items import Exchange, Text
+from stallwatch.monitor.merge.items import Exchange, Interrupted, Item, Prompt, Text
+from stallwatch.monitor.merge.request import request_in
 from stallwatch.monitor.session import Session, Update
 from stallwatch.monitor.steps import Progress, Step
 from stallwatch.monitor.steps.atoms import Atom
 from stallwatch.monitor.text import excerpt
 
-TraceVersion = Literal[5]
+TraceVersion = Literal[6]
 """Raise it when what a trace holds changes: stored traces are then made anew."""
+
+QUOTED = 160  # characters
 
 
 class StepLine(NamedTuple):
@@ -38,6 +41,15 @@ class StepLine(NamedTuple):
     """What its result put into the context, roughly."""
 
 
+class Word(NamedTuple):
+    """Something that was said to the agent after it had begun, with the number of the last step before it."""
+
+    step: int
+    kind: Literal["person", "prompt", "interruption", "signal"]
+    """The author of a `prompt` is not known. A machine's is left out."""
+    text: str = ""
+
+
 class Passage(NamedTuple):
     """A text of the conversation. A message has the number of the last step before it."""
 
@@ -49,14 +61,11 @@ class Passage(NamedTuple):
 class Trace(BaseModel):
     """The outline of a session's steps, with its habits and the files that it touched."""
 
-    v: TraceVersion = 5
+    v: TraceVersion = 6
     atoms: list[Atom] = []
     habits: dict[str, int] = {}
     lines: list[StepLine] = []
-    prompts: list[int] = []
-    """The steps after which a person spoke or interrupted."""
-    end: str | None = None
-    """Why it ended, in the harness's word."""
+    words: list[Word] = []
     files: Footprint = Footprint()
     recap: Recap = Recap()
     text: list[Passage] = []
@@ -75,22 +84,20 @@ class Tracer:
         self._recapper = Recapper(session, self._trace.files)
         self._characters: Counter[str] = Counter()
         self._calls = 0
+        self._has_prompt = False
         self._last: Step | None = None
 
     def on_event(self, event: events.Event, update: Update) -> None:
         for item in update.items:
             if isinstance(item, Step):
                 self._on_step(item)
-            elif isinstance(item, Text):
-                self._characters[item.role] += item.size
+            else:
+                self._on_item(item)
         self._recapper.on_event(event, update)
         # A trace keeps every prompt and every rule, also those that the engine passes over as repeats.
         match event:
             case events.Message(role="user") | events.Interruption():
-                self._trace.prompts.append(self._calls)
                 self._characters.clear()
-            case events.End() if event.origin != "monitor":
-                self._trace.end = event.reason and excerpt(event.reason, 60)
         if self._with_text:
             self._trace.text += _passages_of_event(event, self._session.steps)
         if self._session.steps > self._calls:
@@ -110,6 +117,22 @@ class Tracer:
         self._trace.text = list(dict.fromkeys(in_order))  # several origins may tell one message
         self._trace.habits = self._habits.counts(self._last)
         return self._trace
+
+    def _on_item(self, item: Item) -> None:
+        words = self._trace.words
+        step = self._session.steps
+        match item:
+            case Text():
+                self._characters[item.role] += item.size
+                if item.role == "harness" and item.text.startswith(events.MARK):
+                    words.append(Word(step, "signal", excerpt(item.text.removeprefix(events.MARK), QUOTED)))
+            case Prompt():
+                if item.author != "machine" and (step or self._has_prompt):
+                    kind: Literal["person", "prompt"] = "person" if item.author == "person" else "prompt"
+                    words.append(Word(step, kind, excerpt(request_in(item.text) or item.text, QUOTED)))
+                self._has_prompt = True
+            case Interrupted():
+                words.append(Word(step, "interruption"))
 
     def _on_step(self, step: Step) -> None:
         self._habits.on_step(step)

@@ -32,7 +32,7 @@ class HtmlReporter:
             "sessions": len(brief.sessions),
             "message": message(brief, moment),
         }
-        return Draft("digest", str(brief.made.timestamp()), title, summary, brief_page(brief))
+        return Draft("digest", str(brief.made.timestamp()), title, summary, brief_page(brief), quotes=brief.session_ids())
 
     def drift(self, key: str, config: str, comparison: Comparison, after: Sequence[Run]) -> Draft:
         from stallwatch.dashboards.reports.comparison import comparison_page
@@ -63,22 +63,24 @@ class HtmlReporter:
     def post_mortem(
         self, run: Run, sub_agents: Sequence[Run], replays: Mapping[str, Replayed], bisection: Bisection | None = None
     ) -> Draft:
-        from stallwatch.dashboards.reports.postmortem import post_mortems
+        from stallwatch.dashboards.reports.postmortem import ending, post_mortems
         from stallwatch.dashboards.reports.session import session_page
 
         session = run.record.session
         episodes = post_mortems(run)
-        sentences = [episodes[0].why, episodes[0].ended] if episodes else []
+        sentences = [episodes[-1].why, episodes[-1].ended, ending(run)] if episodes else []
         if bisection:
             sentences.append(bisection.verdict)
         if session in replays:
             sentences.append(replays[session].verdict)
         summary = {
             "text": " ".join(sentences) or "Its alerts were marked as wrong.",
+            "ending": ending(run),
             "episodes": [episode.model_dump(mode="json") for episode in episodes],
         }
         page = session_page(run, replays, sub_agents, bisection)
-        return Draft("post-mortem", session, f"Post-mortem of {session}", summary, page, session)
+        quoted = {one.record.session for one in (run, *sub_agents)}
+        return Draft("post-mortem", session, f"Post-mortem of {session}", summary, page, session, quotes=quoted)
 
     def review(self, key: str, now: float, comparison: Comparison) -> Draft:
         from stallwatch.dashboards.reports.comparison import comparison_page

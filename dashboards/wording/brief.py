@@ -35,6 +35,8 @@ _ENDINGS = {
     "asked": "Asked",
     "submitted": "Handed in its work",
     "interrupted": "Interrupted",
+    "stopped": "Stopped by",
+    "cut_off": "Ended by the harness:",
     "open_call": "Left without a result of",
     "mid_turn": "Broke off in mid-turn",
     "working": "Working",
@@ -42,6 +44,7 @@ _ENDINGS = {
     "blocked": "Blocked",
     "no_log": "Left no log",
 }
+_UNFINISHED = ("stuck", "stopped", "cut_off")
 _WAITS = {
     "permission": "waited {} for a permission",
     "question": "waited {} for an answer",
@@ -150,7 +153,9 @@ def _request(asked: str | None) -> str:
 def _sessions(brief: Brief) -> Section:
     """The latest, and of the others those that went wrong."""
     lines = brief.sessions
-    troubled = [line for line in lines if line.refuted_claims or line.last_check == "fail" or line.ending == "stuck"]
+    troubled = [
+        line for line in lines if line.refuted_claims or line.last_check == "fail" or line.ending in _UNFINISHED
+    ]
     chosen = {id(line) for line in troubled[: SESSIONS // 2]}
     for line in lines:
         if len(chosen) < SESSIONS:
@@ -168,7 +173,7 @@ def _sessions(brief: Brief) -> Section:
 def _session(line: SessionLine) -> Item:
     work = f"{_check(line)} {_files(line.files)}"
     details = [
-        Detail(_ending(line), "bad" if line.ending in ("stuck", "blocked") else "plain", may_be_cut=True),
+        Detail(_ending(line), "bad" if line.ending in (*_UNFINISHED, "blocked") else "plain", may_be_cut=True),
         Detail(work, "bad" if line.last_check == "fail" else "quiet", may_be_cut=True),
     ]
     if wait := line.longest_wait:
@@ -183,6 +188,8 @@ def _ending(line: SessionLine) -> str:
     outcome = f" The task {line.outcome}ed." if line.outcome else ""
     if line.ending == "open_call":
         return f"{ending} `{line.last_words}`.{outcome}"
+    if line.ending in ("stopped", "cut_off"):
+        return f"{ending} {line.ended_by}.{outcome}"
     if line.ending == "blocked":
         return f"{ending}. {line.last_words}{outcome}"
     if line.ending in ("answered", "asked") and line.last_words:

@@ -9,16 +9,12 @@ from stallwatch.batch.attribution.bisection.result import Bisection, CheckedStat
 from stallwatch.batch.attribution.diagnosis import Diagnosis
 from stallwatch.batch.attribution.replayed import Replayed
 from stallwatch.batch.recap.evidence import Edit, Evidence
+from stallwatch.dashboards.wording.endings import ending_of
 from stallwatch.monitor.text import counted
 
 MOST_LINES = 8  # of one kind
 REPLAYS = "Replays: what changed the outcome"
 CLAIM_OF_REPLAYS = "The agent went on again from earlier steps. Only this part speaks of causes."
-_ENDINGS = {
-    "submitted": "It submitted its work, with no claim of success in its last words.",
-    "interrupted": "A person broke it off.",
-    "mid_turn": "It stopped in the middle of a turn, with no closing words.",
-}
 
 
 class Line(NamedTuple):
@@ -147,12 +143,11 @@ def _files_of(edit: Edit) -> str:
 
 
 def _ending(diagnosis: Diagnosis) -> str:
-    recap = diagnosis.recap
-    if claim := diagnosis.evidence.claim:
-        return f'It claimed: "{claim}"'
-    if recap.ending == "open_call":
-        return f"`{recap.last_words}` had no result."
-    return _ENDINGS.get(recap.ending) or f'It {"asked" if recap.ending == "asked" else "said"}: "{recap.last_words}"'
+    ending = ending_of(diagnosis.recap)
+    claim = diagnosis.evidence.claim
+    if not claim:
+        return ending
+    return f'It claimed: "{claim}"' if diagnosis.recap.ending == "answered" else f'It claimed: "{claim}" {ending}'
 
 
 def _course(checks: list[CheckedState]) -> str:

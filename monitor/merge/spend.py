@@ -344,6 +344,11 @@ def tokens_in(amounts: dict[str, int]) -> Tokens:
     return Tokens(**{name: amounts.get(name) for name in KINDS})
 
 
+def is_a_sum(usage: Usage) -> bool:
+    """A log's single requests tell their context."""
+    return usage.origin in ("log", "stream") and usage.context is None
+
+
 def cost_in(amounts: dict[str, int]) -> float | None:
     return amounts["cost"] / NANO if "cost" in amounts else None
 

@@ -1,7 +1,7 @@
 """Finished reports, as the journal keeps them."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -12,8 +12,9 @@ from sqlalchemy import Connection, Row, delete, func, select
 from stallwatch.monitor.sources.intake import storable
 from stallwatch.monitor.teams import Binding
 from stallwatch.monitor.text import digest
+from stallwatch.streams.store.bulk import in_parts
 from stallwatch.streams.store.database import Database
-from stallwatch.streams.store.tables import reports
+from stallwatch.streams.store.tables import reports, sessions
 from stallwatch.streams.store.tags import marks_of
 
 KEPT = 500  # of each kind and audience, besides those about one session, which go with the session
@@ -32,6 +33,8 @@ class Draft:
     session: str | None = None
     audience: Binding = ()
     """The tags of the view that it was made from. Tokens that are bound to these may read it."""
+    quotes: Collection[str] = ()
+    """The sessions that it draws on. It is not stored if one was deleted while the job ran."""
 
     @property
     def id(self) -> str:
@@ -53,6 +56,8 @@ class Report(BaseModel):
 
 def save_reports(database: Database, connection: Connection, drafts: Sequence[Draft], now: float) -> None:
     for draft in drafts:
+        if not _are_stored(connection, draft.quotes):
+            continue
         texts = {"title": storable(draft.title), "summary": json.dumps(draft.summary), "html": storable(draft.html)}
         row = {"kind": draft.kind, "time": now, "session": draft.session, "audience": _audience(draft), **texts}
         insert = database.insert(reports).values(id=draft.id, **row)
@@ -60,6 +65,13 @@ def save_reports(database: Database, connection: Connection, drafts: Sequence[Dr
     for kind, audience in {(draft.kind, _audience(draft)) for draft in drafts}:
         newest = select(reports.c.id).filter_by(kind=kind, audience=audience, session=None)
         connection.execute(delete(reports).where(reports.c.id.in_(newest.order_by(reports.c.time.desc()).offset(KEPT))))
+
+
+def _are_stored(connection: Connection, ids: Collection[str]) -> bool:
+    """They are locked, so that a deletion comes either before this or after the report is there to be deleted."""
+    found = select(sessions.c.id).order_by("id").with_for_update(read=True, key_share=True)
+    parts = in_parts(sorted(ids))
+    return all(len(connection.scalars(found.where(sessions.c.id.in_(some))).all()) == len(some) for some in parts)
 
 
 def list_reports(

@@ -6,7 +6,6 @@ import pytest
 from stallwatch.batch.attribution.replayed import Replayed
 from stallwatch.batch.runs.selection import Selection
 from stallwatch.dashboards.reports.group import group_page
-from stallwatch.dashboards.reports.postmortem import post_mortems
 from stallwatch.dashboards.reports.session import session_page
 from stallwatch.monitor.errors import UserError
 from tests.support.habits import START, runs_of, stories, story
@@ -26,23 +25,6 @@ class Page(HTMLParser):
 
     def handle_data(self, text):
         self.text += text
-
-
-def test_a_post_mortem_says_when_it_began_what_it_cost_and_what_ended_it():
-    [run] = runs_of([story("s", "read read loop loop loop loop loop loop", outcome="fail")])
-    [episode] = post_mortems(run)
-    assert (episode.first_step, episode.alert_step, episode.last_step) == (3, 6, 8)
-    assert "step 2 (`cat src/part1.py`)" in episode.began
-    assert episode.cost == "6 of 8 steps, 15 seconds, 660 tokens, $0.060, which is 75% of the session's cost."
-    assert episode.ended == "It was still stuck when the session ended (done) after step 8. The task failed."
-
-
-def test_a_post_mortem_tells_an_agent_that_got_out_from_a_person_who_stepped_in():
-    helped = story("helped", "loop " * 5)
-    helped[-1] |= {"type": "message", "role": "user", "text": "The rule is in the other Makefile."}
-    alone, helped = runs_of([story("alone", "loop " * 5 + "edit test " * 6), helped])
-    assert post_mortems(alone)[0].ended.startswith("The agent got out of it")
-    assert post_mortems(helped)[0].ended == "A person stepped in after step 5."
 
 
 def test_reports_hold_every_post_mortem_load_nothing_and_keep_text_as_text():

@@ -5,12 +5,14 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from stallwatch.batch.jobs import DAY, HOUR
+from stallwatch.batch.jobs import DAY, HOUR, digest
 from stallwatch.batch.jobs.digest import ATTEMPTS, next_time
 from stallwatch.streams.notify.reports import ReportSender
+from stallwatch.streams.store.activity import active_sessions
 from stallwatch.streams.store.retention import erase
 from tests.streams.test_jobs import embedded, store  # noqa: F401
 from tests.support.briefs import Worker, lacking_yaml
+from tests.support.engine import INTAKE
 from tests.support.receiver import Receiver, http
 
 EIGHT = time(8, tzinfo=UTC)
@@ -69,6 +71,50 @@ def test_it_goes_unsent_with_any_session_that_it_draws_on(embedded, receiver):  
     erase(embedded.journal.database, "the <oldest>")
     embedded.run("digest", sender)
     assert (embedded.reports("digest"), receiver.arrivals) == ([], [])
+
+
+@pytest.mark.parametrize("has_times", [True, False])
+def test_a_label_or_an_outcome_does_not_make_an_old_session_new(embedded, has_times):  # noqa: F811
+    old = lacking_yaml("old")
+    if not has_times:
+        old.events = [event.model_copy(update={"time": None, "seen": event.time}) for event in old.events]
+    tell(embedded, old)
+    assert embedded.run("digest").reports[0].summary["sessions"] == 1
+    embedded.now += 3 * DAY
+    then = datetime.fromtimestamp(embedded.now - HOUR, UTC)
+    wrong = {"type": "label", "target": "stuck", "label": False}
+    for number, late in enumerate([wrong, wrong | {"label": True}, {"type": "outcome", "outcome": "pass"}]):
+        event = INTAKE.admit({"v": 1, "id": f"late{number}", "session": "old", **late}, then)
+        assert embedded.pipeline.ingest([event]) == []
+    tell(embedded, lacking_yaml("new", days_ago=-2.5))
+    [report] = embedded.run("digest").reports
+    assert (report.summary["sessions"], "cost $0.30." in report.summary["text"]) == (1, True)
+
+
+@pytest.mark.parametrize("deleted", [["gone"], ["gone", "kept"]])
+def test_a_session_that_is_deleted_while_it_is_read_is_left_out(store, monkeypatch, deleted):  # noqa: F811
+    def listed_and_deleted(*arguments):
+        listed = active_sessions(*arguments)
+        for session in deleted:
+            erase(store.journal.database, session)
+        return listed
+
+    tell(store, lacking_yaml("gone", asks="A secret plan."), lacking_yaml("kept"))
+    monkeypatch.setattr(digest, "active_sessions", listed_and_deleted)
+    reports = store.run("digest").reports
+    assert [report.summary["sessions"] for report in reports] == [1] * (2 - len(deleted))
+    assert store.tables_naming("A secret plan") == set()
+
+
+def test_it_is_not_stored_if_a_session_is_deleted_after_it_was_written(store, monkeypatch):  # noqa: F811
+    def deleted_first(lease, result, finish=store.jobs.finish):
+        erase(store.journal.database, "gone")
+        return finish(lease, result)
+
+    tell(store, lacking_yaml("gone", asks="A secret plan."), lacking_yaml("kept"))
+    monkeypatch.setattr(store.jobs, "finish", deleted_first)
+    assert "A secret plan" in store.run("digest").reports[0].html
+    assert store.tables_naming("A secret plan") == set()
 
 
 def test_the_hour_stays_when_the_clocks_change():

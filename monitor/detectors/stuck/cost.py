@@ -5,7 +5,7 @@ that ties them together. Otherwise the first call of a turn shows which way roun
 """
 
 from stallwatch.monitor.events import Usage
-from stallwatch.monitor.merge.spend import Spent
+from stallwatch.monitor.merge.spend import Spent, is_a_sum
 from stallwatch.monitor.recent import Recent
 from stallwatch.monitor.record import Cost
 from stallwatch.monitor.steps import Step
@@ -30,6 +30,7 @@ class Meter:
         """One has come since the last step or prompt."""
         self._requests_lead: bool | None = None
         self._batch: int | None = None
+        self._batches = 0
         self._step_reply: str | None = None
         self._awaits_request = False
         """That of the last step has yet to come."""
@@ -51,6 +52,7 @@ class Meter:
         if step.batch == self._batch:
             before = self._before.get(step.number - 1, before)
         else:
+            self._batches += 1
             self._step_reply = step.exchange.call.reply
             is_tied = self._step_reply in self._replies
             self._awaits_request = not is_tied and not (self._has_new_request and self._came_for(step, so_far))
@@ -63,6 +65,11 @@ class Meter:
 
     def on_request(self, usage: Usage, so_far: Spent) -> bool:
         """Says whether it is a new request that no step so far has come of."""
+        if self._is_sum_of_many(usage):
+            self._awaits_request = False
+            self._so_far = so_far
+            self._replies.swap(usage.reply or "", True)
+            return False
         is_new = usage.reply is None or not self._replies.swap(usage.reply, True)
         if is_new:
             self.before_request = self._so_far
@@ -78,6 +85,10 @@ class Meter:
     def on_turn_end(self) -> None:
         """A step whose request was never told must not take that of a later reply."""
         self._awaits_request = False
+
+    def _is_sum_of_many(self, usage: Usage) -> bool:
+        """A log that tells only its total, after all its steps, must not have that charged to the last of them."""
+        return is_a_sum(usage) and self._so_far == NOTHING and self._batches > 1
 
     def _came_for(self, step: Step, so_far: Spent) -> bool:
         """Whether the latest request is the step's own: it came while the call was open, or requests come first."""

@@ -235,7 +235,8 @@ def _is_usage(draft: Json | UserError) -> bool:
 
 
 def _ending(run: Json) -> Parts:
-    yield "end", {"type": "end", "reason": "error" if run.get("error") else "finished"}
+    error = str(run["error"]) if run.get("error") else None
+    yield "end", {"type": "end", "reason": "error" if error else "finished", "detail": error}
     resolved = (run.get("report") or (run.get("test_result") or {}).get("report") or {}).get("resolved")
     if isinstance(resolved, bool):  # added by the benchmark's own evaluation
         yield "outcome", {"type": "outcome", "outcome": "pass" if resolved else "fail"}
