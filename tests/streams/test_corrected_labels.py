@@ -91,7 +91,7 @@ def test_a_rule_s_stop_holds_again_and_the_post_mortem_tells_of_no_recovery(open
     assert agent.step() is None
     assert gateway.http.post("/v1/labels", json=about | {"label": final}).json() == {"label": final}
     assert agent.step() == "stop"
-    assert "still stuck" in post_mortem(gateway.journal, HtmlReporter(), "hooked")[0].summary["text"]
+    assert "the alert stayed open" in post_mortem(gateway.journal, HtmlReporter(), "hooked")[0].summary["text"]
 
 
 def test_the_ladder_goes_on_after_a_correction(open_gateway):
