@@ -32,7 +32,9 @@ class HtmlReporter:
             "sessions": len(brief.sessions),
             "message": message(brief, moment),
         }
-        return Draft("digest", str(brief.made.timestamp()), title, summary, brief_page(brief), quotes=brief.session_ids())
+        return Draft(
+            "digest", str(brief.made.timestamp()), title, summary, brief_page(brief), quotes=brief.session_ids()
+        )
 
     def drift(self, key: str, config: str, comparison: Comparison, after: Sequence[Run]) -> Draft:
         from stallwatch.dashboards.reports.comparison import comparison_page
