@@ -324,6 +324,8 @@ class Label(Envelope):
     """The person or the token that gave it."""
     chance: Annotated[float, Field(gt=0, le=1)] | None = None
     """With which such a session was drawn for review. By default, 1."""
+    unsure: bool | None = None
+    """With a null `label`: the person cannot tell, so the review queue does not ask again."""
 
 
 class Outcome(Envelope):

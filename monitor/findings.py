@@ -15,7 +15,7 @@ LEAST_SHARE = 0.05  # unless they are this share of the session
 def shown_by_default(record: Record) -> list[Finding]:
     """The findings that are likely and matter: integrity, then the defects from the riskiest down, then control."""
     shown = [finding for finding in record.integrity_findings if _has_alerted(finding, record)]
-    of_defects = by_detector(record.findings)
+    of_defects = by_detector(finding for finding in record.findings if finding.label is not False)
     for name in sorted(of_defects, key=lambda name: -(record.defect(name).risk or 0)):
         defect = record.defect(name)
         is_likely = defect.band == "warning" and (defect.risk or 0) >= LIKELY

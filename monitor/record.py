@@ -104,6 +104,8 @@ class Finding(BaseModel, frozen=True):
     """What it adds to the cost of its detector's earlier findings. None if its harm is of another kind."""
     remedy: str | None = None
     """What a person could do about it."""
+    label: bool | None = None
+    """Whether a person found it right. It is false too if they found that the session has no such defect."""
 
 
 class SignalStatus(BaseModel, frozen=True):

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import datetime
 from fnmatch import fnmatchcase
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import in_utc
 from stallwatch.monitor.record import Summary
+from stallwatch.monitor.times import time_in
 
 _FIELDS = ("config", "harness", "model", "task", "outcome", "session", "state")
 _KEYS = (*_FIELDS, "since", "until")
 _BETWEEN_TERMS = re.compile(r",\s*(?=[\w.-]+\s*=)")  # so a value may hold a comma
-_AGE = re.compile(r"([0-9]{1,4})\s*([mhdw])")
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 class Selection:
@@ -43,13 +42,3 @@ def _test(term: str, now: datetime) -> Callable[[Summary], bool]:
         return found == value or fnmatchcase(found, value)
 
     return matches
-
-
-def time_in(text: str, now: datetime) -> datetime:
-    """From a date, a time or an age."""
-    if age := _AGE.fullmatch(text):
-        return now - timedelta(**{_UNITS[age[2]]: int(age[1])})
-    try:
-        return in_utc(datetime.fromisoformat(text))
-    except (ValueError, OverflowError):
-        raise UserError(f"`{text}` is no time: write 2026-03-01, 2026-03-01T14:00Z, or an age such as 12h.") from None

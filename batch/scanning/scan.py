@@ -11,8 +11,9 @@ from stallwatch.monitor.detectors import overruns as limits
 from stallwatch.monitor.detectors.family import Member
 from stallwatch.monitor.detectors.restarts.attempt import Attempt, restart_alert
 from stallwatch.monitor.detectors.restarts.series import series_in
-from stallwatch.monitor.events import Event, without_repeats
+from stallwatch.monitor.events import Event, Label, without_repeats
 from stallwatch.monitor.history import with_hindsight
+from stallwatch.monitor.labels import with_labels
 from stallwatch.monitor.record import Alert, Cost, Finding, Record, SignalStatus, StepRisks, Summary
 from stallwatch.monitor.risk import family
 from stallwatch.monitor.risk.calibration import shipped
@@ -28,6 +29,7 @@ class _Lists:
     findings: list[Finding] = field(default_factory=list)
     risks: list[StepRisks] = field(default_factory=list)
     signals: dict[str, SignalStatus] = field(default_factory=dict)
+    labels: list[Label] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ class Scan:
                 summary, family_findings = assessed[session]
                 findings += family_findings
             alerts = list(part.lists.alerts.values())
+            findings = with_labels(findings, part.lists.labels)
             record = Record.of(summary, alerts, findings, part.lists.risks, part.lists.signals.values())
             if is_member:
                 record = _with_alerts(record, [*_budget_alerts(record, overruns.get(session, [])), *restarts[session]])
@@ -151,6 +154,8 @@ class Scan:
             lists.alerts[alert.id] = alert
         lists.findings += update.findings
         lists.risks += update.risks
+        if isinstance(event, Label):
+            lists.labels.append(event)
         for signal in update.signals:
             lists.signals[signal.id] = signal
         for detector, error in update.faults:

@@ -1,79 +1,100 @@
-"""The geometry of the plots. A step is one unit wide, and a plot 100 high; the templates stretch them."""
+"""The console's plots."""
 
 import math
-from collections.abc import Sequence
-from itertools import count, pairwise
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 
+from stallwatch.batch.formats import percent
 from stallwatch.dashboards.console.laps import Loop
+from stallwatch.dashboards.look.plots import Axis, Plot
+from stallwatch.monitor.record import Alert, Record
+from stallwatch.monitor.risk.quality import Quality
+from stallwatch.monitor.text import counted
 from stallwatch.streams.store.outline import Dot
 
 MOST_BARS = 200
 MOST_POINTS = 400
 MOST_ARCS = 60  # of a loop
-MOST_TICKS = 6  # besides the one at step 1
-LOWEST_BAR = 25
+FEWEST_STEPS = 30  # for which a plot has room, so that few steps are not drawn as blocks
+LOWEST_BAR = 25  # of 100
+FILLED = 0.7  # the share of its room that a bar takes
+# The steps are drawn below the risks, on the same axis.
+BARS_TOP = -0.12
+BARS_BASE = -0.5
+ARCS_BOTTOM = -0.7
+_SHARES = {0: "0%", 0.5: "50%", 1: "100%"}
 _LOUDEST_FIRST = ("failure", "edit", "run", "look", "open")
 
 
-class Bar(NamedTuple):
-    """A bar of the plot of a session, which stands for one step or for several in a row."""
+def session_plot(
+    record: Record,
+    dots: Sequence[Dot],
+    loops: Sequence[Loop],
+    alerts: Sequence[Alert],
+    link: Callable[[int, int | None], str],
+) -> Plot:
+    """The risks over a bar for each step. Equal calls are equally high, so a loop makes a regular pattern."""
+    stuck_risk = record.stuck_risk[: len(dots)]
+    description = f"The risk of being stuck peaks at {percent(max(stuck_risk))} and ends at {percent(stuck_risk[-1])}."
+    plot = Plot(Axis.of_steps(len(dots), FEWEST_STEPS), Axis(ARCS_BOTTOM, 1, _SHARES), description, height=130)
+    for loop in loops:
+        if loop.alert.label is not False:
+            plot.shade(loop.steps.start - 0.5, loop.steps.start - 0.5 + max(len(loop.steps), len(dots) / MOST_POINTS))
+            starts = [lap.start for lap in loop.laps[:: math.ceil(len(loop.laps) / MOST_ARCS) or 1]]
+            plot.arcs(pairwise(starts), BARS_BASE - 0.02, ARCS_BOTTOM, "failure")
+    if record.is_graded:
+        plot.line(_peaks(record.failure_risk[: len(dots)]), "run dashed")
+    plot.line(_peaks(stuck_risk), "failure")
+    for alert in alerts:
+        if alert.label is not False and 1 <= alert.step <= len(dots):
+            plot.dot(alert.step, stuck_risk[alert.step - 1], "failure")
+    size = math.ceil(len(dots) / MOST_BARS)
+    for start in range(0, len(dots), size):
+        _add_bar(plot, dots[start : start + size], link)
+    return plot
 
-    first: int
-    steps: int
-    kind: str
-    height: int
 
-
-def bars(dots: Sequence[Dot]) -> list[Bar]:
-    """Equal calls are equally high, so a loop makes a regular pattern and work a ragged one."""
-    size = math.ceil(len(dots) / MOST_BARS) or 1
-    groups = (dots[start : start + size] for start in range(0, len(dots), size))
-    return [Bar(group[0].number, len(group), _typical(group), _height(group)) for group in groups]
+def reliability_plot(quality: Quality) -> Plot:
+    said = [
+        f"Said {percent(bin.risk)}, was so in {percent(bin.share)} of {counted(bin.labels, 'label')}."
+        for bin in quality.bins
+    ]
+    x = Axis(0, 1, _SHARES, "the risk that it gave")
+    plot = Plot(x, Axis(0, 1, _SHARES, "how often it was so"), " ".join(said), height=150)
+    plot.line([(0, 0), (1, 1)], "run dashed")
+    for bin, title in zip(quality.bins, said, strict=True):
+        plot.dot(bin.risk, bin.share, "edit", title)
+    return plot
 
 
 def strip(dots: Sequence[Dot], room: int) -> dict[str, str]:
-    """The same for a few steps, as a path for each kind, set to the right in a plot that is `room` steps wide."""
+    """The bars of a few steps, as a path for each kind, set to the right in a box that is `room` wide and 100 high."""
     paths: dict[str, str] = {}
     for at, dot in enumerate(dots, room - len(dots)):
         paths[dot.kind] = paths.get(dot.kind, "") + f"M{at}.5 100v-{_height([dot])}"
     return paths
 
 
-def line(risks: Sequence[float]) -> str:
+def _add_bar(plot: Plot, group: Sequence[Dot], link: Callable[[int, int | None], str]) -> None:
+    """A bar stands for one step, or for several in a row."""
+    first = group[0].number
+    last = group[-1].number
+    margin = len(group) * (1 - FILLED) / 2
+    top = BARS_BASE + (BARS_TOP - BARS_BASE) * _height(group) / 100
+    kind = max(_LOUDEST_FIRST, key=[dot.kind for dot in group].count)
+    plot.column(first - 0.5 + margin, last + 0.5 - margin, BARS_BASE, top, kind)
+    plot.link(first - 0.5, last + 0.5, link(first, last if last > first else None), f"Step {first}")
+
+
+def _peaks(risks: Sequence[float]) -> list[tuple[float, float]]:
     """Where steps share a point, it has their highest risk.
 
-    >>> line([0.1, 0.9])
-    '0,90 0.5,90 1.5,10 2,10'
+    >>> _peaks([0.1, 0.9])
+    [(0.5, 0.1), (1.0, 0.1), (2.0, 0.9)]
     """
     size = math.ceil(len(risks) / MOST_POINTS)
     groups = ((start, risks[start : start + size]) for start in range(0, len(risks), size))
-    points = [(start + len(group) / 2, round(100 - 100 * max(group), 1)) for start, group in groups]
-    _, first_y = points[0]
-    _, last_y = points[-1]
-    return " ".join(f"{x:g},{y:g}" for x, y in [(0, first_y), *points, (len(risks), last_y)])
-
-
-def arcs(loop: Loop) -> str:
-    """From each lap's start to the next, hanging below the steps."""
-    stride = math.ceil(len(loop.laps) / MOST_ARCS) or 1
-    starts = [lap.start for lap in loop.laps[::stride]]
-    return "".join(f"M{a - 0.5} 0C{a - 0.5} 120 {b - 0.5} 120 {b - 0.5} 0" for a, b in pairwise(starts))
-
-
-def ticks(steps: int) -> list[int]:
-    """
-    >>> ticks(3), ticks(84), ticks(10_000)
-    ([1, 2, 3], [1, 20, 40, 60, 80], [1, 2000, 4000, 6000, 8000, 10000])
-    """
-    round_sizes = (base * 10**power for power in count() for base in (1, 2, 5))
-    every = next(size for size in round_sizes if steps / size <= MOST_TICKS)
-    return sorted({1, *range(every, steps + 1, every)})
-
-
-def _typical(group: Sequence[Dot]) -> str:
-    kinds = [dot.kind for dot in group]
-    return max(_LOUDEST_FIRST, key=kinds.count)
+    return [(0.5, risks[0]), *((start + (len(group) + 1) / 2, max(group)) for start, group in groups)]
 
 
 def _height(group: Sequence[Dot]) -> int:

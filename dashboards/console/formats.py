@@ -2,16 +2,20 @@
 
 import json
 import re
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any
 
+from jinja2 import pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from stallwatch.batch import formats
 from stallwatch.client.redact import without_digests
+from stallwatch.dashboards.console.markdown import markdown
 from stallwatch.dashboards.markup import QUOTED, with_code
-from stallwatch.monitor.text import counted
+from stallwatch.monitor.events import in_utc
+from stallwatch.monitor.text import counted, digest, excerpt
 
 # Control codes, and the marks that turn the direction of the text that follows.
 _INVISIBLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -48,17 +52,36 @@ def score(value: float | None, digits: int = 2) -> str:
     return formats.figure(value, f".{digits}f")
 
 
-def when(time: datetime | float, now: float) -> Markup:
-    moment = time.astimezone(UTC) if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC)
-    age = now - moment.timestamp()
-    if age < JUST_NOW:
+@pass_context
+def when(context: Context, time: datetime | float, on_the_clock: bool = False) -> Markup:
+    """How long ago it was, or its date, in the reader's zone. Under a heading for its day, give it `on_the_clock`."""
+    seconds = in_utc(time).timestamp() if isinstance(time, datetime) else time
+    moment = datetime.fromtimestamp(seconds, context["zone"])
+    age = context["now"] - seconds
+    if on_the_clock:
+        words = f"{moment:%H:%M}"
+    elif age < JUST_NOW:
         words = "just now"
     elif age < AGE_UP_TO:
         words = f"{formats.span(age)} ago"
     else:
         words = f"{moment:%Y-%m-%d}"
-    element = Markup('<time datetime="{0:%Y-%m-%dT%H:%M:%SZ}" title="{0:%Y-%m-%d %H:%M:%S} UTC">{1}</time>')
+    element = Markup('<time datetime="{0:%Y-%m-%dT%H:%M:%S%z}" title="{0:%Y-%m-%d %H:%M:%S %Z}">{1}</time>')
     return element.format(moment, words)
+
+
+def answer(text: str) -> Markup:
+    return markdown(str(visible(without_digests(text))))
+
+
+def marked(parts: Sequence[str]) -> Markup:
+    """Joins the parts of a match.
+
+    >>> marked(["a <", "b", ""])
+    Markup('a &lt;<mark>b</mark>')
+    """
+    texts = enumerate(str(visible(part)) for part in parts)
+    return Markup().join(Markup("<mark>{}</mark>").format(text) if index % 2 else text for index, text in texts)
 
 
 def short_id(session: str) -> str:
@@ -84,8 +107,13 @@ def _with_long_dash(format_: Callable[..., str]) -> Callable[..., str]:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
+    "answer": answer,
     "counted": counted,
+    "digest": digest,
+    "excerpt": excerpt,
+    "marked": marked,
     "number": _with_long_dash(formats.whole),
+    "percent": _with_long_dash(formats.percent),
     "prose": prose,
     "rounded": formats.abbreviated,
     "score": _with_long_dash(score),

@@ -1,7 +1,7 @@
 """The routes that only read."""
 
 import time
-from itertools import groupby
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
@@ -12,21 +12,24 @@ from stallwatch.dashboards.console import fleet, timeline
 from stallwatch.dashboards.console.access import go_back
 from stallwatch.dashboards.console.addresses import here
 from stallwatch.dashboards.console.brief import add_brief_page
-from stallwatch.dashboards.console.rendering import ASSETS, page
-from stallwatch.dashboards.console.review import review_after
+from stallwatch.dashboards.console.diffs import diffs_of
+from stallwatch.dashboards.console.rendering import ASSETS, page, zone_of
+from stallwatch.dashboards.console.review import answers, review_after
 from stallwatch.dashboards.console.session import SessionView
 from stallwatch.dashboards.console.site import Site
 from stallwatch.dashboards.console.spending import spending_today
+from stallwatch.dashboards.wording.calibration import assessment
 from stallwatch.monitor.record import Record
-from stallwatch.monitor.risk.quality import FEWEST_PLOTTED
 from stallwatch.monitor.sources.intake import storable
 from stallwatch.streams.api.gateway import NO_SUCH_SESSION
 from stallwatch.streams.api.report_routes import REPORT_HEADERS
+from stallwatch.streams.store.backfill import backfill_for_reader
 from stallwatch.streams.store.history import history_of
 from stallwatch.streams.store.jobs import JobStore
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.reports import count_reports, get_report, list_reports
 
+COMPARED_ON = 100  # the latest labels of a target, on which its shipped and its present risk are compared
 AGES_AFTER = 30  # seconds for which a page without news may say the same of how long ago things were
 
 
@@ -50,7 +53,7 @@ def add_pages(routes: APIRouter, journal: Journal, site: Site) -> None:
 def add_unknown_page(routes: APIRouter) -> None:
     """It takes every path, so it must be the last route."""
 
-    @routes.get("/{path:outside_the_api}", include_in_schema=False)
+    @routes.get("/{path:outside_the_api}")
     async def unknown(request: Request, path: str) -> Response:
         if path.endswith("/"):
             return go_back(here(request).replace("/?", "?").rstrip("/"))
@@ -63,8 +66,8 @@ def _add_session_pages(routes: APIRouter, journal: Journal, site: Site) -> None:
         counts = journal.listings.counts()
         if not counts.stored:
             return page(request, "connect.html", is_first=True, reach=site.reach_for(request))
-        entries, more = fleet.find(journal, filters)
-        groups = [(name, list(group)) for name, group in groupby(entries, lambda entry: entry.group)]
+        unindexed = backfill_for_reader(journal.database) if filters.q else 0
+        groups, more = fleet.find(journal, filters, datetime.now(zone_of(request)))
         return page(
             request,
             "sessions.html",
@@ -74,6 +77,8 @@ def _add_session_pages(routes: APIRouter, journal: Journal, site: Site) -> None:
             more=more,
             filters=filters,
             choices=fleet.choices(journal),
+            sorts=fleet.SORTS,
+            unindexed=unindexed,
         )
 
     @routes.get("/sessions/{id:path}")
@@ -83,8 +88,9 @@ def _add_session_pages(routes: APIRouter, journal: Journal, site: Site) -> None:
         headers = {"ETag": f'W/"{version}-{int(time.time() // AGES_AFTER)}"'}
         if version and request.headers.get("if-none-match") == headers["ETag"]:
             return Response(status_code=304, headers=headers)
+        backfill_for_reader(journal.database, only=storable(id))
         view = SessionView(journal, record_of(journal, id), wishes)
-        response = page(request, "session.html", view=view, record=view.record, at_once=timeline.UNFOLDED)
+        response = page(request, "session.html", view=view, record=view.record)
         response.headers.update(headers)
         return response
 
@@ -94,17 +100,32 @@ def _add_session_pages(routes: APIRouter, journal: Journal, site: Site) -> None:
             whole = history.whole(number)
         if not whole:
             raise HTTPException(404, "There is no such step.")
-        return page(request, "step.html", step=whole)
+        return page(request, "step.html", step=whole, diffs=diffs_of(whole.call))
 
 
 def _add_learning_pages(routes: APIRouter, journal: Journal) -> None:
     @routes.get("/review")
-    def review(request: Request, after: str = "") -> Response:
-        return page(request, "review.html", review=review_after(journal, storable(after)))
+    def review(
+        request: Request, after: str = "", opened: Annotated[int | None, Query(ge=0, lt=2**53)] = None
+    ) -> Response:
+        """`opened` is in milliseconds since 1970."""
+        opened = opened or int(1000 * time.time())
+        found = review_after(journal, storable(after), opened / 1000)
+        return page(request, "review.html", review=found, number=None, address=here(request, opened=opened))
+
+    @routes.get("/review/answers")
+    def past_answers(request: Request, number: Annotated[int, Query(alias="page", ge=1, le=10**6)] = 1) -> Response:
+        return page(request, "review.html", review=answers(journal, number), number=number, address=here(request))
 
     @routes.get("/calibration")
     def calibration(request: Request) -> Response:
-        return page(request, "calibration.html", status=journal.calibrations.status(), fewest_plotted=FEWEST_PLOTTED)
+        status = journal.calibrations.status()
+        in_use = journal.calibrations.get(status.version)
+        assessments = {}
+        for name, target in status.targets.items():
+            examples = journal.training.latest_examples(name, COMPARED_ON) if target.received else []
+            assessments[name] = assessment(name, target, in_use, examples)
+        return page(request, "calibration.html", status=status, assessments=assessments)
 
 
 def _add_report_pages(routes: APIRouter, journal: Journal) -> None:
@@ -115,7 +136,13 @@ def _add_report_pages(routes: APIRouter, journal: Journal) -> None:
         failing = {name: job for name, job in jobs.items() if job.failures}
         listed = list_reports(journal.database, kind)
         return page(
-            request, "reports.html", reports=listed, kind=kind, kinds=kinds, failing=failing, has_scheduler=bool(jobs)
+            request,
+            "reports.html",
+            reports=listed,
+            kind=kind,
+            kinds=kinds,
+            failing=failing,
+            has_scheduler=bool(jobs or request.state.holder.binding),
         )
 
     @routes.get("/reports/{id}")

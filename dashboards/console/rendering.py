@@ -2,20 +2,25 @@
 
 import base64
 import hashlib
+import re
 import time
+from datetime import UTC, tzinfo
 from importlib.resources import files
+from zoneinfo import ZoneInfo
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from stallwatch.dashboards.console import charts, formats, glossary
+from stallwatch.dashboards.console import charts, diffs, formats, glossary, timeline
 from stallwatch.dashboards.console.addresses import here, session_url, step_url, url
 from stallwatch.dashboards.look import BASE_CSS
+from stallwatch.dashboards.look.plots import meter
 from stallwatch.monitor.detectors.registry import DIMENSIONS
 from stallwatch.monitor.text import digest
 
+_ZONE = re.compile(r"(?a)[\w+-]{1,40}(?:/[\w+-]{1,40}){0,2}")
 _STATIC = files(__package__).joinpath("static")
 _STYLE = str(BASE_CSS) + _STATIC.joinpath("console.css").read_text(encoding="utf-8")
 ASSETS = {
@@ -59,6 +64,10 @@ _TEMPLATES.globals |= {
     "here": here,
     "charts": charts,
     "glossary": glossary,
+    "timeline": timeline,
+    "is_patch": diffs.is_patch,
+    "lines_of_patch": diffs.lines_of_patch,
+    "meter": meter,
     "dimensions": DIMENSIONS,
     "inline_style": Markup(_STYLE),
     "asset_versions": {name: digest(text) for name, (text, _) in ASSETS.items()},
@@ -67,5 +76,21 @@ _TEMPLATES.globals |= {
 
 def page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
     theme = request.cookies.get("stallwatch-theme", "")
-    common = {"request": request, "now": time.time(), "theme": theme if theme in ("light", "dark") else "auto"}
+    holder = getattr(request.state, "holder", None)  # the login form has none
+    common = {
+        "request": request,
+        "now": time.time(),
+        "zone": zone_of(request),
+        "theme": theme if theme in ("light", "dark") else "auto",
+        "holder": holder,
+    }
     return HTMLResponse(_TEMPLATES.get_template(template).render(common | values), status)
+
+
+def zone_of(request: Request) -> tzinfo:
+    """The reader's time zone, which the script leaves in a cookie. Without it, UTC."""
+    name = request.cookies.get("stallwatch-zone", "")
+    try:
+        return ZoneInfo(name) if _ZONE.fullmatch(name) else UTC
+    except (LookupError, OSError, ValueError):
+        return UTC

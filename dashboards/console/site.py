@@ -46,5 +46,6 @@ class Site:
         scheme = "https" if request.headers.get("x-forwarded-proto") == "https" else request.url.scheme
         address = f"{scheme}://{request.url.netloc}{url('')}"
         is_local = is_loopback(address)
-        data = shlex.quote(str(self.data.absolute())) if self.data and is_local else None
-        return Reach(address, data, needs_token=not (is_local and self.has_token_file))
+        is_owner = request.state.holder.may("admin")
+        data = shlex.quote(str(self.data.absolute())) if self.data and is_local and is_owner else None
+        return Reach(address, data, needs_token=not (is_local and is_owner and self.has_token_file))

@@ -1,4 +1,4 @@
-"""Chooses the steps that a session's page shows, and folds the rest."""
+"""Chooses the turns and the steps that a session's page shows, and folds the rest."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from stallwatch.dashboards.console.laps import Loop
+from stallwatch.dashboards.console.turns import Turn
 from stallwatch.streams.store.outline import Dot
 
 # Steps that are always shown.
@@ -19,13 +20,20 @@ SHORTEST_FOLD = 4
 LOOPS_SHOWN = 4  # the latest
 LAP_SHOWN = 12  # steps of a loop's last lap
 MARKS_SHOWN = 40  # the latest
+NEIGHBOURS = 3  # steps that are unfolded on either side of one that is asked for
 UNFOLDED = 200  # steps for one click
 UNFOLDINGS = 5  # the latest
+# Turns.
+FIRST_TURNS = 10
+LAST_TURNS = 50
+UNFOLDED_TURNS = 50
+
+Span = Annotated[str, Field(pattern=r"^[0-9]{1,9}-[0-9]{1,9}$")]
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """Steps in a row that are all shown or all folded, and all in one loop or in none."""
+    """Steps in a row of one turn that are all shown or all folded, and all in one loop or in none."""
 
     dots: Sequence[Dot]
     loop: Loop | None
@@ -46,40 +54,76 @@ class Stretch:
         return [number for number, lap in enumerate(self.loop.laps, 1) if lap.start in numbers] if self.loop else []
 
 
-class Wishes(BaseModel):
-    """The steps that the reader has asked to see, from a page's query.
+@dataclass(frozen=True)
+class Part:
+    """One turn with its steps, or several turns that are folded."""
 
-    >>> Wishes(show=["7-9", "100-9000"], keep=[42]).steps
-    [range(7, 10), range(100, 300), range(42, 43)]
+    turns: list[Turn]
+    stretches: list[Stretch]
+    is_folded: bool
+
+
+class Wishes(BaseModel):
+    """What the reader has asked to see, from a page's query.
+
+    >>> Wishes(show=["7-9", "100-9000"], keep=[42], step=20).steps
+    [range(7, 10), range(100, 300), range(42, 43), range(17, 24)]
     """
 
-    show: list[Annotated[str, Field(pattern=r"^[0-9]{1,9}-[0-9]{1,9}$")]] = []
-    """What was unfolded."""
+    show: list[Span] = []
+    """The steps that were unfolded."""
+    turns: list[Span] = []
     keep: list[int] = []
     """The steps that the reader has open, which must not fold as the session goes on."""
+    step: int | None = None
+    """The step to open."""
+    said: str = ""
+    """The id of a prompt or an answer to open."""
 
     @property
     def steps(self) -> list[range]:
-        steps = []
-        for wish in self.show[-UNFOLDINGS:]:
-            first, last = map(int, wish.split("-"))
-            steps.append(range(first, last + 1)[:UNFOLDED])
-        return steps + [range(number, number + 1) for number in self.keep[-UNFOLDED:]]
+        steps = _ranges(self.show, UNFOLDED) + [range(number, number + 1) for number in self.keep[-UNFOLDED:]]
+        if self.step is not None:
+            steps.append(range(self.step - NEIGHBOURS, self.step + NEIGHBOURS + 1))
+        return steps
+
+    @property
+    def turn_numbers(self) -> set[int]:
+        return {number for numbers in _ranges(self.turns, UNFOLDED_TURNS) for number in numbers}
 
 
-def fold(dots: Sequence[Dot], loops: Sequence[Loop], marked: Iterable[int], asked: Iterable[range]) -> list[Stretch]:
+def fold(
+    dots: Sequence[Dot], turns: Sequence[Turn], loops: Sequence[Loop], marked: Iterable[int], wishes: Wishes
+) -> list[Part]:
     """`marked` are the steps at which something happened, such as an alert."""
     shown = _ends(len(dots))
-    shown.update(sorted(marked)[-MARKS_SHOWN:], *asked)
+    shown.update(sorted(marked)[-MARKS_SHOWN:], *wishes.steps)
     for loop in loops[-LOOPS_SHOWN:]:
         shown |= _telling_steps(loop)
-    inside = {number: index for index, loop in enumerate(loops) for number in loop.steps}
-    stretches = []
-    for (index, is_shown), group in groupby(dots, lambda dot: (inside.get(dot.number), dot.number in shown)):
-        some = list(group)
-        is_folded = not is_shown and len(some) >= SHORTEST_FOLD
-        stretches.append(Stretch(some, None if index is None else loops[index], is_folded))
-    return stretches
+    loop_at = {number: index for index, loop in enumerate(loops) for number in loop.steps}
+    numbers = wishes.turn_numbers | {turn.number for turn in (*turns[:FIRST_TURNS], *turns[-LAST_TURNS:])}
+
+    def stretches_of(turn: Turn) -> list[Stretch]:
+        own = dots[turn.steps.start - 1 : turn.steps.stop - 1]
+        stretches = []
+        for (index, is_shown), group in groupby(own, lambda dot: (loop_at.get(dot.number), dot.number in shown)):
+            some = list(group)
+            is_folded = not is_shown and len(some) >= SHORTEST_FOLD
+            stretches.append(Stretch(some, None if index is None else loops[index], is_folded))
+        return stretches
+
+    parts = []
+    for is_wanted, group in groupby(turns, lambda turn: turn.number in numbers or not shown.isdisjoint(turn.steps)):
+        if is_wanted:
+            parts += [Part([turn], stretches_of(turn), is_folded=False) for turn in group]
+        else:
+            parts.append(Part(list(group), [], is_folded=True))
+    return parts
+
+
+def _ranges(spans: Sequence[str], longest: int) -> list[range]:
+    ends = (map(int, span.split("-")) for span in spans[-UNFOLDINGS:])
+    return [range(first, last + 1)[:longest] for first, last in ends]
 
 
 def _ends(steps: int) -> set[int]:

@@ -14,8 +14,8 @@ from stallwatch.monitor.learning.weights import fit_weights, misfit_of
 from stallwatch.monitor.learning.window import Weighed, Window
 from stallwatch.monitor.record import STUCK
 from stallwatch.monitor.risk.calibration import Calibration, Healthy, Logistic, StuckWeights
+from stallwatch.monitor.risk.quality import ROUND
 
-ROUND = 10  # examples between two fits
 TRIAL = 50  # the most recent examples on which a fit must do no worse
 FEWEST_HEALTHY = 100  # sessions, before their evidence replaces the shipped figures
 

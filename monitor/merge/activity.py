@@ -30,6 +30,7 @@ class Activity:
         self.state: State = "running"
         self.started: datetime | None = None
         self.updated: datetime | None = None
+        self.first_heard: float | None = None
         self.last_heard = 0.0
         """When the agent was last heard from, in seconds since 1970."""
         self.worked = 0.0
@@ -81,6 +82,7 @@ class Activity:
             self.worked += max(0, happened - self.last_heard)
         # The bookkeeping before the first sign of life may bear the file's time.
         self.last_heard = max(self.last_heard, happened) if self._latest_by_origin else happened
+        self.first_heard = self.first_heard or happened
         self._latest_by_origin[event.origin] = earliest
         self.state = state
         self.owes_event = self._tells_the_time(event) and kind in _AWAITS_MORE

@@ -92,7 +92,9 @@ class Text:
     size: int
     """Characters before the text was cut."""
     is_late: bool
-    """Later calls are known already, so it is not known which call it followed."""
+    """Later calls are known already, so it did not follow the last one."""
+    after_step: int
+    """The last step that its own origin had told of."""
 
 
 @dataclass(slots=True)

@@ -82,11 +82,14 @@ class Joining:
         """Whether a log is going over what its stream has told. A call that the stream left out is then an old one."""
         return bool(self._only_streamed) and self._since_streamed <= LEFT_OUT_IN_A_ROW
 
+    def position_of(self, origin: str) -> int:
+        return self._position.get(origin, 0)
+
     def is_behind(self, origin: str) -> bool:
         """Whether another origin has told of later calls. A producer of its own events mirrors no other."""
         if origin == "log" and self.is_catching_up:
             return True
-        return origin != "sdk" and self._position.get(origin, 0) < self.calls
+        return origin != "sdk" and self.position_of(origin) < self.calls
 
     def on_call(self, call: Call, identity: str | None, action: Action) -> Sighting | None:
         """The call's step, which is new if only this origin has seen it. None if it is too old to be remembered."""

@@ -174,7 +174,8 @@ class Merger:
         if message.role != "user":
             if message.role == "agent" and not is_behind:
                 self._turns.on_agent_text(message.text)
-            yield items.Text(message.role, message.text, size, is_late=is_behind)
+            after_step = self._pairing.joining.position_of(message.origin) if is_behind else self.steps
+            yield items.Text(message.role, message.text, size, is_behind, after_step)
         elif (news := self._turns.on_copy(message)) is not None:
             yield from news
         elif is_latest:

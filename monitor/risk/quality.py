@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, TypeAdapter
 
+ROUND = 10  # labels between two fits
 FEWEST_PLOTTED = 20  # labels, for a reliability plot
 
 

@@ -27,6 +27,7 @@ from stallwatch.streams.notify.sending import send_notifications
 from stallwatch.streams.pipeline import Pipeline
 from stallwatch.streams.pipeline.uptime import BEAT_EVERY
 from stallwatch.streams.service import listen, monitored_app
+from stallwatch.streams.store.backfill import SECONDS_AT_ONCE, backfill
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.tokens import AccessTokens
 
@@ -41,6 +42,7 @@ CHECK_JOURNAL_EVERY = 2
 NOTIFY_EVERY = 0.5
 LOOK_FOR_LABELS_EVERY = 1
 LOOK_FOR_BACKLOG_EVERY = 0.1
+LOOK_FOR_UNINDEXED_EVERY = 60
 
 
 def start(role: Coroutine[Any, Any, None]) -> None:
@@ -128,6 +130,13 @@ async def learn_from_labels(journal: Journal, health: Health) -> None:
     while True:
         is_busy = await health.persist("learner", partial(asyncio.to_thread, trainer.take_turn))
         await asyncio.sleep(0 if is_busy else LOOK_FOR_LABELS_EVERY)
+
+
+async def index_old_sessions(journal: Journal, health: Health) -> None:
+    """It works half of the time at most, since live agents come first. A restore may bring more at any time."""
+    while True:
+        is_busy = await health.persist("journal", partial(asyncio.to_thread, backfill, journal.database))
+        await asyncio.sleep(SECONDS_AT_ONCE if is_busy else LOOK_FOR_UNINDEXED_EVERY)
 
 
 def listener(settings: Settings, default_port: int) -> socket.socket:

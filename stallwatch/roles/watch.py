@@ -50,6 +50,7 @@ async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> Non
     work = [
         shared.run_pipeline(pipeline, health),
         shared.learn_from_labels(journal, health),
+        shared.index_old_sessions(journal, health),
         tailer.run(),
         connections.drain_spools(sdk_connection),
         *notifying,

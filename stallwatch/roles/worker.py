@@ -36,6 +36,7 @@ async def run(settings: Settings) -> None:
             health.repeat("broker", producer.ping, every=shared.PING_BROKER_EVERY),
             shared.run_pipeline(pipeline, health),
             shared.learn_from_labels(journal, health),
+            shared.index_old_sessions(journal, health),
             shared.check_journal(journal, health),
             Announcer(journal.signals, cluster, producer, lambda: consumer.leads).run(health),
             *notifying,

@@ -5,19 +5,19 @@ import time
 import uuid
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException as StarletteHTTPException
 from starlette.requests import ClientDisconnect
 
 from stallwatch.client.snapshots.store import SnapshotStore
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.errors import TooLarge, UserError, first_cause
-from stallwatch.monitor.record import LabelRequest, Record, SignalStatus, Summary
+from stallwatch.monitor.record import LabelRequest, Record, SignalStatus
 from stallwatch.monitor.sources.intake import Intake, storable
 from stallwatch.streams.api.afterwork import FinishAfterwork
 from stallwatch.streams.api.backpressure import Backpressure
@@ -25,6 +25,7 @@ from stallwatch.streams.api.bodies import json_body
 from stallwatch.streams.api.delivery import Delivery
 from stallwatch.streams.api.event_routes import event_routes
 from stallwatch.streams.api.ingest import ingest_routes
+from stallwatch.streams.api.list_routes import list_routes
 from stallwatch.streams.api.log_lines import log_line_routes
 from stallwatch.streams.api.openapi import specification, takes
 from stallwatch.streams.api.otlp_routes import OTLP_PATHS, is_protobuf, otlp_response, otlp_routes
@@ -48,13 +49,6 @@ NO_SUCH_SESSION = "There is no such session."
 WRONG_TOKEN = "The token is wrong, revoked or out of date."
 POLL = 0.2  # seconds between two looks for a session that may be on its way to the journal
 _STATUSES: dict[type, int] = {NoSuchSession: 404, Uncontrollable: 409, TooLarge: 413}
-
-
-class Listing(BaseModel):
-    """A page of sessions, with the cursor of the next page."""
-
-    sessions: list[Summary]
-    next: str | None
 
 
 async def holder_of(tokens: AccessTokens, authorization: str) -> Holder:
@@ -120,6 +114,7 @@ def add_api(
     include(steering_routes(intake, reception, delivery), "send")
     journal = journal.for_requests()
     include(supervision_routes(journal, ownership, delivery), "send")
+    include(list_routes(journal), "read")
     include(event_routes(journal), "read")
     include(_reading_routes(journal), "read")
     include(report_routes(journal.database), "read")
@@ -152,11 +147,6 @@ def _own_routes(app: FastAPI, faults: Callable[[], list[str]]) -> APIRouter:
 
 def _reading_routes(journal: Journal) -> APIRouter:
     routes = APIRouter()
-
-    @routes.get("/sessions")
-    def list_sessions(limit: Annotated[int, Query(ge=1, le=1000)] = 100, cursor: str | None = None) -> Listing:
-        summaries, following = journal.summaries(limit, cursor)
-        return Listing(sessions=summaries, next=following)
 
     @routes.get("/sessions/{id:path}")
     def get_session(id: str) -> Record:

@@ -10,6 +10,7 @@ from stallwatch.monitor.merge.spend import Request
 from stallwatch.monitor.record import Alert, Finding, SignalStatus, StepRisks
 from stallwatch.monitor.session import Update
 from stallwatch.streams.store.outline import StepLine, step_line
+from stallwatch.streams.store.passages import Passage, in_order, of_step, spoken
 from stallwatch.streams.store.signals import IssuedSignal
 
 
@@ -34,6 +35,7 @@ class Changes:
     findings: dict[int, list[Finding]] = field(default_factory=dict)
     """By the sequence number of the event that brought them about."""
     steps: list[StepLine] = field(default_factory=list)
+    passages: list[Passage] = field(default_factory=list)
     risks: list[StepRisks] = field(default_factory=list)
     requests: dict[str, Request] = field(default_factory=dict)
     voids_stored_requests: bool = False
@@ -50,7 +52,7 @@ class Changes:
 
     def add(self, event: Event, update: Update, seq: int, place: int) -> None:
         """Adds what the event has brought about."""
-        self.add_analysis(event.session, update, seq)
+        self.add_analysis(event, update, seq)
         if isinstance(event, Signal):
             self.issued_signals.append(IssuedSignal(event, seq))
         self.signal_states += update.signals
@@ -64,14 +66,17 @@ class Changes:
         if update.agent_was_heard:
             self.agent_was_heard = True
 
-    def add_analysis(self, session: str, update: Update, seq: int) -> None:
+    def add_analysis(self, event: Event, update: Update, seq: int) -> None:
         """Adds the part that a rebuild with hindsight replaces."""
+        session = event.session
+        self.passages += spoken(event, update.items, place=seq)
         for alert in update.alerts:
             self.alerts[alert.id] = alert
         if update.findings:
             self.findings.setdefault(seq, []).extend(update.findings)
         if steps := update.steps:
             self.steps += [step_line(session, step.exchange, step.result) for step in steps]
+            self.passages += [passage for step in steps for passage in of_step(session, step.exchange, step.result)]
             self.risks += update.risks
         if spending := update.spending:
             self._add_spending(spending)
@@ -80,6 +85,7 @@ class Changes:
         self.alerts = revised.alerts
         self.findings = revised.findings
         self.steps = revised.steps
+        self.passages = in_order(revised.passages)
         self.risks = revised.risks
         self.requests = revised.requests
         self.voids_stored_requests = True

@@ -23,7 +23,7 @@ class Revision:
             adopted = (Alert.model_validate(alert) for alert in event.alerts)
             self.changes.alerts = {alert.id: alert for alert in adopted}
             self.signals = {}
-        self.changes.add_analysis(event.session, update, seq)
+        self.changes.add_analysis(event, update, seq)
         self.signals |= {signal.id: signal for signal in update.signals}
 
 

@@ -16,6 +16,7 @@ from stallwatch.streams.pipeline.rebuild import Revision
 from stallwatch.streams.pipeline.settings import InForce
 from stallwatch.streams.pipeline.timers import MORE_WITHIN, Timers
 from stallwatch.streams.pipeline.uptime import Uptime
+from stallwatch.streams.store.passages import of_alerts
 from stallwatch.streams.store.writer import ROOM, NumberedEvent, Position, SessionState, Writer
 
 BATCH = 500  # events in a transaction, at most
@@ -170,6 +171,7 @@ class Transaction:
         still_live = {alert.kind for alert in changes.live_alerts.values()} | self._writer.paging_kinds(opened.id)
         changes.live_alerts = {alert.id: alert for alert in opened.session.alerts.open if alert.kind in still_live}
         self._writer.drop_findings(opened.id)
+        self._writer.drop_passages(opened.id)
         self._writer.keep_only_alerts(opened.id, changes.alerts.keys())
 
     def _add_precedent(self, opened: OpenSession) -> None:
@@ -244,7 +246,10 @@ class Transaction:
         writer.save_attempts(self.attempts)
         writer.save_requests({opened.id: opened.changes.requests for opened in sessions})
         states = [SessionState(opened.session, _position(opened), self._timers.deadline(opened)) for opened in sessions]
-        writer.save_sessions(states, [line for opened in sessions for line in opened.changes.steps])
+        lines = [line for opened in sessions for line in opened.changes.steps]
+        passages = [passage for opened in sessions for passage in opened.changes.passages]
+        passages += [passage for opened in sessions for passage in of_alerts(opened.id, opened.changes.alerts.values())]
+        writer.save_sessions(states, lines, passages)
         retagged = [opened for opened in sessions if opened.tagging != opened.saved_tagging]
         writer.save_tags({opened.id: opened.session.conversation.tags for opened in retagged})
 

@@ -16,6 +16,7 @@ from stallwatch.streams.store.errors import TooOld
 from stallwatch.streams.store.in_use import database_using
 from stallwatch.streams.store.schema import FIRST_RELEASE
 from stallwatch.streams.store.tables import checkpoints, lessons, metadata, sessions, tokens
+from stallwatch.streams.store.text_index import index_copied
 
 ROWS_AT_ONCE = 200
 
@@ -93,4 +94,5 @@ def _copy(source: Connection, to: Connection, progress: Progress) -> int:
             to.execute(table.insert(), [row._asdict() for row in rows])
             done += len(rows)
             progress(done)
+    index_copied(to)
     return to.scalar(select(func.count()).select_from(sessions)) or 0

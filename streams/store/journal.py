@@ -6,19 +6,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, literal, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, select
 
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.events import HALTS, Event
+from stallwatch.monitor.labels import with_labels
 from stallwatch.monitor.record import Alert, Finding, Record, StepRisks, Summary
-from stallwatch.monitor.sources.intake import storable
 from stallwatch.monitor.teams import Binding
 from stallwatch.streams.store import spend
 from stallwatch.streams.store.calibrations import Calibrations
 from stallwatch.streams.store.census.reading import Reading
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.families import assess_families
-from stallwatch.streams.store.listings import Listings
+from stallwatch.streams.store.labels import labels_of
+from stallwatch.streams.store.listings import NO_CURSOR, Hit, Listings, Wanted, page_of
 from stallwatch.streams.store.monitor import MonitorRow
 from stallwatch.streams.store.signals import Signals, signals_of
 from stallwatch.streams.store.tables import (
@@ -45,7 +46,6 @@ from stallwatch.streams.store.writer import (
 )
 
 FULL_PAGE = 4 * 2**20  # characters of events
-_NO_CURSOR = "The cursor is not one that this list gave."
 
 
 class _Assessed(NamedTuple):
@@ -88,7 +88,9 @@ class Journal:
             return Record.of(
                 summary,
                 alerts_of(connection, session),
-                [*_findings_of(connection, session), *family_findings],
+                with_labels(
+                    [*_findings_of(connection, session), *family_findings], labels_of(connection, [session])[session]
+                ),
                 _risks_of(connection, session),
                 signals_of(connection, session),
             )
@@ -100,16 +102,16 @@ class Journal:
 
     def summaries(self, limit: int, cursor: str | None = None) -> tuple[list[Summary], str | None]:
         """The newest sessions first, and the cursor from which the list goes on."""
-        query = select(sessions).order_by(sessions.c.began.desc(), sessions.c.id.desc()).limit(limit + 1)
-        if cursor:
-            query = query.where(_is_after(cursor))
+        found, following = self.find(Wanted("stored"), limit, cursor)
+        return [summary for summary, _ in found], following
+
+    def find(self, wanted: Wanted, limit: int, cursor: str | None) -> tuple[list[tuple[Summary, Hit]], str | None]:
         with self.database.transaction() as connection:
-            rows = connection.execute(query).all()
-            listed = [assessed.summary for assessed in self._with_family(connection, rows[:limit])]
-        if len(rows) <= limit:
-            return listed, None
-        last = rows[limit - 1]
-        return listed, _cursor(last.began, last.id)
+            hits, following = page_of(connection, wanted, limit, cursor)
+            ids = [hit.session for hit in hits]
+            rows = connection.execute(select(*sessions.c["id", "root", "summary"]).where(sessions.c.id.in_(ids))).all()
+            assessed = {row.id: one for row, one in zip(rows, self._with_family(connection, rows), strict=True)}
+        return [(assessed[hit.session].summary, hit) for hit in hits], following
 
     def ids(self, prefix: str, limit: int) -> list[str]:
         query = select(sessions.c.id).where(sessions.c.id.startswith(prefix, autoescape=True))
@@ -133,7 +135,7 @@ class Journal:
     def stored_events(self, session: str, limit: int, cursor: str | None = None) -> tuple[list[str], str | None]:
         """The events as JSON, in the order of arrival, and the next page's cursor. Long ones fill a page sooner."""
         if cursor and not re.fullmatch(r"[0-9]{1,18}", cursor):
-            raise UserError(_NO_CURSOR)
+            raise UserError(NO_CURSOR)
         query = select(events.c.seq, events.c.body).where(events.c.session == session, events.c.seq > int(cursor or 0))
         bodies: list[str] = []
         size = 0
@@ -243,17 +245,3 @@ def _findings_of(connection: Connection, session: str) -> list[Finding]:
 def _risks_of(connection: Connection, session: str) -> list[StepRisks]:
     query = select(risks.c.step, risks.c.failure, risks.c.stuck).where(risks.c.session == session).order_by("step")
     return [StepRisks(*row) for row in connection.execute(query)]
-
-
-def _cursor(began: float, id: str) -> str:
-    return f"{began!r}_{id.encode().hex()}"
-
-
-def _is_after(cursor: str) -> ColumnElement[bool]:
-    """The condition for the sessions that the list has after the cursor, which are the older ones."""
-    began, _, id = cursor.partition("_")
-    try:
-        place = tuple_(literal(float(began)), literal(storable(bytes.fromhex(id).decode())))
-    except ValueError:
-        raise UserError(_NO_CURSOR) from None
-    return tuple_(sessions.c.began, sessions.c.id) < place

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from stallwatch.monitor.detectors.registry import FAMILY_DEFECTS
 from stallwatch.monitor.merge.items import Exchange
-from stallwatch.monitor.record import Alert, Summary
+from stallwatch.monitor.record import Summary
 from stallwatch.monitor.session import Session
 from stallwatch.monitor.steps.results import ParsedResult, only_looks, parse_result
 from stallwatch.monitor.steps.summaries import summary_of
@@ -28,8 +28,7 @@ _RANKS_OF_RISK = 5  # so few that rows do not change places under the pointer fo
 
 LONGEST_CALL = 160
 LONGEST_FACT = 200  # of those that are filtered by
-_LONGEST_NAME = 256  # of those that a search finds
-_ALERTS_SEARCHED = 2  # the latest
+MICRO = 1e6
 
 
 class StepLine(NamedTuple):
@@ -81,12 +80,9 @@ def step_line(session: str, exchange: Exchange, result: ParsedResult) -> StepLin
     )
 
 
-def open_step_lines(session: Session) -> list[StepLine]:
-    """The lines of the calls that the detectors have yet to see. They are replaced once the calls are sealed."""
-    return [
-        step_line(session.id, exchange, parse_result(exchange.result, exchange.action))
-        for exchange in session.merger.open_calls
-    ]
+def open_steps(session: Session) -> list[tuple[Exchange, ParsedResult]]:
+    """The calls that the detectors have yet to see. Their lines are replaced once they are sealed."""
+    return [(exchange, parse_result(exchange.result, exchange.action)) for exchange in session.merger.open_calls]
 
 
 def listing_row(session: Session, summary: Summary) -> Row:
@@ -103,7 +99,9 @@ def listing_row(session: Session, summary: Summary) -> Row:
         **{name: fact and fact[:LONGEST_FACT] for name, fact in facts.items()},
         "alerts": _list(alert.kind for alert in alerts),
         "defects": _flagged(summary, summary.defects),
-        "words": _searched_words(session, summary, alerts),
+        "started": _start_of(session),
+        "micro_usd": None if summary.cost_usd is None else round(summary.cost_usd * MICRO, 0),
+        "cost_is_lower_bound": summary.cost_is_lower_bound,
     }
 
 
@@ -117,12 +115,9 @@ def save_family_defects(connection: Connection, members: Sequence[Summary]) -> N
         connection.execute(update(listings).where(listings.c.session == bindparam("id")), changed)
 
 
-def _searched_words(session: Session, summary: Summary, alerts: Sequence[Alert]) -> str:
-    names = (session.id, summary.config, summary.model, summary.task, *summary.tags.values())
-    texts = [name[:_LONGEST_NAME] for name in names if name]
-    texts.append(session.merger.info.first_prompt or "")
-    texts += [alert.why for alert in alerts[-_ALERTS_SEARCHED:]]
-    return " ".join(" ".join(texts).casefold().split())
+def _start_of(session: Session) -> float:
+    activity = session.merger.activity
+    return activity.started.timestamp() if activity.started else activity.first_heard or session.merger.now
 
 
 def _kind(exchange: Exchange, result: ParsedResult) -> str:

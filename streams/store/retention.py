@@ -10,6 +10,7 @@ from stallwatch.streams.store.census.counting import uncount
 from stallwatch.streams.store.database import Database
 from stallwatch.streams.store.deletions import record_deletion
 from stallwatch.streams.store.tables import events, job_notes, links, listings, metadata, reports, sessions
+from stallwatch.streams.store.text_index import purge
 from stallwatch.streams.store.writer import events_of
 
 AT_ONCE = 20  # families in a transaction, so that live sessions never wait for long
@@ -28,6 +29,8 @@ def forget(database: Database, before: float, snapshots: SnapshotStore | None = 
             snapshots.delete(ids)
     with database.transaction(writes=True) as connection:
         _delete_leftovers(connection, before)
+    if forgotten:
+        purge(database)
     database.overwrite_deleted()
     return forgotten
 
@@ -51,6 +54,7 @@ def erase(database: Database, session: str, snapshots: SnapshotStore | None = No
         _delete(connection, ids, until=time.time())
     if snapshots:
         snapshots.delete(ids)
+    purge(database)
     database.overwrite_deleted()
     return ids
 

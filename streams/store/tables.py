@@ -4,9 +4,9 @@ JSON is kept as text, which both databases store as it is. Times are seconds sin
 Whatever belongs to a session names it in a column `session`, by which retention and views.py find it.
 """
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, Index, LargeBinary, MetaData, Table, Text, false
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, false
 
-REVISION = "16"
+REVISION = "17"
 
 metadata = MetaData()
 
@@ -74,7 +74,7 @@ monitor = Table(
     *(Column(name, Double) for name in ("down_from", "down_until")),  # the last outage
 )
 
-# A narrow row for each session, since a search reads them all.
+# A narrow row for each session, since a filter or an order may read them all.
 listings = Table(
     "listings",
     metadata,
@@ -84,8 +84,12 @@ listings = Table(
     Column("active", Double, nullable=False),  # when the agent was last heard from
     Column("steps", BigInteger, nullable=False),
     *(Column(name, Text) for name in ("title", "harness", "config", "project")),
-    *(Column(name, Text, nullable=False) for name in ("state", "alerts", "defects", "words")),
+    *(Column(name, Text, nullable=False) for name in ("state", "alerts", "defects")),
     Column("family_defects", Text, nullable=False, server_default=""),
+    Column("started", Double, nullable=False, server_default="0"),
+    Column("micro_usd", Double),  # its own cost, as a whole number, so that a sum is the same in any order
+    Column("cost_is_lower_bound", Boolean, nullable=False, server_default=false()),
+    Index("listings_by_start", "started", "session"),
     Index("listings_worst_first", "rank", "active", "session"),
     Index("listings_by_parent", "parent"),
 )
@@ -100,6 +104,36 @@ steps = Table(
     *(Column(name, Text) for name in ("result", "result_event")),  # `call` and `result` are digests
     Column("happened", Double, nullable=False),
     Column("usd_before", Double),
+)
+
+# passages.py explains them. Their full-text index, `passage_index`, differs between the databases: see text_index.py.
+passages = Table(
+    "passages",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("session", "key", "kind", "event")),
+    *(Column(name, BigInteger, nullable=False) for name in ("step", "place")),
+    Column("words", Text, nullable=False),
+    Index("passages_by_session", "session", "key", unique=True),
+)
+
+# The sessions of an earlier release whose passages are yet to be made.
+unindexed = Table(
+    "unindexed",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("began", Double, nullable=False),
+    Index("unindexed_by_age", "began"),
+)
+
+# A copy of each event that is a label.
+labels = Table(
+    "labels",
+    metadata,
+    Column("session", Text, primary_key=True),
+    Column("seq", BigInteger, primary_key=True),
+    Column("received", Double, nullable=False),
+    Column("body", Text, nullable=False),
 )
 
 alerts = Table(

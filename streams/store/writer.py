@@ -11,15 +11,17 @@ from stallwatch.monitor.events import EVENT, Event, Label
 from stallwatch.monitor.merge.spend import AMOUNTS, Request
 from stallwatch.monitor.record import Alert, Finding, StepRisks, Summary
 from stallwatch.monitor.session import Session
-from stallwatch.streams.store import bulk, outline, tables
+from stallwatch.streams.store import bulk, outline, passages, tables
 from stallwatch.streams.store.attempts import save_attempts
 from stallwatch.streams.store.calibrations import Calibrations
 from stallwatch.streams.store.census.counting import note_saved
 from stallwatch.streams.store.checkpoints import CheckpointWriter
 from stallwatch.streams.store.deletions import Deleted, keeps_the_id, lineage
 from stallwatch.streams.store.families import assess_families
+from stallwatch.streams.store.labels import save_labels
 from stallwatch.streams.store.monitor import StoredSettings, settings_in_force
 from stallwatch.streams.store.owners import split_by_right
+from stallwatch.streams.store.passages import Passage
 from stallwatch.streams.store.results import EarlierRuns, earlier_runs, save_results
 from stallwatch.streams.store.signals import SignalWriter
 from stallwatch.streams.store.tables import (
@@ -35,6 +37,7 @@ from stallwatch.streams.store.tables import (
 )
 from stallwatch.streams.store.tagging import with_sessions_tagged
 from stallwatch.streams.store.tags import save_tags, tags_of
+from stallwatch.streams.store.text_index import add_passages
 
 BEYOND_ALL_SEQS = 2**62
 EVENTS_AT_ONCE = 500  # that are fetched while a session is read
@@ -161,6 +164,11 @@ class Writer:
 
     def append(self, batch: Sequence[Event], seqs: dict[str, int], now: float) -> list[NumberedEvent]:
         """Stores the events that are new, and returns them with their sequence numbers."""
+        new = self._add_events(batch, seqs, now)
+        save_labels(self._connection, ((seq, event) for seq, event, _ in new), now)
+        return new
+
+    def _add_events(self, batch: Sequence[Event], seqs: dict[str, int], now: float) -> list[NumberedEvent]:
         last = {session: seq + ROOM for session, seq in seqs.items()}
         numbered: dict[tuple[str, str], NumberedEvent] = {}
         for place, event in enumerate(batch):
@@ -215,8 +223,10 @@ class Writer:
     def save_position(self, session: str, position: Position, deadline: float) -> None:
         bulk.update(self._connection, sessions, [{"id": session, **position._asdict(), "deadline": deadline}])
 
-    def save_sessions(self, states: Sequence[SessionState], sealed_steps: Sequence[outline.StepLine]) -> None:
-        """Saves the sessions' summaries and their outline."""
+    def save_sessions(
+        self, states: Sequence[SessionState], sealed_steps: Sequence[outline.StepLine], new: Sequence[Passage]
+    ) -> None:
+        """Saves the sessions' summaries, their outline and their new passages."""
         summaries = {state.session.id: state.session.summary() for state in states}
         rows = [
             {
@@ -232,15 +242,22 @@ class Writer:
         bulk.update(self._connection, sessions, rows)
         save_results(self._connection, summaries.values())
         note_saved(self._connection, summaries)
-        self._save_outline([state.session for state in states], summaries, sealed_steps)
+        self._save_outline([state.session for state in states], summaries, sealed_steps, new)
 
     def _save_outline(
-        self, changed: Sequence[Session], summaries: Mapping[str, Summary], sealed_steps: Sequence[outline.StepLine]
+        self,
+        changed: Sequence[Session],
+        summaries: Mapping[str, Summary],
+        sealed_steps: Sequence[outline.StepLine],
+        new: Sequence[Passage],
     ) -> None:
         rows = [outline.listing_row(session, summaries[session.id]) for session in changed]
         bulk.replace(self._connection, listings, rows)
-        open_steps = [line for session in changed for line in outline.open_step_lines(session)]
-        bulk.replace(self._connection, tables.steps, [line._asdict() for line in (*sealed_steps, *open_steps)])
+        open_steps = [(session.id, *step) for session in changed for step in outline.open_steps(session)]
+        lines = [*sealed_steps, *(outline.step_line(*step) for step in open_steps)]
+        bulk.replace(self._connection, tables.steps, [line._asdict() for line in lines])
+        of_open_steps = [passage for step in open_steps for passage in passages.of_step(*step)]
+        add_passages(self._connection, [*new, *of_open_steps, *map(passages.of_facts, summaries.values())])
         # What spans a family is worked out from all its members, which is too much for every step.
         at_rest = {session.root for session in changed if summaries[session.id].state != "running"}
         if at_rest and (assessed := assess_families(self._connection, at_rest, self._calibrations)):
@@ -288,6 +305,9 @@ class Writer:
 
     def drop_findings(self, session: str) -> None:
         self._connection.execute(delete(findings).where(findings.c.session == session))
+
+    def drop_passages(self, session: str) -> None:
+        self._connection.execute(delete(tables.passages).where(tables.passages.c.session == session))
 
     def save_findings(self, by_session: Mapping[str, Mapping[int, Sequence[Finding]]]) -> None:
         """Adds findings, given by the sequence number of the event that brought them about."""

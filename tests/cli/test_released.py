@@ -53,6 +53,8 @@ def test_its_sessions_go_on(cli, release, store, start):
     watch = start("watch")
     before = watch.record("open")
     laps = [{"type": "call", "tool": "bash", "args": {"command": "ls"}}, {"type": "result", "output": "a.py"}]
+    found = watch.http.get("/v1/sessions", params={"q": before["alerts"][0]["why"].split("`")[1]}).json()
+    assert "open" in [summary["session"] for summary in found["sessions"]] and found["unindexed"] == 0
     watch.post([{"v": 1, "id": f"later-{n}", "session": "open", **draft} for n, draft in enumerate(laps)])
     after = eventually(lambda: (record := watch.record("open"))["steps"] == before["steps"] + 1 and record)
     assert [alert["id"] for alert in after["alerts"]] == [alert["id"] for alert in before["alerts"]] != []

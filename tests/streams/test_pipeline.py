@@ -28,7 +28,9 @@ TWO_EPISODES = events_in(stuck("twice").user("Try again.").loop().work(6).bytes(
 
 def test_the_migrations_make_the_tables_that_the_code_uses(monitor):
     with monitor.journal.database.transaction() as connection:
-        context = MigrationContext.configure(connection)
+        # SQLAlchemy cannot describe the full-text index.
+        others = {"include_name": lambda name, *_: not (name or "").startswith("passage_index")}
+        context = MigrationContext.configure(connection, opts=others)
         assert context.get_current_revision() == tables.REVISION
         assert compare_metadata(context, tables.metadata) == []
 

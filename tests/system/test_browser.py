@@ -132,7 +132,7 @@ def test_from_an_alerts_link_to_the_loop_a_label_and_a_stop(watch, visit, elsewh
     expect(page).to_have_url(link)
     page.goto(pager)
     page.get_by_role("link").click()  # the next link needs no login
-    expect(page.locator(".explanation")).to_contain_text("Ran pytest -q 4 times since step")
+    expect(page.locator(".explanation")).to_contain_text("Ran pytest -q 5 times, from step 23 to step 27")
     expect(page.locator(".explanation")).to_be_in_viewport()
 
     expect(page.locator("#step-23")).not_to_be_in_viewport()
@@ -184,13 +184,15 @@ def test_news_leaves_an_open_step_and_a_half_written_nudge_alone(watch, visit):
     expect(page.locator("#step-3 pre").last).to_be_visible()
     page.keyboard.type("yamlx.")
     button(page, "Send").click()
+    expect(page.get_by_role("alert")).to_contain_text("Nudge sent.")
     expect(page.locator("#signals blockquote")).to_have_text("Install yamlx.")
     assert "Install yamlx." in agent.run("ls")["hookSpecificOutput"]["additionalContext"]
 
-    button(page, "Pause").click()
+    button(page, "Pause").dblclick(delay=150)
     expect(page.locator("#head .state")).to_have_text("paused")
     button(page, "Resume").click()
     expect(page.locator("#head .state")).to_have_text("running")
+    assert [signal["action"] for signal in watch.record("typing")["signals"]] == ["nudge", "pause", "resume"]
     page.route(re.compile("/sessions/"), lambda route: route.abort())  # so that the buttons are out of date
     agent.hook("SessionEnd")
     button(page, "Pause").click()
@@ -209,13 +211,58 @@ def test_it_works_by_keyboard(watch, visit):
     page.keyboard.press("j")
     with page.expect_navigation():
         page.keyboard.press("Enter")
-    for key in "jjjjjk":
+    expect(page.locator("#prompt-1")).to_be_focused()
+    for key in "jjjjk":
         page.keyboard.press(key)
     expect(page.get_by_role("link", name="16 steps")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator("#step-3 summary")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.locator("#step-3 pre").last).to_have_text("size_4 = 4")
+    page.keyboard.type("g12\n")
+    expect(page.locator("#step-12 summary")).to_be_focused()
+    expect(page.locator("#step-12 pre").last).to_have_text("size_22 = 22")
+
+
+def test_a_match_opens_at_its_step_and_back_finds_everything_as_it_was(watch, visit):
+    agent = Hooked(watch, "sought", "Restring the cittern.").work(11)
+    agent.run("make pegs", "noise\n" * 80 + "KeyError: 'gut_string'", fails=True)
+    agent.work(12)
+    page = visit(watch, viewport={"width": 1000, "height": 500})
+    page.get_by_label("Search").fill("gut_string")
+    expect(page.locator(".match mark")).to_have_text("gut_string")
+    page.get_by_label("State").select_option("ended")
+    expect(page.locator("#none")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_label("State")).to_have_value("")
+    page.get_by_role("link", name="Restring the cittern.").click()
+    expect(page.locator("#step-12 pre").last).to_be_in_viewport()
+    expect(page.locator("#step-12 pre").last).not_to_have_js_property("scrollTop", 0)
+
+    page.evaluate("location.hash = 'step-5'")  # which is folded
+    expect(page.locator("#step-5 pre").last).to_be_in_viewport()
+    page.locator("#step-4 summary").click()
+    page.goto("/connect")
+    page.go_back()
+    expect(page.locator("#step-4 summary")).to_be_focused()
+    expect(page.locator("#step-4 pre").last).to_be_in_viewport()
+    expect(page.locator(".step [open]")).to_have_count(3)
+
+
+def test_after_wrong_the_same_alert_is_under_the_pointer_and_its_label_can_be_cleared(watch, visit):
+    agent = Hooked(watch, "twice").loop()
+    agent.hook("UserPromptSubmit", prompt="Try again.")
+    agent.loop()
+    page = visit(watch, "/sessions/twice", viewport={"width": 390, "height": 700})
+    latest = page.locator(".alert", has_text="Stuck at step 8")
+    place = button(latest, "Wrong").bounding_box()
+    button(latest, "Wrong").click()
+    expect(latest).to_contain_text("marked as wrong")
+    assert button(latest, "Wrong").bounding_box() == place
+    assert [alert["label"] for alert in watch.record("twice")["alerts"]] == [None, False]
+    button(latest, "Clear").click()
+    expect(latest).not_to_contain_text("marked as wrong")
+    assert [alert["label"] for alert in watch.record("twice")["alerts"]] == [None, None]
 
 
 def test_it_works_without_script(watch, visit):
@@ -236,8 +283,14 @@ def test_an_answer_in_the_review_stays_in_place_and_can_be_changed(watch, visit)
         button(question, answer).click()
         expect(question.locator("[aria-pressed=true]")).to_have_text(answer)
         assert watch.record("reviewed")["alerts"][0]["label"] is label
+    link = page.locator(".case", has_text="Sort the ledger.").get_by_role("link", name="4", exact=True).first
+    link.click()
+    expect(page.locator("#step-4 pre").last).to_be_in_viewport()
+    page.go_back()
+    expect(link).to_be_focused()
+    expect(question.locator("[aria-pressed=true]")).to_have_text("Yes")
     page.goto("/calibration")
-    expect(page.locator("#plot-stuck")).to_contain_text(re.compile("[1-9] of the 20 labels"))
+    expect(page.locator("#risk-stuck")).to_contain_text(re.compile("Your [1-9] label"))
 
 
 def test_a_post_mortem_appears_on_its_sessions_page_and_opens(shared_cli, watch, visit):

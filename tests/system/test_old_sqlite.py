@@ -14,6 +14,7 @@ ROOT = Path(__file__).parents[2]
 TESTS = [
     "tests/streams/test_backup.py",
     "tests/streams/test_long_lists.py",
+    "tests/streams/test_search.py",
     "tests/streams/test_signals.py",
     "tests/streams/test_tokens.py",
     "tests/dashboards/console/test_pages.py",

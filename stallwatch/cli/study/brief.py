@@ -47,7 +47,7 @@ def brief(
                stallwatch brief ~/.claude/projects --since 7d --html week.html
     """
     from stallwatch.batch.brief import Briefed, Period, make_brief
-    from stallwatch.batch.runs.selection import time_in
+    from stallwatch.monitor.times import time_in
 
     is_quiet = output.is_piped(html, as_json=as_json) or as_json
     output.refuse_to_replace(paths, html, "--html")

@@ -25,7 +25,9 @@ def test_a_first_visit_says_how_to_connect(embedded):
     assert "stallwatch connect claude-code --to http://testserver" in embedded.words("/")
     assert "Nothing waits for an answer." in embedded.words("/review")
     assert "start stallwatch scheduler" in embedded.words("/reports")
-    assert "0 of the 20 labels" in embedded.words("/calibration")
+    assert "no labels. It is fitted anew after 10 more labels, and can be checked after 20." in embedded.words(
+        "/calibration"
+    )
 
 
 def test_the_worst_come_first(console):
@@ -46,7 +48,7 @@ def test_the_worst_come_first(console):
 
 
 def test_search_and_the_filters_that_alerts_link_with(console):
-    shop = Agent("a/1?x=%").emit("session", harness="codex", model="gpt", tags={"project": "shop & co"})
+    shop = Agent("a/1?x=%").emit("session", harness="codex", model="gpt", tags={"project": "shop & co", "team": "red"})
     docs = Agent("b").emit("session", harness="qoder", config="v2", tags={"project": "docs"})
     console.tell(looping(shop.hears("Fix the GRÖSSE column"), 8), docs.hears("Reach 100% of snake_case").works(2))
     for filters in (
@@ -54,15 +56,37 @@ def test_search_and_the_filters_that_alerts_link_with(console):
         *({"defect": name} for name in ("duplicate_step", "any")),
         *({"q": words} for words in ("größe  fix", "yamlx", "a/1", "SHOP")),
         {"harness": "codex", "config": "codex/gpt", "project": "shop & co", "state": "alerting", "defect": ""},
+        {"team": "red"},
         {"project": "sho…", "config": "(other)"},
     ):
         assert console.listed(**filters) == ["a/1?x=%"], filters
-    assert console.listed(q="0% _") == console.listed(config="v2") == ["b"]
+    assert console.listed(q="100% snake_case") == console.listed(config="v2") == ["b"]
     console.tell(Agent("nameless").run("ls"))
     assert console.listed(config="(none)") == ["nameless"]
     for filters in ({"alert": "budget"}, {"alert": "%"}, {"project": "shop"}, {"q": "\0"}, {"state": "ended"}):
         assert console.listed(**filters) == [], filters
     assert "Stuck at step 4" in console.words("/sessions/a%2F1%3Fx%3D%25")
+
+
+def test_the_list_has_the_readers_days_as_headings_and_as_a_filter(embedded):
+    for name, time, usd in (("late", "2026-03-01T23:30Z", 1), ("noon", "2026-03-01T12:00Z", 2)):
+        agent = Agent(name).hears(name, time=time).emit("usage", cost_usd=usd, time=time).emit("end", time=time)
+        assert embedded.ingest(agent.events) == []
+    assert embedded.listed(sort="cost") == ["noon", "late"] and embedded.listed(since="2026-03-02") == []
+    embedded.http.cookies["stallwatch-zone"] = "Europe/Berlin"
+    assert re.search("Monday, 2 March 2026 .*late .*00:30 Sunday, 1 March 2026 noon", embedded.words("/"))
+    assert embedded.listed(since="2026-03-02") == ["late"]
+
+
+def test_under_a_prefix_every_address_of_every_page_has_it(embedded):
+    embedded.tell(looping(Agent("s").emit("session", obeys=["stop"]).works(30)), looping(Agent("c", "s")).emit("end"))
+    proxy = {"X-Forwarded-Prefix": "/agents"}
+    for path in ("/?q=pytest", "/sessions/s", "/sessions/c", "/step?session=s&number=1", "/review", "/reports", "/x"):
+        for asked in (path, f"/agents{path}"):
+            addresses = re.findall(
+                r' (?:href|action|src|data-from)="([^"]*)"', embedded.http.get(asked, headers=proxy).text
+            )
+            assert all(address.startswith(("/agents/", "#", "data:")) for address in addresses), asked
 
 
 def test_pages_of_the_list_miss_no_session_and_keep_the_filter(embedded):
@@ -78,7 +102,7 @@ def test_sub_agents_are_on_their_parents_page_and_in_the_list_when_they_matter(c
     console.tell(parent, looping(Agent("loud", parent="parent")), Agent("orphan", parent="unknown").run("ls"))
     console.tell(quiet.emit("end"))
     assert sorted(console.listed()) == ["loud", "orphan", "parent"]
-    assert "With 2 sub-agents $1.50" in console.words("/sessions/parent")
+    assert "$1.50 with 2 sub-agents" in console.words("/sessions/parent") and "$1.50" in console.words("/")
     assert 'href="/sessions/quiet"' in console.get("/sessions/parent")
     flagged = [
         id for id in ("parent", "quiet") if console.journal.record(id).defects["wrapper_workflow"].band != "none"
@@ -114,7 +138,7 @@ def test_a_step_shows_the_words_before_it_its_call_and_its_result(console):
     agent.use("mcp", {"type": "message", "role": "user"}, "two").hears("Second wish.")
     console.tell(agent.emit("call", tool="Bash", args={"command": "sleep 9"}))
     assert re.search(
-        "First wish.*1 look cat a.*2 run mcp.*Second wish.*sleep 9 no result yet", console.words("/sessions/s")
+        "First wish.*1 read cat a.*2 run mcp.*Second wish.*sleep 9 no result yet", console.words("/sessions/s")
     )
     assert "It said And now b. Call mcp type message role user Result ok two" in console.words(
         "/step", session="s", number=2
@@ -192,6 +216,9 @@ def test_reports_are_listed_by_kind_and_session_and_served_in_a_sandbox(console)
     [
         ("/sessions/none%00", None, 404, "no such session"),
         ("/sessions/s?show=all", None, 400, "<code>show</code> is wrong"),
+        ("/no/such/page", None, 404, "no page at this address"),
+        ("/label", None, 404, "no page at this address"),
+        ("/?since=soon", None, 400, "<code>soon</code> is no time"),
         ("/reports/none", None, 404, "no such report"),
         ("/?page=0", None, 400, "<code>page</code> is wrong"),
         ("/step?session=s&number=9", None, 404, "no such step"),
