@@ -130,3 +130,12 @@ def test_a_connection_that_breaks_off_harms_no_other(watch, channel, rest):
         connection.sendall(client.data_to_send() + rest)
         assert connection.recv(1)
     assert export(channel, b"") == b""
+
+
+def test_a_token_that_is_bound_to_a_team_tags_its_sessions_and_cannot_write_to_others(cli, watch, channel):
+    token = cli.ok("token", "create", "red", "--scope", "send", "--tag", "team=red").strip()
+    export(channel, steps("untagged"))
+    answers = [export(channel, steps(session, 2), token=token) for session in ("the team's", "untagged")]
+    refused = [ExportTraceServiceResponse.FromString(answer).partial_success.rejected_spans > 0 for answer in answers]
+    assert (refused, watch.record("the team's")["tags"]["team"]) == ([False, True], "red")
+    assert (watch.record("untagged")["steps"], watch.record("untagged")["tags"].get("team")) == (1, None)
