@@ -12,7 +12,6 @@ import random
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 import zipfile
 from collections import Counter, defaultdict
@@ -129,7 +128,7 @@ def patched(patch, folder):
 
 
 async def restored(run, folder, paths, python):
-    """Those files at the run's end, and the others of the release that it has changed.
+    """Those files at the run's end, the others of the release that it has changed, and the files that it distrusts.
 
     Other files of a release differ from the task's commit, so the command itself would refuse most of these folders.
     """
@@ -139,7 +138,8 @@ async def restored(run, folder, paths, python):
     async with restore(origin, Setup(mounts=(python,)), seconds=10) as restoration:
         start, end = restoration.states[0].tree, restoration.states[-1].tree
         files = {path: restoration.blobs.path(end[path].blob).read_bytes() if path in end else None for path in paths}
-        return files, [path for path in differences(start, end) if path in start and path not in paths]
+        others = [path for path in differences(start, end) if path in start and path not in paths]
+        return files, others, set(restoration.states[-1].unknown)
 
 
 def against_patches(corpus, cache, most):
@@ -165,15 +165,26 @@ def against_patches(corpus, cache, most):
             kind = "at its base" if at_base else "near its base"
             drawn[kind] += 1
             expected = patched(patch, folder)
-            files, others = asyncio.run(restored(run, folder, expected, python))
+            files, others, unknown = asyncio.run(restored(run, folder, expected, python))
             wrong = [path for path in expected if files[path] != expected[path]]
-            results[kind, not (wrong or others)] += 1
-            print(run.path.name, run.task, run.config, folder.name, kind, f"differ: {wrong}, also changed: {others}")
-            sys.stdout.flush()
-    for kind in ("at its base", "near its base"):
-        print(
-            f"With the patch's files {kind}: {results[kind, True]} of {results[kind, True] + results[kind, False]} match."
-        )
+            verdict = "match" if not (wrong or others) else "differ"
+            if wrong and unknown.issuperset(wrong):
+                verdict = "differ, and are marked as not restored"
+            results[kind, verdict] += 1
+            print(
+                run.path.name,
+                run.task,
+                run.config,
+                folder.name,
+                kind,
+                verdict,
+                wrong,
+                others,
+                sorted(unknown),
+                flush=True,
+            )
+    for (kind, verdict), count in sorted(results.items()):
+        print(f"With the patch's files {kind}, {count} {verdict}.")
 
 
 def main():

@@ -64,7 +64,7 @@ class Hook:
 
     def run(self) -> Json | None:
         """Gives the reply for the harness."""
-        if moment := turn_boundary(self._payload):
+        if self._caller.line and (moment := turn_boundary(self._payload)):
             from stallwatch.client.snapshots import begin
 
             begin(self._connection, self._payload, moment, self._variables)

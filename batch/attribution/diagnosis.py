@@ -15,6 +15,7 @@ from stallwatch.batch.attribution.replayed import Replayed
 from stallwatch.batch.recap.evidence import MOST_FILES, Evidence
 from stallwatch.batch.recap.recap import Recap
 from stallwatch.batch.runs.run import Run
+from stallwatch.monitor.record import Record
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,11 @@ class Diagnosis:
 
 
 def went_wrong(run: Run) -> bool:
+    return has_gone_wrong(run.record, run.trace.recap)
+
+
+def has_gone_wrong(record: Record, recap: Recap | None) -> bool:
     """It failed or got stuck. Most sessions get no outcome: those have failed if their last check did."""
-    if run.record.outcome == "fail" or run.was_stuck:
+    if record.outcome == "fail" or any(alert.kind == "stuck" and alert.label is not False for alert in record.alerts):
         return True
-    check = run.trace.recap.check
-    return run.record.outcome is None and check is not None and not check.passed
+    return record.outcome is None and recap is not None and recap.check is not None and not recap.check.passed

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from stallwatch.batch.attribution.bisection.result import Bisection
+from stallwatch.batch.attribution.replayed import Replayed
 from stallwatch.batch.recap.failures import Failure
 from stallwatch.batch.recap.recap import Recap
 from stallwatch.batch.runs.identity import one_for_each_run
@@ -21,6 +23,8 @@ class Briefed:
     summary: Summary
     alerts: Sequence[Alert]
     recap: Recap
+    bisection: Bisection | None = None
+    replayed: Replayed | None = None
 
     @classmethod
     def of(cls, run: Run) -> "Briefed":

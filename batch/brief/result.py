@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from stallwatch.batch.recap.errors import Kind
+from stallwatch.batch.recap.evidence import Evidence
 from stallwatch.batch.recap.recap import Ending
 from stallwatch.monitor.record import LongWait, State
 
@@ -51,6 +52,12 @@ class SessionLine(BaseModel):
     last_check: Literal["pass", "fail"] | None
     check_command: str | None
     edited_since_check: bool
+    evidence: Evidence | None = None
+    """Only where the session has gone wrong."""
+    broke: int | None = None
+    bisection: str | None = None
+    replays: str | None = None
+    """The verdicts of the dearer tiers of attribution, where they have been run."""
     refuted_claims: list[Claim]
     longest_wait: LongWait | None
     files: list[str]

@@ -123,6 +123,13 @@ def session_line(family: Family, needs_you: str | None) -> SessionLine:
         cost_is_lower_bound=family.cost_usd is not None and family.cost_is_lower_bound,
     )
     kinds = {alert.kind for alert in _open_alerts(family.root)}
+    if summary.outcome == "fail" or "stuck" in kinds or (not summary.outcome and line.last_check == "fail"):
+        line.evidence = recap.evidence
+    if bisection := family.root.bisection:
+        line.broke = bisection.broke
+        line.bisection = bisection.verdict
+    if replayed := family.root.replayed:
+        line.replays = replayed.verdict
     if not has_log(summary):
         line.ending = "no_log"
     elif summary.blocked:

@@ -32,13 +32,16 @@ def run(context: Context) -> JobResult:
     """The newest first. A session is tried once, and again if it has gone on since."""
     now = datetime.fromtimestamp(context.now, UTC)
     rules = [(Selection(rule.where, now), rule) for rule in context.settings.bisecting()]
-    news = completed_sessions(context.journal.database, news_to=context.job)
+    # A session that no rule fits is not noted, so that a rule which is added later still gets it.
+    news = [
+        (summary, seq, rule)
+        for summary, seq, _ in reversed(completed_sessions(context.journal.database, news_to=context.job))
+        if summary.steps and not summary.parent
+        if (rule := next((rule for selected, rule in rules if selected(summary)), None))
+    ]
     notes = []
-    for summary, seq, _ in news[::-1][:AT_ONCE]:
+    for summary, seq, rule in news[:AT_ONCE]:
         notes.append(Note(summary.session, seq))
-        rule = next((rule for selected, rule in rules if selected(summary)), None)
-        if rule is None or summary.parent or not summary.steps:
-            continue
         with context.isolating(summary.session):
             try:
                 was_bisected = _bisect(context, summary.session, rule)

@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from stallwatch.batch.attribution.bisection.result import Bisection
-from stallwatch.batch.attribution.diagnosis import Diagnosis, went_wrong
+from stallwatch.batch.attribution.diagnosis import Diagnosis, has_gone_wrong
 from stallwatch.batch.attribution.replayed import Replayed
 from stallwatch.batch.brief import Brief, Briefed, Period, make_brief
 from stallwatch.batch.brief.period import DAY
@@ -23,6 +23,7 @@ from stallwatch.batch.runs.selection import Selection
 from stallwatch.batch.runs.traces import Trace, TraceVersion, trace_of
 from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.monitor.events import Event
+from stallwatch.monitor.record import Record
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.logs.files import Logs
 from stallwatch.streams.logs.manifest import Manifest
@@ -32,6 +33,7 @@ from stallwatch.streams.store.notes import all_sessions, current_note
 from stallwatch.streams.store.replays import ReplayStore
 
 KEEPER = "drift"
+TRACED_AT_ONCE = 500  # steps
 
 Recaps = MutableMapping[str, tuple[int, Recap]]
 """By session, a recap that was made from its events, and the sequence number that the session then had."""
@@ -87,17 +89,24 @@ def stored_bisection(journal: Journal, session: str) -> Bisection | None:
     return Bisection.model_validate_json(body) if body else None
 
 
-def stored_diagnosis(journal: Journal, session: str) -> Diagnosis | None:
-    """None for a session that has neither gone wrong nor been attributed."""
-    run = next(stored_runs(journal, [session]), None)
-    if run is None:
-        return None
+def stored_diagnosis(journal: Journal, record: Record) -> Diagnosis | None:
+    """None for a session that has neither gone wrong nor been attributed.
+
+    A page asks again and again, so the evidence of a long session, or of one at work, waits until its trace is kept.
+    """
+    session = record.session
     bisection = stored_bisection(journal, session)
-    replayed = stored_replays(journal, [run]).get(session)
-    if not (bisection or replayed or went_wrong(run)):
+    body = ReplayStore(journal.database).attribution(session)
+    replayed = Replayed.model_validate_json(body) if body else None
+    recap = _kept_recap(journal, session)
+    is_quick = record.steps <= TRACED_AT_ONCE and record.state != "running"
+    if recap is None and (bisection or replayed or (is_quick and has_gone_wrong(record, None))):
+        recap = trace_of(journal.events(session)).recap
+    if recap is None or not (bisection or replayed or has_gone_wrong(record, recap)):
         return None
-    helpers = stored_runs(journal, [edit.agent for edit in run.trace.recap.evidence.edits if edit.agent])
-    return replace(Diagnosis.of_runs(run, list(helpers)), bisection=bisection, replayed=replayed)
+    helpers = (edit.agent for edit in recap.evidence.edits if edit.agent)
+    recaps = {helper: kept for helper in helpers if (kept := _kept_recap(journal, helper))}
+    return replace(Diagnosis.of(session, recaps | {session: recap}), bisection=bisection, replayed=replayed)
 
 
 def stored_family(run: Run, helpers: Sequence[Run], intake: RememberingIntake) -> Trajectory:
@@ -136,11 +145,19 @@ def stored_brief(journal: Journal, period: Period, most: int | None = None, made
 
 def briefed(journal: Journal, active: ActiveSession, made: Recaps) -> Briefed:
     session = active.summary.session
+    recap = _kept_recap(journal, session)
+    if recap is None:
+        seq, recap = made.get(session, (None, None))
+        if recap is None or seq != active.seq:
+            recap = trace_of(journal.events(session)).recap
+            made[session] = active.seq, recap
+    bisection = Bisection.model_validate_json(active.bisection) if active.bisection else None
+    replayed = Replayed.model_validate_json(active.attribution) if active.attribution else None
+    return Briefed(active.summary, active.alerts, recap, bisection, replayed)
+
+
+def _kept_recap(journal: Journal, session: str) -> Recap | None:
     if kept := current_note(journal.database, KEEPER, session):
         with suppress(ValidationError):  # it is of an older version
-            return Briefed(active.summary, active.alerts, _KeptRecap.model_validate_json(kept).recap)
-    seq, recap = made.get(session, (None, None))
-    if recap is None or seq != active.seq:
-        recap = trace_of(journal.events(session)).recap
-        made[session] = active.seq, recap
-    return Briefed(active.summary, active.alerts, recap)
+            return _KeptRecap.model_validate_json(kept).recap
+    return None

@@ -10,7 +10,6 @@ class AttributionView:
     """The tiers of one session. It has none if nothing went wrong."""
 
     def __init__(self, journal: Journal, record: Record) -> None:
-        # The page of a session that is at work is made every few seconds, and only a finished one has its trace kept.
-        diagnosis = stored_diagnosis(journal, record.session, only_if_traced=record.state != "ended")
+        diagnosis = stored_diagnosis(journal, record)
         self.tiers: list[Tier] = tiers(diagnosis) if diagnosis else []
         self.next = next_tier(diagnosis, record.session) if diagnosis else None

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from stallwatch.dashboards.console import alerts, fleet, timeline
 from stallwatch.dashboards.console.addresses import session_url
+from stallwatch.dashboards.console.attribution import AttributionView
 from stallwatch.dashboards.console.laps import Loop, echoes, loop_of
 from stallwatch.dashboards.console.turns import Turn, texts_of, turns_of
 from stallwatch.dashboards.wording.findings import concerns, cost_in_words, coverage
@@ -31,6 +32,7 @@ class SessionView:
         self.halt = next(
             (signal for signal in reversed(record.signals) if signal.open and signal.action in HALTS), None
         )
+        self.attribution = AttributionView(journal, record)
         self.reports = list_reports(journal.database, session=record.session)
         self._sort_findings()
         self._read_relatives(journal)

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from stallwatch.batch.brief.result import Brief, Cause, Example, Loss, Need, Recurring, SessionLine
 from stallwatch.batch.formats import dollars, percent, span
+from stallwatch.dashboards.wording.diagnosis import evidence_verdict
 from stallwatch.monitor.text import counted, excerpt
 
 # As many of each as can be read in a minute.
@@ -154,7 +155,9 @@ def _sessions(brief: Brief) -> Section:
     """The latest, and of the others those that went wrong."""
     lines = brief.sessions
     troubled = [
-        line for line in lines if line.refuted_claims or line.last_check == "fail" or line.ending in _UNFINISHED
+        line
+        for line in lines
+        if _attribution(line) or line.refuted_claims or line.last_check == "fail" or line.ending in _UNFINISHED
     ]
     chosen = {id(line) for line in troubled[: SESSIONS // 2]}
     for line in lines:
@@ -176,6 +179,7 @@ def _session(line: SessionLine) -> Item:
         Detail(_ending(line), "bad" if line.ending in (*_UNFINISHED, "blocked") else "plain", may_be_cut=True),
         Detail(work, "bad" if line.last_check == "fail" else "quiet", may_be_cut=True),
     ]
+    details += _attribution(line)
     if wait := line.longest_wait:
         details.append(Detail(f"Step {wait.step} {_WAITS[wait.kind].format(span(wait.seconds))}."))
     details += [Detail(f"Step {claim.step}: {claim.why}", "bad") for claim in line.refuted_claims[-2:]]
@@ -195,6 +199,14 @@ def _ending(line: SessionLine) -> str:
     if line.ending in ("answered", "asked") and line.last_words:
         return f'{ending}: "{line.last_words}"{outcome}'
     return f"{ending}.{outcome}"
+
+
+def _attribution(line: SessionLine) -> list[Detail]:
+    """The verdicts of the dearer tiers, or else where the log shows a check turn from passing to failing."""
+    verdicts = {"Bisection": line.bisection, "Replays": line.replays}
+    if line.evidence and line.evidence.passed_before and not any(verdicts.values()):
+        verdicts["Evidence"] = evidence_verdict(line.evidence)
+    return [Detail(f"{tier}: {verdict}") for tier, verdict in verdicts.items() if verdict]
 
 
 def _check(line: SessionLine) -> str:

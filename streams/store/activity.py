@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import false, func, select
+from sqlalchemy import ScalarSelect, Table, false, func, select
 
 from stallwatch.monitor.record import Alert, Summary
 from stallwatch.streams.store.bulk import in_parts
 from stallwatch.streams.store.database import Database
-from stallwatch.streams.store.tables import alerts, job_notes, listings, sessions
+from stallwatch.streams.store.tables import alerts, attributions, bisections, job_notes, listings, sessions
 
 
 class ActiveSession(NamedTuple):
@@ -21,6 +21,9 @@ class ActiveSession(NamedTuple):
     """When it was last heard from."""
     is_unknown: bool
     """The job that asks has never noted it."""
+    bisection: str | None = None
+    attribution: str | None = None
+    """These two as `ReplayStore` has them."""
 
 
 def last_active(database: Database) -> float | None:
@@ -37,6 +40,7 @@ def active_sessions(database: Database, since: float, most: int | None, job: str
     roots = select(sessions.c.root).select_from(listed).where((listings.c.active >= since) | is_unknown).correlate(None)
     query = (
         select(sessions.c.summary, listings.c.title, sessions.c.seq, sessions.c.root, listings.c.active, is_unknown)
+        .add_columns(_body(bisections), _body(attributions))
         .select_from(listed)
         .where(sessions.c.root.in_(roots))
         .order_by(listings.c.active.desc(), sessions.c.id)
@@ -44,8 +48,8 @@ def active_sessions(database: Database, since: float, most: int | None, job: str
     )
     with database.transaction() as connection:
         found = [
-            ActiveSession(_summary(body, title), seq, [], root, active, bool(unknown))
-            for body, title, seq, root, active, unknown in connection.execute(query)
+            ActiveSession(_summary(body, title), seq, [], root, active, bool(unknown), *results)
+            for body, title, seq, root, active, unknown, *results in connection.execute(query)
         ]
         alerted = {one.summary.session: one for one in found if one.summary.alert_count}
         for some in in_parts(list(alerted)):
@@ -53,6 +57,10 @@ def active_sessions(database: Database, since: float, most: int | None, job: str
             for session, body in connection.execute(raised):
                 alerted[session].alerts.append(Alert.model_validate_json(body))
     return found
+
+
+def _body(results: Table) -> ScalarSelect[str]:
+    return select(results.c.body).where(results.c.session == sessions.c.id).correlate(sessions).scalar_subquery()
 
 
 def _summary(body: str, title: str | None) -> Summary:

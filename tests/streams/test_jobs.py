@@ -39,7 +39,7 @@ class Store:
     def add(self, sessions):
         assert self.pipeline.ingest(admitted(sessions)) == []
 
-    def run(self, job, sender=None, is_on_demand=True, teams=None, **settings):
+    def run(self, job, sender=None, is_on_demand=True, teams=None, snapshots=None, **settings):
         self.jobs.enrol({job: 60})
         lease = self.jobs.claim(job, 60, "mark", early=True)
         memory = self.jobs.memory(job)
@@ -53,6 +53,8 @@ class Store:
             sender,
             is_on_demand,
             teams or {},
+            snapshots,
+            "test key",
         )
         outcome = import_module(f"stallwatch.batch.jobs.{job}").run(context)
         assert self.jobs.finish(lease, outcome)
