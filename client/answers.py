@@ -13,8 +13,8 @@ from __future__ import annotations
 import binascii
 import os
 import time
-from contextlib import suppress
 
+from stallwatch.client.quick import suppress
 from stallwatch.client.transport import Json, json_object
 
 # All in seconds.

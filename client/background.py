@@ -10,11 +10,12 @@ The child writes lines to the parent. Each is an answer, which replaces any earl
 from __future__ import annotations
 
 import _socket
+import _thread
 import os
 import select
-import threading
 import time
-from contextlib import suppress
+
+from stallwatch.client.quick import suppress
 
 TYPE_CHECKING = False  # importing `typing` would slow every hook call
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Caller:
         """Lifts the deadline. From now on the work is only for the caller, so it ends if that gives up."""
         if line := self.line:
             line.sendall(_KEEP_WAITING)
-            threading.Thread(target=_end_with, args=[line], daemon=True).start()
+            _thread.start_new_thread(_end_with, (line,))
 
     def _tell(self, message: bytes) -> None:
         with suppress(OSError):  # the parent may have gone

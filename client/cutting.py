@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import binascii
-import json
-import re
-from contextlib import suppress
+
+from stallwatch.client import quick
+from stallwatch.client.quick import suppress
 
 TYPE_CHECKING = False  # importing `typing` would slow every hook call
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ def full_length(text: str) -> int:
     """
     if "cut before sending" not in text:
         return len(text)
+    import re
+
     marks = re.finditer(_MARK, text)
     return len(text) + sum(int(mark[1]) - len(f"\n{mark[0]}\n") for mark in marks)
 
@@ -47,7 +49,7 @@ def fitted(record: dict[str, Any], redact: Callable[[str], str]) -> dict[str, An
     for characters, items in _ALLOWANCES:
         with suppress(ValueError, RecursionError):  # an integer of thousands of digits, or endless nesting
             smaller = {name: _cut_all(value, characters, items, redact) for name, value in record.items()}
-            if len(json.dumps(smaller)) <= MAX_BYTES:
+            if len(quick.dumps(smaller)) <= MAX_BYTES:
                 return smaller
     return None
 

@@ -9,13 +9,11 @@ delivers the payload and brings the reply. If older payloads wait, or this one c
 only asks for signals, and the payload then takes its place behind the others.
 """
 
-import json
 import os
 import sys
 import time
-from contextlib import suppress
 
-from stallwatch.client import answers, background, cutting, outage
+from stallwatch.client import answers, background, cutting, outage, quick
 from stallwatch.client.ancestry import session_variables
 from stallwatch.client.context import git_facts, labels, rule_files
 from stallwatch.client.holding import PATIENCE, hold, is_held
@@ -24,6 +22,7 @@ from stallwatch.client.logs.sessions import NotedSession, note
 from stallwatch.client.outline import outline, readable_part
 from stallwatch.client.project import project_of, project_on_disk
 from stallwatch.client.prompts import PendingPrompts, is_prompt, turn_boundary
+from stallwatch.client.quick import suppress
 from stallwatch.client.run.marks import Mark, Marks, is_replaced
 from stallwatch.client.spool import Spool, asking, drain
 from stallwatch.client.transport import KEEPS, NOTES, Json, json_object, notes_in, request
@@ -224,12 +223,12 @@ class Hook:
 
     def _body(self, payload: Json, **more: object) -> bytes:
         added = {name: value for name, value in (self._added | more).items() if value}
-        return json.dumps(payload | {"stallwatch": added}).encode()
+        return quick.dumps(payload | {"stallwatch": added}).encode()
 
 
 def forward(connection_file: str, text: bytes, variables: dict[str, str], caller: background.Caller) -> Json | None:
     with open(connection_file, "rb") as file:
-        connection = json.load(file)
+        connection = quick.loads(file.read())
     if len(text) < 100 and json_object(text) == PING:
         return ping(connection["url"], connection["token"], PATIENCE)
     if is_replaced(connection_file):
@@ -270,7 +269,7 @@ def _for_the_harness(answer: Json | None) -> Json | None:
 
 
 def _printed(reply: Json | None) -> bytes:
-    return b"" if reply is None else json.dumps(reply).encode() + b"\n"
+    return b"" if reply is None else quick.dumps(reply).encode() + b"\n"
 
 
 def _fitted(payload: Json, key: str) -> Json | None:
@@ -299,7 +298,7 @@ def _timeout(connection: Json, harness: str, payload: Json) -> float:
         return PLUGIN_TIMEOUT
     try:
         with open(str(connection["hooks_file"]), "rb") as file:
-            groups = json.load(file)["hooks"][payload["hook_event_name"]]
+            groups = quick.loads(file.read())["hooks"][payload["hook_event_name"]]
         ours = (hook for group in groups for hook in group["hooks"] if "client/hook.py" in hook.get("command", ""))
         return min(float(hook["timeout"]) for hook in ours) / (1000 if harness == "gemini-cli" else 1)
     except (OSError, ValueError, LookupError, TypeError, AttributeError):

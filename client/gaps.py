@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import json
-
+from stallwatch.client import quick
 from stallwatch.client.outline import Owner, hook_owner, ids_in, readable_part
 from stallwatch.client.transport import json_object
 
@@ -21,18 +20,18 @@ def by_owner(route: str, lines: Iterable[bytes]) -> list[tuple[Owner | None, int
     counts: dict[str, int] = {}
     for line in lines:
         record: dict[str, Any] = json_object(line) or readable_part(line)
-        owner = json.dumps(hook_owner(record) if route.startswith(HOOK_ROUTES) else _event_owner(record))
+        owner = quick.dumps(hook_owner(record) if route.startswith(HOOK_ROUTES) else _event_owner(record))
         lost = record.get("lost") if record.get("type") == "gap" else None
         counts[owner] = counts.get(owner, 0) + (lost if isinstance(lost, int) else 1)
-    return [(json.loads(owner), count) for owner, count in counts.items()]
+    return [(quick.loads(owner), count) for owner, count in counts.items()]
 
 
 def report(gap: dict[str, Any]) -> bytes:
     """A body for the gap's route. See `Losses` for what a gap holds."""
     told = {name: gap[name] for name in ("id", "time", "lost")}
     if gap["route"].startswith(HOOK_ROUTES):
-        return json.dumps({**gap["owner"], "hook_event_name": LOSS, "hook": LOSS, "stallwatch": told}).encode()
-    return json.dumps({"v": 1, "type": "gap", **gap["owner"], **told}).encode()
+        return quick.dumps({**gap["owner"], "hook_event_name": LOSS, "hook": LOSS, "stallwatch": told}).encode()
+    return quick.dumps({"v": 1, "type": "gap", **gap["owner"], **told}).encode()
 
 
 def _event_owner(event: dict[str, Any]) -> Owner | None:

@@ -1,8 +1,8 @@
 """Waits out a pause, by asking the monitor the same again until it lets the agent go."""
 
 import time
-from contextlib import suppress
 
+from stallwatch.client.quick import suppress
 from stallwatch.client.spool import Spool
 from stallwatch.client.transport import Json
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import binascii
 import fcntl
-import json
 import os
 import time
-from contextlib import contextmanager, suppress
 
+from stallwatch.client import quick
+from stallwatch.client.quick import suppress
 from stallwatch.client.transport import json_object
 
 TYPE_CHECKING = False  # importing `typing` would slow every hook call
@@ -40,7 +40,7 @@ class Losses:
 
     def reserve(self) -> None:
         """Takes the room for counting while there is some."""
-        with suppress(OSError), _edited(self._files[0], create=True):
+        with suppress(OSError), _Edited(self._files[0], create=True):
             pass
 
     def add(self, route: str, token: str, owner: dict[str, str] | None, count: int) -> None:
@@ -63,7 +63,7 @@ class Losses:
     def next_gap(self) -> dict[str, Any] | None:
         """The oldest, sealed. It stays until `forget` is called."""
         for file in self._files:
-            with suppress(OSError), _edited(file) as ledger:
+            with suppress(OSError), _Edited(file) as ledger:
                 gap: dict[str, Any] | None = next(iter(ledger["gaps"]), None)
                 if gap:
                     gap["sealed"] = True
@@ -72,17 +72,17 @@ class Losses:
 
     def forget(self, gap: dict[str, Any]) -> None:
         for file in self._files:
-            with suppress(FileNotFoundError, NotADirectoryError, PermissionError), _edited(file) as ledger:
+            with suppress(FileNotFoundError, NotADirectoryError, PermissionError), _Edited(file) as ledger:
                 ledger["gaps"] = [other for other in ledger["gaps"] if other["id"] != gap["id"]]
 
     def _ledgers(self) -> Iterator[dict[str, Any]]:
         for file in self._files:
-            with suppress(OSError), _edited(file) as ledger:
+            with suppress(OSError), _Edited(file) as ledger:
                 yield ledger
 
 
 def _add(file: str, route: str, token: str, owner: dict[str, str] | None, count: int) -> None:
-    with _edited(file, create=True) as ledger:
+    with _Edited(file, create=True) as ledger:
         ledger["total"] += count
         for gap in ledger["gaps"]:
             if (gap["route"], gap["owner"]) == (route, owner) and not gap["sealed"]:
@@ -94,25 +94,36 @@ def _add(file: str, route: str, token: str, owner: dict[str, str] | None, count:
             ledger["gaps"].append(gap | {"lost": count, "sealed": False})
 
 
-@contextmanager
-def _edited(file: str, create: bool = False) -> Iterator[dict[str, Any]]:
-    """The file's content, locked. What the caller changes is written back."""
-    descriptor = os.open(file, os.O_RDWR | os.O_NOFOLLOW | (os.O_CREAT if create else 0), 0o600)
-    try:
-        if os.path.dirname(file) in ELSEWHERE and os.fstat(descriptor).st_uid != os.geteuid():
-            raise PermissionError(f"{file} is another user's")
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        before = os.pread(descriptor, os.fstat(descriptor).st_size, 0)
-        ledger = json_object(before) or {"v": 1, "total": 0, "gaps": []}
-        yield ledger
-        after = json.dumps(ledger).encode()
-        if after != before.rstrip() and (create or ledger["total"]):
-            after = after.ljust(max(RESERVED, len(before)))
-            # It grows first, so that a lack of room leaves the old content whole.
-            _write(descriptor, b" " * (len(after) - len(before)), len(before))
-            _write(descriptor, after, 0)
-    finally:
-        os.close(descriptor)
+class _Edited:
+    """For a `with` block: the file's content, locked. What the block changes is written back."""
+
+    def __init__(self, file: str, create: bool = False) -> None:
+        self._file = file
+        self._create = create
+
+    def __enter__(self) -> dict[str, Any]:
+        self._descriptor = os.open(self._file, os.O_RDWR | os.O_NOFOLLOW | (os.O_CREAT if self._create else 0), 0o600)
+        try:
+            if os.path.dirname(self._file) in ELSEWHERE and os.fstat(self._descriptor).st_uid != os.geteuid():
+                raise PermissionError(f"{self._file} is another user's")
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+            self._before = os.pread(self._descriptor, os.fstat(self._descriptor).st_size, 0)
+        except BaseException:
+            os.close(self._descriptor)
+            raise
+        self._ledger = json_object(self._before) or {"v": 1, "total": 0, "gaps": []}
+        return self._ledger
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        try:
+            after = quick.dumps(self._ledger).encode()
+            if not error and after != self._before.rstrip() and (self._create or self._ledger["total"]):
+                after = after.ljust(max(RESERVED, len(self._before)))
+                # It grows first, so that a lack of room leaves the old content whole.
+                _write(self._descriptor, b" " * (len(after) - len(self._before)), len(self._before))
+                _write(self._descriptor, after, 0)
+        finally:
+            os.close(self._descriptor)
 
 
 def _write(descriptor: int, content: bytes, offset: int) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import binascii
 import os
 import time
-from contextlib import suppress
 
 from stallwatch.client.outline import hook_owner
+from stallwatch.client.quick import suppress
 from stallwatch.client.spool import Spool
 from stallwatch.client.transport import Json, request
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 TYPE_CHECKING = False  # importing `typing` would slow every hook call
 if TYPE_CHECKING:
     from typing import Any
@@ -52,5 +50,7 @@ def readable_part(text: bytes) -> dict[str, Any]:
     >>> readable_part(b'{"session_id": "s", "hook_event_name": "PreToolUse", "tool_input": {"comm')
     {'hook_event_name': 'PreToolUse', 'session_id': 's'}
     """
+    import re
+
     ends = text[:READ_AT_EACH_END] + b"\n" + text[-READ_AT_EACH_END:]
     return dict(reversed(re.findall(_NAMING_FIELD, ends.decode(errors="replace"))))

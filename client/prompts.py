@@ -7,12 +7,12 @@ call shows the prompt, and the stop does not refuse what a person has just asked
 from __future__ import annotations
 
 import binascii
-import json
 import os
 import time
-from contextlib import suppress
 
+from stallwatch.client import quick
 from stallwatch.client.outline import hook_owner
+from stallwatch.client.quick import suppress
 from stallwatch.client.spool import Spool
 from stallwatch.client.transport import Json, json_object
 
@@ -51,7 +51,7 @@ class PendingPrompts:
             return []
 
     def add(self, body: bytes) -> None:
-        lines = [*(json.dumps(prompt).encode() for prompt in self.read()), body]
+        lines = [*(quick.dumps(prompt).encode() for prompt in self.read()), body]
         with suppress(OSError, RecursionError):
             self._spool.set_aside(self._name, b"\n".join(lines[-MOST_KEPT:]))
             for entry in os.scandir(self._spool.folder):

@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import binascii
 import fcntl
-import json
 import os
 import time
-from contextlib import suppress
 
-from stallwatch.client import gaps
+from stallwatch.client import gaps, quick
 from stallwatch.client.losses import Losses
+from stallwatch.client.quick import suppress
 from stallwatch.client.transport import HOLD, WAIT, Json, agent_token, json_object, request
 
 TYPE_CHECKING = False  # importing `typing` would slow every hook call
@@ -76,7 +75,7 @@ class Spool:
 
     def put(self, route: str, body: bytes) -> bool:
         """Adds an entry with its secrets replaced. False if there is no room for it."""
-        head = json.dumps({"v": 1, "url": self._url, "route": route, "token": agent_token(self._token)}).encode()
+        head = quick.dumps({"v": 1, "url": self._url, "route": route, "token": agent_token(self._token)}).encode()
         try:
             return self._append(head + b"\n" + _redacted(body, self._key))
         except (OSError, RecursionError):
@@ -221,11 +220,11 @@ def _redacted(body: bytes, key: str) -> bytes:
     from stallwatch.client.redact import IDS, Redactor, redact_by_context, scrub
 
     redactor = Redactor(key.encode(errors="replace"))
-    records = [json.loads(line) for line in body.splitlines() if line.strip()]
+    records = [quick.loads(line) for line in body.splitlines() if line.strip()]
     ids = [{name: record[name] for name in IDS + _HOOK_IDS if isinstance(record.get(name), str)} for record in records]
     scrubbed = (scrub("", redact_by_context(redactor, record), redactor.field) for record in records)
     clean = (record | kept for record, kept in zip(scrubbed, ids, strict=True))
-    return "\n".join(map(json.dumps, clean)).encode()
+    return "\n".join(map(quick.dumps, clean)).encode()
 
 
 def _owner_only(path: str, flags: int) -> int:

@@ -1,15 +1,17 @@
 """One HTTP request to the monitor, which ends by its deadline whatever the other side does.
 
 A hook call pays for every import, and urllib's take longer than all the rest. So plain HTTP is written to a socket,
-and urllib is kept for TLS and proxies. Even `socket` adds a quarter of an interpreter's start to `_socket`.
+and urllib is kept for TLS and proxies. Even `socket` adds a quarter of an interpreter's start to `_socket`,
+and `threading` more to `_thread`.
 """
 
 import _socket
+import _thread
 import io
-import json
 import os
-import threading
 import time
+
+from stallwatch.client import quick
 
 MAX_ANSWER = 2**20
 # Only a request with WAIT, the seconds for which its answer is awaited, may be answered with a signal.
@@ -34,18 +36,21 @@ def request(
     sent = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", "Connection": "close"}
     sent |= clock_header() | (headers or {})
 
+    running = _thread.allocate_lock()
+    running.acquire()
+
     def exchange() -> None:
         try:
             plain = url.startswith("http://") and (is_loopback(url) or not _proxy_is_set())
             outcome.append((_by_socket if plain else _by_urllib)(url, sent, body, deadline))
         except Exception as error:  # noqa: BLE001 - raised again below
             outcome.append(error)
+        running.release()
 
     # A socket's timeout bounds neither a name's lookup nor an answer that trickles.
-    thread = threading.Thread(target=exchange, daemon=True)
     try:
-        thread.start()
-        thread.join(seconds)
+        _thread.start_new_thread(exchange, ())
+        running.acquire(timeout=max(0, seconds))
     except RuntimeError:  # Python 3.12 starts no thread during exit, which is when an SDK's last events go
         exchange()
     match outcome:
@@ -79,7 +84,7 @@ def agent_token(token: str) -> str:
 
 def json_object(text: bytes) -> Json | None:
     try:
-        value = json.loads(text.decode("utf-8-sig", "replace"))
+        value = quick.loads(text.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

@@ -12,7 +12,7 @@ from stallwatch.monitor.detectors.conversation import Conversation
 from stallwatch.monitor.detectors.dispatcher import Dispatcher, Fault
 from stallwatch.monitor.detectors.family import Member
 from stallwatch.monitor.detectors.protocol import Timer
-from stallwatch.monitor.merge.items import Item, LateHistory, SpendChanged, Status
+from stallwatch.monitor.merge.items import Interrupted, Item, LateHistory, SpendChanged, Status
 from stallwatch.monitor.merge.merger import Merger
 from stallwatch.monitor.merge.spend import figures_in
 from stallwatch.monitor.policy.context import PolicyContext
@@ -107,6 +107,8 @@ class Session:
         self._take_over(event)
         items = [self.builder.enrich(item) for item in self.merger.push(event)]
         for item in items:
+            if isinstance(item, Interrupted):
+                item.is_by_stop = self.policy.is_stopped
             self.detectors.dispatch(item)
             self.risks.on_item(item)
             self.policy.on_item(item, self.risks.bands)

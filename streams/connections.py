@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -30,12 +30,13 @@ class Connections:
         logs = [Path(log) for connection in self.all() for log in connection.get("logs", [])]
         return logs + [archive for log in logs for archive in _archives_of(log)]
 
-    async def drain_spools(self, *more: dict[str, Any]) -> None:
-        """Hooks send their backlog a little at a time, but the last of a session would wait for the next session."""
-        while True:
-            await asyncio.sleep(DRAIN_EVERY)
-            for connection in (*self.all(), *more):
-                await asyncio.to_thread(drain, connection, DRAIN_EVERY)
+
+async def drain_spools(connections: Callable[[], list[dict[str, Any]]]) -> None:
+    """Hooks send their backlog a little at a time, but the last of a session would wait for the next session."""
+    while True:
+        await asyncio.sleep(DRAIN_EVERY)
+        for connection in connections():
+            await asyncio.to_thread(drain, connection, DRAIN_EVERY)
 
 
 def _archives_of(logs: Path) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal, Self, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from stallwatch.monitor.errors import UserError, first_cause
-from stallwatch.monitor.events import HALTS, MAX_SIGNAL_TEXT, Envelope, Signal
+from stallwatch.monitor.events import HALTS, MAX_SIGNAL_TEXT, Envelope, Facts, Signal
 from stallwatch.monitor.policy.ledger import status_of
 from stallwatch.monitor.policy.rules import has_tags
 from stallwatch.monitor.policy.steering import UNREACHABLE, expiry_of
@@ -154,11 +154,19 @@ class Control:
         return None
 
     def _outlasts_the_end(self, session: Summary, command: Command) -> bool:
-        """A halt holds after the session's end, and sub-agents may work on."""
+        """A halt holds after the session's end. Sub-agents may work on, and a script may resume its session."""
         if command.action == "resume":
             return bool(self._halted_for(session))
+        if command.action not in HALTS:
+            return False
         family = self._journal.family(session.session)
-        return command.action in HALTS and any(member.state != "ended" for member in family)
+        return any(member.state != "ended" for member in family) or self._is_driven_by_a_program(session)
+
+    def _is_driven_by_a_program(self, session: Summary) -> bool:
+        if not session.obeys:
+            return False
+        facts = (event for event in self._journal.events(session.session) if isinstance(event, Facts))
+        return [one.headless for one in facts if one.headless is not None][-1:] == [True]
 
     def _halted_for(self, session: Summary) -> set[str]:
         """The sessions whose pause or stop holds for this one."""

@@ -12,7 +12,7 @@ from pathlib import Path
 IMPORT_ALL = """
 import importlib, pkgutil, stallwatch.client as client
 for module in pkgutil.walk_packages(client.__path__, "stallwatch.client."):
-    if ".adapters." not in module.name:
+    if ".adapters." not in module.name and not module.name.endswith(".kafka"):  # these use the agent's own libraries
         importlib.import_module(module.name)
 """
 

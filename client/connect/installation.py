@@ -67,6 +67,8 @@ class Launch:
     arguments: Sequence[str] = ()
     """They go before the user's own."""
     variables: Mapping[str, str] = field(default_factory=dict)
+    unhooked_session: str | None = None
+    """The id of its session, where that is known and it will run no hooks. `run` then follows its log alone."""
 
     def command(self, setup: Setup) -> Command:
         return [*setup.program, *self.arguments, *setup.arguments]

@@ -32,7 +32,8 @@ def make(within: Path, original: Path, own_file: str) -> Path:
 
 def give_back(within: Path) -> None:
     """Moves what is new in each mirror to its original, such as a login that was renewed."""
-    for note in within.glob(f"{_PREFIX}*/origin.json"):
+    notes = within.glob(f"{_PREFIX}*/origin.json")
+    for note in sorted(notes, key=os.path.getmtime, reverse=True):  # a later one may be the mirror of a mirror
         origin = json_object(note.read_bytes()) or {}
         own_file = Path(str(origin["own_file"]))
         for level in own_file.parents:

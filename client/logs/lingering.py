@@ -26,12 +26,13 @@ SWEEP_EVERY = 600.0
 KEPT_WHEN_SENT = 86_400  # a session that is resumed after that is sent from its start
 KEPT_AT_MOST = 30 * 86_400
 
+_SWEPT = "swept"  # the file whose time is that of the last sweep
+
 
 def linger(connection: Mapping[str, Any], harness_name: str, session: NotedSession) -> None:
     """Call it with the session's lock. What the monitor does not take waits for a later hook."""
     os.chdir("/")  # so that the project's disk can be unmounted
     harness = named(harness_name)
-    swept = Path(folder_of_sessions(connection, harness_name), "swept")
     try:
         while True:
             touched = _send_until_quiet(connection, harness, session)
@@ -39,12 +40,9 @@ def linger(connection: Mapping[str, Any], harness_name: str, session: NotedSessi
             # A hook may have found the lock taken just now.
             if session.touched() == touched or not session.lock():
                 break
-        if not swept.exists() or abs(time.time() - swept.stat().st_mtime) > SWEEP_EVERY:
-            swept.touch(0o600)
-            sweep(connection, harness, time.monotonic() + LONGEST_PASS)
+        sweep(connection, harness, time.monotonic() + LONGEST_PASS)
     except OSError:
-        with suppress(OSError):
-            swept.unlink()
+        ask_for_sweep(connection, harness_name)
 
 
 def send_in_order(connection: Mapping[str, Any], sender: Sender, deadline: float) -> None:
@@ -55,8 +53,17 @@ def send_in_order(connection: Mapping[str, Any], sender: Sender, deadline: float
         sender.send(deadline)
 
 
+def ask_for_sweep(connection: Mapping[str, Any], harness: str) -> None:
+    """Has the next sender look at all sessions, since one has left lines behind."""
+    with suppress(OSError):
+        Path(folder_of_sessions(connection, harness), _SWEPT).unlink()
+
+
 def sweep(connection: Mapping[str, Any], harness: Installation, deadline: float) -> None:
-    """Sends what sessions have left that ended during an outage, and forgets old ones."""
+    """Now and then, sends what sessions have left that ended during an outage, and forgets old ones."""
+    swept = Path(folder_of_sessions(connection, harness.name), _SWEPT)
+    if swept.exists() and abs(time.time() - swept.stat().st_mtime) < SWEEP_EVERY:
+        return
     for session in noted_sessions(connection, harness.name):
         if not session.lock():
             continue
@@ -68,6 +75,7 @@ def sweep(connection: Mapping[str, Any], harness: Installation, deadline: float)
                 shutil.rmtree(session.folder, ignore_errors=True)
         finally:
             session.unlock()
+    swept.touch(0o600)
 
 
 def _send_until_quiet(connection: Mapping[str, Any], harness: Installation, session: NotedSession) -> float:

@@ -58,6 +58,9 @@ class Sender:
             except _StaleBookmark:
                 self._send_log(log, version, _Progress(), deadline)
 
+    def has_log(self) -> bool:
+        return any(map(version_of, self._logs()))
+
     def is_behind(self) -> bool:
         return any(self._changed())
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import binascii
 import fcntl
-import json
 import os
 
+from stallwatch.client import quick
 from stallwatch.client.spool import Spool
 from stallwatch.client.transport import json_object
 
@@ -46,7 +46,7 @@ class NotedSession:
             os.makedirs(self.folder, 0o700, exist_ok=True)
             draft = f"{self.folder}/draft-{os.getpid()}"
             with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(json.dumps({"v": 1, "id": self.id, "log": self.log}))
+                file.write(quick.dumps({"v": 1, "id": self.id, "log": self.log}))
             os.replace(draft, f"{self.folder}/{_NOTE}")
 
     def touched(self) -> float:

@@ -1,5 +1,6 @@
 """`run`, from the settings to the exit status."""
 
+import fcntl
 import os
 import shutil
 import tempfile
@@ -31,6 +32,7 @@ from stallwatch.client.text import counted, say
 from stallwatch.client.transport import agent_token, is_loopback
 
 STOPPED = 3  # the exit status
+ABANDONED_AFTER = 86_400  # seconds
 HOOKS_END_WITHIN = 5.0  # seconds for which the end of a job waits for hooks that are still delivering
 
 
@@ -79,9 +81,11 @@ class _Job:
         found = launching.harness_in(command)
         self._harness = found and found.harness
         self._folder = _private_folder(settings.data)
+        stack.callback(os.close, _locked(self._folder))
         stack.callback(launching.clean_up, self._folder)
         earlier = _earlier_connection(settings, self._harness)
         self._url = settings.to or (earlier.url if earlier else settings.local_url)
+        self._was_given_a_monitor = bool(settings.to or earlier)
         self._own = None
         if own_monitor and not settings.to and _is_absent(self._url):
             self._own = own_monitor()
@@ -156,6 +160,8 @@ class _Job:
     def _trouble(self) -> str:
         if self._own:
             return "The monitor for this command has failed, so the agent was not watched to the end."
+        if not self._was_given_a_monitor and not self._watcher.is_answered:
+            return f"The agent was not watched, since no monitor runs at {self._url}; name one with --to."
         report = self._watcher.report or {}
         cause = doctor.refusal(report, self._url, "it again") or doctor.outage(report, self._url)
         return f"{cause or f'{self._url} has not taken all events.'} What was not sent waits in {self._spool.folder}."
@@ -181,8 +187,31 @@ def _private_folder(data: Path) -> Path:
     with suppress(OSError):
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
         (data / "runs").mkdir(mode=0o700, exist_ok=True)
+        _remove_abandoned(data / "runs")
         return Path(tempfile.mkdtemp(dir=data / "runs")).absolute()
     return Path(tempfile.mkdtemp(prefix="stallwatch-"))
+
+
+def _locked(folder: Path) -> int:
+    """Raises BlockingIOError while another `run` uses the folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise
+    except OSError:
+        pass  # this file system has no such locks
+    return descriptor
+
+
+def _remove_abandoned(runs: Path) -> None:
+    """The folders of runs that were killed."""
+    for folder in runs.iterdir():
+        with suppress(OSError):
+            if folder.stat().st_mtime < time.time() - ABANDONED_AFTER:
+                os.close(_locked(folder))
+                launching.clean_up(folder)
 
 
 def _token_in(settings: ClientSettings, url: str) -> str | None:

@@ -1,6 +1,7 @@
 """Adds our hooks to the command line and the variables with which a harness is started."""
 
 import errno
+import json
 import os
 import shlex
 import shutil
@@ -16,6 +17,7 @@ from stallwatch.client.connect.harnesses import HARNESSES, named
 from stallwatch.client.connect.hooks import Command
 from stallwatch.client.connect.installation import Installation, Setup
 from stallwatch.client.errors import UserError, described
+from stallwatch.client.logs.sessions import note
 from stallwatch.client.run import marks, shim
 from stallwatch.client.text import say
 
@@ -141,6 +143,10 @@ def _connected(folder: Path, found: Named, command: Command, variables: Variable
         return command, variables
     if launch is None:
         return command, variables
+    if launch.unhooked_session:
+        with suppress(OSError):
+            noted = note(json.loads(Path(connection).read_bytes()), harness.name, launch.unhooked_session, None)
+            marks.Marks(str(folder)).add(marks.Mark(harness.name, noted.id, noted.folder, has_hooks=False))
     others = [file for file in variables.get(marks.CONNECTIONS, "").split(os.pathsep) if file not in ("", connection)]
     added = {**launch.variables, marks.CONNECTIONS: os.pathsep.join([*others, connection])}
     return launch.command(setup), variables | added

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import binascii
-import json
 import os
-from contextlib import suppress
 
+from stallwatch.client import quick
+from stallwatch.client.quick import suppress
 from stallwatch.client.transport import json_object
 
 FOLDER = "STALLWATCH_RUN"
@@ -17,14 +17,24 @@ SDK = "sdk"
 
 
 class Mark:
-    """A session of the command, as one of its hooks has told of it."""
+    """A session of the command, as one of its hooks has told of it, or whoever started it."""
 
-    def __init__(self, harness: str, session: str, notes: str | None, is_subagent: bool, time: float = 0) -> None:
+    def __init__(
+        self,
+        harness: str,
+        session: str,
+        notes: str | None = None,
+        is_subagent: bool = False,
+        has_hooks: bool = True,
+        time: float = 0,
+    ) -> None:
         self.harness = harness
         self.session = session
         self.notes = notes
         """The folder that says how far its logs have been sent."""
         self.is_subagent = is_subagent
+        self.has_hooks = has_hooks
+        """Without them it is only expected, until it has a log."""
         self.time = time
         """Of its last hook."""
 
@@ -43,7 +53,7 @@ class Marks:
                 os.utime(file)
                 return
             with open(f"{self._folder}/draft-{os.getpid()}-{name}", "w") as draft:
-                draft.write(json.dumps(vars(mark)))
+                draft.write(quick.dumps(vars(mark)))
             os.replace(draft.name, file)
 
     def sessions(self) -> list[Mark]:

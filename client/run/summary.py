@@ -48,7 +48,7 @@ def _story(summary: Any) -> Iterator[str]:
         cause = f"by the rule `{signal['rule']}`" if signal["rule"] else "by a person"
         if signal["state"] in _REACHED:
             # For a token that may not read, the words of a nudge are all that tells of the loop.
-            is_quoted = signal["text"] and not (signal["rule"] and has_causes)
+            is_quoted = signal["text"] and (not signal["rule"] or (signal["action"] == "nudge" and not has_causes))
             ending = f": {signal['text']}" if is_quoted else "."
             yield f"{_DONE[signal['action']]} at step {signal['step']}, {cause}{ending}"
         elif signal["state"] == "observed" and signal["action"] == "stop":

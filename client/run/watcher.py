@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from stallwatch.client.connect.harnesses import named
-from stallwatch.client.logs.lingering import send_in_order
+from stallwatch.client.context import git_facts
+from stallwatch.client.logs.lingering import ask_for_sweep, send_in_order, sweep
 from stallwatch.client.logs.sender import Sender
 from stallwatch.client.logs.sessions import NotedSession
 from stallwatch.client.run.marks import SDK, Mark, Marks
@@ -19,7 +20,7 @@ from stallwatch.client.transport import Json, request
 
 # All in seconds.
 TICK = 0.05
-ASK_EVERY = 1.0
+ASK_EVERY = 2.0  # a stop that a hook hears does not wait for this
 SEND_EVERY = 0.3
 PATIENCE = 3.0  # for an answer
 LONGEST_PASS = 60.0  # for sending what waits
@@ -42,6 +43,7 @@ class Watcher:
         self._reading_token = reading_token
         self._end_id = f"run:{os.urandom(8).hex()}.end"
         self._is_over = threading.Event()
+        self._introduced: set[str] = set()
         self._deciding = threading.Lock()
         self.stopped: list[str] = []
         """The sessions whose stop has ended the command."""
@@ -76,13 +78,16 @@ class Watcher:
         for attempt in range(FLUSH_TRIES if self.is_answered and not self._is_refused else 0):
             time.sleep(attempt)
             with suppress(OSError):
-                self._send(self._marks.sessions(), deadline, waits_for_lock=True)
+                self._send(self._sessions(), deadline, waits_for_lock=True)
                 is_sent = True
                 break
         ends = "\n".join(map(json.dumps, self._ends())).encode()
         if is_sent:
             return self._spool.deliver("/v1/events", ends, PATIENCE) is not None
+        self._introduce(self._sessions())
         self._spool.put("/v1/events", ends)
+        for name in {mark.harness for mark in self._sessions()}:
+            ask_for_sweep(self._connection, name)
         return False
 
     def summaries(self) -> list[Json]:
@@ -103,14 +108,30 @@ class Watcher:
 
     def roots(self) -> list[Mark]:
         """The last mark of each session that is no sub-agent's, the latest last."""
-        every = self._marks.sessions()
+        every = self._sessions()
         subagents = {mark.session for mark in every if mark.is_subagent}
         latest = {mark.session: mark for mark in every if mark.session not in subagents}
         return sorted(latest.values(), key=lambda mark: mark.time)
 
     def refusals(self) -> list[str]:
-        senders = [self._sender_of(mark) for mark in self._marks.sessions()]
+        senders = [self._sender_of(mark) for mark in self._sessions()]
         return [f"{log}: {reason}" for _, sender in filter(None, senders) for log, reason in sender.refusals()]
+
+    def _sessions(self) -> list[Mark]:
+        return [mark for mark in self._marks.sessions() if mark.has_hooks or self._has_log(mark)]
+
+    def _has_log(self, mark: Mark) -> bool:
+        found = self._sender_of(mark)
+        return mark.session in self._introduced or (found is not None and found[1].has_log())
+
+    def _introduce(self, marks: list[Mark]) -> None:
+        """Tells what hooks would have. Of all signals, `run` can carry out only a stop."""
+        for mark in marks:
+            if not mark.has_hooks and mark.session not in self._introduced:
+                envelope = {"v": 1, "id": "run:labels", "session": mark.session, "origin": "sdk", "type": "session"}
+                facts = {"harness": mark.harness, "obeys": ["stop"], **self._connection["labels"], **git_facts(".")}
+                self._spool.put("/v1/events", json.dumps(envelope | facts).encode())
+                self._introduced.add(mark.session)
 
     @property
     def _is_refused(self) -> bool:
@@ -118,7 +139,7 @@ class Watcher:
 
     def _ask_on(self, before_asking: Callable[[], None], end_command: Callable[[], None], is_due: bool) -> None:
         while not is_due and not self._is_over.wait(2 * TICK):
-            is_due = bool(self._marks.sessions())
+            is_due = bool(self._sessions())
         if not is_due:
             return
         before_asking()
@@ -161,14 +182,17 @@ class Watcher:
         return answer
 
     def _send_on(self) -> None:
-        while not self._is_over.wait(SEND_EVERY if self.is_answered and not self._is_refused else ASK_EVERY):
-            if self.is_answered and (latest := self._marks.sessions()[-5 * LATEST_SESSIONS :]):
+        while not self._is_over.wait(SEND_EVERY):
+            if self.is_answered and not self._is_refused and (latest := self._sessions()[-5 * LATEST_SESSIONS :]):
                 try:
                     self._send(latest, time.monotonic() + LONGEST_PASS, waits_for_lock=False)
+                    for name in {mark.harness for mark in latest if mark.notes}:
+                        sweep(self._connections[name], named(name), time.monotonic() + PATIENCE)
                 except OSError:
                     self._is_over.wait(PATIENCE)
 
     def _send(self, marks: list[Mark], deadline: float, waits_for_lock: bool) -> None:
+        self._introduce(marks)
         if not self._spool.send_backlog(deadline, deadline):
             raise TimeoutError("no time is left")
         for session, sender in filter(None, map(self._sender_of, marks)):
@@ -196,7 +220,7 @@ class Watcher:
             is_stopped = mark.session in self.stopped
             ended = time.time() if is_stopped or mark is roots[-1] else mark.time
             end = {"type": "end", "reason": "stopped" if is_stopped else "exit", "session": mark.session}
-            origin = "sdk" if mark.harness == SDK else "hook"
+            origin = "hook" if mark.has_hooks and mark.harness != SDK else "sdk"
             when = datetime.fromtimestamp(ended, UTC).isoformat()
             ends.append({"v": 1, "id": self._end_id, "origin": origin, "time": when, **end})
         return ends

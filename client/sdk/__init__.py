@@ -11,7 +11,8 @@ from typing import Any, Literal, Self
 
 from stallwatch.client.context import git_facts, labels
 from stallwatch.client.project import project_on_disk
-from stallwatch.client.sdk.destination import Destination
+from stallwatch.client.run.marks import SDK, Mark, Marks
+from stallwatch.client.sdk.destination import Destination, run_connection
 from stallwatch.client.sdk.emitter import Emitter, harmless
 from stallwatch.client.sdk.payload import plain, text
 from stallwatch.client.sdk.signals import Signal, fetch
@@ -54,7 +55,10 @@ class Session:
         self._emitter: Emitter | None = None
         self._obeys: frozenset[str] = frozenset()
         self._prompts: dict[str, dict[str, Any]] = {}  # shared with its sub-agents
-        self._facts = labels() | _given(harness=harness, model=model, config=config, task=task)
+        run = run_connection()
+        if run and not to:
+            Marks(run["run"]).add(Mark(SDK, self.id))
+        self._facts = labels(run.get("labels")) | _given(harness=harness, model=model, config=config, task=task)
         self._snapshots: Snapshots | None = None
         with harmless("watch this session"):
             destination = Destination.find(to, token)

@@ -4,11 +4,13 @@ import os
 import secrets
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
+from stallwatch.client.run import marks
 from stallwatch.client.settings import usual_data_folder
 from stallwatch.client.spool import Spool
-from stallwatch.client.transport import is_loopback
+from stallwatch.client.transport import is_loopback, json_object
 
 LOCAL_MONITOR = "http://127.0.0.1:7447"
 
@@ -28,6 +30,8 @@ class Destination:
 
     @classmethod
     def find(cls, to: str | None, token: str | None) -> "Destination":
+        if run := None if to else run_connection():
+            return cls(run["url"], "/v1/events", token or run["token"], run["key"], Path(run["spool"]).parent)
         url = (to or _variable("TO") or LOCAL_MONITOR).rstrip("/")
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https", "kafka") or not parts.netloc or "@" in parts.netloc:
@@ -47,6 +51,12 @@ class Destination:
         from stallwatch.client.kafka import KafkaSpool
 
         return KafkaSpool(connection)
+
+
+def run_connection() -> dict[str, Any]:
+    """That of the `stallwatch run` around this process. Empty if there is none."""
+    folder = os.environ.get(marks.FOLDER)
+    return json_object(_read(Path(marks.connection_file(folder, marks.SDK))).encode()) or {} if folder else {}
 
 
 def _variable(name: str) -> str:

@@ -82,6 +82,9 @@ class RepeatedPrompt:
 class Interrupted:
     """A person has broken off the agent's turn."""
 
+    is_by_stop: bool = False
+    """It was our own stop, which some harnesses report so."""
+
 
 @dataclass(slots=True)
 class Text:

@@ -70,6 +70,11 @@ class Steering:
         return bool(self.ledger.open("pause"))
 
     @property
+    def is_stopped(self) -> bool:
+        """Whether a stop has reached the agent, and still holds."""
+        return any(stop.delivered for stop in self.ledger.open("stop"))
+
+    @property
     def _last_batch(self) -> int:
         return self._recent[-1].batch if self._recent else -1
 
@@ -94,7 +99,7 @@ class Steering:
                 self._ladders.begin_for_share(item)
             case events.Lapse():
                 self.ledger.on_lapse(item.seconds)
-            case items.Status(agent_was_heard=True) if any(stop.delivered for stop in self.ledger.open("stop")):
+            case items.Status(agent_was_heard=True) if self.is_stopped:
                 self._holding = True  # nothing follows a prompt that the stop has refused
             case items.Reachable():
                 self.obeys = item.obeys

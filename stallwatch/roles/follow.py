@@ -9,7 +9,7 @@ from stallwatch.monitor.text import digest
 from stallwatch.roles.destination import destination
 from stallwatch.roles.journal import private
 from stallwatch.settings import Settings
-from stallwatch.streams.connections import Connections
+from stallwatch.streams.connections import Connections, drain_spools
 from stallwatch.streams.health import Health
 from stallwatch.streams.logs.tailer import Tailer
 from stallwatch.streams.metrics import Metrics
@@ -27,7 +27,7 @@ async def run(settings: Settings, paths: Sequence[Path]) -> None:
         journal = Journal(private(settings.data / f"sent-{digest(settings.to or '', settings.topic_prefix)}.db"))
         tailer = Tailer(paths, connections.logs, settings.intake(), sink, journal, Metrics(journal), Health())
         with announce(settings.data, settings.to or ""):
-            await until_signalled(tailer.run(), connections.drain_spools())
+            await until_signalled(tailer.run(), drain_spools(connections.all))
 
 
 def _as_the_hooks(settings: Settings, connections: Connections) -> Settings:

@@ -4,19 +4,23 @@ import logging
 import socket
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from fastapi import FastAPI
 
 from stallwatch.client.snapshots.store import SnapshotStore
+from stallwatch.client.transport import agent_token
 from stallwatch.dashboards.console import add_console
 from stallwatch.dashboards.console.proxy_login import ProxyLogin
 from stallwatch.dashboards.console.site import Site
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.monitor.teams import Binding
 from stallwatch.roles import shared
-from stallwatch.settings import Settings, own_secret
+from stallwatch.settings import Settings, local_url, own_secret
+from stallwatch.streams.api.backstop import Backstop
 from stallwatch.streams.api.gateway import add_api
 from stallwatch.streams.api.quotas import Quotas
+from stallwatch.streams.connections import drain_spools
 from stallwatch.streams.health import Health
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.notify.desktop import desktop_faults
@@ -47,7 +51,15 @@ async def run(settings: Settings) -> None:
             health.repeat("broker", producer.ping, every=shared.PING_BROKER_EVERY),
             shared.check_journal(journal, Health()),  # not for /healthz, since Kafka still takes the events
             measure_lag(cluster, producer, metrics),
+            drain_spools(lambda: [own_connection(settings, listener)]),
         )
+
+
+def own_connection(settings: Settings, listener: socket.socket) -> dict[str, Any]:
+    """To this gateway, for what it or an agent on the SDK has spooled. That goes with an agent's rights."""
+    url = local_url(*listener.getsockname()[:2])
+    token = agent_token(settings.token or own_secret(settings.token_file))
+    return {"url": url, "token": token, "key": settings.key().decode(), "spool": settings.data / "spool"}
 
 
 def gateway_app(
@@ -83,6 +95,7 @@ def gateway_app(
         quotas,
         faults=faults,
         snapshots=SnapshotStore(settings.snapshots),
+        backstop=Backstop(own_connection(settings, listener)),
     )
     own_data = settings.data if "data" in settings.model_fields_set else None
     site = Site(settings.console_url, own_data, has_token_file=not settings.token, proxy=_proxy_login(settings))

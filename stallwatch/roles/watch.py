@@ -7,14 +7,13 @@ from pathlib import Path
 
 from stallwatch.client.logs.followers import announce
 from stallwatch.client.snapshots.store import SnapshotStore
-from stallwatch.client.transport import agent_token
 from stallwatch.roles import shared
-from stallwatch.roles.gateway import PORT, gateway_app
+from stallwatch.roles.gateway import PORT, gateway_app, own_connection
 from stallwatch.roles.journal import open_or_create_journal
 from stallwatch.roles.scheduler import job_scheduler
-from stallwatch.settings import Settings, local_url, own_secret
+from stallwatch.settings import Settings, local_url
 from stallwatch.streams import demo
-from stallwatch.streams.connections import Connections
+from stallwatch.streams.connections import Connections, drain_spools
 from stallwatch.streams.group_commit import GroupCommit
 from stallwatch.streams.health import Health
 from stallwatch.streams.logs.tailer import Tailer
@@ -44,15 +43,13 @@ async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> Non
     tailer = Tailer(paths, connections.logs, intake, sink, journal, metrics, health, others.leave_to_us)
     app = gateway_app(settings, listener, intake, sink, journal, metrics, health, lag=0, notify=settings.notify)
     log.info("Storing in %s.", journal.database.name)
-    # What an agent on the SDK left behind when it ended. It wrote those files, so they go with an agent's rights.
-    token = agent_token(settings.token or own_secret(settings.token_file))
-    sdk_connection = {"url": address(listener), "token": token, "key": "", "spool": settings.data / "spool"}
+    own = own_connection(settings, listener)
     work = [
         shared.run_pipeline(pipeline, health),
         shared.learn_from_labels(journal, health),
         shared.index_old_sessions(journal, health),
         tailer.run(),
-        connections.drain_spools(sdk_connection),
+        drain_spools(lambda: [*connections.all(), own]),
         *notifying,
         _prune(SnapshotStore(settings.snapshots)),
         job_scheduler(settings, journal).run(health),
@@ -60,7 +57,7 @@ async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> Non
     ]
     if with_demo:
         work.append(demo.play(intake, sink))
-    with announce(settings.data, local_url(*listener.getsockname()[:2])):
+    with announce(settings.data, own["url"]):
         await serve(app, listener, *work)
 
 

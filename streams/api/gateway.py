@@ -21,6 +21,7 @@ from stallwatch.monitor.record import LabelRequest, Record, SignalStatus
 from stallwatch.monitor.sources.intake import Intake, storable
 from stallwatch.streams.api.afterwork import FinishAfterwork
 from stallwatch.streams.api.backpressure import Backpressure
+from stallwatch.streams.api.backstop import Backstop
 from stallwatch.streams.api.bodies import json_body
 from stallwatch.streams.api.delivery import Delivery
 from stallwatch.streams.api.event_routes import event_routes
@@ -87,6 +88,7 @@ def add_api(
     quotas: Quotas | None = None,
     faults: Callable[[], list[str]] = list,
     snapshots: SnapshotStore | None = None,
+    backstop: Backstop | None = None,
 ) -> None:
     """`lag` is how many seconds an acknowledged event may take to reach the journal."""
     tokens = AccessTokens(token, journal.database)
@@ -111,7 +113,7 @@ def add_api(
     include(ingest_routes(intake, reception), "send", is_limited=True)
     include(otlp_routes(intake, reception, journal.database), "send", is_limited=True)
     include(log_line_routes(intake, reception, journal), "send", is_limited=True)
-    include(steering_routes(intake, reception, delivery), "send")
+    include(steering_routes(intake, reception, delivery, backstop), "send")
     journal = journal.for_requests()
     include(supervision_routes(journal, ownership, delivery), "send")
     include(list_routes(journal), "read")

@@ -5,7 +5,7 @@ what became of the payload:
 
 - 200: it is stored.
 - 202: it is not, or not yet. The agent is halted, or the time is up. Our forwarder then keeps the payload and sends it
-  again. For any other client the gateway does so.
+  again. For any other client the gateway does so, and first writes it to its own spool in case it dies.
 - an error: it is refused, and the agent is not halted.
 
 With a backlog, the forwarder asks at `/signals/{harness}`, which stores nothing, so no event overtakes another.
@@ -31,6 +31,7 @@ from stallwatch.monitor.sources.registry import HOOKS
 from stallwatch.monitor.sources.replies import SDK, Orders
 from stallwatch.streams.api.afterwork import has_succeeded, persist
 from stallwatch.streams.api.backpressure import CROWDED
+from stallwatch.streams.api.backstop import Backstop
 from stallwatch.streams.api.bodies import body, json_body, json_object_in
 from stallwatch.streams.api.clocks import by_our_clock, clock_offset
 from stallwatch.streams.api.delivery import Answer, Delivery, receipt
@@ -45,7 +46,7 @@ Harness = Annotated[str, Path(json_schema_extra={"enum": [*HOOKS]})]
 _NOT_STORED: dict[int | str, Json] = {202: {"description": "The reply comes before the payload is stored."}}
 
 
-def steering_routes(intake: Intake, reception: Reception, delivery: Delivery) -> APIRouter:
+def steering_routes(intake: Intake, reception: Reception, delivery: Delivery, backstop: Backstop | None) -> APIRouter:
     routes = APIRouter()
 
     @routes.post("/hooks/{harness}", openapi_extra=takes("HookPayload"), responses=_NOT_STORED)
@@ -64,6 +65,8 @@ def steering_routes(intake: Intake, reception: Reception, delivery: Delivery) ->
             storing.result()  # raises the refusal
         if not question.deadline.keeps:
             question.afterwork.start(_store_after_all(storing, store, answer.blocked, question.asker.session))
+            if backstop:
+                await hook.keep_in(backstop, answer.blocked)
         response.status_code = 202
         return hook.reply(answer, keep=True)
 
@@ -103,6 +106,8 @@ class _Hook:
         self._request = request
         self._deadline = Deadline.of(request.headers)
         self._offset = clock_offset(request.headers)
+        self._delivery = uuid.uuid4().hex
+        self._arrived = datetime.now(UTC)
         self._payload: Json = {}
         self._drafts: list[Json] = []
         self._fault: UserError | None = None
@@ -119,7 +124,7 @@ class _Hook:
         if WAIT in headers and CLOCK not in headers:
             self._offset = clock_offset(headers, awaited_since=self.added.get("time"))
         try:
-            self._drafts = self._translated(self._payload)
+            self._drafts = self._translated(self._payload, self._delivery)
         except UserError as fault:
             self._fault = fault
         return self
@@ -174,6 +179,13 @@ class _Hook:
         if call and "deny" in self._accepted() and isinstance(blocked, str) and 0 < len(blocked) <= MAX_ID:
             await reception.sink([receipt(call, storable(blocked), "blocked", call)])
 
+    async def keep_in(self, backstop: Backstop, blocked: str | None) -> None:
+        """With the id that its events have now, so that none counts twice."""
+        if not self._fault:
+            added = {"id": self._delivery, **self.added, "time": self._arrived.isoformat(), "blocked": blocked}
+            token = self._request.headers["authorization"].partition(" ")[2].strip()
+            await backstop.keep(f"/v1/hooks/{self._harness}", token, self._payload | {"stallwatch": added})
+
     def reply(self, answer: Answer, keep: bool = False) -> Json:
         reply = HOOKS[self._harness].replies.reply(self._payload, answer.orders)
         stops = bool(answer.orders.stop)
@@ -185,9 +197,9 @@ class _Hook:
         """The signals that the harness obeys in the reply to this hook."""
         return HOOKS[self._harness].replies.accepts(self._payload, self._drafts)
 
-    def _translated(self, payload: Json) -> list[Json]:
-        senders_now = datetime.now(UTC) - (self._offset or timedelta())
-        return hook_events(self._harness, payload, senders_now, uuid.uuid4().hex)
+    def _translated(self, payload: Json, delivery: str) -> list[Json]:
+        senders_now = self._arrived - (self._offset or timedelta())
+        return hook_events(self._harness, payload, senders_now, delivery)
 
     def _earlier_prompts(self) -> list[Json]:
         """The drafts of the prompts that the forwarder shows, since they may still be on their way."""
@@ -195,7 +207,7 @@ class _Hook:
         drafts = []
         for prompt in shown[-MAX_PROMPTS:] if isinstance(shown, list) else []:
             with suppress(UserError):
-                drafts += self._translated(prompt)
+                drafts += self._translated(prompt, uuid.uuid4().hex)
         return drafts
 
 

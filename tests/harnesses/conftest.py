@@ -14,7 +14,7 @@ from tests.support.isolation import ISOLATED, OUTER_NETWORK, is_isolated, networ
 
 USUAL = ("claude-code", "mini-swe-agent")
 
-collect_ignore = ["openhands_agent.py", "systemctl.py"]
+collect_ignore = ["openhands_agent.py", "sdk_agent.py", "systemctl.py"]
 
 
 def pytest_addoption(parser):

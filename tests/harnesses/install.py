@@ -36,6 +36,8 @@ RECIPES = {
     "codex": (npm, "@openai/codex@0.177.3"),
     "gemini-cli": (npm, "@google/gemini-cli@0.72.0"),
     "opencode": (npm, "opencode-ai@1.19.5"),
+    "claude-agent-sdk": (pypi, "python=3.12", "claude-agent-sdk==0.2.205"),
+    "claude-agent-sdk-ts": (npm, "@anthropic-ai/claude-agent-sdk@0.3.358"),
     "mini-swe-agent": (pypi, "python=3.12", "mini-swe-agent==2.4.6", "litellm==1.114.2"),
     "mini-swe-agent-1": (alone, "mini-swe-agent==1.17.5"),
     "openhands": (pypi, "python=3.12", "openhands-sdk==1.58.2", "openhands-tools==1.58.2", "litellm==1.105.7"),

@@ -52,7 +52,7 @@ def control(trial, action, text=None):
 @pytest.mark.parametrize(
     ("trial", "way"),
     [
-        pytest.param(name, way, marks=() if (name, way) in {(FIVE[0], "kafka"), (FIVE[-1], "watch")} else SLOW)
+        pytest.param(name, way, marks=() if (name, way) == (FIVE[-1], "watch") else SLOW)  # for Kafka, see test_run.py
         for name in (*FIVE, CODE_MODE)
         for way in ("watch", "kafka")
     ],

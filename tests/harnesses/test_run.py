@@ -1,10 +1,20 @@
 """`stallwatch run` around the real harnesses."""
 
+import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from tests.harnesses.catalogue import TASK
+from tests.harnesses.install import HARNESSES, NODE, UV
+from tests.support.isolation import is_isolated
+from tests.support.product import eventually
+from tests.support.receiver import Receiver
+
+HERE = Path(__file__).parent
 WITH_HOOKS = ["claude-code", "codex", "gemini-cli", "opencode"]
 SETTINGS_FILES = ("settings.json", "hooks.json", "config.toml", "stallwatch.js")
 
@@ -67,3 +77,103 @@ def test_a_stop_ends_the_agent_in_a_command_that_hangs(trial):
     record = trial.only_record()
     assert (record["state"], record["signals"][0]["state"]) == ("ended", "obeyed")
     assert "Stopped at step 1, by a person" in trial.said()
+
+
+@pytest.fixture
+def client(tmp_path):
+    """The command of an environment that has the client alone. It is installed before the network is taken away."""
+    if is_isolated():
+        return Path.home() / "client/bin/stallwatch"
+    subprocess.run([UV, "venv", "--quiet", "--python", sys.executable, tmp_path / "client"], check=True)
+    subprocess.run(
+        [UV, "pip", "install", "--quiet", "--python", tmp_path / "client", HERE.parents[1] / "client"], check=True
+    )
+
+
+def loop(trial):
+    """It goes on for longer than any stop takes."""
+    trial.model.play(*[trial.harness.shell("sh check.sh")] * 200)
+
+
+def is_priced_whole(record, model):
+    """A harness that is ended may not have logged its last request."""
+    return record["cost_usd"] > 0 and model.tokens["cache_read"] - record["tokens"]["cache_read"] in (0, 200)
+
+
+@pytest.mark.parametrize("trial", ["claude-code", "codex"], indirect=True)
+def test_a_ci_job_with_the_client_alone_fails_on_a_loop_and_only_its_team_hears(
+    trial, client, start, request, tmp_path
+):
+    payments, search = (trial.enter_context(Receiver()).up() for _ in range(2))
+    database = f"sqlite:///{tmp_path}/journal.db"
+    cluster = ["--kafka", request.getfixturevalue("kafka").address, "--database", database, "--data", tmp_path / "data"]
+    teams = {"payments": {"notify": [payments.url]}, "search": {"notify": [search.url]}}
+    trial.watch = start("gateway", *cluster, STALLWATCH_PARTITIONS=1)
+    start("worker", *cluster, "--control", "enforce", STALLWATCH_TEAMS=json.dumps(teams))
+    token = trial.cli.ok("token", "create", "ci", "--scope", "send", "--tag", "team=payments", "--database", database)
+    trial.prepare()
+    trial.variables |= {"STALLWATCH_TOKEN": token.strip(), "GITLAB_CI": "true", "CI_JOB_NAME": "fix"}
+    before = settings_in(trial.cli.home)
+    loop(trial)
+    trial.run([client, "run", "--to", trial.watch.url, "--", *plain(trial.harness.command())])
+
+    assert trial.process.wait(200) == 3
+    assert trial.model.take_back(), "it was not stopped before its script ran out"
+    record = eventually(lambda: (record := trial.only_record())["state"] == "ended" and record)
+    assert [alert["kind"] for alert in record["alerts"]] == ["stuck"]
+    states = {signal["action"]: signal["state"] for signal in record["signals"] if signal["action"] != "notify"}
+    assert states == {"nudge": "ignored", "deny": "obeyed", "stop": "obeyed"}
+    assert (record["task"], record["tags"]["team"]) == ("fix", "payments")
+    assert is_priced_whole(record, trial.model)
+    assert "You have run `sh check.sh`" in trial.said() and "$0." in trial.said()
+    assert settings_in(trial.cli.home) == before
+    eventually(lambda: payments.bodies("event") == ["stuck", "stop"])
+    assert search.arrivals == []
+
+
+@pytest.mark.all_harnesses
+@pytest.mark.parametrize("trial", ["claude-code"], indirect=True)
+def test_claude_code_without_hooks_is_watched_by_its_log(trial):
+    under_run = trial.supervise("--control", "enforce")
+    loop(trial)
+    trial.run([*under_run[:-1], "--tag", "team=a", "--", *trial.harness.command(), "--bare"])
+    assert trial.process.wait(120) == 3
+    record = trial.only_record()
+    assert (record["alerts"][0]["kind"], record["obeys"], record["tags"]["team"]) == ("stuck", ["stop"], "a")
+    assert record["cost_usd"]
+
+
+@pytest.mark.all_harnesses
+@pytest.mark.parametrize("trial", ["claude-code"], indirect=True)
+@pytest.mark.parametrize("way", ["run", "connect"])
+@pytest.mark.parametrize("language", ["python", "typescript"])
+def test_an_agent_on_the_claude_agent_sdk_is_stopped_and_priced(trial, language, way):
+    module = HARNESSES / "claude-agent-sdk-ts/lib/node_modules/@anthropic-ai/claude-agent-sdk/sdk.mjs"
+    agents = {
+        "python": [HARNESSES / "claude-agent-sdk/bin/python", "-P", HERE / "sdk_agent.py", TASK],
+        "typescript": [NODE / "bin/node", HERE / "sdk_agent.mjs", module, TASK],
+    }
+    under_run = trial.supervise("--control", "enforce")
+    if way == "connect":
+        trial.cli.ok("connect", "claude-code", "--to", trial.watch.url)
+    loop(trial)
+    trial.run([*under_run * (way == "run"), *agents[language]])
+    assert trial.process.wait(120) == (3 if way == "run" else 0)
+    assert trial.model.take_back()
+    eventually(lambda: (record := trial.only_record())["cost_usd"] and is_priced_whole(record, trial.model))
+    assert trial.only_record()["signals"][-1]["action"] == "stop"
+
+
+@pytest.mark.all_harnesses
+@pytest.mark.parametrize("trial", ["claude-code", "codex"], indirect=True)
+def test_in_a_terminal_the_agent_takes_keys_and_a_stop_gives_the_terminal_back(trial):
+    under_run = trial.supervise()
+    trial.model.play(trial.harness.shell("touch began; sleep 600"))
+    script = ["sh", "-c", '"$@"; echo "status $?"; read line; echo "read $line"; read line', "sh"]
+    terminal = trial.open_terminal([*script, *under_run, *trial.harness.interactive_command()])
+    terminal.type("Fix the build.")
+    eventually((trial.harness.project / "began").exists)
+    trial.cli.ok("stop", "--all", "--to", trial.watch.url)
+    terminal.shows("status 3")
+    terminal.type("a line")
+    terminal.shows("read a line")

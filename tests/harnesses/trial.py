@@ -93,10 +93,14 @@ class Trial(ExitStack):
         assert (HARNESSES / self.harness.name / ".done").exists(), "run `python -m tests.harnesses.install`"
         self.variables = variables
 
-    def supervise(self, *watch_options):
-        """Starts the monitor and connects nothing. Gives the words that put a command under `run`."""
+    def prepare(self):
+        """Points the harness at the model, and nothing more."""
         self.variables = self.harness.prepare(self.model.url)
         self.variables |= {"HOME": str(self.cli.home), "PATH": f"{NODE / 'bin'}:{os.defpath}", "LANG": "C.UTF-8"}
+
+    def supervise(self, *watch_options):
+        """Starts the monitor and connects nothing. Gives the words that put a command under `run`."""
+        self.prepare()
         self.variables["STALLWATCH_TOKEN"] = TOKEN
         self.watch = self._start("watch", "--data", self._data, *watch_options)
         return [COMMAND, "run", "--to", self.watch.url, "--"]

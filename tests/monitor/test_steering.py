@@ -46,6 +46,11 @@ def test_an_agent_that_leaves_the_loop_has_obeyed_and_climbs_no_further():
     assert agent.trail == [(4, "nudge", "obeyed")]
 
 
+def test_a_stop_that_the_harness_reports_as_an_interruption_does_not_resolve_the_alert():
+    assert Steered().loops(4).is_told("stop").receives("delivered").emit("interruption").episodes == [(4, None)]
+    assert Steered().loops(4).emit("interruption").episodes == [(4, 4)]
+
+
 def test_a_loop_that_a_person_ends_is_no_credit_to_the_nudge():
     assert Steered().loops(4).hears("Skip that test.").trail == [(4, "nudge", "delivered")]
 

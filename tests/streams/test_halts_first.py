@@ -22,6 +22,7 @@ from stallwatch.client.sdk import Session
 from stallwatch.client.sdk import signals as sdk_signals
 from stallwatch.client.transport import WAIT
 from stallwatch.streams.api import afterwork, backpressure
+from stallwatch.streams.api.backstop import Backstop
 from stallwatch.streams.api.gateway import add_api
 from stallwatch.streams.api.quotas import Quotas
 from stallwatch.streams.service import address, listen
@@ -53,9 +54,11 @@ class Served(Monitor):
         self.quotas = Quotas(self.journal.database, rate=1000)
         self.threads = ThreadPoolExecutor(4)
         self.token = tokens.issue(self.journal.database, "machine", ["send"])
-        add_api(app := FastAPI(), "full", INTAKE, self._sink, self.journal, self.metrics, 0, self.quotas)
         listener = listen("127.0.0.1", 0)
         self.url = address(listener)
+        self.own = {"url": self.url, "token": tokens.agent_token("full"), "key": "k", "spool": str(folder / "own")}
+        parts = (self._sink, self.journal, self.metrics, 0, self.quotas)
+        add_api(app := FastAPI(), "full", INTAKE, *parts, backstop=Backstop(self.own))
         self.http = httpx.Client(base_url=self.url, headers={"Authorization": "Bearer full"}, timeout=AMPLE)
         stack.enter_context(self.http)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None))
@@ -209,6 +212,23 @@ def test_the_gateway_keeps_the_call_of_a_hook_that_has_no_forwarder(served, hold
         assert reply.status_code == 202 and is_stop(reply.json())
         assert set(reply.json()) == {"continue", "stopReason", "hookSpecificOutput"}
     eventually(lambda: "blocked" in [receipt.state for receipt in served.stored("receipt")])
+    assert served.commands() == ["ls"]
+
+
+@pytest.mark.parametrize("has_died", [True, False])
+def test_that_call_is_on_disk_before_the_answer_and_counts_once(served, monkeypatch, has_died):
+    served.agent()
+    served.control("stop")
+    monkeypatch.setattr("stallwatch.streams.api.backstop.WITHIN", AMPLE)
+    if has_died:  # then nothing that it holds in memory is stored
+        monkeypatch.setattr("stallwatch.streams.api.steering._store_after_all", lambda *_: asyncio.sleep(0))
+    payload = Hooked(None).payload("PreToolUse", tool_name="Bash", tool_input={"command": "ls"})
+    with served.outage():
+        assert served.http.post("/v1/hooks/claude-code", json=payload, headers=bearer(served.token)).status_code == 202
+        assert len(spool.Spool(served.own).backlog()) == 1
+    if not has_died:
+        eventually(served.commands)
+    spool.drain(served.own, AMPLE)
     assert served.commands() == ["ls"]
 
 

@@ -145,6 +145,10 @@ def test_other_jobs_and_independent_attempts_are_no_restarts(differing):
     assert alerted([attempt(number, **differing(number)) for number in range(8)]) == []
 
 
+def test_the_task_that_a_ci_job_gives_is_no_benchmarks():
+    assert alerted([attempt(number, task="shop/nightly", tags={"ci_job": "shop/nightly"}) for number in range(8)])
+
+
 def test_a_prompt_may_count_its_attempts_and_other_jobs_may_run_in_between():
     prompts = [f"{PROMPT} This is attempt {n // 2 + 1}, at 09:{n:02}:00." if n % 2 else f"Job {n}" for n in range(12)]
     assert alerted([attempt(number, prompt=prompt) for number, prompt in enumerate(prompts)]) == [10]

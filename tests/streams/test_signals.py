@@ -9,8 +9,9 @@ import pytest
 from stallwatch.client.transport import HOLD, WAIT
 from stallwatch.monitor.risk.calibration import FAILURE
 from stallwatch.streams.learning import catch_up
+from stallwatch.streams.store.tokens import issue
 from tests.support.engine import events_in
-from tests.support.gateway import AS_AGENT
+from tests.support.gateway import AS_AGENT, Gateway
 from tests.support.steered import Hooked
 from tests.support.transcript import stuck
 
@@ -81,6 +82,42 @@ def test_an_old_log_issues_nothing_and_a_live_one_cannot_be_steered(gateway):
     refusals = [gateway.control("stop", session=session) for session in ("old", "live", "unknown")]
     assert [refusal.status_code for refusal in refusals] == [409, 409, 404]
     assert "no hooks" in refusals[1].json()["detail"]
+
+
+@pytest.mark.parametrize(("headless", "status"), [(True, 200), (False, 409)])
+def test_a_stop_between_two_runs_of_a_script_holds_for_the_next(gateway, headless, status):
+    agent = gateway.agent()
+    envelope = {"v": 1, "session": "hooked", "origin": "hook"}
+    gateway.http.post("/v1/events", json=envelope | {"id": "facts", "type": "session", "headless": headless})
+    agent.send("SessionEnd", reason="other")
+    assert gateway.control("stop").status_code == status
+    assert gateway.journal.record("hooked").state == "ended"
+    assert ("block" in str(agent.send("UserPromptSubmit", prompt="Go on.", source="sdk"))) == headless
+
+
+def test_a_rule_for_silence_stops_a_command_that_hangs(tmp_path):
+    rule = {"name": "hung", "alert": "silent", "ladder": ["notify", "stop"]}
+    gateway = Gateway(tmp_path / "journal.db", control="enforce", silence=900, policy={"rules": [rule]})
+    agent = gateway.agent(permission_mode="bypassPermissions")
+    agent.send("PreToolUse", tool_use_id="t", tool_name="Bash", tool_input={"command": "make", "timeout": 3_600_000})
+    for _ in range(2):
+        gateway.run_for(500)
+    assert gateway.http.post("/v1/stops", json={"sessions": ["hooked"]}, headers=AS_AGENT).json()["stopped"]
+
+
+def test_run_learns_of_its_own_sessions_alone_and_of_no_text_that_it_may_not_read(gateway):
+    own, other = ({"Authorization": f"Bearer {issue(gateway.journal.database, name, ['send'])}"} for name in "ab")
+    Hooked(lambda path, json: gateway.http.post(path, json=json, headers=own)).steps(4)
+    gateway.control("stop")
+    gateway.http.post("/v1/events", json={"v": 1, "id": "last", "session": "hooked", "type": "end"}, headers=own)
+
+    def asked(route, headers):
+        return gateway.http.post(f"/v1/{route}", json={"sessions": ["hooked"], "after": "last"}, headers=headers).json()
+
+    assert [asked("stops", token)["stopped"] for token in (own, other)] == [["hooked"], []]
+    [seen], [read], none = (asked("summaries", token)["summaries"] for token in (own, {}, other))
+    assert (seen["steps"], seen["is_stopped"], seen["alerts"][0]["why"], none) == (4, True, None, [])
+    assert read["alerts"][0]["why"]
 
 
 def test_the_old_log_of_a_hooked_session_issues_nothing(gateway):

@@ -1,12 +1,15 @@
 """Claude Code, and the Agent SDK, which runs it."""
 
+import glob
 import os
+import re
 import sys
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 from stallwatch.client.connect import files
-from stallwatch.client.connect.hooks import JsonHooks
+from stallwatch.client.connect.hooks import Command, JsonHooks
 from stallwatch.client.connect.installation import COMMON_HOOKS, HOOK_TIMEOUT, Installation, Launch, Place, Setup
 from stallwatch.client.connect.switches import in_force
 from stallwatch.client.logs.files import Log, log_in
@@ -15,6 +18,7 @@ MANAGED_FOLDER = Path("/Library/Application Support/ClaudeCode" if sys.platform 
 MANAGED_PROFILE = Path("/Library/Managed Preferences/com.anthropic.claudecode.plist")
 # An edit whose old text is missing fires only PostToolBatch.
 _OWN_HOOKS = ("PostToolUseFailure", "PostToolBatch", "Notification", "StopFailure")
+_CHOOSING_A_SESSION = ("--session-id", "--resume", "-r", "--continue", "-c", "--from-pr", "--teleport")
 _PLUGINS = "CLAUDE_CODE_PLUGIN_DIRS"
 
 
@@ -37,10 +41,21 @@ class ClaudeCode(Installation):
         files.write_json(setup.folder / ".claude-plugin/plugin.json", {"name": "stallwatch"})
         self.write_hooks(setup.folder / "hooks/hooks.json", setup.forwarder)
         plugins = dict.fromkeys([*os.environ.get(_PLUGINS, "").split(os.pathsep), str(setup.folder)])
-        return Launch([f"--plugin-dir={setup.folder}"], {_PLUGINS: os.pathsep.join(filter(None, plugins))})
+        variables = {_PLUGINS: os.pathsep.join(filter(None, plugins))}
+        flags = [f"--plugin-dir={setup.folder}"]
+        if not (setup.program and self._runs_no_hooks(setup.arguments)):
+            return Launch(flags, variables)
+        session = _session_in(setup.arguments)
+        if {word.partition("=")[0] for word in setup.arguments}.isdisjoint(_CHOOSING_A_SESSION):
+            session = str(uuid.uuid4())
+            flags.append(f"--session-id={session}")
+        return Launch(flags, variables, session)
 
     def session_logs(self, session: str, named: Path | None, logs: Path) -> Iterator[Log]:
-        return with_subagents(named)
+        return with_subagents(named or next(logs.glob(f"*/{glob.escape(session)}.jsonl"), None))
+
+    def _runs_no_hooks(self, arguments: Command) -> bool:
+        return "--bare" in arguments or "--safe-mode" in arguments or any(self.switched_off(self.file(), Path.cwd()))
 
     def switched_off(self, file: Path, folder: Path) -> Iterator[str]:
         """An administrator's settings override all others."""
@@ -56,6 +71,19 @@ class ClaudeCode(Installation):
             if value is True or (isinstance(value, list) and "hooks" in value):
                 yield f"`{name}` in {source} switches our hooks off; ask your administrator to allow them."
         yield from self._disabled_by_variables()
+
+
+def _session_in(arguments: Command) -> str | None:
+    """
+    >>> id = "0" * 36
+    >>> [_session_in(line.split()) == id for line in (f"-r {id}", f"--session-id={id}", f"-r {id} --fork-session")]
+    [True, True, False]
+    """
+    flags = (
+        "--session-id" if "--fork-session" in arguments or "--session-id" in arguments else "--session-id|--resume|-r"
+    )
+    found = re.search(rf"(?:^|\0)(?:{flags})[=\0]([\da-f-]{{36}})(?:\0|$)", "\0".join(arguments))
+    return found[1] if found else None
 
 
 def with_subagents(transcript: Path | None) -> Iterator[Log]:

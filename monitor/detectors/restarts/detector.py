@@ -102,7 +102,8 @@ class RestartDetector(Detector):
     def _is_attempt(self) -> bool:
         info = self._session.info
         facts = info.facts
-        is_benchmark = facts.task or info.outcome or is_evaluation(facts, info.tags)
+        has_own_task = facts.task and facts.task != info.tags.get("ci_job")  # a CI job is no benchmark's task
+        is_benchmark = has_own_task or info.outcome or is_evaluation(facts, info.tags)
         # A log without times has its file's, which says nothing of the order in which the sessions ran.
         has_times = self._session.activity.started or not facts.source
         is_excepted = info.parent or self.conversation.integrity == "evaluation" or self.conversation.is_exempt

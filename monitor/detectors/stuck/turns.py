@@ -13,7 +13,9 @@ from stallwatch.monitor.steps import Exemption, Step
 
 def is_from_person(item: Item) -> bool:
     """Where the log does not say who has written a prompt, it is taken for a person's."""
-    return isinstance(item, items.Interrupted) or (isinstance(item, items.Prompt) and item.author != "machine")
+    if isinstance(item, items.Interrupted):
+        return not item.is_by_stop
+    return isinstance(item, items.Prompt) and item.author != "machine"
 
 
 class Turns:
