@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from stallwatch.batch.attribution.protocol import ReplayFailed
 from stallwatch.batch.attribution.runners.box import HOME, Box, Mount, outermost_first
-from stallwatch.batch.attribution.runners.limits import GB, largest_file
+from stallwatch.batch.attribution.runners.limits import container_limits
 from stallwatch.batch.attribution.runners.processes import finish, last_line, programs_among
 from stallwatch.batch.attribution.runners.setup import Setup
 from stallwatch.monitor.errors import UserError
@@ -99,13 +99,10 @@ class ContainerBox(Box):
     async def _running(self, mounts: Sequence[Mount]) -> AsyncIterator[None]:
         await asyncio.to_thread(provide_image, self._setup)
         program, user = engine()
-        limits = self._setup.limits
-        memory = int(limits.memory_gb * GB)
         self._name = _new_name()
         words = [program, "run", "--detach", "--rm", "--name", self._name, "--network", "none", "--cap-drop", "ALL"]
         words += ["--security-opt", "no-new-privileges", "--user", user, "--entrypoint", "sleep"]
-        words += [f"--memory={memory}", f"--memory-swap={memory}", f"--pids-limit={limits.processes}"]
-        words += [f"--ulimit=fsize={largest_file(limits)}:{largest_file(limits)}"]
+        words += container_limits(self._setup.limits)
         words += ["--stop-signal=KILL"]  # as a first process, `sleep` ignores the usual one
         if Path(program).name == "podman":
             words += ["--http-proxy=false"]  # or it would pass those variables on, with their passwords

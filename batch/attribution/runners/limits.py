@@ -21,6 +21,8 @@ from stallwatch.batch.attribution.protocol import ReplayFailed
 GB = 10**9
 _WALK_EVERY = 10.0  # seconds
 _BLOCK = 512  # bytes, the unit of st_blocks
+_MOST_OPEN_FILES = 2**16
+_MOST_PROCESS_IDS = 2**22
 _OWN_MEMORY = ("Pss_Anon:", "Pss_Shmem:", "SwapPss:")
 
 
@@ -59,13 +61,25 @@ def resource_limits(limits: Limits) -> list[str]:
     # Older kernels count all of the user's threads, and not only the sandbox's.
     others = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
     threads = _at_most(resource.RLIMIT_NPROC, 2 * limits.processes + others)
-    size = _at_most(resource.RLIMIT_FSIZE, largest_file(limits))
+    size = _largest_file(limits)
     return [program, f"--nproc={threads}", f"--fsize={size}", "--core=0", "--"]
 
 
-def largest_file(limits: Limits) -> int:
+def container_limits(limits: Limits) -> list[str]:
+    """The options of Docker and Podman. Left to itself, Podman asks for higher limits than we may have."""
+    memory = int(limits.memory_gb * GB)
+    kernel = {
+        "fsize": _largest_file(limits),
+        "nofile": _at_most(resource.RLIMIT_NOFILE, _MOST_OPEN_FILES),
+        "nproc": _at_most(resource.RLIMIT_NPROC, _MOST_PROCESS_IDS),
+    }
+    options = [f"--memory={memory}", f"--memory-swap={memory}", f"--pids-limit={limits.processes}"]
+    return options + [f"--ulimit={name}={most}:{most}" for name, most in kernel.items()]
+
+
+def _largest_file(limits: Limits) -> int:
     """In bytes. It lies above the limit, so that a file which is cut off there is also reported."""
-    return int(2 * limits.disk_gb * GB)
+    return _at_most(resource.RLIMIT_FSIZE, int(2 * limits.disk_gb * GB))
 
 
 def _at_most(kind: int, wanted: int) -> int:
