@@ -106,7 +106,9 @@ class ContainerBox(Box):
         words += ["--stop-signal=KILL"]  # as a first process, `sleep` ignores the usual one
         if Path(program).name == "podman":
             words += ["--http-proxy=false"]  # or it would pass those variables on, with their passwords
-        if user != "0:0":  # the image has no home for us
+        if user == "0:0":
+            words += ["--cap-add", "DAC_OVERRIDE"]  # an agent that was root could write anywhere in its container
+        else:  # the image has no home for us
             words += ["--env", f"HOME={HOME}"]
         for name, value in self._setup.benchmark.variables if self._setup.benchmark else ():
             words += ["--env", f"{name}={value}"]

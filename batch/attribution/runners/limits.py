@@ -22,7 +22,7 @@ GB = 10**9
 _WALK_EVERY = 10.0  # seconds
 _BLOCK = 512  # bytes, the unit of st_blocks
 _MOST_OPEN_FILES = 2**16
-_MOST_PROCESS_IDS = 2**22
+_MOST_THREADS_OF_A_USER = 2**15  # as many as there are process ids by default, beyond which Podman fails
 _OWN_MEMORY = ("Pss_Anon:", "Pss_Shmem:", "SwapPss:")
 
 
@@ -71,7 +71,7 @@ def container_limits(limits: Limits) -> list[str]:
     kernel = {
         "fsize": _largest_file(limits),
         "nofile": _at_most(resource.RLIMIT_NOFILE, _MOST_OPEN_FILES),
-        "nproc": _at_most(resource.RLIMIT_NPROC, _MOST_PROCESS_IDS),
+        "nproc": _at_most(resource.RLIMIT_NPROC, _MOST_THREADS_OF_A_USER),
     }
     options = [f"--memory={memory}", f"--memory-swap={memory}", f"--pids-limit={limits.processes}"]
     return options + [f"--ulimit={name}={most}:{most}" for name, most in kernel.items()]
