@@ -19,7 +19,11 @@ from stallwatch.batch.attribution.runners.processes import finish, last_line, pr
 from stallwatch.batch.attribution.runners.setup import Setup
 from stallwatch.monitor.errors import UserError
 
-_LIFE = "86400"  # seconds, after which a container ends even if we were killed
+# It ends after a day even if we were killed. By ignoring its children, it has the kernel clear away the orphans.
+_FIRST_PROCESS = """
+command -v bash >/dev/null && exec bash -c 'trap "" CHLD; exec sleep 86400'
+exec sleep 86400
+"""
 
 
 class Engine(NamedTuple):
@@ -101,7 +105,7 @@ class ContainerBox(Box):
         program, user = engine()
         self._name = _new_name()
         words = [program, "run", "--detach", "--rm", "--name", self._name, "--network", "none", "--cap-drop", "ALL"]
-        words += ["--security-opt", "no-new-privileges", "--user", user, "--entrypoint", "sleep"]
+        words += ["--security-opt", "no-new-privileges", "--user", user, "--entrypoint", "sh"]
         words += container_limits(self._setup.limits)
         words += ["--stop-signal=KILL"]  # as a first process, `sleep` ignores the usual one
         if Path(program).name == "podman":
@@ -117,7 +121,7 @@ class ContainerBox(Box):
                 raise UserError(f"A container cannot mount {inside}, whose path has a colon.")
             words += ["--volume", f"{outside}:{inside}:{'rw' if writable else 'ro'}"]
         try:
-            status, said = await finish([*words, "--", str(self._setup.image), _LIFE])
+            status, said = await finish([*words, "--", str(self._setup.image), "-c", _FIRST_PROCESS])
             if status:
                 raise ReplayFailed(f"the container did not start: {last_line(said)}")
             yield

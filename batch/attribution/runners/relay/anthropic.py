@@ -36,9 +36,10 @@ class Messages:
         first = place
         while first and (messages[first - 1]["role"] != "assistant" or _is_filler(messages[first - 1])):
             first -= 1
-        return request | {
-            "messages": [*messages[:first], *_without_additions(messages[first : place + 1]), *messages[place + 1 :]]
-        }
+        kept = _without_additions(messages[first : place + 1])
+        if not any(message["role"] == "user" for message in kept):
+            return request  # the log ends on a call without a result, and the model needs something to answer
+        return request | {"messages": [*messages[:first], *kept, *messages[place + 1 :]]}
 
     def mended(self, request: Json, error: bytes) -> Json | None:
         return None  # Claude Code itself drops the thinking whose signature is refused
