@@ -102,7 +102,7 @@ def test_the_bisection_and_the_replays_name_the_harmful_step(trial, by_sub_agent
     attribute = ["attribute", session, "--data", data_of(trial), "--test", "sh test.sh", "--json"]
 
     bisected = json.loads(trial.cli.ok(*attribute, "--bisect", **variables))
-    spending = ["--runner", harness.name, "--budget", 24, "--max-usd", 200, "--jobs", 2, "--timeout", 300]
+    spending = ["--runner", harness.name, "--budget", 24, "--yes", "--jobs", 2, "--timeout", 300]
     replayed = json.loads(trial.cli.ok(*attribute, *spending, **variables))
 
     [named] = [step for step in replayed["steps"] if step["significant"]]
