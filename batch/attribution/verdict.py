@@ -138,7 +138,7 @@ def _divergence(result: Attribution) -> str:
         steps += ", …"
     noun = "steps" if len(result.diverged) > 1 else "step"
     return (
-        f"When run again, {noun} {steps} did not give the logged output. From there on, replays may start from"
+        f"When run again, {noun} {steps} did not go as in the log. From there on, replays may start from"
         f" another state than the run had. {result.difference or ''}"
     ).rstrip()
 
