@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 OFFER = "offer:"
+MOST_COMPARED = 256  # links of one mark, so that many equal requests take no quadratic time
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +39,8 @@ class Links:
         self.removed: set[Link] = set()
 
     def of(self, mark: str) -> list[Link]:
-        return list(self._by_mark.get(mark, {}).values())
+        """The latest that were added."""
+        return list(islice(reversed(self._by_mark.get(mark, {}).values()), MOST_COMPARED))
 
     def has(self, mark: str, session: str) -> bool:
         return session in self._by_mark.get(mark, ())

@@ -20,8 +20,7 @@ from stallwatch.streams.store.database import Database, Unavailable
 from stallwatch.streams.store.links import stored_links
 
 if TYPE_CHECKING:
-    from stallwatch.monitor.sources.otlp import Translation
-    from stallwatch.monitor.sources.otlp.models.placing import Place
+    from stallwatch.monitor.sources.otlp import Placement, Translation
 
 ANSWER_WITHIN = 3  # seconds; an exporter waits for 10 in all
 AWAY_FOR = 5  # seconds for which no export waits for a journal that has failed
@@ -34,7 +33,7 @@ class Linking:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._links: Recent[tuple[str, str], Link] = Recent(REMEMBERED)
-        self._turns: Recent[str, bool] = Recent(REMEMBERED)
+        self._told: Recent[str, bool] = Recent(REMEMBERED)
         self._away_until = -math.inf
 
     async def drafts_of(self, translation: Translation, token: str) -> list[Json]:
@@ -43,20 +42,20 @@ class Linking:
         if placed is None:
             links = Links(remembered)
             placed = await asyncio.to_thread(translation.place, links), links
-        places, links = placed
+        placement, links = placed
         for link in links.added:
             if not link.is_offer:  # another gateway may take that
                 self._links.swap((token, link.mark), link)
-        return await asyncio.to_thread(translation.events, places, _Turns(self._turns, token))
+        return await asyncio.to_thread(translation.events, placement, _Told(self._told, token))
 
     def on_stored(self, translation: Translation, token: str) -> None:
-        for turn in translation.turns:
-            self._turns.swap(digest(token, turn), True)
+        for key in translation.told:
+            self._told.swap(digest(token, key), True)
 
     async def _place_by_journal(
         self, translation: Translation, token: str, remembered: list[Link]
-    ) -> tuple[list[Place | None], Links] | None:
-        def place() -> tuple[list[Place | None], Links]:
+    ) -> tuple[Placement, Links] | None:
+        def place() -> tuple[Placement, Links]:
             with stored_links(self._database, token, translation.marks, remembered) as links:
                 return translation.place(links), links
 
@@ -71,9 +70,9 @@ class Linking:
 
 
 @dataclass(frozen=True)
-class _Turns:
+class _Told:
     of_all_tokens: Recent[str, bool]
     token: str
 
-    def __contains__(self, turn: object) -> bool:
-        return digest(self.token, str(turn)) in self.of_all_tokens
+    def __contains__(self, key: object) -> bool:
+        return digest(self.token, str(key)) in self.of_all_tokens

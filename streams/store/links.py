@@ -28,7 +28,8 @@ def stored_links(database: Database, token: str, marks: Collection[str], more: I
         own = _TABLE.c.token == token
         known = list(more)
         for some in bulk.in_parts(list(marks)):
-            known += (Link(*row) for row in connection.execute(select(*_FIELDS).where(own, _TABLE.c.mark.in_(some))))
+            query = select(*_FIELDS).where(own, _TABLE.c.mark.in_(some)).order_by(_TABLE.c.time)
+            known += (Link(*row) for row in connection.execute(query))
         links = Links(known)
         yield links
         for link in links.removed:

@@ -14,7 +14,7 @@ from tests.support.isolation import ISOLATED, OUTER_NETWORK, is_isolated, networ
 
 USUAL = ("claude-code", "mini-swe-agent")
 
-collect_ignore = ["openhands_agent.py", "sdk_agent.py", "systemctl.py"]
+collect_ignore = ["home_made_agent.py", "openhands_agent.py", "sdk_agent.py", "systemctl.py"]
 
 
 def pytest_addoption(parser):
@@ -38,8 +38,15 @@ def trial(request, cli, start, tmp_path):
         yield trial
 
 
+@pytest.fixture
+def own_network():
+    """Isolates a test that has no trial. Its other fixtures are made outside too, so it starts its servers itself."""
+    if is_isolated():
+        raise_loopback()
+
+
 def pytest_pyfunc_call(pyfuncitem):
-    if is_isolated() or not has_trial(pyfuncitem):
+    if is_isolated() or not (has_trial(pyfuncitem) or "own_network" in pyfuncitem.fixturenames):
         return None
     scratch = pyfuncitem.funcargs["tmp_path"]
     options = ["--all-harnesses", f"--basetemp={scratch / 'inside'}", "-p", "no:cacheprovider", "--tb=short", "-q"]

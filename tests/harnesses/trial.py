@@ -146,8 +146,6 @@ class Trial(ExitStack):
 
     def only_record(self):
         sessions = self.watch.http.get("/v1/sessions").json()["sessions"]
-        # In a terminal, Codex has a thread of its own write the title. Only telemetry tells of that.
-        sessions = [session for session in sessions if session["obeys"] or session["source"] or session["steps"]]
         assert len(sessions) == 1, sessions
         return self.watch.record(sessions[0]["session"])
 

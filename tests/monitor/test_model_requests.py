@@ -15,7 +15,7 @@ from stallwatch.monitor.sources.links import Links
 from stallwatch.monitor.sources.otlp import otlp_events
 from stallwatch.monitor.sources.otlp.fields import printed_value
 from stallwatch.monitor.sources.otlp.unread import NO_MESSAGES
-from tests.monitor.test_otlp import NOW, ODD_VALUES, gen_ai, of, request, value_of
+from tests.monitor.test_otlp import NOW, ODD_VALUES, gen_ai, of, pairs, request, value_of
 from tests.support.engine import INTAKE, records_of
 from tests.support.model_spans import (
     COST,
@@ -29,6 +29,7 @@ from tests.support.model_spans import (
     litellm_raw,
     litellm_v2,
     openinference,
+    openllmetry,
     responses,
     run,
     span_of,
@@ -161,6 +162,13 @@ def test_a_history_of_which_only_the_end_is_kept_goes_on_in_its_session(library,
 def test_a_history_that_the_provider_keeps_is_followed_by_its_calls(library):
     [record] = records_of(one_by_one(spans_of(run(), partial(library, api=partial(responses, chained=True)))))
     assert_is_the_loop(record)
+
+
+def test_a_turn_ends_though_its_last_words_are_not_told():
+    *spans, last = spans_of(run(), openllmetry)
+    kept = [pair for pair in last["attributes"] if pair["key"] != "gen_ai.output.messages"]
+    stopped = last | {"attributes": kept + pairs({"gen_ai.response.finish_reasons": ["stop"]})}
+    assert [record.state for record in records_of(at_once([*spans, stopped]))] == ["waiting"]
 
 
 def test_a_lost_request_loses_only_its_tokens():

@@ -16,6 +16,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from stallwatch.monitor.errors import UserError
+from stallwatch.monitor.sources.links import Links
 from stallwatch.monitor.sources.otlp import otlp_events
 from tests.support.engine import INTAKE, read, records_of
 
@@ -282,6 +283,24 @@ def test_codex_logs():
     assert of(events, "call", "call_id") == [("c1",), ("c3",), ("c4",)]
     assert of(events, "result", "output", "exit_code")[:2] == [("no rule", 2), (None, 2)]
     assert of(events, "usage", "session", "parent", "input", "cache_read") == [("child", "s", 7, 2)]
+
+
+@pytest.mark.parametrize(
+    ("servers", "calls", "sessions"), [("", [], set()), ("codex_tui", [], {"s"}), ("", codex_logs()[:1], {"s"})]
+)
+def test_the_thread_in_which_codex_writes_a_title_is_no_session_unless_it_works(servers, calls, sessions):
+    who = {"conversation.id": "s", "originator": "codex-tui"}
+    rights = {"sandbox_policy": "read-only", "approval_policy": "never", "mcp_servers": servers}
+    calls = [call | {"attributes": call["attributes"] + pairs(who)} for call in calls]
+    reply = log("codex.sse_event", 3, who | {"input_token_count": "9"})
+    records = [log("codex.conversation_starts", 1, who | rights), log("codex.user_prompt", 2, who), *calls, reply]
+    links = Links()
+    told = [otlp_events(*request([record]), False, links)[0] for record in records]
+    assert (
+        {draft["session"] for drafts in told for draft in drafts}
+        == {draft["session"] for draft in told[-1]}
+        == sessions
+    )
 
 
 def gemini_answer(output):

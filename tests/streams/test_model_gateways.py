@@ -69,7 +69,7 @@ def test_a_history_that_is_sent_again_and_again_is_passed_on_once(tmp_path):
     gateway.ingest = lambda batch: sizes.append(len(batch)) or ingest(batch)
     for span in spans_of(run(script=[[(f"cat {number}.c", f"int a{number};")] for number in range(20)])):
         send(gateway, [span])
-    assert len(set(sizes[2:-1])) == 1
+    assert max(sizes[1:]) <= 6
     assert records(gateway)[0].steps == 20
 
 

@@ -6,6 +6,7 @@ record's and `time`, in nanoseconds, is the record's end. All other telemetry is
 
 Two fields say how a draft stands to others, and are no part of the event. `hearsay` marks a call or result that is
 known only from a log record of the model's messages. `only_adds` marks a draft that counts only with another of its id.
+A third, `is_aside`, is explained in asides.py.
 """
 
 from collections.abc import Callable, Container, Iterable, Iterator
@@ -13,11 +14,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from pkgutil import resolve_name
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from stallwatch.monitor.errors import TooLarge, UserError
 from stallwatch.monitor.sources.bounds import MAX_RECORDS
 from stallwatch.monitor.sources.links import Links
+from stallwatch.monitor.sources.otlp.asides import Asides
 from stallwatch.monitor.sources.otlp.fields import untold
 from stallwatch.monitor.sources.otlp.models import reports_in
 from stallwatch.monitor.sources.otlp.models.placing import Place, Placing, place_all, placing_of
@@ -56,6 +58,15 @@ def _dialects() -> list[TelemetryDialect]:
     ]
 
 
+class Placement(NamedTuple):
+    """What the links say of one export."""
+
+    places: list[Place | None]
+    """For each report."""
+    hidden: set[str]
+    """The sessions that are asides."""
+
+
 class Translation:
     """One export request on its way to events. Get the links of `marks`, call `place` with them, and then `events`."""
 
@@ -63,8 +74,8 @@ class Translation:
         self.faults: list[str] = []
         """A sentence for each record that was unusable."""
         self.marks: set[str] = set()
-        self.turns: set[str] = set()
-        """Stands for the turns that `events` has told."""
+        self.told: set[str] = set()
+        """Keys for what `events` has told and later requests will repeat."""
         self._origin = f"otlp-{signal}"
         self._drafts: list[Json] = []
         self._placings: list[Placing] = []
@@ -75,19 +86,22 @@ class Translation:
                 self._add(record, dialect.translate(record, export), dialect.harness, {})
             else:
                 self._placings += self._usable(record, self._placings_of(record, export))
+        self._asides = Asides(self._drafts)
+        self.marks.update(self._asides.marks())
 
-    def place(self, links: Links) -> list[Place | None]:
+    def place(self, links: Links) -> Placement:
         """It changes nothing but `links`, so it may be tried again with others."""
-        return place_all(self._placings, links)
+        return Placement(place_all(self._placings, links), self._asides.hidden(links))
 
-    def events(self, places: list[Place | None], passed_on: Container[str] = ()) -> list[Json]:
-        """The drafts in the order of time. `passed_on` has the `turns` of earlier exports that are safely stored."""
+    def events(self, placement: Placement, passed_on: Container[str] = ()) -> list[Json]:
+        """The drafts in the order of time. `passed_on` has the `told` of earlier exports that are safely stored."""
         telling = Telling(passed_on)
-        for placing, place in zip(self._placings, places, strict=True):
+        for placing, place in zip(self._placings, placement.places, strict=True):
             report = placing.report
             self._add(report.record, telling.tell(report, place), None, report.tags)
-        self.turns = telling.turns
-        drafts = _each_once(sorted(self._drafts, key=lambda draft: draft["time"]))
+        self.told = telling.told
+        shown = (draft for draft in self._drafts if draft["session"] not in placement.hidden)
+        drafts = _each_once(sorted(shown, key=lambda draft: draft["time"]))
         parents = {draft["session"]: draft["parent"] for draft in drafts if "parent" in draft}
         return [_completed(draft, self._origin, parents.get(draft["session"])) for draft in drafts]
 
@@ -132,7 +146,7 @@ def _drafts_of(record: TelemetryRecord, told: Iterable[Json | UserError], facts:
         draft = {name: value for name, value in event.items() if value is not None}
         if draft["type"] in ("session", "rule", "tool"):
             # These are states, told again with every request: only a new one is an event.
-            state = {name: value for name, value in draft.items() if name not in ("time", "parent")}
+            state = {name: value for name, value in draft.items() if name not in ("time", "parent", "is_aside")}
             draft["id"] = f"{draft['type']}:{digest(repr(state))}"
         elif "tool" in draft and "args" not in draft:
             draft["args"] = untold(record)

@@ -10,7 +10,15 @@ from stallwatch.monitor.sources.readers.base import Json
 
 def translate(record: TelemetryRecord, export: Export) -> Iterator[Json]:
     for event in _events(record):
-        yield {"session": record.attributes["conversation.id"], **event}
+        yield {"session": record.attributes["conversation.id"], "is_aside": _is_aside(record), **event}
+
+
+def _is_aside(record: TelemetryRecord) -> bool | None:
+    """In a terminal, a thread of its own writes the title. It can change nothing, ask nobody and reach no server."""
+    if record.attributes.get("originator") != "codex-tui":
+        return None
+    rights = [record.attributes.get(name) for name in ("sandbox_policy", "approval_policy", "mcp_servers")]
+    return record.name == "codex.conversation_starts" and rights == ["read-only", "never", ""]
 
 
 def _events(record: TelemetryRecord) -> Iterator[Json]:

@@ -185,7 +185,7 @@ def _add_to_reply(turn: Turn, message: Json) -> None:
 
 def _calls_in(message: Json) -> Iterator[ToolCall]:
     if message.get("type") in _CALL_ITEMS:
-        tool = message.get("name") or message["type"].removesuffix("_call")
+        tool = str(message.get("name") or message["type"].removesuffix("_call"))
         yield ToolCall(_id(message.get("call_id")), tool, first(message, "arguments", "input", "action", "operation"))
         return
     entries = [part for part in _parts(message) if part.get("type") in _CALL_PARTS]

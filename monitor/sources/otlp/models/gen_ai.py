@@ -52,7 +52,9 @@ def request_in(attributes: Json) -> ModelRequest:
     )
     reply = reply_in(attributes)
     instructions = instructions_in(attributes)
+    reasons = structured(attributes.get("gen_ai.response.finish_reasons"))
     return ModelRequest(
+        has_stopped=reasons == ["stop"] or attributes.get("anthropic.message.stop_reason") == "end_turn",
         conversation=Conversation(messages or [], reply, instructions) if messages or reply else None,
         has_history=bool(messages),
         tools=structured(attributes.get("gen_ai.tool.definitions")) or _flat_tools(attributes),

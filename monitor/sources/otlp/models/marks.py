@@ -110,4 +110,7 @@ class RequestMarks:
 
 
 def _content(call: ToolCall) -> str:
-    return digest(call.tool, canonical(arguments_of(call.arguments)))
+    try:
+        return digest(call.tool, canonical(arguments_of(call.arguments)))
+    except RecursionError:
+        return digest(call.tool)

@@ -11,7 +11,7 @@ from stallwatch.monitor.sources.otlp.wire import Export, TelemetryRecord
 from stallwatch.monitor.sources.readers.base import Json, first
 
 _KIND = "openinference.span.kind"
-_CLIENTS_SPAN = "anthropic.messages.create"  # has the tokens where a long history has crowded them out of ours
+_CLIENTS_SPAN = "anthropic.messages.create"  # has the tokens where a long history has crowded them out
 _WITHHELD = "__REDACTED__"
 _TOKENS = ("prompt", "completion", "prompt_details.cache_read", "prompt_details.cache_write")
 
@@ -29,6 +29,7 @@ def read(record: TelemetryRecord, export: Export) -> Iterator[Report]:
             by_client = request_in(client.attributes)
             request.usage = by_client.usage
             request.reply_id = by_client.reply_id
+            request.has_stopped = by_client.has_stopped
         yield Report(record, session, request=request, trace_is_a_run=bool(record.parent))
     elif record.attributes[_KIND] == "TOOL":
         tool = attributes.get("tool.name") or record.name

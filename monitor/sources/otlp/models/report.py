@@ -24,6 +24,8 @@ class ModelRequest:
     reply_id: str | None = None
     model: str | None = None
     usage: Json | None = None
+    has_stopped: bool = False
+    """The model has ended its turn, which a span may tell though it lacks the reply."""
     twin: str | None = None
     """Names the request, where its history and its reply are in two spans."""
     has_item_ids: bool = False

@@ -18,17 +18,18 @@ from stallwatch.monitor.sources.readers.provider import arguments_of
 from stallwatch.monitor.text import digest
 
 MAX_TURNS = 2000  # of a history that is new to us, the latest
+MAX_AWAITED = 128  # calls of one reply with which the spans of tools are compared
 LONGEST_ID = 200  # characters; a longer one does not fit into an event's
 
 
 class Telling:
     """Tells the reports of one export, in the order of their start.
 
-    `passed_on` has the keys of the turns that need not be told again, and `turns` gets those that are told now.
+    `passed_on` has the keys of the turns and settings that need not be told again. `told` gets those told now.
     """
 
     def __init__(self, passed_on: Container[str]) -> None:
-        self.turns: set[str] = set()
+        self.told: set[str] = set()
         self._passed_on = passed_on
         self._latest: dict[str, int] = {}
         """By session, the time of its last event."""
@@ -53,12 +54,14 @@ class Telling:
         end = max(record.end, start)
         # Beside an agent's conversation, any other request only costs.
         if request.is_an_agents or place.opening is None:
-            yield from (draft | {"time": start} for draft in setting(request.tools, conversation))
+            fixed = list(setting(request.tools, conversation))
+            if self._is_new(digest(place.session, repr(fixed))):
+                yield from (draft | {"time": start} for draft in fixed)
             if conversation:
                 self._latest[place.session] = end
                 yield from (draft | {"time": start} for draft in self._input(request, conversation, place))
-                yield from (draft | {"time": end} for draft in _reply(conversation.last, request.is_an_agents))
-                self._awaited[place.session] = [call for call in conversation.last.calls if call.id]
+                yield from (draft | {"time": end} for draft in _own_reply(request, conversation.last))
+                self._awaited[place.session] = [call for call in conversation.last.calls[:MAX_AWAITED] if call.id]
         if request.usage:
             yield _usage(request, request.usage, record.id) | {"time": end}
         elif request.model and place.opening is None:
@@ -68,10 +71,10 @@ class Telling:
         """The history, from the last turn whose input has been passed on."""
         turns = conversation.turns[-MAX_TURNS:] if request.is_an_agents else conversation.turns[-1:]
         first_new = len(turns)
-        while first_new and not self._is_told(place.session, turns[first_new - 1]):
+        while first_new and self._is_new(_key(place.session, turns[first_new - 1])):
             first_new -= 1
         if 0 < first_new < len(turns):
-            yield from _reply(turns[first_new - 1], True)
+            yield from _reply(turns[first_new - 1])
         for turn in turns[first_new:]:
             # What stands where a history was cut is a summary or a note, and no prompt.
             is_cut = turn is conversation.turns[0] and conversation.history and conversation.opening != place.opening
@@ -79,13 +82,14 @@ class Telling:
             if not is_cut:
                 yield from _prompts(turn)
             if turn is not conversation.last:
-                yield from _reply(turn, True)
-            if turn.results:
-                self.turns.add(_key(place.session, turn))
+                yield from _reply(turn)
 
-    def _is_told(self, session: str, turn: Turn) -> bool:
-        key = _key(session, turn)
-        return bool(turn.results) and (key in self.turns or key in self._passed_on)
+    def _is_new(self, key: str) -> bool:
+        """From now on it is not."""
+        if key in self.told or key in self._passed_on:
+            return False
+        self.told.add(key)
+        return True
 
     def _of_other(self, report: Report, place: Place) -> Iterator[Json]:
         """Where the requests tell the steps, a tool's span mostly only adds to them, such as that the call failed."""
@@ -118,7 +122,7 @@ def _lacks_messages(request: ModelRequest) -> bool:
 
 
 def _key(session: str, turn: Turn) -> str:
-    return digest(session, turn.place)
+    return digest(session, turn.place, *turn.prompts)
 
 
 def _short(id: str) -> str:
@@ -139,7 +143,7 @@ def _prompts(turn: Turn) -> Iterator[Json]:
         yield said("harness" if turn.results else "user", text) | {"id": f"prompt:{digest(turn.place, text)}"}
 
 
-def _reply(turn: Turn, is_an_agents: bool) -> Iterator[Json]:
+def _reply(turn: Turn, is_an_agents: bool = True) -> Iterator[Json]:
     if len(turn.call_ids) < len(turn.calls):
         return  # the next request tells it with the ids
     reply = digest(*turn.call_ids) if turn.calls else digest(turn.place, *turn.prompts, "".join(turn.words))
@@ -152,6 +156,12 @@ def _reply(turn: Turn, is_an_agents: bool) -> Iterator[Json]:
         yield {"type": "call", "id": f"call:{id}", "call_id": id, "tool": call.tool, "args": args, "reply": reply}
     if is_an_agents and turn.words and not turn.calls:
         yield {"type": "wait", "id": f"wait:{reply}"}
+
+
+def _own_reply(request: ModelRequest, turn: Turn) -> Iterator[Json]:
+    yield from _reply(turn, request.is_an_agents)
+    if request.is_an_agents and request.has_stopped and not (turn.calls or turn.words):
+        yield {"type": "wait", "id": f"wait:{digest(turn.place, *turn.prompts)}"}
 
 
 def _usage(request: ModelRequest, usage: Json, span: str) -> Json:
