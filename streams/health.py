@@ -43,6 +43,11 @@ class Health:
         failing = dict(list(self._failing.values()))  # a copy, since a scrape reads it from another thread
         return {part: f"The {part} is not ready." for part in stalled} | failing
 
+    def hangs(self) -> bool:
+        """Whether a part has stopped turning with no fault to explain it, so that a restart may help."""
+        beats = filter(None, list(self._beats.values()))
+        return not self._failing and any(time.monotonic() - beat > HUNG_AFTER for beat in beats)
+
     def parts(self) -> dict[str, bool]:
         faults = self.faults()
         return {part: part not in faults for part in sorted(self._known)}

@@ -62,6 +62,13 @@ def monitored_app(metrics: Metrics, health: Health, readable_by: Callable[[Reque
             return Response(" ".join(faults) + "\n", 503, media_type="text/plain")
         return Response("ok\n", media_type="text/plain")
 
+    @app.get("/livez")
+    async def livez() -> Response:
+        """Unlike /healthz it passes during an outage, which this process waits out, and a new one would not."""
+        if health.hangs():
+            return Response("A part of this process hangs.\n", 503, media_type="text/plain")
+        return Response("ok\n", media_type="text/plain")
+
     @app.get("/metrics")
     async def scrape(request: Request) -> Response:
         readable = await readable_by(request)

@@ -18,6 +18,7 @@ from .programs import (
     BUBBLEWRAP,
     COMPOSE,
     DEBIAN,
+    HELM,
     JDK,
     KAFKA,
     NGINX,
@@ -51,6 +52,7 @@ def main():
         if JDK.exists() or java_version() < 17 or not find("mvn"):
             step(JDK, conda, "openjdk=21", "maven=3")
         step(COMPOSE, conda, "docker-compose>=2.24")
+        step(HELM, conda, "kubernetes-helm>=4")
         step(KAFKA, kafka, POM.read_text())
         if DEBIAN.exists() or not all(map(find, ["prometheus", "promtool", "alertmanager"])):
             step(DEBIAN, prometheus, "prometheus", "promtool", "prometheus-alertmanager")

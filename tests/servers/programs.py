@@ -10,6 +10,7 @@ JDK = TOOLS / "jdk"
 KAFKA = TOOLS / "kafka"
 DEBIAN = TOOLS / "debian"
 COMPOSE = TOOLS / "compose"
+HELM = TOOLS / "helm"
 BUBBLEWRAP = TOOLS / "bubblewrap"
 PGBOUNCER = TOOLS / "pgbouncer"
 NGINX = TOOLS / "nginx"
@@ -22,7 +23,7 @@ DEBIAN_NAMES = {"alertmanager": "prometheus-alertmanager"}
 def find(name):
     """The program's path, or None. Ours come first: one on PATH may be the reason that ours was installed."""
     ours = [POSTGRES / "bin", JDK / "bin", DEBIAN / "usr/bin", BUBBLEWRAP / "bin", COMPOSE / "bin"]
-    ours += [PGBOUNCER / "usr/sbin", NGINX / "usr/sbin", TMUX / "bin"]
+    ours += [PGBOUNCER / "usr/sbin", NGINX / "usr/sbin", TMUX / "bin", HELM / "bin"]
     path = os.pathsep.join([*map(str, ours), *os.get_exec_path()])
     found = shutil.which(DEBIAN_NAMES.get(name, name), path=path) or shutil.which(name, path=path)
     return Path(found).absolute() if found else None
