@@ -198,3 +198,15 @@ def test_what_cannot_be_bisected_is_refused_in_a_sentence(shop, inline, tmp_path
     assert "--mount adds" in inline("attribute", log, "--bisect", "--test", "no-such-runner", status=2).stderr
     shutil.rmtree(shop)
     assert "give its files with --repo" in inline("attribute", log, "--bisect", "--test", CHECK, status=2).stderr
+
+
+def test_odd_files_and_the_agents_own_git_commands_are_restored(worker, shop, bisect):
+    write_files(shop, {"caf\udce9 1.txt": "x", "local.sh": "RATE=2\n", "rate.sh": ". ./local.sh\n"})
+    (shop / "picture").write_bytes(b"\0\xff")
+    worker.prompt().run("echo local.sh >> .gitignore; printf '\\0' >> picture; chmod +x price.sh; rm caf*")
+    worker.run("git add -A; git -c user.name=a -c user.email=a@b commit -qm Work").done()
+    worker.prompt("Go on.").run("git checkout -q HEAD~ -- price.sh").run("echo RATE=5 > local.sh").done()
+    result = bisect(worker)
+    assert (result["broke"], result["diverged"], result["warnings"]) == (4, [], [])
+    patch = Path(result["patch"]).read_text()
+    assert "GIT binary patch" in patch and "deleted file mode" in patch and "local.sh b/" not in patch

@@ -12,6 +12,7 @@ from stallwatch.batch.attribution.bisection.diffs import MOST_FILES, Differ
 from stallwatch.batch.attribution.bisection.reading import Reading, Seen
 from stallwatch.batch.attribution.bisection.result import Bisection, Change, Quotes, Unrestored
 from stallwatch.batch.attribution.bisection.trials import REPEATS, Tester
+from stallwatch.batch.attribution.restoring.commands import lacks_program
 from stallwatch.batch.attribution.restoring.origin import Origin
 from stallwatch.batch.attribution.restoring.restoration import Restoration, restore
 from stallwatch.batch.attribution.restoring.states import State
@@ -133,7 +134,8 @@ class _Reporter:
         last = reading.seen[-1]
         states = counted(len(result.checks), "state")
         if reading.last_good is None:
-            return f"The check fails on each of the {states} that were checked, from the start on, so no step broke it."
+            because = f"but {reading.objection}" if reading.objection else "so no step broke it"
+            return f"The check never passes, on {states} from the start on, {because}."
         if not reading.failing:
             if not self._is_complete and last.point.state.before < self._restoration.states[-1].before:
                 return "The time ran out before the check could run on the last state."
@@ -156,6 +158,8 @@ class _Reporter:
         reading = self._reading
         if not self._is_complete:
             yield "The time ran out, so not every state was checked as often as it should be."
+        if not reading.last_good and all(lacks_program(seen.output) for seen in reading.seen):
+            yield "The check lacks a program or a module in the sandbox; --mount or --image adds what it needs."
         if result.flaky:
             yield "The check is flaky: it both passed and failed on the same files. So it was run more often."
         breaks = [after for before, after in pairwise(reading.seen) if before.has_passed and not after.has_passed]

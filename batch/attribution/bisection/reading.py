@@ -65,10 +65,10 @@ class Reading:
 
     @property
     def objection(self) -> str | None:
-        """Why the first of the failing states cannot be named, in words that follow "but"."""
+        """Why what the check has shown may not hold for the real files, in words that follow "but"."""
         if not self._is_complete:
             return "the time ran out before that was confirmed"
-        for seen in [*([self.last_good] if self.last_good else []), *self.failing]:
+        for seen in [self.last_good, *self.failing] if self.last_good else self.seen:
             for obstacle in seen.point.obstacles:
                 what = obstacle.call.place.name if obstacle.call else "a file that the check reads"
                 return f"{what} could not be restored ({without_secrets(obstacle.why)})"

@@ -6,6 +6,7 @@ is flaky. Each state after the last pass must then fail so often that a state as
 """
 
 import asyncio
+import hashlib
 import math
 import posixpath
 import re
@@ -108,8 +109,13 @@ class Tester:
         asks_git = re.search(r"\bgit\b", self._test)
         points: list[Point] = []
         known: dict[object, Trials] = {}
+        tree = None
+        files = b""
         for state in self._restoration.states:
-            files = frozenset((path, *entry[:2]) for path, entry in state.tree.items() if asks_git or not is_gits(path))
+            if state.tree is not tree:
+                tree = state.tree
+                entries = (f"{path!r} {entry[:2]}" for path, entry in tree.items() if asks_git or not is_gits(path))
+                files = hashlib.sha256("".join(sorted(entries)).encode()).digest()
             trials = known.setdefault((files, len(state.outside), frozenset(state.unknown)), Trials(state))
             last = points[-1] if points else None
             if not (last and last.trials is trials and last.state.doubts == state.doubts):

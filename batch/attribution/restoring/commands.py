@@ -61,7 +61,7 @@ class Shells:
         is_finished = _is_finished(call)
         status, output = await self._box.run(script, self._box.top, self._limit(call, is_finished))
         self._note_folder(call, notes)
-        if not is_finished:
+        if not is_finished or (status is None and not _has_status(call)):
             return Ran(script, "unfinished", "the log does not show how far it got")
         return _compared(call, plan, script, status, cut(output.decode(errors="replace"), _KEPT, str))
 
@@ -83,10 +83,16 @@ class Shells:
 
 def _is_finished(call: Call) -> bool:
     result = call.logged.result
-    if result is None:
+    if result is None or any(call.args.get(name) in (True, "true") for name in ("run_in_background", "is_background")):
         return False
     ends = f"{(result.output or '')[:200]}\n{(result.output or '')[-200:]}".lower()
     return not (result.status == "error" and "command timed out" in ends)
+
+
+def _has_status(call: Call) -> bool:
+    """Codex gives none for a command that is still running when it answers."""
+    result = call.logged.result
+    return result is not None and (result.status is not None or result.exit_code is not None)
 
 
 def _compared(call: Call, plan: Rerun, script: str, status: int | None, output: str) -> Ran:

@@ -39,6 +39,8 @@ class Origin:
     @classmethod
     def of(cls, trajectory: Trajectory, setup: Setup) -> "Origin":
         """Raises NotReplayable if there is no start, or if its files contradict the log."""
+        if (parent := trajectory.facts.get("parent")) and not (setup.repo or setup.commit):
+            raise NotReplayable(trajectory, f"it is a sub-agent, whose files are restored with those of {parent}")
         finder = _Finder(trajectory, setup)
         origin, project = finder.from_snapshots() or finder.from_files()
         if project and not setup.image:

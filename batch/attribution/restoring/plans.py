@@ -34,6 +34,7 @@ _HIDDEN_WRITE = re.compile(r">(?!&|\s{0,9}/dev/null)|\bsort\b.{0,200}\s-o|--outp
 _SAVES_AS = {"curl": re.compile(r"-[a-zA-Z]{0,9}o|--output"), "wget": re.compile(r"-[a-z]{0,9}O|--output-document")}
 _SAVES_BY_ITS_NAME = re.compile(r"-[a-zA-Z]{0,9}O[a-zA-Z]{0,9}|--remote-name")
 _SETS_UP_THE_SHELL = re.compile(r"(?:^|[\s;&(])(?:cd|pushd|popd|export|source)(?:[\s;]|$)")
+_UPDATES_TESTS = re.compile(r"-u|--?(?:\w{1,12}-)?(?:update|bless|accept|regen).{0,20}")
 _BSD_SED = re.compile(r"""(?<=\bsed -i) (?:''|"")(?= )""")
 _ELSEWHERE = ("gh", "glab", "kill", "pkill", "killall", "kubectl", "systemctl", "service", "ssh", "open")
 _TERMINALS = ("execute_bash", "run", "terminal", "bash_command")
@@ -172,7 +173,7 @@ def _spares_the_project(command: Command) -> bool:
         return not command.name.endswith(("checkout", "clone"))
     if command.name in ("git push", "git fetch") or command.program in ("mkdir", "mktemp"):
         return True
-    return is_check(command) and not command.mutates
+    return is_check(command) and not command.mutates and not any(map(_UPDATES_TESTS.fullmatch, command.arguments))
 
 
 def _downloads(words: tuple[str, ...]) -> list[str]:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import stat
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -138,7 +139,7 @@ class Folder:
             for found in _listed(f"{self.path}/{folder}"):
                 with suppress(OSError):
                     status = found.stat(follow_symlinks=False)
-                    yield folder + found.name, status
+                    yield sys.intern(folder + found.name), status  # all trees share their paths
                     if stat.S_ISDIR(status.st_mode) and found.name not in _CACHES:
                         pending.append(f"{folder}{found.name}/")
 

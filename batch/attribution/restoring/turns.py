@@ -58,6 +58,8 @@ class Turns:
         count = len(states.all)
         while self._pending and (call is None or self._pending[0].began <= (call.ended or 0)):
             snapshot = self._pending.popleft()
+            if self._is_amid_a_write(snapshot):
+                continue
             try:
                 tree = self._checkout.of_snapshot(snapshot)
             except UserError as error:
@@ -88,7 +90,9 @@ class Turns:
         self._own_files.update(tree)
         _, overtaken = self._overtaken(snapshot)
         unsure = {*overtaken, *snapshot.left_out}
-        differing = [path for path in self.without_ignored(differences(last.tree, tree)) if path not in unsure]
+        differing = [path for path in differences(last.tree, tree) if path not in unsure]
+        ignored = self._checkout.ignored([path for path in differing if path not in tree])
+        differing = [path for path in differing if path not in ignored]
         # At a turn's start a person may have changed anything. At its end, the restoration should have got there.
         if snapshot.moment == "end" or last.doubts:
             for path in differing:
@@ -105,6 +109,13 @@ class Turns:
         state.unknown |= dict.fromkeys(snapshot.left_out, _TOO_LARGE)
         states.settle()
         self._latest = snapshot
+
+    def _is_amid_a_write(self, snapshot: Snapshot) -> bool:
+        """As when a sub-agent works on after the turn's end. Nothing tells whether the snapshot has that write."""
+        under_way = (
+            call for call in self._origin.calls if (call.logged.time or 0) < snapshot.began <= (call.ended or 0)
+        )
+        return any(plan_of(call, str(self._origin.cwd)) for call in under_way)
 
     def _overtaken(self, snapshot: Snapshot) -> tuple[Call | None, tuple[str, ...]]:
         """The first call that may have written while the snapshot was being taken, and what changed in that time."""
