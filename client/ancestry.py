@@ -23,6 +23,9 @@ class Process:
         self.id = id
         self.command = command or []
 
+    def has_option(self, *options: str) -> bool:
+        return any(word.partition("=")[0] in options for word in self.command)
+
     @property
     def lacks_terminal(self) -> bool:
         """Whether its input is known to be no terminal. Only Linux tells."""
@@ -39,6 +42,14 @@ def codex() -> Process:
 def gemini_cli() -> Process:
     """Node's own options may stand before its script."""
     return _nearest(lambda command: _runs(command[:4], "gemini", "gemini.js"))
+
+
+def qwen_code() -> Process:
+    return _nearest(lambda command: _runs(command[:4], "qwen") or any("/qwen-code/" in word for word in command[:4]))
+
+
+def copilot_cli() -> Process:
+    return _nearest(lambda command: _runs(command[:2], "copilot"))
 
 
 def opencode() -> Process:

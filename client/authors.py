@@ -9,6 +9,11 @@ the harness has left, and without one the author stays untold:
 | Codex       | its input history, or the turn's trigger   | `codex exec`, or the turn's trigger             |
 | Gemini CLI  | its input history                          | `--prompt`, or no terminal                      |
 | OpenCode    | its input history                          | `opencode run`                                  |
+| Copilot CLI | its input history                          | `--prompt`, or no terminal                      |
+| Qwen Code   | it tells what was submitted in a terminal  | `--prompt`, or no terminal                      |
+| Cline       | the session's note says it is interactive  | that note says it is not                        |
+| Pi          | it tells our plugin                        | it tells our plugin                             |
+| OpenClaw    | is never known                             | the run's trigger, such as a schedule           |
 
 Only the ends of these files are read, and nothing of them is sent.
 """
@@ -100,10 +105,7 @@ def _codex(payload: Json) -> Json:
 
 
 def _gemini_cli(payload: Json) -> Json:
-    process = ancestry.gemini_cli()
-    options = {word.partition("=")[0] for word in process.command}
-    serves_an_editor = not options.isdisjoint(("--acp", "--experimental-acp"))
-    if not options.isdisjoint(("-p", "--prompt")) or (process.lacks_terminal and not serves_an_editor):
+    if _is_headless(ancestry.gemini_cli()):
         return HEADLESS
     # Feedback from a hook comes as a prompt too, and is not in the history.
     project = os.path.dirname(os.path.dirname(payload["transcript_path"]))
@@ -127,6 +129,42 @@ def _opencode(payload: Json) -> Json:
         return PERSON if is_typed else UNTOLD
 
     return _awaited(trace)
+
+
+def _copilot_cli(payload: Json) -> Json:
+    if payload.get("agent_id"):
+        return UNTOLD
+    if _is_headless(ancestry.copilot_cli()):
+        return HEADLESS
+    history = f"{_folder('COPILOT_HOME', '~/.copilot')}/command-history-state.json"
+    with open(history, "rb") as file:
+        typed = json.load(file)["commandHistory"][0]
+    return PERSON if _was_typed(payload["prompt"], typed, os.path.getmtime(history)) else UNTOLD
+
+
+def _qwen_code(payload: Json) -> Json:
+    process = ancestry.qwen_code()
+    if _is_headless(process):
+        return HEADLESS
+    return PERSON if payload.get("submitted_prompt") and process.command and not process.lacks_terminal else UNTOLD
+
+
+def _cline(payload: Json) -> Json:
+    if payload.get("agent_id") or not payload["prompt"].startswith("<user_"):
+        return UNTOLD
+    data = _folder("CLINE_DATA_DIR", f"{_folder('CLINE_DIR', '~/.cline')}/data")
+    session = os.path.basename(payload["session_id"])
+    with open(f"{_folder('CLINE_SESSION_DATA_DIR', f'{data}/sessions')}/{session}/{session}.json", "rb") as file:
+        return PERSON if json.load(file)["interactive"] else HEADLESS
+
+
+def _told_by_plugin(payload: Json) -> Json:
+    return dict(payload["speaker"])
+
+
+def _is_headless(process: ancestry.Process) -> bool:
+    serves_an_editor = process.has_option("--acp", "--experimental-acp", "--server", "--headless")
+    return process.has_option("-p", "--prompt") or (process.lacks_terminal and not serves_an_editor)
 
 
 def _was_typed(prompt: str, typed: str, when: float) -> bool:
@@ -154,4 +192,14 @@ def _seconds(timestamp: str) -> float:
     return datetime.fromisoformat(timestamp).timestamp()
 
 
-_FINDERS = {"claude-code": _claude_code, "codex": _codex, "gemini-cli": _gemini_cli, "opencode": _opencode}
+_FINDERS = {
+    "claude-code": _claude_code,
+    "codex": _codex,
+    "gemini-cli": _gemini_cli,
+    "opencode": _opencode,
+    "copilot-cli": _copilot_cli,
+    "qwen-code": _qwen_code,
+    "cline": _cline,
+    "pi": _told_by_plugin,
+    "openclaw": _told_by_plugin,
+}

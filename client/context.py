@@ -17,6 +17,8 @@ LABEL_VARIABLES = ("STALLWATCH_SESSION_CONFIG", "STALLWATCH_SESSION_TASK", "STAL
 _RULE_FILES = {
     "claude-code": (".claude/CLAUDE.md", ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")),
     "gemini-cli": (".gemini/GEMINI.md", ("GEMINI.md",)),
+    "copilot-cli": (".copilot/copilot-instructions.md", ("AGENTS.md", ".github/copilot-instructions.md")),
+    "qwen-code": (".qwen/QWEN.md", ("QWEN.md", "AGENTS.md")),
     "opencode": (".config/opencode/AGENTS.md", ("AGENTS.md",)),
 }
 

@@ -24,10 +24,12 @@ from stallwatch.client.project import project_of, project_on_disk
 from stallwatch.client.prompts import PendingPrompts, is_prompt, turn_boundary
 from stallwatch.client.quick import suppress
 from stallwatch.client.run.marks import Mark, Marks, is_replaced
+from stallwatch.client.spelling import respelled
 from stallwatch.client.spool import Spool, asking, drain
 from stallwatch.client.transport import KEEPS, NOTES, Json, json_object, notes_in, request
 
-PLUGIN_TIMEOUT = 600  # as in opencode_plugin.js
+PLUGIN_TIMEOUTS = {"opencode": 600, "pi": 600, "openclaw": 600, "cline": 3}  # as in plugins/
+IN_MILLISECONDS = ("gemini-cli", "qwen-code")
 SHORT_TIMEOUT = 10  # taken for a hook whose own cannot be found
 LATE_PATIENCE = 3.0  # seconds for the monitor, when the time for a reply has gone before the payload could leave
 SHORTEST_WAIT = 0.3  # seconds; with less left, only a pause or stop is asked for, since it is not used up if it is late
@@ -47,7 +49,7 @@ class Hook:
         self._caller = caller
         self._text = text
         self._variables = variables
-        self._payload = json_object(text) or {}
+        self._payload = respelled(harness, json_object(text) or {})
         self._outline = outline(self._payload or readable_part(text))
         self._added = _additions(connection, harness, self._payload, variables, caller.called)
         self._route = f"/v1/hooks/{harness}"
@@ -294,13 +296,15 @@ def _about_folder(harness: str, folder: str) -> Json:
 
 def _timeout(connection: Json, harness: str, payload: Json) -> float:
     """In seconds, as the harness's settings have it now: a user may have changed it."""
-    if harness == "opencode":
-        return PLUGIN_TIMEOUT
+    if harness in PLUGIN_TIMEOUTS:
+        return PLUGIN_TIMEOUTS[harness]
     try:
         with open(str(connection["hooks_file"]), "rb") as file:
-            groups = quick.loads(file.read())["hooks"][payload["hook_event_name"]]
-        ours = (hook for group in groups for hook in group["hooks"] if "client/hook.py" in hook.get("command", ""))
-        return min(float(hook["timeout"]) for hook in ours) / (1000 if harness == "gemini-cli" else 1)
+            events = quick.loads(file.read())["hooks"]
+        groups = events.get(payload["hook_event_name"]) or events["preToolUse"]  # only that hook is ever held
+        hooks = (hook for group in groups for hook in group.get("hooks", [group]))
+        ours = (hook for hook in hooks if "client/hook.py" in hook.get("command", ""))
+        return min(float(hook["timeout"]) for hook in ours) / (1000 if harness in IN_MILLISECONDS else 1)
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return SHORT_TIMEOUT
 

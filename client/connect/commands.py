@@ -58,7 +58,7 @@ def connect(
         key=secrets.key(),
         from_data_folder=[name for name, value in given.items() if not value],
         spool=settings.data.absolute() / "spool",
-        logs=list(dict.fromkeys([harness.logs(), *earlier_logs])),
+        logs=list(dict.fromkeys([*harness.connected_logs(), *earlier_logs])),
         labels=merged_labels(kept_labels, labels),
         hooks_file=harness.file(),
     )

@@ -14,6 +14,8 @@ from stallwatch.client.connect.installation import Installation
 from stallwatch.client.errors import UserError
 from stallwatch.client.spool import Spool
 
+_EMPTY = ("{}", '{"version":1,"hooks":{}}')
+
 
 @dataclass
 class Connection:
@@ -75,6 +77,7 @@ def connect(harness: Installation, data: Path, connection: Connection) -> None:
     files.write_json(file_of(harness, data), connection.as_json())
     if text is not None:
         files.write(file, text)
+    harness.write_companions(file)
     Spool(connection.as_json()).prepare()
 
 
@@ -91,8 +94,10 @@ def disconnect(harness: Installation, data: Path) -> bool:
         if text is None:
             continue
         found = True
-        if not text or (file == made_by_us and text.strip() == "{}"):
+        if not text or (file == made_by_us and "".join(text.split()) in _EMPTY):
             file.resolve().unlink()
+            for name in harness.companions:
+                file.with_name(name).unlink(missing_ok=True)
         else:
             files.write(file, text)
     file_of(harness, data).unlink(missing_ok=True)

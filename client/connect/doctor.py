@@ -150,8 +150,13 @@ def _logs(connection: Connection) -> Iterator[Check]:
 def _sending(harness: Installation, connection: Connection) -> Iterator[Check]:
     """Whether the logs reach the monitor. Only they tell of tokens and cost."""
     stored = connection.as_json()
+    if not connection.logs:
+        return
     if is_followed(stored):
         yield "ok", "A `watch` or `send --follow` on this machine reads its logs."
+        return
+    if not harness.sends_logs:
+        yield "FIX", f"Its costs are unknown; keep `stallwatch send --follow --to {connection.url}` running here."
         return
     status = probe(stored)
     if status == 200:

@@ -1,4 +1,4 @@
-"""The two ways in which a harness takes hooks: entries in its JSON settings, or a plugin file."""
+"""The ways in which a harness takes hooks: entries in its JSON settings, or a plugin file."""
 
 import json
 import re
@@ -45,7 +45,7 @@ class JsonHooks:
 
     def installed(self, file: Path) -> Command | None:
         groups = (group for groups in self._load(file).get("hooks", {}).values() for group in _listed(groups))
-        lines = (hook["command"] for group in groups for hook in _hooks_of(group) if _is_ours(hook))
+        lines = (hook["command"] for group in groups for hook in (group, *_hooks_of(group)) if _is_ours(hook))
         try:
             return shlex.split(next(lines, "").removesuffix(_FAIL_OPEN)) or None
         except ValueError:
@@ -62,7 +62,7 @@ class JsonHooks:
                 if ours:
                     raise UserError(f"{file}: `hooks.{event}` is not a list; mend that, and try again.")
                 continue
-            changed = _with(ours, groups)
+            changed = self._placed(ours, groups)
             if changed == groups:
                 continue
             if changed:
@@ -71,10 +71,7 @@ class JsonHooks:
                 del after[event]
         if after == before:
             return None
-        settings["hooks"] = after
-        if not after:
-            del settings["hooks"]
-        return _rewritten(file, settings)
+        return _rewritten(file, self._with_hooks(settings, after))
 
     def our_hook(self, event: str, command: Command | None) -> dict[str, Any] | None:
         if not command or event not in self.timeouts:
@@ -83,6 +80,24 @@ class JsonHooks:
 
     def _load(self, file: Path) -> dict[str, Any]:
         return load_settings(file, self.allows_comments)
+
+    def _placed(self, ours: dict[str, Any] | None, groups: list[Any]) -> list[Any]:
+        return _with(ours, groups)
+
+    def _with_hooks(self, settings: dict[str, Any], hooks: dict[str, Any]) -> dict[str, Any]:
+        return settings | {"hooks": hooks} if hooks else {key: one for key, one in settings.items() if key != "hooks"}
+
+
+class FlatHooks(JsonHooks):
+    """A file of hooks that states its `version`, and lists each event's commands without groups."""
+
+    def _placed(self, ours: dict[str, Any] | None, groups: list[Any]) -> list[Any]:
+        if ours in groups and sum(map(_is_ours, groups)) == 1:
+            return groups
+        return [hook for hook in groups if not _is_ours(hook)] + ([ours] if ours else [])
+
+    def _with_hooks(self, settings: dict[str, Any], hooks: dict[str, Any]) -> dict[str, Any]:
+        return (settings if "version" in settings else {"version": 1} | settings) | {"hooks": hooks}
 
 
 def load_settings(file: Path, allows_comments: bool) -> dict[str, Any]:
@@ -106,7 +121,7 @@ class Plugin:
     """A file that is all ours: a plugin with the forwarder's command filled in."""
 
     template: str
-    """Its name in `stallwatch.client`."""
+    """Its name in client/plugins/. It follows forwarding.js, which all plugins share."""
     _COMMAND = re.compile(r'^const FORWARDER = (\[(?:".*")?\]);$', re.MULTILINE)
 
     def installed(self, file: Path) -> Command | None:
@@ -122,7 +137,8 @@ class Plugin:
             if command:
                 raise UserError(f"{file} was not written by stallwatch; rename it, and try again.")
             return None
-        template = files("stallwatch.client").joinpath(self.template).read_text(encoding="utf-8")
+        parts = (files("stallwatch.client") / "plugins" / name for name in ("forwarding.js", self.template))
+        template = "\n".join(part.read_text(encoding="utf-8") for part in parts)
         after = self._COMMAND.sub(lambda _: f"const FORWARDER = {json.dumps(command)};", template) if command else ""
         return None if after == before else after
 

@@ -88,6 +88,10 @@ class Installation:
     hooks: ClassVar[HooksFile]
     hooks_place: ClassVar[Place]
     logs_place: ClassVar[Place]
+    companions: ClassVar[Mapping[str, str]] = {}
+    """By name, the text of files that its plugin needs beside it."""
+    sends_logs: ClassVar[bool] = True
+    """If not, its logs are read only by a `watch` or `send --follow` on its machine."""
     archive: ClassVar[str | None] = None
     """The folder beside its logs into which it moves one, perhaps before we have read its end."""
     project_folder: ClassVar[str | None] = None
@@ -106,10 +110,19 @@ class Installation:
     def logs(self) -> Path:
         return self.logs_place.located()
 
+    def connected_logs(self) -> list[Path]:
+        """Those that are read beside its hooks."""
+        return [self.logs()]
+
     def write_hooks(self, file: Path, forwarder: Command) -> None:
         """Adds our hooks to a file of our own, or makes it."""
         if text := self.hooks.edited(file, forwarder):
             files.write(file, text)
+        self.write_companions(file)
+
+    def write_companions(self, file: Path) -> None:
+        for name, text in self.companions.items():
+            files.write(file.with_name(name), text)
 
     def for_one_command(self, setup: Setup) -> Launch | None:
         """How one process of it gets our hooks, while the user's settings stay as they are. None if it cannot.

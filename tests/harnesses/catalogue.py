@@ -1,11 +1,12 @@
 """How each real harness is pointed at the scripted model, started, and told to use its tools."""
 
 import json
+import subprocess
 from pathlib import Path
 
 from tests.support.product import eventually
 
-from .install import HARNESSES
+from .install import HARNESSES, NODE
 from .model import Call
 
 TASK = "Fix add() in calc.py, then make check.sh pass."
@@ -20,6 +21,7 @@ class Harness:
     adapter = None
     """A harness without hooks has an adapter instead, and needs no `connect`."""
     origins = ("hook", "log", "otlp")
+    node = NODE
     last_move = "I cannot make it pass."
     asks_permission = False
     """Set this before the trial begins, and in a terminal the harness asks before it runs a command that writes.
@@ -251,6 +253,112 @@ class OpenCode(Harness):
         return Call("edit", {"filePath": str(self.project / file), "oldString": old, "newString": new})
 
 
+class CopilotCli(Harness):
+    name = "copilot-cli"
+    origins = ("hook", "log")
+
+    def prepare(self, model):
+        settings = {"PROVIDER_BASE_URL": f"{model}/v1", "MODEL": "gpt-4.1", "OFFLINE": "true", "AUTO_UPDATE": "false"}
+        return {f"COPILOT_{name}": value for name, value in settings.items()}
+
+    def command(self):
+        return [self.bin / "copilot", "-p", TASK, "--allow-all"]
+
+    def shell(self, command):
+        return Call("bash", {"command": command, "description": "Run it"})
+
+    def read(self, file):
+        return Call("view", {"path": str(self.project / file)})
+
+    def edit(self, file, old, new):
+        return Call("edit", {"path": str(self.project / file), "old_str": old, "new_str": new})
+
+
+class QwenCode(Harness):
+    name = "qwen-code"
+    origins = ("hook", "log")
+
+    def prepare(self, model):
+        memory = {"enableManagedAutoMemory": False}  # which asks the model once more after each turn
+        self.write(".qwen/settings.json", {"security": {"auth": {"selectedType": "openai"}}, "memory": memory})
+        return {"OPENAI_BASE_URL": f"{model}/v1", "OPENAI_MODEL": "qwen3-coder-plus", "OPENAI_API_KEY": "dummy"}
+
+    def command(self):
+        return [self.bin / "qwen", "--yolo", "-p", TASK]
+
+    shell = GeminiCli.shell
+    read = GeminiCli.read
+
+    def edit(self, file, old, new):
+        return Call("edit", {"file_path": str(self.project / file), "old_string": old, "new_string": new})
+
+
+class Pi(Harness):
+    name = "pi"
+    origins = ("hook", "log")
+
+    def prepare(self, model):
+        self.write(".pi/agent/models.json", self._models(model))
+        return {"PI_OFFLINE": "1"}
+
+    def _models(self, url):
+        models = [{"id": "m", "name": "m", "contextWindow": 200_000, "maxTokens": 8000}]
+        mock = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": "dummy", "models": models}
+        return {"providers": {"mock": mock}}
+
+    def command(self):
+        return [self.bin / "pi", "--model", "mock/m", "-p", TASK]
+
+    def shell(self, command):
+        return Call("bash", {"command": command})
+
+    def read(self, file):
+        return Call("read", {"path": file})
+
+    def edit(self, file, old, new):
+        return Call("edit", {"path": file, "edits": [{"oldText": old, "newText": new}]})
+
+
+class OpenClaw(Pi):
+    name = "openclaw"
+    node = HARNESSES / name
+
+    def prepare(self, model):
+        agents = {"defaults": {"model": {"primary": "mock/m"}, "workspace": str(self.project), "skipBootstrap": True}}
+        plugins = {"entries": {"stallwatch": {"hooks": {"allowConversationAccess": True}}}}
+        self.write(".openclaw/openclaw.json", {"models": self._models(model), "agents": agents, "plugins": plugins})
+        return {}
+
+    def command(self):
+        return [self.bin / "openclaw", "agent", "--local", "--agent", "main", "-m", TASK]
+
+    def shell(self, command):
+        return Call("exec", {"command": command})
+
+
+class Cline(Harness):
+    name = "cline"
+    origins = ("hook", "log")
+    last_move = Call("submit_and_exit", {"summary": "I cannot make it pass.", "verified": False})
+
+    def prepare(self, model):
+        login = [self.bin / "cline", "auth", "-p", "openai-compatible", "-k", "dummy", "-m", "m", "-b", f"{model}/v1"]
+        subprocess.run(login, env={"HOME": self.home, "PATH": NODE / "bin"}, capture_output=True, check=True)
+        return {"CLINE_SESSION_BACKEND_MODE": "local"}
+
+    def command(self):
+        return [self.bin / "cline", "--yolo", "--retries", "30", TASK]  # or it gives up after three failures
+
+    def shell(self, command):
+        return Call("run_commands", {"commands": [command]})
+
+    def read(self, file):
+        return Call("read_files", {"files": [{"path": str(self.project / file)}]})
+
+    def edit(self, file, old, new):
+        return Call("editor", {"path": str(self.project / file), "old_text": old, "new_text": new})
+
+
 def _litellm(model):
     return {
         "OPENAI_API_BASE": f"{model}/v1",
@@ -303,4 +411,5 @@ class OpenHands(Harness):
 
 
 CATALOGUE = {kind.name: kind for kind in (ClaudeCode, Codex, GeminiCli, OpenCode, MiniSweAgent, OpenHands)}
+CATALOGUE |= {kind.name: kind for kind in (CopilotCli, QwenCode, Pi, OpenClaw, Cline)}
 CATALOGUE["codex-code-mode"] = CodexInCodeMode

@@ -14,9 +14,14 @@ UV = TOOLS / "uv/bin/uv"
 
 
 def npm(folder, *packages):
-    path = os.pathsep.join([str(NODE / "bin"), *os.get_exec_path()])
+    path = os.pathsep.join([str(folder / "bin"), str(NODE / "bin"), *os.get_exec_path()])
     command = ["npm", "install", "--global", "--prefix", folder, "--cache", DOWNLOADS, "--no-audit", *packages]
     run(command, f"npm could not install {packages[0]}", env=os.environ | {"PATH": path})
+
+
+def npm_with_own_node(folder, node, *packages):
+    conda(folder, node)
+    npm(folder, *packages)
 
 
 def pypi(folder, python, *packages):
@@ -38,6 +43,11 @@ RECIPES = {
     "opencode": (npm, "opencode-ai@1.19.5"),
     "claude-agent-sdk": (pypi, "python=3.12", "claude-agent-sdk==0.2.205"),
     "claude-agent-sdk-ts": (npm, "@anthropic-ai/claude-agent-sdk@0.3.358"),
+    "copilot-cli": (npm, "@github/copilot@1.0.102"),
+    "qwen-code": (npm, "@qwen-code/qwen-code@0.24.4"),
+    "pi": (npm, "@earendil-works/pi-coding-agent@1.11.0"),
+    "openclaw": (npm_with_own_node, "nodejs=24", "openclaw@2026.9.6"),
+    "cline": (npm, "cline@3.0.76"),
     "mini-swe-agent": (pypi, "python=3.12", "mini-swe-agent==2.4.6", "litellm==1.114.2"),
     "mini-swe-agent-1": (alone, "mini-swe-agent==1.17.5"),
     "openhands": (pypi, "python=3.12", "openhands-sdk==1.58.2", "openhands-tools==1.58.2", "litellm==1.105.7"),

@@ -13,6 +13,7 @@ from tests.support.product import eventually
 from tests.support.receiver import Receiver, http
 
 FIVE = ("claude-code", "codex", "gemini-cli", "opencode", "mini-swe-agent")
+FURTHER = ("copilot-cli", "qwen-code", "pi", "openclaw", "cline")
 CODE_MODE = "codex-code-mode"
 SLOW = pytest.mark.all_harnesses
 _numbers = count()
@@ -20,7 +21,11 @@ _numbers = count()
 
 def shell(trial, command):
     call = trial.harness.shell(command)
-    if trial.harness.name == "gemini-cli":  # or its own check would end the run at the fifth equal call
+    if trial.harness.name in (
+        "gemini-cli",
+        "qwen-code",
+        "cline",
+    ):  # or its own check would end the run at the fifth equal call
         call.args["description"] = f"Attempt {next(_numbers)}"
     return call
 
@@ -55,7 +60,8 @@ def control(trial, action, text=None):
         pytest.param(name, way, marks=() if (name, way) == (FIVE[-1], "watch") else SLOW)  # for Kafka, see test_run.py
         for name in (*FIVE, CODE_MODE)
         for way in ("watch", "kafka")
-    ],
+    ]
+    + [pytest.param(name, "watch", marks=SLOW) for name in FURTHER],
     indirect=["trial"],
 )
 def test_a_loop_is_nudged_then_denied_then_stopped(trial, way, request):
@@ -96,7 +102,7 @@ def test_a_loop_of_edits_that_miss_is_nudged_too(trial):
 
 
 @SLOW
-@pytest.mark.parametrize("trial", FIVE, indirect=True)
+@pytest.mark.parametrize("trial", [*FIVE, *FURTHER[:-1]], indirect=True)  # Cline cannot wait
 def test_a_pause_outlasts_the_hook_s_time_out(trial):
     trial.model.play(check(trial))
     trial.begin(hook_timeout=5)

@@ -15,7 +15,7 @@ from tests.support.product import eventually
 from tests.support.receiver import Receiver
 
 HERE = Path(__file__).parent
-WITH_HOOKS = ["claude-code", "codex", "gemini-cli", "opencode"]
+WITH_HOOKS = ["claude-code", "codex", "gemini-cli", "opencode", "copilot-cli", "qwen-code", "pi", "cline"]
 SETTINGS_FILES = ("settings.json", "hooks.json", "config.toml", "stallwatch.js")
 
 

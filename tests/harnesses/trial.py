@@ -9,7 +9,7 @@ from pathlib import Path
 from stallwatch.streams.store.journal import Journal
 from tests.support.product import COMMAND, TOKEN, eventually
 
-from .install import HARNESSES, NODE
+from .install import HARNESSES
 from .model import Model
 from .terminal import Terminal
 
@@ -43,6 +43,7 @@ class Trial(ExitStack):
         self.harness = kind(cli.home, folder / "project")
         self.model = self.enter_context(Model())
         self._start = start
+        self._path = f"{self.harness.node / 'bin'}:{os.defpath}"
         self._data = folder / "data"
         self._output = folder / "harness.log"
 
@@ -89,14 +90,14 @@ class Trial(ExitStack):
             if hook_timeout:
                 self._shorten_timeouts(hook_timeout)
         variables |= self.harness.telemetry(self.watch.url, TOKEN)
-        variables |= {"HOME": str(self.cli.home), "PATH": f"{NODE / 'bin'}:{os.defpath}", "LANG": "C.UTF-8"}
+        variables |= {"HOME": str(self.cli.home), "PATH": self._path, "LANG": "C.UTF-8"}
         assert (HARNESSES / self.harness.name / ".done").exists(), "run `python -m tests.harnesses.install`"
         self.variables = variables
 
     def prepare(self):
         """Points the harness at the model, and nothing more."""
         self.variables = self.harness.prepare(self.model.url)
-        self.variables |= {"HOME": str(self.cli.home), "PATH": f"{NODE / 'bin'}:{os.defpath}", "LANG": "C.UTF-8"}
+        self.variables |= {"HOME": str(self.cli.home), "PATH": self._path, "LANG": "C.UTF-8"}
 
     def supervise(self, *watch_options):
         """Starts the monitor and connects nothing. Gives the words that put a command under `run`."""

@@ -1,10 +1,16 @@
 """The harnesses that take hooks. Each also has a folder in monitor/sources/harnesses/, which reads what it says."""
 
 from stallwatch.client.connect.harnesses.claude_code import ClaudeCode
+from stallwatch.client.connect.harnesses.cline import Cline
 from stallwatch.client.connect.harnesses.codex import Codex
+from stallwatch.client.connect.harnesses.copilot_cli import CopilotCli
+from stallwatch.client.connect.harnesses.cursor import Cursor
 from stallwatch.client.connect.harnesses.gemini_cli import GeminiCli
+from stallwatch.client.connect.harnesses.openclaw import OpenClaw
 from stallwatch.client.connect.harnesses.opencode import OpenCode
+from stallwatch.client.connect.harnesses.pi import Pi
 from stallwatch.client.connect.harnesses.qoder import Qoder
+from stallwatch.client.connect.harnesses.qwen_code import QwenCode
 from stallwatch.client.connect.installation import Installation
 from stallwatch.client.errors import UserError
 
@@ -14,6 +20,12 @@ HARNESSES: tuple[Installation, ...] = (
     GeminiCli(),
     OpenCode(),
     Qoder(),
+    CopilotCli(),
+    Pi(),
+    OpenClaw(),
+    QwenCode(),
+    Cline(),
+    Cursor(),
 )
 
 

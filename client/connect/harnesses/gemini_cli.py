@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from stallwatch.client.connect import files, mirror
-from stallwatch.client.connect.hooks import FORWARDER, JsonHooks, load_settings
-from stallwatch.client.connect.installation import HOLD_TIMEOUT, HOOK_TIMEOUT, Installation, Launch, Place, Setup
+from stallwatch.client.connect.hooks import FORWARDER, JsonHooks
+from stallwatch.client.connect.installation import HOLD_TIMEOUT, HOOK_TIMEOUT, Place
+from stallwatch.client.connect.mirrored import Mirrored
 from stallwatch.client.connect.switches import Check, in_force, settings_in, take_out
 from stallwatch.client.logs.files import Log, log_in
 
@@ -17,7 +17,7 @@ _QUICK_HOOKS = ("SessionStart", "BeforeAgent", "Notification", "AfterTool", "Aft
 _MILLISECONDS = dict.fromkeys(_QUICK_HOOKS, HOOK_TIMEOUT * 1000) | {"BeforeTool": HOLD_TIMEOUT * 1000}
 
 
-class GeminiCli(Installation):
+class GeminiCli(Mirrored):
     """For one command it gets a mirror of its home, since it takes further settings files only from root."""
 
     name = "gemini-cli"
@@ -27,17 +27,6 @@ class GeminiCli(Installation):
     hooks = JsonHooks(_MILLISECONDS, allows_comments=True)
     hooks_place = Place("GEMINI_CLI_HOME", "~", ".gemini/settings.json")
     logs_place = Place("GEMINI_CLI_HOME", "~", ".gemini/tmp")
-
-    def for_one_command(self, setup: Setup) -> Launch:
-        place = self.hooks_place
-        self.logs().mkdir(mode=0o700, parents=True, exist_ok=True)  # so that its sessions are written where they stay
-        home = mirror.make(setup.folder, place.folder(), place.path)
-        files.write_json(home / place.path, load_settings(self.file(), allows_comments=True))
-        self.write_hooks(home / place.path, setup.forwarder)
-        return Launch(variables={place.variable: str(home)})
-
-    def after_one_command(self, folder: Path) -> None:
-        mirror.give_back(folder)
 
     def session_logs(self, session: str, named: Path | None, logs: Path) -> Iterator[Log]:
         if named:

@@ -22,7 +22,7 @@ class OpenCode(Installation):
     aliases = ("open-code",)
     programs = ("opencode",)
     packages = ("opencode-ai",)
-    hooks = Plugin("opencode_plugin.js")
+    hooks = Plugin("opencode.js")
     hooks_place = Place("XDG_CONFIG_HOME", "~/.config", "opencode/plugins/stallwatch.js")
     logs_place = Place("XDG_DATA_HOME", "~/.local/share", "opencode/opencode.db", name_variable="OPENCODE_DB")
     off_variables = ("OPENCODE_PURE",)

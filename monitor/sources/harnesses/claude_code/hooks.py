@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from stallwatch.monitor.sources.common_hooks import ANSWERS, BLOCKED_BY
 from stallwatch.monitor.sources.harnesses.claude_code import texts as claude_text
 from stallwatch.monitor.sources.readers.base import Json, api_error, first, found_by_forwarder, text_of, workplace
 from stallwatch.monitor.sources.replies import (
@@ -23,7 +24,6 @@ MOMENTS = {
     "PostToolUseFailure": WORDS_ONLY,
     "Stop": STOP_ONLY,
 }
-_BLOCKED_BY = {"permission_prompt": "permission", "elicitation_dialog": "question"}  # by a notification's type
 # Parts of a structured result that the model is not shown: timings, and the whole file before an edit.
 _UNSHOWN = ("durationMs", "durationSeconds", "originalFile")
 
@@ -83,11 +83,11 @@ def _events(payload: Json) -> Iterator[Json]:
             yield {"type": "wait"}
         case "PermissionRequest":
             yield {"type": "wait", "blocked_by": "permission", "call_id": payload.get("tool_use_id"), **_tool(payload)}
-        case "Notification" if blocked_by := _BLOCKED_BY.get(payload.get("notification_type") or ""):
+        case "Notification" if blocked_by := BLOCKED_BY.get(payload.get("notification_type") or ""):
             yield {"type": "wait", "blocked_by": blocked_by, "detail": payload.get("message")}
         case "Notification" if payload.get("notification_type") == "idle_prompt":
             yield {"type": "wait"}
-        case "Notification" if payload.get("notification_type") in ("elicitation_response", "elicitation_complete"):
+        case "Notification" if payload.get("notification_type") in ANSWERS:
             yield {"type": "answer"}
         case "Stop":
             yield {"type": "wait", "closing": payload.get("last_assistant_message")}

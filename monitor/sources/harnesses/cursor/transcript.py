@@ -4,14 +4,9 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 from typing import ClassVar
 
-from stallwatch.monitor.sources.readers.base import UUID, Json, api_error, made_up_session, message, text_of
+from stallwatch.monitor.sources.common_hooks import turn_end
+from stallwatch.monitor.sources.readers.base import UUID, Json, made_up_session, message, text_of
 from stallwatch.monitor.sources.readers.provider import arguments_of, made_up_reply
-
-
-def turn_end(status: object, error: object) -> Json:
-    if status == "error":
-        return api_error(error)
-    return {"type": "interruption" if status == "aborted" else "wait"}
 
 
 class CursorTranscript:

@@ -4,5 +4,6 @@ Newer versions keep them in a database, which streams/logs/containers/openclaw_d
 """
 
 from stallwatch.monitor.sources.harness import Harness
+from stallwatch.monitor.sources.harnesses.pi.hooks import HOOKS
 
-HARNESS = Harness(name="openclaw", shell_tool="exec")
+HARNESS = Harness(name="openclaw", hooks=HOOKS, shell_tool="exec")

@@ -1,7 +1,7 @@
 """OpenCode.
 
 What needs input or output lies outside the engine: streams/logs/containers/opencode_database.py reads its database,
-and client/opencode_plugin.js is the plugin that stands in for hooks.
+and client/plugins/opencode.js is the plugin that stands in for hooks.
 """
 
 from stallwatch.monitor.sources.harness import Harness, Hooks, Telemetry

@@ -1,39 +1,6 @@
-// Written by `stallwatch connect opencode`, which overwrites it; `stallwatch disconnect opencode` removes it.
-import { spawn, spawnSync } from "node:child_process";
-
-const FORWARDER = [];
 const SESSION_EVENTS = ["session.created", "session.idle", "session.compacted", "session.deleted", "session.error"];
 const EVENTS = [...SESSION_EVENTS, "permission.asked"];
-const LONGEST_INPUT = 10_000; // the forwarder returns sooner, unless a very large payload is still coming in
-const LONGEST_PAUSE = 600_000; // the forwarder denies the call before that
 const WARNING_SHOWN = 15_000;
-
-// Synchronous, since OpenCode does not wait for `event`: so payloads keep their order, and the last is out before exit.
-function forward(payload) {
-  try {
-    const options = { input: JSON.stringify(payload), stdio: ["pipe", "pipe", "ignore"], timeout: LONGEST_INPUT };
-    return JSON.parse(spawnSync(FORWARDER[0], FORWARDER.slice(1), options).stdout) ?? {};
-  } catch {
-    return {}; // an exception would reach the model as the tool's error
-  }
-}
-
-// Gives the monitor's orders. Not synchronous, since a pause would freeze all of OpenCode.
-async function ask(payload) {
-  try {
-    const child = spawn(FORWARDER[0], FORWARDER.slice(1), { stdio: ["pipe", "pipe", "ignore"], timeout: LONGEST_PAUSE });
-    const chunks = [];
-    await new Promise((resolve, reject) => {
-      child.on("error", reject).on("close", resolve);
-      child.stdout.on("data", (chunk) => chunks.push(chunk));
-      child.stdin.on("error", reject).end(JSON.stringify(payload));
-    });
-    const entries = Object.entries(JSON.parse(Buffer.concat(chunks).toString()));
-    return Object.fromEntries(entries.filter(([, text]) => typeof text === "string"));
-  } catch {
-    return {};
-  }
-}
 
 // A failed read or edit gets no `tool.execute.after`.
 function isFailedTool(event) {
