@@ -24,7 +24,7 @@ from stallwatch.client.project import project_of, project_on_disk
 from stallwatch.client.prompts import PendingPrompts, is_prompt, turn_boundary
 from stallwatch.client.quick import suppress
 from stallwatch.client.run.marks import Mark, Marks, is_replaced
-from stallwatch.client.spelling import respelled
+from stallwatch.client.spelling import CHECKPOINT, respelled
 from stallwatch.client.spool import Spool, asking, drain
 from stallwatch.client.transport import KEEPS, NOTES, Json, json_object, notes_in, request
 
@@ -102,6 +102,8 @@ class Hook:
             self._report_answer(watch)
         if self._harness == "codex" and notes_in(self._answer).get("stops") and not is_prompt(self._payload):
             self._interrupt_codex()
+        if self._harness == "qwen-code" and notes_in(self._answer).get("stops"):
+            self._report_end_of_turn()
         return warning or _for_the_harness(self._answer)
 
     @property
@@ -217,6 +219,12 @@ class Hook:
         if self._outline.get("hook_event_name") != "Stop":
             self._caller.release()
         interrupt(self._payload or readable_part(self._text))
+
+    def _report_end_of_turn(self) -> None:
+        """Qwen Code calls no hook for a turn that we have ended."""
+        if self._outline.get("hook_event_name") == CHECKPOINT:
+            ended = self._body(self._payload | {"hook_event_name": "Stop"}, id=os.urandom(12).hex())
+            self._spool.deliver(self._route, ended, LATE_PATIENCE)
 
     def _question(self, is_whole: bool) -> bytes:
         if is_whole and self._payload and len(self._text) <= MAX_QUESTION:

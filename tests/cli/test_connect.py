@@ -58,6 +58,9 @@ def fixes(run):
         ("codex", "codex", ["CODEX_HOME"], "hooks.json", "sessions"),
         ("Gemini", "gemini-cli", ["GEMINI_CLI_HOME"], ".gemini/settings.json", ".gemini/tmp"),
         ("qoder", "qoder", ["QODER_CONFIG_DIR"], "settings.json", "projects"),
+        ("copilot", "copilot-cli", ["COPILOT_HOME"], "hooks/stallwatch.json", "session-state"),
+        ("openclaw", "openclaw", ["OPENCLAW_STATE_DIR"], "extensions/stallwatch/index.js", "agents"),
+        ("cline", "cline", ["CLINE_DIR"], "plugins/stallwatch.js", "data/sessions"),
         (
             "opencode",
             "opencode",
@@ -80,7 +83,7 @@ def test_each_harness_is_connected_where_it_lives_and_leaves_no_trace(
     text = (moved / file).read_text()
     assert str(written) in text and connection["token"] not in text and connection["key"] not in text
     cli.ok("disconnect", name, "--data", "data")
-    assert not (moved / file).exists() and not written.exists()
+    assert not written.exists() and not any(path.is_file() for path in moved.rglob("*"))
 
 
 def test_the_users_settings_keep_their_content_layout_mode_and_link(cli, settings):
@@ -98,6 +101,21 @@ def test_the_users_settings_keep_their_content_layout_mode_and_link(cli, setting
     cli.ok("disconnect", "claude")
     assert (real.read_bytes(), real.stat().st_mode & 0o777, settings.is_symlink()) == (original, 0o640, True)
     assert "was not connected" in cli("disconnect", "claude").stderr
+
+
+def test_cursor_s_own_hooks_stay_and_its_transcripts_are_not_followed(cli):
+    theirs = {"version": 1, "hooks": {"stop": [{"command": "./notify.sh"}]}}
+    file = cli.home / ".cursor/hooks.json"
+    file.parent.mkdir()
+    file.write_text(json.dumps(theirs))
+    cli.ok("connect", "cursor")
+    first, ours = json.loads(file.read_text())["hooks"]["stop"]
+    assert first == {"command": "./notify.sh"} and FORWARDER in ours["command"]
+    hooks = named("cursor").hooks
+    assert hooks.edited(file, hooks.installed(file)) is None
+    assert json.loads(connection_file(cli, "cursor").read_text())["logs"] == []
+    cli.ok("disconnect", "cursor")
+    assert json.loads(file.read_text()) == theirs
 
 
 def test_hooks_of_an_older_install_are_replaced_in_place(settings):

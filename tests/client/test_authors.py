@@ -8,6 +8,7 @@ import pytest
 
 from stallwatch.client import ancestry, authors
 from stallwatch.client.authors import HEADLESS, MACHINE, PERSON, UNTOLD, about_prompt
+from stallwatch.client.connect.harnesses import HARNESSES
 
 SESSION = "s1"
 
@@ -115,7 +116,7 @@ def test_opencode_keeps_what_was_typed(home, started_as, command, part, expected
     assert about_prompt("opencode", {"output": {"parts": [{"type": "text", **part}]}}) == expected
 
 
-@pytest.mark.parametrize("harness", ["claude-code", "codex", "gemini-cli", "opencode", "qoder"])
+@pytest.mark.parametrize("harness", [harness.name for harness in HARNESSES])
 @pytest.mark.parametrize("rubbish", [b"", b"\xff\0[", b'{"sessionId": "s1", "session_id": "s1", "promptedAt": [1]}\n'])
 def test_files_of_another_shape_leave_the_author_untold(home, started_as, harness, rubbish):
     started_as("unknown")

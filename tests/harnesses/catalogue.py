@@ -279,8 +279,12 @@ class QwenCode(Harness):
     origins = ("hook", "log")
 
     def prepare(self, model):
-        memory = {"enableManagedAutoMemory": False}  # which asks the model once more after each turn
-        self.write(".qwen/settings.json", {"security": {"auth": {"selectedType": "openai"}}, "memory": memory})
+        settings = {
+            "security": {"auth": {"selectedType": "openai"}},
+            "memory": {"enableManagedAutoMemory": False},  # which asks the model once more after each turn
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        self.write(".qwen/settings.json", settings)
         return {"OPENAI_BASE_URL": f"{model}/v1", "OPENAI_MODEL": "qwen3-coder-plus", "OPENAI_API_KEY": "dummy"}
 
     def command(self):

@@ -94,7 +94,7 @@ def tokens_with_cache(prompt: int | None, output: int | None, read: int | None, 
     >>> tokens_with_cache(100, 5, 70, 10)["input"]
     20
     """
-    fresh = None if prompt is None else max(0, prompt - (read or 0) - (written or 0))
+    fresh = None if prompt is None else max(prompt - (read or 0) - (written or 0), 0)  # keeps a NaN
     return {"input": fresh, "output": output, "cache_read": read, "cache_write": written, "context": prompt}
 
 

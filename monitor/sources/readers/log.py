@@ -14,6 +14,7 @@ from stallwatch.monitor.sources.bounds import check_values, loads
 from stallwatch.monitor.sources.dating import Dating
 from stallwatch.monitor.sources.intake import Intake, json_fault
 from stallwatch.monitor.sources.readers.base import ARRAY, Format, Json, guarded
+from stallwatch.monitor.sources.readers.keywords import misspellings
 from stallwatch.monitor.sources.readers.standard import Standard
 from stallwatch.monitor.sources.readers.unread import Answers, refuse_known_record, refuse_known_text
 from stallwatch.monitor.sources.registry import FORMATS
@@ -185,7 +186,7 @@ class LogReader:
     def _translate(self, record: Json, line: int | None, now: datetime) -> Iterator[Event | Problem]:
         assert self.format
         self._records += 1
-        causes = []
+        causes = [] if isinstance(self.format, Standard) else list(misspellings(record))
         for draft in guarded(f"the {self.format.name} record", self.format.read(record)):
             try:
                 if isinstance(draft, UserError):

@@ -73,7 +73,7 @@ def usage_of(usage: Json, reply: str, model: str | None) -> Json:
     fresh = prompt
     includes_cache = details or "prompt_tokens" in usage or "cached_input_tokens" in usage  # all but Anthropic's own
     if prompt is not None and includes_cache:
-        fresh = max(0, prompt - (read or 0))
+        fresh = max(prompt - (read or 0), 0)
         if fresh >= (written or 0):  # some releases of LiteLLM include what was read, but not what was written
             fresh -= written or 0
     return {

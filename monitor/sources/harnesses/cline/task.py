@@ -28,7 +28,7 @@ REQUESTS = "ui_messages"
 """The key under which the folder's container hands on the second file."""
 
 _DETAILS = "<environment_details>"
-_HEADING = re.compile(r"\[(\w{1,40})(?: (?:for|to|with)\b.{0,5000}?)?\] Result:\n?", re.DOTALL)
+_HEADING = re.compile(r"\[(\w{1,40})(?:\s(?:for|to|with)\b.{0,5000}?)?\]\sResult:\n?", re.DOTALL)
 _NOT_RUN = re.compile(r"Tool \[\w{1,40}\] was not executed|Skipping tool|Tool was interrupted")
 _FOLDER = re.compile(r"# Current Working Directory \((.{1,1000})\) Files")
 _SPOKEN = re.compile(r"<(task|feedback|user_message)>\n")
@@ -156,7 +156,7 @@ def _usage_in(reply: Json) -> Json | None:
     metrics = reply.get("metrics") or {}
     match metrics.get("tokens"):
         case {"prompt": prompt, "completion": output, **tokens}:
-            cached = tokens.get("cached") or 0
+            cached = int(tokens.get("cached") or 0)
             counts = {"input": prompt, "output": output, "cache_read": cached, "context": prompt + cached}
             return counts | {"cost_usd": metrics.get("cost")}
     return None

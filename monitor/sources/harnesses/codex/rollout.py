@@ -192,9 +192,9 @@ class _Thread:
         info = count.get("info")
         if not info or self._has_usage_records:
             return
-        total = info["total_token_usage"]
+        total = {name: int(n) for name, n in info["total_token_usage"].items() if isinstance(n, int | float | str)}
         before = self._total or {}
-        usage = {name: amount - before.get(name, 0) for name, amount in total.items() if isinstance(amount, int)}
+        usage = {name: amount - before.get(name, 0) for name, amount in total.items()}
         # A fork's count may begin at its origin's, and a resumed session's may begin anew.
         if (self._is_fork and self._total is None) or min(usage.values(), default=0) < 0:
             usage = info.get("last_token_usage") or total

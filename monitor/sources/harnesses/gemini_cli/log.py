@@ -142,7 +142,7 @@ def _usage(tokens: Json) -> Json:
     """`input` includes `cached`, while `tool` (the prompts of built-in tools) and `thoughts` stand apart."""
     prompt, output, cached = map(tokens.get, ("input", "output", "cached"))
     return {
-        "input": None if prompt is None else max(0, prompt - (cached or 0)) + (tokens.get("tool") or 0),
+        "input": None if prompt is None else max(prompt - (cached or 0), 0) + (tokens.get("tool") or 0),
         "output": None if output is None else output + (tokens.get("thoughts") or 0),
         "cache_read": cached,
         "context": prompt,

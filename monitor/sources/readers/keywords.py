@@ -1,0 +1,42 @@
+"""Notices a keyword that someone has typed wrongly.
+
+Readers pass over a record of a kind that they do not know, since harnesses add new kinds all the time. They would do
+the same with `"role": "User"`, and a step would be missing without a word.
+"""
+
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+
+from stallwatch.monitor.sources.readers.base import Json, messages_in
+
+_FIELDS = ("type", "subtype", "role", "source", "kind", "contentType")
+_KEYWORDS = ("user", "assistant", "agent", "system", "tool", "message", "text", "init", "ActionEvent", "MessageEvent")
+_BY_LOWER_CASE = {keyword.lower(): keyword for keyword in _KEYWORDS}
+_LONGEST = 20
+
+
+def misspellings(record: Json) -> Iterator[str]:
+    """A cause for each, in the record and in the messages that it holds.
+
+    >>> list(misspellings({"messages": [{"role": "User "}, {"role": "developer"}]}))
+    ['`role` is "User ", which is not read; write "user"']
+    """
+    for part in (record, record.get("event"), *messages_in(record)):
+        if isinstance(part, dict):
+            content = part.get("content")
+            for holder in (part, *(content if isinstance(content, list) else ())):
+                yield from _in_fields(holder)
+
+
+def _in_fields(holder: object) -> Iterator[str]:
+    if isinstance(holder, dict):
+        for field in _FIELDS:
+            given = holder.get(field)
+            if isinstance(given, str) and len(given) <= _LONGEST and (meant := _meant(given)) != given:
+                yield f'`{field}` is "{given}", which is not read; write "{meant}"'
+
+
+@lru_cache(maxsize=256)
+def _meant(given: str) -> str:
+    return _BY_LOWER_CASE.get(unicodedata.normalize("NFKC", given).strip(" .").lower(), given)
