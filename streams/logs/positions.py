@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stallwatch.monitor.events import Event
 from stallwatch.monitor.sources.intake import Intake
-from stallwatch.monitor.sources.readers.log import LogReader, Problem
+from stallwatch.monitor.sources.readers.log import LogReader, Problem, Told
 from stallwatch.streams.logs.containers.base import Container
 from stallwatch.streams.logs.files import CHUNK, clock, container_pieces, last_written
 from stallwatch.streams.logs.packing import open_log
@@ -29,6 +29,8 @@ class FilePosition:
     def __init__(self, path: Path, intake: Intake) -> None:
         self._path = path
         self._intake = intake
+        self._told: Told | None = None
+        self.reader = LogReader(str(path), intake, clock)
         self._rewind()
 
     def advance(self) -> Iterator[list[Event | Problem]]:
@@ -55,7 +57,9 @@ class FilePosition:
         return file.read(len(self._last_bytes)) == self._last_bytes
 
     def _rewind(self) -> None:
-        self.reader = LogReader(str(self._path), self._intake, clock)
+        if self._told is None and self.reader.is_document:  # not sooner, since most are read only once
+            self._told = Told()
+        self.reader = LogReader(str(self._path), self._intake, clock, self._told)
         self.unfinished = None
         self._offset = 0
         self._last_bytes = b""

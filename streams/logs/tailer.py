@@ -5,7 +5,7 @@ import logging
 import os
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -31,6 +31,9 @@ from stallwatch.streams.store.journal import Journal
 log = logging.getLogger(__name__)
 
 RESCAN_EVERY = 3  # seconds; finds what notifications miss, as on a network drive
+WALKING_SHARE = 0.003  # of a core, for looking at every file; with many, that is done less often
+LONGEST_PAUSE = 300  # seconds between two such walks
+LIVELY_FOR = 1800  # seconds after its last change, for which a file is looked at in between
 SETTLED_AFTER = 5  # seconds without a change, after which a broken document is no longer being written
 OPEN_READERS = 2000
 
@@ -80,6 +83,10 @@ class Tailer:
         self._reported: Recent[Problem, bool] = Recent(OPEN_READERS)
         self._queue: OrderedDict[Path, None] = OrderedDict()
         self._work = asyncio.Event()
+        self._lively: dict[Path, float] = {}
+        """The files that have changed lately, and when."""
+        self._next_walk = 0.0
+        self._is_notified = True
 
     async def run(self) -> None:
         await asyncio.gather(self._rescan(), self._drain())
@@ -99,7 +106,8 @@ class Tailer:
                             log.info("Following %s.", root)
                     listener = group.create_task(self._listen(roots)) if roots else None
                     listening = roots
-                for path in await asyncio.to_thread(self._changed_files, roots):
+                    self._next_walk = 0.0
+                for path in await self._look(roots):
                     self._enqueue(path)
                 await asyncio.sleep(RESCAN_EVERY)
 
@@ -110,12 +118,26 @@ class Tailer:
                     self._enqueue(Path(name), urgent=True)
         except (OSError, RuntimeError) as error:
             log.warning("No notice of changes (%s); looking every %d seconds instead.", error, RESCAN_EVERY)
+            self._is_notified = False
 
-    def _changed_files(self, roots: list[Path]) -> list[Path]:
-        """The latest first: a live session must not wait for last month's logs."""
-        files = (file for root in roots for file in _files_of(root))
-        changed = {file: status for file in files if (status := self._status_if_changed(file))}
-        return sorted(changed, key=lambda file: -changed[file].st_mtime)
+    async def _look(self, roots: list[Path]) -> list[Path]:
+        """The files that have changed, the latest first: a live session must not wait for last month's logs."""
+        if time.monotonic() >= self._next_walk or not self._is_notified:
+            changed = await asyncio.to_thread(self._walk, roots)
+        else:
+            changed = await asyncio.to_thread(self._changed_among, list(self._lively))
+        since = time.time() - LIVELY_FOR
+        self._lively = {file: when for file, when in (self._lively | changed).items() if when > since}
+        return sorted(changed, key=lambda file: -changed[file])
+
+    def _walk(self, roots: list[Path]) -> dict[Path, float]:
+        began = time.thread_time()
+        changed = self._changed_among(file for root in roots for file in _files_of(root))
+        self._next_walk = time.monotonic() + min((time.thread_time() - began) / WALKING_SHARE, LONGEST_PAUSE)
+        return changed
+
+    def _changed_among(self, files: Iterable[Path]) -> dict[Path, float]:
+        return {file: status.st_mtime for file in files if (status := self._status_if_changed(file))}
 
     def _status_if_changed(self, path: Path) -> os.stat_result | None:
         try:
@@ -156,6 +178,7 @@ class Tailer:
         if self._is_ours(file):
             self._read_as[storable(str(file))] = _signature(status)
             return None
+        self._lively[file] = status.st_mtime
         kind, path = container_of(file) or (None, file)
         if any(reading.log == path for reading in self._reading.values()):
             return None  # through another of its files; the next look comes back to this one

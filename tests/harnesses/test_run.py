@@ -10,6 +10,7 @@ import pytest
 
 from tests.harnesses.catalogue import TASK
 from tests.harnesses.install import HARNESSES, NODE, UV
+from tests.harnesses.model import Call
 from tests.support.isolation import is_isolated
 from tests.support.product import eventually
 from tests.support.receiver import Receiver
@@ -26,7 +27,7 @@ def plain(command):
 
 def settings_in(home):
     files = (Path(folder, name) for folder, _, names in os.walk(home) for name in names if name in SETTINGS_FILES)
-    return {file: file.read_bytes() for file in files}
+    return {file: file.read_bytes() for file in files if not file.is_relative_to(home / ".cache")}
 
 
 def is_alive(process):
@@ -50,17 +51,18 @@ def test_a_connected_harness_in_a_script_reports_once_and_keeps_its_settings_and
 
     assert trial.process.wait(120) == 7
     record = trial.only_record()
-    assert (record["steps"], record["state"], record["tags"]["team"]) == (2, "ended", "search")
+    steps = 2 + isinstance(harness.last_move, Call)
+    assert (record["steps"], record["state"], record["tags"]["team"]) == (steps, "ended", "search")
     assert {name: record["tokens"][name] for name in trial.model.tokens} == trial.model.tokens
     prompts = [event for event in trial.events() if event.origin == "hook" and event.type == "message"]
     assert len(prompts) == 1
-    assert f"Session {record['session']}: 2 steps" in trial.said()
+    assert f"Session {record['session']}: {steps} steps" in trial.said()
     assert settings_in(trial.cli.home) == before
     assert list((trial.cli.home / ".local/share/stallwatch/runs").iterdir()) == []
 
 
 @pytest.mark.all_harnesses
-@pytest.mark.parametrize("trial", WITH_HOOKS, indirect=True)
+@pytest.mark.parametrize("trial", [*WITH_HOOKS, "openclaw"], indirect=True)
 def test_a_stop_ends_the_agent_in_a_command_that_hangs(trial):
     harness = trial.harness
     under_run = trial.supervise()

@@ -105,6 +105,11 @@ def test_a_damaged_line_is_named_and_costs_nothing_else(number, damage):
     assert (events, problem.line, problem.harmless) == (events_in(LINES), number, False)
 
 
+def test_a_mistyped_keyword_is_named():
+    _, problems = read(EXAMPLES["message list"].replace(b'"assistant"', b'"Assistant"', 1))
+    assert [problem.cause for problem in problems] == ['`role` is "Assistant", which is not read; write "assistant"']
+
+
 def test_a_cut_off_last_line_is_harmless():
     events, problems = read(LINES + b'{"type": "user", "mess')
     assert (events, problems) == (events_in(LINES), [Problem("log.jsonl", 18, "the last line is cut off", True)])

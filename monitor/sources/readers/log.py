@@ -47,10 +47,20 @@ class NotALog(UserError):
     """No format recognises the input."""
 
 
+class Told:
+    """What the readers of a document's earlier versions have given. The next gives only what is new or has changed."""
+
+    def __init__(self) -> None:
+        self.drafts: set[int] = set()
+        self.answers = Answers()
+
+
 class LogReader:
     """The reader of one log, which is JSON Lines or one JSON document. The first record that is recognised decides."""
 
-    def __init__(self, source: str, intake: Intake, clock: Callable[[], datetime] | None = None) -> None:
+    def __init__(
+        self, source: str, intake: Intake, clock: Callable[[], datetime] | None = None, told: Told | None = None
+    ) -> None:
         self._dating = Dating(clock)
         self.format: Format | None = None
         self._source = source
@@ -69,7 +79,8 @@ class LogReader:
         """The last line with text held a whole record."""
         self._read_whole = False
         self._records = 0
-        self._answers = Answers()
+        self._told = told.drafts if told else None
+        self._answers = told.answers if told else Answers()
 
     @property
     def is_document(self) -> bool:
@@ -191,6 +202,8 @@ class LogReader:
             try:
                 if isinstance(draft, UserError):
                     raise draft
+                if self._was_told(draft):
+                    continue
                 event = self._intake.admit(draft, self._dating.latest(draft, now))
                 self._answers.on_event(event)
                 yield event
@@ -198,6 +211,14 @@ class LogReader:
                 causes.append(str(error))
         for cause in dict.fromkeys(causes):
             yield Problem(self._source, line, cause)
+
+    def _was_told(self, draft: Json) -> bool:
+        if self._told is None:
+            return False
+        mark = hash(repr(draft))
+        is_known = mark in self._told
+        self._told.add(mark)
+        return is_known
 
     def _check_answers(self) -> None:
         if self.format and not isinstance(self.format, Standard):  # a producer of events may tell only of calls

@@ -155,8 +155,8 @@ def _usage_in(reply: Json) -> Json | None:
     """Later versions keep it with the reply, but do not say what was written to the cache."""
     metrics = reply.get("metrics") or {}
     match metrics.get("tokens"):
-        case {"prompt": prompt, "completion": output, **tokens}:
-            cached = int(tokens.get("cached") or 0)
+        case {"prompt": prompt, "completion": output}:
+            cached = int(metrics["tokens"].get("cached") or 0)
             counts = {"input": prompt, "output": output, "cache_read": cached, "context": prompt + cached}
             return counts | {"cost_usd": metrics.get("cost")}
     return None

@@ -132,7 +132,7 @@ def _envelope(session: str, time: float | None) -> Json:
 
 def _at(milliseconds: float | None) -> Json:
     if milliseconds and milliseconds // 10**9 == 1:  # these years in seconds, and January 1970 in milliseconds
-        raise UserError(f"the time {milliseconds} is in seconds, where OpenCode writes milliseconds")
+        raise ValueError(milliseconds)
     return {"time": datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat()} if milliseconds else {}
 
 
