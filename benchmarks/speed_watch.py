@@ -59,7 +59,7 @@ def followed(home, steps):
                 before = cpu_seconds(watch)
                 (home / "next").write_text(FORMATS["mini-swe-agent"][1](story))
                 (home / "next").replace(home / "logs/run.traj.json")
-                eventually(lambda: steps_in(watch) == [step], seconds=120)
+                eventually(lambda step=step: steps_in(watch) == [step], seconds=120)
                 costs.append(cpu_seconds(watch) - before)
     return sum(costs[-FOLLOWED_STEPS:]) / FOLLOWED_STEPS
 

@@ -19,12 +19,12 @@ from stallwatch.client.context import git_facts, labels, rule_files
 from stallwatch.client.holding import PATIENCE, hold, is_held
 from stallwatch.client.logs.followers import is_followed
 from stallwatch.client.logs.sessions import NotedSession, note
-from stallwatch.client.outline import outline, readable_part
+from stallwatch.client.outline import CHECKPOINT, outline, readable_part
 from stallwatch.client.project import project_of, project_on_disk
 from stallwatch.client.prompts import PendingPrompts, is_prompt, turn_boundary
 from stallwatch.client.quick import suppress
 from stallwatch.client.run.marks import Mark, Marks, is_replaced
-from stallwatch.client.spelling import CHECKPOINT, respelled
+from stallwatch.client.spelling import respelled
 from stallwatch.client.spool import Spool, asking, drain
 from stallwatch.client.transport import KEEPS, NOTES, Json, json_object, notes_in, request
 

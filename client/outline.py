@@ -6,6 +6,7 @@ TYPE_CHECKING = False  # importing `typing` would slow every hook call
 if TYPE_CHECKING:
     from typing import Any
 
+CHECKPOINT = "Checkpoint"  # a hook that tells nothing, but whose reply can end the turn
 MAX_ID = 256  # characters, as in the standard event
 READ_AT_EACH_END = 4096  # bytes
 _NAMING_FIELD = r'"(session_id|sessionID|agent_id|turn_id|hook_event_name|hook)": ?"([\w.:-]+)"'

@@ -6,9 +6,8 @@ monitor/sources/common_hooks.py lists them.
 
 from __future__ import annotations
 
+from stallwatch.client.outline import CHECKPOINT
 from stallwatch.client.transport import Json, json_object
-
-CHECKPOINT = "Checkpoint"  # a hook that tells nothing, but whose reply can end the turn
 
 _COPILOT_FIELDS = {
     "sessionId": "session_id",

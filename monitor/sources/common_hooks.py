@@ -7,7 +7,7 @@ A payload has `hook_event_name`, `session_id`, `cwd`, and for a sub-agent `agent
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from stallwatch.client.spelling import CHECKPOINT
+from stallwatch.client.outline import CHECKPOINT
 from stallwatch.monitor.sources.readers.base import Json, api_error, found_by_forwarder, message, workplace
 from stallwatch.monitor.sources.readers.provider import arguments_of
 

@@ -1,6 +1,6 @@
 """Copilot CLI's hooks. They have no call ids, and only the one about permissions can end a turn."""
 
-from stallwatch.client.spelling import CHECKPOINT
+from stallwatch.client.outline import CHECKPOINT
 from stallwatch.monitor.sources.common_hooks import CommonHooks
 from stallwatch.monitor.sources.harness import Hooks
 from stallwatch.monitor.sources.harnesses.copilot_cli.tools import failure, success

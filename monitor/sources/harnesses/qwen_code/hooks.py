@@ -1,6 +1,6 @@
 """Qwen Code's hooks. It ends a turn only if the request that would bring the results is refused."""
 
-from stallwatch.client.spelling import CHECKPOINT
+from stallwatch.client.outline import CHECKPOINT
 from stallwatch.monitor.sources.common_hooks import CommonHooks
 from stallwatch.monitor.sources.harness import Hooks
 from stallwatch.monitor.sources.harnesses.gemini_cli.tools import parts_text
