@@ -18,6 +18,7 @@ from stallwatch.monitor.sources.readers.keywords import misspellings
 from stallwatch.monitor.sources.readers.standard import Standard
 from stallwatch.monitor.sources.readers.unread import Answers, refuse_known_record, refuse_known_text
 from stallwatch.monitor.sources.registry import FORMATS
+from stallwatch.monitor.sources.runs import RunKey
 from stallwatch.monitor.text import digest
 
 MAX_RECORD = 64 * 2**20  # characters in one line or one document
@@ -213,9 +214,11 @@ class LogReader:
             yield Problem(self._source, line, cause)
 
     def _was_told(self, draft: Json) -> bool:
-        if self._told is None:
+        """A session's facts always go on, since their source tells one run from another."""
+        if self._told is None or draft.get("type") == "session":
             return False
-        mark = hash(repr(draft))
+        run = RunKey.of(str(draft.get("run")))._replace(content="")  # which changes with each version
+        mark = hash(repr(draft | {"run": run}))
         is_known = mark in self._told
         self._told.add(mark)
         return is_known
