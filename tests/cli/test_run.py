@@ -1,5 +1,6 @@
 """`run` and the client's own command line, around a stand-in for a harness. tests/harnesses has the real ones."""
 
+import fcntl
 import json
 import os
 import pty
@@ -124,8 +125,6 @@ def test_a_signal_is_passed_on_and_ctrl_c_reaches_the_command_once(machine, nowh
 
 
 def take(terminal):
-    import fcntl
-
     fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
 
 

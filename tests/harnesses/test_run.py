@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -179,3 +180,15 @@ def test_in_a_terminal_the_agent_takes_keys_and_a_stop_gives_the_terminal_back(t
     terminal.shows("status 3")
     terminal.type("a line")
     terminal.shows("read a line")
+
+
+@pytest.mark.all_harnesses
+@pytest.mark.parametrize("trial", ["claude-code"], indirect=True)
+def test_the_manuals_settings_stop_a_command_that_hangs(trial, tmp_path):
+    [settings] = re.findall(r"```toml\n(.*?)```", (HERE.parents[1] / "docs/ci.md").read_text(), re.DOTALL)
+    (tmp_path / "settings.toml").write_text(f"silence = 15\n{settings}")
+    (trial.harness.project / "build.sh").write_text("sleep 600")
+    under_run = trial.supervise("--config", tmp_path / "settings.toml")
+    trial.model.play(trial.harness.shell("sh build.sh"))
+    trial.run([*under_run, *trial.harness.command()])
+    assert trial.process.wait(110) == 3 and "by the rule `hung`" in trial.said()
