@@ -50,9 +50,7 @@ def main() -> None:
         sys.exit(2)
     try:
         sys.exit(_carry_out(parser().parse_args(words)))
-    except UserError as error:
-        say(str(error))
-    except OSError as error:
+    except (UserError, OSError) as error:
         say(described(error))
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)

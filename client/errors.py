@@ -5,5 +5,7 @@ class UserError(Exception):
     """Bad input or a bad set-up."""
 
 
-def described(error: OSError) -> str:
-    return f"{error.filename or 'Cannot go on'}: {(error.strerror or str(error)).lower()}."
+def described(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.filename or 'Cannot go on'}: {(error.strerror or str(error)).lower()}."
+    return str(error) if isinstance(error, UserError) else f"There is an error in stallwatch: {error!r}."

@@ -170,6 +170,8 @@ def _sending(harness: Installation, connection: Connection) -> Iterator[Check]:
     for sender in senders:
         for log, reason in sender.refusals():
             yield "FIX", f"The monitor has refused {log}, so its cost is unknown: {reason}"
+        for problem in sender.problems():
+            yield "note", problem
     if behind := sum(sender.is_behind() for sender in senders):
         yield "note", f"Lines of {counted(behind, 'log')} wait to be sent. Later hook calls send them."
 

@@ -20,6 +20,8 @@ from stallwatch.client.transport import json_object
 REMEMBERED = 1000  # calls that print secrets
 KEPT_AT_EACH_END = 32_000  # characters of a text, in a line that is too long to be sent whole
 
+DAMAGED = b"damaged"  # the monitor reports it as it would the line itself
+
 _TOOL_NAMES = ("name", "tool", "toolName", "tool_name")
 _ARGUMENTS = ("input", "arguments", "args", "action", "parameters")
 _RESULT = re.compile(
@@ -45,14 +47,14 @@ class LineRedactor:
         self._found_in_record = Exposure.NONE
 
     def redacted(self, line: bytes) -> Iterator[bytes]:
-        """A line for each JSON value in it. What is damaged is left out, since no reader could use it."""
+        """A line for each JSON value in it. What is damaged cannot be redacted, so a word stands for it."""
         self._is_long = len(line) > cutting.MAX_BYTES
-        for record in _values_in(line.decode(errors="replace")):
-            self._found_in_record = Exposure.NONE
-            try:
+        try:
+            for record in _values_in(line.decode(errors="replace")):
+                self._found_in_record = Exposure.NONE
                 yield json.dumps(self._value("", record, Exposure.NONE, False)).encode()
-            except RecursionError:
-                continue
+        except (ValueError, RecursionError):
+            yield DAMAGED
 
     def _value(self, name: str, value: Any, exposure: Exposure, is_result: bool) -> Any:
         """`exposure` is that of the call which the value belongs to, and `is_result` says that the call printed it."""
@@ -139,15 +141,12 @@ def _parsed(value: Any) -> Any:
 
 
 def _values_in(text: str) -> Iterator[Any]:
-    """A harness sometimes writes two on a line."""
+    """A harness sometimes writes two on a line. Raises ValueError at what is damaged."""
     end = 0
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
-        try:
-            value, end = _DECODER.raw_decode(text, space.end())
-        except (ValueError, RecursionError):
-            return
+        value, end = _DECODER.raw_decode(text, space.end())
         if not isinstance(value, dict | list):
-            return
+            raise ValueError("no record")  # noqa: TRY004
         yield value
 
 

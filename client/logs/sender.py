@@ -34,6 +34,8 @@ class _Progress:
     exposing_calls: dict[str, int] = field(default_factory=dict)
     signature: str | None = None
     """Of the log's files, when all was sent."""
+    problem: str | None = None
+    """The first cause for which the monitor has left out a part."""
     refusal: str | None = None
     """Why the rest is not read. It is offered again when the log changes."""
 
@@ -68,6 +70,11 @@ class Sender:
         """The logs that cannot be read, each with the reason."""
         return [(log.path, reason) for log in self._logs() if (reason := self._progress_of(log).refusal)]
 
+    def problems(self) -> list[str]:
+        """A sentence for each log of which a part was left out."""
+        causes = ((log.path, self._progress_of(log).problem) for log in self._logs())
+        return [f"A part of {path} was not read: {cause.rstrip('.')}." for path, cause in causes if cause]
+
     def _logs(self) -> Iterator[Log]:
         """Those in a connected folder. Under `run`, the command may have chosen any."""
         folders = [Path(os.path.realpath(folder)) for folder in self._connection["logs"]]
@@ -96,7 +103,7 @@ class Sender:
         self._save(log, progress)
 
     def _send_piece(self, log: Log, piece: Piece, before: _Progress, deadline: float) -> _Progress:
-        after = _Progress(piece.position, before.bookmark, dict(before.exposing_calls))
+        after = _Progress(piece.position, before.bookmark, dict(before.exposing_calls), problem=before.problem)
         redactor = LineRedactor(self._connection["key"], after.exposing_calls)
         lines = [clean for line in piece.lines for clean in redactor.redacted(line)]
         if not lines:
@@ -105,7 +112,8 @@ class Sender:
         head = {"source": str(log.path), "written": version and version.written, "bookmark": before.bookmark}
         status, answer = _post(self._connection, head, lines, min(PATIENCE, deadline - time.monotonic()))
         match answer:
-            case {"bookmark": str(bookmark)} if status == 200:
+            case {"bookmark": str(bookmark), "problems": list(problems)} if status == 200:
+                after.problem = after.problem or next(iter(problems), None)
                 after.bookmark = bookmark
                 return after
         if status == _STALE_BOOKMARK:

@@ -60,8 +60,8 @@ def run(
     with ExitStack() as stack:
         try:
             job = _Job(settings, command, labels, own_monitor, stack)
-        except (UserError, OSError) as error:
-            say(f"This command is not watched. {described(error) if isinstance(error, OSError) else error}")
+        except Exception as error:  # noqa: BLE001 - the command must run
+            say(f"This command is not watched. {described(error)}")
         else:
             return job.run()
     return Child(command, dict(os.environ)).wait()
@@ -129,7 +129,7 @@ class _Job:
         except KeyboardInterrupt:
             pass
         except Exception as error:  # noqa: BLE001 - the command's status counts for more
-            say(f"There is no summary, because of {error!r}.")
+            say(f"There is no summary. {described(error)}")
         if self._watcher.stopped or any(one["is_stopped"] for one in summaries):
             say(f"Stopped the agent, so the exit status is {STOPPED}.")
             return STOPPED
@@ -153,8 +153,8 @@ class _Job:
             say(line)
         if late := len(sessions) - len(summaries):
             say(f"The monitor has the events of {counted(late, 'session')} that it has not summed up yet.")
-        for refusal in self._watcher.refusals():
-            say(f"A log was not read, so its cost is unknown. {refusal}")
+        for sentence in self._watcher.unread():
+            say(sentence)
         return summaries
 
     def _trouble(self) -> str:

@@ -16,7 +16,7 @@ from stallwatch.client.connect.connection import forwarder_for
 from stallwatch.client.connect.harnesses import HARNESSES, named
 from stallwatch.client.connect.hooks import Command
 from stallwatch.client.connect.installation import Installation, Setup
-from stallwatch.client.errors import UserError, described
+from stallwatch.client.errors import described
 from stallwatch.client.logs.sessions import note
 from stallwatch.client.run import marks, shim
 from stallwatch.client.text import say
@@ -138,8 +138,8 @@ def _connected(folder: Path, found: Named, command: Command, variables: Variable
     try:
         setup.folder.mkdir(mode=0o700, exist_ok=True)
         launch = harness.for_one_command(setup)
-    except (UserError, OSError) as error:
-        say(f"{harness.name} is not watched. {described(error) if isinstance(error, OSError) else error}")
+    except Exception as error:  # noqa: BLE001 - the harness must run
+        say(f"{harness.name} is not watched. {described(error)}")
         return command, variables
     if launch is None:
         return command, variables

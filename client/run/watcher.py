@@ -4,7 +4,7 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -113,9 +113,11 @@ class Watcher:
         latest = {mark.session: mark for mark in every if mark.session not in subagents}
         return sorted(latest.values(), key=lambda mark: mark.time)
 
-    def refusals(self) -> list[str]:
-        senders = [self._sender_of(mark) for mark in self._sessions()]
-        return [f"{log}: {reason}" for _, sender in filter(None, senders) for log, reason in sender.refusals()]
+    def unread(self) -> Iterator[str]:
+        """A sentence for each log that the monitor has not read whole."""
+        for _, sender in filter(None, map(self._sender_of, self._sessions())):
+            yield from (f"{log} was not read, so its cost is unknown: {reason}" for log, reason in sender.refusals())
+            yield from sender.problems()
 
     def _sessions(self) -> list[Mark]:
         return [mark for mark in self._marks.sessions() if mark.has_hooks or self._has_log(mark)]

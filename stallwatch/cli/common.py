@@ -68,6 +68,7 @@ def with_settings(*names: str) -> Decorator:
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
         def run(config: Path | None, **arguments: Any) -> None:
+            from stallwatch.client.errors import described
             from stallwatch.monitor.errors import UserError
             from stallwatch.settings import Settings
             from stallwatch.streams.store.errors import SqlError
@@ -83,7 +84,7 @@ def with_settings(*names: str) -> Decorator:
             except BrokenPipeError:
                 raise  # as after `| head`; click ends quietly
             except OSError as error:
-                say(f"{error.filename or 'Cannot go on'}: {(error.strerror or str(error)).lower()}.")
+                say(described(error))
             sys.exit(2)
 
         flagged: Callable[..., None] = click.option(

@@ -142,7 +142,7 @@ def test_a_job_is_labelled_priced_and_stopped_with_all_its_processes_and_stays_s
     watch.http.post("/v1/sessions/fake/control", json={"action": "stop"}).raise_for_status()
     _, err = process.communicate(timeout=60)
     assert process.returncode == 3 and "Session fake: 1 step, $0.30" in err
-    assert not any(map(is_alive, ids.read_text().split()))
+    assert not any(map(is_alive, ids.read_text().split())) and not (machine.home / "went-on").exists()
     record = watch.record("fake")
     assert [signal["state"] for signal in record["signals"]] == ["expired", "obeyed"]
     tags = {"team": "pay", "tier": "1", "ci": "github-actions", "ci_run": "42", "pull_request": "7"}

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from stallwatch.client.connect.harnesses import named
 from stallwatch.client.logs import files, sender
 from stallwatch.client.logs.lingering import sweep
-from stallwatch.client.logs.redaction import LineRedactor
+from stallwatch.client.logs.redaction import DAMAGED, LineRedactor
 from stallwatch.client.logs.sessions import note, noted_sessions
 from stallwatch.monitor.sources.readers.log import Problem
 from stallwatch.streams.api import bookmarks
@@ -143,6 +143,15 @@ def test_a_log_that_is_refused_says_why_and_is_not_sent_again(site):
     assert "no results" in reason and len(site.bodies) == 1
 
 
+def test_a_damaged_line_is_told_of_and_its_text_stays_here(site):
+    lines = stuck().write(site.log).read_bytes().splitlines(keepends=True)
+    site.log.write_bytes(b"".join([*lines[:3], f'{{"text": "{SECRET}\n'.encode(), *lines[3:]]))
+    site.send()
+    [problem] = site.sender().problems()
+    assert "not valid JSON" in problem and SECRET.encode() not in site.bodies[0]
+    assert site.journal.record("stuck-1").steps == 8
+
+
 def test_opencodes_database_is_sent_a_session_at_a_time_as_it_changes(site):
     site.connection["logs"] = [str(file := site.logs.with_name("opencode.db"))]
     with closing(sqlite3.connect(file, isolation_level=None)) as database:
@@ -227,7 +236,7 @@ def test_a_secret_does_not_leave_the_machine_in_any_copy_of_a_result(shape, comm
 @given(st.lists(st.binary(max_size=30) | st.sampled_from([b'{"a": 1}', b"\n", b"\r\n", b"\xef\xbb\xbf"]), max_size=8))
 def test_whatever_a_line_holds_only_json_is_sent(parts):
     for line in LineRedactor("k", {}).redacted(b"".join(parts)):
-        assert b"\n" not in line and isinstance(json.loads(line), dict | list)
+        assert line == DAMAGED or (b"\n" not in line and isinstance(json.loads(line), dict | list))
 
 
 def test_real_logs_give_the_same_events_by_bookmarks_as_when_read_whole(site, data):
