@@ -1,4 +1,4 @@
-"""How the console's pages slow down with 100,000 stored sessions, and with one of 10,000 steps.
+"""How a session's page slows down with 10,000 steps. search.py measures the list.
 
 python -m benchmarks.console [--postgres]
 """
@@ -9,12 +9,12 @@ import random
 import tempfile
 import time
 from contextlib import ExitStack
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
-from sqlalchemy import func, literal, select, text
+from sqlalchemy import text
 
 from stallwatch.dashboards.console import add_console
 from stallwatch.monitor.config import EngineConfig
@@ -22,21 +22,11 @@ from stallwatch.monitor.session import steps_of
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
-from stallwatch.streams.store import tables
 from stallwatch.streams.store.journal import Journal
 from tests.servers import Postgres
 
-A_DAY, LIVE, DAYS, STEPS = 1000, 200, 100, 30
-TRIES = 9
+TRIES = 5
 INTAKE = Intake(b"benchmark")
-LISTS = {
-    "the list": "/",
-    "filtered by alert and project": "/?alert=stuck&project=project-3",
-    "a search that finds one session a day": "/?q=ticket-777.",
-    "a search that finds nothing": "/?q=nowhere",
-    "a session": "/sessions/0-900",
-    "the review queue": "/review",
-}
 
 
 def story(name, steps, loops, ends, chance):
@@ -72,32 +62,16 @@ class Store:
         events = [INTAKE.admit({"v": 1, "id": str(n), "session": name, **draft}, self.now) for n, draft in drafts]
         assert not self.pipeline.ingest(events)
 
-    def copy_today_to(self, days_ago):
-        """As ended sessions, and without their events, which no page reads but a session's own."""
-        day, back = f"{self.now - timedelta(days=days_ago):%Y-%m-%d}", 86400 * days_ago
-        fixed = {"day": day, "rank": 0, "state": "ended", "deadline": None, "paged": None}
-        with self.journal.database.transaction(writes=True) as connection:
-            for name in ("sessions", "listings", "steps", "alerts", "findings", "risks", "requests"):
-                table = tables.metadata.tables[name]
-                owner = table.c.id if name == "sessions" else table.c.session
-                copy = {c.name: literal(fixed[c.name], c.type) if c.name in fixed else c for c in table.c}
-                copy |= {key: f"{days_ago}:" + table.c[key] for key in (owner.name, "root", "key") if key in copy}
-                copy |= {key: table.c[key] - back for key in ("began", "active", "happened") if key in copy}
-                if name == "sessions":
-                    copy["summary"] = func.replace(table.c.summary, '"session":"', f'"session":"{days_ago}:')
-                today = select(*copy.values()).where(owner.in_([f"0-{number}" for number in range(A_DAY)]))
-                connection.execute(table.insert().from_select(list(copy), today))
-
     def settle(self):
         """PostgreSQL gathers statistics by itself, but not this soon. SQLite has none in use."""
         with self.journal.database.transaction(writes=True) as connection:
             if connection.dialect.name == "postgresql":
                 connection.execute(text("ANALYZE"))
 
-    def timed(self, path, **headers):
+    def timed(self, path, tries=TRIES, **headers):
         """The fastest of some tries in milliseconds, and the answer."""
         times = []
-        for _ in range(TRIES):
+        for _ in range(tries):
             began = self.clock()
             response = self.http.get(path, headers=headers)
             times.append(1000 * (self.clock() - began))
@@ -110,20 +84,6 @@ def compare(name, small, large):
     print(
         f"| {name} | {before:.0f} ms | {after:.0f} ms | {after / before:.1f} | {len(response.content) / 1000:.0f} kB |"
     )
-
-
-def many_sessions(store):
-    for number in range(A_DAY):
-        store.play(f"0-{number}", STEPS, [range(15, STEPS)] * (number % 20 == 0), ends=number >= LIVE)
-    store.settle()
-    small = {name: store.timed(path) for name, path in LISTS.items()}
-    for days_ago in range(1, DAYS):
-        store.copy_today_to(days_ago)
-    store.settle()
-    assert f"{A_DAY * DAYS:,} stored" in store.http.get("/").text
-    print(f"| page | {A_DAY:,} sessions | {A_DAY * DAYS:,} | ratio | size |\n|---|---|---|---|---|")
-    for name, path in LISTS.items():
-        compare(name, small[name], store.timed(path))
 
 
 def many_steps(store):
@@ -159,7 +119,6 @@ def main():
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         server = arguments.postgres and stack.enter_context(Postgres(Path(folder)))
         store = Store(server.new_database() if server else Path(folder) / "journal.db")
-        many_sessions(store)
         many_steps(store)
 
 

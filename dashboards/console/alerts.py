@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from stallwatch.dashboards.console.laps import Loop
 from stallwatch.monitor.record import Alert
+from stallwatch.monitor.text import counted
 from stallwatch.streams.store.outline import Dot, StepLine
 
 ALERTS_SHOWN = 20
@@ -40,10 +41,18 @@ def steps_to_name(loop: Loop) -> list[int]:
 
 
 def count_by_now(loop: Loop, lines: Mapping[int, StepLine], dots: Sequence[Dot]) -> str:
-    """An alert's own words stay as they were sent. This says how far its loop has gone since, if it has."""
+    """An alert's own words stay as they were sent. This says how far its episode has gone since, if it has."""
+    alert = loop.alert
     laps = loop.laps[: loop.own_laps]
-    if not laps or laps[-1].start <= loop.alert.step:
-        return ""
+    if laps and laps[-1].start > alert.step:
+        others = " Other loops followed." if loop.laps[loop.own_laps :] else ""
+        return _count_of_laps(loop, laps, lines, dots) + others
+    if alert.cost and loop.steps.start + alert.cost.steps - 1 > alert.step + LAP_NAMED:
+        return f"Stayed stuck for {counted(alert.cost.steps, 'step')}."
+    return ""
+
+
+def _count_of_laps(loop: Loop, laps: list[range], lines: Mapping[int, StepLine], dots: Sequence[Dot]) -> str:
     first = lines[laps[0].start]
     starts = [dots[lap.start - 1] for lap in laps]
     times = f"{len(laps):,} times, from step {first.number:,} to step {laps[-1][-1]:,}"

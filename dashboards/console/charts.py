@@ -15,7 +15,7 @@ from stallwatch.streams.store.outline import Dot
 MOST_BARS = 200
 MOST_POINTS = 400
 MOST_ARCS = 60  # of a loop
-FEWEST_STEPS = 30  # for which a plot has room, so that few steps are not drawn as blocks
+FEWEST_STEPS = 20  # for which a plot has room, so that few steps are not drawn as blocks
 LOWEST_BAR = 25  # of 100
 FILLED = 0.7  # the share of its room that a bar takes
 # The steps are drawn below the risks, on the same axis.
@@ -47,7 +47,7 @@ def session_plot(
     plot.line(_peaks(stuck_risk), "failure")
     for alert in alerts:
         if alert.label is not False and 1 <= alert.step <= len(dots):
-            plot.dot(alert.step, stuck_risk[alert.step - 1], "failure")
+            plot.dot(alert.step, stuck_risk[alert.step - 1], "failure", f"{alert.kind} at step {alert.step}")
     size = math.ceil(len(dots) / MOST_BARS)
     for start in range(0, len(dots), size):
         _add_bar(plot, dots[start : start + size], link)

@@ -8,13 +8,13 @@ from stallwatch.dashboards.console.evidence import Fact, Log, facts_for
 from stallwatch.dashboards.console.turns import texts_of, turns_of
 from stallwatch.monitor.events import Label
 from stallwatch.monitor.record import STUCK, Alert, Defect, Finding, Record
+from stallwatch.monitor.text import counted
 from stallwatch.streams.store.backfill import backfill_for_reader
 from stallwatch.streams.store.history import history_of
 from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.review_queue import last_answered, review_queue
 
 AT_ONCE = 10  # sessions
-SIGNS = 3  # the latest alerts or findings that are shown with a question
 _WHOLE_QUEUE = 10**6
 
 
@@ -55,7 +55,8 @@ class Case:
         signs: list[Alert | Finding] = [alert for alert in record.alerts if alert.kind == target]
         signs += [finding for finding in record.findings if finding.defect == target]
         signs = [sign for sign in signs if step in (None, sign.step)]
-        evidence = [Fact(sign.why, [sign.step] if sign.step else []) for sign in signs[-SIGNS:]]
+        first_and_last = signs[:1] + signs[1:][-1:]
+        evidence = [_fact_of(sign) for sign in first_and_last]
         is_spot_check = chance is not None and chance < 1
         if is_spot_check or not signs:
             evidence += facts_for(target, self._log)
@@ -63,7 +64,7 @@ class Case:
         answer = self.labels.get((target, step))
         if target == STUCK and step is None:  # a label on one of its alerts answers it too
             answer = answer or next((label for label in self.labels.values() if label.target == STUCK), None)
-        self.items.append(Item(target, step, chance, defect, evidence, len(signs[:-SIGNS]), answer))
+        self.items.append(Item(target, step, chance, defect, evidence, len(signs) - len(first_and_last), answer))
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,13 @@ def answers(journal: Journal, page: int) -> ReviewPage:
         for label in sorted(case.labels.values(), key=lambda label: (label.target, label.step or 0)):
             case.ask(label.target, label.step, label.chance)
     return ReviewPage([case for case in cases if case.items], len(ids) > AT_ONCE)
+
+
+def _fact_of(sign: Alert | Finding) -> Fact:
+    lasted = ""
+    if isinstance(sign, Alert) and sign.cost and sign.cost.steps:
+        lasted = f" In all it lasted {counted(sign.cost.steps, 'step')}."
+    return Fact(sign.why + lasted, [sign.step] if sign.step else [])
 
 
 def _cases(journal: Journal, ids: Iterable[str]) -> list[Case]:

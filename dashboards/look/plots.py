@@ -49,7 +49,7 @@ class Axis:
         >>> list(Axis.of_steps(84).ticks)
         [1, 20, 40, 60, 80]
         """
-        every = int(_round_size(max(1, steps / MOST_TICKS)))
+        every = int(_round_size(max(steps, room, MOST_TICKS) / MOST_TICKS))
         numbers = sorted({1, *range(every, steps + 1, every)})
         return cls(0.5, max(steps, room) + 0.5, {number: f"{number:,}" for number in numbers}, "step")
 

@@ -37,7 +37,7 @@ def calibration_report(status: Status) -> Group:
 
 
 def _targets(status: Status) -> Table:
-    numbers = ("labels", "yours", "ECE", "floor", "Brier", "base rate", "AUROC")
+    numbers = ("labels", "yours", "ECE", "floor", "Brier", "Brier of base rate", "AUROC")
     table = screen.table(Column("risk"), Column("rests on"), *(Column(n, justify="right") for n in numbers), Column())
     for name, target in status.targets.items():
         counts = (f"{target.labels:,}", f"{target.received:,}")

@@ -60,4 +60,6 @@ def _heading(concern: Concern) -> Text:
 
 def _why(finding: Finding) -> Text:
     why = f"{finding.grade.capitalize()}: {finding.why}" if finding.grade else finding.why
+    if finding.label is False:
+        return text(f"{why} Marked as wrong.", "dim")
     return text(f"{why} Exempt: {finding.exempt}.", "dim") if finding.exempt else text(why)

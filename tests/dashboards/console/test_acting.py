@@ -121,7 +121,7 @@ def test_each_risk_is_judged_in_words(changes, verdict):
     in_use = shipped().model_copy(update={"models": {"dead_step": Logistic(weights={"bias": -9}, through=20)}})
     example = TrainingExample(target="dead_step", subject="", label=True, basis="people", rows=[{"bias": 1}], number=23)
     found = assessment("dead_step", target, in_use, [example])
-    assert found.verdict == verdict and found.need == "It is fitted anew after 7 more labels."
+    assert found.verdict == verdict and found.need == "It next learns after 7 more labels."
     assert re.fullmatch(
         r"Your 23 labels have lowered the average risk of such sessions from \d+% to 0%\.", found.change
     )

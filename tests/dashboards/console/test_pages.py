@@ -25,7 +25,7 @@ def test_a_first_visit_says_how_to_connect(embedded):
     assert "stallwatch connect claude-code --to http://testserver" in embedded.words("/")
     assert "Nothing waits for an answer." in embedded.words("/review")
     assert "start stallwatch scheduler" in embedded.words("/reports")
-    assert "no labels. It is fitted anew after 10 more labels, and can be checked after 20." in embedded.words(
+    assert "no labels. It next learns after 10 more labels, and after 20 more this page" in embedded.words(
         "/calibration"
     )
 
