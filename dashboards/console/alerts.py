@@ -59,7 +59,7 @@ def _count_of_laps(loop: Loop, laps: list[range], lines: Mapping[int, StepLine],
     same_result = f"the same failure ({first.gist})" if first.kind == "failure" else "the same result"
     has_one_result = len({dot.result for dot in starts}) == 1
     if len(typical_lap(loop)) > 1:
-        return f"Went round a loop of {len(typical_lap(loop))} steps {times}."
+        return f"Went round the same loop {times}."
     if len({dot.call for dot in starts}) == 1:
         return f"Ran `{first.summary}` {times}" + (f", with {same_result}." if has_one_result else ".")
     return f"Got {same_result} {times}." if has_one_result else f"Tried {times}."

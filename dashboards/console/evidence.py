@@ -135,9 +135,11 @@ def _largest_results(log: Log) -> Iterator[Fact]:
     results = ((line, log.events.get(line.result_event or "")) for line in log.lines)
     sizes = [(result.size or len(result.output or ""), line) for line, result in results if isinstance(result, Result)]
     for size, line in sorted(sizes, key=lambda pair: -pair[0])[:EXAMPLES]:
+        tokens = abbreviated(tokens_of(size))
         later = counted(len(log.lines) - line.number, "step")
         yield Fact(
-            f"{_quoted(line)} gave about {abbreviated(tokens_of(size))} tokens, and {later} followed.", [line.number]
+            f"{_quoted(line)} gave one of its largest results, about {tokens} tokens, and {later} followed.",
+            [line.number],
         )
 
 
@@ -164,9 +166,17 @@ def _rules(log: Log) -> Iterator[Fact]:
                 sizes["tool", event.name] = len(canonical([event.description, event.parameters]))
             case Facts(context_window=int(stated)) | Usage(list_window=int(stated)):
                 window = stated
-    tokens = tokens_of(sum(sizes.values()))
-    share = f", which is {percent(tokens / window)} of its window of {abbreviated(window)}" if window else ""
-    yield Fact(f"The rules and tool definitions in its log take about {abbreviated(tokens)} tokens{share}.")
+    requests = (event.context for event in log.events.values() if isinstance(event, Usage) and event.context)
+    amounts = {
+        "The rules and tool definitions that its log shows take about": tokens_of(sum(sizes.values())),
+        "Its first request, with all rules, tools and the prompt, had": next(requests, 0),
+    }
+    for words, tokens in amounts.items():
+        if tokens:
+            share = f", which is {percent(tokens / window)} of its window of {abbreviated(window)}" if window else ""
+            yield Fact(f"{words} {abbreviated(tokens)} tokens{share}.")
+    if not any(amounts.values()):
+        yield Fact("Its log shows neither its rules nor the size of a request.")
 
 
 def _family(log: Log) -> Iterator[Fact]:

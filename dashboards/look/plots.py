@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 MOST_TICKS = 5  # besides the first
 # In pixels.
-CHARACTER = 7
+CHARACTER = 8
 ABOVE = 8
 BELOW = 22
 

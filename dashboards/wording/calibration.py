@@ -91,6 +91,6 @@ def _change(name: str, target: Target, in_use: Calibration, examples: Sequence[T
 
 def _need(target: Target, examples: Sequence[TrainingExample], noun: str) -> str:
     until_fit = ROUND - (examples[-1].number if examples else 0) % ROUND
-    fit = f"It next learns after {counted(until_fit, f'more {noun}')}"
+    fit = f"It learns anew after {counted(until_fit, f'more {noun}')}."
     missing = FEWEST_PLOTTED - target.received
-    return f"{fit}, and after {missing} more this page can say how well it does." if missing > 0 else f"{fit}."
+    return f"{fit} Saying how well it does on your agents takes {missing} more." if missing > 0 else fit

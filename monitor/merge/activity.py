@@ -33,6 +33,8 @@ class Activity:
         self.first_heard: float | None = None
         self.last_heard = 0.0
         """When the agent was last heard from, in seconds since 1970."""
+        self.last_dated = 0.0
+        """The same, without the lines of a dated log that have only its file's time, which a copy changes."""
         self.worked = 0.0
         """Seconds of work, without the waits for a person."""
         self.owes_event = False
@@ -83,6 +85,8 @@ class Activity:
         # The bookkeeping before the first sign of life may bear the file's time.
         self.last_heard = max(self.last_heard, happened) if self._latest_by_origin else happened
         self.first_heard = self.first_heard or happened
+        if stated or event.origin != "log" or not self.updated:
+            self.last_dated = happened
         self._latest_by_origin[event.origin] = earliest
         self.state = state
         self.owes_event = self._tells_the_time(event) and kind in _AWAITS_MORE

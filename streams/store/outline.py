@@ -88,11 +88,12 @@ def open_steps(session: Session) -> list[tuple[Exchange, ParsedResult]]:
 def listing_row(session: Session, summary: Summary) -> Row:
     alerts = [alert for alert in session.alerts.latest if alert.label is not False]
     facts = {"harness": summary.harness, "config": summary.config, "project": summary.tags.get("project")}
+    activity = session.merger.activity
     return {
         "session": session.id,
         "parent": summary.parent,
         "rank": _rank(session, summary),
-        "active": session.merger.activity.last_heard,
+        "active": activity.last_dated if summary.state == "ended" and activity.last_dated else activity.last_heard,
         "steps": summary.steps,
         "state": summary.state,
         "title": summary.asked,

@@ -86,7 +86,7 @@ def test_a_spot_check_shows_facts_for_every_question(embedded, monkeypatch):
     assert len(evidence) == len(DEFECTS) + 1 and all("<li>" in facts for facts in evidence)
     assert "Ran make 2 times, with 2 different results. Steps 1 , 15" in embedded.words("/review")
     words = embedded.words("/review/answers")
-    assert "Its last words: All done." in words and "cat a.py gave about 600 tokens, and 13 steps followed" in words
+    assert "Its last words: All done." in words and "largest results, about 600 tokens, and 13 steps followed" in words
 
 
 def test_an_answer_leaves_the_queue_but_not_the_open_page_and_can_be_corrected(console):
@@ -121,7 +121,7 @@ def test_each_risk_is_judged_in_words(changes, verdict):
     in_use = shipped().model_copy(update={"models": {"dead_step": Logistic(weights={"bias": -9}, through=20)}})
     example = TrainingExample(target="dead_step", subject="", label=True, basis="people", rows=[{"bias": 1}], number=23)
     found = assessment("dead_step", target, in_use, [example])
-    assert found.verdict == verdict and found.need == "It next learns after 7 more labels."
+    assert found.verdict == verdict and found.need == "It learns anew after 7 more labels."
     assert re.fullmatch(
         r"Your 23 labels have lowered the average risk of such sessions from \d+% to 0%\.", found.change
     )

@@ -1,10 +1,17 @@
+import html
 import re
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
+from stallwatch.dashboards.console import add_console
+from stallwatch.dashboards.console.site import Site
 from stallwatch.streams.learning import catch_up
 from stallwatch.streams.store.jobs import JobResult, JobStore
+from stallwatch.streams.store.journal import Journal
 from stallwatch.streams.store.reports import Draft
 from tests.support.engine import Agent
 
@@ -25,9 +32,20 @@ def test_a_first_visit_says_how_to_connect(embedded):
     assert "stallwatch connect claude-code --to http://testserver" in embedded.words("/")
     assert "Nothing waits for an answer." in embedded.words("/review")
     assert "start stallwatch scheduler" in embedded.words("/reports")
-    assert "no labels. It next learns after 10 more labels, and after 20 more this page" in embedded.words(
-        "/calibration"
-    )
+    assert "no labels. It learns anew after 10 more labels. Saying how well it does" in embedded.words("/calibration")
+
+
+def test_the_first_pages_commands_name_the_monitors_own_data_folder_or_ask_for_its_token(tmp_path):
+    def page(address, **site):
+        add_console(app := FastAPI(), "token", None, None, journal, 0, Site(**site))
+        return html.unescape(TestClient(app, base_url=address).get("/", headers={"Authorization": "Bearer token"}).text)
+
+    journal, local = Journal(tmp_path / "journal.db"), "http://127.0.0.1:7447"
+    own = page(local, data=Path("/srv/my data"))
+    assert own.count(f"--to {local} --data '/srv/my data'</pre>") == 2 and "STALLWATCH_TOKEN" not in own
+    assert "export STALLWATCH_TOKEN" in page(local, has_token_file=False)
+    remote = page("http://monitor.example", data=Path("/srv/data"), console_url="http://monitor.example/agents")
+    assert "--to http://monitor.example/agents</pre>" in remote and "export STALLWATCH_TOKEN" in remote
 
 
 def test_the_worst_come_first(console):
@@ -70,7 +88,8 @@ def test_search_and_the_filters_that_alerts_link_with(console):
 
 def test_the_list_has_the_readers_days_as_headings_and_as_a_filter(embedded):
     for name, time, usd in (("late", "2026-03-01T23:30Z", 1), ("noon", "2026-03-01T12:00Z", 2)):
-        agent = Agent(name).hears(name, time=time).emit("usage", cost_usd=usd, time=time).emit("end", time=time)
+        agent = Agent(name).hears(name, time=time).emit("usage", cost_usd=usd, time=time)
+        agent.emit("end", origin="log")  # undated, so it has the time of its file
         assert embedded.ingest(agent.events) == []
     assert embedded.listed(sort="cost") == ["noon", "late"] and embedded.listed(since="2026-03-02") == []
     embedded.http.cookies["stallwatch-zone"] = "Europe/Berlin"
