@@ -23,8 +23,8 @@ class Match(BaseModel):
     text: str
 
 
-class Listed(Summary):
-    """A session in a list."""
+class Found(Summary):
+    """A session, with what a search or an order by cost goes by."""
 
     cost_with_sub_agents_usd: float | None
     match: Match | None
@@ -33,10 +33,17 @@ class Listed(Summary):
 class Listing(BaseModel):
     """A page of sessions, with the cursor of the next page."""
 
-    sessions: list[Listed]
+    sessions: list[Summary]
+    next: str | None
+
+
+class Results(BaseModel):
+    """The same for a search, or an order by cost."""
+
+    sessions: list[Found]
     next: str | None
     unindexed: int
-    """Of a search: how many sessions of an earlier release it cannot find yet."""
+    """How many sessions of an earlier release the search cannot find yet."""
 
 
 def list_routes(journal: Journal) -> APIRouter:
@@ -50,11 +57,13 @@ def list_routes(journal: Journal) -> APIRouter:
         sort: Literal["newest", "cost", "steps"] = "newest",
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
         cursor: str | None = None,
-    ) -> Listing:
+    ) -> Results | Listing:
         wanted = Wanted("stored" if sort == "newest" else sort, q, _seconds(since), _seconds(until))
         unindexed = backfill_for_reader(journal.database) if q else 0
         found, following = journal.find(wanted, limit, cursor)
-        return Listing(sessions=[_listed(*one) for one in found], next=following, unindexed=unindexed)
+        if not q and sort != "cost":
+            return Listing(sessions=[summary for summary, _ in found], next=following)
+        return Results(sessions=[_found(*one) for one in found], next=following, unindexed=unindexed)
 
     return routes
 
@@ -63,6 +72,6 @@ def _seconds(time: str) -> float | None:
     return time_in(time, datetime.now(UTC)).timestamp() if time else None
 
 
-def _listed(summary: Summary, hit: Hit) -> Listed:
+def _found(summary: Summary, hit: Hit) -> Found:
     match = Match(kind=hit.match.kind, step=hit.match.step, text="".join(hit.match.parts)) if hit.match else None
-    return Listed(**dict(summary), cost_with_sub_agents_usd=hit.family.usd, match=match)
+    return Found(**dict(summary), cost_with_sub_agents_usd=hit.family.usd, match=match)

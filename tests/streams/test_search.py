@@ -115,6 +115,8 @@ def test_the_costliest_come_first_with_all_their_sub_agents(api):
     costs = [summary["cost_with_sub_agents_usd"] for summary in api.listing(sort="cost")["sessions"]]
     assert costs == [7, 6.5, 6, 4, 3, 0, None]
     assert api.pages(sort="steps")[0] == "unknown"
+    plain = api.listing()
+    assert plain.keys() == {"sessions", "next"} and "match" not in plain["sessions"][0]
 
 
 def test_a_period_is_one_of_starts_though_a_log_begins_undated(api):
