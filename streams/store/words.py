@@ -75,7 +75,7 @@ def snippet(text: str, terms: list[Term]) -> list[str]:
     ['Ran make ', 'TEST', ', not the latest']
     """
     line = " ".join(_plain(text).split())
-    matching = re.compile(f"({'|'.join(map(_pattern_of, terms))})", re.IGNORECASE)
+    matching = _any_of(terms)
     first = matching.search(line)
     start = 0
     if first and first.start() > SNIPPET_BEFORE:
@@ -83,6 +83,10 @@ def snippet(text: str, terms: list[Term]) -> list[str]:
         start = line.find(" ", start, first.start()) + 1 or start
     end = start + SNIPPET_LENGTH
     return matching.split(("…" if start else "") + line[start:end] + ("…" if end < len(line) else ""))
+
+
+def _any_of(terms: list[Term]) -> re.Pattern[str]:
+    return re.compile(f"({'|'.join(map(_pattern_of, terms))})", re.IGNORECASE)
 
 
 def _pattern_of(term: Term) -> str:

@@ -12,6 +12,7 @@ from stallwatch.monitor.detectors.patterns import Pattern
 from stallwatch.monitor.errors import UserError
 from stallwatch.monitor.operations import interpret
 from stallwatch.monitor.sources.intake import MAX_TEXT
+from stallwatch.streams.store import words
 from tests.fuzz.growth import Expression, expressions, is_bounded, pumped, too_slow
 from tests.fuzz.mutation import slots
 from tests.fuzz.seeds import LOGS, written
@@ -26,6 +27,7 @@ MADE_AS_THEY_RUN = {
         destructive_act._REMOVES,
     ],
     "monitor/detectors/defects/weak_tool.py": [weak_tool._ban_on(job) for job in weak_tool._TOOLS],
+    "streams/store/words.py": [words._any_of(words.terms_in('a "a a" a_a.a ==='))],
     "client/redact/scanning.py": [],  # they run on short windows, so test_redactor.py tries the redactor as a whole
 }
 _BODIES = {"content", "text", "output", "command", "aggregated_output", "observation", "action", "thought", "message"}
