@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 
 from stallwatch.batch.formats import moment
 from stallwatch.dashboards.console.rendering import page
+from stallwatch.monitor.teams import Reach
 from stallwatch.streams.store.journal import Journal
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _DAYS = {"week": 7, "month": 30}
 
 
 def add_brief_page(routes: APIRouter, journal: Journal) -> None:
-    recaps: Recaps = {}
+    recaps: dict[Reach, Recaps] = {}  # a brief drops those that it has not used, so each team has its own
     one_at_a_time = threading.Lock()  # a live session's events are read anew, which must not crowd out the monitor
 
     @routes.get("/brief")
@@ -31,7 +32,7 @@ def add_brief_page(routes: APIRouter, journal: Journal) -> None:
         now = time.time()
         covered = latest_day(journal, now) if period == "day" else Period.exactly(now, now - _DAYS[period] * DAY)
         with one_at_a_time:
-            made = stored_brief(journal, covered, MOST, recaps)
+            made = stored_brief(journal, covered, MOST, recaps.setdefault(request.state.holder.reach, {}))
         return page(
             request,
             "brief.html",

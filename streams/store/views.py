@@ -76,7 +76,7 @@ class View(Database):
 @lru_cache(maxsize=64)
 def _compiled_for(reach: Reach) -> Any:
     """A statement's SQL depends on the reach, which is no part of SQLAlchemy's key for it."""
-    return LRUCache(100)
+    return LRUCache(500)
 
 
 def _bound(reach: Reach, _: Connection, statement: Any, many: Any, one: Any, _options: Any) -> tuple[Any, Any, Any]:

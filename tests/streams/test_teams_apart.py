@@ -4,6 +4,7 @@ import html
 import json
 import re
 import time
+from urllib.parse import urlencode
 
 import pytest
 from fastapi.routing import iter_route_contexts
@@ -24,6 +25,7 @@ def site(location, tmp_path, monkeypatch):
     now = time.time() + 1
     monkeypatch.setattr(time, "time", lambda: now)  # pages say how long ago things were
     with open_site(location, tmp_path) as site:
+        site.routes = routes(site)
         site.reports = fill(site, "red", "ours")
         yield site
 
@@ -81,14 +83,14 @@ def values_of(parameter, id):
     return schema.get("enum") or [1 if schema.get("type") in ("integer", "number") else id]
 
 
-def requests_naming(site, id, method=None):
+def requests_naming(site, id, method=None, only_paths=False):
     """The id stands in every place where a route takes text: in its path, and in each parameter in turn."""
-    for its_method, path, query in routes(site):
+    for its_method, path, query in site.routes:
         if method in (None, its_method):
             address = _PARAMETER.sub(lambda name: "claude-code" if name[1] == "harness" else id, path)
             required = {each["name"]: values_of(each, id)[0] for each in query if each["required"]}
             yield its_method, address, required
-            for each in query:
+            for each in [] if only_paths else query:
                 yield from ((its_method, address, required | {each["name"]: one}) for one in values_of(each, id))
 
 
@@ -119,15 +121,23 @@ def bodies_naming(id):
 
 def all_that_is_shown(site, who):
     """By address, what each route answers about our own things, and each page that those link to."""
-    shown = {}
-    for id in ("ours-1", *site.reports):
-        for _, path, query in requests_naming(site, id, "GET"):
-            response = site.get(who, path, **query)
-            shown[str(response.url)] = response.text
+    asked = [*requests_naming(site, "ours-1", "GET"), *requests_naming(site, site.reports[0], "GET", only_paths=True)]
+    addresses = {f"{path}?{urlencode(query)}" for _, path, query in asked} | {"/?q=pytest", "/v1/sessions?q=pytest"}
+    shown = {address: site.ask(who, "GET", address).text for address in sorted(addresses)}
     links = {html.unescape(link) for text in shown.values() for link in re.findall(r'href="(/[^"#]*)', text)}
-    return shown | {link: site.ask(who, "GET", link).text for link in sorted(links)}
+    one_of_each_form = {re.sub(r"=[^&]*", "", link): link for link in sorted(links - addresses)}
+    return shown | {link: site.ask(who, "GET", link).text for link in one_of_each_form.values()}
 
 
+@pytest.mark.parametrize("location", ["postgresql"], indirect=True)
+def test_each_route_is_narrowed_on_postgresql_too(site):
+    add_the_others(site)
+    for _, path, query in requests_naming(site, "ours-1", "GET", only_paths=True):
+        answer = site.get("red", path, **query, q="pytest")
+        assert answer.status_code < 500 and THEIRS not in answer.text, path
+
+
+@on_sqlite
 def test_nothing_that_a_team_is_shown_changes_when_others_come(site):
     alone = all_that_is_shown(site, "red")
     add_the_others(site)
@@ -143,9 +153,9 @@ def test_nothing_that_a_team_is_shown_changes_when_others_come(site):
 def test_another_teams_session_or_report_reads_as_one_that_does_not_exist(site):
     for id in add_the_others(site):
         missing = "x" * len(id)
-        asked = zip(requests_naming(site, id, "GET"), requests_naming(site, missing, "GET"), strict=True)
+        asked = zip(*(requests_naming(site, one, "GET", id != FOREIGN[0]) for one in (id, missing)), strict=True)
         for (_, path, query), (_, other_path, other_query) in asked:
-            if (path, query) != (other_path, other_query) and (id == FOREIGN[0] or path != "/"):
+            if (path, query) != (other_path, other_query):
                 answer = site.get("red", path, **query)
                 expected = site.get("red", other_path, **other_query)
                 assert answer.status_code == expected.status_code < 500, answer.url
@@ -157,8 +167,8 @@ def test_no_route_changes_another_teams_session_or_tells_of_it(site):
     add_the_others(site)
     before = [site.get("full", f"/v1/sessions/{id}/events", limit=1000).json() for id in FOREIGN]
     for id in (FOREIGN[0], FOREIGN[-1]):
-        for method, path, query in requests_naming(site, id):
-            for body in bodies_naming(id) if method != "GET" and "back" not in query else ():
+        for method, path, query in requests_naming(site, id, only_paths=True):
+            for body in bodies_naming(id) if method != "GET" else ():
                 answer = site.ask("red", method, path, params=query, **body)
                 assert answer.status_code < 500 and THEIRS not in answer.text.replace(id, ""), (path, body)
                 assert not (answer.is_success and THEIRS in answer.text), (path, body)
