@@ -118,6 +118,13 @@ def test_an_outcome_that_cannot_be_had_is_refused_before_any_replay(project, set
         replayed(begun_in(project), setup=setup)
 
 
+def test_a_check_that_hangs_has_failed_once_one_has_passed(project, monkeypatch):
+    monkeypatch.setattr("stallwatch.batch.attribution.runners.stage._LEAST_PATIENCE", 0.1)
+    monkeypatch.setattr("stallwatch.batch.attribution.runners.stage._PATIENCE", 1)
+    answers = replayed(begun_in(project), "", "echo sleep 600 > hang", setup=Setup(test="! [ -f hang ] || sh hang"))
+    assert [answer.outcome for _, answer in answers] == [1, 0]
+
+
 def test_a_restored_output_that_differs_by_more_than_noise_is_reported(project):
     steps = [LoggedStep(shell("pytest"), output) for output in ("1 failed in 0.31s", "1 failed", None)]
     [(_, answer)] = replayed(begun_in(project, *steps), "", restored=["1 failed in 2.50s", "2 failed", "anything"])

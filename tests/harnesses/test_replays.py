@@ -95,7 +95,7 @@ def fingerprint(folder):
 def test_the_planted_step_of_a_mini_swe_agent_run_is_named(trial, monkeypatch):
     session = record(trial, *map(trial.harness.shell, LOGGED))
     before, report = fingerprint(trial.harness.project), trial.cli.home / "why.html"
-    options = ["--repo", trial.harness.project, "--jobs", 1, "--timeout", 120]
+    options = ["--no-leads", "--repo", trial.harness.project, "--jobs", 1, "--timeout", 120]
     with Wavering() as model:
         run = attribute(trial, session, model, *options, "--budget", 44, "--max-usd", 50, "--html", report)
     assert run.returncode == 0, run.stderr

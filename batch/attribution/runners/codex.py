@@ -32,6 +32,7 @@ _HOME = OURS / "home"  # Codex installs its `apply_patch` command there, but not
 _MANIFEST = "codex-package.json"
 _CODE_MODE_HOST = "codex-code-mode-host"
 _BINARIES_OF_NPM = ("node_modules/@openai/codex-*/vendor/*/*/codex", "../codex-*/vendor/*/*/codex", "vendor/*/*/codex")
+_DID_NOT_START = (2, 125, 126, 127)  # exit statuses: of unknown arguments, the engine and the shell
 _JOIN = f": > {_HOME}/joined; cat {_HOME}/answers & exec cat > {_HOME}/orders"
 _ENVIRONMENTS = f"""
 default = "sandbox"
@@ -73,17 +74,15 @@ class CodexRunner(ResumingRunner):
         raise UserError(f"{program} has no binary of Codex beside it; give one with --harness.")
 
     async def _resume(self, prefix: int, script: Script) -> ReplayResult:
-        with (
-            scratch_folder() as home,
-            scratch_folder() as home_of_tools,
-            PortRelay(script, partial(_refuse_unless_joined, home)) as relay,
-        ):
+        with scratch_folder() as home_of_tools:
             async with self._stage.fresh(prefix, *self._package, Mount(home_of_tools, _HOME, writable=True)) as box:
+                home = box.folder_at(_HOME)  # no command sees it, but so the harness counts towards the box's limits
                 records = self._log_after(prefix)
-                log = self._furnish(home, relay, records)
-                size = log.stat().st_size
-                async with self._tools(box, home):
-                    status, output = await relay.serve_during(box.within_limits(finish(self._command(box, home))))
+                with PortRelay(script, partial(_refuse_unless_joined, home)) as relay:
+                    log = self._furnish(home, relay, records)
+                    size = log.stat().st_size
+                    async with self._tools(box, home):
+                        status, output = await relay.serve_during(box.within_limits(finish(self._command(box, home))))
                 if status or not relay.was_asked:
                     raise ReplayFailed(f"Codex did not finish: {_cause(output)}")
                 steps = steps_in([records[0], *records_in(log.read_bytes()[size:].decode(errors="replace"))])
@@ -119,6 +118,8 @@ class CodexRunner(ResumingRunner):
         running = asyncio.ensure_future(finish(["/bin/sh", "-c", joining, "sh", *pipes, *server]))
         try:
             yield
+            if running.done() and (ended := running.result())[0] in _DID_NOT_START:
+                raise ReplayFailed(f"Codex's tools did not start: {last_line(ended[1])}")
         finally:
             running.cancel()
             await asyncio.wait([running])

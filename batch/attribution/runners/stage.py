@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -14,7 +15,7 @@ from stallwatch.batch.attribution.restoring.restoration import Restoration, abov
 from stallwatch.batch.attribution.restoring.states import State
 from stallwatch.batch.attribution.restoring.trees import Folder, differences, overlaid
 from stallwatch.batch.attribution.runners.box import Box, Mount, scratch_folder
-from stallwatch.batch.attribution.runners.check import Check
+from stallwatch.batch.attribution.runners.check import Check, Checked
 from stallwatch.batch.attribution.runners.processes import last_line
 from stallwatch.batch.attribution.runners.sandbox import sandbox_for
 from stallwatch.batch.attribution.runners.setup import Setup
@@ -29,6 +30,8 @@ _CUT = " characters cut, "
 _COMPARED_OF_A_CUT = 5000  # characters at each end
 _QUOTED = 100
 _GIVES_A_TASK = ("followup_task", "send_input", "sendmessage")  # to a sub-agent that has had one
+_PATIENCE = 5  # times as long as the slowest check that has passed
+_LEAST_PATIENCE = 30  # seconds
 _TO_TRY_THE_CHECK = 60  # seconds, by which a check that cannot run has said so
 
 
@@ -47,6 +50,7 @@ class Stage:
             raise UserError("A built-in runner needs an outcome: give --test COMMAND, or --gold FILE.")
         self._sandbox = sandbox_for(setup)
         self._files = Files()
+        self._slowest_pass: float | None = None
         outcome = setup.test or setup.gold, setup.protect, setup.benchmark
         self.identity = repr((self._origin.identity, outcome, setup.image, setup.mounts))
 
@@ -89,7 +93,7 @@ class Stage:
         answer = partial(ReplayResult, steps=steps, diverged=sorted(hows), difference=example)
         caveats = list(self._origin.warnings)
         if self._setup.test:
-            checked = await self._check.run(box)
+            checked = await self._checked(box)
             if checked.edited:
                 caveats.append(f"The agent's changes to tests, as to {checked.edited[0]}, were undone for the check.")
             return answer(outcome=checked.outcome, caveats=caveats)
@@ -98,6 +102,15 @@ class Stage:
         named = {file for path in paths for file in self._files.matching(path) if len(file) <= len(path)}
         recall = len(named & set(self._setup.gold)) / len(set(self._setup.gold))
         return answer(outcome=recall, named=len(named), caveats=caveats)
+
+    async def _checked(self, box: Box) -> Checked:
+        """Code that makes the check hang has failed it. How long that is, only a check that has passed can tell."""
+        began = time.monotonic()
+        patience = self._slowest_pass and max(_LEAST_PATIENCE, _PATIENCE * self._slowest_pass)
+        checked = await self._check.run(box, patience)
+        if checked.outcome == 1:
+            self._slowest_pass = max(self._slowest_pass or 0, time.monotonic() - began)
+        return checked
 
     def _state(self, prefix: int) -> State:
         """With the whole work of the sub-agents that the prefix has started, even if they were still at it."""

@@ -95,7 +95,10 @@ def _in_folder(folder: Path) -> _Instance:
     for file in filter(Path.is_file, (folder / "report.json", folder / "task.yaml", folder / "tests.json")):
         content = _tests_in_report(parsed(file)) if file.name == "report.json" else parsed(file)
         fields |= validated(_Instance, content, file).model_dump(by_alias=True, exclude_defaults=True)
-    return _Instance.model_validate(fields | {"eval_script": text_of(folder / "eval.sh")})
+    script = text_of(folder / "eval.sh")
+    if script.partition("\n")[0].endswith("\r"):  # otherwise only the patch within has them, and needs them
+        script = script.replace("\r\n", "\n")
+    return _Instance.model_validate(fields | {"eval_script": script})
 
 
 def _tests_in_report(report: Any) -> dict[str, list[str]]:
