@@ -1,4 +1,4 @@
-"""An attribution, as it is printed and stored. docs/attribution.md explains the fields."""
+"""An attribution, as it is printed and stored. docs/replays.md explains the fields."""
 
 from typing import Annotated, Literal
 
