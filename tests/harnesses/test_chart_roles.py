@@ -77,7 +77,11 @@ def test_the_roles_start_find_a_loop_and_outlast_the_broker(own_network, request
         [session] = eventually(lambda: [s for s in api.get("/sessions").json()["sessions"] if s["steps"] == LOOP_STEPS])
         alerts = api.get(f"/sessions/{session['session']}").json()["alerts"]
         assert sorted(alert["kind"] for alert in alerts) == ["budget", "stuck"]
-        eventually(lambda: re.search(r"job_runs_total\S+ [1-9]", scheduler.get("/metrics").text), seconds=200)
+        # The jobs wait for a session that has ended.
+        api.post("/events", json={"v": 1, "id": "end", "session": session["session"], "type": "end"})
+        eventually(
+            lambda: re.search(r"job_runs_total.*post_mortems.* [1-9]", scheduler.get("/metrics").text), seconds=200
+        )
 
         kafka.kill()
         eventually(lambda: not gateway.answers("/healthz") and not worker.passes("readiness"))

@@ -118,6 +118,13 @@ def test_a_token_has_the_same_scopes_tags_and_rate_as_over_http(cli, watch, chan
     assert (code, "max_rate" in cause) == ("UNAVAILABLE", True)
 
 
+def test_an_idle_exporter_does_not_hold_up_the_stop(watch, channel):
+    export(channel, b"")
+    assert watch.stop() == 0
+    assert "timeout" not in watch.log.read_text()
+    watch.start()
+
+
 @pytest.mark.parametrize("rest", [b"\xff" * 99, b""], ids=["no frames", "half a message"])
 def test_a_connection_that_breaks_off_harms_no_other(watch, channel, rest):
     client = H2Connection()
