@@ -21,6 +21,8 @@ class Link:
     """A digest of the prompts with which the conversation began."""
     time: float
     """When the request ended, in seconds since 1970."""
+    team: str | None = None
+    """That of the request, as in `Report`."""
 
     @property
     def is_offer(self) -> bool:

@@ -6,11 +6,13 @@ from dataclasses import asdict, fields
 
 from sqlalchemy import delete, func, select
 
+from stallwatch.monitor.sources.intake import storable
 from stallwatch.monitor.sources.links import Link, Links
 from stallwatch.monitor.text import digest
 from stallwatch.streams.store import bulk, tables
 from stallwatch.streams.store.database import Database
 
+LONGEST_SESSION = 256  # the intake refuses the events of a longer one, and an index might refuse the row
 _TABLE = tables.links
 _FIELDS = [_TABLE.c[field.name] for field in fields(Link)]
 
@@ -34,4 +36,11 @@ def stored_links(database: Database, token: str, marks: Collection[str], more: I
         yield links
         for link in links.removed:
             connection.execute(delete(_TABLE).where(own, _TABLE.c.mark == link.mark, _TABLE.c.session == link.session))
-        bulk.insert_new(connection, _TABLE, [asdict(link) | {"token": token} for link in links.added])
+        rows = [_row(link, token) for link in links.added if len(link.session) <= LONGEST_SESSION]
+        bulk.insert_new(connection, _TABLE, rows)
+
+
+def _row(link: Link, token: str) -> bulk.Row:
+    """A name is a sender's text, which has yet to pass the intake."""
+    texts = {name: storable(value) for name, value in asdict(link).items() if isinstance(value, str)}
+    return asdict(link) | texts | {"token": token}

@@ -329,6 +329,7 @@ links = Table(
     Column("parent", Text),
     Column("opening", Text, nullable=False),
     Column("time", Double, nullable=False),
+    Column("team", Text),
     Index("links_by_session", "session"),
 )
 

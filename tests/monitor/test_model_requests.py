@@ -204,6 +204,22 @@ def test_a_named_session_holds_conversations_that_have_nothing_in_common(library
     assert_is_the_loop(record, requests=9)
 
 
+@pytest.mark.parametrize("names", [("nightly", "nightly"), (None, "its own"), (None, None)])
+@pytest.mark.parametrize("team", ["payments", ""])
+def test_a_request_joins_no_session_of_another_team_at_the_gateway(names, team):
+    def of_team(team, name):
+        named = {"gen_ai.conversation.id": name} if name else {}
+        library = partial(litellm_v2, **named, **{"litellm.team.alias": team})
+        return spans_of(run(team, call_id=lambda reply, call: f"call_{20 + reply}_{call}"), library)
+
+    ours = of_team(team, names[0])
+    [alone] = records_of(at_once(ours))
+    theirs = of_team("search", alone.session if names[1] == "its own" else names[1])
+    first, second = records_of(events_of([export(ours), export(theirs)]))
+    assert (first, second.tags) == (alone, {"team": "search"})
+    assert_is_the_loop(second)
+
+
 def test_a_fork_under_a_name_of_its_own_is_a_session_of_its_own():
     spans = [span for name in "ab" for span in spans_of(run(), partial(openinference, **{"session.id": name}))]
     assert [(record.session, record.steps) for record in records_of(one_by_one(spans))] == [("a", 8), ("b", 8)]

@@ -6,14 +6,17 @@ from itertools import cycle
 import pytest
 
 from stallwatch.monitor.sources.otlp import Translation
+from stallwatch.monitor.text import digest
 from stallwatch.streams.api import linking
+from stallwatch.streams.api.otlp_routes import PROTOBUF
 from stallwatch.streams.store.database import Unavailable
 from stallwatch.streams.store.links import stored_links
 from stallwatch.streams.store.retention import erase
 from stallwatch.streams.store.tokens import issue
 from tests.monitor.test_model_requests import assert_is_the_loop, spans_of
+from tests.monitor.test_otlp import as_protobuf
 from tests.support.gateway import Gateway
-from tests.support.model_spans import LOOP, export, litellm, run
+from tests.support.model_spans import LOOP, export, litellm, litellm_v2, run
 
 
 def send(gateway, spans, **options):
@@ -46,6 +49,15 @@ def test_requests_that_come_at_the_same_moment_begin_one_session(location):
         list(threads.map(send, cycle(gateways), map(litellm, run())))
     [record] = records(gateways[0])
     assert_is_the_loop(record)
+
+
+def test_a_name_that_cannot_be_stored_costs_no_other_session(location):
+    gateway = Gateway(location)
+    names = ["a\0b", "".join(map(digest, map(str, range(240))))]
+    odd = [span for name in names for span in litellm_v2(run(name[-5:])[0], **{"gen_ai.conversation.id": name})]
+    body = as_protobuf("traces", export([*odd, *spans_of(run())]))
+    assert gateway.http.post("/v1/traces", content=body, headers={"Content-Type": PROTOBUF}).status_code == 200
+    assert_is_the_loop(max(records(gateway), key=lambda record: record.steps))
 
 
 def test_a_gateway_follows_a_conversation_while_the_journals_links_are_away(tmp_path, monkeypatch):

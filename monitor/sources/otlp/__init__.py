@@ -98,7 +98,7 @@ class Translation:
         telling = Telling(passed_on)
         for placing, place in zip(self._placings, placement.places, strict=True):
             report = placing.report
-            self._add(report.record, telling.tell(report, place), None, report.tags)
+            self._add(report.record, telling.tell(report, place), None, {"team": report.team} if report.team else {})
         self.told = telling.told
         shown = (draft for draft in self._drafts if draft["session"] not in placement.hidden)
         drafts = _each_once(sorted(shown, key=lambda draft: draft["time"]))

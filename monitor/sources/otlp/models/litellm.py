@@ -54,9 +54,8 @@ def read(record: TelemetryRecord, export: Export) -> Iterator[Report | UserError
             return
     else:
         return
-    team = next(filter(None, map(attributes.get, _TEAM)), None)
-    tags = {"team": str(team)} if team else {}
-    yield Report(record, _session(record), request=request, tags=tags, trace_is_a_run=False)
+    team = str(next(filter(None, map(attributes.get, _TEAM)), ""))
+    yield Report(record, _session(record), request=request, team=team, trace_is_a_run=False)
 
 
 def _is_main(record: TelemetryRecord) -> bool:

@@ -9,11 +9,15 @@ A new conversation is named by the first of these that applies:
 1. Its record names a session. If that has a conversation with other tools already, the new one is a sub-agent's.
 2. It is the first in a trace that stands for the agent's run. It gets the trace's id, as the spans of its tools do.
 3. It gets a digest of its first call's id, which all its requests agree on even without the links.
+
+One model gateway sends the requests of many teams, and anyone there can name any session. So a request joins no other
+team's session, which would give its own team the right to read that.
 """
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stallwatch.monitor.sources.links import OFFER, Link, Links
 from stallwatch.monitor.sources.otlp.models.conversation import Conversation
@@ -23,6 +27,7 @@ from stallwatch.monitor.sources.otlp.models.report import ModelRequest, Report
 from stallwatch.monitor.text import digest
 
 MADE_UP = "conversation-"
+_OUR_OWN_NAME = re.compile(r"@|^conversation-[0-9a-f]{16}$|:[0-9a-f]{16}$")  # as this file makes them
 OFFER_LASTS = 3600  # seconds between two requests of a conversation
 OVERLAP = 5  # seconds; a gateway may end a request's span after the next has begun
 _NANOSECONDS = 1e9
@@ -39,6 +44,10 @@ class Place:
 
 
 def placing_of(report: Report) -> "Placing":
+    return _plain_placing(report) if report.session is None or report.team is None else _TeamsPlacing(report)
+
+
+def _plain_placing(report: Report) -> "Placing":
     request = report.request
     if request and request.conversation and request.is_an_agents:
         return _RequestPlacing(report, request, request.conversation)
@@ -94,11 +103,35 @@ class Placing:
 
     def _may_join(self, link: Link) -> bool:
         """A fork has another's history under a name of its own. But only one record of a request may have the name."""
+        if None not in (link.team, self.report.team) and link.team != self.report.team:
+            return False
         return self.report.session in (None, link.session, link.parent) or link.session.startswith(MADE_UP)
 
     def _leave(self, links: Links, place: Place, marks: Iterable[str]) -> None:
         for mark in marks:
-            links.add(Link(mark, place.session, place.parent, place.opening or "", self._end))
+            links.add(Link(mark, place.session, place.parent, place.opening or "", self._end, self.report.team))
+
+
+class _TeamsPlacing(Placing):
+    """The first team to use a name keeps it. Another team's session gets the name with the team after it."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self._name = str(report.session)
+        self._claim = digest("name", self._name)
+        self._first = _plain_placing(report)
+        self._other = _plain_placing(replace(report, session=f"{self._name}@{report.team}"))
+        self.rank = self._first.rank
+
+    def marks(self) -> Iterator[str]:
+        yield from (self._claim, *self._first.marks(), *self._other.marks())
+
+    def place(self, links: Links) -> Place | None:
+        is_taken = any(link.team != self.report.team for link in links.of(self._claim))
+        if is_taken or _OUR_OWN_NAME.search(self._name):
+            return self._other.place(links)
+        self._leave(links, Place(self._name), [self._claim])
+        return self._first.place(links)
 
 
 class _RequestPlacing(Placing):
@@ -187,7 +220,8 @@ class _RequestPlacing(Placing):
     def _name(self) -> str:
         with_ids = next((turn for turn in self._conversation.turns if turn.call_ids), None)
         if with_ids and not self._marks.counts_anew:
-            return self._marks.of_turn(with_ids)[0]
+            mark = self._marks.of_turn(with_ids)[0]
+            return mark if is_random(with_ids.calls[0].id) else digest(mark, self.report.team or "")
         return digest(self.report.record.trace, self.report.record.id)
 
     def _leave_marks(self, links: Links, place: Place) -> None:

@@ -49,7 +49,8 @@ class Report:
     parent: str | None = None
     request: ModelRequest | None = None
     drafts: list[Json] = field(default_factory=list)
-    tags: dict[str, str] = field(default_factory=dict)
+    team: str | None = None
+    """Of the key at a model gateway, and empty if that has none. None if the record is no gateway's."""
     trace_is_a_run: bool = True
     """False if the trace may well be this one request."""
     is_exact: bool = False

@@ -14,5 +14,6 @@ def upgrade() -> None:
         Column("parent", Text),
         Column("opening", Text, nullable=False),
         Column("time", Double, nullable=False),
+        Column("team", Text),
     )
     op.create_index("links_by_session", "links", ["session"])
