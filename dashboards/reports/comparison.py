@@ -1,30 +1,39 @@
 """The report of a comparison."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from markupsafe import Markup
 
 from stallwatch.batch.compare import Comparison
 from stallwatch.batch.compare.result import ShareChange
-from stallwatch.dashboards.reports import plots
+from stallwatch.dashboards.look.plots import meter
 from stallwatch.dashboards.reports.pages import render
+from stallwatch.dashboards.reports.pages.page import Page
 from stallwatch.dashboards.wording import comparison as wording
+from stallwatch.dashboards.wording.tables import Table
+
+_TONES = {"regression": "error", "no_regression": "good", "inconclusive": "warning"}
 
 
-def comparison_page(title: str, comparison: Comparison, opening: str = "") -> str:
+def comparison_page(title: str, comparison: Comparison, opening: str = "", console: str | None = None) -> str:
     document = wording.document(comparison)
     shares = {"Procedures": comparison.procedures, "Habits": comparison.habits}  # by the title of their table
+    tables = [_with_bars(table, shares[table.title]) if table.title in shares else table for table in document.tables]
+    conclusions = [opening, *document.conclusions] if opening else document.conclusions
     return render(
-        "comparison.html",
-        title=title,
-        conclusions=[opening, *document.conclusions] if opening else document.conclusions,
-        sides=document.notes,
-        warnings=document.warnings,
-        tables=document.tables,
-        plots={name: _plot(changes) for name, changes in shares.items() if changes},
+        "document.html",
+        Page("Comparison", title, console),
+        document=replace(document, conclusions=conclusions, tables=tables),
+        tone=_TONES[comparison.verdict],
     )
 
 
-def _plot(changes: Sequence[ShareChange]) -> Markup:
-    names = [change.name for change in changes]
-    return plots.side_by_side(names, [change.a for change in changes], [change.b for change in changes], "mean share")
+def _with_bars(table: Table, changes: Sequence[ShareChange]) -> Table:
+    longest = max(max(change.a, change.b) for change in changes) or 1
+    bars = Markup('{}<span class="pair">{}{}</span>')
+    rows = [
+        (bars.format(name, meter(change.a / longest, "run"), meter(change.b / longest, "edit")), *figures)
+        for (name, *figures), change in zip(table.rows, changes, strict=True)
+    ]
+    return replace(table, rows=rows, note=f"{table.note} The grey bar is A, and the blue one B.")

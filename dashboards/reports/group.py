@@ -1,6 +1,7 @@
 """The report of many sessions: those of a config, of a period, or in a folder."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import median
 
 from stallwatch.batch.attribution.replayed import Replayed
@@ -12,10 +13,12 @@ from stallwatch.batch.runs.run import Run, roots
 from stallwatch.batch.scanning.summary import ConfigSummary, caveat, summarise
 from stallwatch.batch.scanning.triage import worst_first
 from stallwatch.batch.stats import share
+from stallwatch.dashboards.look.plots import meter
 from stallwatch.dashboards.reports import plots
+from stallwatch.dashboards.reports.cases import cases, sessions_table
 from stallwatch.dashboards.reports.pages import render
+from stallwatch.dashboards.reports.pages.page import Page
 from stallwatch.dashboards.reports.postmortem import post_mortems
-from stallwatch.dashboards.reports.session import cases, sessions_table
 from stallwatch.dashboards.wording.costs import table as cost_table
 from stallwatch.dashboards.wording.tables import Table
 from stallwatch.monitor.detectors.registry import DEFECTS
@@ -24,28 +27,27 @@ from stallwatch.monitor.text import counted
 LISTED = 12  # worst sessions, and configs in the matrix
 
 
-def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replayed]) -> str:
+def group_page(title: str, sessions: Sequence[Run], replays: Mapping[str, Replayed], console: str | None = None) -> str:
     runs = roots(sessions) or list(sessions)
     configs = summarise(run.record for run in runs)
     logged = [run for run in runs if run.has_log]
-    defects = {name: share((run.task, run.record.defect(name).in_band) for run in logged) for name in DEFECTS}
-    seen = {name: rate for name, rate in defects.items() if rate.runs}
     by_record = {id(run.record): run for run in runs}
     worst = [by_record[id(record)] for record in worst_first(run.record for run in logged)[:LISTED]]
-    costliest_first = sorted(sessions, key=_spent_stuck, reverse=True)
+    told = cases(sorted(sessions, key=_spent_stuck, reverse=True), replays)
+    page = Page("Group report", title, console, cases={case.record.session for case in told})
     return render(
         "group.html",
-        title=title,
+        page,
         headline=headline(sessions),
         warnings=list(filter(None, [caveat(configs)])),
         configs=_configs(configs, runs),
         activity=plots.activity(logged),
-        lengths=plots.lengths(logged) if logged else None,
-        defects=plots.rates(seen, "share of the runs that can show it, with a 95% interval") if seen else None,
-        procedures=cost_table(costs.costs(sessions)),
+        lengths=plots.lengths(logged),
+        defects=_defects(logged),
+        procedures=replace(cost_table(costs.costs(sessions)), title="Where the money went"),
         distances=_distances(configs, runs),
-        worst=sessions_table("The worst runs", worst),
-        cases=cases(costliest_first, replays),
+        worst=sessions_table(page, "The worst runs", worst, "By their alerts, and then by their defects."),
+        cases=told,
     )
 
 
@@ -95,17 +97,28 @@ def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
             dollars(sum(usd for usd, outcome in priced if outcome) / passes if passes else None, is_low),
         )
 
-    pb = ["PB"] if has_outcomes else []
+    pb = ["pb"] if has_outcomes else []
     headings = "config", "runs", "pass rate", "got stuck", *pb, "median steps", "cost a run", "cost a pass"
     numbers = range(1, len(headings))
-    return Table("Configs", headings, list(map(row, configs)), numbers, "In brackets: 95% intervals, by task.")
+    return Table("Configs", headings, list(map(row, configs)), numbers, "In brackets: 95% intervals.")
 
 
-def _distances(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> str | None:
+def _defects(runs: Sequence[Run]) -> Table:
+    rates = {name: share((run.task, run.record.defect(name).in_band) for run in runs) for name in DEFECTS}
+    rows = [
+        (name, meter(rate.value or 0, "warning", rate.interval), percent_with_interval(rate))
+        for name, rate in sorted(rates.items(), key=lambda item: -(item[1].value or 0))
+        if rate.runs
+    ]
+    note = "The share of the runs that seem to have each, among those whose log can show it, with a 95% interval."
+    return Table("Defects", ("defect", "", "runs"), rows, range(2, 3), note)
+
+
+def _distances(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> tuple[list[str], list[list[float]]] | None:
     active = {run.record.config for run in runs if run.trace.atoms}
     names = sorted([config.config for config in configs if config.config and config.config in active][:LISTED])
     if len(names) < 2:
         return None
     chosen = [run for run in runs if run.trace.atoms and run.record.config in names]
     _, distances = describe(chosen, names, DESCRIBING_SIZE)
-    return plots.matrix(names, distances.jsd, ".2f")
+    return names, distances.jsd

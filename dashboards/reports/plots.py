@@ -1,164 +1,168 @@
-"""The reports' plots, as SVG."""
+"""The reports' plots. `dashboards/look` draws them, as it does the console's."""
 
-import textwrap
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from datetime import timedelta
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
 
-import numpy as np
 from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import MaxNLocator
 
+from stallwatch.batch.attribution.result import Attribution
+from stallwatch.batch.formats import abbreviated
 from stallwatch.batch.runs.run import Run
-from stallwatch.batch.stats import Estimate
-from stallwatch.dashboards.reports.pages.drawing import BLUE, GREY, RED, drawing, svg
+from stallwatch.dashboards.look.plots import Axis, Plot, legend
+from stallwatch.dashboards.reports.postmortem import PostMortem
+from stallwatch.dashboards.wording.tables import step_range
 from stallwatch.monitor.events import in_utc
 from stallwatch.monitor.steps.atoms import KINDS
-from stallwatch.monitor.text import excerpt
+from stallwatch.monitor.text import counted
 
-ROW = 0.3  # inches
-SHORTEST_PERIOD = timedelta(hours=2)  # over which runs are plotted
-HOURS_UP_TO = timedelta(days=3)
-DAYS_UP_TO = timedelta(days=120)
-LENGTH_BINS = 30
-DARK = 0.6  # the shade above which a cell's text is white
-Spans = Sequence[tuple[int, int]]
+ROW = 20  # pixels
+MOST_COLUMNS = 160
+FEWEST_COLUMNS = 12  # for which there is room, so that a few are not drawn as slabs
+MOST_BINS = 25
+DATES = 4  # labels, which is what a phone has room for
+GAP = 0.1  # of a column's width, on each side
+HOUR = 3600
+DAY = 24 * HOUR
+SHORTEST_PERIOD = 2 * HOUR  # over which runs are plotted
+_SLOTS = {"hour": (HOUR, 3 * DAY), "day": (DAY, 120 * DAY), "week": (7 * DAY, math.inf)}  # length, longest period
+_ROW_NAMES = {"vcs": "git", "spawn": "delegate"}
+_EDITS = ("edit", "create", "delete", "revert")
 
 
-def timeline(run: Run, stuck: Spans) -> Markup:
+class Figure(NamedTuple):
+    """A plot, with the names of its colours."""
+
+    plot: Plot
+    legend: Markup = Markup()
+
+
+def timeline(run: Run, episodes: Sequence[PostMortem], address: Callable[[int], str | None]) -> Figure | None:
+    """A row for each kind of step. In a long session, several steps share a column."""
     atoms = run.trace.atoms
+    if not atoms:
+        return None
     kinds = [kind for kind in KINDS if any(atom.kind == kind for atom in atoms)]
-    with drawing(height=1.1 + 0.22 * len(kinds)) as axes:
-        for failed, colour, label in ((False, BLUE, "step"), (True, RED, "failed step")):
-            if some := [atom for atom in atoms if atom.failed == failed]:
-                places = [atom.step for atom in some], [kinds.index(atom.kind) for atom in some]
-                axes.plot(*places, "x" if failed else "o", color=colour, markersize=4, label=label)
-        axes.set_yticks(range(len(kinds)), kinds)
-        axes.set_ylim(len(kinds) - 0.5, -0.5)
-        _along_steps(axes, stuck)
-        _legend(axes)
-        return svg(axes)
+    middles = {kind: len(kinds) - row - 0.5 for row, kind in enumerate(kinds)}
+    rows = Axis(0, len(kinds), {middle: _ROW_NAMES.get(kind, kind) for kind, middle in middles.items()})
+    plot = Plot(_steps_of(run), rows, "The kind of each step", ROW * len(kinds))
+    _shade(plot, episodes)
+    size = math.ceil(run.record.steps / MOST_COLUMNS)
+    cells = defaultdict(list)
+    for atom in atoms:
+        cells[(atom.step - 1) // size, atom.kind].append(atom.failed)
+    for (column, kind), failures in cells.items():
+        colour = "failure" if 2 * sum(failures) >= len(failures) else "edit" if kind in _EDITS else "run"
+        left = column * size + 0.5
+        right = min(left + size, run.record.steps + 0.5)
+        plot.column(left + GAP, right - GAP, middles[kind] - 0.3, middles[kind] + 0.3, colour)
+    for first in range(1, run.record.steps + 1, size):
+        last = min(first + size - 1, run.record.steps)
+        if target := address(first):
+            plot.link(first - 0.5, last + 0.5, target, step_range(first, last).capitalize())
+    names = {"run": "step", "edit": "change to a file", "failure": "failed step"}
+    return Figure(plot, legend(names | {"episode": "stuck"} if episodes else names))
 
 
-def spending(run: Run, stuck: Spans) -> Markup | None:
+def spending(run: Run, episodes: Sequence[PostMortem]) -> Figure | None:
     priced = [(line.number, line.usd_before) for line in run.trace.lines if line.usd_before]
     points = priced or [(line.number, line.tokens_before) for line in run.trace.lines if line.tokens_before]
-    if len({amount for _, amount in points}) < 2:
+    amounts = {amount for _, amount in points}
+    if len(amounts) < 2:
         return None
-    with drawing(height=2.2) as axes:
-        axes.plot(*np.array(points).T)
-        axes.set_ylabel("dollars so far" if priced else "tokens so far")
-        axes.set_ylim(bottom=0)
-        axes.yaxis.set_major_formatter("{x:,g}" if priced else "{x:,.0f}")
-        _along_steps(axes, stuck)
-        return svg(axes)
+    if priced:
+        axis = Axis.up_to(max(amounts), "cost so far", "${:,g}".format)
+    else:
+        axis = Axis.up_to(max(amounts), "tokens so far", lambda count: abbreviated(round(count)), is_whole=True)
+    plot = Plot(_steps_of(run), axis, "What the session had spent before each step", height=90)
+    _shade(plot, episodes)
+    plot.line([*points[:: math.ceil(len(points) / MOST_COLUMNS)], points[-1]], "edit")
+    return Figure(plot)
 
 
-def activity(runs: Sequence[Run]) -> Markup | None:
+def activity(runs: Sequence[Run]) -> Figure | None:
     """Runs by the hour, day or week of their start."""
-    dated = [(in_utc(run.record.started), run.was_stuck) for run in runs if run.record.started]
+    dated = [(in_utc(run.record.started).timestamp(), run.was_stuck) for run in runs if run.record.started]
     starts = [time for time, _ in dated]
-    if not starts or max(starts) - min(starts) < SHORTEST_PERIOD:
+    if not starts or (period := max(starts) - min(starts)) < SHORTEST_PERIOD:
         return None
-    unit, days = _slot_for(max(starts) - min(starts))
-    counts = Counter((int(date2num(time) // days), stuck) for time, stuck in dated)  # type: ignore[no-untyped-call]
-    slots = sorted({slot for slot, _ in counts})
-    fine = [counts[slot, False] for slot in slots]
-    stuck = [counts[slot, True] for slot in slots]
-    with drawing(height=2.4) as axes:
-        axes.bar(np.multiply(slots, days), fine, days * 0.9, align="edge", color=BLUE, label="runs")
-        axes.bar(np.multiply(slots, days), stuck, days * 0.9, fine, align="edge", color=RED, label="got stuck")
-        dates = AutoDateLocator()  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_locator(dates)
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(dates))  # type: ignore[no-untyped-call]
-        axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.set_ylabel(f"runs each {unit} (UTC)")
-        _legend(axes)
-        return svg(axes)
+    unit, length = next((unit, length) for unit, (length, longest) in _SLOTS.items() if period < longest)
+    counts = Counter((int(time // length), "failure" if was_stuck else "run") for time, was_stuck in dated)
+    first = int(min(starts) // length)
+    slots = int(max(starts) // length) - first + 1
+    form = {"hour": "%d %b %H:00", "day": "%d %b", "week": "%b %Y"}[unit]
+    labelled = {first + int(slots * (place + 0.5) / DATES) for place in range(DATES)}
+    if unit == "hour":
+        labelled = set(sorted(labelled)[::2])  # these labels are twice as long
+    ticks = {slot + 0.5: format(datetime.fromtimestamp(slot * length, UTC), form) for slot in labelled}
+    plot = _stacked(counts, 1, Axis(first, first + slots, ticks, "start (UTC)"), f"runs each {unit}")
+    return Figure(plot, legend({"run": "never stuck", "failure": "got stuck"}))
 
 
-def _slot_for(period: timedelta) -> tuple[str, float]:
-    """The name of what one bar covers, and its length in days."""
-    if period < HOURS_UP_TO:
-        return "hour", 1 / 24
-    if period < DAYS_UP_TO:
-        return "day", 1
-    return "week", 7
+def lengths(runs: Sequence[Run]) -> Figure | None:
+    if not runs:
+        return None
+    kinds = {"pass": "good", "fail": "failure", None: "run"}
+    steps = Axis.up_to(max(run.record.steps for run in runs) + 1, "steps in the run", is_whole=True)
+    size = math.ceil(steps.high / MOST_BINS)
+    counts = Counter((run.record.steps // size, kinds[run.record.outcome]) for run in runs)
+    names = {"good": "passed", "failure": "failed", "run": "no outcome"}
+    shown = {kind for _, kind in counts}
+    return Figure(_stacked(counts, size, steps, "runs"), legend({kind: names[kind] for kind in names if kind in shown}))
 
 
-def lengths(runs: Sequence[Run]) -> Markup:
-    labels = []
-    colours = []
-    steps = []
-    for outcome, label, colour in (("pass", "passed", BLUE), ("fail", "failed", RED), (None, "no outcome", GREY)):
-        if own := [run.record.steps for run in runs if run.record.outcome == outcome]:
-            labels.append(label)
-            colours.append(colour)
-            steps.append(own)
-    with drawing(height=2.4) as axes:
-        axes.hist(steps, LENGTH_BINS, stacked=True, color=colours, label=labels)
-        axes.set(xlabel="steps", ylabel="runs")
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(integer=True))
-        _legend(axes)
-        return svg(axes)
+def values(result: Attribution) -> Figure | None:
+    """The outcome to expect after each step that was replayed."""
+    curve = result.curve
+    if not curve:
+        return None
+    first = curve[0].prefix
+    last = curve[-1].prefix
+    ticks = {tick: label for tick, label in Axis.up_to(last, is_whole=True).ticks.items() if first <= tick <= last}
+    across = Axis(first - 0.5, last + 0.5, ticks or {first: str(first)}, "logged steps kept")
+    up = Axis(0, 1, {0: "0", 0.5: "0.5", 1: "1"}, "outcome to expect")
+    plot = Plot(across, up, "The outcome to expect after each step", height=150)
+    for step in result.findings:
+        plot.shade(step.step - 1, step.step)
+    for value in curve:
+        plot.column(value.prefix - 0.5, value.prefix + 0.5, *(value.band or (0, 1)), "band")
+    plot.line([(value.prefix, value.fitted or 0) for value in curve], "edit")
+    for value in curve:
+        if value.mean is not None:
+            about = f"After step {value.prefix}: {value.mean:.2f} in {counted(len(value.outcomes), 'replay')}"
+            plot.dot(value.prefix, value.mean, "run", about)
+    names = {"line edit": "fitted", "band": "95% interval", "run": "mean of the replays"}
+    for step in result.findings:
+        names["episode"] = "confirmed step"
+        if step.theta and step.theta.significant and step.theta.test:
+            plot.dot(step.step, step.theta.test.means[1], "good", f"With {step.theta.action.summary} instead")
+            names["good"] = "with another action"
+    return Figure(plot, legend(names))
 
 
-def rates(estimates: Mapping[str, Estimate], meaning: str) -> Markup:
-    with drawing(height=0.8 + ROW * len(estimates)) as axes:
-        axes.barh(range(len(estimates)), [estimate.value or 0 for estimate in estimates.values()], 0.6)
-        for row, estimate in enumerate(estimates.values()):
-            if estimate.interval:
-                axes.plot(estimate.interval, (row, row), color="black", linewidth=1)
-        _by_rows(axes, list(estimates), meaning)
-        return svg(axes)
+def _steps_of(run: Run) -> Axis:
+    return Axis.of_steps(run.record.steps, FEWEST_COLUMNS)
 
 
-def side_by_side(names: Sequence[str], a: Sequence[float], b: Sequence[float], meaning: str) -> Markup:
-    with drawing(height=1.1 + 1.3 * ROW * len(names)) as axes:
-        axes.barh(np.arange(len(names)) - 0.19, a, 0.36, color=GREY, label="A")
-        axes.barh(np.arange(len(names)) + 0.19, b, 0.36, color=BLUE, label="B")
-        _by_rows(axes, names, meaning)
-        _legend(axes)
-        return svg(axes)
+def _shade(plot: Plot, episodes: Sequence[PostMortem]) -> None:
+    for episode in episodes:
+        if episode.steps:
+            plot.shade(episode.first_step - 0.5, episode.last_step + 0.5)
+        else:
+            plot.shade(episode.last_step + 0.5 - 2 * GAP, episode.last_step + 0.5 + 2 * GAP)
 
 
-def matrix(names: Sequence[str], values: Sequence[Sequence[float]], style: str, by_row: bool = False) -> Markup:
-    """`by_row` shades each cell by its share of the row."""
-    table = np.array(values, dtype=float)
-    shades = table / np.maximum(1e-9, table.sum(axis=1, keepdims=True) if by_row else table.max())
-    with drawing(width=max(8, 4 + 0.45 * len(names)), height=0.7 + 0.36 * len(names)) as axes:
-        axes.pcolormesh(shades, cmap="Blues", vmin=0, vmax=1)
-        for (row, column), value in np.ndenumerate(table):
-            colour = "white" if shades[row, column] > DARK else "black"
-            axes.text(column + 0.5, row + 0.5, format(value, style), ha="center", va="center", color=colour, size=9)
-        middles = np.arange(len(names)) + 0.5
-        axes.set_xticks(middles, [str(number + 1) for number in range(len(names))])
-        axes.set_yticks(middles, [f"{excerpt(name, 48)} ({number + 1})" for number, name in enumerate(names)])
-        axes.invert_yaxis()
-        axes.xaxis.tick_top()
-        axes.tick_params(length=0)
-        axes.spines[:].set_visible(False)
-        return svg(axes)
-
-
-def _along_steps(axes: Axes, stuck: Spans) -> None:
-    for number, (first, last) in enumerate(stuck):
-        axes.axvspan(first - 0.5, last + 0.5, color=RED, alpha=0.12, linewidth=0, label=None if number else "stuck")
-    axes.set_xlabel("step")
-    axes.set_xlim(left=0)
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-
-
-def _by_rows(axes: Axes, names: Sequence[str], meaning: str) -> None:
-    axes.set_yticks(range(len(names)), [textwrap.fill(excerpt(name, 90), 48) for name in names])
-    axes.invert_yaxis()
-    axes.set_xlim(left=0)
-    axes.set_xlabel(meaning)
-    axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-
-
-def _legend(axes: Axes) -> None:
-    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3)
+def _stacked(counts: Counter[tuple[int, str]], size: int, across: Axis, what: str) -> Plot:
+    """`counts` are by column and kind, and a column is `size` wide."""
+    totals: Counter[int] = Counter()
+    for (column, _), count in counts.items():
+        totals[column] += count
+    plot = Plot(across, Axis.up_to(max(totals.values()), what, is_whole=True), f"{what}, by {across.title}")
+    for (column, kind), count in sorted(counts.items()):
+        top = totals[column]
+        totals[column] -= count
+        right = min((column + 1 - GAP) * size, across.high)
+        plot.column((column + GAP) * size, right, top - count, top, kind, counted(count, "run"))
+    return plot

@@ -13,6 +13,7 @@ from stallwatch.batch.formats import abbreviated, dollars, moment, percent
 from stallwatch.batch.runs.run import Run
 from stallwatch.batch.runs.traces import StepLine, Word
 from stallwatch.dashboards.wording.endings import ending_of, signal_in_words
+from stallwatch.dashboards.wording.tables import step_range
 from stallwatch.monitor.detectors.restarts.attempt import PATTERN as RESTARTS
 from stallwatch.monitor.record import Alert, Cost, Record
 from stallwatch.monitor.text import at_least, counted, span
@@ -39,6 +40,12 @@ class PostMortem(BaseModel):
     signals: list[str]
     ended: str
 
+    @property
+    def title(self) -> str:
+        if self.steps:
+            return step_range(self.first_step, self.last_step).capitalize()
+        return f"Replies {_after(self.last_step)}"
+
     def evidence(self, run: Run) -> list[StepLine]:
         """The steps around its start and its end, and the one that raised the alert."""
         return [
@@ -54,6 +61,22 @@ def post_mortems(run: Run) -> list[PostMortem]:
     return [
         _post_mortem(run, alert) for alert in run.record.alerts if alert.kind == "stuck" and alert.label is not False
     ]
+
+
+def headline(run: Run) -> str:
+    """How often it was stuck, at what cost, and how it ended."""
+    record = run.record
+    episodes = post_mortems(run)
+    if not episodes:
+        return ending(run)
+    times = {1: "once", 2: "twice"}.get(len(episodes), f"{len(episodes):,} times")
+    steps = len({step for one in episodes if one.steps for step in range(one.first_step, one.last_step + 1)})
+    extent = [f"{steps:,} of its {counted(record.steps, 'step')}"] if steps else []
+    if (usd := sum(one.usd or 0 for one in episodes)) and record.cost_usd:
+        is_low = record.cost_is_lower_bound
+        extent.append(f"{dollars(usd, is_low)} of its {dollars(record.cost_usd, is_low)}")
+    took = f", which took {' and '.join(extent)}" if extent else ""
+    return f"It got stuck {times}{took}. {ending(run)}"
 
 
 def ending(run: Run) -> str:

@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 
 
 class HtmlReporter:
-    """The jobs' `Reporter`. Most runs of a job report nothing, so each method imports the plots for itself."""
+    """The jobs' `Reporter`. Most runs of a job report nothing, so each method imports its page for itself."""
+
+    def __init__(self, console: str | None = None) -> None:
+        """`console` is the address that the reports link to."""
+        self._console = console
 
     def digest(self, brief: Brief) -> Draft:
         from stallwatch.dashboards.reports.brief import brief_page
@@ -33,7 +37,12 @@ class HtmlReporter:
             "message": message(brief, moment),
         }
         return Draft(
-            "digest", str(brief.made.timestamp()), title, summary, brief_page(brief), quotes=brief.session_ids()
+            "digest",
+            str(brief.made.timestamp()),
+            title,
+            summary,
+            brief_page(brief, self._console),
+            quotes=brief.session_ids(),
         )
 
     def drift(self, key: str, config: str, comparison: Comparison, after: Sequence[Run]) -> Draft:
@@ -53,14 +62,14 @@ class HtmlReporter:
             **comparison.model_dump(mode="json"),
         }
         title = f"Drift in {config}"
-        return Draft("drift", key, title, summary, comparison_page(title, comparison, opening))
+        return Draft("drift", key, title, summary, comparison_page(title, comparison, opening, self._console))
 
     def fingerprints(self, model: FingerprintModel) -> Draft:
         from stallwatch.dashboards.reports.fingerprints import fingerprints_page
         from stallwatch.dashboards.wording.fingerprints import conclusion
 
         summary = {"text": conclusion(model), **model.model_dump(mode="json", include={"agents", "distances"})}
-        return Draft("fingerprints", "latest", "Fingerprints", summary, fingerprints_page(model))
+        return Draft("fingerprints", "latest", "Fingerprints", summary, fingerprints_page(model, self._console))
 
     def post_mortem(
         self, run: Run, sub_agents: Sequence[Run], replays: Mapping[str, Replayed], bisection: Bisection | None = None
@@ -80,7 +89,7 @@ class HtmlReporter:
             "ending": ending(run),
             "episodes": [episode.model_dump(mode="json") for episode in episodes],
         }
-        page = session_page(run, replays, sub_agents, bisection)
+        page = session_page(run, replays, sub_agents, bisection, self._console)
         quoted = {one.record.session for one in (run, *sub_agents)}
         return Draft("post-mortem", session, f"Post-mortem of {session}", summary, page, session, quotes=quoted)
 
@@ -93,4 +102,4 @@ class HtmlReporter:
             "text": " ".join(conclusions(comparison)),
             **comparison.model_dump(mode="json", exclude={"review": {"pairs"}}),
         }
-        return Draft("review", key, title, summary, comparison_page(title, comparison))
+        return Draft("review", key, title, summary, comparison_page(title, comparison, console=self._console))

@@ -1,152 +1,130 @@
 """The report of one session."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from stallwatch.batch.attribution.bisection.result import Bisection
-from stallwatch.batch.attribution.diagnosis import Diagnosis, went_wrong
+from stallwatch.batch.attribution.diagnosis import went_wrong
 from stallwatch.batch.attribution.replayed import Replayed
-from stallwatch.batch.formats import UNKNOWN, dollars, figure, moment, whole
+from stallwatch.batch.formats import UNKNOWN, abbreviated, dollars, figure, moment, percent, whole
 from stallwatch.batch.runs.run import Run
-from stallwatch.batch.runs.traces import StepLine
+from stallwatch.dashboards.look.plots import meter
 from stallwatch.dashboards.reports import plots
+from stallwatch.dashboards.reports.cases import case_of, cases, sessions_table, step_rows, title_of
 from stallwatch.dashboards.reports.pages import render
-from stallwatch.dashboards.reports.postmortem import PostMortem, post_mortems
-from stallwatch.dashboards.wording.diagnosis import Tier, tiers
+from stallwatch.dashboards.reports.pages.page import Page
+from stallwatch.dashboards.reports.postmortem import headline, post_mortems, steering
 from stallwatch.dashboards.wording.findings import concerns, cost_in_words, coverage
-from stallwatch.dashboards.wording.tables import Table
-from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.dashboards.wording.glossary import NAMES
+from stallwatch.dashboards.wording.tables import Reference, Table
+from stallwatch.monitor.detectors.registry import DEFECTS, DETECTORS
 from stallwatch.monitor.record import Record
-from stallwatch.monitor.text import at_least
+from stallwatch.monitor.text import at_least, span
 
 MOST_ROWS = 2000  # of steps or findings
-
-
-class Case(NamedTuple):
-    """A session that failed, got stuck or was attributed."""
-
-    record: Record
-    episodes: list[tuple[PostMortem, Table]]
-    """Each with the table of its steps."""
-    tiers: list[Tier]
+_DESCRIPTIONS = {detector.name: detector.description for detector in DETECTORS}
 
 
 def session_page(
-    run: Run, replays: Mapping[str, Replayed], sub_agents: Sequence[Run] = (), bisection: Bisection | None = None
+    run: Run,
+    replays: Mapping[str, Replayed],
+    sub_agents: Sequence[Run] = (),
+    bisection: Bisection | None = None,
+    console: str | None = None,
 ) -> str:
     record = run.record
-    stuck = [(episode.first_step, episode.last_step) for episode in post_mortems(run)]
-    other_alerts = [(alert.kind, str(alert.step), alert.why) for alert in record.alerts if alert.kind != "stuck"]
+    episodes = post_mortems(run)
+    lines = run.trace.lines[:MOST_ROWS]
+    below = cases(sub_agents, replays)
+    page = Page(
+        "Post-mortem" if episodes else "Session report",
+        title_of(record),
+        console,
+        record.session,
+        len(lines),
+        about=_about(record),
+        cases={case.record.session for case in below},
+    )
     is_case = went_wrong(run) or bisection or record.session in replays
-    own = [_case(run, replays, sub_agents, bisection)] if is_case else []
+    in_episodes = {sentence for episode in episodes for sentence in episode.signals}
     return render(
         "session.html",
-        session=record.session,
-        facts=_facts(run),
-        cases=[*own, *cases(sub_agents, replays)],
-        timeline=plots.timeline(run, stuck) if run.trace.atoms else None,
-        spending=plots.spending(run, stuck),
-        tables=[
-            Table("Other alerts", ("kind", "step", "why"), other_alerts),
-            _concerns(record),
-            sessions_table("Sub-agents", sub_agents),
-        ],
-        scorecard=_scorecard(record),
-        findings=_findings(record),
-        steps=_steps(run, run.trace.lines[:MOST_ROWS], [alert.step for alert in record.alerts]),
+        page,
+        record=record,
+        headline=headline(run),
+        totals=_totals(record),
+        timeline=plots.timeline(run, episodes, partial(page.address, record.session)),
+        spending=plots.spending(run, episodes),
+        own=case_of(run, replays, sub_agents, bisection) if is_case else None,
+        signals=[sentence for sentence in steering(run) if sentence not in in_episodes],
+        alerts=[alert for alert in record.alerts if alert.kind != "stuck" and alert.label is not False],
+        concerns=concerns(record),
+        meanings={name: words for name, words in _DESCRIPTIONS.items() if name not in record.control},
+        sub_agents=sessions_table(page, "Sub-agents", sub_agents),
+        cases=below,
+        coverage=coverage(record),
+        scorecard=[_defects(record), _control(record), _findings(page, record)],
+        steps=step_rows(run, lines),
     )
 
 
-def cases(runs: Iterable[Run], replays: Mapping[str, Replayed]) -> list[Case]:
-    return [_case(run, replays) for run in runs if run.was_stuck or run.record.session in replays]
+def _about(record: Record) -> list[str]:
+    started = record.started and moment(record.started)
+    facts = (record.task, record.config, started, f"Session {record.session}", record.source)
+    return [fact for fact in facts if fact]
 
 
-def _case(
-    run: Run, replays: Mapping[str, Replayed], sub_agents: Sequence[Run] = (), bisection: Bisection | None = None
-) -> Case:
-    episodes = [(one, _steps(run, one.evidence(run), [one.alert_step])) for one in post_mortems(run)]
-    diagnosis = replace(
-        Diagnosis.of_runs(run, sub_agents), bisection=bisection, replayed=replays.get(run.record.session)
-    )
-    return Case(run.record, episodes, tiers(diagnosis))
+def _totals(record: Record) -> dict[str, str]:
+    seconds = (record.updated - record.started).total_seconds() if record.started and record.updated else 0
+    totals = {
+        "steps": whole(record.steps),
+        "from start to end": span(round(seconds)) if seconds > 1 else UNKNOWN,
+        "tokens": at_least(abbreviated(record.tokens.total), record.output_is_lower_bound),
+        "cost": dollars(record.cost_usd, record.cost_is_lower_bound),
+        "pb": figure(record.pb if record.is_graded else None),
+    }
+    return {name: value for name, value in totals.items() if value != UNKNOWN}
 
 
-def sessions_table(title: str, runs: Iterable[Run]) -> Table:
+def _defects(record: Record) -> Table:
+    seen = {name: defect for name, defect in record.defects.items() if defect.observable}
     rows = [
         (
-            record.session,
-            record.task or record.config or UNKNOWN,
-            ", ".join(sorted({alert.kind for alert in record.alerts})),
-            record.outcome or UNKNOWN,
-            whole(record.steps),
-            dollars(record.cost_usd, record.cost_is_lower_bound),
+            name,
+            meter(defect.risk or 0, defect.band),
+            percent(defect.risk),
+            "" if defect.is_calibrated else "a guess",
         )
-        for record in (run.record for run in runs)
+        for name, defect in sorted(seen.items(), key=lambda item: -(item[1].risk or 0))
     ]
-    return Table(title, ("session", "task or config", "alerts", "outcome", "steps", "cost"), rows, range(4, 6))
+    notes = ["The chance that the session has each defect, so less is better."]
+    if not all(defect.is_calibrated for defect in seen.values()):
+        notes.append("A guess has no labelled sessions behind it.")
+    if unseen := [name for name in DEFECTS if name not in seen]:
+        notes.append(f"The log cannot show: {', '.join(unseen)}.")
+    return Table("Defects", ("defect", "", "chance", ""), rows, range(2, 3), " ".join(notes))
 
 
-def _facts(run: Run) -> dict[str, str]:
-    record = run.record
-    facts = {
-        "Config": record.config,
-        "Task": record.task,
-        "Outcome": f"{record.outcome} (fragile)" if record.outcome and record.fragile else record.outcome,
-        "Started": moment(record.started),
-        "State": record.state,
-        "Steps": whole(record.steps),
-        "Tokens": at_least(whole(record.tokens.total), record.output_is_lower_bound),
-        "Cost": dollars(record.cost_usd, record.cost_is_lower_bound),
-        "PB": figure(record.pb) if record.is_graded else None,
-        "Parent": record.parent,
-        "Log": record.source,
-    }
-    return {name: value for name, value in facts.items() if value and value != UNKNOWN}
+def _control(record: Record) -> Table:
+    rows = [
+        (_DESCRIPTIONS.get(part, part), meter(score, "good"), figure(score))
+        for part, score in record.control.items()
+        if score is not None
+    ]
+    note = "How far each holds of the agent, from 0 to 1, the best."
+    return Table("Control: whether a person stays in charge", ("statement", "", "score"), rows, range(2, 3), note)
 
 
-def _concerns(record: Record) -> Table:
-    rows = []
-    for concern in concerns(record):
-        name = f"{concern.name} ({concern.likelihood})" if concern.likelihood else concern.name
-        examples = " ".join(f"Step {finding.step}: {finding.why}" for finding in concern.examples)
-        if left_out := len(concern.findings) - len(concern.examples):
-            examples += f" And {left_out:,} more."
-        rows.append((name, examples, concern.cost, concern.remedy))
-    return Table("Worth a look", ("of", "what happened", "cost", "to do"), rows, note=coverage(record))
-
-
-def _scorecard(record: Record) -> tuple[Table, Table]:
-    seen = {name: defect for name, defect in record.defects.items() if defect.observable}
-    remarks = {
-        "These risks are uncalibrated": [name for name, defect in seen.items() if not defect.is_calibrated],
-        "The log cannot show": [name for name in DEFECTS if name not in seen],
-    }
-    defects = Table(
-        "Defects",
-        ("defect", "evidence", "risk", "band"),
-        [(name, figure(defect.evidence), figure(defect.risk), defect.band) for name, defect in seen.items()],
-        numbers=range(1, 3),
-        note=" ".join(f"{what}: {', '.join(names)}." for what, names in remarks.items() if names),
-        alarming=[row for row, defect in enumerate(seen.values()) if defect.band != "none"],
-    )
-    control = [(part, figure(score)) for part, score in record.control.items()]
-    return defects, Table("Control", ("part", "score"), control, range(1, 2), f"PB is {figure(record.pb)}.")
-
-
-def _findings(record: Record) -> Table:
+def _findings(page: Page, record: Record) -> Table:
     found = sorted([*record.integrity_findings, *record.findings, *record.control_findings], key=lambda f: f.step)
-    rows = [(str(one.step), one.defect, one.why, cost_in_words(one.cost, record)) for one in found[:MOST_ROWS]]
+    rows = [
+        (
+            Reference(f"Step {one.step}", record.session, one.step),
+            page.explained(one.defect) if one.defect in NAMES else one.defect.replace("_", " "),
+            page.prose(one.why, record.session),
+            cost_in_words(one.cost, record),
+        )
+        for one in found[:MOST_ROWS]
+    ]
     note = f"The first {MOST_ROWS:,} of {len(found):,}." if len(found) > MOST_ROWS else ""
-    return Table("Findings", ("step", "of", "why", "cost"), rows, range(1), note)
-
-
-def _steps(run: Run, lines: Sequence[StepLine], alerted: Sequence[int]) -> Table:
-    failed = {atom.step for atom in run.trace.atoms if atom.failed}
-    rows = []
-    for line in lines:
-        result = f"failed: {line.result}" if line.number in failed else line.result
-        rows.append((str(line.number), line.call, result))
-    note = f"{len(lines):,} of the session's {run.record.steps:,} steps." if len(lines) < run.record.steps else ""
-    alarming = [row for row, line in enumerate(lines) if line.number in alerted]
-    return Table("Steps", ("step", "call", "result"), rows, range(1), note, alarming)
+    return Table(f"All findings ({len(found):,})", ("where", "kind", "what happened", "cost"), rows, note=note)

@@ -19,7 +19,7 @@ from stallwatch.batch.compare.result import (
 from stallwatch.batch.formats import UNKNOWN
 from stallwatch.dashboards.wording import reviews
 from stallwatch.dashboards.wording.document import Document
-from stallwatch.dashboards.wording.tables import Table, log_name, step_range
+from stallwatch.dashboards.wording.tables import Reference, Table, log_name, step_range
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.text import counted
 
@@ -88,7 +88,8 @@ def _errors(comparison: Comparison) -> Table:
     for error in listed:
         example = error.examples[0]
         place = f"{log_name(example.source) if example.source else example.session}, step {example.step}"
-        rows.append((error.what, f"{error.a:,}", f"{error.b:,}", p_text(error.adjusted_p), place))
+        reference = Reference(place, example.session, example.step)
+        rows.append((error.what, f"{error.a:,}", f"{error.b:,}", p_text(error.adjusted_p), reference))
     note = "The runs of each side that met it."
     if more := len(comparison.errors) - len(listed):
         note += f" --json has {more:,} more."
@@ -183,4 +184,5 @@ def _example(change: Change, example: Example) -> tuple[str, ...]:
         where.append(PurePath(example.source).name)
     if example.steps:
         where.append(step_range(*example.steps))
-    return change.name, example.side, example.session, ", ".join(where)
+    session = Reference(example.session, example.session, example.steps[0] if example.steps else None)
+    return change.name, example.side, session, ", ".join(where)

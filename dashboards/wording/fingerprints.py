@@ -37,7 +37,7 @@ def tables(model: FingerprintModel) -> Iterator[Table]:
         ]
         note = f"{validation.folds} folds, split by task. In brackets: 95% intervals."
         yield Table("Validation", ("guessing by", "accuracy", "balanced accuracy"), rows, range(1, 3), note)
-    headings = "config", "runs", "named rightly", "nearest", "JSD"
+    headings = "config", "runs", "named rightly", "nearest", "divergence"
     yield Table("Configs", headings, [_config(model, number) for number in range(len(model.agents))], range(1, 3))
     traits = [
         ("" if place else agent.config, trait.words, percent(trait.share), percent(trait.share_of_others))

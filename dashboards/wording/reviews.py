@@ -6,7 +6,7 @@ from stallwatch.batch.formats import UNKNOWN, dollars, figure
 from stallwatch.batch.reviews.result import NOTICE, Check, Opinion, Review, SideBySide
 from stallwatch.batch.stats import LEVEL
 from stallwatch.dashboards.wording.document import Document
-from stallwatch.dashboards.wording.tables import Table
+from stallwatch.dashboards.wording.tables import Reference, Table
 from stallwatch.monitor.text import counted
 
 IN_FULL = 5  # pairs, those with the strongest opinions first
@@ -21,7 +21,7 @@ def of_runs(reviews: Sequence[Review], read_by_model: int | None) -> Document:
     tables = []
     warnings = []
     for review in reviews:
-        tables.append(_checks(f"Formal checks of {review.session}", review.checks))
+        tables.append(_checks(f"Formal checks of {review.session}", review))
         if review.opinion:
             tables += _opinion(review.opinion, "from 0 to 1")
         label = f"{review.session}: " if len(reviews) > 1 else ""
@@ -61,8 +61,8 @@ def warnings_beside(both: SideBySide) -> list[str]:
 def tables_beside(both: SideBySide) -> Iterator[Table]:
     if len(both.pairs) == 1:
         [pair] = both.pairs
-        yield _checks(f"Formal checks of A, {pair.a.session}", pair.a.checks)
-        yield _checks(f"Formal checks of B, {pair.b.session}", pair.b.checks)
+        yield _checks(f"Formal checks of A, {pair.a.session}", pair.a)
+        yield _checks(f"Formal checks of B, {pair.b.session}", pair.b)
     else:
         yield _check_counts(both)
     yield _ratios(both)
@@ -114,11 +114,13 @@ def _preferences(both: SideBySide) -> Table:
     return Table("Opinion over all tasks", headings, rows, range(1, 5), f"Scores are {_SCALE_BESIDE}. {NOTICE}")
 
 
-def _checks(title: str, checks: Sequence[Check]) -> Table:
+def _checks(title: str, review: Review) -> Table:
+    checks = review.checks
     rows = []
     for check in checks:
         steps = sorted(set(check.steps))[:LISTED_STEPS]
-        rows.append((check.name, _RESULTS[check.passed], ", ".join(map(str, steps)), check.why))
+        where = Reference(", ".join(map(str, steps)), review.session, steps[0]) if steps else ""
+        rows.append((check.name, _RESULTS[check.passed], where, check.why))
     failed = [row for row, check in enumerate(checks) if check.passed is False]
     return Table(title, ("check", "result", "steps", "why"), rows, alarming=failed)
 

@@ -9,6 +9,19 @@ from stallwatch.batch.formats import UNKNOWN
 from stallwatch.monitor.text import printable
 
 
+class Reference(str):
+    """A cell that names a session or one of its steps. A page makes it a link, and to all else it is plain text."""
+
+    session: str
+    step: int | None
+
+    def __new__(cls, text: str, session: str, step: int | None = None) -> "Reference":
+        reference = super().__new__(cls, text)
+        reference.session = session
+        reference.step = step
+        return reference
+
+
 @dataclass(frozen=True)
 class Table:
     """A table whose cells are plain text. One without rows is not shown."""

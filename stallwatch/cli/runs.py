@@ -54,6 +54,11 @@ class RunFinder:
         """Whether a log could not be read. That has been said, and the others were used."""
         return any(logs.faulty for logs in self._opened)
 
+    @property
+    def console(self) -> str | None:
+        """The address at which a report can link to the runs. None if any came from a log."""
+        return None if self._opened else self._settings.console_url
+
     def runs(self, paths: Sequence[Path], where: str = "") -> list[Run]:
         """The runs that fit `where`, in the logs at `paths` or else in the store. There is at least one."""
         from stallwatch.batch.runs.selection import Selection

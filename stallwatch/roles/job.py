@@ -16,7 +16,11 @@ def run() -> None:
     try:
         request = JobRequest.model_validate_json(sys.stdin.buffer.read())
         sender = ReportSender(request.notify, request.console_url, request.notify_teams)
-        run_job(request, HtmlReporter(), sender if request.notify or request.notify_teams else None)
+        run_job(
+            request,
+            HtmlReporter(request.console_url or None),
+            sender if request.notify or request.notify_teams else None,
+        )
     except KeyboardInterrupt:
         print("It was stopped, lost its lease or ran out of time.")
         sys.exit(1)

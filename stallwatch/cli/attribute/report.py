@@ -73,13 +73,18 @@ class Report:
 
             stored = self.store.attributions() if self.attribution else []
             peers = [Attribution.model_validate_json(body) for body in stored]
-            write_private(html, report(self.diagnosis, self._quotes, self.attribution, peers))
+            write_private(html, report(self.diagnosis, self._quotes, self.attribution, peers, self._console()))
             say(f"The report is in {html}.")
         if patch and self._quotes.patch:
             write_private(patch, Path(self._quotes.patch).read_bytes())
             say(f"The patch is in {patch}.")
         elif patch:
             say("There is no patch: no bisection has found a state that is better than the start.")
+
+    def _console(self) -> str | None:
+        """Its address, if it has the session."""
+        is_stored = self._settings.has_store and open_or_create_journal(self._settings).root_of(self.diagnosis.session)
+        return self._settings.console_url if is_stored else None
 
     def _fields(self, has_bisected: bool, has_replayed: bool) -> dict[str, Any]:
         """The fields of the tier that was asked for stand at the top. The others are within, under their names."""

@@ -72,7 +72,7 @@ def brief(
         from stallwatch.dashboards.reports.brief import brief_page
 
         sys.stdout.flush()
-        output.save(html, brief_page(made), "brief")
+        output.save(html, brief_page(made, None if paths else settings.console_url), "brief")
     sys.exit(2 if finder.faulty else 0)
 
 

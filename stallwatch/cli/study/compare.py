@@ -95,7 +95,7 @@ def compare(
     if html:
         from stallwatch.dashboards.reports.comparison import comparison_page
 
-        output.save(html, comparison_page("Comparison", comparison), "report")
+        output.save(html, comparison_page("B compared with A", comparison, console=finder.console), "report")
     status = _gate_status(comparison, fail_on)
     if status == 0 and reviewer and reviewer.fault:
         status = 2  # its opinion fails no gate, but it was asked for and is missing

@@ -53,7 +53,7 @@ def save(file: Path, text: str, what: str) -> None:
         say(f"The {what} is in {file}.")
 
 
-def present(document: Document, html: Path | None = None, is_quiet: bool = False) -> None:
+def present(document: Document, html: Path | None = None, is_quiet: bool = False, console: str | None = None) -> None:
     """Shows it unless standard output is taken, says its warnings, and saves it as a page if asked to."""
     if not is_quiet:
         from stallwatch.dashboards.terminal import screen
@@ -66,4 +66,4 @@ def present(document: Document, html: Path | None = None, is_quiet: bool = False
     if html:
         from stallwatch.dashboards.reports.document import document_page
 
-        save(html, document_page(document), "report")
+        save(html, document_page(document, console), "report")

@@ -59,10 +59,11 @@ def report(
     replayed |= given_replays
     if family:
         bisection = stored_bisection(open_journal(settings), family[0].record.session)
-        page = session_page(family[0], replayed, family[1:], bisection)
+        page = session_page(family[0], replayed, family[1:], bisection, finder.console)
     else:
         with progress.bar("Drawing"):
-            page = runs_page(runs, replayed, [click.format_filename(target) for target in targets], where)
+            paths = [click.format_filename(target) for target in targets]
+            page = runs_page(runs, replayed, paths, where, finder.console)
     output.save(out, page, "report")
     sys.exit(2 if finder.faulty else 0)
 

@@ -61,7 +61,7 @@ def review(
             document = _review_each(finder.side(a, logs), finder, reviewer, most, as_json)
         else:
             document = _review_pairs(finder.side(a, logs), finder.side(b, logs), finder, reviewer, most, as_json)
-    output.present(document, html, is_quiet)
+    output.present(document, html, is_quiet, finder.console)
     sys.exit(2 if finder.faulty or (reviewer and reviewer.failed) else 0)
 
 
