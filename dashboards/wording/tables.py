@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Self
 
 from stallwatch.batch.formats import UNKNOWN
 from stallwatch.monitor.text import printable
@@ -15,7 +16,7 @@ class Reference(str):
     session: str
     step: int | None
 
-    def __new__(cls, text: str, session: str, step: int | None = None) -> "Reference":
+    def __new__(cls, text: str, session: str, step: int | None = None) -> Self:
         reference = super().__new__(cls, text)
         reference.session = session
         reference.step = step
