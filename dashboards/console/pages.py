@@ -10,14 +10,15 @@ from starlette.convertors import PathConvertor, register_url_convertor
 
 from stallwatch.dashboards.console import fleet, timeline
 from stallwatch.dashboards.console.access import go_back
-from stallwatch.dashboards.console.addresses import here
+from stallwatch.dashboards.console.addresses import here, url
 from stallwatch.dashboards.console.brief import add_brief_page
 from stallwatch.dashboards.console.diffs import diffs_of
-from stallwatch.dashboards.console.rendering import ASSETS, page, zone_of
+from stallwatch.dashboards.console.rendering import ASSETS, page, theme_of, zone_of
 from stallwatch.dashboards.console.review import answers, review_after
 from stallwatch.dashboards.console.session import SessionView
 from stallwatch.dashboards.console.site import Site
 from stallwatch.dashboards.console.spending import spending_today
+from stallwatch.dashboards.reports.pages import as_served
 from stallwatch.dashboards.wording.calibration import assessment
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.sources.intake import storable
@@ -146,12 +147,12 @@ def _add_report_pages(routes: APIRouter, journal: Journal) -> None:
         )
 
     @routes.get("/reports/{id}")
-    def report(id: str) -> Response:
+    def report(request: Request, id: str) -> Response:
         found = get_report(journal.database, id)
         if found is None:
             raise HTTPException(404, "There is no such report.")
         _, html = found
-        return HTMLResponse(html, headers=REPORT_HEADERS)
+        return HTMLResponse(as_served(html, url(""), theme_of(request)), headers=REPORT_HEADERS)
 
 
 def _add_fixed_pages(routes: APIRouter, site: Site) -> None:

@@ -75,16 +75,20 @@ _TEMPLATES.globals |= {
 
 
 def page(request: Request, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
-    theme = request.cookies.get("stallwatch-theme", "")
     holder = getattr(request.state, "holder", None)  # the login form has none
     common = {
         "request": request,
         "now": time.time(),
         "zone": zone_of(request),
-        "theme": theme if theme in ("light", "dark") else "auto",
+        "theme": theme_of(request),
         "holder": holder,
     }
     return HTMLResponse(_TEMPLATES.get_template(template).render(common | values), status)
+
+
+def theme_of(request: Request) -> str:
+    chosen = request.cookies.get("stallwatch-theme", "")
+    return chosen if chosen in ("light", "dark") else "auto"
 
 
 def zone_of(request: Request) -> tzinfo:

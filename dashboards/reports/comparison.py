@@ -17,23 +17,28 @@ _TONES = {"regression": "error", "no_regression": "good", "inconclusive": "warni
 
 
 def comparison_page(title: str, comparison: Comparison, opening: str = "", console: str | None = None) -> str:
+    page = Page("Comparison", title, console)
     document = wording.document(comparison)
     shares = {"Procedures": comparison.procedures, "Habits": comparison.habits}  # by the title of their table
-    tables = [_with_bars(table, shares[table.title]) if table.title in shares else table for table in document.tables]
-    conclusions = [opening, *document.conclusions] if opening else document.conclusions
+    tables = [_with_bars(page, one, shares[one.title]) if one.title in shares else one for one in document.tables]
+    # What quotes a log or a user's name holds none of our terms.
+    errors = tuple(error.what for error in comparison.errors)
+    conclusions = [page.prose(one) if one.endswith(errors) else one for one in document.conclusions]
+    if opening:
+        conclusions.insert(0, page.prose(opening))
     return render(
         "document.html",
-        Page("Comparison", title, console),
+        page,
         document=replace(document, conclusions=conclusions, tables=tables),
         tone=_TONES[comparison.verdict],
     )
 
 
-def _with_bars(table: Table, changes: Sequence[ShareChange]) -> Table:
+def _with_bars(page: Page, table: Table, changes: Sequence[ShareChange]) -> Table:
     longest = max(max(change.a, change.b) for change in changes) or 1
     bars = Markup('{}<span class="pair">{}{}</span>')
     rows = [
-        (bars.format(name, meter(change.a / longest, "run"), meter(change.b / longest, "edit")), *figures)
+        (bars.format(page.prose(name), meter(change.a / longest, "run"), meter(change.b / longest, "edit")), *figures)
         for (name, *figures), change in zip(table.rows, changes, strict=True)
     ]
     return replace(table, rows=rows, note=f"{table.note} The grey bar is A, and the blue one B.")

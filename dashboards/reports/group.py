@@ -20,7 +20,7 @@ from stallwatch.dashboards.reports.pages import render
 from stallwatch.dashboards.reports.pages.page import Page
 from stallwatch.dashboards.reports.postmortem import post_mortems
 from stallwatch.dashboards.wording.costs import table as cost_table
-from stallwatch.dashboards.wording.tables import Table
+from stallwatch.dashboards.wording.tables import Name, Table
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.text import counted
 
@@ -106,7 +106,7 @@ def _configs(configs: Sequence[ConfigSummary], runs: Sequence[Run]) -> Table:
 def _defects(runs: Sequence[Run]) -> Table:
     rates = {name: share((run.task, run.record.defect(name).in_band) for run in runs) for name in DEFECTS}
     rows = [
-        (name, meter(rate.value or 0, "warning", rate.interval), percent_with_interval(rate))
+        (Name(name), meter(rate.value or 0, "warning", rate.interval), percent_with_interval(rate))
         for name, rate in sorted(rates.items(), key=lambda item: -(item[1].value or 0))
         if rate.runs
     ]

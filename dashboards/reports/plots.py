@@ -22,7 +22,7 @@ ROW = 20  # pixels
 MOST_COLUMNS = 160
 FEWEST_COLUMNS = 12  # for which there is room, so that a few are not drawn as slabs
 MOST_BINS = 25
-DATES = 4  # labels, which is what a phone has room for
+DATES = 3  # labels, which is what a phone has room for
 GAP = 0.1  # of a column's width, on each side
 HOUR = 3600
 DAY = 24 * HOUR
@@ -73,7 +73,7 @@ def spending(run: Run, episodes: Sequence[PostMortem]) -> Figure | None:
     if len(amounts) < 2:
         return None
     if priced:
-        axis = Axis.up_to(max(amounts), "cost so far", "${:,g}".format)
+        axis = Axis.up_to(max(amounts), "cost so far", _dollar_tick)
     else:
         axis = Axis.up_to(max(amounts), "tokens so far", lambda count: abbreviated(round(count)), is_whole=True)
     plot = Plot(_steps_of(run), axis, "What the session had spent before each step", height=90)
@@ -92,10 +92,8 @@ def activity(runs: Sequence[Run]) -> Figure | None:
     counts = Counter((int(time // length), "failure" if was_stuck else "run") for time, was_stuck in dated)
     first = int(min(starts) // length)
     slots = int(max(starts) // length) - first + 1
-    form = {"hour": "%d %b %H:00", "day": "%d %b", "week": "%b %Y"}[unit]
+    form = {"hour": "%a %H:00", "day": "%d %b", "week": "%b %Y"}[unit]
     labelled = {first + int(slots * (place + 0.5) / DATES) for place in range(DATES)}
-    if unit == "hour":
-        labelled = set(sorted(labelled)[::2])  # these labels are twice as long
     ticks = {slot + 0.5: format(datetime.fromtimestamp(slot * length, UTC), form) for slot in labelled}
     plot = _stacked(counts, 1, Axis(first, first + slots, ticks, "start (UTC)"), f"runs each {unit}")
     return Figure(plot, legend({"run": "never stuck", "failure": "got stuck"}))
@@ -140,6 +138,10 @@ def values(result: Attribution) -> Figure | None:
             plot.dot(step.step, step.theta.test.means[1], "good", f"With {step.theta.action.summary} instead")
             names["good"] = "with another action"
     return Figure(plot, legend(names))
+
+
+def _dollar_tick(usd: float) -> str:
+    return f"${usd:,.0f}" if usd == int(usd) else f"${usd:,.2f}" if usd == round(usd, 2) else f"${usd:g}"
 
 
 def _steps_of(run: Run) -> Axis:

@@ -68,7 +68,7 @@ def headline(run: Run) -> str:
     record = run.record
     episodes = post_mortems(run)
     if not episodes:
-        return ending(run)
+        return f"No loop was found in it. {ending(run)}" if record.steps else ending(run)
     times = {1: "once", 2: "twice"}.get(len(episodes), f"{len(episodes):,} times")
     steps = len({step for one in episodes if one.steps for step in range(one.first_step, one.last_step + 1)})
     extent = [f"{steps:,} of its {counted(record.steps, 'step')}"] if steps else []
@@ -151,7 +151,7 @@ def _cost(record: Record, lines: Sequence[StepLine], cost: Cost) -> str:
         parts.append(f"{usd}, which is {percent(cost.usd / record.cost_usd)} of the session's cost")
     listed = f"{', '.join(parts)}." if parts else ""
     if cost.tokens is None and cost.usd is None:
-        return f"{listed} The log does not tell what its requests cost.".lstrip()
+        return f"{listed} The log does not tell the cost of single requests.".lstrip()
     return listed or "Nothing that the log shows."
 
 

@@ -16,7 +16,7 @@ from stallwatch.dashboards.reports.pages.page import Page
 from stallwatch.dashboards.reports.postmortem import headline, post_mortems, steering
 from stallwatch.dashboards.wording.findings import concerns, cost_in_words, coverage
 from stallwatch.dashboards.wording.glossary import NAMES
-from stallwatch.dashboards.wording.tables import Reference, Table
+from stallwatch.dashboards.wording.tables import Name, Reference, Table
 from stallwatch.monitor.detectors.registry import DEFECTS, DETECTORS
 from stallwatch.monitor.record import Record
 from stallwatch.monitor.text import at_least, span
@@ -90,7 +90,7 @@ def _defects(record: Record) -> Table:
     seen = {name: defect for name, defect in record.defects.items() if defect.observable}
     rows = [
         (
-            name,
+            Name(name),
             meter(defect.risk or 0, defect.band),
             percent(defect.risk),
             "" if defect.is_calibrated else "a guess",
@@ -117,10 +117,11 @@ def _control(record: Record) -> Table:
 
 def _findings(page: Page, record: Record) -> Table:
     found = sorted([*record.integrity_findings, *record.findings, *record.control_findings], key=lambda f: f.step)
+    found = [one for one in found if one.label is not False]
     rows = [
         (
             Reference(f"Step {one.step}", record.session, one.step),
-            page.explained(one.defect) if one.defect in NAMES else one.defect.replace("_", " "),
+            page.explained(one.defect if one.defect in NAMES else one.defect.replace("_", " ")),
             page.prose(one.why, record.session),
             cost_in_words(one.cost, record),
         )

@@ -19,7 +19,7 @@ from stallwatch.batch.compare.result import (
 from stallwatch.batch.formats import UNKNOWN
 from stallwatch.dashboards.wording import reviews
 from stallwatch.dashboards.wording.document import Document
-from stallwatch.dashboards.wording.tables import Reference, Table, log_name, step_range
+from stallwatch.dashboards.wording.tables import Name, Reference, Table, log_name, step_range
 from stallwatch.monitor.detectors.registry import DEFECTS
 from stallwatch.monitor.text import counted
 
@@ -103,7 +103,7 @@ def _tables(comparison: Comparison) -> Iterator[Table]:
     yield Table(
         "Outcome, cost and defects",
         ("measure", *_FIGURES, ""),
-        [(change.name, *_figures(change, change.unit), _judgement(change)) for change in measures],
+        [(Name(change.name), *_figures(change, change.unit), _judgement(change)) for change in measures],
         numbers=range(1, 6),
         note=_measures_note(comparison),
         alarming=[row for row, change in enumerate(measures) if change.regression],
@@ -185,4 +185,5 @@ def _example(change: Change, example: Example) -> tuple[str, ...]:
     if example.steps:
         where.append(step_range(*example.steps))
     session = Reference(example.session, example.session, example.steps[0] if example.steps else None)
-    return change.name, example.side, session, ", ".join(where)
+    name = Name(change.name) if isinstance(change, MeasureChange) else change.name
+    return name, example.side, session, ", ".join(where)

@@ -26,7 +26,7 @@ def ending_of(recap: Recap, is_running: bool = False) -> str:
     """A log that merely breaks off is not said to have ended."""
     sentence = _last_turn(recap, is_running)
     if recap.failed_submissions and recap.ending != "submitted":
-        sentence += f" {counted(recap.failed_submissions, 'attempt')} of the agent's to hand in its work had failed."
+        sentence += f" The agent had made {counted(recap.failed_submissions, 'failed attempt')} to hand in its work."
     return sentence
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from stallwatch.batch.fingerprints.model import FingerprintModel, Identity
 from stallwatch.batch.formats import UNKNOWN, figure, percent, percent_with_interval
 from stallwatch.dashboards.wording.document import Document
-from stallwatch.dashboards.wording.tables import Table, log_name
+from stallwatch.dashboards.wording.tables import Name, Table, log_name
 from stallwatch.monitor.text import counted
 
 FEW_TASKS = 5
@@ -32,7 +32,7 @@ def warnings(model: FingerprintModel) -> list[str]:
 def tables(model: FingerprintModel) -> Iterator[Table]:
     if validation := model.validation:
         rows = [
-            (str(name), percent_with_interval(score.accuracy), figure(score.balanced_accuracy))
+            (Name(name), percent_with_interval(score.accuracy), figure(score.balanced_accuracy))
             for name, score in validation.scores.items()
         ]
         note = f"{validation.folds} folds, split by task. In brackets: 95% intervals."

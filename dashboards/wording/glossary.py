@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from stallwatch.monitor.detectors.registry import DEFECTS
+from stallwatch.monitor.detectors.registry import CONTROL_PARTS, DEFECTS
 
 
 class Term(NamedTuple):
@@ -20,13 +20,23 @@ class Term(NamedTuple):
 OVERALL_SCORE = Term(
     "overall score (PB)", "How well the agent worked, apart from whether it succeeded. It runs from 0 to 1, the best."
 )
-NAMES = {
+_CODED = {
     "pass_rate": Term("pass rate", "The share of the runs that solved their task."),
-    "cost_usd": Term("cost", "In US dollars."),
+    "cost_usd": Term("cost", "What its model requests cost, in US dollars."),
     "pb": OVERALL_SCORE,
     **{name: Term(name.replace("_", " "), defect.description) for name, defect in DEFECTS.items()},
+    **{
+        name: Term(name.replace("_", " "), f"A part of control, which scores this: {part.description}")
+        for name, part in CONTROL_PARTS.items()
+    },
 }
-"""By the name that records and options use."""
+NAMES = {
+    **_CODED,
+    "stuck": Term("got stuck", "The share of the runs that went round in a loop."),
+    "probe": Term("procedures and habits", "The fingerprint itself. The other rows are simpler ways, to compare."),
+    "atoms alone": Term("kinds of step alone", "How often it reads, edits, tests and so on, in any order."),
+}
+"""By the name that records and options use. A sentence may use the coded ones too."""
 
 # By the ways in which a sentence may mention them.
 _TERMS = {
@@ -63,7 +73,7 @@ _TERMS = {
     "value": Term("value", "The outcome to expect if the agent goes on from a step: 0 always fails, 1 always passes."),
     "ICC": Term("ICC", "The share of the variation that lies between tasks, and not within them."),
 }
-MENTION = re.compile(rf"(?<![\w/=.-])({'|'.join([*NAMES, *_TERMS])})(?![\w/=-])")
+MENTION = re.compile(rf"(?<![\w/=.'-])({'|'.join([*_CODED, *_TERMS])})(?![\w/=-])")
 
 
 def term_of(mention: str) -> Term:

@@ -12,7 +12,7 @@ from stallwatch.batch.scanning.summary import without_log_note
 from stallwatch.batch.stats import Estimate
 from stallwatch.dashboards.wording import routing
 from stallwatch.dashboards.wording.document import Document
-from stallwatch.dashboards.wording.tables import Table
+from stallwatch.dashboards.wording.tables import Name, Reference, Table
 from stallwatch.monitor.text import counted
 
 LISTED = 25  # flags
@@ -135,6 +135,9 @@ def _passes_of_runs(rate: Estimate) -> str:
 def _flags(title: str, flags: list[Flag]) -> Table:
     kinds = Counter(flag.kind for flag in flags)
     rarest_first = sorted(flags, key=lambda flag: kinds[flag.kind])
-    rows = [(flag.task, flag.kind, flag.why, ", ".join(flag.sessions[:1])) for flag in rarest_first[:LISTED]]
+    rows = [
+        (flag.task, Name(flag.kind), flag.why, Reference(flag.sessions[0], flag.sessions[0]) if flag.sessions else "")
+        for flag in rarest_first[:LISTED]
+    ]
     more = f" --json lists the other {len(flags) - LISTED:,}." if len(flags) > LISTED else ""
     return Table(title, ("task", "flag", "why", "a session"), rows, note=f"For a person to check.{more}")

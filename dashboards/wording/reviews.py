@@ -6,7 +6,7 @@ from stallwatch.batch.formats import UNKNOWN, dollars, figure
 from stallwatch.batch.reviews.result import NOTICE, Check, Opinion, Review, SideBySide
 from stallwatch.batch.stats import LEVEL
 from stallwatch.dashboards.wording.document import Document
-from stallwatch.dashboards.wording.tables import Reference, Table
+from stallwatch.dashboards.wording.tables import Name, Reference, Table
 from stallwatch.monitor.text import counted
 
 IN_FULL = 5  # pairs, those with the strongest opinions first
@@ -100,7 +100,9 @@ def _strength(opinion: Opinion | None) -> float:
 
 
 def _ratios(both: SideBySide) -> Table:
-    rows = [(ratio.name, figure(ratio.value), "" if ratio.level == "none" else ratio.level) for ratio in both.ratios]
+    rows = [
+        (Name(ratio.name), figure(ratio.value), "" if ratio.level == "none" else ratio.level) for ratio in both.ratios
+    ]
     alarming = [row for row, ratio in enumerate(both.ratios) if ratio.level == "alert"]
     return Table("Ratios", ("measure", "B to A", ""), rows, range(1, 2), alarming=alarming)
 
@@ -120,7 +122,7 @@ def _checks(title: str, review: Review) -> Table:
     for check in checks:
         steps = sorted(set(check.steps))[:LISTED_STEPS]
         where = Reference(", ".join(map(str, steps)), review.session, steps[0]) if steps else ""
-        rows.append((check.name, _RESULTS[check.passed], where, check.why))
+        rows.append((Name(check.name), _RESULTS[check.passed], where, check.why))
     failed = [row for row, check in enumerate(checks) if check.passed is False]
     return Table(title, ("check", "result", "steps", "why"), rows, alarming=failed)
 
@@ -134,7 +136,7 @@ def _check_counts(both: SideBySide) -> Table:
         return _passed_of(results) if results else UNKNOWN
 
     names = dict.fromkeys(check.name for check in a + b)
-    rows = [(name, cell(name, a), cell(name, b)) for name in names]
+    rows = [(Name(name), cell(name, a), cell(name, b)) for name in names]
     return Table("Formal checks passed", ("check", "A", "B"), rows, range(1, 3))
 
 

@@ -10,6 +10,10 @@ from stallwatch.batch.formats import UNKNOWN
 from stallwatch.monitor.text import printable
 
 
+class Name(str):
+    """A cell that holds one of our own names, such as a defect's. A page puts it into words, and gives its meaning."""
+
+
 class Reference(str):
     """A cell that names a session or one of its steps. A page makes it a link, and to all else it is plain text."""
 

@@ -181,7 +181,7 @@ def test_the_report_is_one_file_in_which_the_log_stays_text():
     assert "<svg" in page
     assert "&lt;img src=x&gt;" in page
     assert "<script" not in page and "<img" not in page
-    assert page.index("Step level") < page.index("Task level") < page.index("Action level")
+    assert page.index("Step level:") < page.index("Task level:") < page.index("Action level:")
 
 
 @given(st.lists(st.sampled_from([0, 0.25, 1]), min_size=1, max_size=12), st.lists(st.sampled_from([0, 1]), min_size=1))

@@ -88,7 +88,7 @@ def test_failed_attempts_to_submit_are_no_submission():
     _, end = told(agent.emit("end", reason="LimitsExceeded"))
     assert end == (
         "The harness ended the run: it had reached its limit of steps or cost."
-        " 3 attempts of the agent's to hand in its work had failed."
+        " The agent had made 3 failed attempts to hand in its work."
     )
 
 

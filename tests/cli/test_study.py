@@ -36,7 +36,7 @@ def test_fit_takes_its_classes_from_the_manifest_and_identify_goes_on_past_a_bad
     rows = (f"{log.relative_to(cli.home)},{log.parent.name}\n" for log in cli.home.glob("runs/*/*"))
     (cli.home / "runs.csv").write_text("path,config\n" + "".join(rows))
     said = cli.ok("fingerprint", "fit", "runs", "--manifest", "runs.csv", "--out", "model.json", "--html", "a.html")
-    assert "Learnt 2 configs from 20 runs" in said and "<svg" in (cli.home / "a.html").read_text()
+    assert "Learnt 2 configs from 20 runs" in said and 'class="matrix"' in (cli.home / "a.html").read_text()
     run = cli("fingerprint", "identify", "runs/new", "runs.csv", "--model", "model.json", "--json")
     lines = list(map(json.loads, run.stdout.splitlines()))
     assert (run.returncode, [line["config"] for line in lines]) == (2, ["new"] * 10)

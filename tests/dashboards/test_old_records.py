@@ -37,5 +37,5 @@ def test_in_csv(old):
 def test_in_reports(old):
     run = Run(old, Trace())
     _, _, unseen = session_page(run, {}).partition("The log cannot show: ")
-    assert "dead_step" in unseen
-    assert "duplicate_step" in group_page("All", [run], {})
+    assert "dead step" in unseen.partition("</p>")[0]
+    assert "Duplicate step" in group_page("All", [run], {})

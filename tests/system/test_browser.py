@@ -16,7 +16,11 @@ expect.set_options(timeout=30_000)
 
 MARKUP = "<img src=x onerror=alert(1)>\"'></pre></code><script>alert(2)</script>{{7*7}}&amp;"
 CODES = "\x1b[31m\x1b]0;title\x07\u202e"
-HARMLESS = ("Failed to load resource", "Autofocus processing was blocked")  # the last, if a key comes before the paint
+HARMLESS = (
+    "Failed to load resource",
+    "Autofocus processing was blocked",  # if a key comes before the paint
+    "Blocked script execution in",  # Playwright's own timers, in a report's sandbox
+)
 
 
 @pytest.fixture(scope="module")
@@ -293,13 +297,24 @@ def test_an_answer_in_the_review_stays_in_place_and_can_be_changed(watch, visit)
     expect(page.locator("#risk-stuck")).to_contain_text(re.compile("Your [1-9] label"))
 
 
-def test_a_post_mortem_appears_on_its_sessions_page_and_opens(shared_cli, watch, visit):
-    Hooked(watch, "late").loop().hook("SessionEnd")
-    page = visit(watch, "/sessions/late")
+def test_a_post_mortem_tells_of_a_stop_and_leads_to_its_steps_and_back(shared_cli, watch, visit):
+    agent = Hooked(watch, "late").work(30).loop()
+    watch.http.post("/v1/sessions/late/control", json={"action": "stop", "by": "dev"}).raise_for_status()
+    assert agent.run("pytest -q")["continue"] is False
+    agent.hook("SessionEnd")
+    page = visit(watch, "/sessions/late", viewport={"width": 390, "height": 800})
+    page.get_by_role("button", name="Switch between light and dark").click()
     shared_cli.ok("scheduler", "--once", **NO_JOBS | {"STALLWATCH_SCHEDULE__POST_MORTEMS": "30"})
     page.get_by_role("link", name="Read the post-mortem").click()
-    expect(page.locator("body")).to_contain_text("pytest -q")
-    expect(page).to_have_url(re.compile("/reports/"))
+    expect(page.locator(".verdict")).to_contain_text("It was stopped by a person (dev).")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    assert page.locator("html").bounding_box()["width"] == page.locator("html").evaluate("root => root.scrollWidth")
+    assert page.locator(".plot text").first.bounding_box()["height"] >= 12
+    page.get_by_role("link", name="step 31", exact=True).first.click()  # which is in a closed fold
+    expect(page.locator("#step-31")).to_be_in_viewport()
+    page.locator("#step-31 a").click()
+    expect(page).to_have_url(f"{watch.url}/sessions/late?step=31#step-31")
+    expect(page.locator("#step-31")).to_be_in_viewport()
 
 
 def test_a_form_from_another_origin_is_refused(watch, visit, elsewhere):

@@ -35,6 +35,5 @@ def as_served(html: str, prefix: str, theme: str) -> str:
     root = _ROOT.search(html)
     if root is None:  # an earlier release wrote it
         return html
-    if theme in ("light", "dark"):
-        html = html.replace('data-theme="auto" data-console', f'data-theme="{theme}" data-console', 1)
+    html = html.replace(root[0], root[0].replace("auto", escape(theme), 1), 1)
     return html.replace(f'href="{root[1]}/', f'href="{escape(prefix)}/') if root[1] else html

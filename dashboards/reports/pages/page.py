@@ -3,20 +3,21 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote
 
 from markupsafe import Markup
 
-from stallwatch.dashboards.markup import QUOTED
+from stallwatch.dashboards.markup import QUOTED, with_code
 from stallwatch.dashboards.wording.glossary import MENTION, NAMES, Term, term_of
-from stallwatch.dashboards.wording.tables import Reference, Table
+from stallwatch.dashboards.wording.tables import Name, Reference, Table
 from stallwatch.monitor.text import printable
 
 SHORT = 26  # characters, up to which a cell is not wrapped
 PHONE = 46  # characters that fit across one
 
-_STEP = re.compile(r"\b([Ss]teps? (\d{1,9}))\b")
+_STEP = re.compile(r"(?<!agent's )\b([Ss]teps? (\d{1,9}))\b")  # "its sub-agent's step 2" is another session's
 _LINK = Markup('<a href="{}">{}</a>')
 
 
@@ -24,6 +25,8 @@ class Column(NamedTuple):
     """How a table's column is set."""
 
     heading: str
+    label: str
+    """Stands before each cell on a phone."""
     classes: str
 
 
@@ -56,7 +59,7 @@ class Page:
         return anchor
 
     def case_anchor(self, session: str) -> str:
-        return f"session-{quote(session, safe='')}"
+        return f"session-{quote(session, safe='', errors='replace')}"
 
     def in_console(self, session: str, step: int | None = None) -> str | None:
         if self.console is None:
@@ -79,23 +82,13 @@ class Page:
 
     def prose(self, text: str, session: str | None = None, code: re.Pattern[str] = QUOTED) -> Markup:
         """A sentence that quotes a log. Its code is set as code, and the steps of `session` become links."""
-        parts = enumerate(code.split(printable(text)))
-        quoted = Markup("<code>{}</code>")
-        return Markup().join(quoted.format(part) if at % 2 else self._steps(part, session) for at, part in parts)
+        return with_code(code.split(printable(text)), partial(self._steps, session=session))
 
     def explained(self, text: str) -> Markup:
         """A sentence of our own. Its terms link to their meaning."""
-        parts = []
-        linked = set()
-        for at, part in enumerate(MENTION.split(printable(text))):
-            if at % 2 == 0:
-                parts.append(self.prose(part))
-                continue
-            term = term_of(part)
-            words = term.name if part in NAMES else part
-            parts.append(Markup.escape(words) if term in linked else self._term(words, term))
-            linked.add(term)
-        return Markup().join(parts)
+        if isinstance(text, Markup):
+            return text
+        return with_code(QUOTED.split(printable(text)), self._with_terms)
 
     def name(self, name: str) -> Markup:
         """A defect's or a measure's name in words, with its meaning below."""
@@ -109,19 +102,21 @@ class Page:
             return text
         if isinstance(text, Reference):
             return self.link(text, text.session, text.step)
-        return self.name(text) if text in NAMES else self.prose(text)
+        return self.name(text) if isinstance(text, Name) else self.prose(text)
 
     def columns(self, table: Table) -> list[Column]:
         columns = []
         for number, (heading, width) in enumerate(zip(table.headings, _widths(table), strict=True)):
             classes = "short" if width <= SHORT else "long"
-            columns.append(Column(heading, f"{classes} figure" if number in table.numbers else classes))
+            label = NAMES[heading].name if heading == "pb" else heading
+            columns.append(Column(heading, label, f"{classes} figure" if number in table.numbers else classes))
         return columns
 
     def is_wide(self, table: Table) -> bool:
         """On a phone, its rows must then be set as blocks."""
         headed = zip(_widths(table), table.headings, strict=True)
-        return sum(max(min(width, SHORT), len(heading)) + 2 for width, heading in headed) > PHONE
+        narrowest = (max([min(width, SHORT), *map(len, heading.split())]) for width, heading in headed)
+        return sum(width + 2 for width in narrowest) > PHONE
 
     def _steps(self, text: str, session: str | None) -> Markup:
         if session is None:
@@ -131,6 +126,17 @@ class Page:
         for words, number, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
             parts += [self.link(words, session, int(number)) if int(number) else words, after]
         return Markup().join(parts)
+
+    def _with_terms(self, text: str) -> Markup:
+        first, *rest = MENTION.split(text)
+        joined = Markup.escape(first)
+        for mention, after in zip(rest[::2], rest[1::2], strict=True):
+            term = term_of(mention)
+            words = mention
+            if mention in NAMES:
+                words = term.title if joined.endswith(". ") else term.name
+            joined += self._term(words, term) + after
+        return joined
 
     def _term(self, words: str, term: Term) -> Markup:
         self.terms.add(term)
@@ -152,4 +158,4 @@ def _widths(table: Table) -> list[int]:
 def _width(cell: str) -> int:
     if isinstance(cell, Markup):
         return len(cell.striptags())
-    return len(NAMES[cell].meaning) + SHORT if cell in NAMES else len(cell)
+    return len(NAMES[cell].meaning) if isinstance(cell, Name) and cell in NAMES else len(cell)

@@ -78,7 +78,7 @@ def profile(
     result = study(runs, golds)
     if as_json:
         write_line(result.model_dump_json())
-    output.present(wording.of_study(result), html, is_quiet)
+    output.present(wording.of_study(result), html, is_quiet, finder.console)
     sys.exit(2 if finder.faulty or is_faulty else 0)
 
 
