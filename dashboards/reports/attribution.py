@@ -68,7 +68,7 @@ def _quoted_actions(result: Attribution) -> re.Pattern[str]:
 
 def _effects(title: str, result: Attribution, is_tested: bool) -> Table:
     """A row for each step's own action, and for each that was tried in its place."""
-    rows = []
+    rows: list[list[str]] = []
     confirmed = []
     for step in result.steps:
         effects: list[StepEffect | Theta] = [step, *step.alternatives]

@@ -125,7 +125,8 @@ def values(result: Attribution) -> Figure | None:
     for step in result.findings:
         plot.shade(step.step - 1, step.step)
     for value in curve:
-        plot.column(value.prefix - 0.5, value.prefix + 0.5, *(value.band or (0, 1)), "band")
+        low, high = value.band or (0, 1)
+        plot.column(value.prefix - 0.5, value.prefix + 0.5, low, high, "band")
     plot.line([(value.prefix, value.fitted or 0) for value in curve], "edit")
     for value in curve:
         if value.mean is not None:

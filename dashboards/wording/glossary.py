@@ -53,7 +53,6 @@ _TERMS = {
     ),
     "noise floor": Term("noise floor", "The divergence that two groups of this size show by chance alone."),
     "[Gg]ated": Term("gated", "A measure is gated if a clear change for the worse in it counts as a regression."),
-    "[Rr]egression": Term("regression", "A gated measure is worse, by more than chance and by enough to matter."),
     "adjusted p|p|q": Term(
         "p and q",
         "The chance of so large a difference if there really is none. Up to 0.05 counts as real. An adjusted p, or q,"

@@ -122,7 +122,7 @@ class Page:
         if session is None:
             return Markup.escape(text)
         first, *rest = _STEP.split(text)
-        parts = [Markup.escape(first)]
+        parts: list[str] = [first]
         for words, number, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
             parts += [self.link(words, session, int(number)) if int(number) else words, after]
         return Markup().join(parts)
