@@ -53,7 +53,7 @@ def test_the_store_gives_the_same_brief_and_the_scheduler_sends_it(cli, start, t
     listed = cli.ok("sessions")
     assert "Deploy <script>" in listed and "`stallwatch brief`" in listed.splitlines()[-1]
     page = watch.http.get("/brief").text
-    assert "/sessions/two?show=1-6#step-1" in page and "&lt;script&gt;" in page
+    assert "/sessions/two?step=1#step-1" in page and "&lt;script&gt;" in page
     with Receiver().up() as receiver:
         cli.ok("scheduler", "--once", "--notify", receiver.url, **ONLY_DIGEST)
         [text] = receiver.bodies("text")
