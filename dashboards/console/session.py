@@ -49,6 +49,8 @@ class SessionView:
             self.findings_at[finding.step].append(finding)
         self.concerns = concerns(record)
         self.coverage = coverage(record)
+        self.standing = {name: sum(one.label is not False for one in some) for name, some in self.findings.items()}
+        """By detector, the number of findings that were not marked as wrong."""
         self.dismissed = sum(finding.label is False for finding in record.findings)
         self.flags_at: dict[int, list[str]] = defaultdict(list)
         """What a closed step is marked with: the detectors whose findings there are shown by default."""
