@@ -159,7 +159,12 @@ def _course(run: Run, alert: Alert, last: int, has_steps: bool) -> str:
     """Up to the closing of the alert."""
     steps = run.record.steps
     closed = alert.resolved_step
-    if closed is None and last == steps:
+    stops = [signal for signal in run.record.signals if signal.action == "stop" and signal.state == "obeyed"]
+    if closed is None and stops and run.trace.recap.ending == "stopped":
+        steps = stops[-1].step  # later calls were turned away
+        if has_steps and last >= steps:
+            return f"It was still stuck when it was stopped, {_after(steps)}."
+    if closed is None and last >= steps:
         return f"It was still stuck at its last step, {last}." if has_steps else "The agent made no further call."
     sentences = []
     if has_steps and alert.pattern != RESTARTS:

@@ -74,12 +74,12 @@ class HtmlReporter:
     def post_mortem(
         self, run: Run, sub_agents: Sequence[Run], replays: Mapping[str, Replayed], bisection: Bisection | None = None
     ) -> Draft:
-        from stallwatch.dashboards.reports.postmortem import ending, post_mortems
+        from stallwatch.dashboards.reports.postmortem import ending, headline, post_mortems
         from stallwatch.dashboards.reports.session import session_page
 
         session = run.record.session
         episodes = post_mortems(run)
-        sentences = [episodes[-1].why, episodes[-1].ended, ending(run)] if episodes else []
+        sentences = [headline(run), episodes[-1].why, episodes[-1].ended] if episodes else []
         if bisection:
             sentences.append(bisection.verdict)
         if session in replays:

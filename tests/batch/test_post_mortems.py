@@ -129,6 +129,13 @@ def test_it_tells_who_nudged_and_stopped_the_agent_and_what_came_of_that():
     assert told(agent)[1].startswith("The agent's last words")
 
 
+def test_a_call_that_a_stop_turned_away_is_no_step_that_the_agent_took():
+    agent = signal(looping(), "stop", rule="default").emit("call", tool="Bash", args={"command": "ls"})
+    episode, end = told(agent.emit("end"))
+    assert episode.ended == "It was still stuck when it was stopped, after step 5."
+    assert end == "It was stopped by a default rule."
+
+
 def test_a_stop_that_never_arrived_has_not_ended_it():
     _, end = told(signal(looping(), "stop", is_delivered=False, by="dev").ends("I give up."))
     assert end == "The agent's last words were: “I give up.”"
