@@ -142,7 +142,7 @@ async def restored(run, folder, paths, python):
         return files, others, set(restoration.states[-1].unknown)
 
 
-def against_patches(corpus, cache, most):
+def against_patches(corpus, cache, most, only_at_base):
     """The runs are drawn before anything is restored, from those whose patch applies to one of the releases."""
     python = cache / "bin"
     python.mkdir(parents=True, exist_ok=True)
@@ -159,7 +159,8 @@ def against_patches(corpus, cache, most):
             if drawn.total() == most or not (patch := final_patch(run)):
                 continue
             at_base = [folder for folder in folders if is_base_of(patch, folder)]
-            folder = next((folder for folder in at_base or folders if patched(patch, folder)), None)
+            near = at_base if at_base or only_at_base else folders
+            folder = next((folder for folder in near if patched(patch, folder)), None)
             if folder is None:
                 continue
             kind = "at its base" if at_base else "near its base"
@@ -192,13 +193,16 @@ def main():
     runs.add_arguments(parser)
     parser.add_argument("--part", choices=["tiers", "patches"], help="only this one")
     parser.add_argument("--releases", type=Path, default=Path.home() / ".cache/stallwatch-releases")
-    parser.add_argument("--most", type=int, default=7, help="runs of each project")
+    parser.add_argument("--most", type=int, default=6, help="runs of each project")
+    parser.add_argument(
+        "--at-base", action="store_true", help="only runs whose patch begins from a release's very files"
+    )
     options = parser.parse_args()
     corpus = runs.corpus(options.data, options.unpacked)
     if options.part != "patches":
         tiers([run for run in corpus if run.outcome == "fail"])
     if options.part != "tiers":
-        against_patches(corpus, options.releases.absolute(), options.most)
+        against_patches(corpus, options.releases.absolute(), options.most, options.at_base)
 
 
 if __name__ == "__main__":

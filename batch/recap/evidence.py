@@ -80,8 +80,9 @@ class _Lasting:
     evidence: Evidence
     causes: set[str]
     is_of_the_command: bool
+    is_of_a_linter: bool
     is_passed_by: bool = False
-    """The same program has passed since, on other operands."""
+    """A check has passed since that may or may not cover it."""
 
 
 class EvidenceTracker:
@@ -112,7 +113,7 @@ class EvidenceTracker:
             self._on_other(step, errors)
 
     def finish(self) -> Evidence:
-        lasting = [one for one in self._open.values() if one.evidence.failures > 1 or self._stands_alone(one)]
+        lasting = [one for one in self._open.values() if self._matters(one)]
         first = min(lasting, key=lambda one: (one.is_passed_by, one.rank), default=None)
         evidence = first.evidence if first else self._since(self._passes[-1][3] if self._passes else 0)
         last_pass = evidence.last_pass or (self._passes[-1][2] if self._passes else None)
@@ -121,12 +122,15 @@ class EvidenceTracker:
             update={"checks": self._checks, "last_pass": last_pass, "claim": claim and excerpt(claim, QUOTED)}
         )
 
-    def _stands_alone(self, lasting: _Lasting) -> bool:
-        """Whether one failure is enough. A script that was to show the bug, and was not run again, says nothing."""
-        if lasting.rank == _Rank.OWN_SCRIPT:
-            failure = lasting.evidence.failure
-            return bool(failure) and not any(failure and edit.step > failure.step for edit in self._edits)
-        return lasting.rank < _Rank.OWN_SCRIPT and not lasting.is_passed_by
+    def _matters(self, lasting: _Lasting) -> bool:
+        """A call that is no check, and that the agent has left behind for other work, says little of the outcome."""
+        failures, last = lasting.evidence.failures, lasting.evidence.last_failure
+        if lasting.rank <= _Rank.CHECK:
+            return failures > 1 or not lasting.is_passed_by
+        is_left_behind = any(last and edit.step > last.step for edit in self._edits)
+        if is_left_behind:
+            return failures > 2
+        return failures > 1 or lasting.rank == _Rank.OWN_SCRIPT
 
     def _note_edit(self, step: Step, cwd: str | None, wrote: bool) -> None:
         paths = [path for path in (relative(path, cwd) for path in step.effects) if not is_scratch(path)]
@@ -144,12 +148,16 @@ class EvidenceTracker:
         name = " ".join(command.program for command in commands) if "test" in step.action.parts else check.command
         operands = frozenset(word for command in commands for word in command.arguments if not word.startswith("-"))
         causes = {error.cause for error in errors}
+        passes_tests = check.passed and "test" in step.action.parts
+        names = {name, *(command.name for command in commands)}
         for key, lasting in list(self._open.items()):
-            is_covered = lasting.name == name and _covers(operands, lasting.operands)
+            # Tests that pass have been built too, and another program may run the same tests.
+            is_related = lasting.name in names or (passes_tests and not lasting.is_of_a_linter)
+            is_covered = is_related and _covers(operands, lasting.operands if lasting.name == name else frozenset())
             has_found_the_way = lasting.is_of_the_command and causes.isdisjoint(lasting.causes)
             if lasting.rank <= _Rank.CHECK and ((check.passed and is_covered) or has_found_the_way):
                 del self._open[key]
-            elif check.passed and lasting.name == name:
+            elif check.passed and is_related and lasting.rank <= _Rank.CHECK:
                 lasting.is_passed_by = True
         if check.passed:
             self._passes.append((name, operands, Ran(step=step.number, command=step.summary), self._edit_count))
@@ -181,7 +189,8 @@ class EvidenceTracker:
             evidence.passed_before = bool(passes)
             is_of_the_command = not passes and bool(errors) and all(error.kind in _OF_THE_COMMAND for error in errors)
             causes = {error.cause for error in errors}
-            self._open[key] = _Lasting(rank, name, operands, evidence, causes, is_of_the_command)
+            is_of_a_linter = rank == _Rank.CHECK and not any(error.kind == "compile" for error in errors)
+            self._open[key] = _Lasting(rank, name, operands, evidence, causes, is_of_the_command, is_of_a_linter)
         lasting = self._open[key]
         lasting.is_passed_by = False
         lasting.evidence.last_failure = ran

@@ -48,3 +48,10 @@ def test_a_stuck_run_without_checks_has_the_call_that_kept_failing(agent):
         agent.fail("./deploy.sh", "Error: no such cluster")
     evidence = diagnosis(agent).evidence
     assert (evidence.checks, evidence.failure.step, evidence.failures) == (0, 2, 3)
+
+
+def test_tests_that_pass_end_a_failure_of_the_build_but_not_of_a_linter(agent):
+    agent.fail("go build ./...", "./cart.go:3:2: undefined: total").run("mise run test", "ok  \tshop\t0.1s")
+    assert diagnosis(agent).evidence.failure is None
+    agent.fail("ruff check", "cart.py:1:8: F401 `os` imported but unused").run("pytest", PASSED)
+    assert diagnosis(agent).evidence.failure.step == 3
