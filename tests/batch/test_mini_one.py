@@ -118,3 +118,4 @@ def test_a_fork_with_tools_of_its_own_is_not_replayable(tmp_path):
     assert why_not_replayable(logged(tmp_path)) is None
     run = logged(tmp_path, [*MESSAGES[:2], call, MESSAGES[3]])
     assert why_not_replayable(run) == "it used tools that mini-swe-agent does not have"
+    assert "`action_regex` of its own" in why_not_replayable(logged(tmp_path, agent={"action_regex": "(a+)+$"}))

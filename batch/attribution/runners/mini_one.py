@@ -22,7 +22,9 @@ from stallwatch.batch.runs.trajectory import Trajectory
 from stallwatch.monitor.operations.programs import SUBMIT_MARKS
 from stallwatch.monitor.sources.readers.base import text_of
 
-_FENCED = r"```bash\s*\n(.*?)\n```"
+STOCK_PATTERN = r"```bash\s*\n(.*?)\n```"
+# It finds the same. A block that is never closed takes the rest, so the search is linear.
+_FENCED = re.compile(r"```bash[^\S\n]*+\n(.*?)(\n```|\Z)", re.DOTALL)
 _TEMPLATES = SandboxedEnvironment(undefined=jinja2.StrictUndefined)  # they come from the log
 
 
@@ -35,7 +37,6 @@ class _AgentSettings(BaseModel):
     )
     format_error_template: str = "Give exactly one command in a bash block. Your reply had {{ actions | length }}."
     timeout_template: str = "The command ran out of time, and was ended. Its output began:\n{{ output[:5000] }}"
-    action_regex: str = _FENCED
     step_limit: int = 0
     cost_limit: float = 0
 
@@ -99,7 +100,7 @@ class RunOfMiniOne:
             if step.output is None:
                 commands.append(None)
             elif reply["role"] == "assistant":
-                commands.append(_commands(settings, reply["content"])[0])
+                commands.append(_commands(reply["content"])[0])
             else:
                 raise ValueError
         return cls(messages, commands, ends, settings, trajectory.cost_usd or 0)
@@ -147,7 +148,7 @@ class MiniOne:
             else:
                 sampling = settings.model.model_kwargs | {"seed": (request.seed + turn) % 2**31}
                 reply = await self.chat.reply(messages, sampling)
-                commands = _commands(settings, reply)
+                commands = _commands(reply)
             messages.append({"role": "assistant", "content": reply})
             if len(commands) != 1:
                 messages.append(
@@ -183,8 +184,5 @@ class MiniOne:
             raise ReplayFailed(f"a template of the trajectory cannot be used: {error}") from None
 
 
-def _commands(settings: Settings, reply: str) -> list[str]:
-    try:
-        return [str(found).strip() for found in re.findall(settings.agent.action_regex, reply, re.DOTALL)]
-    except re.error as error:
-        raise ValueError(error) from None
+def _commands(reply: str) -> list[str]:
+    return [command.strip() for command, closing in _FENCED.findall(reply) if closing]

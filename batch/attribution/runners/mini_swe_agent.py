@@ -17,7 +17,7 @@ from stallwatch.batch.attribution.runners.box import Box
 from stallwatch.batch.attribution.runners.chat import Chat
 from stallwatch.batch.attribution.runners.meter import ReplayMeter
 from stallwatch.batch.attribution.runners.mini_log import Json, mini_log
-from stallwatch.batch.attribution.runners.mini_one import Finished, MiniOne, RunOfMiniOne
+from stallwatch.batch.attribution.runners.mini_one import STOCK_PATTERN, Finished, MiniOne, RunOfMiniOne
 from stallwatch.batch.attribution.runners.processes import LineServer, line_servers
 from stallwatch.batch.attribution.runners.setup import NotReplayable, Setup, most_turns, other_harness
 from stallwatch.batch.attribution.runners.stage import Stage
@@ -205,6 +205,8 @@ def _read_log(trajectory: Trajectory) -> tuple[list[Json] | RunOfMiniOne, Json]:
         config = {} if isinstance(log, list) else log["info"].get("config") or {}
         actions = sum(len(_actions(message)) for message in messages)
         if not actions:
+            if (config.get("agent") or {}).get("action_regex", STOCK_PATTERN) != STOCK_PATTERN:
+                raise NotReplayable(trajectory, "it is a run of version 1 with an `action_regex` of its own")
             return RunOfMiniOne.of(trajectory, messages, config), config
         if config and actions == len(trajectory.steps) and all("role" in message for message in messages):
             return messages, config

@@ -32,7 +32,7 @@ _TESTS = PurePath("/tests")
 _REWARDS = PurePath("/logs/verifier")
 _CACHE = "~/.cache/harbor/tasks"
 _WORKDIR = re.compile(r"(?im)^[ \t]*(?:WORKDIR[ \t]+[\"']?([^\s\"']+)|FROM\b)")
-_HOST_VARIABLE = re.compile(r"\$\{\w+(?::-(.*))?\}")
+_HOST_VARIABLE = re.compile(r"\$\{\w{1,200}(?::-([^}$]*))?\}")
 
 
 class _Environment(BaseModel):
