@@ -72,6 +72,7 @@ _CIRCUMSTANCES = re.compile(
 )
 # Letters and digits in turn, which no name has.
 _RANDOM = re.compile(r"(?<![A-Za-z\d])(?=(?:[A-Za-z]{0,12}\d{1,12}(?=[A-Za-z])){2})[A-Za-z\d]{8,}+")
+_QUOTED_CODE = re.compile(r"^ {0,6}\d{1,7}[:\t→].*\n?", re.MULTILINE)  # it may speak of errors too
 _BAD_SYNTAX = re.compile(r"(?i)(?:syntax|indentation|parse) ?error|unexpected (?:token|eof)")
 _NAMES = re.compile(
     r"'[^'\n]{0,200}'|\"[^\"\n]{0,200}\"|`[^`'\n]{0,200}[`']|(?<!\S)\S{1,80}(?=: (?:command )?not found)"
@@ -237,7 +238,10 @@ def _says_something(line: str, action: Action) -> bool:
 
 def _parse_failure(result: Result, status: Status | None, text: str, action: Action) -> ParsedResult:
     text = _RANDOM.sub("", _CIRCUMSTANCES.sub("", text))
-    headline = _headline_of_failure((result.output or "").strip())
+    output = (result.output or "").strip()
+    if _is_editing_tool(action):
+        output = _QUOTED_CODE.sub("", output)
+    headline = _headline_of_failure(output)
     if not headline and result.exit_code:
         headline = f"exit code {result.exit_code}"
     own_digest = result.digest or digest(text)

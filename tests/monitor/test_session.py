@@ -120,3 +120,9 @@ def test_an_end_by_the_idle_timer_changes_no_evidence_of_being_stuck():
         return found
 
     assert risks(ends_when_idle=True) == risks(ends_when_idle=False)
+
+
+def test_a_refused_edit_is_known_by_its_error_and_not_by_the_code_that_it_quotes(agent):
+    refusal = "ERRORS:\n- E999 SyntaxError: invalid syntax\n[File: a.py]\n4:  void go() throws IOException {"
+    agent.use("Edit", {"file_path": "a.py", "old_string": "a", "new_string": "b"}, refusal, "error")
+    assert agent.steps[0].result.headline == "- E999 SyntaxError: invalid syntax"
