@@ -92,6 +92,7 @@ def test_a_container_has_no_network_and_keeps_its_state_also_in_a_copy(tmp_path,
 
 def test_a_container_is_held_to_its_memory_processes_and_disk(tmp_path, monkeypatch):
     monkeypatch.setattr("stallwatch.batch.attribution.runners.limits._WALK_EVERY", 1)
+    monkeypatch.chdir(tmp_path)
 
     async def work(box):
         assert (await box.run("head -c 10M /dev/zero | tail > /dev/null"))[0] == 0
@@ -102,6 +103,7 @@ def test_a_container_is_held_to_its_memory_processes_and_disk(tmp_path, monkeypa
 
     with pytest.raises(OverLimit, match="--max-disk"):
         in_box(SMALL, tmp_path, work)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_swe_bench_run_takes_its_files_image_and_check_from_its_task(cli, engine, tmp_path):

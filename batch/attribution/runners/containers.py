@@ -94,7 +94,7 @@ class ContainerBox(Box):
     _name: str
 
     def inside(self, cwd: PurePath | None = None) -> list[str]:
-        return [engine().program, "exec", "--interactive", "--workdir", str(cwd or self.cwd), self._name]
+        return [*self._engine(), "exec", "--interactive", "--workdir", str(cwd or self.cwd), self._name]
 
     async def end_commands(self) -> None:
         await finish([*self.inside(PurePath("/")), "sh", "-c", "kill -9 -1"])  # this spares the first process
@@ -104,7 +104,18 @@ class ContainerBox(Box):
         await asyncio.to_thread(provide_image, self._setup)
         program, user = engine()
         self._name = _new_name()
-        words = [program, "run", "--detach", "--rm", "--name", self._name, "--network", "none", "--cap-drop", "ALL"]
+        words = [
+            *self._engine(),
+            "run",
+            "--detach",
+            "--rm",
+            "--name",
+            self._name,
+            "--network",
+            "none",
+            "--cap-drop",
+            "ALL",
+        ]
         words += ["--security-opt", "no-new-privileges", "--user", user, "--entrypoint", "sh"]
         words += container_limits(self._setup.limits)
         words += ["--stop-signal=KILL"]  # as a first process, `sleep` ignores the usual one
@@ -138,6 +149,10 @@ class ContainerBox(Box):
             yield ContainerBox(replace(self._setup, image=image), files, self.top, self.cwd, own)
         finally:
             await finish([engine().program, "rmi", "--no-prune", image])
+
+    def _engine(self) -> list[str]:
+        """Podman leaves a file `oom` where it was started, which must not be the user's folder."""
+        return ["/bin/sh", "-c", 'cd "$0" && exec "$@"', str(self._own), engine().program]
 
     def _timer(self, seconds: float | None) -> list[str]:
         return [] if seconds is None else ["timeout", "-s", "KILL", str(ceil(seconds))]
