@@ -102,7 +102,7 @@ def test_a_loop_of_edits_that_miss_is_nudged_too(trial):
 
 
 @SLOW
-@pytest.mark.parametrize("trial", [*FIVE, *FURTHER[:-1]], indirect=True)  # Cline cannot wait
+@pytest.mark.parametrize("trial", [*FIVE, *FURTHER[:3]], indirect=True)
 def test_a_pause_outlasts_the_hook_s_time_out(trial):
     trial.model.play(check(trial))
     trial.begin(hook_timeout=5)

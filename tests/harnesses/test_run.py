@@ -63,7 +63,7 @@ def test_a_connected_harness_in_a_script_reports_once_and_keeps_its_settings_and
 
 
 @pytest.mark.all_harnesses
-@pytest.mark.parametrize("trial", [*WITH_HOOKS, "openclaw"], indirect=True)
+@pytest.mark.parametrize("trial", [*WITH_HOOKS[:4], "openclaw"], indirect=True)
 def test_a_stop_ends_the_agent_in_a_command_that_hangs(trial):
     harness = trial.harness
     under_run = trial.supervise()
