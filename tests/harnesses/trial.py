@@ -143,7 +143,7 @@ class Trial(ExitStack):
                 raise RuntimeError(f"{self.harness.name} exited too early, with {self.process.returncode}.")
             return check()
 
-        return eventually(running_check, seconds=60)
+        return eventually(running_check, seconds=180)  # OpenClaw can take a minute to start
 
     def only_record(self):
         sessions = self.watch.http.get("/v1/sessions").json()["sessions"]
