@@ -90,6 +90,7 @@ class EvidenceTracker:
 
     def __init__(self) -> None:
         self._checks = 0
+        self._checked_with: deque[str] = deque(maxlen=MOST_OPEN)
         self._open: dict[object, _Lasting] = {}
         self._passes: deque[tuple[str, frozenset[str], Ran, int]] = deque(maxlen=MOST_OPEN)
         """Each check that passed, with its operands and the number of edits before it."""
@@ -104,7 +105,9 @@ class EvidenceTracker:
         """`check` is the one that the step has run. `wrote` says that it is known to have changed the project."""
         if step.was_refused or step.was_turned_away or step.runs_on_baseline or not step.result.digest:
             return
-        self._note_edit(step, cwd, wrote)
+        # A check that is run again may clean up first, as it did before. That is no edit.
+        if step.call_digest not in self._checked_with:
+            self._note_edit(step, cwd, wrote)
         if step.operation == "submit" and isinstance(message := step.exchange.call.args.get("message"), str):
             self._last_words = message
         if check:
@@ -144,6 +147,7 @@ class EvidenceTracker:
 
     def _on_check(self, step: Step, errors: list[Error], check: Check) -> None:
         self._checks += 1
+        self._checked_with.append(step.call_digest)
         commands = [command for command in commands_of(step.action) if is_check(command)]
         name = " ".join(command.program for command in commands) if "test" in step.action.parts else check.command
         operands = frozenset(word for command in commands for word in command.arguments if not word.startswith("-"))

@@ -55,3 +55,8 @@ def test_tests_that_pass_end_a_failure_of_the_build_but_not_of_a_linter(agent):
     assert diagnosis(agent).evidence.failure is None
     agent.fail("ruff check", "cart.py:1:8: F401 `os` imported but unused").run("pytest", PASSED)
     assert diagnosis(agent).evidence.failure.step == 3
+
+
+def test_a_check_that_cleans_up_as_it_did_before_is_no_edit(agent):
+    agent.run("rm -rf out && pytest", PASSED).edit("cart.py", "+", "-").fail("rm -rf out && pytest", FAILED)
+    assert diagnosis(agent).leads == [2]

@@ -20,7 +20,8 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "dashboards/prometheus/runbooks.md"]
 # These serve until they are stopped, or need another machine, a model or a repository. Other tests run their kind.
 ONLY_PARSED = re.compile(
-    r"^stallwatch (watch|gateway|worker|scheduler|service|profile|dead-letters)\b|example\.org|--runner claude|--judge"
+    r"^stallwatch (watch|gateway|worker|scheduler|service|profile|dead-letters)\b|example\.org"
+    r"|--runner claude|--judge|--bisect"
 )
 
 
