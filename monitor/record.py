@@ -21,6 +21,18 @@ WaitKind = Literal["permission", "question", "subagent", "running"]
 SignalState = Literal[
     "pending", "delivered", "obeyed", "ignored", "expired", "withdrawn", "failed", "unsupported", Withheld
 ]
+"""What has become of a signal.
+
+pending       It waits for the agent's next hook.
+delivered     It went out in a reply that the harness reads. A nudge by hand stays so.
+obeyed        The loop ended after the nudge, the call did not run, the agent is held, or its turn ended.
+ignored       The loop went on up to the ladder's next signal, or a call ran all the same.
+expired       It was not delivered in time, or before the session's end.
+withdrawn     Its reason went away before it was delivered.
+failed        A notification was given up.
+unsupported   It cannot reach this session.
+observed, held_out, capped   It was only recorded: because of the mode, the holdout or the policy's `cap`.
+"""
 
 STUCK: Final = "stuck"
 DESTRUCTIVE_ACT: Final = "destructive_act"

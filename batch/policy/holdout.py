@@ -1,4 +1,11 @@
-"""Did the signals help? Compares the sessions that got them with those that were drawn to be left alone."""
+"""Did the signals help? Compares the sessions that got them with those that were drawn to be left alone.
+
+The groups are compared from the moment at which a rule first called for a signal. A family counts once, in the group
+that it was drawn for, whether or not the signal arrived. Each mode and share has a comparison of its own.
+
+Shares have Newcombe's interval. Means have Student's, on the larger of Welch's and the pooled error. All are widened
+by Bonferroni's rule, so that they hold together at 95%, for one look.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
