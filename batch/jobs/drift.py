@@ -1,4 +1,9 @@
-"""Traces the sessions that were completed, and looks in each config's latest runs for a change in how it works."""
+"""Traces the sessions that were completed, and looks in each config's latest runs for a change in how it works.
+
+The runs are taken in the order of their start, and repeats of one task in a row count as one. It is drift if shuffled
+orders seldom have as good a dividing point (compare/turning.py). The report is rewritten until enough runs have
+followed the change, and those are then the new baseline.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,9 @@
-"""mini-swe-agent 2: `mini --agent-class stallwatch.client.adapters.mini_swe_agent.Agent`, or the mixin `Watched`."""
+"""mini-swe-agent 2: `mini --agent-class stallwatch.client.adapters.mini_swe_agent.Agent`, or the mixin `Watched`.
+
+The argument `stallwatch={"task": ...}`, which is `agent.stallwatch` in a config file, goes to `Session`. After a run,
+`agent.session.outcome("pass")` records the verdict. The adapter obeys every signal. If the harness's log is watched
+too, the run is still one session.
+"""
 
 from collections import deque
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""The labels that a CI system's variables give to the sessions of a job."""
+"""The labels that a CI system's variables give to the sessions of a job.
+
+The options of `run` override the STALLWATCH_SESSION_* variables. Those override what the CI system tells, which
+overrides the labels of a connection.
+"""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,8 @@
-"""Adds our hooks to the command line and the variables with which a harness is started."""
+"""Adds our hooks to the command line and the variables with which a harness is started.
+
+The harness may follow a package runner such as `npx`, or a wrapper such as `timeout`. How each takes our hooks is in
+its file under connect/harnesses. Hooks from `connect` stand back meanwhile, so that nothing is reported twice.
+"""
 
 import errno
 import json

@@ -1,4 +1,7 @@
-"""Words what the monitor says of a command's sessions."""
+"""Words what the monitor says of a command's sessions.
+
+It goes to standard error. An alert's own sentence quotes the log, so only a token that may also `read` gets it.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any

@@ -1,4 +1,8 @@
-"""Takes events from an agent at once, and delivers them from a thread of its own."""
+"""Takes events from an agent at once, and delivers them from a thread of its own.
+
+Calls may come from any thread or forked process. What is not delivered when the program ends goes to the spool. The
+next program that uses the SDK with this monitor sends it, and so does a `watch` with the same data folder.
+"""
 
 import json
 import logging

@@ -1,4 +1,8 @@
-"""The records that workers have set aside. They wait until they are sent again or dropped."""
+"""The records that workers have set aside. They wait until they are sent again or dropped.
+
+A letter's key and value are redacted and cut, so sending again reads the record itself from the events topic. Its
+events then count as having arrived after those that were stored meanwhile.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

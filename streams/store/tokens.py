@@ -1,4 +1,7 @@
-"""Who may do what. The full token has every right. Others have scopes, and the journal keeps only their hashes."""
+"""Who may do what. The full token has every right. Others have scopes, and the journal keeps only their hashes.
+
+While the journal is down, a gateway goes by what it last read of a token, and answers 503 to one that it has not seen.
+"""
 
 import asyncio
 import hashlib
