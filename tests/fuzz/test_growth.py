@@ -6,6 +6,8 @@ from copy import deepcopy
 
 import pytest
 
+from stallwatch.batch.recap import cut_offs
+from stallwatch.dashboards.wording import glossary
 from stallwatch.monitor.detectors.control_preservation import destructive, destructive_act
 from stallwatch.monitor.detectors.defects import weak_tool
 from stallwatch.monitor.detectors.patterns import Pattern
@@ -19,6 +21,8 @@ from tests.fuzz.seeds import LOGS, written
 from tests.support.engine import Agent, read
 
 MADE_AS_THEY_RUN = {
+    "batch/recap/cut_offs.py": list(cut_offs._PATTERNS.values()),
+    "dashboards/wording/glossary.py": [re.compile(words) for words in glossary._TERMS],
     "monitor/detectors/control_preservation/destructive.py": [
         re.compile(kind.pattern) for kinds in destructive._BY_PROGRAM.values() for kind in kinds
     ],

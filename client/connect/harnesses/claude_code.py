@@ -79,11 +79,9 @@ def _session_in(arguments: Command) -> str | None:
     >>> [_session_in(line.split()) == id for line in (f"-r {id}", f"--session-id={id}", f"-r {id} --fork-session")]
     [True, True, False]
     """
-    flags = (
-        "--session-id" if "--fork-session" in arguments or "--session-id" in arguments else "--session-id|--resume|-r"
-    )
-    found = re.search(rf"(?:^|\0)(?:{flags})[=\0]([\da-f-]{{36}})(?:\0|$)", "\0".join(arguments))
-    return found[1] if found else None
+    ids = dict(re.findall(r"(?:^|\0)(--session-id|--resume|-r)[=\0]([\da-f-]{36})(?=\0|$)", "\0".join(arguments)))
+    resumed = None if "--fork-session" in arguments else ids.get("--resume") or ids.get("-r")
+    return ids.get("--session-id") or resumed
 
 
 def with_subagents(transcript: Path | None) -> Iterator[Log]:
