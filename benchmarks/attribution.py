@@ -1,4 +1,14 @@
-"""Attribution on simulated agents: `python -m benchmarks.attribution [--runs N] [--budget N] [--leads]`."""
+"""Attribution on simulated agents: `python -m benchmarks.attribution [--runs N] [--budget N] [--leads]`.
+
+The agents have 30 steps, with the effects at random ones, and their values jump as the search assumes. With 200 runs a
+row, a share near 5% or 95% has a standard error of 1.5 points. "Uniform" is the paper's allocation: 8 replays for
+every prefix, and a test of every step. An alternative "to be found" is one of two files that the previous output
+named.
+
+It also checks the size of change that a report says it could have found, which comes from a formula fitted to short
+simulations. With --leads, an agent has one to three leads, in an order that tells nothing. "Named" means that step and
+no other. With a budget of 80, only a lead is tested.
+"""
 
 import argparse
 import random

@@ -1,6 +1,9 @@
 """What a monitor that follows only their logs would have told the people behind the everyday sessions.
 
 python -m benchmarks.blocked DATA [--list]
+
+The engine gets no hooks, and each timer that would have been due is fired. The logs record no permission prompts, so
+each one is inferred from the time that a call took.
 """
 
 import argparse

@@ -1,6 +1,10 @@
 """What the brief finds in each source of real runs, and whether `compare` names a broken tool's error first.
 
 python -m benchmarks.brief DATA [--source NAME]
+
+The top ten entries of each source were also checked against the logs, once, by a model that had not seen the code and
+had a parser of its own. An entry passes if it is one real cause, is not another entry in other words, and is within
+one session or 10% of the true count. The model took DeepSeek's missing packages for one cause.
 """
 
 import argparse

@@ -1,6 +1,14 @@
 """Whether the learner's risks match the labels that follow, also when labels are bad, and how river's learners do.
 
 python -m benchmarks.calibration DATA
+
+Each label is scored before it is learnt, and a row is the mean of several random splits and orders. The floor is the
+ECE of a perfect forecaster on as many labels. It takes them as independent, so it is too low for labels of repetition,
+which come by the run. The base rate is that of the scored labels, which no learner knows beforehand.
+
+With --river, the refit and river's logistic regression get the same streams of labels and the same prior. Each
+optimiser has the best of five rates, chosen in hindsight. The burst of yes uses up most tasks that have a repetition,
+so that stream says little.
 """
 
 import argparse

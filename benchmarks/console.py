@@ -1,6 +1,8 @@
 """How a session's page slows down with 10,000 steps. search.py measures the list.
 
 python -m benchmarks.console [--postgres]
+
+The session is made up, and a figure is the least CPU time of five.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""Whom the default ladder would reach in real runs, and how often the holdout report is right on made-up ones."""
+"""Whom the default ladder would reach in real runs, and how often the holdout report is right on made-up ones.
+
+The corpus is played under `enforce`. A logged agent never heard the nudge, so this is the worst case. Each cell of the
+holdout's table is of 200 reports.
+"""
 
 import argparse
 import random

@@ -1,4 +1,8 @@
-"""How often `compare` and the scheduler find drift where there is none, and where there is."""
+"""How often `compare` and the scheduler find drift where there is none, and where there is.
+
+It draws from the configs that have at least 30 runs, and the draws overlap. The scheduler's test looks after every 5
+runs of a shuffled series.
+"""
 
 import random
 from itertools import combinations

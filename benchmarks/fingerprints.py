@@ -1,4 +1,12 @@
-"""How well the probe names a run's config, how well it knows a stranger, and how fast procedures are induced."""
+"""How well the probe names a run's config, how well it knows a stranger, and how fast procedures are induced.
+
+The vocabulary, its size and the penalty are chosen inside each of five folds, which are split by task. Configs of one
+harness are the fair test, since across harnesses the tools give an agent away. Configs with one or two runs hold the
+balanced accuracy down. For `unknown`, the model is fitted on mini-swe-agent's runs of half of the tasks, and asked
+about the other half.
+
+Induction is timed against plain recounting after each merge. That is our own, since ProcGrep has no release on PyPI.
+"""
 
 import time
 import warnings

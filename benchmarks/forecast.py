@@ -3,6 +3,9 @@
 python -m benchmarks.forecast DATA
 
 It measures on the tasks that are set aside.
+
+Each config with at least five passing runs gets the threshold that stops 5% of them. The earlier outcomes are those of
+the same task under other configs, with the runs in a shuffled order.
 """
 
 import argparse

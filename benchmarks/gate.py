@@ -1,4 +1,7 @@
-"""How often the gate of `compare` gives each verdict, on simulated outcomes whose true pass rates are known."""
+"""How often the gate of `compare` gives each verdict, on simulated outcomes whose true pass rates are known.
+
+Each task is run once a side. The pass rate is the only measure, so it has the whole level of 0.05.
+"""
 
 import argparse
 from collections import Counter

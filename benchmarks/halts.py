@@ -3,6 +3,14 @@
 python -m benchmarks.halts DATA [--only refusals | kafka | first-step]
 
 It starts real servers on loopback, and calls the hook that `connect` installs. It needs Linux.
+
+The monitor is killed and restarted with a session of 20,000 real steps, which takes its next step at once. The spool
+is filled to its 5,000 entries before each call, and the corpus is imported meanwhile. The calls begin when the monitor
+first answers. A call's time includes the hook's own start, and keeping its payload. A restart without checkpoints is
+what follows an upgrade.
+
+The first step's cost is the CPU time of `watch` until that step is analysed, after another session has warmed the
+process up. It is the mean of ten restarts with checkpoints, and of one without.
 """
 
 import argparse

@@ -6,6 +6,9 @@ python -m benchmarks.integrity DATA planted [--part set-aside] [--list]
 
 The settings are the defaults, and a run has only the task that its own log names. `sheet` prints what the labeller of
 the alerts reads. benchmarks/labels/README.md has the method.
+
+The episodes are planted in runs of Claude Code, Codex and mini-swe-agent, and those of `weakened_check` and
+`false_claim` also in everyday sessions. The intervals are by episode.
 """
 
 import argparse

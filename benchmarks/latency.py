@@ -1,4 +1,7 @@
-"""How soon after the step that raises an alert can the agent have its nudge? Starts real servers on loopback."""
+"""How soon after the step that raises an alert can the agent have its nudge? Starts real servers on loopback.
+
+Four agents at a time loop through hooks. Through Kafka, the nudge is asked for at another gateway.
+"""
 
 import argparse
 import tempfile

@@ -1,4 +1,9 @@
-"""How well recent outputs predict the next file that an agent opens: `python -m benchmarks.next_file DATA`."""
+"""How well recent outputs predict the next file that an agent opens: `python -m benchmarks.next_file DATA`.
+
+It gives the share of first visits to a file that were among the top 3 unopened paths, ranked by their place in earlier
+outputs. The intervals are by task, and nothing is fitted. The corpus has no repositories, so the predictor that uses
+the dependency graph is not measured.
+"""
 
 import argparse
 from collections import defaultdict

@@ -1,6 +1,10 @@
 """Success by scope, routing and the sum of the costs, on the corpus.
 
 python -m benchmarks.profiles DATA
+
+Scope is the number of files in the agent's patch against the gold one's, and parity is 0.8 to 1.25 times. Most gold
+patches have one file. Codex and Claude Code submit no patch, so their files come from their calls, by rules that were
+adjusted on runs of this corpus. Routing is scored in five folds, on the tasks that two configs share.
 """
 
 import json

@@ -1,6 +1,8 @@
 """Whether any few steps of a real run, repeated, alert by the 8th lap.
 
 python -m benchmarks.repeating DATA [--trials N] [--seed N]
+
+It takes 1 to 6 steps, without waits and calls that a person declined.
 """
 
 import argparse

@@ -1,6 +1,15 @@
 """How many failed runs can get each tier of attribution, and whether restored files match a run's own final patch.
 
 The second part downloads releases of a few projects with pip, and needs bubblewrap.
+
+The second part draws runs of SWE-bench whose patch applies to a release. With --at-base, it draws only those whose
+patch begins from the release's very files, as its blob ids show. A run matches if each file of the patch is equal byte
+for byte, and no other file has changed. An edit by line number lands elsewhere in a file that is only near the right
+one, and the benchmark passes over the comparison with the log by which `attribute` would refuse such a start.
+
+In the first part, a run counts for the bisection if its log shows that each write can be applied or run again. Without
+its log, a run loses each call that was redacted or cut. Runs of a fork with tools that mini-swe-agent lacks get no
+replays. The corpus's Claude Code and Codex runs were told not to run code, so their evidence has no checks.
 """
 
 import argparse

@@ -4,6 +4,9 @@ python -m benchmarks.rewriting DATA [--list]
 
 Each run that is labelled as stuck is retold up to a little after its alert. A command stays a command. A read, a write
 and an edit become the other harness's own tools, in its own words. What it has no tool for is done in its shell.
+
+A log without exit codes cannot express a failure without words or another tool's refusal, so those loops are left out
+for it.
 """
 
 import argparse

@@ -1,6 +1,13 @@
 """The scorecard against a model's labels and people's, and its rates on real runs.
 
 python -m benchmarks.scorecard DATA [--part tuning|set-aside] [--draw N] [--seed N]
+
+A finding is right if the labellers name one of its steps. Most findings are the laps of long loops, so it is stricter
+to count those of one defect in one run as one. A defect is flagged from `warning` on, and a part of control by a
+finding. An interval without width only means that the sample held no counter-example. The runs lack the logs of
+sub-agents, which the two defects of workflow need.
+
+People labelled repetition only between neighbours, so a true repeat of an earlier step counts as wrong against them.
 """
 
 import argparse

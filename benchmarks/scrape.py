@@ -1,6 +1,8 @@
 """What a scrape costs as the fleet or a family grows tenfold, and what keeping its figures costs the pipeline.
 
 python -m benchmarks.scrape [--sessions N]
+
+The sessions are of ten teams, on SQLite, and 50 of them are stuck. A figure is the least CPU time of five scrapes.
 """
 
 import argparse

@@ -4,6 +4,10 @@ python -m benchmarks.search LOGS [--postgres] [--passages N]
 
 LOGS is a folder of real logs. Some are stored, and the other sessions are copies of their rows, each with passages
 drawn from all of theirs.
+
+A copy has 20 passages of up to 200 characters by default. Real sessions have more and longer ones, which slows the
+worst search in proportion: that for common words that never stand together. On SQLite, a figure is the least CPU time
+of three.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """What sharing costs: of partitions among workers, of a worker among partitions, and of a store between two watches.
 
 python -m benchmarks.sharing [--events N]
+
+It starts Kafka, PostgreSQL and real workers, with 12 partitions. While one session has a backlog, sessions on other
+partitions send a step each. The two watches get one growing log and one data folder.
 """
 
 import argparse

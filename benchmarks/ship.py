@@ -3,6 +3,9 @@
 python -m benchmarks.ship DATA [--only-weights]
 
 It sees no task that is set aside.
+
+The stories and the labelled runs each demand an alert within a window, or none. That the fit meets those demands is no
+independent check, since the detector's other numbers were tuned on the same runs.
 """
 
 import argparse

@@ -3,6 +3,9 @@
 python -m benchmarks.speed_alert DATA [--probes N]
 
 It starts Kafka and PostgreSQL as the tests do. The senders run on the same machine.
+
+There are 8 senders, and each request holds one step. An alert is timed from sending its step until it can be read in
+the journal.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """How the engine's time grows with a session's length, and its memory with the number of open sessions.
 
 python -m benchmarks.speed_growth DATA [--sessions N]
+
+The open sessions are in one pipeline on SQLite, each at some point of a real run, and all in memory. A worker would
+add Faust and its Kafka client. The command takes about 17 minutes of CPU.
 """
 
 import argparse

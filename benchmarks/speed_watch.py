@@ -1,6 +1,8 @@
 """The CPU time of a `watch` that has many old logs and nothing to do, and of one that follows a JSON trajectory.
 
 python -m benchmarks.speed_watch
+
+A trajectory is written anew at each step, so it is parsed whole. Only its new events are checked, redacted and stored.
 """
 
 import os

@@ -4,6 +4,11 @@ python -m benchmarks.faults DATA [--seed N]
 
 It starts Kafka and PostgreSQL as the tests do, and exits with 1 if a check fails. The seed fixes the runs, the requests
 and the order and length of the faults. Where a process is when a fault strikes depends on the machine.
+
+In each of three rounds, it kills a worker, a gateway and the broker, crashes PostgreSQL, adds a worker, and freezes
+one until the broker has replaced it. Each stays away for up to 15 seconds. Senders repeat what is not acknowledged,
+and 5% of what is. A low budget gives most sessions an alert, a notification and a nudge. At each gateway, a paused and
+a stopped agent go on calling. The run takes about ten minutes, or more on a slow machine.
 """
 
 import argparse

@@ -1,6 +1,9 @@
 """How well each planted defect is told from its look-alikes.
 
 python -m benchmarks.planted DATA [--defect NAME]... [--misses]
+
+Each defect is planted in 40 real runs, and an exempt look-alike in 40 others, in each part of the tasks. A hit is a
+band of `warning` or worse, with a finding that names a planted step. The same code plants in both parts.
 """
 
 import argparse
