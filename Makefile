@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 UV := $(CURDIR)/.tools/uv/bin/uv
 INSTALL := $(UV) pip install --quiet --constraint constraints.txt
 
-.PHONY: run test lint wheel servers harnesses test-harnesses drill fuzz check-grafana constraints
+.PHONY: run test lint docs wheel servers harnesses test-harnesses drill fuzz check-grafana constraints
 
 run: .venv/.product
 	$(BIN)/stallwatch watch --demo
@@ -30,6 +30,10 @@ fuzz: servers
 # What `dashboards push` sends, against the Go models that Grafana generates from its schemas and API spec. Needs Go.
 check-grafana: .venv/.tools
 	$(BIN)/python -m tests.support.grafana | go -C tests/dashboards/grafana_models run .
+
+# Writes the command reference anew.
+docs: .venv/.product
+	$(BIN)/python -m tests.cli.reference
 
 # The secrets of docker-compose.yml.
 .env:

@@ -1,4 +1,9 @@
-"""How each configuration did. A run is a root session: sub-agents are not counted."""
+"""How each configuration did. A run is a root session: sub-agents are not counted.
+
+A session in two files is one run, and so are all the logs of a Harbor trial. A run without a task is a task of its own.
+Each measure is taken over the runs that can show it: the pass rate over those with an outcome, the fragile rate over
+passes, and the alert rate over runs with a log.
+"""
 
 import re
 from collections import defaultdict

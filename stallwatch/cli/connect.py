@@ -35,7 +35,7 @@ def connect(
 ) -> None:
     """Add our hooks to a harness's settings, and have its logs followed. Repeat it to change an option; the rest stay.
 
-    HARNESS is claude-code, codex, gemini-cli, opencode or qoder.
+    HARNESS is claude-code, codex, gemini-cli or another of those in docs/connect.md.
 
     \b
     Example:  stallwatch connect claude-code --tag team=search

@@ -1,4 +1,9 @@
-"""Notices which logs have changed, and delivers what is new in them."""
+"""Notices which logs have changed, and delivers what is new in them.
+
+It reads the newest files first, and copes with half-written lines, new folders, and files that are truncated or
+replaced. After a restart it reads again only the files that changed. Time is the log's own, or else its file's, so an
+old log's session has ended as soon as it is read.
+"""
 
 import asyncio
 import logging

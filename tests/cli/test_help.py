@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from pathlib import Path
 from typing import get_args
 
 import click
@@ -8,8 +7,7 @@ import pytest
 
 from stallwatch.cli import main
 from stallwatch.monitor.record import AlertKind
-
-MANUAL = Path(__file__).parents[2] / "docs"
+from tests.cli import reference
 
 
 def below(group, *path):
@@ -30,9 +28,16 @@ def test_every_command_has_help_with_an_example(name):
     assert [option.name for option in command.params if isinstance(option, click.Option) and not option.help] == []
 
 
-def test_the_manual_lists_every_command():
-    listed = (MANUAL / "commands.md").read_text()
-    assert [name for name in main.list_commands(None) if f"`{name}" not in listed] == []
+def test_the_reference_lists_every_command_and_flag():
+    listed = reference.page()
+    commands = {name: command for name, command in COMMANDS.items() if not isinstance(command, click.Group)}
+    assert [name for name in commands if f"**`{name}" not in listed] == []
+    words = listed.replace("`", " ").split()
+    assert [flag for command in commands.values() for flag in reference.flags_of(command) if flag not in words] == []
+
+
+def test_the_reference_is_up_to_date():
+    assert reference.PAGE.read_text(encoding="utf-8") == reference.page(), "Run `make docs`."
 
 
 def test_help_loads_no_command():

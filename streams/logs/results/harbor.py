@@ -6,6 +6,9 @@ exception.txt
 verifier/reward.txt          or reward.json
 agent/                       the logs, often the same run in several formats
 steps/NAME/agent/            instead, in a multi-step trial
+
+A multi-step trial has the reward that Harbor gave the whole. As a run, its steps, tokens and cost are added up, and its
+scorecard is that of its longest part.
 """
 
 import os
