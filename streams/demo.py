@@ -1,4 +1,7 @@
-"""Plays the made-up sessions of demo.toml through the real intake and pipeline, at the current time."""
+"""Plays the made-up sessions of demo.toml through the real intake and pipeline, at the current time.
+
+Their made-up cost counts in no total, daily budget or metric.
+"""
 
 import asyncio
 import logging

@@ -105,6 +105,7 @@ class Divergence(BaseModel):
     drift: bool | None = None
     """None with too few runs."""
     vocabulary: str | None = None
+    """Divergences can be compared only where this is equal."""
     procedures: list[ShareChange] = []
     habits: list[ShareChange] = []
 

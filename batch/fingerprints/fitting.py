@@ -1,4 +1,8 @@
-"""Learns a model from runs. Whatever is chosen from the data is chosen anew inside each fold."""
+"""Learns a model from runs. Whatever is chosen from the data is chosen anew inside each fold.
+
+The folds are split by task. The vocabulary has the smallest size whose log loss is within one standard error of the
+best.
+"""
 
 import warnings
 from collections import Counter

@@ -32,14 +32,21 @@ class Profile(BaseModel):
     added: int
     deleted: int
     entropy: float | None
+    """Of the files' shares of the changed lines, divided by log2 of their number."""
     radius: float | None
+    """The share of folders, the top one included, that lie above a changed file."""
     novelty: float | None
     fan_in: float | None
+    """The share of imports between files that lead into those with a changed callable. `fan_out` leads out of them."""
     fan_out: float | None
     churn: float | None
+    """The share of commits, without merges, in the 180 days up to the base that touch a changed file."""
     mass: float | None
+    """The changed callables' share of cyclomatic complexity times the square root of the lines of code."""
     spread: float | None
+    """log10 of the radius."""
     centrality: float | None
+    """The mean log10 of the indicators in `CENTRAL`."""
     reasons: dict[str, str]
     """For each indicator that is null."""
     scope: dict[str, Scope | None] | None = None

@@ -1,4 +1,8 @@
-"""Reviews of single runs, and of two groups side by side, task by task."""
+"""Reviews of single runs, and of two groups side by side, task by task.
+
+Side by side, each task's latest runs are shown in both orders, and a sign-flip test over tasks says whether a
+preference is more than chance.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import fmean
