@@ -1,4 +1,9 @@
-"""The test of an effect on replays that had no part in choosing it."""
+"""The test of an effect on replays that had no part in choosing it.
+
+On outcomes of 0 and 1, the test is Fisher's and the interval Newcombe's. On fractions, they are a permutation test and
+Gaffke's bounds. Where both a lead and the search may be tested, each has half of the 5% chance of a false finding. The
+search divides its share among its candidates by Benjamini and Hochberg's method.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

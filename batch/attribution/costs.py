@@ -1,4 +1,8 @@
-"""What a replay from each prefix is likely to cost, going by the requests in the log."""
+"""What a replay from each prefix is likely to cost, going by the requests in the log.
+
+A replay is assumed to make the requests that the log has after its prefix, with those of its sub-agents, and to begin
+with an empty prompt cache.
+"""
 
 from collections.abc import Mapping
 from itertools import accumulate

@@ -3,6 +3,8 @@
 A lead comes from the log and the files, and from no replay. So it can be tested at once, without a search. Among
 several, a few replays choose one, and fresh replays test that. The test looks at its replays up to three times, and
 each look has its own share of the chance of error, so stopping early adds no false findings.
+
+An effect that ends the test early tends to be overstated a little.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""An attribution, as it is printed and stored. docs/replays.md explains the fields."""
+"""An attribution, as it is printed and stored. docs/replays.md explains the main fields."""
 
 from typing import Annotated, Literal
 
@@ -61,6 +61,7 @@ class StepEffect(BaseModel):
     q: float | None = None
     significant: bool = False
     branch: Literal["observational", "intervention"] | None = None
+    """`observational` if replays chose differently at the step, and `intervention` if they all did the same."""
     theta: Theta | None = None
     """The foremost of `alternatives`."""
     alternatives: list[Theta] = []
@@ -144,10 +145,12 @@ class Attribution(BaseModel):
     replays: int
     """All requests: with the failed ones, and those answered from the cache."""
     value: Figure | None
+    """The fitted value at the start, if that was replayed."""
     steps: list[StepEffect]
     verdict: str = ""
     warnings: list[str] = []
     detectable_effect: float | None
+    """The size of change that the search would have found about four times in five."""
     values: list[PrefixValue]
     value_with_failures: Span | None
     recoverability: Recoverability | None
@@ -160,14 +163,17 @@ class Attribution(BaseModel):
     failed: int
     failures: list[Failure]
     diverged: list[int]
+    """The steps that could not be restored exactly. `difference` gives an example."""
     difference: str | None
     named_files: Figure | None
     stopped: Literal["replays", "time", "money", "failures"] | None
+    """The limit that ended the replays, if one did."""
     cost_usd: Figure | None
     action_level: ActionLevel
     judge: Audit | None = None
     turn: Turn | None = None
     leads: list[int] = []
+    """The steps that the bisection or the evidence suspected."""
     searched: bool = True
     """If not, only a lead was tested."""
     caveats: list[str] = Field(default=[], exclude=True)

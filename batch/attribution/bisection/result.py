@@ -1,4 +1,4 @@
-"""A bisection, as it is printed and stored. docs/attribution.md explains the fields."""
+"""A bisection, as it is printed and stored. docs/attribution.md explains the main fields."""
 
 from typing import Literal
 
@@ -88,6 +88,7 @@ class Bisection(BaseModel):
     diverged: list[int]
     unrestored: list[Unrestored]
     flaky: list[int] = []
+    """The steps after which the check both passed and failed."""
     verdict: str = ""
     warnings: list[str] = []
     test: str

@@ -1,4 +1,8 @@
-"""Any command that speaks the runner protocol. It is the user's own, and is not sandboxed."""
+"""Any command that speaks the runner protocol. It is the user's own, and is not sandboxed.
+
+It is started once for each job, and anew after a crash, a timeout or a line that is no JSON. An answer without
+`cost_usd` is counted at the estimate.
+"""
 
 import json
 import os

@@ -1,4 +1,8 @@
-"""What the runners share whose harness resumes a session from its own log."""
+"""What the runners share whose harness resumes a session from its own log.
+
+If that log is gone, they resume from the stored events, which are redacted and lack the model's thinking. A replay can
+start new sub-agents, but cannot give more work to those of its prefix.
+"""
 
 import json
 from abc import ABC, abstractmethod
