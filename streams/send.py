@@ -39,10 +39,6 @@ class Gateway:
             refused += [Refusal(events[fault["line"] - 1], fault["reason"]) for fault in answer.get("rejected", [])]
         return refused
 
-    async def tell(self, path: str, **fields: object) -> None:
-        """Posts to a route that answers with the last of the fields."""
-        await self.ask(path, fields, expected=[*fields][-1])
-
     async def ask(self, path: str, fields: dict[str, object], expected: str, method: str = "POST") -> dict[str, Any]:
         """Gives the answer, which must have the `expected` field."""
         return await self._post(quote(path, errors="replace"), json.dumps(fields).encode(), expected, method)

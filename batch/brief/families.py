@@ -120,7 +120,8 @@ def _began(session: Briefed) -> float:
 
 def _has_done_something(session: Briefed) -> bool:
     summary = session.summary
-    return bool(summary.steps or summary.outcome or summary.cost_usd or session.alerts or session.recap.last_words)
+    has_replied = session.recap.last_words or session.recap.rejected_replies
+    return bool(summary.steps or summary.outcome or summary.cost_usd or session.alerts or has_replied)
 
 
 def _with_loops(session: Briefed) -> Briefed:

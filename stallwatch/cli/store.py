@@ -91,7 +91,7 @@ def outcome(settings: Settings, id: str, outcome: str) -> None:
     Example:  stallwatch outcome "$SESSION" pass --to http://monitor:7447
     """
     if settings.to:
-        _post(settings, f"/v1/sessions/{id}/outcome", outcome=outcome)
+        _post(settings, f"/v1/sessions/{id}/outcome", {"outcome": outcome}, expected="outcome")
     else:
         journal = open_journal(settings)
         id = find_session(journal, id).session
@@ -116,7 +116,7 @@ def label(settings: Settings, id: str, verdict: str, target: str, step: int | No
     """
     fields: dict[str, Any] = {"target": target, "step": step, "label": LABELS[verdict], "by": who_acts()}
     if settings.to:
-        _post(settings, "/v1/labels", session=id, **fields)
+        _post(settings, "/v1/labels", {"session": id, **fields}, expected="label")
     else:
         from stallwatch.monitor.detectors.registry import DEFECTS
         from stallwatch.monitor.record import LabelRequest
@@ -132,7 +132,7 @@ def label(settings: Settings, id: str, verdict: str, target: str, step: int | No
         say(f"Labelled `{target}` in {id}: {verdict}.")
 
 
-def _post(settings: Settings, path: str, **fields: object) -> None:
+def _post(settings: Settings, path: str, fields: dict[str, object], expected: str) -> None:
     from stallwatch.roles.destination import ask_gateway
 
-    ask_gateway(settings, lambda http: http.tell(path, **fields))
+    ask_gateway(settings, lambda http: http.ask(path, fields, expected))

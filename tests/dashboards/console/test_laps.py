@@ -4,7 +4,13 @@ from hypothesis import strategies as st
 
 from stallwatch.dashboards.console import charts, timeline
 from stallwatch.dashboards.console.laps import Dot, loop_of
+from stallwatch.dashboards.console.turns import turns_of
 from stallwatch.monitor.record import Alert
+
+
+def stretches_of(dots, loop, *marked):
+    parts = timeline.fold(dots, turns_of([], len(dots)), [loop], marked, timeline.Wishes())
+    return [stretch for part in parts for stretch in part.stretches]
 
 
 def loop_in(agent):
@@ -61,7 +67,7 @@ def test_healthy_work_and_the_middle_of_a_long_loop_are_folded(agent):
     for _ in range(100):
         agent.fail("make")
     loop, dots = loop_in(agent)
-    folds = [stretch for stretch in timeline.fold(dots, [loop], [], []) if stretch.is_folded]
+    folds = [stretch for stretch in stretches_of(dots, loop) if stretch.is_folded]
     assert [(fold.numbers, len(fold.laps)) for fold in folds] == [(range(3, 50), 0), (range(55, 145), 90)]
 
 
@@ -74,7 +80,7 @@ def test_any_steps_and_alert_give_ordered_laps_and_a_timeline_with_each_step_onc
     loop = loop_of(Alert(id="", kind="stuck", step=step, related=related, resolved_step=resolved, why=""), dots)
     in_laps = [number for lap in loop.laps for number in lap]
     assert in_laps == sorted(set(in_laps)) and set(in_laps) <= set(loop.steps) and all(loop.laps)
-    stretches = timeline.fold(dots, [loop], [step], [])
+    stretches = stretches_of(dots, loop, step)
     assert [dot for stretch in stretches for dot in stretch.dots] == dots
     assert not any(stretch.is_folded and step in stretch.numbers for stretch in stretches)
     bars = charts.bars(dots)
