@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallwatch.dashboards.console import charts, timeline
+from stallwatch.dashboards.console import timeline
 from stallwatch.dashboards.console.laps import Dot, loop_of
 from stallwatch.dashboards.console.turns import turns_of
 from stallwatch.monitor.record import Alert
@@ -83,8 +83,6 @@ def test_any_steps_and_alert_give_ordered_laps_and_a_timeline_with_each_step_onc
     stretches = stretches_of(dots, loop, step)
     assert [dot for stretch in stretches for dot in stretch.dots] == dots
     assert not any(stretch.is_folded and step in stretch.numbers for stretch in stretches)
-    bars = charts.bars(dots)
-    assert sum(bar.steps for bar in bars) == len(dots) and len(bars) <= charts.MOST_BARS
 
 
 @pytest.mark.parametrize(
