@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.harnesses.trial")
 
 from tests.servers import Kafka, Postgres  # noqa: E402
 from tests.support.engine import Agent  # noqa: E402

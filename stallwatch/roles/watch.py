@@ -16,7 +16,7 @@ from stallwatch.streams import demo
 from stallwatch.streams.connections import Connections, drain_spools
 from stallwatch.streams.group_commit import GroupCommit
 from stallwatch.streams.health import Health
-from stallwatch.streams.logs.tailer import Tailer
+from stallwatch.streams.logs.tailer import Tailer, check_paths
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.other_watches import OtherWatches
 from stallwatch.streams.service import address, serve
@@ -27,6 +27,7 @@ PRUNE_EVERY = 3600  # seconds
 
 
 async def run(settings: Settings, paths: Sequence[Path], with_demo: bool) -> None:
+    check_paths(paths)  # before its settings can replace those of a monitor that runs
     listener = shared.listener(settings, PORT)
     if "console_url" not in settings.model_fields_set:
         settings.console_url = local_url(*listener.getsockname()[:2])

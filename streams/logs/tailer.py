@@ -55,6 +55,12 @@ class _Reading:
     batches: Iterator[list[Event]]
 
 
+def check_paths(paths: Sequence[Path]) -> None:
+    for path in paths:
+        if not os.path.isdir(path) and not os.path.isfile(path):
+            raise UserError(f"{path}: no such file or directory.")
+
+
 class Tailer:
     """The follower of logs. It follows `paths`, which must exist, and whatever `connected` names at any time."""
 
@@ -69,9 +75,7 @@ class Tailer:
         health: Health,
         is_left_to_us: Callable[[Path], bool] = lambda _: True,
     ) -> None:
-        for path in paths:
-            if not os.path.isdir(path) and not os.path.isfile(path):
-                raise UserError(f"{path}: no such file or directory.")
+        check_paths(paths)
         self._named = [Path(os.path.abspath(path)) for path in paths]
         self._connected = connected
         self._is_left_to_us = is_left_to_us

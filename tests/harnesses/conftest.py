@@ -6,11 +6,9 @@ import sys
 
 import pytest
 
-pytest.register_assert_rewrite("tests.harnesses.trial")
-
-from tests.harnesses.catalogue import CATALOGUE  # noqa: E402
-from tests.harnesses.trial import Trial  # noqa: E402
-from tests.support.isolation import ISOLATED, OUTER_NETWORK, is_isolated, network, raise_loopback  # noqa: E402
+from tests.harnesses.catalogue import CATALOGUE
+from tests.harnesses.trial import Trial
+from tests.support.isolation import ISOLATED, OUTER_NETWORK, is_isolated, network, raise_loopback
 
 USUAL = ("claude-code", "mini-swe-agent")
 

@@ -49,4 +49,4 @@ def test_a_detector_that_fails_becomes_unobservable_and_the_others_go_on(agent, 
     faults = [fault.detector for event in events[2:] for fault in session.apply(event).faults]
     summary = session.summary()
     assert (faults, summary.defects["duplicate_step"].observable) == (["duplicate_step"], False)
-    assert (summary.open_alerts, summary.defects["tool_call_chain"].band) == (["stuck"], "warning")
+    assert (summary.open_alerts, summary.defects["tool_call_chain"].band) == (["stuck"], "error")

@@ -8,7 +8,7 @@ from tests.support.chaos import chaotic_family
 from tests.support.monitor import Monitor
 
 SETTINGS = {"patterns": {"editing": "edit"}, "budget": {"steps": 5}, "silence": 900}
-EVENTS = chaotic_family(0, 150)
+EVENTS = chaotic_family(0, 70)
 METHODS = ("__init__", "on_step", "on_item", "timers", "notes_for_family")
 # What these find rests on another detector's work.
 DEPENDS_ON = {

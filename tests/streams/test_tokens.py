@@ -15,7 +15,8 @@ from stallwatch.streams.store.tokens import SCOPES, agent_token, issue, revoke
 from tests.support.engine import INTAKE
 
 NEEDS = {
-    "send": "POST events, POST hooks/s, POST signals, POST signals/s, POST logs, POST traces, POST metrics",
+    "send": "POST events, POST hooks/s, POST signals, POST signals/s, POST logs, POST traces, POST metrics, "
+    "POST log-lines, POST stops, POST summaries",
     "read": "GET sessions, GET sessions/s, GET sessions/s/events, GET reports, GET reports/s",
     "label": "POST labels, POST sessions/s/outcome",
     "control": "POST control, POST sessions/s/control",

@@ -119,7 +119,8 @@ def test_a_secret_reaches_neither_the_store_nor_the_metrics_nor_the_output(cli, 
     watch.reaches(cli.scan(folder))
     assert "Ran `deploy [secret]` 4 times" in watch.get("/metrics").text
     watch.post([{"v": 1, "id": "1", "session": "raw", "type": "message", "role": "user", "text": SECRET}])
-    stored = b"".join(file.read_bytes() for file in (tmp_path / "store").iterdir()).decode(errors="replace")
+    files = [path for path in (tmp_path / "store").rglob("*") if path.is_file()]
+    stored = b"".join(file.read_bytes() for file in files).decode(errors="replace")
     assert "has expired" in stored
     assert SECRET not in stored + watch.get("/metrics").text + watch.output()
 
