@@ -59,9 +59,15 @@ def _top_of(cwd: str) -> str:
         folder = start
         while not _is_repository(folder) and folder != os.path.dirname(folder):
             folder = os.path.dirname(folder)
-        if _is_repository(folder):
+        # A home that is a repository of settings is not the project, and has keys among its untracked files.
+        if _is_repository(folder) and not _holds_home(folder):
             return folder
     return os.path.abspath(cwd)
+
+
+def _holds_home(folder: str) -> bool:
+    home = os.path.join(os.path.realpath(os.path.expanduser("~")), "")
+    return home.startswith(os.path.join(os.path.realpath(folder), ""))
 
 
 def _is_repository(folder: str) -> bool:
@@ -143,8 +149,7 @@ class _Taker:
 
     def _without_repository(self, folder: str) -> list[str]:
         """An empty repository of our own lets git apply the rules of what to ignore."""
-        home = os.path.join(os.path.realpath(os.path.expanduser("~")), "")
-        if home.startswith(os.path.join(os.path.realpath(folder), "")) or os.path.normpath(folder) == "/tmp":
+        if _holds_home(folder) or os.path.normpath(folder) == "/tmp":
             raise _NoSnapshot("the session ran in a home or system folder, and not in a project")
         empty = self._store.path(self._session, "empty")
         for part in (empty, f"{empty}/objects", f"{empty}/refs"):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from stallwatch.batch.attribution.bisection import trials
+from stallwatch.batch.attribution.runners.check import Check, Checked
 from tests.support.sandbox import with_bubblewrap, write_files  # noqa: F401
 from tests.support.working import CHECK, FILES, Worker, everything_in, git, repository
 
@@ -49,7 +50,7 @@ def test_a_dirty_start_two_prompts_and_a_sub_agent_need_only_the_check(worker, s
 
     result = bisect(worker, "--patch", "best.patch", "--html", "why.html")
 
-    assert (result["broke"], result["last_good"], result["diverged"]) == (5, 3, [])
+    assert (result["broke"], result["last_good"], result["diverged"]) == (5, 4, [])
     assert outcomes(result) == [(0, 1), (2, 1), (3, 1), (3, 1), (5, 1), (5, 0), (6, 0)]
     assert (result["change"]["agent"], result["change"]["agent_step"]) == ("work-1:helper0", 2)
     assert "-BASE=2\n+BASE=3\n" in result["diff"] and result["warnings"] == []
@@ -72,6 +73,25 @@ def test_only_the_last_break_is_named_and_a_mended_one_is_none(shop, bisect):
     result = bisect(worker.run("mv rate.sh old.sh").write("a.md", "a\n"), "--commit", "HEAD")
     assert (result["broke"], result["last_good"], outcomes(result)) == (3, 2, [(0, 1), (1, 0), (2, 1), (3, 0), (4, 0)])
     assert result["warnings"] == ["The check also broke after step 1, and was mended."]
+
+
+def test_one_failure_by_chance_is_not_reported_as_a_mended_break(shop, bisect, monkeypatch):
+    outcomes = iter([1, 1, 0])  # the start, then backwards from the end
+
+    async def run(self, box, seconds):
+        outcome = next(outcomes, 1)
+        return Checked(outcome, 1 - outcome, b"")
+
+    monkeypatch.setattr(Check, "run", run)
+    result = bisect(Worker(shop).prompt().write("a.md", "a\n").write("b.md", "b\n"), "--repeats", 2)
+    assert result["flaky"] == [1] and "mended" not in str(result["warnings"])
+
+
+def test_steps_that_change_no_file_leave_it_as_good_as_it_was(shop, bisect):
+    worker = Worker(shop).prompt().read("rate.sh").write("a.md", "a\n").run(CHECK).read("price.sh")
+    assert bisect(worker)["last_good"] == 4
+    result = bisect(worker.edit("rate.sh", "2", "3").run(CHECK))
+    assert (result["broke"], result["last_good"], outcomes(result)) == (5, 4, [(0, 1), (2, 1), (5, 0)])
 
 
 def test_a_check_that_never_passed_names_no_step_and_the_best_state_has_the_most_tests(shop, bisect):
@@ -189,6 +209,17 @@ def test_the_ignored_environment_is_lent_to_the_check(worker, shop, bisect):
     write_files(shop, {".venv/tool.sh": CHECK})
     result = bisect(worker.prompt().edit("rate.sh", "2", "3").done(), test="sh .venv/tool.sh")
     assert (result["broke"], result["change"]["files"]) == (1, [{"path": "rate.sh", "added": 1, "deleted": 1}])
+
+
+@pytest.mark.parametrize("is_active", [True, False])
+def test_a_virtual_environment_elsewhere_is_lent_without_what_lies_beside_it(shop, bisect, monkeypatch, is_active):
+    tools = write_files(shop.parent / "tools", {"pyvenv.cfg": "", "private": ""})
+    write_files(tools, {"bin/tester": f"#!/bin/sh\n[ ! -e {tools}/private ] && {CHECK}\n"})
+    (tools / "bin/tester").chmod(0o755)
+    if is_active:
+        monkeypatch.setenv("PATH", str(tools / "bin"), prepend=":")
+    worker = Worker(shop).prompt().edit("rate.sh", "2", "3")
+    assert bisect(worker, test="tester" if is_active else f"{tools}/bin/tester")["broke"] == 1
 
 
 def test_what_cannot_be_bisected_is_refused_in_a_sentence(shop, inline, tmp_path):

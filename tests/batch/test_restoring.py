@@ -23,6 +23,7 @@ from stallwatch.batch.attribution.runners import NotReplayable, Setup
 from stallwatch.batch.attribution.runners.check import Checked
 from stallwatch.batch.runs.trajectory import LoggedStep, ToolCall, Trajectory
 from stallwatch.monitor.events import Result
+from stallwatch.monitor.sources.harnesses.codex.tools import item_call
 from tests.support.sandbox import with_bubblewrap, write_files  # noqa: F401
 from tests.support.working import git, repository
 
@@ -63,6 +64,20 @@ def test_each_editing_tool_is_applied_as_its_harness_does(tool, args, after):
         assert edit.path == "/p/f"
         text = edit.change(text)
     assert text == after
+
+
+@pytest.mark.parametrize(
+    ("before", "diff", "after"),
+    [
+        ("{\n}\n{\n}\n", "@@ -3,2 +3,3 @@\n {\n+x\n }\n", "{\n}\n{\nx\n}\n"),
+        ("a\nb", "@@ -1,2 +1,2 @@\n a\n-b\n\\ No newline at end of file\n+B\n", "a\nB\n"),
+    ],
+)
+def test_a_change_that_codex_logs_as_a_diff_is_made_at_its_own_line(before, diff, after):
+    first = {"type": "update", "unified_diff": "@@ -1 +1 @@\n-a\n+b\n"}
+    made = item_call({"type": "FileChange", "changes": {"e": first, "f": {"type": "update", "unified_diff": diff}}})
+    _, edit = plan_of(call(made["tool"], made["args"]), "/p").edits
+    assert edit.change(before) == after
 
 
 def test_an_edit_keeps_line_endings_and_picks_none_of_several_places():

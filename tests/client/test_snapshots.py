@@ -62,6 +62,13 @@ def test_it_holds_what_differs_from_the_commit_and_nothing_ignored_and_writes_no
         assert not stat.S_IMODE(path.stat().st_mode) & 0o077, path
 
 
+def test_a_home_that_is_a_repository_is_not_copied_for_a_folder_in_it(store, tmp_path, monkeypatch):
+    home = write_files(repository(tmp_path / "home"), {".ssh/key": "PRIVATE", "notes/plan.md": "plan"})
+    monkeypatch.setenv("HOME", str(home))
+    assert list(taken(store, home / "notes")["files"]) == ["plan.md"]
+    assert b"PRIVATE" not in contents(store)
+
+
 def test_what_changes_while_it_is_taken_is_noted(shop, store):
     eventually(lambda: time.time() - (shop / ".git").stat().st_ctime > 0.05)
     began = time.time() - 0.02

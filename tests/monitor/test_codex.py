@@ -220,7 +220,7 @@ def test_in_code_mode_the_inner_calls_are_the_steps():
     assert [call.args for call in log.events("call")] == [
         {"cmd": "ls"},
         {"cmd": "ls", "workdir": "/srv/my lib"},
-        {"input": "*** Begin Patch\n*** Update File: a.py\n@@\n-a\n+b\n*** End Patch\n"},
+        {"input": "*** Begin Patch\n*** Update File: a.py\n@@\n-a\n+b\n*** End Patch\n", "hunk_starts": [1]},
     ]
 
 

@@ -89,6 +89,7 @@ class _Reporter:
         ]
         result = Bisection(
             session=origin.trajectory.session,
+            last_good=reading.last_good_step,
             checks=[seen.checked for seen in reading.seen if seen.changed or not seen.checked.by_person],
             diverged=sorted({one.step for one in unrestored}),
             unrestored=sorted(unrestored, key=lambda one: one.step),
@@ -108,10 +109,6 @@ class _Reporter:
     def _name_the_change(self, result: Bisection, quotes: Quotes) -> None:
         reading = self._reading
         first = reading.failing[0] if reading.failing else None
-        passed = [seen.checked for seen in reading.seen if seen.has_passed and seen.checked.sure]
-        # A sub-agent may pass through a good state on its way to a bad one, and both count to one step.
-        earlier = [one for one in passed if not first or first.checked.by_person or one.step < first.checked.step]
-        result.last_good = (earlier or passed)[-1].step if passed else None
         if not reading.seen[-1].has_passed:
             quotes.check_said = _headline(self._setup, first or reading.seen[-1]) or None
         call = first.point.state.call if first else None
@@ -152,7 +149,7 @@ class _Reporter:
         if result.change is None:
             files = ", ".join(reading.failing[0].checked.files[:3])
             return f"No step broke the check. It failed for good after {where}, as between two turns: {files}."
-        return f"After {where} the check failed for good. It last passed {reading.last_good.checked.when}."
+        return f"After {where} the check failed for good. It passed just before."
 
     def _warnings(self, result: Bisection) -> Iterator[str]:
         reading = self._reading

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import fmean
 
 from stallwatch.batch.attribution.bisection.diffs import MOST_FILES
@@ -41,6 +42,7 @@ class Reading:
 
     def __init__(self, restoration: Restoration, points: list[Point], test: str, is_complete: bool) -> None:
         self._restoration = restoration
+        self._points = points
         self._test = test
         self._is_complete = is_complete
         before = [points[0], *points]
@@ -51,6 +53,22 @@ class Reading:
         self.last_good = self.seen[good[-1]] if good else None
         self.failing = self.seen[good[-1] + 1 :] if good else []
         """The states since the last pass."""
+
+    @property
+    def last_good_step(self) -> int | None:
+        """The last step before the break after which the files passed, whether or not it changed any."""
+        passed = [seen for seen in self.seen if seen.has_passed and seen.checked.sure]
+        if not passed:
+            return None
+        latest = (
+            _step_before(self.failing[0].checked) if self.failing else len(self._restoration.origin.trajectory.steps)
+        )
+        # A sub-agent may pass through a good state on its way to a bad one, and both count to one step.
+        good = ([seen for seen in passed if seen.checked.step <= latest] or passed)[-1]
+        following = next((after for point, after in pairwise(self._points) if point is good.point), None)
+        if following:
+            latest = min(latest, _step_before(self._place(following.state)))
+        return max(latest, good.checked.step)
 
     @property
     def best(self) -> Seen | None:
@@ -104,6 +122,10 @@ class Reading:
         done = [call.step for call in calls[: state.before] if not call.is_by_helper]
         step = done[-1] if done else (own[0] - 1 if own else 0)
         return Place(step=step, by_person=state is not self._restoration.states[0])
+
+
+def _step_before(change: Place) -> int:
+    return change.step if change.by_person else change.step - 1
 
 
 def tests_passed(output: str) -> int | None:

@@ -1,8 +1,9 @@
 """Runs the check on each state, and again wherever one run could mislead.
 
 Every state is checked, and not just a few by halving, since a check may pass and fail more than once. The two states
-at the last change from passing to failing are then checked several times. If any state both passes and fails, the check
-is flaky. Each state after the last pass must then fail so often that a state as good as the others would not have.
+at the last change from passing to failing are then checked several times, and so is each earlier break. If any state
+both passes and fails, the check is flaky. Each state after the last pass must then fail so often that a state as good
+as the others would not have.
 """
 
 import asyncio
@@ -13,6 +14,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from stallwatch.batch.attribution.protocol import ReplayFailed
 from stallwatch.batch.attribution.restoring.readings import watching
@@ -133,6 +135,10 @@ class Tester:
         if len(last_good.runs) < self._repeats:
             return last_good
         is_flaky = any(trials.is_flaky for trials in every)
+        # An earlier break is reported too, and may be the only sign that the check is flaky.
+        for before, after in () if is_flaky else pairwise(every[: good[-1]]):
+            if before.passes and not (after.passes or after.hangs) and len(after.runs) < self._repeats:
+                return after
         needed = self._runs_against_chance([every[place] for place in good]) if is_flaky else self._repeats
         for trials in reversed(failing):
             is_tested_in_full = is_flaky or trials is failing[0]

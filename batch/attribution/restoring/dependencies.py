@@ -1,5 +1,7 @@
 """A snapshot has nothing that git ignores, but a check needs the installed packages. They are lent, read-only."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -8,6 +10,8 @@ from stallwatch.batch.attribution.restoring.checkout import ignored_among
 from stallwatch.batch.attribution.runners.box import Mount
 
 _FOLDERS = (".venv", "venv", "node_modules")
+_OF_AN_ENVIRONMENT = ("bin", "lib", "lib64", "pyvenv.cfg")  # its folder may hold other files too
+_PROGRAMS_FOLDER = re.compile(r"""(?<![^\s;&|('"])(/[^\s;&|()'"]{1,1000}/bin)/""")
 
 
 def dependencies(project: Path, top: PurePosixPath, cwd: PurePosixPath) -> list[Mount]:
@@ -19,6 +23,18 @@ def dependencies(project: Path, top: PurePosixPath, cwd: PurePosixPath) -> list[
         # A virtual environment may ignore itself, from the inside.
         if folder.is_dir() and folder.resolve() == project.resolve() / path and ignored_among([f"{path}/x"], project):
             mounts += [Mount(folder, top / path), *_python_of(folder)]
+    return mounts
+
+
+def environments(test: str, top: PurePosixPath) -> list[Mount]:
+    """The virtual environments outside the project that are on PATH, or that the check takes a program from."""
+    mounts = []
+    for programs in map(Path, [*os.get_exec_path(), *_PROGRAMS_FOLDER.findall(test)]):
+        folder = programs.parent
+        is_outside = folder.is_absolute() and not folder.is_relative_to(top)
+        if is_outside and programs.name == "bin" and os.path.isfile(folder / "pyvenv.cfg"):
+            parts = [folder / name for name in _OF_AN_ENVIRONMENT]
+            mounts += [*(Mount(part.resolve(), part) for part in parts if part.exists()), *_python_of(folder)]
     return mounts
 
 

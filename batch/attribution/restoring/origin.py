@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from stallwatch.batch.attribution.restoring.calls import Call, calls_of, in_sandbox
 from stallwatch.batch.attribution.restoring.contradictions import Comparison, compare
-from stallwatch.batch.attribution.restoring.dependencies import dependencies
+from stallwatch.batch.attribution.restoring.dependencies import dependencies, environments
 from stallwatch.batch.attribution.restoring.places import top_in_log
 from stallwatch.batch.attribution.restoring.snapshots import Repository, Snapshot, snapshots_of
 from stallwatch.batch.attribution.restoring.sources import CommitFiles, FolderFiles, Source, ask_git
@@ -43,9 +43,11 @@ class Origin:
             raise NotReplayable(trajectory, f"it is a sub-agent, whose files are restored with those of {parent}")
         finder = _Finder(trajectory, setup)
         origin, project = finder.from_snapshots() or finder.from_files()
-        if project and not setup.image:
-            return replace(origin, mounts=dependencies(project, origin.top, origin.cwd))
-        return origin
+        if setup.image:
+            return origin
+        mounts = dependencies(project, origin.top, origin.cwd) if project else []
+        mounts += environments(setup.test or "", origin.top)
+        return replace(origin, mounts=list(dict.fromkeys(mounts)))
 
     @property
     def check_cwd(self) -> PurePosixPath:
@@ -145,7 +147,7 @@ class _Finder:
         if named := self._setup.commit or facts.get("base_commit"):
             commit = _commit(repository, named)
             if not commit:
-                raise NotReplayable(self._trajectory, f"{repository} has no commit {named}")
+                raise NotReplayable(self._trajectory, f"{repository} has no commit {named}; --commit names another")
             work_tree = None if self._setup.commit else _commit(repository, facts.get("snapshot"))
             yield Repository(objects=objects, commit=commit, branch=branch, work_tree=work_tree), True
             return

@@ -1,9 +1,10 @@
 """Applies a patch in the language of Codex's `apply_patch`, which has no line numbers, as Codex does."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
 from stallwatch.batch.attribution.restoring.edits import DoesNotApply, FileEdit
 
@@ -31,10 +32,12 @@ class _Hunk:
     old: list[str] = field(default_factory=list)
     new: list[str] = field(default_factory=list)
     is_at_end: bool = False
+    line: int = 0
+    """That of its first old line, if the log tells."""
 
 
-def patch_edits(patch: str, resolve: Callable[[str], str]) -> list[FileEdit]:
-    r"""`resolve` makes a path absolute.
+def patch_edits(patch: str, resolve: Callable[[str], str], starts: Iterable[int] = ()) -> list[FileEdit]:
+    r"""`resolve` makes a path absolute. `starts` has the line at which each hunk was applied, if the log tells.
 
     >>> (edit,) = patch_edits("*** Begin Patch\n*** Update File: a\n@@ [b]\n-x = 1\n+x = 2\n*** End Patch", str)
     >>> edit.change("[a]\nx = 1\n[b]\nx = 1\n")
@@ -46,24 +49,27 @@ def patch_edits(patch: str, resolve: Callable[[str], str]) -> list[FileEdit]:
             sections.append((header[1], resolve(header[2].strip()), []))
         elif sections:
             sections[-1][2].append(line)
-    return [_edit(verb, path, lines, resolve) for verb, path, lines in sections]
+    remaining = iter(starts)
+    return [_edit(verb, path, lines, resolve, remaining) for verb, path, lines in sections]
 
 
-def _edit(verb: str, path: str, lines: list[str], resolve: Callable[[str], str]) -> FileEdit:
+def _edit(verb: str, path: str, lines: list[str], resolve: Callable[[str], str], starts: Iterator[int]) -> FileEdit:
     if verb == "Delete":
         return FileEdit(path, lambda _: None, replaces_all=True)
     if verb == "Add":
         text = "".join(f"{line[1:]}\n" for line in lines if line.startswith("+"))
         return FileEdit(path, lambda _: text, replaces_all=True)
     moves_to = resolve(lines.pop(0).removeprefix(_MOVE).strip()) if lines and lines[0].startswith(_MOVE) else None
-    return FileEdit(path, partial(_updated, hunks=_hunks(lines)), moves_to=moves_to)
+    return FileEdit(path, partial(_updated, hunks=_hunks(lines, starts)), moves_to=moves_to)
 
 
-def _hunks(lines: list[str]) -> list[_Hunk]:
+def _hunks(lines: list[str], starts: Iterator[int]) -> list[_Hunk]:
     hunks: list[_Hunk] = []
     for line in lines:
         if line.startswith("@@"):
-            hunks.append(_Hunk(line[3:]))
+            hunks.append(_Hunk(line[3:], line=next(starts, 0)))
+            continue
+        if line.startswith("\\"):  # a diff's note that the file had no last newline
             continue
         if not hunks and line:
             hunks.append(_Hunk())
@@ -110,7 +116,8 @@ def _place(lines: list[str], hunk: _Hunk, start: int) -> int:
     for plain in _COMPARISONS:
         wanted = list(map(plain, hunk.old))
         among = list(map(plain, lines))
-        for place in range(max(last, 0) if hunk.is_at_end else start, last + 1):
+        told = [hunk.line - 1] if hunk.line > start else []
+        for place in chain(told, range(max(last, 0) if hunk.is_at_end else start, last + 1)):
             if among[place : place + 1] == wanted[:1] and among[place : place + len(wanted)] == wanted:
                 return place
     raise DoesNotApply("lacks the lines that the patch changed")

@@ -123,7 +123,7 @@ def _of_an_edit(call: Call, action: Action, cwd: str) -> Plan:
     if call.logged.result is None:
         return Lost("the log does not show whether it was made", files)
     if "patch" in call.tool and (patch := _patch_among(list(call.args.values()))):
-        return Edits(patch_edits(patch, lambda path: _resolved(cwd, path)))
+        return Edits(patch_edits(patch, lambda path: _resolved(cwd, path), _hunk_starts(call)))
     edits = tool_edits(action.writes, call.tool, call.args, call.agent.facts.get("harness") or "")
     if not edits:
         return Lost(f"the log does not show the text that {call.logged.call.tool} wrote", files, not files)
@@ -209,6 +209,11 @@ def _python_of(call: Call) -> str | None:
 def _patch_among(values: list[object]) -> str | None:
     texts = (text for value in values for text in (value if isinstance(value, list) else [value]))
     return next((text for text in texts if isinstance(text, str) and text.lstrip().startswith(BEGIN)), None)
+
+
+def _hunk_starts(call: Call) -> list[int]:
+    starts = call.args.get("hunk_starts")
+    return starts if isinstance(starts, list) and all(isinstance(start, int) for start in starts) else []
 
 
 def _text(call: Call, *names: str) -> str:

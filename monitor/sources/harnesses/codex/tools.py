@@ -31,6 +31,7 @@ _AGENT_TOOL = re.compile(r"(?:(?:spawn|wait|close|resume|interrupt)_agent|follow
 _LONGEST_SPLIT = 100_000  # characters; shlex takes quadratic time
 # Codex's own tools, whose items name the server that they ask.
 _RESOURCE_TOOLS = ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource")
+_HUNK_START = re.compile(r"^@@ -(\d{1,9})", re.MULTILINE)
 ITEM_STATUS = {"completed": "ok", "failed": "error", "declined": "declined"}
 
 
@@ -84,7 +85,7 @@ def item_call(item: Json) -> Json | None:
         case "CommandExecution" | "command_execution":
             return {"tool": "exec_command", "args": {"cmd": _script_of(item["command"])}}
         case "FileChange":
-            return {"tool": "apply_patch", "args": {"input": _patch(item["changes"])}}
+            return {"tool": "apply_patch", "args": {"input": _patch(item["changes"]), **_hunk_starts(item["changes"])}}
         case "file_change":
             # It has no diff. Without its id, every edit of a file would look like the same one.
             return {"tool": "file_change", "args": {"changes": item["changes"], "item": item["id"]}}
@@ -156,3 +157,10 @@ def _patch(changes: Json) -> str:
             lines += [f"+{line}" for line in change.get("content", "").splitlines()]
         lines += ["@@" if line.startswith("@@") else line for line in change.get("unified_diff", "").splitlines()]
     return "\n".join([*lines, "*** End Patch\n"])
+
+
+def _hunk_starts(changes: Json) -> Json:
+    """That language has no line numbers, and the one line of context that Codex logs may fit several places."""
+    diffs = (change.get("unified_diff", "") for change in changes.values())
+    starts = [int(start) for diff in diffs for start in _HUNK_START.findall(diff)]
+    return {"hunk_starts": starts} if starts else {}
