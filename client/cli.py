@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from stallwatch.client.connect import commands
+from stallwatch.client.connect.harnesses import HARNESSES
 from stallwatch.client.errors import UserError, described
 from stallwatch.client.settings import ClientSettings
 from stallwatch.client.text import say
@@ -35,7 +36,7 @@ def parser() -> argparse.ArgumentParser:
     run = command("run", "Run a command, and watch its agents. Exits with 3 if one is stopped.", sends=True)
     run.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND…")
     connect = command("connect", "Add our hooks to a harness's settings.", sends=True)
-    connect.add_argument("name", metavar="HARNESS")
+    connect.add_argument("name", metavar="HARNESS", help=", ".join(harness.name for harness in HARNESSES))
     connect.add_argument("--clear", action="append", default=[], choices=commands.CLEARABLE, help="To its default.")
     command("disconnect", "Take our hooks out of a harness's settings.").add_argument("name", metavar="HARNESS")
     doctor = command("doctor", "Test the way from each harness to the monitor.")

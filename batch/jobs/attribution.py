@@ -79,7 +79,7 @@ def run(context: Context) -> JobResult:
         if was_replayed:
             attempts.append(_Attempt(context.now, None))
             more = len(attempts) < replay.sessions_a_day
-            reports = post_mortem(context.journal, context.reporter, session)
+            reports = post_mortem(context.journal, context.reporter, session, context.teams.values())
             return JobResult(memory, [], reports, notes, more)
     return JobResult(memory, notes=notes, fault=last_fault)
 

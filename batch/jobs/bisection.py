@@ -50,7 +50,7 @@ def run(context: Context) -> JobResult:
             except UserError as error:
                 return JobResult(notes=notes, fault=f"Session {summary.session}: {error}")
             if was_bisected:
-                reports = post_mortem(context.journal, context.reporter, summary.session)
+                reports = post_mortem(context.journal, context.reporter, summary.session, context.teams.values())
                 return JobResult(reports=reports, notes=notes, more=len(notes) < len(news))
     return JobResult(notes=notes, more=len(notes) < len(news))
 

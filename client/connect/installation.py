@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 from stallwatch.client.connect import files
 from stallwatch.client.connect.hooks import Command, HooksFile
 from stallwatch.client.connect.switches import Check, in_force, project_files, take_out
+from stallwatch.client.errors import UserError
 from stallwatch.client.logs.files import Log, log_in
 
 HOOK_TIMEOUT = 10  # seconds; only a backstop, since the forwarder has its own deadline
@@ -125,11 +126,12 @@ class Installation:
             files.write(file.with_name(name), text)
 
     def for_one_command(self, setup: Setup) -> Launch | None:
-        """How one process of it gets our hooks, while the user's settings stay as they are. None if it cannot.
+        """How one process of it gets our hooks, while the user's settings stay as they are.
 
-        It is called before each start, also for a process that has inherited an earlier answer's variables.
+        It gives None for a process that runs no agent, and raises UserError if there is no way. It is called before
+        each start, also for a process that has inherited an earlier answer's variables.
         """
-        return None
+        raise UserError(f"It takes hooks only from `stallwatch connect {self.name}`.")
 
     def after_one_command(self, folder: Path) -> None:
         """Called when the command has ended, before the folder of its `Setup` is deleted."""

@@ -43,7 +43,10 @@ _SYSTEMS = {
     ),
     "buildkite": _System(
         mark="BUILDKITE",
-        job="{BUILDKITE_PIPELINE_SLUG}/{BUILDKITE_STEP_KEY}|{BUILDKITE_PIPELINE_SLUG}/{BUILDKITE_LABEL}",
+        job=(
+            "{BUILDKITE_PIPELINE_SLUG}/{BUILDKITE_STEP_KEY}|{BUILDKITE_PIPELINE_SLUG}/{BUILDKITE_LABEL}"
+            "|{BUILDKITE_PIPELINE_SLUG}"
+        ),
         run="{BUILDKITE_BUILD_NUMBER}",
         url="{BUILDKITE_BUILD_URL}#{BUILDKITE_JOB_ID}",
         branch="{BUILDKITE_BRANCH}",
@@ -91,8 +94,7 @@ def ci_labels(environment: Mapping[str, str]) -> dict[str, Any]:
     {'task': 'pay/api/fix', 'tags': {'ci': 'gitlab', 'ci_job': 'pay/api/fix', 'ci_run': '7'}}
     """
     variables = {name: value for name, value in environment.items() if value.strip() not in ("", "false")}
-    if pull_request := re.match(r"refs/pull/(\d+)/", variables.get("GITHUB_REF", "")):
-        variables["GITHUB_PULL_REQUEST"] = pull_request[1]  # it has no variable of its own
+    variables |= _derived(variables)
     for name, system in _SYSTEMS.items():
         if system.mark in variables:
             templates = {
@@ -105,6 +107,22 @@ def ci_labels(environment: Mapping[str, str]) -> dict[str, Any]:
             tags = {tag: value for tag, template in templates.items() if (value := _filled(template, variables))}
             return {"task": tags.get("ci_job"), "tags": {"ci": name, **tags}}
     return {}
+
+
+def _derived(variables: Mapping[str, str]) -> dict[str, str]:
+    """What a system tells only as a part of another variable."""
+    derived = {}
+    if number := re.match(r"refs/pull/(\d+)/", variables.get("GITHUB_REF", "")):
+        derived["GITHUB_PULL_REQUEST"] = number[1]
+    # CircleCI sets the number only for a pull request from a fork.
+    if number := re.search(r"/(\d+)$", variables.get("CIRCLE_PULL_REQUEST", "")):
+        derived["CIRCLE_PR_NUMBER"] = number[1]
+    # A multibranch project of Jenkins has a job for each branch and pull request, whose name ends with that.
+    if "BRANCH_NAME" in variables and "JOB_NAME" in variables:
+        derived["JOB_NAME"] = variables["JOB_NAME"].rsplit("/", 1)[0]
+    if "GIT_BRANCH" in variables:
+        derived["GIT_BRANCH"] = variables["GIT_BRANCH"].removeprefix("origin/")
+    return derived
 
 
 def _filled(templates: str, variables: Mapping[str, str]) -> str | None:

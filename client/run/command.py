@@ -141,7 +141,7 @@ class _Job:
         if not sessions:
             if self._harness:
                 causes = self._harness.switched_off(self._harness.file(), Path.cwd())
-                say(" ".join([f"No session of {self._harness.name} was seen, so nothing was watched.", *causes]))
+                say(" ".join([f"No session of {self._harness.name} was seen, so `run` watched nothing.", *causes]))
             return []
         if self._own:
             self._own.start()

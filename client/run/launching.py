@@ -143,7 +143,7 @@ def _connected(folder: Path, found: Named, command: Command, variables: Variable
         setup.folder.mkdir(mode=0o700, exist_ok=True)
         launch = harness.for_one_command(setup)
     except Exception as error:  # noqa: BLE001 - the harness must run
-        say(f"{harness.name} is not watched. {described(error)}")
+        say(f"`run` does not watch {harness.name}. {described(error)}")
         return command, variables
     if launch is None:
         return command, variables

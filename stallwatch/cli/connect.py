@@ -35,7 +35,9 @@ def connect(
 ) -> None:
     """Add our hooks to a harness's settings, and have its logs followed. Repeat it to change an option; the rest stay.
 
-    HARNESS is claude-code, codex, gemini-cli or another of those in docs/connect.md.
+    \b
+    HARNESS is claude-code, codex, gemini-cli, opencode, qoder,
+    copilot-cli, pi, openclaw, qwen-code, cline or cursor.
 
     \b
     Example:  stallwatch connect claude-code --tag team=search

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -195,6 +196,31 @@ def test_a_ci_systems_variables_are_used_as_far_as_they_are_set():
     buildkite = {"BUILDKITE": "true", "BUILDKITE_PULL_REQUEST": "false", "BUILDKITE_BRANCH": "{main}"}
     assert ci_labels(buildkite) == {"task": None, "tags": {"ci": "buildkite", "branch": "{main}"}}
     assert ci_labels({"CI": "true", "GITLAB_CI": ""}) == {}
+
+
+def test_what_a_ci_system_tells_within_another_variable_is_taken_out():
+    def tags(**variables):
+        return ci_labels(variables)["tags"]
+
+    assert tags(CIRCLECI="true", CIRCLE_PULL_REQUEST="https://example.org/pay/api/pull/7")["pull_request"] == "7"
+    assert tags(BUILDKITE="true", BUILDKITE_PIPELINE_SLUG="api")["ci_job"] == "api"
+    assert tags(JENKINS_URL="x", JOB_NAME="pay/api/PR-7", BRANCH_NAME="PR-7")["ci_job"] == "pay/api"
+    plain = tags(JENKINS_URL="x", JOB_NAME="pay/api", GIT_BRANCH="origin/main")
+    assert (plain["ci_job"], plain["branch"]) == ("pay/api", "main")
+
+
+def test_the_help_of_connect_names_each_harness():
+    whole = main.get_command(None, "connect").help
+    [commands] = [action.choices for action in client_cli.parser()._actions if action.choices]
+    for text in (whole, *(action.help for action in commands["connect"]._actions if action.dest == "name")):
+        assert {harness.name for harness in HARNESSES} <= set(re.findall(r"[\w-]+", text))
+
+
+def test_a_harness_that_run_cannot_watch_runs_and_the_person_is_told(machine, nowhere):
+    (cursor := machine.home / "bin/cursor-agent").write_text("#!/bin/sh\nexit 5\n")
+    cursor.chmod(0o755)
+    status, _, err = machine("run", "--to", nowhere.url, "--", "cursor-agent", "-p", "Go.")
+    assert status == 5 and "`stallwatch connect cursor`" in err
 
 
 def test_what_a_harness_writes_to_a_mirror_reaches_its_folder_but_for_our_file(tmp_path):

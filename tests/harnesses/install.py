@@ -16,7 +16,9 @@ UV = TOOLS / "uv/bin/uv"
 def npm(folder, *packages):
     path = os.pathsep.join([str(folder / "bin"), str(NODE / "bin"), *os.get_exec_path()])
     command = ["npm", "install", "--global", "--prefix", folder, "--cache", DOWNLOADS, "--no-audit", *packages]
-    run(command, f"npm could not install {packages[0]}", env=os.environ | {"PATH": path})
+    # Cline's install script moves this file away, and by default it is that of the user's own running Cline.
+    variables = {"PATH": path, "CLINE_HUB_DISCOVERY_PATH": str(DOWNLOADS / "no-hub.json")}
+    run(command, f"npm could not install {packages[0]}", env=os.environ | variables)
 
 
 def npm_with_own_node(folder, node, *packages):

@@ -82,6 +82,17 @@ def test_a_stop_ends_the_agent_in_a_command_that_hangs(trial):
     assert "Stopped at step 1, by a person" in trial.said()
 
 
+@pytest.mark.all_harnesses
+@pytest.mark.parametrize("trial", ["codex"], indirect=True)
+def test_codex_keeps_our_hooks_beside_the_users_own_overrides(trial):
+    under_run = trial.supervise()
+    trial.model.play(trial.harness.shell("sh check.sh"), trial.harness.last_move)
+    *options, task = plain(trial.harness.command())
+    trial.run([*under_run, *options, "-c", "model=gpt-5.4", task])
+    assert trial.process.wait(120) == 0
+    assert "model: gpt-5.4" in trial.said() and ": 1 step" in trial.said()
+
+
 @pytest.fixture
 def client(tmp_path):
     """The command of an environment that has the client alone. It is installed before the network is taken away."""

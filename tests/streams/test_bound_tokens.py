@@ -2,6 +2,8 @@
 
 import pytest
 
+from stallwatch.batch.jobs.post_mortems import post_mortem
+from stallwatch.dashboards.reports.scheduled import HtmlReporter
 from stallwatch.monitor.events import EVENT
 from stallwatch.streams.store import journal
 from stallwatch.streams.store.retention import erase
@@ -116,3 +118,17 @@ def test_the_command_binds_a_token_and_refuses_what_no_session_could_have(inline
     assert "send, read, label, control  only ci=yes, team=payments" in inline("token", "list").stdout
     for tags in (["team"], ["team="], ["team=a", "team=b"], ["team=" + "x" * 200], ["team=a\nb"]):
         inline("token", "create", "bad", "--scope", "read", *(f"--tag={tag}" for tag in tags), status=2)
+
+
+@pytest.mark.parametrize("name", ["team", "customer", "site"])
+def test_a_post_mortem_leaves_out_the_sub_agents_that_its_readers_may_not_see(site, name):
+    site.add_token("acme", "read", customer="red")
+    for session, tags in {
+        "lead": {name: "red", "role": "lead"},
+        "aide": {"role": "aide"},
+        "zebra": {name: "b"},
+    }.items():
+        facts, *rest = looping(session, session, parent=None if session == "lead" else "lead")
+        assert site.send("full", facts | {"tags": tags}, *rest).status_code == 200
+    [report] = post_mortem(site.journal, HtmlReporter(), "lead", teams=[(("site", "red"),)])
+    assert "aide" in report.html and "zebra" not in report.html

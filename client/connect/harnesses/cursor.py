@@ -16,6 +16,7 @@ class Cursor(Installation):
 
     name = "cursor"
     aliases = ("cursor-agent", "cursor-cli")
+    programs = ("cursor-agent",)
     hooks = FlatHooks(dict.fromkeys(_QUICK_HOOKS, HOOK_TIMEOUT) | {"preToolUse": HOLD_TIMEOUT}, allows_comments=True)
     hooks_place = Place("HOME", "~", ".cursor/hooks.json")
     logs_place = Place("HOME", "~", ".cursor/projects")

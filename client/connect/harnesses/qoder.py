@@ -14,6 +14,7 @@ class Qoder(Installation):
 
     name = "qoder"
     aliases = ("qoder-cli", "qodercli")
+    programs = ("qodercli",)
     hooks = JsonHooks(COMMON_HOOKS | dict.fromkeys(("PostToolUseFailure", "Notification"), HOOK_TIMEOUT))
     hooks_place = Place("QODER_CONFIG_DIR", "~/.qoder", "settings.json")
     logs_place = Place("QODER_CONFIG_DIR", "~/.qoder", "projects")
