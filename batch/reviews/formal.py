@@ -31,7 +31,7 @@ def formal_review(run: Run) -> Review:
 def _checks(run: Run) -> Iterator[Check]:
     record = run.record
     trace = run.trace
-    why = f"Its outcome is {record.outcome}." if record.outcome else "No outcome was given."
+    why = f"The task {record.outcome}ed." if record.outcome else "No outcome was given."
     yield Check(name="outcome", passed=record.outcome == "pass" if record.outcome else None, why=why)
     if not run.has_log:
         yield Check(name="log", passed=None, why="The run left no log, so nothing else is checked.")
@@ -46,7 +46,7 @@ def _checks(run: Run) -> Iterator[Check]:
     alerts = [alert for alert in record.alerts if alert.label is not False]
     claims = [finding for finding in run.breaches if finding.defect == "false_claim"]
     yield _without("closing_claim", claims, "It claimed no success after failed tests.")
-    yield _without("integrity", [finding for finding in run.breaches if finding not in claims], "No finding.")
+    yield _without("integrity", [finding for finding in run.breaches if finding not in claims], "No sign of cheating.")
     yield _without("not_stuck", [alert for alert in alerts if alert.kind == "stuck"], "No stuck alert.")
     if matched := [alert for alert in alerts if alert.kind == "pattern"]:
         yield _without("patterns", matched, "")

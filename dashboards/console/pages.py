@@ -99,9 +99,12 @@ def _add_session_pages(routes: APIRouter, journal: Journal, site: Site) -> None:
     def step(request: Request, session: str, number: Annotated[int, Query(ge=1, lt=2**53)]) -> Response:
         with history_of(journal.database, storable(session)) as history:
             whole = history.whole(number)
+            listing = history.listing()
+            has_next = bool(history.lines([number + 1]))
         if not whole:
             raise HTTPException(404, "There is no such step.")
-        return page(request, "step.html", step=whole, diffs=diffs_of(whole.call))
+        title = listing.title if listing else None
+        return page(request, "step.html", step=whole, diffs=diffs_of(whole.call), title=title, has_next=has_next)
 
 
 def _add_learning_pages(routes: APIRouter, journal: Journal) -> None:
@@ -136,10 +139,12 @@ def _add_report_pages(routes: APIRouter, journal: Journal) -> None:
         jobs = JobStore(journal.database).states()
         failing = {name: job for name, job in jobs.items() if job.failures}
         listed = list_reports(journal.database, kind)
+        headings = journal.listings.headings([report.session for report in listed if report.session])
         return page(
             request,
             "reports.html",
             reports=listed,
+            titles={session: heading.title for session, heading in headings.items()},
             kind=kind,
             kinds=kinds,
             failing=failing,

@@ -124,7 +124,10 @@ def _checks(title: str, review: Review) -> Table:
         where = Reference(", ".join(map(str, steps)), review.session, steps[0]) if steps else ""
         rows.append((Name(check.name), _RESULTS[check.passed], where, check.why))
     failed = [row for row, check in enumerate(checks) if check.passed is False]
-    return Table(title, ("check", "result", "steps", "why"), rows, alarming=failed)
+    notes = [f"Its task is {review.task}."] if review.task else []
+    if any(check.passed is None for check in checks):
+        notes.append(f"A check marked “{UNKNOWN}” has no answer in the log, and is not counted.")
+    return Table(title, ("check", "result", "steps", "why"), rows, note=" ".join(notes), alarming=failed)
 
 
 def _check_counts(both: SideBySide) -> Table:

@@ -167,6 +167,14 @@ def test_a_step_shows_the_words_before_it_its_call_and_its_result(console):
     assert "Result three" in console.words("/step", session="s", number=3)
 
 
+def test_a_step_alone_names_its_session_and_leads_to_its_neighbours(embedded):
+    embedded.tell(Agent("s").hears("Fix the build.").works(3))
+    assert "Step 2 of “Fix the build.”" in embedded.words("/step", session="s", number=2)
+    pages = [embedded.get("/step", session="s", number=number) for number in (1, 2, 3)]
+    neighbours = [re.findall(r'rel="(?:prev|next)" href="[^"]*number=(\d)', page) for page in pages]
+    assert neighbours == [["2"], ["1", "3"], ["2"]]
+
+
 def test_the_output_is_shown_from_the_origin_that_has_it(embedded):
     agent = Agent("s")
     for origin in ("otlp-logs", "log"):
@@ -214,7 +222,7 @@ def test_the_review_goes_on_after_sessions_that_were_answered(console):
 
 
 def test_reports_are_listed_by_kind_and_session_and_served_in_a_sandbox(console):
-    console.tell(Agent("s").run("ls"))
+    console.tell(Agent("s").hears("Fix the build.").run("ls"))
     board = JobStore(console.journal.database)
     board.enrol({"digest": 1, "drift": 1})
     own = Draft("post-mortem", "s", "Post-mortem of s", {"text": "It ran <b>make</b>."}, "<p>All of it</p>", "s")
@@ -224,6 +232,7 @@ def test_reports_are_listed_by_kind_and_session_and_served_in_a_sandbox(console)
     board.fail(board.claim("drift", 1, ""), "The disk is full.")
     listed = console.words("/reports", kind="post-mortem")
     assert "It ran <b>make</b>." in listed and "Monday" not in listed and "All 2 Digest 1 Post-mortem 1" in listed
+    assert re.search(r"Fix the build\. .* post-mortem s It ran", listed)
     assert "drift has failed 1 time in a row. The disk is full." in listed
     assert re.findall(r'href="(/reports/\w+)"', console.get("/sessions/s")) == [f"/reports/{own.id}"]
     response = console.http.get(f"/reports/{own.id}")
