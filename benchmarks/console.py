@@ -24,6 +24,7 @@ from stallwatch.monitor.session import steps_of
 from stallwatch.monitor.sources.intake import Intake
 from stallwatch.streams.metrics import Metrics
 from stallwatch.streams.pipeline import Pipeline
+from stallwatch.streams.service import tune_garbage_collector
 from stallwatch.streams.store.journal import Journal
 from tests.servers import Postgres
 
@@ -121,6 +122,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         server = arguments.postgres and stack.enter_context(Postgres(Path(folder)))
         store = Store(server.new_database() if server else Path(folder) / "journal.db")
+        tune_garbage_collector()  # as the server does
         many_steps(store)
 
 

@@ -93,12 +93,16 @@ class _Server(uvicorn.Server):
         yield  # uvicorn would raise the signal again, before the other parts have stopped
 
 
+def tune_garbage_collector() -> None:
+    """The modules' objects are most of what a search for cycles would go through, while every request waits."""
+    gc.freeze()
+    gc.set_threshold(5000, 4, 10)
+
+
 async def serve(app: FastAPI, listener: socket.socket, *work: Coroutine[Any, Any, None]) -> None:
     # Enough that some are free while each connection to the database hangs.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2 * CONNECTIONS + 2))
-    # The modules' objects are most of what a search for cycles would go through, while every request waits.
-    gc.freeze()
-    gc.set_threshold(5000, 4, 10)
+    tune_garbage_collector()
     protocol: Any = partial(EitherProtocol, partial(answer_grpc, app))
     server = _Server(uvicorn.Config(app, http=protocol, log_config=None, access_log=False, timeout_graceful_shutdown=5))
 

@@ -55,10 +55,12 @@ def count_by_now(loop: Loop, lines: Mapping[int, StepLine], dots: Sequence[Dot])
 def _count_of_laps(loop: Loop, laps: list[range], lines: Mapping[int, StepLine], dots: Sequence[Dot]) -> str:
     first = lines[laps[0].start]
     starts = [dots[lap.start - 1] for lap in laps]
-    times = f"{len(laps):,} times, from step {first.number:,} to step {laps[-1][-1]:,}"
+    is_cycle = len(typical_lap(loop)) > 1
+    last = laps[-1][-1] if is_cycle else laps[-1].start  # without a cycle, only a lap's first step is a repeat
+    times = f"{len(laps):,} times, from step {first.number:,} to step {last:,}"
     same_result = f"the same failure ({first.gist})" if first.kind == "failure" else "the same result"
     has_one_result = len({dot.result for dot in starts}) == 1
-    if len(typical_lap(loop)) > 1:
+    if is_cycle:
         return f"Went round the same loop {times}."
     if len({dot.call for dot in starts}) == 1:
         return f"Ran `{first.summary}` {times}" + (f", with {same_result}." if has_one_result else ".")

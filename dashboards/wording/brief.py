@@ -165,9 +165,9 @@ def _sessions(brief: Brief) -> Section:
             chosen.add(id(line))
     lead = []
     if failing := sum(line.last_check == "fail" for line in lines):
-        lead.append(f"The last check failed in {failing:,}.")
+        lead.append(f"The last check failed in {counted(failing, 'session')}.")
     if refuted := sum(bool(line.refuted_claims) for line in lines):
-        lead.append(f"A claim of success did not hold in {refuted:,}.")
+        lead.append(f"A claim of success did not hold in {counted(refuted, 'session')}.")
     first = [_session(line) for line in lines if id(line) in chosen]
     rest = [_session(line) for line in lines if id(line) not in chosen]
     return Section("sessions", "Sessions", " ".join(lead if rest else []) if lines else "None.", first, rest)

@@ -29,6 +29,16 @@ def test_every_prompt_and_answer_is_shown_in_its_turn_however_much_is_folded(emb
     assert "Aside 1." in before and "Did" not in before
 
 
+def test_a_count_of_repeats_ends_at_the_last_repeat(embedded):
+    agent = Agent("s")
+    for between in (0, 2, 1, 2, 5, 2):
+        agent.fail("make", "no rule")
+        for _ in range(between):
+            agent.read("Makefile")
+    embedded.tell(agent)
+    assert "6 times, from step 1 to step 16," in embedded.words("/sessions/s")
+
+
 def test_very_many_turns_are_folded_with_their_number_and_a_match_opens_its_own(embedded):
     agent = Agent("s")
     for number in range(1, 71):
