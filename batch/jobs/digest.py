@@ -88,13 +88,14 @@ def _brief(context: Context, journal: Journal, since: float, recaps: Recaps) -> 
     """It also covers old sessions that no digest has had, such as the logs that a new connection finds."""
     period = Period.daily(context.now, since)
     active = active_sessions(journal.database, period.before or 0, MOST, context.job)
+    is_limited = len(active) == MOST
+    active = [one for one in active if one.summary.tags.get("demo") != "true"]  # nobody is to be told of those
     recent = {one.root for one in active if one.active >= since}
     late = {one.summary.session for one in active if one.is_unknown and one.root not in recent}
     sessions = []
     for one in active:
         with context.isolating(one.summary.session):
             sessions.append(briefed(journal, one, recaps))
-    is_limited = len(active) == MOST
     # Reading may take minutes, in which a person may delete a session.
     active = [one for one in active if journal.root_of(one.summary.session)]
     kept = {one.summary.session for one in active}

@@ -20,6 +20,7 @@ from stallwatch.monitor.steps import Step
 from stallwatch.monitor.text import excerpt
 
 MOST_EDITS = 5
+_KEEP_THE_FILES = ("git add", "git commit", "git push", "git tag", "git fetch")
 MOST_FILES = 5  # of one edit
 MOST_OPEN = 256  # failures that have not gone away yet
 QUOTED = 160
@@ -139,6 +140,9 @@ class EvidenceTracker:
         paths = [path for path in (relative(path, cwd) for path in step.effects) if not is_scratch(path)]
         delegates = step.operation == "spawn" and step.exchange.call.args.get("subagent_type") not in _READING_HELPERS
         rewrites = step.mutates and step.operation in ("edit", "run") and not step.result.failure
+        changing = [command for command in commands_of(step.action) if command.mutates]
+        if changing and all(command.name in _KEEP_THE_FILES for command in changing):
+            rewrites = False
         if paths or wrote or delegates or rewrites:
             files = [excerpt(path, QUOTED) for path in paths[:MOST_FILES]]
             child = step.exchange.result.child if step.exchange.result else None

@@ -211,9 +211,11 @@ def test_the_ignored_environment_is_lent_to_the_check(worker, shop, bisect):
     assert (result["broke"], result["change"]["files"]) == (1, [{"path": "rate.sh", "added": 1, "deleted": 1}])
 
 
-@pytest.mark.parametrize("is_active", [True, False])
-def test_a_virtual_environment_elsewhere_is_lent_without_what_lies_beside_it(shop, bisect, monkeypatch, is_active):
-    tools = write_files(shop.parent / "tools", {"pyvenv.cfg": "", "private": ""})
+@pytest.mark.parametrize(
+    ("mark", "is_active"), [("pyvenv.cfg", True), ("pyvenv.cfg", False), ("lib/python3.12/os.py", True)]
+)
+def test_an_environment_elsewhere_is_lent_without_what_lies_beside_it(shop, bisect, monkeypatch, mark, is_active):
+    tools = write_files(shop.parent / "tools", {mark: "", "private": ""})
     write_files(tools, {"bin/tester": f"#!/bin/sh\n[ ! -e {tools}/private ] && {CHECK}\n"})
     (tools / "bin/tester").chmod(0o755)
     if is_active:

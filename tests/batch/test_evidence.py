@@ -60,3 +60,8 @@ def test_tests_that_pass_end_a_failure_of_the_build_but_not_of_a_linter(agent):
 def test_a_check_that_cleans_up_as_it_did_before_is_no_edit(agent):
     agent.run("rm -rf out && pytest", PASSED).edit("cart.py", "+", "-").fail("rm -rf out && pytest", FAILED)
     assert diagnosis(agent).leads == [2]
+
+
+def test_pushing_is_no_edit(agent):
+    agent.run("pytest", PASSED).edit("cart.py", "+", "-").run("./sync-issues && git push", "done")
+    assert diagnosis(agent.fail("pytest", FAILED)).leads == [2]

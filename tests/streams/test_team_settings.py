@@ -126,6 +126,11 @@ def test_each_team_gets_the_brief_of_its_own_sessions(embedded):  # noqa: F811
     assert list_reports(embedded.journal.within((*RED, ("ci", "yes"))).database) == []
 
 
+def test_no_one_gets_a_brief_of_the_demo(embedded):  # noqa: F811
+    assert embedded.pipeline.ingest(lacking_yaml("demo-1").emit("session", tags={"demo": "true"}).events) == []
+    assert embedded.run("digest").reports == []
+
+
 def test_the_addresses_stay_out_of_the_journal_and_a_variable_adds_to_the_file(tmp_path, monkeypatch):
     (file := tmp_path / "config.toml").write_text("[teams.red]\nbudget = {usd = 5}\n[teams.ci]\ntags = {ci = 'yes'}\n")
     monkeypatch.setenv("STALLWATCH_TEAMS__RED__NOTIFY", "https://hooks.example/secret desktop")

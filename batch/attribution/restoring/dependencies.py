@@ -1,5 +1,6 @@
 """A snapshot has nothing that git ignores, but a check needs the installed packages. They are lent, read-only."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -10,7 +11,10 @@ from stallwatch.batch.attribution.restoring.checkout import ignored_among
 from stallwatch.batch.attribution.runners.box import Mount
 
 _FOLDERS = (".venv", "venv", "node_modules")
-_OF_AN_ENVIRONMENT = ("bin", "lib", "lib64", "pyvenv.cfg")  # its folder may hold other files too
+# What marks a virtual environment, an installed Python (as conda's), pyenv, and an installed Node.js (as nvm's).
+_MARKS = ("pyvenv.cfg", "lib/python3*/os.py", "libexec/pyenv", "lib/node_modules/npm")
+# Its folder may hold other files too.
+_OF_AN_ENVIRONMENT = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg", "shims", "version", "versions")
 _PROGRAMS_FOLDER = re.compile(r"""(?<![^\s;&|('"])(/[^\s;&|()'"]{1,1000}/bin)/""")
 
 
@@ -27,15 +31,22 @@ def dependencies(project: Path, top: PurePosixPath, cwd: PurePosixPath) -> list[
 
 
 def environments(test: str, top: PurePosixPath) -> list[Mount]:
-    """The virtual environments outside the project that are on PATH, or that the check takes a program from."""
+    """The environments outside the project that are on PATH, or that the check takes a program from."""
     mounts = []
     for programs in map(Path, [*os.get_exec_path(), *_PROGRAMS_FOLDER.findall(test)]):
         folder = programs.parent
         is_outside = folder.is_absolute() and not folder.is_relative_to(top)
-        if is_outside and programs.name == "bin" and os.path.isfile(folder / "pyvenv.cfg"):
+        if is_outside and programs.name in ("bin", "shims") and _is_environment(folder):
             parts = [folder / name for name in _OF_AN_ENVIRONMENT]
             mounts += [*(Mount(part.resolve(), part) for part in parts if part.exists()), *_python_of(folder)]
-    return mounts
+    return list(dict.fromkeys(mounts))
+
+
+def _is_environment(folder: Path) -> bool:
+    """The sandbox has the system's programs already, and a home folder is no environment."""
+    if folder.is_relative_to("/usr") or Path.home().is_relative_to(folder):
+        return False
+    return any(glob.glob(mark, root_dir=folder) for mark in _MARKS)
 
 
 def _python_of(environment: Path) -> Iterator[Mount]:
