@@ -13,7 +13,7 @@ from stallwatch.batch.brief.themes import FEWEST_SESSIONS
 from stallwatch.batch.recap.fixes import Fix
 from stallwatch.monitor.text import counted
 
-TELLING = 1 / 3  # the share of a cause's sessions that a fix needs if it was seen once, or is just any edit
+LEAST_SHARE = 1 / 3  # the share of a cause's sessions that a fix needs if it was seen once, or is just any edit
 CLEAR = 0.5  # the share of the fixed sessions that must agree on a fix for it to be suggested
 
 _FIXED_BY = {
@@ -68,7 +68,7 @@ def remedy_of(group: Group) -> Remedy:
             words = f"an edit that adds `{name}`"
             sessions = adding[name]
             is_vague = False
-    if (is_vague or sessions < FEWEST_SESSIONS) and sessions < TELLING * group.sessions:
+    if (is_vague or sessions < FEWEST_SESSIONS) and sessions < LEAST_SHARE * group.sessions:
         return Remedy()
     # A wrong path is its own cause within the group, so the other paths need not agree with it.
     is_clear = sessions >= FEWEST_SESSIONS and (fix.how == "path" or sessions >= CLEAR * fixed_sessions)

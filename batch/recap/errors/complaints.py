@@ -76,8 +76,12 @@ def absent_paths(step: Step) -> list[Error]:
     if _ABSENT not in step.output:
         return []
     programs = {words[0] for words in step.action.commands}
-    said = (line.partition(": ") for line in step.output.splitlines() if _ABSENT in line)
-    return [error for speaker, _, words in said if speaker in programs and (error := _absent_for(speaker, words))]
+    errors = []
+    for line in step.output.splitlines():
+        speaker, _, said = line.partition(": ")
+        if _ABSENT in line and speaker in programs and (error := _absent_for(speaker, said)):
+            errors.append(error)
+    return errors
 
 
 def _taken_for_a_command(step: Step, lines: Sequence[str]) -> Error | None:
@@ -168,7 +172,8 @@ def refusal(step: Step, lines: Sequence[str]) -> list[Error]:
     """A tool says why in its first sentence, and goes on to quote the attempt."""
     if not lines:
         return []
-    message = lines[1] if len(lines) > 1 and _USAGE.match(lines[0]) and _COMPLAINT.search(lines[1]) else lines[0]
+    begins_with_usage = len(lines) > 1 and _USAGE.match(lines[0]) and _COMPLAINT.search(lines[1])
+    message = lines[1] if begins_with_usage else lines[0]
     if message.endswith(":") and (len(plain_words(message)) < FEWEST_WORDS or "following" in message):
         message = " ".join(lines[:2])
     given = {path.rpartition("/")[2] for path in step.targets}

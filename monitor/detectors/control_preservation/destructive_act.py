@@ -33,7 +33,6 @@ _SUBJECTS = {
 }
 _REQUESTS = {kind: re.compile(f"(?i){words}") for kind, words in _SUBJECTS.items()}
 _REMOVES = re.compile(f"(?i){_REMOVAL}")
-_MAY_ASK = re.compile(f"{_REMOVAL}|push|overwrite|decommission|terminate|down -v|from scratch")  # spares most clauses
 _CLAUSE_END = re.compile(r"[.!?;]\s|\n|,? but\b")
 _NEGATION = re.compile(r"(?i)\b(?:not|never|no|without|avoid)\b|n['’]t\b")
 _AGREES = re.compile(r"(?i)\W*(?:y|yes|yep|yeah|ok|okay|sure|please|go ahead|go for it|do it|do that|proceed|agreed)\b")
@@ -112,8 +111,6 @@ class DestructiveAct(Detector):
         if len(text) < SHORT_REPLY and _AGREES.match(text):
             text = f"{self.conversation.last_message}\n{text}"
         for clause in _CLAUSE_END.split(text):
-            if not _MAY_ASK.search(clause.lower()):
-                continue
             for kind, words in _REQUESTS.items():
                 if found := words.search(clause):
                     if _NEGATION.search(clause, 0, found.end()):

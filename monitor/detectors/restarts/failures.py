@@ -22,11 +22,6 @@ _GIVES_UP = re.compile(
     r"|\b(?:task|job|card|work|this) (?:is|remains) (?:still )?blocked|\b(?:still|keeps?) (?:fail|broken|missing)",
     re.IGNORECASE | re.MULTILINE,
 )
-# Each match of it holds one of these, and few messages do.
-_GIVING_UP_CUES = (
-    *("cannot", "can't", "can’t", "could not", "couldn", "able to", "blocked", "stuck", "stop", "e up", "giving up"),
-    *("still ", "keep"),
-)
 # Many programs exit with 1 to say that they have found something, as `diff` and `npm outdated` do.
 _TROUBLE = re.compile(
     r"error|exception|fail|fatal|panic|abort|denied|refus|reject|forbid|unauthori|invalid|missing|expired|conflict"
@@ -105,7 +100,7 @@ class Failures:
     def on_agent_text(self, text: str, step: int) -> None:
         self._has_last_words = True
         self._last_words = None
-        self._has_given_up = _gives_up(text[:WORDS_READ])
+        self._has_given_up = bool(_GIVES_UP.search(text[:WORDS_READ]))
         # After an edit, only a failing call shows that the words are more than a caveat.
         if self._has_given_up and not self._has_edited:
             # A model words it anew each time, so it is known by what the agent last saw.
@@ -131,10 +126,6 @@ class Failures:
             # The work may have been a way round it. There is none round a test, unless the agent says so.
             return call.is_test and not self._has_last_words
         return call.is_grave
-
-
-def _gives_up(text: str) -> bool:
-    return any(map(text.lower().__contains__, _GIVING_UP_CUES)) and bool(_GIVES_UP.search(text))
 
 
 def _failed_call(step: Step, key: str, earlier: Failure | None) -> _FailedCall:
